@@ -1,7 +1,7 @@
 // Package archive reads and writes the archives that carry source code.
 //
-// What it reads is untrusted, so it is held in memory within limits. What it writes holds regular files only: a link
-// is replaced by what it points to, and so nothing that is extracted can lead outside its directory.
+// What it reads is untrusted, so it is held in memory within limits. Nothing that it writes can lead outside its
+// directory: a narrow archive holds regular files only, and a snapshot only the links that stay inside it.
 package archive
 
 import (
@@ -16,13 +16,13 @@ import (
 	"github.com/plangate/plangate/handler/internal/problem"
 )
 
-// The limits on a repository at one commit, and on the part of it that one archive holds.
+// The limits on a repository at one commit, and on the part of it that a narrow archive holds.
 const (
-	MaxDownloadSize    = 64 << 20
-	MaxRepositorySize  = 128 << 20
-	MaxRepositoryFiles = 50_000
-	MaxSize            = 32 << 20
-	MaxFiles           = 5_000
+	MaxDownloadSize    = 256 << 20
+	MaxRepositorySize  = 512 << 20
+	MaxRepositoryFiles = 200_000
+	MaxSize            = 128 << 20
+	MaxFiles           = 20_000
 
 	maxPathLength = 1024
 	maxPathDepth  = 64

@@ -14,7 +14,7 @@ import (
 )
 
 // maxTarStream bounds a tar's headers too, which its reader consumes without returning an entry.
-const maxTarStream = MaxRepositorySize + MaxRepositoryFiles*2048
+const maxTarStream = MaxRepositorySize + MaxRepositoryFiles*4096
 
 // Read returns the files of a tar.gz or zip archive. Links are returned as they are; a [Tree] follows them.
 func Read(data []byte) (Files, error) {
@@ -90,7 +90,7 @@ func (r reader) readTarEntries(entries *tar.Reader) error {
 		case tar.TypeXGlobalHeader:
 			err = r.budget.Spend(0)
 		case tar.TypeSymlink:
-			err = r.add(header.Name, fs.ModeSymlink, int64(len(header.Linkname)), strings.NewReader(header.Linkname))
+			err = r.addLink(header.Name, header.Linkname)
 		case tar.TypeReg, tar.TypeDir:
 			err = r.add(header.Name, header.FileInfo().Mode(), header.Size, entries)
 		default:
@@ -142,10 +142,18 @@ func (r reader) add(name string, mode fs.FileMode, size int64, content io.Reader
 	if _, twice := r.files[name]; twice {
 		return unsafe("The archive holds %q twice. Keep one of them.", name)
 	}
-	// Both formats' readers fail if the content is not of the declared size.
-	data, err := io.ReadAll(content)
+	data := make([]byte, size)
+	if _, err := io.ReadFull(content, data); err != nil {
+		return err
+	}
 	r.files[name] = File{Data: data, Executable: mode.IsRegular() && mode&0o100 != 0, Link: !mode.IsRegular()}
+	// A zip entry's size and checksum are verified only at its end.
+	_, err := io.Copy(io.Discard, content)
 	return err
+}
+
+func (r reader) addLink(name, target string) error {
+	return r.add(name, fs.ModeSymlink, int64(len(target)), strings.NewReader(target))
 }
 
 func irregular(name string) error {

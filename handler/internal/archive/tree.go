@@ -53,7 +53,7 @@ func (t *Tree) index(name string) error {
 
 // List returns the sorted names in a directory, or [fs.ErrNotExist].
 func (t *Tree) List(dir string) ([]string, error) {
-	target, err := t.resolve(dir)
+	target, err := t.Real(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (t *Tree) List(dir string) ([]string, error) {
 
 // ReadFile returns the content of a regular file, or [fs.ErrNotExist].
 func (t *Tree) ReadFile(name string) ([]byte, error) {
-	target, err := t.resolve(name)
+	target, err := t.Real(name)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func (t *Tree) ReadFile(name string) ([]byte, error) {
 func (t *Tree) Select(paths ...string) (Files, error) {
 	s := selection{tree: t, files: Files{}, seen: map[string]bool{}, budget: archiveBudget()}
 	for _, name := range paths {
-		if _, err := t.resolve(name); errors.Is(err, fs.ErrNotExist) {
+		if _, err := t.Real(name); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err := s.add(name, nil); err != nil {
@@ -101,11 +101,11 @@ type selection struct {
 
 // add copies name, which was reached through the real directories in above.
 func (s selection) add(name string, above []string) error {
-	if base := path.Base(name); s.seen[name] || base == ".git" || base == ".terraform" {
+	if s.seen[name] || isWorkingDirectory(path.Base(name)) {
 		return nil
 	}
 	s.seen[name] = true
-	target, err := s.tree.resolve(name)
+	target, err := s.tree.Real(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return unsafe("The link %q points to nothing in the repository. Mend or remove it.", name)
 	}
@@ -131,11 +131,11 @@ func (s selection) add(name string, above []string) error {
 	return nil
 }
 
-// resolve returns the path without links that name leads to. It goes step by step, since ".." after a link cannot be
-// judged from the text.
-func (t *Tree) resolve(name string) (string, error) {
+// Real returns the path without links that name leads to, or [fs.ErrNotExist]. It goes step by step, since ".." after
+// a link cannot be judged from the text.
+func (t *Tree) Real(name string) (string, error) {
 	at, steps := "", strings.Split(name, "/")
-	for hops := 0; len(steps) > 0; {
+	for hops, followed := 0, 0; len(steps) > 0; {
 		step := steps[0]
 		steps = steps[1:]
 		if step == ".." && at == "" {
@@ -145,8 +145,11 @@ func (t *Tree) resolve(name string) (string, error) {
 		file, isFile := t.files[next]
 		_, isDir := t.children[next]
 		switch {
+		case file.Link && len(file.Data) == 0:
+			return "", fs.ErrNotExist
 		case file.Link:
-			if hops++; hops > maxLinkHops || len(file.Data) > maxPathLength {
+			hops, followed = hops+1, followed+len(file.Data)
+			if hops > maxLinkHops || followed > maxPathLength {
 				return "", unsafe("The link %q goes round in a loop or is too long. Remove it.", name)
 			}
 			if path.IsAbs(string(file.Data)) {

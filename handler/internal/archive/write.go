@@ -7,19 +7,82 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 )
 
-// Pack returns a tar.gz that depends on nothing but the files' paths, contents and executable bits.
+// Pack returns the narrow archive of a module: a tar.gz that depends on nothing but the files' paths, contents and
+// executable bits. Each link is replaced by what it points to, because the engines unpack no links.
 func Pack(files Files) ([]byte, error) {
-	files, err := flatten(files)
+	tree, err := NewTree(files)
 	if err != nil {
 		return nil, err
 	}
+	if files, err = tree.Select(""); err != nil {
+		return nil, err
+	}
+	return compress(files, gzip.DefaultCompression)
+}
+
+// Snapshot returns a whole commit or module package as a tar.gz that depends on nothing but the files, and that [Read]
+// accepts. It keeps the links that lead to something among them, and leaves out all other links and the working
+// directories of git and of the engines.
+func Snapshot(files Files) ([]byte, error) {
+	files, err := files.contained()
+	if err != nil {
+		return nil, err
+	}
+	budget := RepositoryBudget()
+	for _, file := range files {
+		if err := budget.Spend(int64(len(file.Data))); err != nil {
+			return nil, err
+		}
+	}
+	data, err := compress(files, gzip.BestSpeed)
+	if len(data) > MaxDownloadSize {
+		return nil, TooLarge("The repository's files are larger than %d MiB when compressed.", MaxDownloadSize>>20)
+	}
+	return data, err
+}
+
+// contained returns the files without working directories, and without links that dangle or lead outside.
+func (f Files) contained() (Files, error) {
+	kept := maps.Clone(f)
+	maps.DeleteFunc(kept, func(name string, _ File) bool { return InWorkingDirectory(name) })
+	tree, err := NewTree(kept)
+	if err != nil {
+		return nil, err
+	}
+	var broken []string
+	for name, file := range kept {
+		if !file.Link {
+			continue
+		}
+		if _, err := tree.Real(name); err != nil {
+			broken = append(broken, name)
+		}
+	}
+	for _, name := range broken {
+		delete(kept, name)
+	}
+	return kept, nil
+}
+
+// InWorkingDirectory reports whether a path is in or at a .git or .terraform, which no archive holds.
+func InWorkingDirectory(name string) bool {
+	return slices.ContainsFunc(strings.Split(name, "/"), isWorkingDirectory)
+}
+
+func isWorkingDirectory(base string) bool { return base == ".git" || base == ".terraform" }
+
+func compress(files Files, level int) ([]byte, error) {
 	var packed bytes.Buffer
-	zipped := gzip.NewWriter(&packed)
+	zipped, err := gzip.NewWriterLevel(&packed, level)
+	if err != nil {
+		return nil, err
+	}
 	entries := tar.NewWriter(zipped)
 	for _, name := range files.Names() {
 		file := files[name]
@@ -27,8 +90,11 @@ func Pack(files Files) ([]byte, error) {
 			Name: name, Size: int64(len(file.Data)), Mode: int64(file.mode()),
 			Typeflag: tar.TypeReg, ModTime: time.Unix(0, 0), Format: tar.FormatPAX,
 		}
+		if file.Link {
+			header.Typeflag, header.Linkname, header.Size = tar.TypeSymlink, string(file.Data), 0
+		}
 		if err = entries.WriteHeader(&header); err == nil {
-			_, err = entries.Write(file.Data)
+			_, err = entries.Write(file.Data[:header.Size])
 		}
 		if err != nil {
 			return nil, fmt.Errorf("packing %q: %w", name, err)
@@ -38,53 +104,6 @@ func Pack(files Files) ([]byte, error) {
 		return nil, fmt.Errorf("closing an archive: %w", err)
 	}
 	return packed.Bytes(), nil
-}
-
-// Extract writes an archive's files into dir, which it creates if need be. It writes nothing of an archive that it
-// refuses, and replaces no file.
-func Extract(data []byte, dir string) (err error) {
-	files, err := Read(data)
-	if err != nil {
-		return err
-	}
-	if files, err = flatten(files); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, root.Close()) }()
-	for name, file := range files {
-		if err := create(root, name, file); err != nil {
-			return fmt.Errorf("extracting %q: %w", name, err)
-		}
-	}
-	return nil
-}
-
-func create(root *os.Root, name string, file File) error {
-	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
-		return err
-	}
-	// Exclusive, so that where case is ignored one file cannot replace another that was reviewed.
-	out, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, file.mode())
-	if err != nil {
-		return err
-	}
-	_, err = out.Write(file.Data)
-	return errors.Join(err, out.Close())
-}
-
-func flatten(files Files) (Files, error) {
-	tree, err := NewTree(files)
-	if err != nil {
-		return nil, err
-	}
-	return tree.Select("")
 }
 
 func (f File) mode() fs.FileMode {

@@ -73,14 +73,6 @@ func (in *inspection) checkLocks() error {
 		// The file that cannot be read may be the one that says which providers are meant.
 		return err
 	}
-	for _, m := range in.survey.Modules {
-		for _, b := range m.RootBlocks {
-			// A provider that is only configured is installed all the same.
-			if _, known := m.Providers[b.Label]; b.Type == "provider" && !known {
-				m.Providers[b.Label] = tfconfig.Provider{Source: tfconfig.ImpliedSource(b.Label)}
-			}
-		}
-	}
 	engine, needed := in.survey.Engine, in.survey.Constraints(locks)
 	if len(locks) == 0 && len(needed) > 0 {
 		in.faults.add(path.Join(in.spec.Path, tfconfig.LockFile), "No lock file is committed, or it is empty. "+

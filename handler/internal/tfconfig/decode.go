@@ -53,10 +53,11 @@ func (l *loader) resource(b *block) Resource {
 func (l *loader) call(b *block) Call {
 	call := Call{Name: b.Labels[0], At: position(b.DefRange)}
 	if attribute, has := b.attributes["version"]; has {
-		call.Version = fixedText(attribute.Expr)
+		version, isFixed := fixedText(attribute.Expr)
+		call.Version, call.ComputedVersion = version, !isFixed
 	}
 	if attribute, has := b.attributes["source"]; has {
-		call.Source = fixedText(attribute.Expr)
+		call.Source, _ = fixedText(attribute.Expr)
 	} else {
 		l.add(position(b.DefRange), "The module %q has no source. Add one.", b.Labels[0])
 	}
@@ -71,20 +72,24 @@ func (l *loader) call(b *block) Call {
 	return call
 }
 
-// fixedText returns an expression's text, or "" if that is computed.
-func fixedText(expr hcl.Expression) string {
+// fixedText returns the text of an expression that is not computed. That of null is empty.
+func fixedText(expr hcl.Expression) (text string, isFixed bool) {
 	if inputs.CheckConstant(expr) != nil {
-		return ""
+		return "", false
 	}
 	value, diags := expr.Value(nil)
-	if diags.HasErrors() || value.IsNull() || value.Type() != cty.String {
-		return ""
+	if diags.HasErrors() {
+		return "", false
+	}
+	value, err := convert.Convert(value, cty.String)
+	if err != nil || value.IsNull() {
+		return "", err == nil
 	}
 	// A string in JSON comes back as it was written, and OpenTofu would evaluate it.
-	if text := value.AsString(); !strings.Contains(text, "${") && !strings.Contains(text, "%{") {
-		return text
+	if text = value.AsString(); strings.Contains(text, "${") || strings.Contains(text, "%{") {
+		return "", false
 	}
-	return ""
+	return text, true
 }
 
 // constant returns the value of an expression that must be a constant of a type, or null.

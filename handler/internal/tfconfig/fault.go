@@ -15,15 +15,45 @@ const maxFaults = 10
 type Fault struct {
 	// At is "file" or "file:line".
 	At, Message string
+	// More is set only in the last entry of a list that was cut, which has no place. It counts the faults left out.
+	More int
 }
 
 // Faults collects what is wrong with a module's files, so that the author sees several at once.
 type Faults []Fault
 
 func (f *Faults) add(where, format string, args ...any) {
-	if len(*f) < maxFaults {
-		*f = append(*f, Fault{At: where, Message: fmt.Sprintf("%.500s", fmt.Sprintf(format, args...))})
+	if len(*f) >= maxFaults {
+		f.leaveOut(1)
+		return
 	}
+	*f = append(*f, Fault{At: where, Message: fmt.Sprintf("%.500s", fmt.Sprintf(format, args...))})
+}
+
+func (f *Faults) addAll(others Faults) {
+	for _, fault := range others {
+		if fault.More > 0 {
+			f.leaveOut(fault.More)
+		} else {
+			f.add(fault.At, "%s", fault.Message)
+		}
+	}
+}
+
+// leaveOut counts faults for which a full list has no room.
+func (f *Faults) leaveOut(count int) {
+	if len(*f) > maxFaults {
+		count += (*f)[maxFaults].More
+	}
+	*f = append((*f)[:maxFaults], Fault{Message: MoreFaults(count), More: count})
+}
+
+// MoreFaults returns the sentence that ends a list of faults that was cut.
+func MoreFaults(count int) string {
+	if count == 1 {
+		return "There is 1 more fault."
+	}
+	return fmt.Sprintf("There are %d more faults.", count)
 }
 
 // report records the errors among diags, and says whether there were none.
@@ -46,7 +76,7 @@ func (f *Faults) Err() error {
 	}
 	lines := make([]string, len(*f))
 	for i, fault := range *f {
-		lines[i] = fault.At + ": " + fault.Message
+		lines[i] = strings.TrimPrefix(fault.At+": "+fault.Message, ": ")
 	}
 	return problem.New(problem.Invalid, "invalid_module",
 		"The module cannot be read. Mend this, commit it, and add the version again.\n%s", strings.Join(lines, "\n"))

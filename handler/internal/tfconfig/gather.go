@@ -51,6 +51,15 @@ func Gather(tree *archive.Tree, modules []Module, texts []string) (archive.Files
 	for _, m := range modules {
 		paths = append(append(paths, m.Dir), m.Reads...)
 		code = append(code, m.Files...)
+		if m.Link != "" {
+			paths = append(paths, m.Link)
+		}
+		for _, call := range m.Calls {
+			relative, isLocal := call.Local()
+			if named, inside := Join(m.Dir, relative); isLocal && inside {
+				paths = append(paths, named)
+			}
+		}
 	}
 	slices.Sort(paths)
 	files, err := tree.Select(paths...)

@@ -16,7 +16,7 @@ import (
 // Load reads the module in a directory as the named engine sees it. The engines differ, because OpenTofu also reads
 // .tofu files, each in place of the .tf file of its name.
 func Load(tree Tree, dir, engine string) (Module, error) {
-	m, found, err := load(tree, dir, engine)
+	m, found, err := Read(tree, dir, engine)
 	if err == nil {
 		err = found.Err()
 	}
@@ -26,8 +26,8 @@ func Load(tree Tree, dir, engine string) (Module, error) {
 	return m, nil
 }
 
-// load returns as much of a module as can be read, and the faults of the rest.
-func load(tree Tree, dir, engine string) (Module, Faults, error) {
+// Read returns as much of a module as can be read, and the faults of the rest.
+func Read(tree Tree, dir, engine string) (Module, Faults, error) {
 	names, err := tree.List(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Module{}, nil, err
@@ -54,6 +54,7 @@ func load(tree Tree, dir, engine string) (Module, Faults, error) {
 	for _, b := range l.blocks {
 		l.decode(b)
 	}
+	l.configureProviders()
 	return l.module, l.Faults, nil
 }
 
@@ -91,8 +92,9 @@ type loader struct {
 	tree   Tree
 	module Module
 	// blocks holds those that an override file can change, in the order of their first appearance.
-	blocks []*block
-	named  map[string]*block
+	blocks         []*block
+	named          map[string]*block
+	providerBlocks []*block
 }
 
 // block is a top-level block with the parts of it that matter here.
@@ -127,7 +129,10 @@ func (l *loader) file(name string) error {
 			settings = append(settings, b)
 		case "language":
 			l.language(b)
-		case "provider", "import":
+		case "provider":
+			l.providerBlocks = append(l.providerBlocks, b)
+			l.module.RootBlocks = append(l.module.RootBlocks, place(raw))
+		case "import":
 			l.module.RootBlocks = append(l.module.RootBlocks, place(raw))
 		case "check":
 			for _, data := range b.nested {

@@ -56,10 +56,16 @@ func ReadLocks(tree Tree, dir string) ([]Lock, Faults, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	locks, faults := ParseLocks(name, data)
+	return locks, faults, nil
+}
+
+// ParseLocks returns the entries of a lock file, sorted. The name is for the faults.
+func ParseLocks(name string, data []byte) ([]Lock, Faults) {
 	p := parser{sources: map[string][]byte{}}
 	body := p.parse(name, data)
 	if body == nil {
-		return nil, p.Faults, nil
+		return nil, p.Faults
 	}
 	content, _, diags := body.PartialContent(schema(nil, header("provider", "source")))
 	p.report(name, diags)
@@ -73,8 +79,8 @@ func ReadLocks(tree Tree, dir string) ([]Lock, Faults, error) {
 		seen[lock.Source] = true
 		locks = append(locks, lock)
 	}
-	slices.SortFunc(locks, func(a, b Lock) int { return strings.Compare(a.Source, b.Source) })
-	return locks, p.Faults, nil
+	slices.SortFunc(locks, bySource)
+	return locks, p.Faults
 }
 
 func (p *parser) lock(b *hcl.Block) Lock {

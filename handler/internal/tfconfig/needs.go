@@ -5,7 +5,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/plangate/plangate/handler/internal/protocol"
 )
@@ -30,7 +29,7 @@ func (s Survey) Constraints(locks []Lock) map[string][]string {
 	// The lock file is the only record of what modules from elsewhere need.
 	for _, lock := range locks {
 		_, named := constraints[lock.Source]
-		if len(s.Remote) > 0 && (named || !s.isOtherRegistry(lock.Source)) {
+		if len(s.Remote) > 0 && (named || !isOtherRegistry(s.Engine, lock.Source)) {
 			constraints[lock.Source] = append(constraints[lock.Source], lock.Constraints)
 		}
 	}
@@ -39,14 +38,6 @@ func (s Survey) Constraints(locks []Lock) map[string][]string {
 		constraints[address] = sortedSet(texts)
 	}
 	return constraints
-}
-
-func (s Survey) isOtherRegistry(address string) bool {
-	other := protocol.Engine{Name: protocol.Terraform}
-	if s.Engine.Name == protocol.Terraform {
-		other.Name = protocol.OpenTofu
-	}
-	return strings.HasPrefix(address, other.Registry()+"/")
 }
 
 // LockCommand returns the command that locks a module's providers for an engine on the usual runners.

@@ -15,7 +15,7 @@ import (
 )
 
 // MaxFileSize is the size in bytes of the largest configuration file.
-const MaxFileSize = 1 << 20
+const MaxFileSize = 4 << 20
 
 // parser reads files and keeps their text.
 type parser struct {

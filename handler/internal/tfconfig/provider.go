@@ -56,8 +56,12 @@ func (l *loader) settings(blocks []*block, override bool) {
 		for _, nested := range b.nested {
 			if nested.Type == "required_providers" {
 				l.requiredProviders(nested, override)
-			} else {
-				l.module.RootBlocks = append(l.module.RootBlocks, place(nested))
+				continue
+			}
+			l.module.RootBlocks = append(l.module.RootBlocks, place(nested))
+			if nested.Type == "backend" || nested.Type == "cloud" {
+				// One in an override file replaces the other as a whole, whichever kind each is.
+				l.module.Backend = l.backend(nested)
 			}
 		}
 	}
@@ -141,7 +145,8 @@ func (l *loader) providerReference(expr hcl.Expression) (name, alias string) {
 	}
 	var traversal hcl.Traversal
 	var diags hcl.Diagnostics
-	if text, _, _ := strings.Cut(fixedText(expr), "["); text != "" {
+	quoted, _ := fixedText(expr)
+	if text, _, _ := strings.Cut(quoted, "["); text != "" {
 		traversal, diags = hclsyntax.ParseTraversalAbs([]byte(text), expr.Range().Filename, expr.Range().Start)
 	} else {
 		traversal, diags = hcl.AbsTraversalForExpr(expr)

@@ -19,6 +19,8 @@ func schemaOf(blockType string) *hcl.BodySchema {
 		return schema(nil, header("compatible_with"))
 	case "compatible_with":
 		return schema([]string{"opentofu"})
+	case "provider":
+		return schema([]string{"alias", "version"})
 	case "variable":
 		return schema([]string{"description", "type", "default", "nullable", "sensitive", "ephemeral"}, header("validation"))
 	case "validation":

@@ -1,7 +1,9 @@
 package tfconfig
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/archive"
@@ -9,33 +11,54 @@ import (
 )
 
 const (
-	maxModules = 200
+	maxModules = 1000
 	// maxConfigSize bounds the time and memory of parsing, which are many times the size of the text.
-	maxConfigSize = 8 << 20
+	maxConfigSize = 32 << 20
 )
 
 // Survey is a module and the local modules that it calls, as one engine sees them.
 type Survey struct {
 	Engine protocol.Engine
-	// Modules starts with the one that was asked for. Where there are Faults, it holds what could be read.
+	// Modules starts with the one that was asked for. Where there are Faults, it holds what could be read. Each
+	// is at its directory without links, from which the engines, too, follow its calls.
 	Modules []Module
 	// Remote lists the calls of modules from elsewhere, whose code is not in the repository.
 	Remote []Call
 	Faults Faults
-	// Obstacles lists the calls that do not lead to code that is fixed.
+	// Obstacles lists the calls whose code cannot be found. One whose source is computed has the code "computed_source".
 	Obstacles []Obstacle
 }
 
 // TakeSurvey reads the module in a directory and follows its calls. A fault in the files is no error.
 func TakeSurvey(tree Tree, dir string, engine protocol.Engine) (Survey, error) {
-	s := surveyor{Survey: Survey{Engine: engine}, tree: &meteredTree{Tree: tree}}
-	_, err := s.visit(dir, nil)
-	return s.Survey, err
+	s := surveyor{Survey: Survey{Engine: engine}, tree: &meteredTree{Tree: tree}, found: map[string]bool{}}
+	target, err := realDir(tree, dir)
+	if err != nil {
+		return s.Survey, err
+	}
+	if _, err := s.visit(target, nil); err != nil {
+		return s.Survey, err
+	}
+	if target != dir {
+		s.Modules[0].Link = dir
+	}
+	return s.Survey, nil
+}
+
+// realDir returns a directory's path without links, or the path itself if nothing is there.
+func realDir(tree Tree, dir string) (string, error) {
+	target, err := tree.Real(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return dir, nil
+	}
+	return target, err
 }
 
 type surveyor struct {
 	Survey
 	tree Tree
+	// found says of each directory that was visited whether it holds a module.
+	found map[string]bool
 }
 
 // meteredTree refuses to read more configuration than one survey may hold.
@@ -54,55 +77,58 @@ func (t *meteredTree) ReadFile(name string) ([]byte, error) {
 
 // visit reads a directory that the ones in callers led to, and reports whether it holds a module.
 func (s *surveyor) visit(dir string, callers []string) (bool, error) {
-	if i := slices.IndexFunc(s.Modules, func(m Module) bool { return m.Dir == dir }); i >= 0 {
-		return len(s.Modules[i].Files) > 0, nil
+	if found, visited := s.found[dir]; visited {
+		return found, nil
 	}
 	if len(s.Modules) == maxModules {
 		return false, archive.TooLarge("The module calls more than %d others.", maxModules)
 	}
-	m, found, err := load(s.tree, dir, s.Engine.Name)
+	m, faults, err := Read(s.tree, dir, s.Engine.Name)
 	if err != nil {
 		return false, err
 	}
 	s.Modules = append(s.Modules, m)
-	for _, fault := range found {
-		s.Faults.add(fault.At, "%s", fault.Message)
-	}
+	s.found[dir] = len(m.Files) > 0
+	s.Faults.addAll(faults)
 	for _, call := range m.Calls {
 		if err := s.follow(dir, call, append(callers, dir)); err != nil {
 			return false, err
 		}
 	}
-	return len(m.Files) > 0, nil
+	return s.found[dir], nil
 }
 
 func (s *surveyor) follow(dir string, call Call, callers []string) error {
-	block := func(fault, fix string) {
+	block := func(code, fault, fix string) {
 		message := fmt.Sprintf("The source of module %.100q %s.", call.Name, fault)
-		s.Obstacles = append(s.Obstacles, Obstacle{Code: "module_source", At: call.At, Message: message, Fix: fix})
+		s.Obstacles = append(s.Obstacles, Obstacle{Code: code, At: call.At, Message: message, Fix: fix})
 	}
 	relative, isLocal := call.Local()
-	target, inside := Join(dir, relative)
+	named, inside := Join(dir, relative)
 	switch {
 	case call.Source == "":
-		block("is computed", "Write it as plain text.")
+		block("computed_source", "is computed", "Write it as plain text.")
+		return nil
 	case !isLocal:
-		if s.Remote = append(s.Remote, call); !call.IsPinned() {
-			block("is neither in the repository nor pinned exactly", `Give a registry module one version as plain text, `+
-				`such as version = "1.2.3", and a git module a full commit id, as in ?ref=COMMIT. `+
-				`Start a local path with "./".`)
-		}
+		s.Remote = append(s.Remote, call)
+		return nil
 	case !inside:
-		block("is outside the repository", "Move that module into the repository, or call it at a pinned version.")
-	case slices.Contains(callers, target):
-		block("leads back to a module that calls it", "Remove one of the calls.")
-	default:
-		found, err := s.visit(target, callers)
-		if err == nil && !found {
-			block("is a directory without configuration files",
-				"Mend the path, minding its case, or commit the files. Git submodules are not fetched.")
-		}
+		block("module_source", "is outside the repository",
+			"Move that module into the repository, or call it by its git or registry address.")
+		return nil
+	}
+	target, err := realDir(s.tree, named)
+	if err != nil {
 		return err
 	}
-	return nil
+	if slices.Contains(callers, target) {
+		block("module_source", "leads back to a module that calls it", "Remove one of the calls.")
+		return nil
+	}
+	found, err := s.visit(target, callers)
+	if err == nil && !found {
+		block("module_source", "is a directory without configuration files",
+			"Mend the path, minding its case, or commit the files.")
+	}
+	return err
 }

@@ -15,17 +15,24 @@ import (
 type Tree interface {
 	List(dir string) ([]string, error)
 	ReadFile(name string) ([]byte, error)
+	// Real returns the path without links that a name leads to.
+	Real(name string) (string, error)
 }
 
 // Module is the configuration in one directory, with its override files applied.
 type Module struct {
 	Dir string
+	// Link is the path by which a survey was asked for this module, if that leads to Dir through a link.
+	Link string
 	// Files lists the paths that were read. It is empty if the directory holds no module for the engine.
 	Files     []string
 	Variables []inputs.Variable
 	Outputs   []Output
-	// Providers holds, by local name, those that are declared and those that are only used.
-	Providers      map[string]Provider
+	// Providers holds, by local name, those that are declared and those that are only used or configured.
+	Providers       map[string]Provider
+	ProviderConfigs []ProviderConfig
+	// Backend is nil without a backend or cloud block.
+	Backend        *Backend
 	EngineVersions []EngineVersion
 	Resources      []Resource
 	Calls          []Call
@@ -35,6 +42,8 @@ type Module struct {
 	Reads []string
 	// RootReads lists those that it names from the root module's directory, relative to that.
 	RootReads []string
+	// ComputedReads lists, as "file:line", where it may read a path that cannot be worked out.
+	ComputedReads []string
 }
 
 // Output is one output of a module.
