@@ -131,8 +131,8 @@ func (s selection) add(name string, above []string) error {
 	return nil
 }
 
-// Real returns the path without links that name leads to, or [fs.ErrNotExist]. It goes step by step, since ".." after
-// a link cannot be judged from the text.
+// Real returns the path without links that name leads to, or [fs.ErrNotExist] in a [fs.PathError] that says where it
+// would be. It goes step by step, since ".." after a link cannot be judged from the text.
 func (t *Tree) Real(name string) (string, error) {
 	at, steps := "", strings.Split(name, "/")
 	for hops, followed := 0, 0; len(steps) > 0; {
@@ -159,7 +159,8 @@ func (t *Tree) Real(name string) (string, error) {
 		case isDir, isFile && len(steps) == 0:
 			at = next
 		default:
-			return "", fs.ErrNotExist
+			missing := path.Join(append([]string{next}, steps...)...)
+			return "", &fs.PathError{Op: "find", Path: missing, Err: fs.ErrNotExist}
 		}
 	}
 	return at, nil

@@ -10,22 +10,49 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/inputs"
 	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/source"
 	"github.com/plangate/plangate/handler/internal/store"
+	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
 
 const maxConcurrentReads = 2
 
 // Checkout is what was learnt from a root module at one commit.
 type Checkout struct {
-	Commit  string        `json:"commit"`
-	Digest  string        `json:"digest" doc:"The SHA-256 of the archive. Two commits share it if nothing that the root module can use differs."`
-	Library []module.Pin  `json:"library,omitempty" doc:"The versions that it calls from this service's registry."`
-	Parts   []module.Part `json:"library_directories,omitempty" doc:"The directories of those versions that it calls by name."`
-	Remote  []string      `json:"remote,omitempty" doc:"The sources of all other modules from outside the repository."`
-	Faults  []Fault       `json:"faults,omitempty" doc:"Why the commit may not be planned."`
+	Commit   string        `json:"commit"`
+	Digest   string        `json:"digest" doc:"A SHA-256 that two commits share if nothing that the root module can use differs."`
+	Archive  string        `json:"archive,omitempty" doc:"The SHA-256 of the whole commit's archive, which only a claimed run gets. Absent in older revisions."`
+	Library  []module.Pin  `json:"library,omitempty" doc:"The versions that it calls from this service's registry."`
+	Parts    []module.Part `json:"library_directories,omitempty" doc:"The directories of those versions that it calls by name."`
+	Ranges   []Range       `json:"library_ranges,omitempty" doc:"Its calls to this service's registry that name no exact version."`
+	Remote   []string      `json:"remote,omitempty" doc:"The sources of all other modules from outside the repository."`
+	Faults   []Fault       `json:"faults,omitempty" doc:"Why the commit may not be planned."`
+	Warnings []string      `json:"warnings,omitempty" doc:"Where a version file asks for another engine or version than the deployment's."`
+
+	Variables       []inputs.Variable `json:"variables,omitempty" doc:"The root module's declarations, without descriptions and defaults."`
+	Backend         *tfconfig.Backend `json:"backend,omitempty" doc:"The root module's own backend, which the deployment's replaces."`
+	ProviderAliases []ProviderAlias   `json:"provider_aliases,omitempty"`
+	ResourceTypes   []string          `json:"resource_types,omitempty" doc:"The managed types in the root module and its local modules."`
+	StateCopy       string            `json:"state_copy,omitempty" doc:"The path of an errored.tfstate that is committed beside the root module."`
+}
+
+// Fetched is a checkout whose commit is in memory and not yet stored.
+type Fetched struct {
+	Checkout
+	service *Service
+	clone   *clone
+}
+
+// Save stores the whole commit, and returns the checkout with its Archive.
+func (f Fetched) Save(ctx context.Context) (Checkout, error) {
+	err := f.service.inTurn(ctx, func() (err error) {
+		f.Archive, err = f.clone.save(ctx, archive.NewFolder(f.service.blobs, f.clone.key.tenant, "packages"))
+		return err
+	})
+	return f.Checkout, err
 }
 
 // Service fetches root modules and keeps their archives.
@@ -33,8 +60,9 @@ type Service struct {
 	blobs        store.Blobs
 	host         source.Host
 	registryHost string
-	// reading bounds how many repositories are in memory at once.
+	// reading bounds how many repositories are being read or packed at once.
 	reading chan struct{}
+	latest  keptClone
 }
 
 // NewService returns a service for which the modules on registryHost, as sources name it, are the library's.
@@ -45,49 +73,24 @@ func NewService(blobs store.Blobs, host source.Host, registryHost string) *Servi
 	}
 }
 
-// Fetch stores the archive of a root module at a full commit id, as an engine at an exact version sees it. What is
-// wrong with the configuration is no error: it is in the Faults, and the archive is there for validate to report on.
-// A commit that cannot be archived, for its size or for a link that leads nowhere, gives a problem.
+// Fetch reads a root module at a full commit id, as an engine at an exact version sees it, and stores nothing. What is
+// wrong with the configuration is no error: it is in the Faults, and the commit can be saved for validate to report on.
 func (s *Service) Fetch(
 	ctx context.Context, tenant string, spec Spec, commit string, engine protocol.Engine,
-) (Checkout, error) {
-	if err := spec.err(); err != nil {
-		return Checkout{}, err
-	}
-	if !source.IsCommit(commit) {
-		return Checkout{}, source.UnknownRef(commit)
-	}
-	commit = strings.ToLower(commit)
-	select {
-	case s.reading <- struct{}{}:
-		defer func() { <-s.reading }()
-	case <-ctx.Done():
-		return Checkout{}, ctx.Err()
-	}
-	repository, err := s.host.Archive(ctx, tenant, spec.Repository, commit)
-	if err != nil {
-		return Checkout{}, err
-	}
-	c, packed, err := inspect(repository, spec.Clean(), engine, s.registryHost)
-	if err != nil {
-		return Checkout{}, err
-	}
-	c.Commit = commit
-	if c.Digest, err = s.folder(tenant).Save(ctx, packed); err != nil {
-		return Checkout{}, err
-	}
-	return c, nil
+) (fetched Fetched, err error) {
+	err = s.read(ctx, tenant, spec, commit, func(c *clone) error {
+		found, err := inspect(c, spec.Clean(), engine, s.registryHost)
+		fetched = Fetched{Checkout: found, service: s, clone: c}
+		return err
+	})
+	return fetched, err
 }
 
-// Archive returns one of a tenant's archives, verified against its digest.
+// Archive returns the narrow archive of a checkout that has no Archive, by its Digest and verified against that.
 func (s *Service) Archive(ctx context.Context, tenant, digest string) ([]byte, error) {
-	data, err := s.folder(tenant).Load(ctx, digest)
+	data, err := archive.NewFolder(s.blobs, tenant, "checkouts").Load(ctx, digest)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, catalog.NotFound("repository archive", digest)
 	}
 	return data, err
-}
-
-func (s *Service) folder(tenant string) archive.Folder {
-	return archive.NewFolder(s.blobs, tenant, "checkouts")
 }

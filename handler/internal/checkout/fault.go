@@ -28,8 +28,18 @@ func (f Fault) String() string {
 	return fmt.Sprintf("%s:%d: %s", f.File, f.Line, f.Message)
 }
 
-// faults keeps the first few, because a checkout is stored with every revision.
-type faults []Fault
+// faults keeps the first few and counts the rest, because a checkout is stored with every revision.
+type faults struct {
+	first []Fault
+	more  int
+}
+
+func (f *faults) list() []Fault {
+	if f.more > 0 {
+		return append(f.first, Fault{Message: tfconfig.MoreFaults(f.more)})
+	}
+	return f.first
+}
 
 // add records a fault at "file:line", "file" or "".
 func (f *faults) add(at, format string, args ...any) {
@@ -39,14 +49,20 @@ func (f *faults) add(at, format string, args ...any) {
 			fault.File, fault.Line = at[:colon], line
 		}
 	}
-	if len(*f) < maxFaults {
-		*f = append(*f, fault)
+	if len(f.first) < maxFaults {
+		f.first = append(f.first, fault)
+	} else {
+		f.more++
 	}
 }
 
 func (f *faults) addUnreadable(found tfconfig.Faults) {
 	for _, fault := range found {
-		f.add(fault.At, "%s", fault.Message)
+		if fault.More > 0 {
+			f.more += fault.More
+		} else {
+			f.add(fault.At, "%s", fault.Message)
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package checkout
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
@@ -10,81 +9,103 @@ import (
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/archive"
-	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
 
-// These keep a checkout small, and with it the runner's token, which lists the library's versions.
-const (
-	maxRemoteModules = 100
-	maxSourceLength  = 500
-)
+// stateCopy is where an engine leaves a state that it could not write to the backend.
+const stateCopy = "errored.tfstate"
 
 // autoVariableFile matches the variable files that the engines read unasked.
 var autoVariableFile = regexp.MustCompile(`^(terraform|.*\.auto)\.tfvars(\.json)?$`)
 
 // inspection is the work on one root module.
 type inspection struct {
-	tree   *archive.Tree
+	*clone
 	spec   Spec
 	survey tfconfig.Survey
+	// root is the root module, at its directory without links.
+	root   tfconfig.Module
 	faults faults
-	parts  []module.Part
 }
 
-// inspect reads the root module of a clean spec, and returns its archive too.
-func inspect(
-	repository archive.Files, spec Spec, engine protocol.Engine, registryHost string,
-) (c Checkout, packed []byte, err error) {
-	in := inspection{spec: spec}
-	if in.tree, err = archive.NewTree(repository); err != nil {
-		return c, nil, err
+// inspect reads the root module of a clean spec.
+func inspect(repository *clone, spec Spec, engine protocol.Engine, registryHost string) (Checkout, error) {
+	survey, err := tfconfig.TakeSurvey(repository.tree, spec.Path, engine)
+	if err != nil {
+		return Checkout{}, err
 	}
-	if in.survey, err = tfconfig.TakeSurvey(in.tree, spec.Path, engine); err != nil {
-		return c, nil, err
-	}
+	in := inspection{clone: repository, spec: spec, survey: survey, root: survey.Modules[0]}
 	in.checkCode()
-	if err := cmp.Or(in.checkLocks(), in.checkVariableFiles()); err != nil {
-		return c, nil, err
+	if err := in.checkLocks(); err != nil {
+		return Checkout{}, err
 	}
-	c.Library, c.Remote = in.remoteModules(registryHost)
-	c.Parts, c.Faults = in.parts, in.faults
-	packed, err = in.pack()
-	return c, packed, err
+	if err := in.readVariableFiles(); err != nil {
+		return Checkout{}, err
+	}
+	in.faults.addObstacles(survey.Unreachable(in.Unfetched))
+	versions := findVersionFiles(in.tree, spec.Path)
+	c := Checkout{
+		Commit: in.key.commit, Digest: in.digestOfUsed(versions), Warnings: versions.warnings(engine),
+		Variables: declarations(in.root), Backend: in.root.Backend,
+		ProviderAliases: providerAliases(survey), ResourceTypes: resourceTypes(survey),
+	}
+	if _, err := in.tree.ReadFile(path.Join(spec.Path, stateCopy)); err == nil {
+		c.StateCopy = path.Join(spec.Path, stateCopy)
+	}
+	in.sortCalls(&c, registryHost)
+	c.Faults = in.faults.list()
+	return c, nil
 }
 
 func (in *inspection) checkCode() {
-	if len(in.survey.Modules[0].Files) == 0 {
+	if len(in.root.Files) == 0 {
 		// The engine would plan to destroy everything.
 		in.faults.add("", "The repository has no configuration for %s in %q at this commit. "+
 			"Commit the root module, or correct the deployment's path.", in.survey.Engine.Name, "/"+in.spec.Path)
 	}
+	for _, m := range in.survey.Modules {
+		for _, name := range m.Files {
+			if target, _ := in.tree.Real(name); archive.InWorkingDirectory(target) {
+				in.faults.add(target, "This is in a working directory of git or of the engine. Move it elsewhere.")
+			}
+		}
+	}
 	in.faults.addUnreadable(in.survey.Faults)
-	in.faults.addObstacles(in.survey.Obstacles)
+	// An engine that can compute a source does so on the runner.
+	in.faults.addObstacles(slices.DeleteFunc(slices.Clone(in.survey.Obstacles),
+		func(o tfconfig.Obstacle) bool { return o.Code == "computed_source" }))
 	in.faults.addObstacles(in.survey.EngineNeeds().Check(in.survey.Engine))
 }
 
-// checkLocks asks for no lock file of a root module without providers, since the engines write none for it.
+// checkLocks refuses a committed lock that breaks a constraint. What the lock leaves open, a runner resolves.
 func (in *inspection) checkLocks() error {
-	locks, unreadable, err := tfconfig.ReadLocks(in.tree, in.spec.Path)
+	locks, unreadable, err := tfconfig.ReadLocks(in.tree, in.root.Dir)
 	in.faults.addUnreadable(unreadable)
 	if err != nil || len(unreadable) > 0 || len(in.survey.Faults) > 0 {
 		// The file that cannot be read may be the one that says which providers are meant.
 		return err
 	}
-	engine, needed := in.survey.Engine, in.survey.Constraints(locks)
-	if len(locks) == 0 && len(needed) > 0 {
-		in.faults.add(path.Join(in.spec.Path, tfconfig.LockFile), "No lock file is committed, or it is empty. "+
-			"Run `%s` in the root module's directory and commit %s, which .gitignore must not exclude.",
-			tfconfig.LockCommand(engine), tfconfig.LockFile)
-		return nil
+	named, constraints := map[string]bool{}, map[string][]string{}
+	for _, m := range in.survey.Modules {
+		for _, p := range m.Providers {
+			address := p.Address(in.survey.Engine.Registry())
+			named[p.Source], constraints[address] = true, append(constraints[address], p.Constraint)
+		}
 	}
-	in.faults.addObstacles(tfconfig.CheckLocks(engine, in.spec.Path, locks, needed))
+	for _, lock := range tfconfig.ForEngine(locks, in.survey.Engine, func(source string) bool { return named[source] }) {
+		broken := slices.DeleteFunc(constraints[lock.Source],
+			func(constraint string) bool { return tfconfig.AllowsProvider(constraint, lock.Version) })
+		if len(broken) > 0 {
+			in.faults.add(path.Join(in.root.Dir, tfconfig.LockFile), "This locks %s %s, but the code needs %s. "+
+				"Run the engine's `init -upgrade` and commit the file, or delete the provider's entry.",
+				tfconfig.ShortSource(lock.Source), lock.Version, slices.Min(broken))
+		}
+	}
 	return nil
 }
 
-func (in *inspection) checkVariableFiles() error {
+func (in *inspection) readVariableFiles() error {
 	for _, name := range in.variableFiles() {
 		data, err := in.tree.ReadFile(name)
 		switch {
@@ -94,73 +115,43 @@ func (in *inspection) checkVariableFiles() error {
 		case err != nil:
 			return err
 		default:
-			in.faults.addUnreadable(tfconfig.CheckVariableFile(name, data))
+			in.faults.addUnreadable(in.survey.AddVariableFile(name, data))
 		}
 	}
 	return nil
 }
 
-// variableFiles returns the paths in the repository of all the variable files that a plan reads.
+// variableFiles returns the paths in the repository of all the variable files that a plan reads, each once.
 func (in *inspection) variableFiles() []string {
 	// A directory that is missing has had its fault.
-	siblings, _ := in.tree.List(in.spec.Path)
+	siblings, _ := in.tree.List(in.root.Dir)
 	automatic := slices.DeleteFunc(siblings, func(name string) bool { return !autoVariableFile.MatchString(name) })
-	return in.fromRoot(append(automatic, in.spec.VariableFiles...))
-}
-
-// fromRoot returns the paths in the repository that relative ones lead to from the root module, each once.
-func (in *inspection) fromRoot(relatives []string) []string {
 	names := map[string]bool{}
-	for _, relative := range relatives {
-		if name, inside := tfconfig.Join(in.spec.Path, relative); inside && !path.IsAbs(relative) {
-			names[name] = true
-		}
+	for _, relative := range append(automatic, in.spec.VariableFiles...) {
+		name, _ := tfconfig.Join(in.root.Dir, relative)
+		names[name] = true
 	}
 	return slices.Sorted(maps.Keys(names))
 }
 
-// remoteModules sorts the calls of modules from outside the repository into the library's and the rest.
-func (in *inspection) remoteModules(registryHost string) ([]module.Pin, []string) {
-	library, others := map[module.Pin]bool{}, map[string]bool{}
-	for _, call := range in.survey.Remote {
-		host, name, isRegistry := call.Registry()
-		version, isExact := call.ExactVersion()
-		switch {
-		case len(call.PublicSource())+len(call.Version) > maxSourceLength:
-			in.faults.add(call.At, "The source and version of this module have more than %d bytes. Shorten them.",
-				maxSourceLength)
-		case !isRegistry || host != registryHost:
-			others[call.PublicSource()] = true
-		case isExact:
-			part := module.Part{Pin: module.Pin{Module: name, Version: version}, Dir: call.Subdirectory()}
-			if library[part.Pin] = true; part.Dir != "" && !slices.Contains(in.parts, part) {
-				in.parts = append(in.parts, part)
+// digestOfUsed returns the digest of the files that a plan can depend on.
+func (in *inspection) digestOfUsed(versions versionFiles) string {
+	if len(in.survey.ComputedReads()) > 0 {
+		return in.wholeDigest()
+	}
+	reads, dirs := append(in.survey.Reads(), in.variableFiles()...), []string{in.spec.Path}
+	for _, file := range versions {
+		reads = append(reads, file.path)
+	}
+	for _, m := range in.survey.Modules {
+		dirs = append(dirs, m.Dir)
+		for _, call := range m.Calls {
+			// A call can lead through a link, which can be pointed elsewhere.
+			relative, isLocal := call.Local()
+			if named, inside := tfconfig.Join(m.Dir, relative); isLocal && inside {
+				dirs = append(dirs, named)
 			}
 		}
-		if max(len(library), len(in.parts))+len(others) > maxRemoteModules {
-			in.faults.add(call.At, "The root module calls more than %d different modules from outside the repository. "+
-				"Split it into several deployments.", maxRemoteModules)
-			break
-		}
 	}
-	return slices.SortedFunc(maps.Keys(library), func(a, b module.Pin) int {
-		return cmp.Or(cmp.Compare(a.Module, b.Module), cmp.Compare(a.Version, b.Version))
-	}), slices.Sorted(maps.Keys(others))
-}
-
-func (in *inspection) pack() ([]byte, error) {
-	modules := slices.Clone(in.survey.Modules)
-	for i, m := range modules {
-		modules[i].Reads = slices.Concat(m.Reads, in.fromRoot(m.RootReads))
-	}
-	texts := append(in.variableFiles(), path.Join(in.spec.Path, tfconfig.LockFile))
-	files, err := tfconfig.Gather(in.tree, modules, texts)
-	if err != nil {
-		return nil, err
-	}
-	for _, m := range modules {
-		texts = append(texts, m.Files...)
-	}
-	dropBystanders(files, texts)
-	return archive.Pack(files)
+	return in.digest(reads, dirs)
 }

@@ -86,7 +86,7 @@ func fixedText(expr hcl.Expression) (text string, isFixed bool) {
 		return "", err == nil
 	}
 	// A string in JSON comes back as it was written, and OpenTofu would evaluate it.
-	if text = value.AsString(); strings.Contains(text, "${") || strings.Contains(text, "%{") {
+	if text = value.AsString(); isTemplate(text) {
 		return "", false
 	}
 	return text, true

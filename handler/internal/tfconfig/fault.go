@@ -85,9 +85,16 @@ func (f *Faults) Err() error {
 // CheckVariableFile returns the faults in the syntax of a .tfvars or .tfvars.json file.
 func CheckVariableFile(name string, data []byte) Faults {
 	p := parser{sources: map[string][]byte{}}
-	if body := p.parse(name, data); body != nil {
+	p.variableFile(name, data)
+	return p.Faults
+}
+
+// variableFile returns a variable file's body, or nil if it cannot be parsed.
+func (p *parser) variableFile(name string, data []byte) hcl.Body {
+	body := p.parse(name, data)
+	if body != nil {
 		_, diags := body.JustAttributes()
 		p.report(name, diags)
 	}
-	return p.Faults
+	return body
 }

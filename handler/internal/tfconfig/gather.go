@@ -1,84 +1,142 @@
 package tfconfig
 
 import (
+	"errors"
+	"io/fs"
 	"path"
-	"regexp"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/textfile"
 )
 
-// fixedPath takes the fixed part of a path and the character that ends it.
-const fixedPath = `([^"$%*\\\r\n]*)(.?)`
-
-var (
-	// fromModule finds "${path.module}/…".
-	fromModule = regexp.MustCompile(`\$\{\s*path\.module\s*\}/` + fixedPath)
-	// fromRoot finds "${path.root}/…", and bare finds file("…"). The engines work in the root module's directory.
-	fromRoot = regexp.MustCompile(`\$\{\s*path\.(?:root|cwd)\s*\}/` + fixedPath)
-	bare     = regexp.MustCompile(`\b(?:template)?file\w*\(\s*\\?"` + fixedPath)
-)
-
-func (l *loader) findReads(text []byte) {
-	for _, name := range findPaths(fromModule, text) {
-		if name, inside := Join(l.module.Dir, name); inside {
-			l.module.Reads = append(l.module.Reads, name)
-		}
-	}
-	l.module.RootReads = slices.Concat(l.module.RootReads, findPaths(fromRoot, text), findPaths(bare, text))
-}
-
-// findPaths returns the paths that a pattern finds, or their directories where the rest is computed.
-func findPaths(pattern *regexp.Regexp, text []byte) []string {
-	var names []string
-	for _, match := range pattern.FindAllSubmatch(text, -1) {
-		name := string(match[1])
-		if end := string(match[2]); end == "$" || end == "%" || end == "*" {
-			name, _ = path.Split(name)
-		}
-		names = append(names, name)
-	}
-	return names
-}
-
 // Gather returns the files that modules can use, in their places in the repository, and with them those of texts that
 // exist. The engines read neither UTF-16 nor JSON with a byte order mark, so configuration and texts become UTF-8.
 func Gather(tree *archive.Tree, modules []Module, texts []string) (archive.Files, error) {
+	g := gatherer{tree: tree, modules: map[string][]Module{}, placed: map[string]bool{}}
 	paths := slices.Clone(texts)
-	var code []string
 	for _, m := range modules {
 		paths = append(append(paths, m.Dir), m.Reads...)
-		code = append(code, m.Files...)
-		if m.Link != "" {
-			paths = append(paths, m.Link)
-		}
-		for _, call := range m.Calls {
-			relative, isLocal := call.Local()
-			if named, inside := Join(m.Dir, relative); isLocal && inside {
-				paths = append(paths, named)
-			}
-		}
+		g.modules[m.Dir] = append(g.modules[m.Dir], m)
 	}
 	slices.Sort(paths)
-	files, err := tree.Select(paths...)
-	if err != nil {
+	var err error
+	if g.files, err = tree.Select(paths...); err != nil {
 		return nil, err
 	}
-	for _, name := range code {
-		if _, selected := files[name]; !selected {
+	for _, m := range modules {
+		if err := g.placeModule(m.Dir, m.Dir); err != nil {
+			return nil, err
+		}
+		if m.Link == "" {
+			continue
+		}
+		if err := g.placeModule(m.Dir, m.Link); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range g.code {
+		if _, selected := g.files[name]; !selected {
 			return nil, problem.New(problem.Invalid, "invalid_module",
 				"%s is in a working directory of git or of the engine. Move that module elsewhere.", name)
 		}
 	}
-	for _, name := range sortedSet(append(code, texts...)) {
-		file, selected := files[name]
+	for _, name := range sortedSet(append(g.code, texts...)) {
+		file, selected := g.files[name]
 		// A file that cannot be decoded has had its fault reported, and stays as it is.
 		if text, err := textfile.Decode(file.Data); selected && err == nil {
 			file.Data = text
-			files[name] = file
+			g.files[name] = file
 		}
 	}
-	return files, nil
+	return g.files, nil
+}
+
+// gatherer stands in for links. A narrow archive has none, so a module that is called through one is copied to the
+// link's place, and what it calls and reads is copied to where it would look from there.
+type gatherer struct {
+	tree *archive.Tree
+	// modules holds, by directory, a module for each engine that was surveyed.
+	modules map[string][]Module
+	placed  map[string]bool
+	files   archive.Files
+	code    []string
+}
+
+// placeModule makes the module in dir work at a place, which may be dir itself.
+func (g *gatherer) placeModule(dir, place string) error {
+	if other, err := g.tree.Real(place); err == nil && other != dir {
+		return problem.New(problem.Invalid, "invalid_module", "Because of a link, a call of %q would lead to %q in the "+
+			"registry's archive, which can hold no links. Call the modules by their own paths.", dir, place)
+	}
+	if g.placed[place] {
+		return nil
+	}
+	g.placed[place] = true
+	if err := g.copy(dir, place); err != nil {
+		return err
+	}
+	for _, m := range g.modules[dir] {
+		for _, name := range m.Files {
+			g.code = append(g.code, path.Join(place, path.Base(name)))
+		}
+		if err := g.placeReads(m, place); err != nil {
+			return err
+		}
+		if err := g.placeCalls(m, place); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *gatherer) placeCalls(m Module, place string) error {
+	for _, call := range m.Calls {
+		relative, isLocal := call.Local()
+		named, _ := Join(m.Dir, relative)
+		there, inside := Join(place, relative)
+		// A call that leads nowhere has had its obstacle.
+		if target, err := g.tree.Real(named); isLocal && inside && err == nil {
+			if err := g.placeModule(target, there); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (g *gatherer) placeReads(m Module, place string) error {
+	for _, name := range m.Reads {
+		relative, err := filepath.Rel("/"+m.Dir, "/"+name)
+		if err != nil {
+			return err
+		}
+		there, inside := Join(place, filepath.ToSlash(relative))
+		if _, err := g.tree.Real(there); inside && errors.Is(err, fs.ErrNotExist) {
+			if err := g.copy(name, there); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (g *gatherer) copy(from, to string) error {
+	if from == to {
+		return nil
+	}
+	selected, err := g.tree.Select(from)
+	if err != nil {
+		return err
+	}
+	for name, file := range selected {
+		g.files[path.Join(to, strings.TrimPrefix(name, from))] = file
+	}
+	if len(g.files) > archive.MaxFiles {
+		return archive.TooLarge("The module has more than %d files once its links are copies.", archive.MaxFiles)
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/plangate/plangate/handler/internal/protocol"
 )
@@ -45,6 +46,7 @@ func Read(tree Tree, dir, engine string) (Module, Faults, error) {
 		tree:   tree,
 		module: Module{Dir: dir, Providers: map[string]Provider{}},
 		named:  map[string]*block{},
+		locals: map[string]hclsyntax.Expression{},
 	}
 	for _, name := range loadOrder(names, engine) {
 		if err := l.file(path.Join(dir, name)); err != nil {
@@ -55,6 +57,7 @@ func Read(tree Tree, dir, engine string) (Module, Faults, error) {
 		l.decode(b)
 	}
 	l.configureProviders()
+	l.findReads()
 	return l.module, l.Faults, nil
 }
 
@@ -95,6 +98,8 @@ type loader struct {
 	blocks         []*block
 	named          map[string]*block
 	providerBlocks []*block
+	syntax         []hclsyntax.Expression
+	locals         map[string]hclsyntax.Expression
 }
 
 // block is a top-level block with the parts of it that matter here.
@@ -118,22 +123,25 @@ func (l *loader) file(name string) error {
 	if body == nil {
 		return nil
 	}
-	l.findReads(l.sources[name])
 	// A kind of block that is not known here is a fault, since there is no telling what it would run.
 	content, diags := body.Content(schemaOf(""))
 	l.report(name, diags)
-	var settings []*block
+	var blocks, settings []*block
 	for _, raw := range content.Blocks {
-		switch b := l.open(raw); b.Type {
+		blocks = append(blocks, l.open(raw))
+	}
+	l.keepSyntax(name, body, blocks)
+	for _, b := range blocks {
+		switch b.Type {
 		case "terraform":
 			settings = append(settings, b)
 		case "language":
 			l.language(b)
 		case "provider":
 			l.providerBlocks = append(l.providerBlocks, b)
-			l.module.RootBlocks = append(l.module.RootBlocks, place(raw))
+			l.module.RootBlocks = append(l.module.RootBlocks, place(b.Block))
 		case "import":
-			l.module.RootBlocks = append(l.module.RootBlocks, place(raw))
+			l.module.RootBlocks = append(l.module.RootBlocks, place(b.Block))
 		case "check":
 			for _, data := range b.nested {
 				l.blocks = append(l.blocks, l.open(data))

@@ -27,11 +27,13 @@ type Survey struct {
 	Faults Faults
 	// Obstacles lists the calls whose code cannot be found. One whose source is computed has the code "computed_source".
 	Obstacles []Obstacle
+
+	tree Tree
 }
 
 // TakeSurvey reads the module in a directory and follows its calls. A fault in the files is no error.
 func TakeSurvey(tree Tree, dir string, engine protocol.Engine) (Survey, error) {
-	s := surveyor{Survey: Survey{Engine: engine}, tree: &meteredTree{Tree: tree}, found: map[string]bool{}}
+	s := surveyor{Survey: Survey{Engine: engine, tree: tree}, code: &meteredTree{Tree: tree}, found: map[string]bool{}}
 	target, err := realDir(tree, dir)
 	if err != nil {
 		return s.Survey, err
@@ -42,6 +44,7 @@ func TakeSurvey(tree Tree, dir string, engine protocol.Engine) (Survey, error) {
 	if target != dir {
 		s.Modules[0].Link = dir
 	}
+	s.finishReads()
 	return s.Survey, nil
 }
 
@@ -56,7 +59,7 @@ func realDir(tree Tree, dir string) (string, error) {
 
 type surveyor struct {
 	Survey
-	tree Tree
+	code Tree
 	// found says of each directory that was visited whether it holds a module.
 	found map[string]bool
 }
@@ -83,7 +86,7 @@ func (s *surveyor) visit(dir string, callers []string) (bool, error) {
 	if len(s.Modules) == maxModules {
 		return false, archive.TooLarge("The module calls more than %d others.", maxModules)
 	}
-	m, faults, err := Read(s.tree, dir, s.Engine.Name)
+	m, faults, err := Read(s.code, dir, s.Engine.Name)
 	if err != nil {
 		return false, err
 	}

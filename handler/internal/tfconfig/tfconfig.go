@@ -38,12 +38,16 @@ type Module struct {
 	Calls          []Call
 	// RootBlocks lists the blocks that belong in a root module: provider, backend, cloud, import and the like.
 	RootBlocks []Block
-	// Reads lists the files and directories that the module names from path.module.
+	// Reads lists the files and directories that the module names from path.module. They need not exist.
 	Reads []string
 	// RootReads lists those that it names from the root module's directory, relative to that.
 	RootReads []string
 	// ComputedReads lists, as "file:line", where it may read a path that cannot be worked out.
 	ComputedReads []string
+
+	// What these read depends on the root module, so only a survey adds it to the reads.
+	literals  []string
+	templates []template
 }
 
 // Output is one output of a module.
