@@ -45,6 +45,16 @@ func (s sources) Archive(
 	return host.Archive(ctx, tenant, repo, commit)
 }
 
+func (s sources) Gitlinks(
+	ctx context.Context, tenant string, repo source.Repository, commit string,
+) (map[string]string, error) {
+	host, err := s.host(ctx, tenant, repo)
+	if err != nil {
+		return nil, err
+	}
+	return host.Gitlinks(ctx, tenant, repo, commit)
+}
+
 func (s sources) Tags(ctx context.Context, tenant string, repo source.Repository) ([]source.Tag, error) {
 	host, err := s.host(ctx, tenant, repo)
 	if err != nil {

@@ -3,6 +3,7 @@ package azuredevops
 
 import (
 	"context"
+	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
@@ -69,6 +70,7 @@ type session struct {
 	pipelines    *pipelines.ClientImpl
 	git          *git.ClientImpl
 	location     *location.ClientImpl
+	downloads    ado.Client
 }
 
 func (c *Client) start(credential connection.Credential) (*session, error) {
@@ -87,11 +89,14 @@ func (c *Client) start(credential connection.Credential) (*session, error) {
 		tokens = c.entraTokens(credential, link)
 	}
 	// The SDK's own constructors take no HTTP client, and go to whichever host the server names for an area.
-	api := *ado.NewClientWithOptions(
-		&ado.Connection{SuppressFedAuthRedirect: true, UserAgent: "plangate"},
-		strings.ToLower(address.String()), ado.WithHTTPClient(checkingRoutes(link.Client(tokens))))
+	sdk := func(through *http.Client) ado.Client {
+		return *ado.NewClientWithOptions(&ado.Connection{SuppressFedAuthRedirect: true, UserAgent: "plangate"},
+			strings.ToLower(address.String()), ado.WithHTTPClient(through))
+	}
+	signed := checkingRoutes(link.Client(tokens))
+	api := sdk(signed)
 	return &session{
-		Link: link, organization: address,
+		Link: link, organization: address, downloads: sdk(hostapi.ForDownloads(signed)),
 		builds: &build.ClientImpl{Client: api}, pipelines: &pipelines.ClientImpl{Client: api},
 		git: &git.ClientImpl{Client: api}, location: &location.ClientImpl{Client: api},
 	}, nil

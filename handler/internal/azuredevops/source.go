@@ -3,24 +3,20 @@ package azuredevops
 import (
 	"cmp"
 	"context"
-	"io"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/google/uuid"
 	"github.com/microsoft/azure-devops-go-api/azuredevops/v7/git"
 
-	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/hostapi"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/source"
 )
 
-const refsPerPage = 1000
-
-var itemsRoute = uuid.MustParse("fb93c0db-47ed-4a31-8c20-47552878fb44")
+const (
+	refsPerPage  = 1000
+	commitDigits = 40
+)
 
 // repository is a repository as one connection reaches it.
 type repository struct {
@@ -61,7 +57,7 @@ func (c *Client) Resolve(ctx context.Context, tenant string, repo source.Reposit
 	if source.IsCommit(ref) {
 		return strings.ToLower(ref), nil
 	}
-	names, err := hostapi.FullRefs(ref)
+	names, err := r.fullRefs(ctx, ref)
 	if err != nil {
 		return "", err
 	}
@@ -77,7 +73,44 @@ func (c *Client) Resolve(ctx context.Context, tenant string, repo source.Reposit
 			return commit, err
 		}
 	}
+	if source.IsAbbreviation(ref) {
+		return r.expand(ctx, ref)
+	}
 	return "", source.UnknownRef(ref)
+}
+
+func (r repository) fullRefs(ctx context.Context, ref string) ([]string, error) {
+	if ref != source.Head {
+		return hostapi.FullRefs(ref)
+	}
+	described, err := r.git.GetRepository(ctx, git.GetRepositoryArgs{Project: &r.project, RepositoryId: &r.name})
+	if err != nil {
+		return nil, r.Explain(err, "read the repository "+r.String(), needsCode)
+	}
+	if described.DefaultBranch == nil { // The repository is empty.
+		return nil, source.UnknownRef(ref)
+	}
+	return []string{*described.DefaultBranch}, nil
+}
+
+// expand returns the commit whose id starts with an abbreviation. Azure DevOps takes only full ids, but searches a
+// range of them.
+func (r repository) expand(ctx context.Context, abbreviation string) (string, error) {
+	prefix := strings.ToLower(abbreviation)
+	padded := func(digit string) *string { return new(prefix + strings.Repeat(digit, commitDigits-len(prefix))) }
+	found, err := r.git.GetCommits(ctx, git.GetCommitsArgs{
+		Project: &r.project, RepositoryId: &r.name,
+		SearchCriteria: &git.GitQueryCommitsCriteria{FromCommitId: padded("0"), ToCommitId: padded("f"), Top: new(2)},
+	})
+	if err != nil {
+		return "", r.Explain(err, "read the commits of "+r.String(), needsCode)
+	}
+	if commits := value(found); len(commits) == 1 {
+		if commit := value(commits[0].CommitId); source.IsCommit(commit) && strings.HasPrefix(commit, prefix) {
+			return commit, nil
+		}
+	}
+	return "", source.UnknownRef(abbreviation)
 }
 
 // Tags implements [source.Host].
@@ -120,45 +153,4 @@ func (r repository) eachRef(ctx context.Context, prefix string, visit func(name,
 		args.ContinuationToken = &page.ContinuationToken
 	}
 	return hostapi.TooManyTags()
-}
-
-// Archive implements [source.Host].
-func (c *Client) Archive(
-	ctx context.Context, tenant string, repo source.Repository, commit string,
-) (archive.Files, error) {
-	r, err := c.open(ctx, tenant, repo)
-	if err != nil {
-		return nil, err
-	}
-	if !source.IsCommit(commit) {
-		return nil, source.UnknownRef(commit)
-	}
-	data, err := r.zip(ctx, commit)
-	if hostapi.Status(err) == http.StatusNotFound {
-		// The commit is missing only if the repository is not.
-		if _, err = r.git.GetRepository(ctx, git.GetRepositoryArgs{Project: &r.project, RepositoryId: &r.name}); err == nil {
-			return nil, source.UnknownRef(commit)
-		}
-	}
-	if err != nil {
-		return nil, r.Explain(err, "download "+r.String(), needsCode)
-	}
-	return archive.Read(withUnixModes(data))
-}
-
-// zip makes its own request, because the SDK's cannot ask to keep links and executable bits. It gives scopePath, since
-// a request with a path is one for a single item, which ignores zipForUnix.
-func (r repository) zip(ctx context.Context, commit string) ([]byte, error) {
-	route := map[string]string{"project": r.project, "repositoryId": r.name}
-	query := url.Values{
-		"scopePath": {"/"}, "$format": {"zip"}, "download": {"true"}, "zipForUnix": {"true"},
-		"versionDescriptor.versionType": {"commit"}, "versionDescriptor.version": {commit},
-	}
-	response, err := r.git.Client.Send(
-		ctx, http.MethodGet, itemsRoute, "7.1-preview.1", route, query, nil, "", "application/zip", nil)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	return io.ReadAll(response.Body)
 }

@@ -9,6 +9,7 @@ import (
 
 	gogit "github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/storer"
 
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/problem"
@@ -32,7 +33,7 @@ func (l *Local) Resolve(ctx context.Context, tenant string, repo source.Reposito
 	if err != nil {
 		return "", err
 	}
-	return all.resolve(ref)
+	return all.resolve(ref, func() (storer.EncodedObjectStorer, error) { return localObjects(dir) })
 }
 
 // Tags implements [source.Host].
@@ -53,11 +54,26 @@ func (l *Local) Archive(
 	if !isLocal {
 		return l.others.Archive(ctx, tenant, repo, commit)
 	}
-	opened, err := open(dir)
+	objects, err := localObjects(dir)
 	if err != nil {
 		return nil, err
 	}
-	return checkout(ctx, opened.Storer, commit)
+	return checkout(ctx, objects, commit)
+}
+
+// Gitlinks implements [source.Host].
+func (l *Local) Gitlinks(
+	ctx context.Context, tenant string, repo source.Repository, commit string,
+) (map[string]string, error) {
+	dir, isLocal := localDir(repo)
+	if !isLocal {
+		return l.others.Gitlinks(ctx, tenant, repo, commit)
+	}
+	objects, err := localObjects(dir)
+	if err != nil {
+		return nil, err
+	}
+	return gitlinks(ctx, objects, commit)
 }
 
 func localDir(repo source.Repository) (dir string, isLocal bool) {
@@ -83,6 +99,14 @@ func open(dir string) (*gogit.Repository, error) {
 	return opened, nil
 }
 
+func localObjects(dir string) (storer.EncodedObjectStorer, error) {
+	opened, err := open(dir)
+	if err != nil {
+		return nil, err
+	}
+	return opened.Storer, nil
+}
+
 func localRefs(dir string) (refs, error) {
 	opened, err := open(dir)
 	if err != nil {
@@ -94,7 +118,7 @@ func localRefs(dir string) (refs, error) {
 	}
 	all := refs{}
 	if head, err := opened.Head(); err == nil {
-		all["HEAD"] = head.Hash()
+		all[source.Head] = head.Hash()
 	}
 	return all, references.ForEach(func(ref *plumbing.Reference) error {
 		if ref.Type() != plumbing.HashReference {

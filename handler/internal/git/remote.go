@@ -2,19 +2,19 @@ package git
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
-	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/storer"
 
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/source"
 )
 
-// timeout bounds one call, well within the 230 seconds that Azure's front end waits for an answer.
-const timeout = 90 * time.Second
+// listTimeout bounds a call that downloads no files, well within the 230 seconds that Azure's front end waits.
+const listTimeout = 90 * time.Second
 
 // Connections opens the current version of a Connection.
 type Connections interface {
@@ -42,31 +42,32 @@ func NewRemote(config Config) *Remote {
 	return &Remote{config: config}
 }
 
-// Resolve implements [source.Host].
+// Resolve implements [source.Host]. The protocol knows no abbreviations, so one takes the list of all commits.
 func (r *Remote) Resolve(ctx context.Context, tenant string, repo source.Repository, ref string) (string, error) {
-	return talk(ctx, r, tenant, repo, func(_ context.Context, s *session) (string, error) { return s.refs.resolve(ref) })
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	return talk(ctx, r, tenant, repo, func(s *session) (string, error) {
+		return s.refs.resolve(ref, func() (storer.EncodedObjectStorer, error) {
+			return s.fetch(ctx, s.tips(), false, packp.FilterTreeDepth(0))
+		})
+	})
 }
 
 // Tags implements [source.Host].
 func (r *Remote) Tags(ctx context.Context, tenant string, repo source.Repository) ([]source.Tag, error) {
-	return talk(ctx, r, tenant, repo, func(_ context.Context, s *session) ([]source.Tag, error) {
-		return s.refs.tags(), nil
-	})
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	return talk(ctx, r, tenant, repo, func(s *session) ([]source.Tag, error) { return s.refs.tags(), nil })
 }
 
 // Archive implements [source.Host].
 func (r *Remote) Archive(
 	ctx context.Context, tenant string, repo source.Repository, commit string,
 ) (archive.Files, error) {
-	return talk(ctx, r, tenant, repo, func(ctx context.Context, s *session) (archive.Files, error) {
-		if !source.IsCommit(commit) || len(s.refs) == 0 {
-			return nil, source.UnknownRef(commit)
-		}
-		objects, err := s.fetch(ctx, []plumbing.Hash{plumbing.NewHash(commit)}, true)
-		if err != nil && errors.Join(s.guard.refusal, ctx.Err()) == nil && !isProblem(err) {
-			// Some servers hand out only what a ref points to, so an older commit takes the whole history.
-			objects, err = s.fetch(ctx, s.tips(), false)
-		}
+	ctx, cancel := context.WithTimeout(ctx, source.DownloadTimeout)
+	defer cancel()
+	return talk(ctx, r, tenant, repo, func(s *session) (archive.Files, error) {
+		objects, err := s.fetchCommit(ctx, commit, "")
 		if err != nil {
 			return nil, err
 		}
@@ -74,19 +75,32 @@ func (r *Remote) Archive(
 	})
 }
 
+// Gitlinks implements [source.Host].
+func (r *Remote) Gitlinks(
+	ctx context.Context, tenant string, repo source.Repository, commit string,
+) (map[string]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, source.DownloadTimeout)
+	defer cancel()
+	return talk(ctx, r, tenant, repo, func(s *session) (map[string]string, error) {
+		objects, err := s.fetchCommit(ctx, commit, packp.FilterBlobNone())
+		if err != nil {
+			return nil, err
+		}
+		return gitlinks(ctx, objects, commit)
+	})
+}
+
 // talk runs one conversation with a repository's server.
 func talk[T any](
-	ctx context.Context, r *Remote, tenant string, repo source.Repository, do func(context.Context, *session) (T, error),
+	ctx context.Context, r *Remote, tenant string, repo source.Repository, do func(*session) (T, error),
 ) (result T, err error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
 	g, err := r.guard(ctx, tenant, repo)
 	if err != nil {
 		return result, err
 	}
 	s, err := connect(ctx, g, repo.URL)
 	if err == nil {
-		result, err = do(ctx, s)
+		result, err = do(s)
 	}
 	if err != nil {
 		return result, g.explain(ctx, err)

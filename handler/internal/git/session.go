@@ -20,6 +20,7 @@ import (
 	"github.com/go-git/go-git/v5/storage/memory"
 
 	"github.com/plangate/plangate/handler/internal/archive"
+	"github.com/plangate/plangate/handler/internal/source"
 )
 
 // session is a conversation with one repository, after it has listed its refs.
@@ -51,7 +52,7 @@ func connect(ctx context.Context, g *guard, url string) (*session, error) {
 	maps.Copy(s.refs, listed.References)
 	maps.Copy(s.refs, listed.Peeled)
 	if listed.Head != nil {
-		s.refs["HEAD"] = *listed.Head
+		s.refs[source.Head] = *listed.Head
 	}
 	return s, nil
 }
@@ -67,13 +68,35 @@ func (s *session) tips() []plumbing.Hash {
 	return tips
 }
 
-// fetch returns the objects of commits: without their history, if shallow is set and the server can do that.
-func (s *session) fetch(ctx context.Context, commits []plumbing.Hash, shallow bool) (*memory.Storage, error) {
+// fetchCommit returns objects among which are those of a commit, if the repository has it.
+func (s *session) fetchCommit(ctx context.Context, commit string, filter packp.Filter) (*memory.Storage, error) {
+	if !source.IsCommit(commit) || len(s.refs) == 0 {
+		return nil, source.UnknownRef(commit)
+	}
+	objects, err := s.fetch(ctx, []plumbing.Hash{plumbing.NewHash(commit)}, true, filter)
+	if err != nil && errors.Join(s.guard.refusal, ctx.Err()) == nil && !isProblem(err) {
+		// Some servers hand out only what a ref points to, so an older commit takes the whole history.
+		return s.fetch(ctx, s.tips(), false, filter)
+	}
+	return objects, err
+}
+
+// fetch returns the objects of commits. Where the server can, it leaves out their history if shallow is set, and what
+// a filter excludes.
+func (s *session) fetch(
+	ctx context.Context, commits []plumbing.Hash, shallow bool, filter packp.Filter,
+) (*memory.Storage, error) {
 	request := packp.NewUploadPackRequestFromCapabilities(s.offers)
 	request.Wants = commits
 	if shallow && s.offers.Supports(capability.Shallow) {
 		request.Depth = packp.DepthCommits(1)
 		if err := request.Capabilities.Set(capability.Shallow); err != nil {
+			return nil, err
+		}
+	}
+	if filter != "" && s.offers.Supports(capability.Filter) {
+		request.Filter = filter
+		if err := request.Capabilities.Set(capability.Filter); err != nil {
 			return nil, err
 		}
 	}

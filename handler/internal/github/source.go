@@ -31,6 +31,15 @@ func (c *Client) open(ctx context.Context, tenant string, repo source.Repository
 	return s.repository("repository.url", strings.TrimSuffix(strings.Join(path, "/"), ".git"))
 }
 
+// openAt also refuses a commit that is not a full id.
+func (c *Client) openAt(ctx context.Context, tenant string, repo source.Repository, commit string) (repository, error) {
+	r, err := c.open(ctx, tenant, repo)
+	if err == nil && !source.IsCommit(commit) {
+		return repository{}, source.UnknownRef(commit)
+	}
+	return r, err
+}
+
 // Resolve implements [source.Host]. It takes a commit id on trust.
 func (c *Client) Resolve(ctx context.Context, tenant string, repo source.Repository, ref string) (string, error) {
 	r, err := c.open(ctx, tenant, repo)
@@ -40,7 +49,7 @@ func (c *Client) Resolve(ctx context.Context, tenant string, repo source.Reposit
 	if source.IsCommit(ref) {
 		return strings.ToLower(ref), nil
 	}
-	names, err := hostapi.FullRefs(ref)
+	names, err := r.fullRefs(ctx, ref)
 	if err != nil {
 		return "", err
 	}
@@ -54,7 +63,32 @@ func (c *Client) Resolve(ctx context.Context, tenant string, repo source.Reposit
 			return r.peel(ctx, ref, found.GetObject())
 		}
 	}
+	if source.IsAbbreviation(ref) {
+		return r.expand(ctx, ref)
+	}
 	return "", r.unknown(ctx, ref)
+}
+
+func (r repository) fullRefs(ctx context.Context, ref string) ([]string, error) {
+	if ref != source.Head {
+		return hostapi.FullRefs(ref)
+	}
+	described, err := r.describe(ctx)
+	return []string{"refs/heads/" + described.GetDefaultBranch()}, err
+}
+
+// expand returns the commit whose id starts with an abbreviation.
+func (r repository) expand(ctx context.Context, abbreviation string) (string, error) {
+	prefix := strings.ToLower(abbreviation)
+	commit, _, err := r.api().Repositories.GetCommitSHA1(ctx, r.owner, r.name, prefix, "")
+	switch status := hostapi.Status(err); {
+	case status == http.StatusNotFound || status == http.StatusConflict || status == http.StatusUnprocessableEntity:
+	case err != nil:
+		return "", r.Explain(err, "read the commits of "+r.String(), needsContents)
+	case source.IsCommit(commit) && strings.HasPrefix(commit, prefix):
+		return commit, nil
+	}
+	return "", r.unknown(ctx, abbreviation)
 }
 
 // peel follows annotated tags to their commit.
@@ -110,12 +144,11 @@ func (c *Client) Tags(ctx context.Context, tenant string, repo source.Repository
 func (c *Client) Archive(
 	ctx context.Context, tenant string, repo source.Repository, commit string,
 ) (archive.Files, error) {
-	r, err := c.open(ctx, tenant, repo)
+	ctx, cancel := context.WithTimeout(ctx, source.DownloadTimeout)
+	defer cancel()
+	r, err := c.openAt(ctx, tenant, repo, commit)
 	if err != nil {
 		return nil, err
-	}
-	if !source.IsCommit(commit) {
-		return nil, source.UnknownRef(commit)
 	}
 	data, err := r.tarball(ctx, commit)
 	if hostapi.Status(err) == http.StatusNotFound {
@@ -124,13 +157,17 @@ func (c *Client) Archive(
 	if err != nil {
 		return nil, r.Explain(err, "download "+r.String(), needsContents)
 	}
-	return archive.ReadWrapped(data)
+	files, err := archive.ReadWrapped(data)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.restore(ctx, commit, files); err != nil {
+		return nil, err
+	}
+	return files, nil
 }
 
 func (r repository) tarball(ctx context.Context, commit string) ([]byte, error) {
-	// GetArchiveLink goes round the HTTP client, and so round its timeout.
-	ctx, cancel := context.WithTimeout(ctx, hostapi.Timeout)
-	defer cancel()
 	options := &gh.RepositoryContentGetOptions{Ref: commit}
 	link, _, err := r.api().Repositories.GetArchiveLink(ctx, r.owner, r.name, gh.Tarball, options, 0)
 	if err != nil {

@@ -13,11 +13,12 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/secret"
+	"github.com/plangate/plangate/handler/internal/source"
 )
 
 const (
-	// Timeout bounds one request, well within the 230 seconds that Azure's front end waits for an answer.
-	Timeout = 90 * time.Second
+	// timeout bounds one request other than a download, well within the 230 seconds that Azure's front end waits.
+	timeout = 90 * time.Second
 	// maxSends bounds how often one request is sent. It is sent again only after an answer that turned it away unread.
 	maxSends = 3
 	// tokenMargin is how long before its expiry a token is replaced.
@@ -67,17 +68,24 @@ func Fixed(header string) TokenSource {
 
 // Client returns a client that signs its requests, sends them to the link's host alone, and keeps to the link's rate
 // limit. It follows no redirect, and makes an error of a refusal; see [Status] and [Link.Explain].
-func (l *Link) Client(source TokenSource) *http.Client {
-	return PlainClient(&signingTransport{link: l, source: source})
+func (l *Link) Client(tokens TokenSource) *http.Client {
+	return PlainClient(&signingTransport{link: l, source: tokens})
 }
 
 // PlainClient returns a client that adds no credential and follows no redirect.
 func PlainClient(transport http.RoundTripper) *http.Client {
 	return &http.Client{
 		Transport:     transport,
-		Timeout:       Timeout,
+		Timeout:       timeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
+}
+
+// ForDownloads returns a copy of a client that waits as long as the largest archive may take.
+func ForDownloads(client *http.Client) *http.Client {
+	patient := *client
+	patient.Timeout = source.DownloadTimeout
+	return &patient
 }
 
 type signingTransport struct {
@@ -167,7 +175,7 @@ func (l *Link) Download(ctx context.Context, address *url.URL) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := PlainClient(l.config.Transport).Do(request)
+	response, err := ForDownloads(PlainClient(l.config.Transport)).Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,11 @@ import (
 	"strings"
 )
 
-const azureRepos = "dev.azure.com"
+const (
+	azureRepos = "dev.azure.com"
+	// olderAzureRepos follows the name of an organization.
+	olderAzureRepos = ".visualstudio.com"
+)
 
 // Same reports whether two clone URLs name one repository.
 func Same(a, b string) bool {
@@ -30,7 +34,7 @@ func Canonical(repositoryURL string) string {
 	}
 	host := strings.TrimSuffix(strings.ToLower(u.Host), ":443")
 	name := strings.TrimSuffix(strings.ToLower(path.Clean("/"+u.Path)), ".git")
-	if organisation, isOlder := strings.CutSuffix(host, ".visualstudio.com"); isOlder {
+	if organisation, isOlder := strings.CutSuffix(host, olderAzureRepos); isOlder {
 		host, name = azureRepos, path.Join("/", organisation, strings.TrimPrefix(name+"/", "/defaultcollection/"))
 	}
 	// Azure Repos lets a URL leave out a project that has the repository's name.

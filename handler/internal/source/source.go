@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/plangate/plangate/handler/internal/archive"
@@ -17,6 +18,13 @@ const (
 	maxURLLength = 1024
 	maxRefLength = 255
 )
+
+// Head is the ref of a repository's default branch.
+const Head = "HEAD"
+
+// DownloadTimeout bounds the reading of one commit, submodules included. It lets the largest download through at
+// 1.5 MB a second, and leaves room within the 230 seconds that Azure's front end waits for an answer.
+const DownloadTimeout = 180 * time.Second
 
 // Repository is a git repository and the way into it.
 type Repository struct {
@@ -32,11 +40,15 @@ type Tag struct {
 
 // Host reads repositories. It checks no roles: whoever stores a [Repository] checks the use of its Connection.
 type Host interface {
-	// Resolve returns the commit of a tag, a branch or a full commit id, or [UnknownRef]. A tag wins over a branch of
-	// its name, as in git; "refs/tags/…" and "refs/heads/…" leave no doubt.
+	// Resolve returns the commit of a tag, a branch, [Head] or a commit id, which may be abbreviated, or [UnknownRef]. As
+	// in git, a tag wins over a branch of its name, and both over an abbreviation; "refs/tags/…" and "refs/heads/…" leave
+	// no doubt.
 	Resolve(ctx context.Context, tenant string, repo Repository, ref string) (commit string, err error)
 	// Archive returns the repository's files at a commit, or [UnknownRef]: Resolve may take a commit id on trust.
 	Archive(ctx context.Context, tenant string, repo Repository, commit string) (archive.Files, error)
+	// Gitlinks returns, by its path, the commit of each submodule that the repository has at a commit. Archive leaves
+	// their files out, and [Clone] puts them in.
+	Gitlinks(ctx context.Context, tenant string, repo Repository, commit string) (map[string]string, error)
 	// Tags returns every tag.
 	Tags(ctx context.Context, tenant string, repo Repository) ([]Tag, error)
 }
@@ -77,10 +89,16 @@ func (r Repository) Link(commit, dir string) string {
 	return strings.TrimSuffix(u.String(), "/")
 }
 
-var commitPattern = regexp.MustCompile(`^[0-9a-fA-F]{40}$`)
+var (
+	commitPattern       = regexp.MustCompile(`^[0-9a-fA-F]{40}$`)
+	abbreviationPattern = regexp.MustCompile(`^[0-9a-fA-F]{7,39}$`)
+)
 
 // IsCommit reports whether ref is a full commit id.
 func IsCommit(ref string) bool { return commitPattern.MatchString(ref) }
+
+// IsAbbreviation reports whether ref could be the start of a commit id, no shorter than git itself prints one.
+func IsAbbreviation(ref string) bool { return abbreviationPattern.MatchString(ref) }
 
 // CheckRef records a fault unless ref could name a tag, a branch or a commit.
 func CheckRef(field, ref string, faults *problem.Fields) {
@@ -97,5 +115,6 @@ func UnknownRef(ref string) error {
 			"The repository has no branch %q. Check the name, minding its case, or push it first.", branch)
 	}
 	return problem.New(problem.Invalid, "unknown_ref",
-		"The repository has no tag, branch or commit %q. Push it first; a commit needs all 40 digits of its id.", ref)
+		"The repository has no tag, branch or commit %q. Push it first; a commit needs at least 7 digits of its id, "+
+			"and enough to tell it from the others.", ref)
 }
