@@ -21,6 +21,8 @@ var itemsRoute = uuid.MustParse("fb93c0db-47ed-4a31-8c20-47552878fb44")
 func (c *Client) Archive(
 	ctx context.Context, tenant string, repo source.Repository, commit string,
 ) (archive.Files, error) {
+	ctx, cancel := context.WithTimeout(ctx, source.DownloadTimeout)
+	defer cancel()
 	r, err := c.openAt(ctx, tenant, repo, commit)
 	if err != nil {
 		return nil, err
@@ -29,7 +31,28 @@ func (c *Client) Archive(
 	if err != nil {
 		return nil, r.explainAt(ctx, err, commit, "download "+r.String())
 	}
-	return archive.Read(withUnixModes(data))
+	files, err := archive.Read(withUnixModes(data))
+	if err != nil || !mayHoldGitlinks(files) {
+		return files, err
+	}
+	gitlinks, err := r.gitlinks(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	for name := range gitlinks {
+		delete(files, name)
+	}
+	return files, nil
+}
+
+// mayHoldGitlinks reports whether a file holds just a commit id, which is what the zip has in place of a submodule.
+func mayHoldGitlinks(files archive.Files) bool {
+	for _, file := range files {
+		if len(file.Data) == commitDigits && source.IsCommit(string(file.Data)) {
+			return true
+		}
+	}
+	return false
 }
 
 // Gitlinks implements [source.Host].
@@ -40,6 +63,10 @@ func (c *Client) Gitlinks(
 	if err != nil {
 		return nil, err
 	}
+	return r.gitlinks(ctx, commit)
+}
+
+func (r repository) gitlinks(ctx context.Context, commit string) (map[string]string, error) {
 	items, err := r.git.GetItems(ctx, git.GetItemsArgs{
 		Project: &r.project, RepositoryId: &r.name, ScopePath: new("/"),
 		RecursionLevel:    &git.VersionControlRecursionTypeValues.Full,

@@ -1,6 +1,8 @@
 package azuredevops_test
 
 import (
+	"net/url"
+	"path"
 	"strings"
 	"testing"
 
@@ -10,11 +12,27 @@ import (
 	"github.com/plangate/plangate/handler/internal/hostapi/hostapitest"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/source"
+	"github.com/plangate/plangate/handler/internal/testenv"
 )
 
 func TestRepositoriesAreReadAsGitHasThem(t *testing.T) {
 	w := newWorld(t, adotest.Options{})
 	hostapitest.CheckSource(t, w.client, w.source(), w.git)
+}
+
+func TestACloneEqualsGitsOwn(t *testing.T) {
+	w := newWorld(t, adotest.Options{})
+	ssh := "git@ssh.dev.azure.com:v3/" + path.Base(w.host.OrganizationURL) + "/" + url.PathEscape(adotest.Project) + "/"
+	hostapitest.CheckClone(t, w.client, func(name string, git *testenv.Repo) (source.Repository, string) {
+		return source.Repository{URL: w.host.AddRepository(name, git).CloneURL, Connection: "ci"}, ssh + name
+	})
+}
+
+func TestARepositoryWithoutSubmodulesTakesOneCall(t *testing.T) {
+	w := newWorld(t, adotest.Options{})
+	_, err := source.Clone(t.Context(), w.client, tenant, w.source(), w.git.Commit(map[string]string{"a": "b"}))
+	assert.NoError(t, err)
+	assert.Len(t, w.host.TakeRequests("GET "), 1)
 }
 
 func TestAURLThatIsNotARepositoryOfTheConnectionsOrganizationIsNeverCalled(t *testing.T) {

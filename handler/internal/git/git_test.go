@@ -2,6 +2,7 @@ package git_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/cgi" //nolint:gosec // The flaw that the check names was mended in Go 1.6.3.
 	"net/http/httptest"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -97,24 +99,57 @@ func TestEveryKindOfRefLeadsToItsCommit(t *testing.T) {
 	repo.Git("branch", "release/1.x")
 	second := repo.Commit(map[string]string{"main.tf": "2"})
 	repo.Git("branch", "v1.0.0")
+	repo.Git("branch", first[:8])
+	repo.Git("config", "uploadpack.allowFilter", "true")
 
 	everyWay(t, repo, func(t *testing.T, host source.Host, r source.Repository) {
 		for ref, want := range map[string]string{
 			"v1.0.0": first, "network/v1.0.0": first, "nested": first, "release/1.x": first, "refs/tags/v1.0.0": first,
 			"main": second, "HEAD": second, "refs/heads/v1.0.0": second, strings.ToUpper(first): first,
+			first[:7]: first, strings.ToUpper(first[:39]): first, first[:8]: second,
 		} {
 			got, err := host.Resolve(t.Context(), "acme", r, ref)
 			require.NoError(t, err, ref)
 			assert.Equal(t, want, got, ref)
 		}
-		_, err := host.Resolve(t.Context(), "acme", r, "v1")
-		assert.Equal(t, "unknown_ref", problem.Code(err))
+		for _, ref := range []string{"v1", first[:6], "123456789abc"} {
+			_, err := host.Resolve(t.Context(), "acme", r, ref)
+			assert.Equal(t, "unknown_ref", problem.Code(err), ref)
+		}
 
 		tags, err := host.Tags(t.Context(), "acme", r)
 		require.NoError(t, err)
 		assert.Equal(t, []source.Tag{
 			{Name: "nested", Commit: first}, {Name: "network/v1.0.0", Commit: first}, {Name: "v1.0.0", Commit: first},
 		}, tags)
+	})
+}
+
+func TestAnAbbreviationOfTwoCommitsNamesNeither(t *testing.T) {
+	repo := testenv.NewRepo(t)
+	tree, seen := repo.Git("write-tree"), map[string]string{}
+	var twins []string
+	for i := 0; twins == nil; i++ {
+		text := fmt.Sprintf("tree %s\nauthor A <a> 0 +0000\ncommitter A <a> 0 +0000\n\n%d\n", tree, i)
+		prefix := plumbing.ComputeHash(plumbing.CommitObject, []byte(text)).String()[:7]
+		if twin, found := seen[prefix]; found {
+			twins = []string{twin, text}
+		}
+		seen[prefix] = text
+	}
+	var commit string
+	for i, text := range twins {
+		require.NoError(t, os.WriteFile(filepath.Join(repo.Dir, "commit"), []byte(text), 0o600))
+		commit = repo.Git("hash-object", "-w", "-t", "commit", "commit")
+		repo.Git("branch", fmt.Sprint("twin-", i), commit)
+	}
+
+	everyWay(t, repo, func(t *testing.T, host source.Host, r source.Repository) {
+		_, err := host.Resolve(t.Context(), "acme", r, commit[:7])
+		assert.Equal(t, "unknown_ref", problem.Code(err), err)
+		got, err := host.Resolve(t.Context(), "acme", r, commit[:12])
+		require.NoError(t, err)
+		assert.Equal(t, commit, got)
 	})
 }
 
@@ -144,6 +179,10 @@ func TestAnEmptyRepositoryHasNoRefs(t *testing.T) {
 		tags, err := host.Tags(t.Context(), "acme", r)
 		require.NoError(t, err)
 		assert.Empty(t, tags)
+		for _, ref := range []string{source.Head, "1234567"} {
+			_, err = host.Resolve(t.Context(), "acme", r, ref)
+			assert.Equal(t, "unknown_ref", problem.Code(err), err)
+		}
 		_, err = host.Archive(t.Context(), "acme", r, strings.Repeat("a", 40))
 		assert.Equal(t, "unknown_ref", problem.Code(err), err)
 	})
@@ -181,7 +220,8 @@ func TestARepositoryPastTheLimitsIsRefused(t *testing.T) {
 	}
 	wide := repo.Git("commit-tree", "-m", "Wide", tree)
 	repo.Git("tag", "wide", wide)
-	large := repo.Commit(map[string]string{"zeros": string(make([]byte, archive.MaxRepositorySize+1))})
+	require.NoError(t, os.Truncate(filepath.Join(repo.Dir, "f"), archive.MaxRepositorySize+1))
+	large := repo.Commit(nil)
 
 	server := serve(t, backend(t, repo))
 	for _, commit := range []string{wide, large} {

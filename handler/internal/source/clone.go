@@ -78,9 +78,6 @@ func (c *cloner) read(ctx context.Context, dir string, repo Repository, commit s
 // place adds a part of repo, and then its submodules, to the tree.
 func (c *cloner) place(ctx context.Context, p part, repo Repository, depth int) error {
 	for name, file := range p.files {
-		if _, isSubmodule := p.gitlinks[name]; isSubmodule {
-			continue
-		}
 		if err := c.budget.Spend(int64(len(file.Data))); err != nil {
 			return err
 		}

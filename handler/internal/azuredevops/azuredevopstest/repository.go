@@ -98,7 +98,13 @@ func (r *Repository) describe() object {
 	}
 }
 
-func (*Server) getRepository(c *call) answer { return hostapitest.OK(c.repo.describe()) }
+func (*Server) getRepository(c *call) answer {
+	described := c.repo.describe()
+	if len(c.repo.git.Refs("")) == 0 {
+		delete(described, "defaultBranch")
+	}
+	return hostapitest.OK(described)
+}
 
 func (*Server) listRefs(c *call) answer {
 	var refs []object
@@ -121,17 +127,39 @@ func paginate(c *call, all []object) answer {
 	return collection(hostapitest.Page(all, offset, size))
 }
 
-func (*Server) getZip(c *call) answer {
-	commit := c.FormValue("versionDescriptor.version")
-	if c.FormValue("path")+c.FormValue("scopePath") != "/" || c.FormValue("$format") != "zip" ||
-		c.FormValue("versionDescriptor.versionType") != "commit" {
-		return invalid("The double serves only the zip of a whole commit.")
+func (*Server) listCommits(c *call) answer {
+	from, to := c.FormValue("searchCriteria.fromCommitId"), c.FormValue("searchCriteria.toCommitId")
+	if len(from) != 40 || len(to) != 40 {
+		return invalid("An object ID must be 40 characters long and only have hex digits.")
 	}
-	data, ok := c.repo.git.Archive("zip", "", commit)
+	var commits []object
+	for _, id := range c.repo.git.Commits("") {
+		if from <= id && id <= to {
+			commits = append(commits, object{"commitId": id})
+		}
+	}
+	return collection(commits, 0)
+}
+
+func (*Server) getItems(c *call) answer {
+	commit, asZip := c.FormValue("versionDescriptor.version"), c.FormValue("$format") == "zip"
+	if c.FormValue("path")+c.FormValue("scopePath") != "/" || !asZip && c.FormValue("recursionLevel") != "full" ||
+		c.FormValue("versionDescriptor.versionType") != "commit" {
+		return invalid("The double serves only the zip or the list of a whole commit.")
+	}
+	entries, ok := c.repo.git.Tree(commit, true)
 	if !ok {
 		return notFound("TF401175: The version descriptor <Commit: %s> could not be resolved.", commit)
 	}
-	data, err := asOnWindows(data, c.FormValue("zipForUnix") == "true" && c.FormValue("path") == "")
+	if !asZip {
+		items := []object{{"path": "/", "gitObjectType": "tree", "commitId": commit}}
+		for _, entry := range entries {
+			items = append(items,
+				object{"path": "/" + entry.Path, "gitObjectType": entry.Type, "objectId": entry.Object, "commitId": commit})
+		}
+		return collection(items, 0)
+	}
+	data, err := zipOf(c.repo.git, entries, c.FormValue("zipForUnix") == "true" && c.FormValue("path") == "")
 	if err != nil {
 		return invalid("The double could not make the zip: %v", err)
 	}

@@ -3,38 +3,39 @@ package azuredevopstest
 import (
 	"archive/zip"
 	"bytes"
-	"io/fs"
+
+	"github.com/plangate/plangate/handler/internal/hostapi/hostapitest"
 )
 
-// The attributes that Azure DevOps gives for zipForUnix: a Unix mode above MS-DOS's bit for a directory.
-const (
-	executableAttributes = 0o100755<<16 | 0x10
-	linkAttributes       = 0o120777<<16 | 0x10
-)
+// unixAttributes holds, by git's mode, what Azure DevOps gives for zipForUnix: a Unix mode above MS-DOS's bit for a
+// directory.
+var unixAttributes = map[string]uint32{"100755": 0o100755<<16 | 0x10, "120000": 0o120777<<16 | 0x10}
 
-// asOnWindows rewrites git's zip as Azure DevOps has it: made on Windows, and with no entries for directories.
-func asOnWindows(data []byte, forUnix bool) ([]byte, error) {
-	packed, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
-	if err != nil {
-		return nil, err
-	}
-	var rewritten bytes.Buffer
-	writer := zip.NewWriter(&rewritten)
-	for _, entry := range packed.File {
-		mode := entry.Mode()
-		entry.CreatorVersion, entry.ExternalAttrs = entry.CreatorVersion&0xff, 0
-		switch {
-		case mode.IsDir():
+// zipOf packs entries as Azure DevOps does: on Windows, without directories, and with no regard for .gitattributes. A
+// submodule becomes a file that holds the id of its commit.
+func zipOf(git hostapitest.Git, entries []hostapitest.Entry, forUnix bool) ([]byte, error) {
+	var packed bytes.Buffer
+	writer := zip.NewWriter(&packed)
+	for _, entry := range entries {
+		content := []byte(entry.Object)
+		switch entry.Type {
+		case "tree":
 			continue
-		case forUnix && mode.Type() == fs.ModeSymlink:
-			entry.ExternalAttrs = linkAttributes
-		case forUnix && mode&0o100 != 0:
-			entry.ExternalAttrs = executableAttributes
+		case "blob":
+			content, _ = git.Blob(entry.Object) // It has just been listed.
 		}
-		if err := writer.Copy(entry); err != nil {
+		header := &zip.FileHeader{Name: entry.Path, Method: zip.Deflate}
+		if forUnix {
+			header.ExternalAttrs = unixAttributes[entry.Mode]
+		}
+		file, err := writer.CreateHeader(header)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := file.Write(content); err != nil {
 			return nil, err
 		}
 	}
-	err = writer.Close()
-	return rewritten.Bytes(), err
+	err := writer.Close()
+	return packed.Bytes(), err
 }

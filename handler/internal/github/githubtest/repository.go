@@ -85,7 +85,7 @@ func (*Server) getRef(c *call) answer {
 	case ok:
 		return hostapitest.OK(object{"ref": ref.Name, "object": object{"type": ref.Type, "sha": ref.Object}})
 	case len(c.repo.git.Refs("")) == 0:
-		return hostapitest.Refusal(http.StatusConflict, "Git Repository is empty.")
+		return emptyRepository()
 	default:
 		return notFound()
 	}
@@ -139,7 +139,7 @@ func (s *Server) download(r *http.Request) answer {
 	defer s.mu.Unlock()
 	if repo, ref := s.repositoryOf(r), r.PathValue("ref"); repo != nil && r.FormValue("token") == downloadToken {
 		wrapper := fmt.Sprintf("%s-%.7s/", strings.ReplaceAll(repo.FullName, "/", "-"), ref)
-		if data, ok := repo.git.Archive("tar.gz", wrapper, ref); ok {
+		if data, ok := repo.git.Tarball(wrapper, ref); ok {
 			return hostapitest.OK(data)
 		}
 	}

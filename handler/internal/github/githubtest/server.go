@@ -26,6 +26,8 @@ type Options struct {
 	Host string
 	// NoRunDetails refuses to tell the id of a dispatched run, as Enterprise Server 3.19 does.
 	NoRunDetails bool
+	// MaxTreeEntries is where the listing of a tree is cut short. It is GitHub's 100,000 if zero.
+	MaxTreeEntries int
 	// Now is [time.Now] if nil.
 	Now func() time.Time
 }
@@ -81,6 +83,9 @@ var routes = []route{
 	{"GET " + repoPath + "/actions/runs/{run_id}", ReadActions, (*Server).getRun},
 	{"POST " + repoPath + "/actions/runs/{run_id}/cancel", WriteActions, (*Server).cancelRun},
 	{"GET " + repoPath + "/contents/{path...}", Contents, (*Server).getContent},
+	{"GET " + repoPath + "/commits/{ref}", Contents, (*Server).getCommit},
+	{"GET " + repoPath + "/git/blobs/{file_sha}", Contents, (*Server).getBlob},
+	{"GET " + repoPath + "/git/trees/{tree_sha}", Contents, (*Server).getTree},
 	{"GET " + repoPath + "/git/ref/{ref...}", Contents, (*Server).getRef},
 	{"GET " + repoPath + "/git/tags/{tag_sha}", Contents, (*Server).getTag},
 	{"GET " + repoPath + "/tags", Metadata, (*Server).listTags},
@@ -97,6 +102,7 @@ func New(t testing.TB, options Options) *Server {
 	if options.Host = cmp.Or(options.Host, "github.com"); options.Now == nil {
 		options.Now = time.Now
 	}
+	options.MaxTreeEntries = cmp.Or(options.MaxTreeEntries, 100_000)
 	s := &Server{
 		Server: hostapitest.NewServer(t, options.Now), t: t, options: options, token: "ghp_" + rand.Text(),
 		lastID: 5_000_000_000, repositories: map[string]*Repository{}, installed: map[string]time.Time{},

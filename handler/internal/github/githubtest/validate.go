@@ -65,7 +65,8 @@ func (o operation) checkRequest(r *http.Request) ([]byte, error) {
 // The description leaves out many refusals, so only a success must have a described status.
 func (o operation) checkAnswer(r *http.Request, a answer) (body any, err error) {
 	body = a.Body
-	if described := o.Operation.Responses.Status(a.Status); described != nil && body != nil {
+	_, isRaw := body.([]byte) // GitHub's own media types have no schema.
+	if described := o.Operation.Responses.Status(a.Status); described != nil && body != nil && !isRaw {
 		if content := described.Value.Content.Get(jsonType); content != nil {
 			if body, err = conform(content.Schema.Value, hostapitest.Marshal(body)); err != nil {
 				return a.Body, err
@@ -74,7 +75,7 @@ func (o operation) checkAnswer(r *http.Request, a answer) (body any, err error) 
 	}
 	input := &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: o.input(r), Status: a.Status, Header: http.Header{"Content-Type": {jsonType}},
-		Options: &openapi3filter.Options{IncludeResponseStatus: a.Status < http.StatusBadRequest},
+		Options: &openapi3filter.Options{IncludeResponseStatus: a.Status < http.StatusBadRequest, ExcludeResponseBody: isRaw},
 	}
 	for name, values := range a.Header {
 		input.Header[name] = values

@@ -5,6 +5,8 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 )
@@ -87,7 +89,42 @@ func (g Git) File(revision, path string) ([]byte, bool) {
 	return g.run("cat-file", "blob", revision+":"+path)
 }
 
-// Archive returns the files at a commit, as "tar.gz" or "zip", with a prefix before each path.
-func (g Git) Archive(format, prefix, commit string) ([]byte, bool) {
-	return g.run("archive", "--format="+format, "--prefix="+prefix, commit)
+// Blob returns the content of a blob.
+func (g Git) Blob(id string) ([]byte, bool) { return g.run("cat-file", "blob", id) }
+
+// Entry is a file, a directory or a submodule in a tree.
+type Entry struct {
+	Path, Mode string
+	// Type is blob, tree or commit.
+	Type, Object string
+	Size         int
+}
+
+// Tree returns the entries of a tree or a commit, with those of its directories if recursive is set.
+func (g Git) Tree(id string, recursive bool) ([]Entry, bool) {
+	args := []string{"ls-tree", "-z", "--long", "-t"}
+	if recursive {
+		args = append(args, "-r")
+	}
+	out, ok := g.run(append(args, id)...)
+	var entries []Entry
+	for line := range strings.FieldsFuncSeq(string(out), func(r rune) bool { return r == 0 }) {
+		facts, path, _ := strings.Cut(line, "\t")
+		words := strings.Fields(facts)
+		size, _ := strconv.Atoi(words[3]) // Only a blob has one.
+		entries = append(entries, Entry{Path: path, Mode: words[0], Type: words[1], Object: words[2], Size: size})
+	}
+	return entries, ok
+}
+
+// Commits returns the commits whose ids start with a prefix.
+func (g Git) Commits(prefix string) []string {
+	out, _ := g.run("rev-list", "--all") // Nothing is found then.
+	return slices.DeleteFunc(strings.Fields(string(out)), func(id string) bool { return !strings.HasPrefix(id, prefix) })
+}
+
+// Tarball returns what "git archive" makes of a commit, with a prefix before each path. It obeys export-ignore and
+// export-subst.
+func (g Git) Tarball(prefix, commit string) ([]byte, bool) {
+	return g.run("archive", "--format=tar.gz", "--prefix="+prefix, commit)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -18,8 +19,10 @@ import (
 
 // CheckSource tests the contract of [source.Host] on a host that serves git, which must be empty, as repo.
 func CheckSource(t *testing.T, host source.Host, repo source.Repository, git *testenv.Repo) {
-	_, err := host.Resolve(t.Context(), Tenant, repo, "main")
-	AssertProblem(t, err, problem.Invalid, "unknown_ref", `"main"`)
+	for _, ref := range []string{"main", source.Head, "1234567"} {
+		_, err := host.Resolve(t.Context(), Tenant, repo, ref)
+		AssertProblem(t, err, problem.Invalid, "unknown_ref", strconv.Quote(ref))
+	}
 
 	first := git.Commit(map[string]string{"modules/main.tf": "# first\r\n"})
 	git.Git("tag", "v1.0.0")
@@ -31,11 +34,13 @@ func CheckSource(t *testing.T, host source.Host, repo source.Repository, git *te
 	require.NoError(t, os.WriteFile(filepath.Join(git.Dir, "run.sh"), []byte("exit\n"), 0o700)) //nolint:gosec // A script.
 	second := git.Commit(map[string]string{"modules/main.tf": "# second\n"})
 	git.Git("branch", "both")
+	git.Git("branch", first[:8])
 
 	t.Run("refs lead to their commits", func(t *testing.T) {
 		for ref, want := range map[string]string{
 			"v1.0.0": first, "network/v1.1.0+build": first, "nested": first, "release/1.x#50%": first, "main": second,
 			"both": first, "refs/tags/both": first, "refs/heads/both": second, strings.ToUpper(first): first,
+			source.Head: second, first[:7]: first, strings.ToUpper(first[:39]): first, first[:8]: second,
 		} {
 			commit, err := host.Resolve(t.Context(), Tenant, repo, ref)
 			assert.NoError(t, err, ref)
@@ -43,7 +48,7 @@ func CheckSource(t *testing.T, host source.Host, repo source.Repository, git *te
 		}
 	})
 	t.Run("a part of a name is no ref", func(t *testing.T) {
-		for _, ref := range []string{"v1.0", "release", "refs/heads/v1.0.0", "MAIN", first[:12]} {
+		for _, ref := range []string{"v1.0", "release", "refs/heads/v1.0.0", "MAIN", first[:6], "123456789abc"} {
 			_, err := host.Resolve(t.Context(), Tenant, repo, ref)
 			AssertProblem(t, err, problem.Invalid, "unknown_ref", strings.TrimPrefix(ref, "refs/heads/"))
 		}
@@ -56,9 +61,11 @@ func CheckSource(t *testing.T, host source.Host, repo source.Repository, git *te
 	t.Run("tags are listed over many pages", func(t *testing.T) { checkTags(t, host, repo, git, first) })
 	t.Run("a missing repository is not a missing ref", func(t *testing.T) {
 		missing := source.Repository{URL: strings.TrimSuffix(repo.URL, ".git") + "-gone", Connection: repo.Connection}
-		_, err := host.Resolve(t.Context(), Tenant, missing, "main")
-		AssertProblem(t, err, problem.Invalid, "not_found_on_host", "-gone")
-		_, err = host.Archive(t.Context(), Tenant, missing, first)
+		for _, ref := range []string{"main", source.Head, first[:7]} {
+			_, err := host.Resolve(t.Context(), Tenant, missing, ref)
+			AssertProblem(t, err, problem.Invalid, "not_found_on_host", "-gone")
+		}
+		_, err := host.Archive(t.Context(), Tenant, missing, first)
 		AssertProblem(t, err, problem.Invalid, "not_found_on_host", "-gone")
 	})
 }
