@@ -7,6 +7,7 @@ import (
 	"compress/gzip"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -99,23 +100,68 @@ func TestWhatGitArchivesPacksToOneDigestInEveryFormat(t *testing.T) {
 	}
 }
 
-func TestExtractWritesRegularFilesAndKeepsThemExecutable(t *testing.T) {
-	packed, err := archive.Pack(archive.Files{
-		"common/run.sh": {Data: []byte("true"), Executable: true}, "m/common": {Data: []byte("../common"), Link: true},
-		"m/.terraform/modules/modules.json": {Data: []byte("{}")},
-	})
-	require.NoError(t, err)
-	dir := filepath.Join(t.TempDir(), "new")
-	require.NoError(t, archive.Extract(packed, dir))
-
-	info, err := os.Lstat(filepath.Join(dir, "m", "common", "run.sh"))
-	require.NoError(t, err)
-	assert.Equal(t, fs.FileMode(0o100), info.Mode()&(fs.ModeType|0o100))
-	assert.NoDirExists(t, filepath.Join(dir, "m", ".terraform"))
-	assert.ErrorIs(t, archive.Extract(packed, dir), fs.ErrExist)
+// repack makes a narrow archive of what an archive holds.
+func repack(data []byte) error {
+	files, err := archive.Read(data)
+	if err == nil {
+		_, err = archive.Pack(files)
+	}
+	return err
 }
 
-func TestAnArchiveThatEscapesIsRefusedAndNothingIsWritten(t *testing.T) {
+func link(target string) archive.File { return archive.File{Data: []byte(target), Link: true} }
+
+func TestASnapshotAndADirectoryKeepOnlyTheLinksThatStayInside(t *testing.T) {
+	kept := archive.Files{
+		"common/run.sh": {Data: []byte("true"), Executable: true}, "empty": {Data: []byte{}},
+		"m/common": link("../common"), "m/up": link(".."), "m/run": link("up/common/run.sh"),
+	}
+	all := archive.Files{
+		"absolute": link("/x"), "outside": link("m/up/.."), "dangling": link("x"), "loop": link("loop"), "blank": link(""),
+		".git/config": {}, "m/.terraform/a": {}, "to-git": link(".git/config"),
+	}
+	maps.Copy(all, kept)
+	data, err := archive.Snapshot(all)
+	require.NoError(t, err)
+	same, err := archive.Snapshot(kept)
+	require.NoError(t, err)
+	assert.Equal(t, same, data)
+	read, err := archive.Read(data)
+	require.NoError(t, err)
+	assert.Equal(t, kept, read)
+
+	dir := filepath.Join(t.TempDir(), "new")
+	require.NoError(t, all.Write(dir))
+	assert.NoDirExists(t, filepath.Join(dir, ".git"))
+	require.NoError(t, os.CopyFS(filepath.Join(dir, ".git"), os.DirFS(filepath.Join(dir, "common"))))
+	read, err = archive.ReadDir(dir)
+	require.NoError(t, err)
+	assert.Equal(t, kept, read)
+	assert.ErrorIs(t, all.Write(dir), fs.ErrExist)
+}
+
+func TestNothingIsWrittenOfFilesWithAnUnsafePath(t *testing.T) {
+	for _, files := range []archive.Files{{"../x": {}, "a": {}}, {"a": link("."), "a/x": {}}} {
+		dir := filepath.Join(t.TempDir(), "out")
+		assert.Equal(t, "unsafe_archive", problem.Code(files.Write(dir)))
+		assert.NoDirExists(t, dir)
+	}
+}
+
+func TestAFurtherCopySharesAllButItsOwnFiles(t *testing.T) {
+	files, first, second := archive.Files{"d/own": {}, "d/shared": {}, "link": link("d/own")}, t.TempDir(), t.TempDir()
+	require.NoError(t, files.Write(first))
+	require.NoError(t, files.WriteLike(second, first, func(name string) bool { return name == "d/own" }))
+	for name := range files {
+		a, err := os.Stat(filepath.Join(first, name))
+		require.NoError(t, err)
+		b, err := os.Stat(filepath.Join(second, name))
+		require.NoError(t, err)
+		assert.Equal(t, name == "d/shared", os.SameFile(a, b), name)
+	}
+}
+
+func TestAnArchiveThatEscapesIsRefused(t *testing.T) {
 	for name, entries := range map[string][]entry{
 		"parent":              {{"../x", ""}},
 		"parent inside":       {{"a/../../x", ""}},
@@ -134,9 +180,7 @@ func TestAnArchiveThatEscapesIsRefusedAndNothingIsWritten(t *testing.T) {
 	} {
 		entries = append(entries, entry{"0-harmless", ""})
 		for _, data := range [][]byte{tarOf(t, entries...), zipOf(t, entries...)} {
-			dir := filepath.Join(t.TempDir(), "out")
-			assert.Equal(t, "unsafe_archive", problem.Code(archive.Extract(data, dir)), name)
-			assert.NoDirExists(t, dir, name)
+			assert.Equal(t, "unsafe_archive", problem.Code(repack(data)), name)
 		}
 	}
 	for _, kind := range []byte{tar.TypeLink, tar.TypeFifo, tar.TypeChar} {
@@ -146,9 +190,13 @@ func TestAnArchiveThatEscapesIsRefusedAndNothingIsWritten(t *testing.T) {
 }
 
 func TestAnArchivePastALimitIsRefused(t *testing.T) {
-	many := make([]entry, archive.MaxRepositoryFiles+1)
+	many := make([]entry, archive.MaxFiles+1)
 	for i := range many {
 		many[i].name = fmt.Sprint(i)
+	}
+	copies := []entry{{"a", strings.Repeat("a", 1<<20)}}
+	for i := range archive.MaxSize >> 20 {
+		copies = append(copies, entry{fmt.Sprint(i), "-> a"})
 	}
 	// Each directory holds the one before it twice.
 	doubling := []entry{{"d0/f", ""}}
@@ -157,15 +205,20 @@ func TestAnArchivePastALimitIsRefused(t *testing.T) {
 		doubling = append(doubling, entry{fmt.Sprintf("d%d/a", i+1), target}, entry{fmt.Sprintf("d%d/b", i+1), target})
 	}
 	for name, data := range map[string][]byte{
-		"download":         make([]byte, archive.MaxDownloadSize+1),
-		"declared size":    headerOnly(t, tar.Header{Name: "a", Size: 1 << 40}),
-		"repository count": zipOf(t, many...),
-		"module count":     tarOf(t, many[:archive.MaxFiles+1]...),
-		"module size":      zipOf(t, entry{"a", strings.Repeat("a", archive.MaxSize/2+1)}, entry{"b", "-> a"}),
-		"doubling links":   tarOf(t, doubling...),
+		"download":       make([]byte, archive.MaxDownloadSize+1),
+		"declared size":  headerOnly(t, tar.Header{Name: "a", Size: 1 << 40}),
+		"module count":   tarOf(t, many...),
+		"module size":    zipOf(t, copies...),
+		"doubling links": tarOf(t, doubling...),
 	} {
-		assert.Equal(t, "archive_too_large", problem.Code(archive.Extract(data, t.TempDir())), name)
+		assert.Equal(t, "archive_too_large", problem.Code(repack(data)), name)
 	}
+	tooMany := archive.Files{}
+	for i := range archive.MaxRepositoryFiles + 1 {
+		tooMany[fmt.Sprint(i)] = archive.File{}
+	}
+	_, err := archive.Snapshot(tooMany)
+	assert.ErrorContains(t, err, "more than 200000 files")
 }
 
 func TestADamagedArchiveIsRefused(t *testing.T) {

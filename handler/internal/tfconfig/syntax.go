@@ -58,7 +58,7 @@ func (p *parser) expressions(name string, body hcl.Body) []hclsyntax.Expression 
 		}
 		offset := int(decoder.InputOffset())
 		end = hcl.Pos{Line: end.Line + bytes.Count(text[end.Byte:offset], []byte("\n")), Column: 1, Byte: offset}
-		isKey := bytes.HasPrefix(bytes.TrimSpace(text[offset:]), []byte(":"))
+		isKey := bytes.HasPrefix(bytes.TrimLeft(text[offset:], " \t\r\n"), []byte(":"))
 		if value, isString := token.(string); isString && (!isKey || isTemplate(value)) {
 			found = append(found, jsonTemplate(value, hcl.Range{Filename: name, Start: end, End: end}))
 		}

@@ -5,6 +5,7 @@ package tfconfig
 
 import (
 	"fmt"
+	"path"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -66,6 +67,13 @@ type Resource struct {
 	Provider     string
 	Provisioners []Block
 	At           string
+}
+
+// RunsProgram reports whether the resource runs a program, given its provider. It goes by the provider's source, because
+// a module can give a provider any name.
+func (r Resource) RunsProgram(p Provider) bool {
+	provider := path.Base(p.Source)
+	return provider == "external" || provider == "shell" || r.Type == "local_command"
 }
 
 // Block is where a block stands.

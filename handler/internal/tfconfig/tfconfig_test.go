@@ -16,15 +16,29 @@ import (
 	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
 
+// files holds a link where the content starts with "-> ".
 type files map[string]string
+
+func (f files) all() archive.Files {
+	all := archive.Files{}
+	for name, text := range f {
+		text, isLink := strings.CutPrefix(text, "-> ")
+		all[name] = archive.File{Data: []byte(text), Link: isLink}
+	}
+	return all
+}
+
+func (f files) survey(t *testing.T, dir string) tfconfig.Survey {
+	t.Helper()
+	survey, err := tfconfig.TakeSurvey(f.tree(t), dir, protocol.Engine{Name: protocol.OpenTofu})
+	require.NoError(t, err)
+	require.Empty(t, survey.Faults)
+	return survey
+}
 
 func (f files) tree(t *testing.T) *archive.Tree {
 	t.Helper()
-	all := archive.Files{}
-	for name, text := range f {
-		all[name] = archive.File{Data: []byte(text)}
-	}
-	tree, err := archive.NewTree(all)
+	tree, err := archive.NewTree(f.all())
 	require.NoError(t, err)
 	return tree
 }
@@ -160,7 +174,7 @@ func TestAFaultNamesItsFileAndItsCause(t *testing.T) {
 		{"a.tf", `locals { a = "` + strings.Repeat("%{if a}", 1000), "500 operators"},
 		{"a.tf", `variable "x" { default = "${"1e99999999" * 1}!" }`, "write the result out"},
 		{"a.tf", `variable "x" { default = ` + strings.Repeat("1e-400 * ", 100) + "1 }", "write the result out"},
-		{"a.tf", strings.Repeat("\n", tfconfig.MaxFileSize+1), "larger than 1 MiB"},
+		{"a.tf", strings.Repeat("\n", tfconfig.MaxFileSize+1), "larger than 4 MiB"},
 		{"a.tf.json", strings.Repeat("[", 100_000), "64 levels"},
 		{"a.tf.json", `{"variable": {"x": {"default": 1e999999999}}}`, "out of range"},
 		{"a.tf.json", "\n{\n\"variable\": {},\n// Why.\n\"output\": {}}", "a.tf.json:4: This is not valid JSON"},
@@ -244,4 +258,73 @@ func TestEachReleaseHeedsTheConstraintsThatItReads(t *testing.T) {
 		}
 		assert.Equal(t, c.want, strings.Join(fit, ", "), c.files)
 	}
+}
+
+func TestFaultsThatAreCutSayHowManyMoreThereAre(t *testing.T) {
+	broken := strings.Repeat("wrong {}\n", 12)
+	f := files{"main.tf": broken + `module "a" { source = "./a" }`, "a/main.tf": broken}
+	survey, err := tfconfig.TakeSurvey(f.tree(t), "", protocol.Engine{Name: protocol.OpenTofu})
+	require.NoError(t, err)
+	assert.Len(t, survey.Faults, 11)
+	assert.ErrorContains(t, survey.Faults.Err(), "\nThere are 14 more faults.")
+}
+
+func TestTheBackendIsReadAfterOverridesAndWithoutSecrets(t *testing.T) {
+	f := files{"main.tf": "terraform {\ncloud { organization = \"acme\" }\n}"}
+	assert.Equal(t, &tfconfig.Backend{Type: "cloud", Settings: map[string]string{"organization": "acme"}, At: "main.tf:2"},
+		f.load(t, protocol.OpenTofu).Backend)
+	f["override.tf.json"] = `{"terraform": {"backend": {"azurerm":
+		{"key": "${var.key}", "container_name": "state", "access_key": "secret"}}}}`
+	assert.Equal(t, &tfconfig.Backend{
+		Type: "azurerm", Settings: map[string]string{"container_name": "state"}, Computed: []string{"key"},
+		At: "override.tf.json:2",
+	}, f.load(t, protocol.OpenTofu).Backend)
+}
+
+func TestProviderBlocksCountAsRequirements(t *testing.T) {
+	m := files{
+		"a.tf":             "provider \"tls\" {}\nprovider \"az\" {\nalias = \"hub\"\nversion = \"< 3\"\nuse_cli = true\nfeatures {}\n}",
+		"z.tf":             "terraform {\nrequired_providers { az = { source = \"a/b\", version = \"> 1\" } }\n}",
+		"override.tf.json": `{"provider": {"az": {"alias": "hub", "version": "< 4", "tenant_id": "t"}}}`,
+	}.load(t, protocol.Terraform)
+	assert.Equal(t, map[string]tfconfig.Provider{
+		"tls": {Source: "hashicorp/tls"}, "az": {Source: "a/b", Constraint: "< 4, > 1"},
+	}, m.Providers)
+	assert.Equal(t, []tfconfig.ProviderConfig{
+		{Name: "tls"}, {Name: "az", Alias: "hub", Arguments: []string{"use_cli"}},
+		{Name: "az", Alias: "hub", Arguments: []string{"tenant_id"}, Override: true},
+	}, m.ProviderConfigs)
+}
+
+func TestLocksOfTheOtherEngineKeepTheirVersions(t *testing.T) {
+	const theirs, ours = "registry.terraform.io/", "registry.opentofu.org/"
+	lock := func(source, version string, hashes ...string) tfconfig.Lock {
+		return tfconfig.Lock{Source: source, Version: version, Constraints: ">= 1.0", Hashes: append([]string{}, hashes...)}
+	}
+	usable := tfconfig.ForEngine([]tfconfig.Lock{
+		lock(theirs+"a/moved", "1.0.0", "h1:a"), lock(theirs+"a/named", "2.0.0", "h1:b"),
+		lock(theirs+"a/both", "3.0.0", "h1:c"), lock(ours+"a/both", "4.0.0", "h1:d"),
+	}, protocol.Engine{Name: protocol.OpenTofu}, func(source string) bool { return source == theirs+"a/named" })
+	assert.Equal(t, []tfconfig.Lock{
+		lock(ours+"a/both", "4.0.0", "h1:d"), lock(ours+"a/moved", "1.0.0"), lock(theirs+"a/named", "2.0.0", "h1:b"),
+	}, usable)
+	parsed, faults := tfconfig.ParseLocks(tfconfig.LockFile, tfconfig.FormatLocks(usable))
+	require.Empty(t, faults)
+	assert.Equal(t, usable, parsed)
+}
+
+func TestAWholeCommitChangesOnlyWhatTheEnginesCouldNotRead(t *testing.T) {
+	const utf16, marked = "\xff\xfe#\x00", "\ufeff{}"
+	f := files{
+		"a.tf": utf16, "a.tfvars.json": marked, tfconfig.LockFile: utf16, "link.tf": "-> shared", "shared": utf16,
+		"marked.tf": marked, "data.json": marked, "script.ps1": utf16, "binary.tf": "\xff",
+	}
+	given := f.all()
+	data, err := tfconfig.Whole(given)
+	require.NoError(t, err)
+	assert.Equal(t, f.all(), given)
+	whole, err := archive.Read(data)
+	require.NoError(t, err)
+	f["a.tf"], f["a.tfvars.json"], f[tfconfig.LockFile], f["shared"] = "#", "{}", "#", "#"
+	assert.Equal(t, f.all(), whole)
 }
