@@ -187,7 +187,9 @@ func TestOneCommitIsDownloadedAndStoredOnceForATenantAndAShortTime(t *testing.T)
 
 func TestASubmoduleThatCannotBeFetchedIsAFaultOnlyIfTheCodeMayNeedIt(t *testing.T) {
 	f := newFixture(t)
-	id := f.repo.Commit(files{"env/prod.tfvars": "", ".gitmodules": "[submodule \"v\"]\npath = vendor\nurl = ../missing\n"})
+	id := f.repo.Commit(files{
+		"env/prod.tfvars": "", ".gitmodules": "[submodule \"v\"]\npath = vendor\nurl = ../missing\n",
+	})
 	require.NoError(t, os.Mkdir(filepath.Join(f.repo.Dir, "vendor"), 0o755))
 	f.repo.Git("update-index", "--add", "--cacheinfo", "160000,"+id+",vendor")
 	assert.Empty(t, f.push(files{"infra/main.tf": ""}).Faults)
@@ -299,16 +301,16 @@ func TestABrokenCommitHasFaultsWithTheFixAndStillAnArchive(t *testing.T) {
 	const tooOld = `provider "random" { version = "< 1" }`
 	terraformLock := testenv.Engines(t)[1].LockFile(t, "random")
 	for want, broken := range map[string]files{
-		`^infra/main.tf:2: Unclosed configuration block`:  {"infra/main.tf": "\nlocals {"},
-		`^a/main.tf:1: Unsupported block type`:            {"a/main.tf": "resourc {}"},
-		`^env/prod.tfvars:2: .*expression`:                {"env/prod.tfvars": "\na ="},
-		`^infra/terraform.tfvars:1: Unexpected "a" block`: {"infra/terraform.tfvars": "a {}"},
-		`^infra/.terraform.lock.hcl:1: `:                  {"a/main.tf": random, lockFile: "<<<<<<< HEAD"},
-		`locks hashicorp/random .* needs < 1`:             {"a/main.tf": tooOld, lockFile: terraformLock},
-		`working directory of git`:                        {"a/main.tf": call("x", "./.terraform", ""), "a/.terraform/a.tf": ""},
-		`is outside the repository`:                       {"a/main.tf": call("x", "../../x", "")},
-		`without configuration files`:                     {"a/main.tf": call("x", "../missing", "")},
-		`asks for "< 1", which rules out opentofu`:        {"a/main.tf": `terraform { required_version = "< 1" }`},
+		`^infra/main.tf:2: Unclosed`:               {"infra/main.tf": "\nlocals {"},
+		`^a/main.tf:1: Unsupported block type`:     {"a/main.tf": "resourc {}"},
+		`^env/prod.tfvars:2: .*expression`:         {"env/prod.tfvars": "\na ="},
+		`^infra/terraform.tfvars:1: Unexpected`:    {"infra/terraform.tfvars": "a {}"},
+		`^infra/.terraform.lock.hcl:1: `:           {"a/main.tf": random, lockFile: "<<<<<<< HEAD"},
+		`locks .*/random .* needs < 1`:             {"a/main.tf": tooOld, lockFile: terraformLock},
+		`working directory of git`:                 {"a/main.tf": call("x", "./.terraform", ""), "a/.terraform/a.tf": ""},
+		`is outside the repository`:                {"a/main.tf": call("x", "../../x", "")},
+		`without configuration files`:              {"a/main.tf": call("x", "../missing", "")},
+		`asks for "< 1", which rules out opentofu`: {"a/main.tf": `terraform { required_version = "< 1" }`},
 	} {
 		f.repo.Git("rm", "-rqf", "--ignore-unmatch", ".")
 		all := maps.Clone(sound)

@@ -168,7 +168,8 @@ func (w wishes) describe() string {
 		constraints = append(constraints, w.needs[name].Versions...)
 	}
 	if slices.Sort(constraints); len(constraints) > 0 {
-		asked = append(asked, fmt.Sprintf("required_version asks for %.300q", strings.Join(slices.Compact(constraints), ", ")))
+		all := strings.Join(slices.Compact(constraints), ", ")
+		asked = append(asked, fmt.Sprintf("required_version asks for %.300q", all))
 	}
 	if len(asked) == 0 {
 		return ""

@@ -95,7 +95,7 @@ func (f versionFile) String() string {
 }
 
 func (f versionFile) unreadable() string {
-	return fmt.Sprintf(`%s, which is not a version. Write one such as 1.11.5, a constraint, "latest" or "min-required".`, f)
+	return fmt.Sprintf(`%s, which is not a version. Write one such as 1.11.5, a constraint or "latest".`, f)
 }
 
 func (files versionFiles) of(engine string) (versionFile, bool) {

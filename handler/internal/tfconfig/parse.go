@@ -31,8 +31,12 @@ func (p *parser) parse(name string, data []byte) hcl.Body {
 	}
 	text, err := textfile.Decode(data)
 	if err != nil {
-		p.add(name, "%v", err)
-		return nil
+		// The engines take any bytes in a comment, such as those of a Windows code page.
+		if _, lexical := hclsyntax.LexConfig(data, name, hcl.InitialPos); isJSON(name) || lexical.HasErrors() {
+			p.add(name, "%v", err)
+			return nil
+		}
+		text = data
 	}
 	p.sources[name] = text
 	var file *hcl.File

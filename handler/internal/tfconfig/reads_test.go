@@ -102,7 +102,8 @@ func TestANarrowArchiveHoldsWhatIsReadFromTheModuleButNotFromTheRoot(t *testing.
 
 func TestACallThroughALinkContinuesFromTheRealDirectory(t *testing.T) {
 	f := files{
-		"m/main.tf": `module "a" { source = "../links/a" }`, "links/a": "-> ../shared/a", "shared/b/main.tf": "", "shared/c": "",
+		"m/main.tf": `module "a" { source = "../links/a" }`, "links/a": "-> ../shared/a",
+		"shared/b/main.tf": "", "shared/c": "",
 		"shared/a/main.tf": `module "b" { source = "../b" }` + "\n" + `locals { c = file("${path.module}/../c") }`,
 	}
 	dir := t.TempDir()

@@ -69,8 +69,8 @@ type Resource struct {
 	At           string
 }
 
-// RunsProgram reports whether the resource runs a program, given its provider. It goes by the provider's source, because
-// a module can give a provider any name.
+// RunsProgram reports whether the resource runs a program, given its provider. It goes by the provider's source,
+// because a module can give a provider any name.
 func (r Resource) RunsProgram(p Provider) bool {
 	provider := path.Base(p.Source)
 	return provider == "external" || provider == "shell" || r.Type == "local_command"

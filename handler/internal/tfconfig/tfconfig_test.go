@@ -160,10 +160,10 @@ func TestAFaultNamesItsFileAndItsCause(t *testing.T) {
 		{"a.tf", `output "a b" { value = 1 }`, `"a b" is not a valid name`},
 		{"a.tf", `terraform { required_version = "new" }`, `"new" is not a version constraint`},
 		{"a.tf", "terraform {\nrequired_providers { a = { source = \"a b\" } }\n}", "no valid name or source"},
-		{"a.tf", "# caf\xe9 noir", "a.tf: the file is not UTF-8"},
+		{"a.tf", "locals { a = \"caf\xe9 noir\" }", "a.tf: the file is not UTF-8"},
 		{"a.tf", `variable "x" { default = 1e999999999 }`, "out of range"},
 		{"a.tf", `variable "x" { type = object({a = optional(number, "1e99999999")}) }`, "at most 150 digits"},
-		{"a.tf", `variable "x" { default = [for a in [1] : a] }`, "write the value out"},
+		{"a.tf", `variable "x" { description = [for a in [1] : a] }`, "write the value out"},
 		{"a.tf", `variable "x" { type = object({a = optional(any, [for a in [1] : a])}) }`, "write the value out"},
 		{"a.tf.json", `{"variable": {"x": {"default": [` + strings.Repeat("1,", 2000) + `1]}}}`, "at most 2000"},
 		{"a.tf", "locals { a = " + strings.Repeat("(", 100_000), "64 levels"},
@@ -172,8 +172,8 @@ func TestAFaultNamesItsFileAndItsCause(t *testing.T) {
 		{"a.tf", "locals { a = ((" + strings.Repeat(strings.Repeat("a ? b : ", 300)+")", 2), "500 operators"},
 		{"a.tf", "locals { a = a" + strings.Repeat("[*]", 1000), "500 operators"},
 		{"a.tf", `locals { a = "` + strings.Repeat("%{if a}", 1000), "500 operators"},
-		{"a.tf", `variable "x" { default = "${"1e99999999" * 1}!" }`, "write the result out"},
-		{"a.tf", `variable "x" { default = ` + strings.Repeat("1e-400 * ", 100) + "1 }", "write the result out"},
+		{"a.tf", `variable "x" { description = "${"1e99999999" * 1}!" }`, "write the result out"},
+		{"a.tf", `variable "x" { sensitive = ` + strings.Repeat("1e-4 * ", 100) + "1 }", "write the result out"},
 		{"a.tf", strings.Repeat("\n", tfconfig.MaxFileSize+1), "larger than 4 MiB"},
 		{"a.tf.json", strings.Repeat("[", 100_000), "64 levels"},
 		{"a.tf.json", `{"variable": {"x": {"default": 1e999999999}}}`, "out of range"},
@@ -283,7 +283,8 @@ func TestTheBackendIsReadAfterOverridesAndWithoutSecrets(t *testing.T) {
 
 func TestProviderBlocksCountAsRequirements(t *testing.T) {
 	m := files{
-		"a.tf":             "provider \"tls\" {}\nprovider \"az\" {\nalias = \"hub\"\nversion = \"< 3\"\nuse_cli = true\nfeatures {}\n}",
+		"a.tf": "provider \"tls\" {}\n" +
+			"provider \"az\" {\nalias = \"hub\"\nversion = \"< 3\"\nuse_cli = true\nfeatures {}\n}",
 		"z.tf":             "terraform {\nrequired_providers { az = { source = \"a/b\", version = \"> 1\" } }\n}",
 		"override.tf.json": `{"provider": {"az": {"alias": "hub", "version": "< 4", "tenant_id": "t"}}}`,
 	}.load(t, protocol.Terraform)
@@ -327,4 +328,9 @@ func TestAWholeCommitChangesOnlyWhatTheEnginesCouldNotRead(t *testing.T) {
 	require.NoError(t, err)
 	f["a.tf"], f["a.tfvars.json"], f[tfconfig.LockFile], f["shared"] = "#", "{}", "#", "#"
 	assert.Equal(t, f.all(), whole)
+}
+
+func TestWhatTheEnginesAcceptIsNoFault(t *testing.T) {
+	m := files{"main.tf": "# caf\xe9 noir\n" + `variable "x" { default = [for a in [1] : a] }`}.load(t, protocol.OpenTofu)
+	assert.Equal(t, []inputs.Variable{{Name: "x", Type: "any", Nullable: true}}, m.Variables)
 }

@@ -36,6 +36,10 @@ func (l *loader) variable(b *block) inputs.Variable {
 }
 
 func (l *loader) defaultValue(v inputs.Variable, t inputs.Type, attribute *hcl.Attribute) json.RawMessage {
+	if inputs.CheckConstant(attribute.Expr) != nil {
+		// It could take long to work out, so it is left to the engine, and stays unknown as a sensitive one does.
+		return nil
+	}
 	value, err := t.Convert(l.constant(attribute.Expr, cty.DynamicPseudoType))
 	var data json.RawMessage
 	if err == nil {
@@ -72,7 +76,7 @@ func (l *loader) validations(b *block) []inputs.Validation {
 func (l *loader) source(expr hcl.Expression) string {
 	r := expr.Range()
 	if !isJSON(r.Filename) {
-		return unixLines(string(r.SliceBytes(l.sources[r.Filename])))
+		return unixLines(strings.ToValidUTF8(string(r.SliceBytes(l.sources[r.Filename])), "\uFFFD"))
 	}
 	text := l.text(expr)
 	if tokens, _ := hclsyntax.LexExpression([]byte(text), r.Filename, r.Start); !l.checkTokens(tokens) {
