@@ -241,6 +241,24 @@ echo "$@" > "$5/bin/tool"`)
 	assert.Zero(t, m.requests.Load())
 }
 
+func TestTheOldestVersionIsInstalledBesideTheCurrentOne(t *testing.T) {
+	both := func(m *machine) []pin {
+		old := m.publish("tool", "1.0.0", program, ".zip", "tool")
+		old.name += oldest
+		return []pin{m.publish("tool", "2.0.0", program, ".zip", "tool"), old}
+	}
+	m := newMachine(t)
+	require.NoError(t, m.run(both(m)...))
+	assert.Equal(t, "tool 2.0.0", m.read("bin", "tool"))
+	assert.Equal(t, "tool 1.0.0", m.read("bin", "tool-oldest"))
+
+	m = newMachine(t)
+	m.script(m.pathDir, "mamba", `mkdir -p "$5/bin"; echo "$@" > "$5/bin/tool"`)
+	require.NoError(t, m.run(both(m)...))
+	assert.Contains(t, m.read("bin", "tool"), "conda-forge tool-pkg==2.0.0\n")
+	assert.Contains(t, m.read("bin", "tool-oldest"), "conda-forge tool-pkg==1.0.0\n")
+}
+
 func TestReleasesServeWhatCondaCannot(t *testing.T) {
 	m := newMachine(t)
 	var said strings.Builder

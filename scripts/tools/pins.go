@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// oldest ends the name of a program's second pin: the oldest version that Plangate runs.
+const oldest = "-oldest"
+
 // pins lists every tool.
 var pins = []pin{
 	{demo, "tofu", "1.11.5", program, "opentofu", github("opentofu/opentofu",
@@ -14,6 +17,7 @@ var pins = []pin{
 	{demo, "random", "3.9.0", provider, "terraform-provider-random", hashicorp("terraform-provider-random")},
 
 	{test, "terraform", "1.15.5", program, "terraform", hashicorp("terraform")},
+	{test, "terraform" + oldest, "1.5.7", program, "terraform", hashicorp("terraform")},
 	{test, "null", "3.3.0", provider, "terraform-provider-null", hashicorp("terraform-provider-null")},
 	{test, "azurerm", "4.74.0", provider, "terraform-provider-azurerm", hashicorp("terraform-provider-azurerm")},
 	{test, "azuread", "3.8.0", provider, "terraform-provider-azuread", hashicorp("terraform-provider-azuread")},
@@ -50,12 +54,12 @@ type pin struct {
 
 func (p pin) String() string { return p.name + " " + p.version }
 
-// fileName is the name of the tool's executable.
+// fileName is the name that the makers give the tool's executable.
 func (p pin) fileName() string {
 	if p.kind == provider {
 		return "terraform-provider-" + p.name + "_v" + p.version
 	}
-	return p.name
+	return strings.TrimSuffix(p.name, oldest)
 }
 
 type kind int

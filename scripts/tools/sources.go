@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 )
@@ -42,7 +41,7 @@ func (in installer) fromPath(ctx context.Context, missing []pin) error {
 // candidate returns the real path of the tool in a directory of PATH. A version manager's shim is passed over: what
 // it runs depends on the working directory and the environment, and the tests change both.
 func (in installer) candidate(dir string, p pin) (string, bool) {
-	path, err := filepath.EvalSymlinks(filepath.Join(dir, p.name))
+	path, err := filepath.EvalSymlinks(filepath.Join(dir, p.fileName()))
 	if err != nil || !filepath.IsAbs(path) {
 		return "", false
 	}
@@ -66,10 +65,27 @@ func versionOf(ctx context.Context, path string) string {
 	return versionPattern.FindString(string(out))
 }
 
-// fromConda installs all that is missing in one call. conda-forge does not build every version for every platform,
-// so a failure leaves the tools to the next source.
+// fromConda installs the oldest versions apart from the rest, because an environment holds one version of a package.
 func (in installer) fromConda(ctx context.Context, missing []pin) error {
-	missing = slices.DeleteFunc(missing, func(p pin) bool { return !p.onConda() })
+	var current, old []pin
+	for _, p := range missing {
+		switch {
+		case !p.onConda():
+		case strings.HasSuffix(p.name, oldest):
+			old = append(old, p)
+		default:
+			current = append(current, p)
+		}
+	}
+	if err := in.createCondaEnvironment(ctx, current); err != nil {
+		return err
+	}
+	return in.createCondaEnvironment(ctx, old)
+}
+
+// createCondaEnvironment installs the tools in one call. conda-forge does not build every version for every platform,
+// so a failure leaves them to the next source.
+func (in installer) createCondaEnvironment(ctx context.Context, missing []pin) error {
 	manager := firstOnPath("micromamba", "mamba", "conda")
 	if manager == "" || len(missing) == 0 {
 		return nil
@@ -89,7 +105,7 @@ func (in installer) fromConda(ctx context.Context, missing []pin) error {
 		return ctx.Err()
 	}
 	for _, p := range missing {
-		executable := filepath.Join(prefix, "bin", p.name)
+		executable := filepath.Join(prefix, "bin", p.fileName())
 		if p.kind == provider {
 			executable = filepath.Join(prefix, "plugins", in.providerPath(registries[0], p))
 		}

@@ -84,10 +84,21 @@ func Engines(t testing.TB) []Engine {
 	}
 }
 
+// OldestTerraform returns the oldest Terraform that a repository deployment may use.
+func OldestTerraform(t testing.TB) Engine {
+	t.Helper()
+	const name = "terraform-oldest"
+	return Engine{Name: "terraform", Version: Version(t, name), Path: Tool(t, name), Registry: "registry.terraform.io"}
+}
+
 // EngineEnv returns the KEY=value settings that keep an engine offline: providers come from the mirror alone.
 func EngineEnv(t testing.TB) []string {
 	t.Helper()
-	return []string{"TF_CLI_CONFIG_FILE=" + installed(t, "terraformrc"), "CHECKPOINT_DISABLE=1"}
+	return engineEnv(installed(t, "terraformrc"))
+}
+
+func engineEnv(cliConfig string) []string {
+	return []string{"TF_CLI_CONFIG_FILE=" + cliConfig, "CHECKPOINT_DISABLE=1"}
 }
 
 // LockFile returns a module's .terraform.lock.hcl that locks providers, such as "random", under both engines'
