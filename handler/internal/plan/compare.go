@@ -22,6 +22,10 @@ type Difference struct {
 	Message string `json:"message" doc:"The difference in plain words."`
 }
 
+// IsDataResult reports whether the difference is that the data source at Address gave another result. Only a digest of
+// a result is kept, so this is the one kind of difference that has an address and no values.
+func (d Difference) IsDataResult() bool { return d.Address != "" && d.Before == "" && d.After == "" }
+
 // Compare says why two plans have different fingerprints, and returns nothing if they have the same. The context and
 // data sources come first, since they tend to cause the rest. Past [MaxDifferences], one last entry counts the others.
 func Compare(before *Plan, beforeCtx Context, after *Plan, afterCtx Context) []Difference {
@@ -156,9 +160,11 @@ func compareAttributes(was, now clause) []Difference {
 		}) {
 			continue
 		}
-		before, after := showAttribute(pair[0]), showAttribute(pair[1])
-		what := fmt.Sprintf("%s: the plan for `%s`", clip(now.subject), clip(WithoutDigests(path)))
-		found = append(found, now.difference(path, before, after, contrast(what, before, after)))
+		for _, m := range (mismatch{path, pair[0], pair[1]}).singleOut() {
+			before, after := m.show()
+			what := fmt.Sprintf("%s: the plan for `%s`", clip(now.subject), clip(WithoutDigests(m.path)))
+			found = append(found, now.difference(m.path, before, after, contrast(what, before, after)))
+		}
 	}
 	return found
 }
@@ -177,26 +183,5 @@ func showTerm(v any) string {
 	if isBlank(v) {
 		return "none"
 	}
-	return showValue(v)
-}
-
-func showValue(v any) string { return clip(WithoutDigests(string(appendJSON(nil, v)))) }
-
-// showAttribute shows what a plan does at one path.
-func showAttribute(steps []Attribute) string {
-	if len(steps) == 0 {
-		return unchangedText
-	}
-	before, last := steps[0].Before, steps[len(steps)-1]
-	after := showValue(last.After)
-	switch {
-	case last.Unknown:
-		after = unknownText
-	case last.Action == Delete:
-		after = "(removed)"
-	}
-	if before == nil {
-		return after
-	}
-	return showValue(before) + " → " + after
+	return clip(valueText(v))
 }

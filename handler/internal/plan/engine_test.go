@@ -65,8 +65,13 @@ func (w workspace) run(wantExit int, args ...string) []byte {
 
 func (w workspace) plan(args ...string) *plan.Plan {
 	w.t.Helper()
+	return w.planRedacted(keyed, args...)
+}
+
+func (w workspace) planRedacted(how plan.Redaction, args ...string) *plan.Plan {
+	w.t.Helper()
 	w.run(0, append([]string{"plan", "-out=tfplan"}, args...)...)
-	return redacted(w.t, w.run(0, "show", "-json", "tfplan"), keyed)
+	return redacted(w.t, w.run(0, "show", "-json", "tfplan"), how)
 }
 
 func TestEveryKindOfChangeFromARealEngine(t *testing.T) {

@@ -103,8 +103,10 @@ func (p *Plan) eachClause(c Context, visit func(clause)) {
 	for name, value := range c.Facts {
 		visit(clause{topic: topic{factClause, name}, terms: []term{{"value", value}}})
 	}
+	inCheck := p.checkData()
+	covers := func(dataAddress string) bool { return !c.exempts(dataAddress) && !inCheck[withoutKeys(dataAddress)] }
 	for _, source := range asList(member(p.doc, recordMember, "data_sources")) {
-		if address := asString(member(source, "address")); !c.exempts(address) {
+		if address := asString(member(source, "address")); covers(address) {
 			terms := []term{{"result", member(source, "digest")}}
 			visit(clause{topic: topic{dataClause, address}, address: address, terms: terms})
 		}
@@ -113,7 +115,7 @@ func (p *Plan) eachClause(c Context, visit func(clause)) {
 		switch {
 		case r.isChange():
 			visit(r.clause(changeClause))
-		case r.action == read && !c.exempts(r.address()):
+		case r.action == read && covers(r.address()):
 			// A read at apply is no change, but what it will ask for decides values that are unknown now.
 			visit(r.clause(readClause))
 		}

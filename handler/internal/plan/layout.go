@@ -133,6 +133,7 @@ func newPlanLayout() *layout {
 		with(newConfigurationLayout(), "configuration").
 		with(record().
 			with(entry().with(fixedLayout, "digest"), "data_sources").
+			with(addressLayout, checkDataMember).
 			with(named(named(named(nil))), "changed_secrets"), recordMember)
 }
 

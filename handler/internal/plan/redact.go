@@ -27,6 +27,10 @@ type Redaction struct {
 	// Unseeded reports whether a root output is marked sensitive only because the generated root module marks them
 	// all. Such an output loses its mark, and is scrubbed like any unmarked value. It may be nil.
 	Unseeded func(output string) bool
+	// CheckData holds the addresses, without instance keys, of the data sources that the code declares in check
+	// blocks. A plan does not tell them from others in a destroy, or while their read waits for the apply. The first
+	// redaction records them for the fingerprint.
+	CheckData []string
 }
 
 // redactor holds the state of one redaction.
@@ -56,10 +60,14 @@ func (p *Plan) Redact(how Redaction) *Scrubber {
 	delete(kept, "prior_state")
 	redacted := asObject(r.scrub(kept, planLayout))
 	if !r.again {
-		redacted[recordMember] = object{
+		record := object{
 			"data_sources":    r.digestDataSources(member(marked, "prior_state", "values", "root_module")),
 			"changed_secrets": r.findChangedSecrets(p.doc, redacted),
 		}
+		if len(how.CheckData) > 0 {
+			record[checkDataMember] = listCheckData(how.CheckData)
+		}
+		redacted[recordMember] = record
 	}
 	p.doc = redacted
 	return r.scrubber

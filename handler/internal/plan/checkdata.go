@@ -1,0 +1,32 @@
+package plan
+
+import "slices"
+
+// The data source of a check block is left out of the fingerprint. Only that block's assertions can refer to it, and
+// neither a failed assertion nor a failed read stops an engine, so its result cannot alter what an apply does.
+
+// checkDataMember is the member of the redaction's record that keeps [Redaction.CheckData].
+const checkDataMember = "check_data_sources"
+
+// checkData returns the addresses, without instance keys, of the data sources that are known to be in check blocks.
+func (p *Plan) checkData() map[string]bool {
+	blocks := map[string]bool{}
+	for _, address := range asList(member(p.doc, recordMember, checkDataMember)) {
+		blocks[asString(address)] = true
+	}
+	for _, entry := range asList(p.doc["resource_changes"]) {
+		if member(entry, "action_reason") == "read_because_check_nested" {
+			blocks[withoutKeys(asString(member(entry, "address")))] = true
+		}
+	}
+	return blocks
+}
+
+// listCheckData returns the addresses in a fixed order, so that equal plans stay equal.
+func listCheckData(addresses []string) []any {
+	var list []any
+	for _, address := range slices.Compact(slices.Sorted(slices.Values(addresses))) {
+		list = append(list, address)
+	}
+	return list
+}
