@@ -51,3 +51,11 @@ key(cloud_name, name) := name if cloud_name == "aws"
 else := regex.replace(lower(name), `[ _]`, "-") if cloud_name == "google"
 
 else := lower(name)
+
+hyphenated(name) := replace(name, " ", "-")
+
+# Azure DNS and Traffic Manager take no space in a tag's name. Package tags, in Go, has the same pattern.
+refuses_spaces(type) if regex.match(
+	`^azurerm_((private_)?dns_(zone|[a-z]+_record)|private_dns_zone_virtual_network_link|traffic_manager_profile)$`,
+	type,
+)

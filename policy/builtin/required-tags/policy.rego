@@ -9,7 +9,7 @@ deny contains plan.finding(r, problem.certainty, problem.message) if {
 	not ignored(r.type)
 	path := tags.place(r)
 	not cannot_carry_tags(r)
-	some problem in problems(tags.cloud(r.type), effective(r, path))
+	some problem in problems(r.type, effective(r, path))
 }
 
 ignored(type) if plan.matches(plan.parameters.ignored_types, type)
@@ -19,13 +19,29 @@ problems(_, planned) := [{"certainty": plan.maybe, "message": plan.undecided("wh
 	count(plan.parameters.tags) > 0
 }
 
-problems(cloud, planned) := array.concat(lacking(missing), doubtful(unclear)) if {
+problems(type, planned) := array.concat(lacking(missing), doubtful(unclear)) if {
 	is_object(planned)
-	filled := {tags.key(cloud, name) | some name, text in planned; not blank(text)}
-	legible := {tags.key(cloud, name) | some name, text in planned; not blank(text); not plan.hidden(text)}
-	missing := [name | some name in plan.parameters.tags; not tags.key(cloud, name) in filled]
-	unclear := [name | some name in plan.parameters.tags; tags.key(cloud, name) in (filled - legible)]
+	cloud := tags.cloud(type)
+	filled := {key(cloud, name) | some name, text in planned; not blank(text)}
+	legible := {key(cloud, name) | some name, text in planned; not blank(text); not plan.hidden(text)}
+	missing := [advised(type, name) | some name in plan.parameters.tags; not among(filled, cloud, name)]
+	unclear := [advised(type, name) |
+		some name in plan.parameters.tags
+		among(filled, cloud, name)
+		not among(legible, cloud, name)
+	]
 }
+
+# Letter case is ignored on AWS too, because Plangate does not add "owner" beside a typed "Owner".
+key(cloud, name) := lower(tags.key(cloud, name))
+
+among(keys, cloud, required) if key(cloud, required) in keys
+
+among(keys, cloud, required) if key(cloud, tags.hyphenated(required)) in keys
+
+advised(type, name) := tags.hyphenated(name) if tags.refuses_spaces(type)
+
+else := name
 
 blank(null)
 

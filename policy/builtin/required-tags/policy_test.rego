@@ -21,10 +21,24 @@ test_missing_and_blank_tags_are_named if {
 	}
 }
 
-test_azure_ignores_case_and_aws_does_not if {
+test_letter_case_is_ignored if {
 	shouted := {upper(name): text | some name, text in complete}
 	levels(created("azurerm_managed_disk", {"tags": shouted})) == []
-	levels(created("aws_vpc", {"tags": shouted, "tags_all": shouted})) == ["block"]
+	levels(created("aws_vpc", {"tags": shouted, "tags_all": shouted})) == []
+}
+
+test_hyphens_stand_for_spaces if {
+	hyphenated := {replace(name, " ", "-"): text | some name, text in complete}
+	levels(created("azurerm_dns_zone", {"tags": hyphenated})) == []
+	levels(created("azurerm_managed_disk", {"tags": hyphenated})) == []
+	levels(created("aws_vpc", {"tags": hyphenated, "tags_all": hyphenated})) == []
+	levels(created("azurerm_dns_zone", {"tags": object.union(hyphenated, {"IaC-Source": fixtures.secret})})) == ["review"]
+}
+
+test_a_type_that_refuses_spaces_is_advised_hyphens if {
+	after := {"tags": object.remove(complete, ["IaC Source"])}
+	messages(created("azurerm_private_dns_zone", after)) == {`Required tags are missing or empty: "IaC-Source".`}
+	messages(created("azurerm_managed_disk", after)) == {`Required tags are missing or empty: "IaC Source".`}
 }
 
 test_aws_default_tags_count if levels(created("aws_vpc", {"tags": null, "tags_all": complete})) == []
