@@ -18,10 +18,20 @@ type Alias struct {
 	Subscription string
 	// Groups are the resource groups in which it may make changes. None means no limit.
 	Groups []string
+	// ProviderAlias is true for a connection of a handwritten root module that signs in only the root's provider
+	// blocks whose alias is Name.
+	ProviderAlias bool
 }
 
 func (a Alias) configures(source string) bool {
 	return a.Provider == "" || strings.HasSuffix("/"+strings.ToLower(source), "/"+strings.ToLower(a.Provider))
+}
+
+// signsIn reports whether a handwritten root module's provider takes this connection's kind of credential.
+func (a Alias) signsIn(source string) bool {
+	// google and google-beta share a credential.
+	a.Provider, source = strings.TrimSuffix(a.Provider, "-beta"), strings.TrimSuffix(source, "-beta")
+	return isAzure(a.Provider) && isAzure(source) || a.configures(source)
 }
 
 func (a Alias) limited() bool { return a.ReadOnly || len(a.Groups) > 0 }
@@ -53,16 +63,31 @@ func isEntra(source string) bool {
 
 // signer returns the limits on a provider's configuration in the root module. The default one has no name.
 func (l Limits) signer(source, name string) Alias {
+	if l.Handwritten {
+		return l.handwrittenSigner(source, name)
+	}
 	own := l.find(func(a Alias) bool { return a.Name == name && a.configures(source) })
-	switch {
-	case own.Subscription != "" || own.limited():
-		return own
-	case isAzure(source) && l.Default != "":
+	if own.Subscription == "" && !own.limited() && isAzure(source) && l.Default != "" {
 		return l.find(func(a Alias) bool { return a.Name == l.Default })
-	case l.Handwritten:
-		return l.find(func(a Alias) bool { return a.limited() && a.configures(strings.TrimSuffix(source, "-beta")) })
 	}
 	return own
+}
+
+func (l Limits) handwrittenSigner(source, name string) Alias {
+	own := l.find(func(a Alias) bool { return a.ProviderAlias && a.Name == name && a.signsIn(source) })
+	// No connection is passed to a block of msgraph, which therefore always signs in by the environment.
+	if own.ProviderAlias && path.Base(source) != "msgraph" {
+		return own
+	}
+	if isAzure(source) && l.Default != "" {
+		return l.find(func(a Alias) bool { return a.Name == l.Default })
+	}
+	// A connection of plain variables fits every provider, and must not hide the limits of the provider's own.
+	isDefault := func(a Alias) bool { return !a.ProviderAlias && a.signsIn(source) }
+	if limited := l.find(func(a Alias) bool { return isDefault(a) && a.limited() }); limited.limited() {
+		return limited
+	}
+	return l.find(func(a Alias) bool { return isDefault(a) && a.Provider != "" })
 }
 
 func (l Limits) find(match func(Alias) bool) Alias {
@@ -72,7 +97,7 @@ func (l Limits) find(match func(Alias) bool) Alias {
 	return Alias{}
 }
 
-// suspects returns the aliases through which an object that is not in the configuration may be changed.
+// suspects returns the aliases through which an object may be changed, where the plan does not say.
 func (l Limits) suspects(o *object) []Alias {
 	var passed []string
 	narrowed := false
@@ -81,7 +106,8 @@ func (l Limits) suspects(o *object) []Alias {
 	}
 	var suspects []Alias
 	for _, a := range l.Aliases {
-		if a.configures(o.provider) && (!narrowed || slices.Contains(passed, a.Name)) {
+		fits := a.configures(o.provider) || l.Handwritten && a.signsIn(o.provider)
+		if fits && (!narrowed || slices.Contains(passed, a.Name)) {
 			suspects = append(suspects, l.signer(o.provider, a.Name))
 		}
 	}

@@ -29,8 +29,15 @@ type workspace struct {
 
 func onEachEngine(t *testing.T, fixture string, providers []string, test func(*testing.T, workspace)) {
 	t.Helper()
-	for _, engine := range testenv.Engines(t) {
-		t.Run(engine.Name, func(t *testing.T) {
+	onEngines(t, testenv.Engines(t), fixture, providers, test)
+}
+
+func onEngines(t *testing.T, engines []testenv.Engine, fixture string, providers []string,
+	test func(*testing.T, workspace),
+) {
+	t.Helper()
+	for _, engine := range engines {
+		t.Run(engine.Name+" "+engine.Version, func(t *testing.T) {
 			t.Parallel()
 			w := workspace{t: t, engine: engine, dir: t.TempDir(), env: testenv.EngineEnv(t)}
 			require.NoError(t, os.CopyFS(w.dir, os.DirFS(filepath.Join("testdata", fixture))))

@@ -32,8 +32,8 @@ type Limits struct {
 	// Default names the alias whose credential is in ARM_*, and so signs in every Azure provider configuration that
 	// has none of its own.
 	Default string
-	// Handwritten is true for a root module from a repository. It is passed no alias: a connection signs in every
-	// configuration of its provider, by the environment.
+	// Handwritten is true for a root module from a repository. There a connection signs in every configuration of its
+	// cloud's providers, by the environment, except those that have their own: see [Alias.ProviderAlias].
 	Handwritten bool
 	// Calls may give, by the name of a module call in the root, the aliases that it is or was passed. A plan does not
 	// say through which alias it deletes what has left the configuration, so without this every alias is suspected.
@@ -78,8 +78,14 @@ func (s *survey) judge(o *object) *breach {
 		return s.through(alias, o)
 	}
 	b := s.throughAny(s.limits.suspects(o), o)
-	if b != nil {
+	switch {
+	case b == nil:
+	case s.providerConfig(o) == nil:
 		b.text += " The object is not in the configuration, so the plan does not say which alias it uses."
+	default:
+		b.text += " The plan does not say which alias the object's module uses, so each must allow the change. " +
+			"To show it, name the provider in required_providers of every module on the way there, and remove " +
+			"their empty provider blocks."
 	}
 	return b
 }

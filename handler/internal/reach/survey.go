@@ -1,7 +1,9 @@
 package reach
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +22,8 @@ type survey struct {
 	// handles are the objects by what a data-plane child calls them: a URL, or a storage account's name.
 	handles map[string]*object
 	traced  map[string]*finder
+	// rootConfigs are the root module's provider configurations, by the provider's source address.
+	rootConfigs map[string][]any
 }
 
 // object is a resource instance or an invoked action.
@@ -52,7 +56,14 @@ type module struct {
 func newSurvey(limits Limits, doc map[string]any) *survey {
 	s := &survey{
 		limits: limits, doc: doc, blocks: map[string]block{}, instances: map[string][]*object{},
-		handles: map[string]*object{}, traced: map[string]*finder{},
+		handles: map[string]*object{}, traced: map[string]*finder{}, rootConfigs: map[string][]any{},
+	}
+	configs := members(doc, "configuration", "provider_config")
+	for _, key := range slices.Sorted(maps.Keys(configs)) {
+		if config := configs[key]; text(config, "module_address") == "" {
+			source := text(config, "full_name")
+			s.rootConfigs[source] = append(s.rootConfigs[source], config)
+		}
 	}
 	s.addModule(&module{body: member(doc, "configuration", "root_module")})
 	for _, entry := range list(doc["resource_changes"]) {
@@ -140,17 +151,46 @@ func (s *survey) providerConfig(o *object) any {
 // have already followed the providers that each module call passes.
 func (s *survey) aliasOf(o *object) (alias Alias, known bool) {
 	config := s.providerConfig(o)
-	name := text(config, "alias")
-	if text(config, "module_address") != "" {
-		// A module's own provider block gets no alias's credential, whatever its name.
-		name = ""
+	if text(config, "module_address") == "" {
+		return s.limits.signer(o.provider, text(config, "alias")), config != nil
 	}
-	return s.limits.signer(o.provider, name), config != nil
+	// A module's own provider block gets no alias's credential, whatever its name. But a configuration without
+	// settings may be any of the root's: the engines lose the trail at an empty provider block, and at a module that
+	// hands a provider on without naming it.
+	return s.limits.signer(o.provider, ""), len(members(config, "expressions")) > 0
 }
 
 // subscriptionOf returns the subscription in which an object's provider looks for resource groups.
 func (s *survey) subscriptionOf(o *object) (string, error) {
 	config := s.providerConfig(o)
+	alias, known := s.aliasOf(o)
+	if !known && config != nil && s.limits.Handwritten {
+		return s.onlySubscription(o.provider)
+	}
+	subscription, err := s.subscriptionSetBy(config)
+	if err == nil && known && subscription == "" {
+		return alias.Subscription, nil
+	}
+	return subscription, err
+}
+
+// onlySubscription returns the subscription, if any, on which all the root's blocks of a provider that set one agree.
+func (s *survey) onlySubscription(provider string) (string, error) {
+	only := ""
+	for _, config := range s.rootConfigs[provider] {
+		subscription, err := s.subscriptionSetBy(config)
+		if err != nil {
+			return "", err
+		}
+		if only != "" && subscription != "" && !strings.EqualFold(only, subscription) {
+			return "", errors.New("the root module's provider blocks name several")
+		}
+		only = cmp.Or(only, subscription)
+	}
+	return only, nil
+}
+
+func (s *survey) subscriptionSetBy(config any) (string, error) {
 	setting := member(config, "expressions", "subscription_id")
 	value, references := member(setting, "constant_value"), referencesOf(setting)
 	if len(references) == 1 && text(config, "module_address") == "" {
@@ -164,9 +204,6 @@ func (s *survey) subscriptionOf(o *object) (string, error) {
 	subscription, _ := value.(string)
 	if len(references) > 0 || plan.IsRedacted(value) || setting != nil && len(members(setting)) == 0 {
 		return "", errors.New("its provider's subscription_id is secret, or is neither a literal nor a root variable")
-	}
-	if alias, known := s.aliasOf(o); known && subscription == "" {
-		return alias.Subscription, nil
 	}
 	return subscription, nil
 }

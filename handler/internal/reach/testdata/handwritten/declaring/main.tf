@@ -1,0 +1,9 @@
+terraform {
+  required_providers {
+    azurerm = { source = "hashicorp/azurerm" }
+  }
+}
+
+module "leaf" {
+  source = "../leaf"
+}

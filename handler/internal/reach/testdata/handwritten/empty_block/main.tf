@@ -1,0 +1,6 @@
+provider "azurerm" {}
+
+resource "azurerm_resource_group" "this" {
+  name     = "rg-hub"
+  location = "westeurope"
+}
