@@ -25,7 +25,6 @@ require (
 	github.com/google/uuid v1.6.0
 	github.com/hashicorp/go-version v1.9.0
 	github.com/hashicorp/hcl/v2 v2.25.0
-	github.com/hashicorp/terraform-exec v0.26.0
 	github.com/hashicorp/terraform-json v0.29.0
 	github.com/microcosm-cc/bluemonday v1.0.27
 	github.com/microsoft/azure-devops-go-api/azuredevops/v7 v7.1.0

@@ -135,6 +135,12 @@ func (h atHome) Archive(ctx context.Context, tenant string, _ source.Repository,
 	return h.local.Archive(ctx, tenant, source.Repository{URL: h.dir}, commit)
 }
 
+func (h atHome) Gitlinks(
+	ctx context.Context, tenant string, _ source.Repository, commit string,
+) (map[string]string, error) {
+	return h.local.Gitlinks(ctx, tenant, source.Repository{URL: h.dir}, commit)
+}
+
 func (h atHome) Tags(ctx context.Context, tenant string, _ source.Repository) ([]source.Tag, error) {
 	return h.local.Tags(ctx, tenant, source.Repository{URL: h.dir})
 }

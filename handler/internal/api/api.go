@@ -32,6 +32,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/textfile"
 	"github.com/plangate/plangate/handler/internal/token"
 	"github.com/plangate/plangate/handler/internal/upgrade"
+	"github.com/plangate/plangate/handler/internal/variableset"
 )
 
 // Version is the version of the API. Within it, routes and fields are only ever added.
@@ -59,6 +60,7 @@ type Services struct {
 	Tenants      *tenant.Service
 	Tokens       *token.Service
 	Upgrades     *upgrade.Service
+	VariableSets *variableset.Service
 }
 
 // Mount adds the routes of these services to a mux.
@@ -81,6 +83,7 @@ func Mount(mux *http.ServeMux, services Services, authenticator Authenticator, l
 	r.mountIdentities()
 	r.mountTenant()
 	r.mountConnections()
+	mountCollection(r, "a variable set", r.VariableSets, maxBody)
 	mountCollection(r, "a runner", r.Runners, maxBody)
 	mountCollection(r, "a state container", r.States, maxBody)
 	r.mountChannels()

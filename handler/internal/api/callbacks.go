@@ -6,6 +6,8 @@ import (
 	"io"
 	"reflect"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/secret"
@@ -16,7 +18,7 @@ type FromRunner struct {
 	Handle        string `path:"handle" maxLength:"400"`
 	Authorization string `header:"Authorization" hidden:"true"`
 	Encoding      string `header:"Content-Encoding" hidden:"true"`
-	Nonce         string `header:"Plangate-Nonce" doc:"The operation's current nonce. Heartbeats and archives use none."`
+	Nonce         string `header:"Plangate-Nonce" doc:"The operation's current nonce. Only claims, plans and results use one."`
 	RunID         string `header:"Plangate-Run" maxLength:"64" doc:"The run's id, for a token that does not name it."`
 	Streamed
 }
@@ -77,6 +79,15 @@ func (r *Router) mountCallbacks() {
 			return nothing{}, operations.SubmitResult(ctx, c)
 		})
 
+	mountStep[protocol.ModuleRequest](r, protocol.StepModules, "Ask for a module of the library or of a connected git host",
+		operations.SupplyModule)
+	upload := at("POST /callbacks/{handle}/"+protocol.StepPackages, "callback-packages", "Hand over a downloaded module").
+		streams(&huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{
+			"application/gzip": {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}},
+		}})
+	add(r, upload, upload.operation(runnerScheme), func(ctx context.Context, in *FromRunner) (*answer[nothing], error) {
+		return &answer[nothing]{}, operations.TakePackage(ctx, in.callback())
+	})
 	archive := at("GET /callbacks/{handle}/archives/{digest}", "callback-archive", "Fetch pinned code")
 	add(r, archive, archive.operation(runnerScheme), func(ctx context.Context, in *archiveRequest) (*download, error) {
 		data, err := operations.Archive(ctx, in.callback(), in.Digest)

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/plangate/plangate/handler/internal/access"
@@ -28,6 +29,28 @@ type moduleDecision struct {
 	Body *struct {
 		Reason string `json:"reason,omitempty" maxLength:"1000"`
 	}
+}
+
+func (d moduleDecision) reason() string {
+	if d.Body == nil {
+		return ""
+	}
+	return d.Body.Reason
+}
+
+type resolveRequest struct {
+	Versioned
+	Body *module.ResolveRequest
+}
+
+type resolutionApproval struct {
+	Versioned
+	Number int `path:"number" minimum:"1"`
+	Body   *approvalReason
+}
+
+type approvalReason struct {
+	Reason string `json:"reason,omitempty" maxLength:"1000"`
 }
 
 func (r *Router) mountModules() {
@@ -64,14 +87,21 @@ func (r *Router) mountModules() {
 	decide := func(verb, summary string, call decision) {
 		handle(r, at("POST "+versions+"/{version}/"+verb, verb+"-module-version", summary),
 			func(ctx context.Context, c access.Caller, in *moduleDecision) (module.Version, error) {
-				reason := ""
-				if in.Body != nil {
-					reason = in.Body.Reason
-				}
-				return call(ctx, c, in.Name, in.Version, reason)
+				return call(ctx, c, in.Name, in.Version, in.reason())
 			})
 	}
 	decide("approve", "Let deployments use a version", modules.Approve)
 	decide("deprecate", "Warn the users of a version", modules.Deprecate)
 	decide("revoke", "Withdraw a version for good", modules.Revoke)
+
+	const resolutions = versions + "/{version}/resolutions"
+	handle(r, at("POST "+resolutions, "resolve-module-version", "Resolve a version again, for newer providers").creates(),
+		func(ctx context.Context, c access.Caller, in *resolveRequest) (module.Version, error) {
+			return modules.ResolveVersion(ctx, c, in.Name, in.Version, *cmp.Or(in.Body, &module.ResolveRequest{}))
+		})
+	handle(r, at("POST "+resolutions+"/{number}/approve", "approve-module-resolution",
+		"Let deployments move to a version's proposed resolution"),
+		func(ctx context.Context, c access.Caller, in *resolutionApproval) (module.Version, error) {
+			return modules.ApproveResolution(ctx, c, in.Name, in.Version, in.Number, cmp.Or(in.Body, &approvalReason{}).Reason)
+		})
 }

@@ -3,6 +3,7 @@ package app
 import (
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/api"
+	"github.com/plangate/plangate/handler/internal/artifact"
 	"github.com/plangate/plangate/handler/internal/audit"
 	"github.com/plangate/plangate/handler/internal/checkout"
 	"github.com/plangate/plangate/handler/internal/connection"
@@ -23,6 +24,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/tenant"
 	"github.com/plangate/plangate/handler/internal/token"
 	"github.com/plangate/plangate/handler/internal/upgrade"
+	"github.com/plangate/plangate/handler/internal/variableset"
 	"github.com/plangate/plangate/handler/internal/web"
 )
 
@@ -34,6 +36,7 @@ func (a *App) addCatalog() {
 	a.Tokens = token.NewService(a.ledger, a.due, a.Access)
 	a.Tenants = tenant.NewService(a.ledger, p.Engines)
 	a.Connections = connection.NewService(a.ledger, p.Vault, a.usersOf)
+	a.VariableSets = variableset.NewService(a.ledger, p.Vault, a.due, a.usersOf)
 	a.Environments = environment.NewService(a.ledger, a.usersOf)
 	a.Guardrails = guardrail.NewService(a.ledger, p.Store.Blobs, a.due, a.locate, p.ReportRetention)
 	a.Channels = notify.NewService(a.ledger, p.Vault, a.due, p.NotifyHosts, p.Transport)
@@ -41,7 +44,7 @@ func (a *App) addCatalog() {
 	a.hosts = newHosts(p, a.Connections)
 	a.Runners = dispatch.NewService(a.ledger, a.hosts.platforms, a.usersOf)
 	a.States = state.NewService(a.ledger, a.hosts.inspectState, a.usersOf, p.Shortcuts.StateDir)
-	a.Modules = module.NewService(a.ledger, p.Store.Blobs, a.hosts.sources, a.Connections, a.Tenants)
+	a.Modules = module.NewService(a.ledger, p.Store.Blobs, a.hosts.sources, a.Connections, a.Tenants, a.Runners)
 	a.Modules.Address = func(name string) string { return registry.Address(p.URL, name) }
 
 	a.handlers[guardrail.WaiverTask] = a.Guardrails.ExpireWaiver
@@ -54,23 +57,28 @@ func (a *App) addCatalog() {
 func (a *App) addDeployments() {
 	p := a.parts
 	checkouts := checkout.NewService(p.Store.Blobs, a.hosts.sources, registry.Host(p.URL))
+	artifacts := artifact.NewStore(p.Store.Blobs)
 	a.Deployments = &deployment.Service{
 		Records: a.records, Vault: p.Vault, Due: a.due, Modules: a.Modules, Connections: a.Connections,
 		Runners: a.Runners, Environments: a.Environments, States: a.States, Tenants: a.Tenants,
-		Guardrails: a.Guardrails, Sources: a.hosts.sources, Checkouts: checkouts,
+		Guardrails: a.Guardrails, Sources: a.hosts.sources, Checkouts: checkouts, Artifacts: artifacts,
+		VariableSets: a.VariableSets,
 	}
 	a.Operations = &operation.Service{
 		URL: p.URL, Timing: p.Timing, Ledger: a.ledger, Blobs: p.Store.Blobs, Vault: p.Vault, Due: a.due,
 		Records: a.records, Deployments: a.Deployments, Access: a.Access, Connections: a.Connections,
 		Environments: a.Environments, Guardrails: a.Guardrails, Modules: a.Modules, Runners: a.Runners,
-		States: a.States, Tenants: a.Tenants, Checkouts: checkouts, Notifier: a.Channels, Lender: a.hosts,
+		States: a.States, Tenants: a.Tenants, Checkouts: checkouts, Notifier: a.Channels, Artifacts: artifacts,
+		RegistryHost: registry.Host(p.URL),
 	}
+	a.Modules.Resolver, a.VariableSets.Follow = a.Operations, a.Deployments.FollowSet
 	a.Audit = &audit.Service{
 		Ledger: a.ledger, Blobs: p.Store.Blobs, Due: a.due, Keyring: a.keys, Records: a.records,
 		Operations: a.Operations, Retention: p.EvidenceRetention,
 	}
 	a.Operations.Observers = []operation.Observer{a.Audit.Seal, telemetry.Operations()}
 	a.handlers[audit.BundleTask] = a.Audit.ExpireBundle
+	a.handlers[variableset.ChangeTask] = a.Deployments.FollowSet
 	a.handlers[deployment.PurgeTask] = a.purge
 	a.handlers[deployment.DriftTask] = a.Operations.CheckDrift
 	a.handlers[operation.SettleTask] = a.Operations.Settle
@@ -110,7 +118,7 @@ func (a *App) addRoutes() {
 		URL: p.URL, Modules: a.Modules, Keys: a.keys, Caller: a.router.Caller, WriteError: api.WriteError, Now: p.Now,
 	})
 	library.Mount(a.Mux)
-	a.Operations.Registry = library
+
 	binary := starter.BinaryHandler()
 	a.Mux.Handle("GET "+starter.BinaryPath, binary)
 	a.Mux.Handle("GET "+starter.ChecksumPath, binary)

@@ -5,7 +5,6 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/connection"
-	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/source"
 )
 
@@ -61,19 +60,4 @@ func (s sources) Tags(ctx context.Context, tenant string, repo source.Repository
 		return nil, err
 	}
 	return host.Tags(ctx, tenant, repo)
-}
-
-// Lend gives a run access to private modules. Only GitHub can narrow a credential to reading a few repositories: a
-// token of Azure DevOps, or a password, would give a module's code all that the connection may do.
-func (h *hosts) Lend(
-	ctx context.Context, tenant string, repo source.Repository, remote []string,
-) ([]protocol.GitAccess, error) {
-	if repo.Connection == "" {
-		return nil, nil
-	}
-	c, err := h.connections.Lookup(ctx, tenant, repo.Connection)
-	if err != nil || c.Kind != connection.GitHub {
-		return nil, err
-	}
-	return h.github.Lend(ctx, tenant, repo, remote)
 }

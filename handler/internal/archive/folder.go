@@ -2,11 +2,15 @@ package archive
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/store"
 )
+
+// ErrAltered means that a blob no longer has its digest.
+var ErrAltered = errors.New("has been altered in the store")
 
 // Folder keeps blobs under their digests, so that one never changes.
 type Folder struct {
@@ -30,7 +34,7 @@ func (f Folder) Load(ctx context.Context, digest string) ([]byte, error) {
 		return nil, fmt.Errorf("reading %s: %w", f.name(digest), err)
 	}
 	if Digest(data) != digest {
-		return nil, fmt.Errorf("%s has been altered in the store", f.name(digest))
+		return nil, fmt.Errorf("%s %w", f.name(digest), ErrAltered)
 	}
 	return data, nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/archive"
+	"github.com/plangate/plangate/handler/internal/artifact"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/inputs"
 	"github.com/plangate/plangate/handler/internal/module"
@@ -49,7 +50,7 @@ type Fetched struct {
 // Save stores the whole commit, and returns the checkout with its Archive.
 func (f Fetched) Save(ctx context.Context) (Checkout, error) {
 	err := f.service.inTurn(ctx, func() (err error) {
-		f.Archive, err = f.clone.save(ctx, archive.NewFolder(f.service.blobs, f.clone.key.tenant, "packages"))
+		f.Archive, err = f.clone.save(ctx, artifact.NewStore(f.service.blobs))
 		return err
 	})
 	return f.Checkout, err

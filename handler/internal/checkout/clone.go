@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/archive"
+	"github.com/plangate/plangate/handler/internal/artifact"
 	"github.com/plangate/plangate/handler/internal/source"
-	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
 
 // A push to a monorepo has each of its deployments fetch the same commit in turn, so the latest clone is kept. The
@@ -82,17 +82,13 @@ func (s *Service) clone(ctx context.Context, key cloneKey) (*clone, error) {
 }
 
 // save stores the snapshot, unless that has been done, and returns its digest.
-func (c *clone) save(ctx context.Context, folder archive.Folder) (string, error) {
+func (c *clone) save(ctx context.Context, artifacts artifact.Store) (string, error) {
 	c.saving.Lock()
 	defer c.saving.Unlock()
 	if c.saved != "" {
 		return c.saved, nil
 	}
-	data, err := tfconfig.Whole(c.Files)
-	if err != nil {
-		return "", err
-	}
-	digest, err := folder.Save(ctx, data)
+	digest, err := artifacts.SaveFiles(ctx, c.key.tenant, c.Files)
 	if err != nil {
 		return "", err
 	}

@@ -14,11 +14,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/rootmodule"
 	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
-
-// oldest holds the first version of each engine that can run a root module from a repository.
-var oldest = map[string]string{protocol.OpenTofu: "1.11.0", protocol.Terraform: "1.5.7"}
 
 // versionInText finds a version in a constraint or a regular expression.
 var versionInText = regexp.MustCompile(`(\d{1,6})(?:\\?\.(\d{1,6}))?(?:\\?\.(\d{1,6}))?`)
@@ -181,7 +179,7 @@ func (w wishes) advice(reviewed []protocol.Engine) string {
 	var additions []string
 	for _, name := range engineNames() {
 		if fitting := slices.DeleteFunc(w.candidates(name), func(e protocol.Engine) bool {
-			return !w.fits(e) || !tfconfig.AllowsEngine(">= "+oldest[name], e.Version)
+			return !w.fits(e) || !tfconfig.AllowsEngine(">= "+rootmodule.OldestEngine(name), e.Version)
 		}); len(fitting) > 0 {
 			additions = append(additions, name+" "+slices.MinFunc(fitting, byVersion).Version)
 		}
@@ -189,7 +187,7 @@ func (w wishes) advice(reviewed []protocol.Engine) string {
 	advice := "Ask a Plangate admin to add " + strings.Join(additions, " or ")
 	if len(additions) == 0 {
 		advice = fmt.Sprintf("Plangate runs terraform from %s and opentofu from %s, and no such version fits either. "+
-			"Change what the repository asks for", oldest[protocol.Terraform], oldest[protocol.OpenTofu])
+			"Change what the repository asks for", rootmodule.OldestEngine(protocol.Terraform), rootmodule.OldestEngine(protocol.OpenTofu))
 	}
 	if i := slices.IndexFunc(reviewed, w.canRun); i >= 0 {
 		advice += fmt.Sprintf(", or name the engine instead, such as %s %s", reviewed[i].Name, reviewed[i].Version)
@@ -202,7 +200,7 @@ func (w wishes) advice(reviewed []protocol.Engine) string {
 func (w wishes) candidates(name string) []protocol.Engine {
 	const maxMentions = 100
 	file, _ := w.files.of(name)
-	found := []protocol.Engine{{Name: name, Version: oldest[name]}}
+	found := []protocol.Engine{{Name: name, Version: rootmodule.OldestEngine(name)}}
 	if exactVersion.MatchString(file.request) {
 		return append(found, protocol.Engine{Name: name, Version: strings.TrimPrefix(file.request, "v")})
 	}

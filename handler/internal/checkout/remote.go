@@ -53,5 +53,11 @@ func (in *inspection) sortCalls(c *Checkout, registryHost string) {
 	c.Ranges = slices.SortedFunc(maps.Keys(ranges), func(a, b Range) int {
 		return cmp.Or(cmp.Compare(a.Module, b.Module), cmp.Compare(a.Constraint, b.Constraint))
 	})
+	for _, o := range in.survey.Obstacles {
+		if o.Code == "computed_source" {
+			// It could be anything, so an environment that allows only the library must refuse it.
+			others["a computed source at "+o.At] = true
+		}
+	}
 	c.Remote = slices.Sorted(maps.Keys(others))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
@@ -86,6 +87,17 @@ func splitTarget(text string) (label, rest string) {
 		return match[1], match[2]
 	}
 	return "", ""
+}
+
+// relabel returns address patterns with another label for the Resource that each starts with, where labels has one.
+func relabel(patterns []string, labels map[string]string) []string {
+	patterns = slices.Clone(patterns)
+	for i, pattern := range patterns {
+		if label, rest := splitTarget(pattern); labels[label] != "" {
+			patterns[i] = address(labels[label]) + rest
+		}
+	}
+	return patterns
 }
 
 // checkAdopters refuses to remove a Resource that an import or a move leads into. Dropping the move with it would

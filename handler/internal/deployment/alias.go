@@ -122,8 +122,8 @@ func steers(name string, value any) bool {
 	return steeringPattern.MatchString(name)
 }
 
-// checkVariables refuses two env connections that set the same variable, since the engine has one environment.
-func (e *edit) checkVariables(ctx context.Context) error {
+// checkEnvironmentVariables refuses two env connections that set the same variable, since the engine has one environment.
+func (e *edit) checkEnvironmentVariables(ctx context.Context) error {
 	var faults problem.Fields
 	setBy := map[string]string{}
 	for name, alias := range sorted(e.content.Connections) {

@@ -14,6 +14,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/secret"
 	"github.com/plangate/plangate/handler/internal/source"
 	"github.com/plangate/plangate/handler/internal/state"
+	"github.com/plangate/plangate/handler/internal/variableset"
 )
 
 // Definition is what a team says of a deployment, apart from its Resources.
@@ -29,13 +30,17 @@ type Definition struct {
 	Source       *Source          `json:"source,omitempty" doc:"A root module in a repository, in place of Resources."`
 	Drift        *DriftSchedule   `json:"drift,omitempty" doc:"No scheduled checks if absent."`
 	VolatileData []string         `json:"volatile_data,omitempty" maxItems:"50" doc:"Address patterns of data sources whose results the fingerprint leaves out."`
+
+	Variables       map[string]json.RawMessage `json:"variables,omitempty" maxProperties:"200" doc:"For a repository deployment. They win over its variable sets and files."`
+	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" maxProperties:"200" doc:"Kept in the vault and shown as null. Null keeps the stored value. Variables that the root module declares sensitive are moved here."`
+	VariableSets    []string                   `json:"variable_sets,omitempty" maxItems:"20" doc:"A later one wins, and all win over the variable files."`
 }
 
 // State says where a deployment's state is.
 type State struct {
 	Container string `json:"container,omitempty" doc:"Absent only in dev mode, for a local file."`
 	Alias     string `json:"alias,omitempty" doc:"The read-write azure alias that signs in to the container; needed only if there are several."`
-	Key       string `json:"key,omitempty" doc:"An existing state to adopt, which takes an admin. Otherwise Plangate sets it."`
+	Key       string `json:"key,omitempty" doc:"An existing state to adopt, which takes an admin and can be corrected until the first apply. Otherwise Plangate sets it."`
 }
 
 // Access says what may be done through an alias.
@@ -64,6 +69,8 @@ type resource struct {
 	Inputs  map[string]json.RawMessage `json:"inputs,omitempty"`
 	Secrets map[string]secret.Ref      `json:"secrets,omitempty"`
 	Aliases map[string]string          `json:"aliases,omitempty"`
+	// HyphenatedTags is decided when the Resource is saved, and then kept, so that its tags are never renamed.
+	HyphenatedTags bool `json:"hyphenated_tags,omitempty"`
 }
 
 // Content is everything that a revision holds.
@@ -72,6 +79,18 @@ type Content struct {
 	Resources []resource `json:"resources,omitempty"`
 	// Checkout is the commit of a repository deployment.
 	Checkout *checkout.Checkout `json:"checkout,omitempty"`
+	// VariableSecrets says where the values of the definition's secret variables are in the vault.
+	VariableSecrets map[string]secret.Ref `json:"variable_secrets,omitempty"`
+	// Shared holds what the root module gets from its variable sets, and SharedSecrets the deployment's own copies of the
+	// secret values. A revision thus stays what it was when a set changes.
+	Shared        map[string]sharedValue `json:"shared,omitempty"`
+	SharedSecrets map[string]secret.Ref  `json:"shared_secrets,omitempty"`
+	// ProviderAliases lists the aliases whose connections go to the root module's provider blocks of the same alias.
+	ProviderAliases []string `json:"provider_aliases,omitempty"`
+	// HyphenatedTags is a Resource's field of that name for a root module.
+	HyphenatedTags bool `json:"hyphenated_tags,omitempty"`
+	// Resolutions holds the number of the resolution that a module version runs with, unless that is its first.
+	Resolutions map[string]int `json:"resolutions,omitempty"`
 	// Providers is the one locked version of each provider that the Resources need.
 	Providers []rootmodule.Provider `json:"providers,omitempty"`
 	Leftovers leftovers             `json:"leftovers,omitzero"`
@@ -107,6 +126,22 @@ func (c Content) AliasesByCall() map[string][]string {
 		calls[r.Key] = slices.Concat(calls[r.Key], slices.Sorted(maps.Values(r.Aliases)))
 	}
 	return calls
+}
+
+// Workspace returns the name of the deployment's workspace, or "" for the default one.
+func (d Definition) Workspace() string {
+	if d.Source == nil {
+		return ""
+	}
+	return d.Source.Workspace
+}
+
+// stateBlob returns the name under which the azurerm backend keeps the state.
+func (d Definition) stateBlob() string {
+	if d.Workspace() == "" {
+		return d.State.Key
+	}
+	return d.State.Key + "env:" + d.Workspace()
 }
 
 // Forgets reports whether some removed Resource has yet to be forgotten.
@@ -193,6 +228,12 @@ func (c Content) uses() map[use]bool {
 		for _, m := range c.Checkout.Library {
 			uses[use{moduleNoun, m.Module}] = true
 		}
+		for _, m := range c.Checkout.Ranges {
+			uses[use{moduleNoun, m.Module}] = true
+		}
+	}
+	for _, name := range c.VariableSets {
+		uses[use{variableset.Noun, name}] = true
 	}
 	maps.DeleteFunc(uses, func(u use, _ bool) bool { return u.name == "" })
 	return uses

@@ -71,12 +71,13 @@ type Revision struct {
 	At     time.Time      `json:"at"`
 }
 
-// Apply is the latest apply that was granted.
+// Apply is the latest apply that was granted, or the latest plan that counted as one.
 type Apply struct {
 	Operation int       `json:"operation"`
 	Revision  int       `json:"revision"`
 	Digest    string    `json:"digest" doc:"That of the revision."`
 	Destroy   bool      `json:"destroy,omitempty"`
+	NoChanges bool      `json:"no_changes,omitempty" doc:"Its plan was empty, so it needed no approval, and its authors are still authors."`
 	Outcome   Status    `json:"outcome" enum:"applied,failed,unknown" doc:"unknown while it runs, and if its runner was lost."`
 	At        time.Time `json:"at"`
 }
@@ -94,6 +95,10 @@ type Record struct {
 	// Outputs is the operation whose result holds the current outputs, or 0.
 	Outputs int  `json:"outputs,omitempty"`
 	Deleted bool `json:"deleted,omitempty"`
+	// AppliedResolution is the digest of the resolution that the last apply ran with, and PlannedResolution that of the
+	// latest plan since, upgrades and previews apart. A plan keeps what they have, in that order.
+	AppliedResolution string `json:"applied_resolution,omitempty"`
+	PlannedResolution string `json:"planned_resolution,omitempty"`
 }
 
 // Editor is someone who made a revision, with the latest one that they made.
@@ -123,6 +128,31 @@ func (r Record) Authors() []evidence.Actor {
 	return authors
 }
 
+// AddAuthors counts people among the authors of the current revision. The service itself is none.
+func (r *Record) AddAuthors(authors ...evidence.Actor) {
+	for _, author := range authors {
+		if r.Editors == nil {
+			r.Editors = map[string]Editor{}
+		}
+		if author != evidence.System() {
+			r.Editors[author.ID] = Editor{Actor: author, Revision: r.Revision.Number}
+		}
+	}
+}
+
+// HasEditsToApply reports whether someone answers for what the next plan changes.
+func (r Record) HasEditsToApply() bool {
+	for _, editor := range r.Editors {
+		if editor.Revision > r.Settled || r.LastApply.Destroy {
+			return true
+		}
+	}
+	return false
+}
+
+// ExpectsState reports whether the deployment has adopted a state that no apply has confirmed.
+func (r Record) ExpectsState() bool { return r.HasInfrastructure && r.LastApply == nil }
+
 // RequireIdle refuses while an operation holds the lock.
 func (r Record) RequireIdle() error {
 	if r.Running != 0 {
@@ -142,11 +172,9 @@ func (r *Record) Unlock(operation int) {
 
 // BeginApply notes a grant, which is always for the current revision.
 // From now on anything may exist, until a result says otherwise.
-func (r *Record) BeginApply(operation int, destroy bool, now time.Time) {
-	r.LastApply = &Apply{
-		Operation: operation, Revision: r.Revision.Number, Digest: r.Revision.Digest, Destroy: destroy,
-		Outcome: StatusUnknown, At: now,
-	}
+func (r *Record) BeginApply(apply Apply, resolution string) {
+	apply.Revision, apply.Digest, apply.Outcome = r.Revision.Number, r.Revision.Digest, StatusUnknown
+	r.LastApply, r.AppliedResolution, r.PlannedResolution = &apply, resolution, ""
 	r.HasInfrastructure, r.Drift, r.UnderReview = true, nil, 0
 }
 
@@ -163,8 +191,8 @@ func (r *Record) EndApply(operation int, succeeded bool, managed *int) {
 	}
 	apply.Outcome, r.Settled, r.Outputs = StatusApplied, apply.Revision, operation
 	r.HasInfrastructure = managed == nil && !apply.Destroy || managed != nil && *managed > 0
-	// A destroy's reviewers did not see what the edits would build, so their authors remain authors.
-	if !apply.Destroy {
+	// A destroy's reviewers did not see what the edits would build, and an empty plan has had none. So the authors remain.
+	if !apply.Destroy && !apply.NoChanges {
 		r.Editors = maps.Clone(r.Editors)
 		maps.DeleteFunc(r.Editors, func(_ string, e Editor) bool { return e.Revision <= apply.Revision })
 	}
@@ -174,10 +202,7 @@ func (r *Record) revise(revision Revision, definition Definition) {
 	r.Revision, r.UnderReview = revision, 0
 	r.Environment, r.Owner, r.Project = definition.Environment, definition.Owner, definition.Project
 	r.Description = definition.Description
-	if r.Editors == nil {
-		r.Editors = map[string]Editor{}
-	}
-	r.Editors[revision.Author.ID] = Editor{Actor: revision.Author, Revision: revision.Number}
+	r.AddAuthors(revision.Author)
 }
 
 func (r Record) status() Status {

@@ -15,6 +15,8 @@ type Draft struct {
 	Base   int    `json:"base"`
 	Digest string `json:"digest"`
 	Change string `json:"change"`
+	// Coauthors have changed a variable set whose new values it takes in.
+	Coauthors []evidence.Actor `json:"coauthors,omitempty"`
 }
 
 // Pin returns the draft's content.
@@ -25,9 +27,13 @@ func (d Draft) Pin() Pin { return Pin{Digest: d.Digest} }
 func (s *Service) DraftAt(ctx context.Context, record Record, commit string) (Draft, bool, error) {
 	nobody := access.Caller{Identity: access.Identity{Tenant: record.Tenant}}
 	return s.draft(ctx, nobody, record, func(e *edit) (string, error) {
-		err := e.checkOut(ctx, commit)
-		if err == nil && e.content.Checkout.Digest == e.before.Checkout.Digest {
-			e.content.Checkout = e.before.Checkout
+		current, err := e.currentDigest(ctx)
+		if err != nil {
+			return "", err
+		}
+		fetched, err := e.fetch(ctx, commit)
+		if err == nil && fetched.Digest != current {
+			err = e.keep(ctx, fetched)
 		}
 		return fmt.Sprintf("moved to commit %.12s", commit), err
 	})
@@ -45,7 +51,7 @@ func (s *Service) draft(
 		return Draft{}, false, err
 	}
 	sum, err := e.Records.saveContent(ctx, record, e.content)
-	return Draft{Base: record.Revision.Number, Digest: sum, Change: what}, err == nil, err
+	return Draft{Base: record.Revision.Number, Digest: sum, Change: what, Coauthors: e.coauthors}, err == nil, err
 }
 
 // Adopt makes a draft the current revision in a transaction, provided that there has been no edit since it was made.
@@ -61,6 +67,6 @@ func (s *Service) Adopt(ctx context.Context, tx *Tx, draft Draft, author evidenc
 	}
 	// A draft links nothing new but module versions, and the index of uses knows modules by name alone.
 	tx.revise(content.Definition, "deployment.revised",
-		Revision{Digest: draft.Digest, Change: draft.Change, Author: author})
+		Revision{Digest: draft.Digest, Change: draft.Change, Author: author}, draft.Coauthors...)
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/rootmodule"
 	"github.com/plangate/plangate/handler/internal/secret"
 	"github.com/plangate/plangate/handler/internal/state"
 	"github.com/plangate/plangate/handler/internal/store"
@@ -28,25 +29,40 @@ type edit struct {
 	before  Content
 	content Content
 	library *library
-	// secrets holds new secret inputs, by Resource key and input, until store puts them in the vault.
-	secrets map[string]map[string]secret.Value
+	// secrets holds new secret values until store puts them in the vault.
+	secrets []newSecret
+	// coauthors have changed a variable set whose new values the edit takes in.
+	coauthors []evidence.Actor
+	// upgrades reports whether a module version is to move to its latest resolution. It may be nil.
+	upgrades func(module.Pin) bool
 	// location is set if the edit links a state.
 	location *state.Location
 	events   []evidence.Event
 }
 
+// newSecret is a value whose place in the vault is to be noted in refs, under its name.
+type newSecret struct {
+	name  string
+	value secret.Value
+	refs  map[string]secret.Ref
+}
+
 func (s *Service) newEdit(caller access.Caller, record Record, before Content) *edit {
 	return &edit{
 		Service: s, caller: caller, record: record, before: before, content: before.clone(),
-		library: s.newLibrary(record.Tenant), secrets: map[string]map[string]secret.Value{},
+		library: s.newLibrary(record.Tenant, before),
 	}
 }
 
 // complete checks what concerns the content as a whole, and works out what follows from it.
 func (e *edit) complete(ctx context.Context) error {
 	if e.content.Source != nil {
-		return cmp.Or(e.checkSourceAliases(ctx), e.checkVariables(ctx))
+		return e.completeSource(ctx)
 	}
+	if err := e.pinResolutions(ctx); err != nil {
+		return err
+	}
+	e.content.VolatileData = relabel(e.content.VolatileData, e.content.keysByLabel())
 	var faults problem.Fields
 	for i := range e.content.Resources {
 		r := &e.content.Resources[i]
@@ -79,7 +95,26 @@ func (e *edit) complete(ctx context.Context) error {
 	} else {
 		e.content.Leftovers = leftovers{}
 	}
-	return e.checkVariables(ctx)
+	return e.checkEnvironmentVariables(ctx)
+}
+
+func (e *edit) completeSource(ctx context.Context) error {
+	if err := e.assignConnections(ctx); err != nil {
+		return err
+	}
+	if err := e.checkEnvironmentVariables(ctx); err != nil {
+		return err
+	}
+	return e.takeValues(ctx)
+}
+
+// takeValues works out what follows for a root module's variables from its declarations and its sets.
+func (e *edit) takeValues(ctx context.Context) error {
+	err := e.takeSets(ctx)
+	if e.record.HasInfrastructure {
+		e.content.rememberSecrets(e.before)
+	}
+	return err
 }
 
 func (e *edit) checkReferences(ctx context.Context, r resource, faults *problem.Fields) error {
@@ -99,9 +134,12 @@ func (e *edit) checkReferences(ctx context.Context, r resource, faults *problem.
 		if err != nil {
 			return err
 		}
-		if names := outputNames(version); !slices.Contains(names, ref.output) {
+		selector, err := rootmodule.ParseSelector(ref.output)
+		if err != nil {
+			faults.Add(field, "%s", err)
+		} else if names := outputNames(version); !slices.Contains(names, selector.Output) {
 			faults.Add(field, "%q refers to the output %q of %q, but %s %s has only these outputs: %s",
-				r.Name, ref.output, target.Name, target.Module, target.Version, listOrNone(names))
+				r.Name, selector.Output, target.Name, target.Module, target.Version, listOrNone(names))
 		}
 	}
 	return nil
@@ -139,7 +177,7 @@ func (e *edit) unchanged() bool {
 // store writes all that the new revision refers to, and returns the digest of its content.
 func (e *edit) store(ctx context.Context) (string, error) {
 	if e.location != nil {
-		if err := e.Records.reserveState(ctx, e.record, *e.location, e.content.State.Key); err != nil {
+		if err := e.Records.reserveState(ctx, e.record, *e.location, e.content.stateBlob()); err != nil {
 			return "", err
 		}
 	}
@@ -156,37 +194,39 @@ func (e *edit) store(ctx context.Context) (string, error) {
 }
 
 func (e *edit) storeSecrets(ctx context.Context) error {
-	for _, r := range e.content.Resources {
-		for name, value := range sorted(e.secrets[r.Key]) {
-			ref, err := e.Vault.Put(ctx, e.record.Tenant, value)
-			if err != nil {
-				return fmt.Errorf("storing the secret input %q: %w", name, err)
-			}
-			// The row lets the deployment's deletion find the secrets of all its revisions.
-			key := store.Key(secretRow, string(ref))
-			if err := store.Save(ctx, e.Records.ledger.Table(), e.record.Partition(), key, ref); err != nil {
-				return err
-			}
-			r.Secrets[name] = ref
+	for _, s := range e.secrets {
+		ref, err := e.Vault.Put(ctx, e.record.Tenant, s.value)
+		if err != nil {
+			return fmt.Errorf("storing the secret %q: %w", s.name, err)
 		}
+		// The row lets the deployment's deletion find the secrets of all its revisions.
+		key := store.Key(secretRow, string(ref))
+		if err := store.Save(ctx, e.Records.ledger.Table(), e.record.Partition(), key, ref); err != nil {
+			return err
+		}
+		s.refs[s.name] = ref
 	}
 	return nil
 }
 
-// save makes the edit the deployment's current revision.
-func (e *edit) save(ctx context.Context, tx *Tx, change string) error {
+// saveAs makes the edit the deployment's current revision.
+func (e *edit) saveAs(ctx context.Context, tx *Tx, author evidence.Actor, change string) error {
 	sum, err := e.store(ctx)
-	if err == nil {
-		tx.revise(e.content.Definition, "deployment.revised", Revision{Digest: sum, Change: change, Author: e.caller.Actor()})
-		tx.Record(e.events...)
+	if err != nil {
+		return err
 	}
-	return err
+	tx.Deployment.HasInfrastructure = e.record.HasInfrastructure
+	tx.revise(e.content.Definition, "deployment.revised", Revision{Digest: sum, Change: change, Author: author},
+		e.coauthors...)
+	tx.Record(e.events...)
+	return nil
 }
 
 // revise numbers a revision whose content is stored, and makes it the current one.
-func (tx *Tx) revise(definition Definition, action string, revision Revision) {
+func (tx *Tx) revise(definition Definition, action string, revision Revision, coauthors ...evidence.Actor) {
 	revision.Number, revision.At = tx.Deployment.Revision.Number+1, tx.Now
 	tx.Deployment.revise(revision, definition)
+	tx.Deployment.AddAuthors(coauthors...)
 	tx.Put(revisionKey(revision.Number), revision)
 	tx.Record(evidence.Event{Actor: revision.Author, Action: action, Subject: tx.Deployment.Name, Detail: revision})
 	tx.Save()

@@ -28,7 +28,7 @@ const (
 type File struct {
 	Format string `json:"format" example:"plangate-deployment/1"`
 	New
-	SecretsNeeded []string `json:"secrets_needed,omitempty" doc:"The secret inputs, as RESOURCE.INPUT, that are null in this file. An import needs a value for each."`
+	SecretsNeeded []string `json:"secrets_needed,omitempty" doc:"The secret inputs, as RESOURCE.INPUT, and the secret variables that are null in this file. An import needs a value for each."`
 }
 
 // Copy says how a clone, or an import, differs from its original. Whatever is absent stays as it is.
@@ -40,6 +40,11 @@ type Copy struct {
 	Connections    map[string]string          `json:"connections,omitempty" maxProperties:"50" doc:"Another connection, by alias."`
 	VariableFiles  []string                   `json:"variable_files,omitempty" doc:"For a repository deployment: other variable files, in place of the original's."`
 	SecretInputs   map[string]json.RawMessage `json:"secret_inputs,omitempty" doc:"A value for every secret input, by RESOURCE.INPUT. They are never copied."`
+
+	Workspace       string                     `json:"workspace,omitempty" doc:"For a repository deployment: another workspace."`
+	VariableSets    []string                   `json:"variable_sets,omitempty" doc:"For a repository deployment: other sets, in place of the original's."`
+	Variables       map[string]json.RawMessage `json:"variables,omitempty" doc:"For a repository deployment: values on top of the original's."`
+	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" doc:"A value for every secret variable. They are never copied."`
 }
 
 // Export returns a deployment's current revision as a file.
@@ -50,9 +55,14 @@ func (s *Service) Export(ctx context.Context, caller access.Caller, name string)
 	}
 	file := File{Format: FileFormat, New: New{Name: d.Name, Definition: d.Definition}}
 	file.State.Key = ""
+	// A copy's Resources get new keys, so its patterns must name them.
+	names := map[string]string{}
 	for _, r := range d.Resources {
 		file.Resources = append(file.Resources, r.ResourceRequest)
+		key, _ := splitTarget(r.Address)
+		names[key] = r.Name
 	}
+	file.VolatileData = relabel(file.VolatileData, names)
 	file.SecretsNeeded = file.missingSecrets()
 	return file, nil
 }
@@ -64,7 +74,11 @@ func (s *Service) Import(ctx context.Context, caller access.Caller, file File) (
 	}
 	var faults problem.Fields
 	for _, name := range file.missingSecrets() {
-		faults.Add("secret_inputs."+name, "give this secret input a value; secrets are neither exported nor cloned")
+		field := "secret_inputs."
+		if file.Source != nil {
+			field = "secret_variables."
+		}
+		faults.Add(field+name, "give this secret a value; secrets are neither exported nor cloned")
 	}
 	if err := faults.Err(); err != nil {
 		return Deployment{}, err
@@ -135,12 +149,7 @@ func (f File) With(changes Copy) (File, error) {
 	f.Name, f.Environment = cmp.Or(changes.Name, f.Name), cmp.Or(changes.Environment, f.Environment)
 	f.Runner, f.State.Container = cmp.Or(changes.Runner, f.Runner), cmp.Or(changes.StateContainer, f.State.Container)
 	f.Connections, f.Resources = maps.Clone(f.Connections), slices.Clone(f.Resources)
-	if len(changes.VariableFiles) > 0 && f.Source == nil {
-		faults.Add("variable_files", "only a repository deployment has variable files; leave this out")
-	} else if len(changes.VariableFiles) > 0 {
-		f.Source = new(*f.Source)
-		f.Source.VariableFiles = changes.VariableFiles
-	}
+	f.changeSource(changes, &faults)
 	for name, connection := range sorted(changes.Connections) {
 		alias, found := f.Connections[name]
 		if !found {
@@ -158,17 +167,47 @@ func (f File) With(changes Copy) (File, error) {
 			faults.Add("secret_inputs."+name, "write RESOURCE.INPUT, with one of the original's Resources")
 			continue
 		}
-		secrets := map[string]json.RawMessage{}
-		maps.Copy(secrets, f.Resources[i].SecretInputs)
-		secrets[input] = value
-		f.Resources[i].SecretInputs = secrets
+		f.Resources[i].SecretInputs = merged(f.Resources[i].SecretInputs, map[string]json.RawMessage{input: value})
 	}
 	f.SecretsNeeded = f.missingSecrets()
 	return f, faults.Err()
 }
 
+// changeSource makes the changes that only a repository deployment can have.
+func (f *File) changeSource(changes Copy, faults *problem.Fields) {
+	if len(changes.VariableSets) > 0 {
+		f.VariableSets = changes.VariableSets
+	}
+	f.Variables = merged(f.Variables, changes.Variables)
+	f.SecretVariables = merged(f.SecretVariables, changes.SecretVariables)
+	switch {
+	case f.Source != nil:
+		f.Source = new(*f.Source)
+		f.Source.Workspace = cmp.Or(changes.Workspace, f.Source.Workspace)
+		if len(changes.VariableFiles) > 0 {
+			f.Source.VariableFiles = changes.VariableFiles
+		}
+	case len(changes.VariableFiles) > 0:
+		faults.Add("variable_files", "only a repository deployment has variable files; leave this out")
+	case changes.Workspace != "":
+		faults.Add("workspace", "only a repository deployment has a workspace; leave this out")
+	}
+}
+
+func merged(base, over map[string]json.RawMessage) map[string]json.RawMessage {
+	all := map[string]json.RawMessage{}
+	maps.Copy(all, base)
+	maps.Copy(all, over)
+	return all
+}
+
 func (f File) missingSecrets() []string {
 	var names []string
+	for name, value := range sorted(f.SecretVariables) {
+		if isNull(value) && isNull(f.Variables[name]) {
+			names = append(names, name)
+		}
+	}
 	for _, r := range f.Resources {
 		for name, value := range sorted(r.SecretInputs) {
 			if isNull(value) && isNull(r.Inputs[name]) {

@@ -12,8 +12,6 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
-	"github.com/plangate/plangate/handler/internal/problem"
-	"github.com/plangate/plangate/handler/internal/state"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -229,30 +227,4 @@ func (r *Records) UsersOf(ctx context.Context, tenant, kind, name string) ([]str
 			return names, nil
 		}
 	}
-}
-
-// reserveState takes a state file for one deployment. The rows of all tenants share a partition, because two tenants
-// can register the same container.
-func (r *Records) reserveState(ctx context.Context, record Record, location state.Location, key string) error {
-	type holder struct {
-		Tenant string `json:"tenant"`
-		ID     string `json:"id"`
-	}
-	row := store.Key(location.Account, location.Container, key)
-	return store.Transact(ctx, r.ledger.Table(), "state-keys", func(tx *store.Tx) error {
-		h, found, err := store.Read[holder](ctx, tx, row)
-		if err != nil || h.ID == record.ID {
-			return err
-		}
-		if found {
-			if gone, err := r.bury(ctx, h.Tenant, h.ID); err != nil {
-				return err
-			} else if !gone {
-				return problem.New(problem.Conflict, "state_key_taken",
-					"Another deployment already has the state %q. Delete that one with abandon first.", key)
-			}
-		}
-		tx.Put(row, holder{Tenant: record.Tenant, ID: record.ID})
-		return nil
-	})
 }

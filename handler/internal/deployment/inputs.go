@@ -47,7 +47,10 @@ func (e *edit) set(ctx context.Context, i int, request ResourceRequest) error {
 			}
 		}
 	}
-	supplyTags(values, version, e.content.Tags(version.Home))
+	if r.HyphenatedTags, err = e.hyphenatesResource(ctx, old, version); err != nil {
+		return err
+	}
+	supplyTags(values, version, e.content.tags(version.Home, r.HyphenatedTags))
 	for _, fault := range version.CheckInputs(values) {
 		faults.Add(inputField(fault.Name, request), "%s", fault.Message)
 	}
@@ -128,10 +131,7 @@ func (e *edit) takeSecret(r *resource, old resource, name string, raw json.RawMe
 		faults.Add(field, "give a JSON value of at most %d KiB", secret.MaxSize>>10)
 		return inputs.Unknown{}
 	}
-	if e.secrets[r.Key] == nil {
-		e.secrets[r.Key] = map[string]secret.Value{}
-	}
-	e.secrets[r.Key][name] = secret.New(string(raw))
+	e.secrets = append(e.secrets, newSecret{name: name, value: secret.New(string(raw)), refs: r.Secrets})
 	return values[name]
 }
 

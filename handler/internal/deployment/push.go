@@ -8,6 +8,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/evidence"
+	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/source"
 	"github.com/plangate/plangate/handler/internal/store"
 )
@@ -25,6 +26,9 @@ type Push struct {
 	Commit string
 	// Before is where the push found the branch, if that is known.
 	Before string
+	// ToPlan is true if By asks for a plan. That takes the head even where nothing seems to have changed, so that the
+	// plan does not depend on what reading the code can tell.
+	ToPlan bool
 	// Watched is true if a webhook covers the repository, so that every head should have a known pusher.
 	Watched bool
 	// Authors are those of a pull request that has been merged into the branch.
@@ -51,27 +55,65 @@ func (s *Service) Sync(ctx context.Context, record Record, push Push) (Record, e
 		if err != nil {
 			return err
 		}
-		pusher := access.Caller{Identity: access.Identity{Tenant: record.Tenant, Subject: push.By.ID, Name: push.By.Name}}
-		e := s.newEdit(pusher, tx.Deployment, before)
-		if head != before.Checkout.Commit {
-			if err := e.checkOut(ctx, head); err != nil {
-				return err
-			}
+		e := s.newEdit(access.Caller{}, tx.Deployment, before)
+		current, err := e.currentDigest(ctx)
+		if err != nil {
+			return err
 		}
-		changed := e.content.Checkout.Digest != before.Checkout.Digest
-		if changed {
-			if err := e.save(ctx, tx, fmt.Sprintf("moved to commit %.12s", head)); err != nil {
-				return err
-			}
-			if push.Watched && push.Commit != head {
-				tx.credit(before.Source.unknownPusher(head), head)
-			}
+		changed, err := e.moveTo(ctx, tx, push, head, current)
+		if err != nil {
+			return err
+		}
+		if changed && push.Watched && push.Commit != head {
+			tx.credit(before.Source.unknownPusher(head), head)
 		}
 		for _, author := range push.Authors {
 			tx.credit(author, head)
 		}
-		return e.account(ctx, tx, push, head, changed)
+		return e.account(ctx, tx, push, head, current, changed)
 	})
+}
+
+// currentDigest returns the digest with which to compare another commit's. A checkout that was stored without its whole
+// commit has one of another kind, and is read again.
+func (e *edit) currentDigest(ctx context.Context) (string, error) {
+	if c := e.before.Checkout; c.Archive != "" {
+		return c.Digest, nil
+	}
+	fetched, err := e.fetch(ctx, e.before.Checkout.Commit)
+	if problem.Code(err) == "unknown_ref" {
+		// A forced push has removed it, so any commit differs.
+		return "", nil
+	}
+	return fetched.Digest, err
+}
+
+// moveTo makes a revision at the head if that is called for, and reports whether the root module's files have changed.
+func (e *edit) moveTo(ctx context.Context, tx *Tx, push Push, head, current string) (changed bool, _ error) {
+	d, last := tx.Deployment, e.before.Checkout
+	if head == last.Commit && last.Archive != "" {
+		return false, nil
+	}
+	fetched, err := e.fetch(ctx, head)
+	if err != nil {
+		return false, err
+	}
+	author := push.By
+	if changed = fetched.Digest != current; !changed {
+		// A commit that is none of its business must not cost a deployment its approvals.
+		idle := d.UnderReview == 0 && d.Running == 0 && len(d.Gated) == 0
+		if !push.ToPlan || !idle && last.Archive != "" {
+			return false, nil
+		}
+		author = evidence.System()
+	}
+	if err := e.keep(ctx, fetched); err != nil {
+		return false, err
+	}
+	if err := e.takeValues(ctx); err != nil {
+		return false, err
+	}
+	return changed, e.saveAs(ctx, tx, author, fmt.Sprintf("moved to commit %.12s", head))
 }
 
 // Differs reports whether what a repository deployment uses is, at each of some commits, other than at a base. A commit
@@ -87,7 +129,7 @@ func (s *Service) Differs(ctx context.Context, user User, base string, commits .
 }
 
 // account makes authors of a push's pusher, and of whoever pushed before them unheard.
-func (e *edit) account(ctx context.Context, tx *Tx, push Push, head string, changed bool) error {
+func (e *edit) account(ctx context.Context, tx *Tx, push Push, head, current string, changed bool) error {
 	if push.Commit == "" && !changed {
 		return nil
 	}
@@ -103,8 +145,8 @@ func (e *edit) account(ctx context.Context, tx *Tx, push Push, head string, chan
 	if push.Commit == head && head != last.Commit {
 		// The push is the latest, and the first to be taken in: what was missed matters only if it changed something.
 		if gap = gap && changed; gap {
-			missed, err := e.Checkouts.Fetch(ctx, e.record.Tenant, src.Spec, push.Before, e.before.Engine)
-			gap = err != nil || missed.Digest != last.Digest
+			missed, err := e.fetch(ctx, push.Before)
+			gap = err != nil || missed.Digest != current
 		}
 	} else if push.Commit != "" {
 		// An earlier call may have taken in this push's commit without knowing whose it was.

@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/rootmodule"
 )
 
@@ -22,14 +24,17 @@ type Build struct {
 	// SecretByChoice lists the secret inputs that their modules do not declare so.
 	SecretByChoice []Input
 
-	library *library
+	// Approved holds the remote modules that the Resources' versions were approved with.
+	Approved resolution.Resolution
 }
 
-// Input is one input of a Resource.
+// Input is one input of a Resource or, without an address, a variable of a root module.
 type Input struct{ Address, Name string }
 
 // Secrets lists every secret in the build, for redaction.
-func (b Build) Secrets() []string { return slices.Concat(b.Credentials.Secrets, b.Root.SecretTexts()) }
+func (b Build) Secrets() []string {
+	return slices.Concat(b.Credentials.Secrets, b.Root.SecretTexts(), b.Source.SecretTexts())
+}
 
 // Build turns content into a root module and its credentials, given the credential behind each alias.
 func (s *Service) Build(
@@ -41,10 +46,10 @@ func (s *Service) Build(
 			Imports: content.Adoption.Imports, Moves: content.Adoption.Moves,
 		},
 		Credentials: protocol.Credentials{Env: map[string]string{}, Aliases: map[string]map[string]string{}},
-		library:     s.newLibrary(tenant),
 	}
+	library := s.newLibrary(tenant, content)
 	for _, r := range content.Resources {
-		version, err := b.library.version(ctx, r.Module, r.Version)
+		version, err := library.version(ctx, r.Module, r.Version)
 		if err != nil {
 			return Build{}, err
 		}
@@ -65,6 +70,7 @@ func (s *Service) Build(
 			call.Secrets[name] = rootmodule.SecretInput{Value: json.RawMessage(value.Reveal()), Ephemeral: declared.Ephemeral}
 		}
 		b.Root.Calls = append(b.Root.Calls, call)
+		b.Approved.Modules = append(b.Approved.Modules, version.Resolution.Under(r.Key)...)
 	}
 	var err error
 	if b.Credentials.Secrets, err = s.formerTexts(ctx, tenant, content); err != nil {
@@ -79,7 +85,10 @@ func (s *Service) Build(
 		}
 	}
 	if content.Source != nil {
-		return b, b.addSource(content, credentials)
+		if err := b.addSource(content, credentials); err != nil {
+			return Build{}, err
+		}
+		return b, s.addVariables(ctx, tenant, content, b.Source)
 	}
 	if content.State.Alias != "" {
 		maps.Copy(b.Credentials.Env, credentials[content.State.Alias].StateVariables())
@@ -89,7 +98,7 @@ func (s *Service) Build(
 
 func (c Content) call(r resource, version module.Version) (rootmodule.Call, error) {
 	call := rootmodule.Call{
-		Key: r.Key, Archive: version.Digest, Path: version.Path, Providers: version.Bindings(c.Engine),
+		Key: r.Key, Archive: version.RunArchive(), Path: version.Path, Providers: version.Bindings(c.Engine),
 		Inputs: map[string]json.RawMessage{}, Secrets: map[string]rootmodule.SecretInput{},
 	}
 	for i, binding := range call.Providers {
@@ -107,8 +116,7 @@ func (c Content) call(r resource, version module.Version) (rootmodule.Call, erro
 			return rootmodule.Call{}, fmt.Errorf("decoding the input %q of %q: %w", name, r.Name, err)
 		}
 	}
-	// Tags go in first, because a supplied tag may take the place of a reference.
-	supplyTags(values, version, c.Tags(version.Home))
+	supplyTags(values, version, c.tags(version.Home, r.HyphenatedTags))
 	for name, value := range sorted(values) {
 		value = walk(value, []string{name}, func(ref reference) any {
 			call.References = append(call.References,
@@ -134,34 +142,54 @@ func (b *Build) addAlias(name string, alias Alias, credential connection.Credent
 	}
 	configured := rootmodule.Alias{Name: name, Source: b.Root.Providers[i].Source, Settings: map[string]json.RawMessage{}}
 	maps.Copy(configured.Settings, alias.Settings)
-	arguments := credential.Arguments(alias.Provider)
+	var err error
+	configured.Credentials, err = b.pass(name, credential, credential.Arguments(alias.Provider), configured.Settings)
+	b.Root.Aliases = append(b.Root.Aliases, configured)
+	return err
+}
+
+// pass puts a provider's plain arguments in its settings, and its secret ones in the build's credentials. It returns the
+// names of those.
+func (b *Build) pass(
+	alias string, credential connection.Credential, arguments connection.Arguments, settings map[string]json.RawMessage,
+) (secrets []string, err error) {
 	for argument, value := range arguments.Plain {
-		var err error
-		if configured.Settings[argument], err = json.Marshal(value); err != nil {
-			return fmt.Errorf("encoding the argument %q of the alias %q: %w", argument, name, err)
+		if settings[argument], err = json.Marshal(value); err != nil {
+			return nil, fmt.Errorf("encoding the argument %q of the alias %q: %w", argument, alias, err)
 		}
 	}
-	b.Credentials.Aliases[name] = map[string]string{}
+	b.Credentials.Aliases[alias] = map[string]string{}
 	for argument, secretName := range sorted(arguments.Secret) {
-		configured.Credentials = append(configured.Credentials, argument)
-		b.Credentials.Aliases[name][argument] = credential.Secrets[secretName].Reveal()
+		secrets = append(secrets, argument)
+		b.Credentials.Aliases[alias][argument] = credential.Secrets[secretName].Reveal()
 	}
-	b.Root.Aliases = append(b.Root.Aliases, configured)
-	return nil
+	return secrets, nil
 }
 
 // tagsVariable is the variable by which a root module in a repository can take Plangate's tags.
 const tagsVariable = "plangate_tags"
 
 func (b *Build) addSource(content Content, credentials map[string]connection.Credential) error {
-	s := content.Source
-	tags, err := json.Marshal(content.Tags(s.Repository.Home(s.Path)))
+	s, c := content.Source, content.Checkout
+	tags, err := json.Marshal(content.tags(s.Repository.Home(s.Path), content.HyphenatedTags))
+	if err != nil {
+		return err
+	}
 	b.Source = &protocol.Source{
-		Archive: content.Checkout.Digest, Path: s.Path, VariableFiles: s.VariableFiles,
-		Variables: map[string]json.RawMessage{tagsVariable: tags},
+		Archive: cmp.Or(c.Archive, c.Digest), Path: s.Path, VariableFiles: s.VariableFiles,
+		Variables: map[string]json.RawMessage{tagsVariable: tags}, Secrets: map[string]json.RawMessage{},
+	}
+	for name := range sorted(content.VariableSecrets) {
+		if declared, found := content.declared(name); found && !declared.Sensitive && !declared.Ephemeral {
+			b.SecretByChoice = append(b.SecretByChoice, Input{Name: name})
+		}
 	}
 	for name := range sorted(content.Connections) {
-		maps.Copy(b.Credentials.Env, credentials[name].DefaultVariables())
+		if !slices.Contains(content.ProviderAliases, name) {
+			maps.Copy(b.Credentials.Env, credentials[name].DefaultVariables())
+		} else if err := b.addSignIns(name, credentials[name], c.ProviderAliases); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

@@ -14,7 +14,7 @@ import (
 // maxFormerSecrets bounds the vault reads of an operation.
 const maxFormerSecrets = 20
 
-// rememberSecrets keeps the secret inputs that an edit replaces or removes. A copy of one can stay in the state,
+// rememberSecrets keeps the secret inputs and variables that an edit replaces or removes. A copy of one can stay in the state,
 // unmarked, and must still be redacted.
 func (c *Content) rememberSecrets(before Content) {
 	current := c.secretRefs()
@@ -27,18 +27,17 @@ func (c Content) secretRefs() (refs []secret.Ref) {
 	for _, r := range c.Resources {
 		refs = append(refs, slices.Sorted(maps.Values(r.Secrets))...)
 	}
-	return refs
+	return slices.Concat(refs, slices.Sorted(maps.Values(c.VariableSecrets)), slices.Sorted(maps.Values(c.SharedSecrets)))
 }
 
 // formerTexts returns the texts in the content's former secrets.
-func (s *Service) formerTexts(ctx context.Context, tenant string, content Content) ([]string, error) {
-	values := map[string]rootmodule.SecretInput{}
+func (s *Service) formerTexts(ctx context.Context, tenant string, content Content) (texts []string, _ error) {
 	for _, ref := range content.FormerSecrets {
 		value, err := s.Vault.Get(ctx, tenant, ref)
 		if err != nil {
-			return nil, fmt.Errorf("reading a former secret input: %w", err)
+			return nil, fmt.Errorf("reading a former secret: %w", err)
 		}
-		values[string(ref)] = rootmodule.SecretInput{Value: json.RawMessage(value.Reveal())}
+		texts = rootmodule.AppendJSONTexts(texts, json.RawMessage(value.Reveal()))
 	}
-	return rootmodule.Spec{Calls: []rootmodule.Call{{Secrets: values}}}.SecretTexts(), nil
+	return texts, nil
 }

@@ -1,12 +1,14 @@
 package deployment
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 
 	"github.com/plangate/plangate/handler/internal/access"
+	"github.com/plangate/plangate/handler/internal/artifact"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/checkout"
 	"github.com/plangate/plangate/handler/internal/connection"
@@ -16,11 +18,13 @@ import (
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/secret"
 	"github.com/plangate/plangate/handler/internal/source"
 	"github.com/plangate/plangate/handler/internal/state"
 	"github.com/plangate/plangate/handler/internal/store"
 	"github.com/plangate/plangate/handler/internal/tenant"
+	"github.com/plangate/plangate/handler/internal/variableset"
 )
 
 type guardrails interface {
@@ -42,6 +46,8 @@ type Service struct {
 	Guardrails   guardrails
 	Sources      source.Host
 	Checkouts    *checkout.Service
+	Artifacts    artifact.Store
+	VariableSets *variableset.Service
 }
 
 // New is a request for a deployment.
@@ -66,7 +72,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 		return Deployment{}, catalog.Taken(Noun, request.Name)
 	}
 	record := Record{Tenant: caller.Tenant, Summary: Summary{
-		Name: request.Name, ID: store.NewID(), Environment: request.Environment, HasInfrastructure: request.State.Key != "",
+		Name: request.Name, ID: store.NewID(), Environment: request.Environment,
 	}}
 	e := s.newEdit(caller, record, Content{})
 	if err := e.define(ctx, request.Definition); err != nil {
@@ -91,7 +97,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 // insert writes a new deployment: first what it refers to and what announces it, and last the record itself.
 func (s *Service) insert(ctx context.Context, e *edit) (record Record, err error) {
 	record = e.record
-	if record.Key, err = s.Vault.Put(ctx, record.Tenant, secret.New(rand.Text()+rand.Text())); err != nil {
+	if record.Key, err = s.newKey(ctx, record.Tenant); err != nil {
 		return Record{}, err
 	}
 	if err := s.Records.reserveName(ctx, record); err != nil {
@@ -120,6 +126,10 @@ func (s *Service) insert(ctx context.Context, e *edit) (record Record, err error
 		s.Records.relist(ctx, record)
 	}
 	return record, err
+}
+
+func (s *Service) newKey(ctx context.Context, tenant string) (secret.Ref, error) {
+	return s.Vault.Put(ctx, tenant, secret.New(rand.Text()+rand.Text()))
 }
 
 // Update replaces a deployment's definition, and leaves its Resources as they are.
@@ -152,7 +162,7 @@ func (s *Service) revise(
 			return err
 		}
 		if !e.unchanged() {
-			err = e.save(ctx, tx, what)
+			err = e.saveAs(ctx, tx, caller.Actor(), what)
 		}
 		content = e.content
 		return err
@@ -197,7 +207,17 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (D
 	if err != nil {
 		return Deployment{}, err
 	}
-	return show(record, content)
+	d, err := show(record, content)
+	if err != nil {
+		return Deployment{}, err
+	}
+	d.Resolution, err = s.resolutionOf(ctx, record)
+	return d, err
+}
+
+// resolutionOf returns the resolution that was last applied or, before any was, last planned.
+func (s *Service) resolutionOf(ctx context.Context, record Record) (resolution.Resolution, error) {
+	return s.Artifacts.Resolution(ctx, record.Tenant, cmp.Or(record.AppliedResolution, record.PlannedResolution))
 }
 
 // List returns a page of the deployments that the caller may see.

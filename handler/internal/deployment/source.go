@@ -3,12 +3,12 @@ package deployment
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/checkout"
-	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/source"
 )
@@ -29,9 +29,12 @@ const (
 // Source is a root module on a branch, in place of Resources.
 type Source struct {
 	checkout.Spec
-	Branch   string `json:"branch"`
-	Pipeline Stage  `json:"pipeline,omitempty" enum:"validate,plan,apply" doc:"How far a push goes by itself; apply if absent."`
+	Branch    string `json:"branch"`
+	Workspace string `json:"workspace,omitempty" doc:"The value of terraform.workspace, whose state it uses; default if absent."`
+	Pipeline  Stage  `json:"pipeline,omitempty" enum:"validate,plan,apply" doc:"How far a push goes by itself; apply if absent."`
 }
+
+var workspacePattern = regexp.MustCompile(`^\w[\w.-]{0,89}$`)
 
 func (s Source) ref() string { return "refs/heads/" + s.Branch }
 
@@ -52,7 +55,14 @@ func (e *edit) setSource(ctx context.Context) error {
 		Branch:   strings.TrimPrefix(given.Branch, "refs/heads/"),
 		Pipeline: cmp.Or(given.Pipeline, StageApply),
 	}
-	if e.content.Source = &s; len(faults) > 0 || e.content.Engine.Version == "" {
+	if given.Workspace != "default" {
+		s.Workspace = given.Workspace
+	}
+	if s.Workspace != "" && !workspacePattern.MatchString(s.Workspace) {
+		faults.Add("source.workspace", "give its name as `workspace list` shows it: letters, digits, dots, - and _")
+	}
+	e.content.Source = &s
+	if len(faults) > 0 {
 		return faults.Err()
 	}
 	if before != nil && before.Repository == s.Repository && before.Branch == s.Branch {
@@ -75,30 +85,29 @@ func (e *edit) setSource(ctx context.Context) error {
 	return e.checkOut(ctx, head)
 }
 
+// checkOut moves the content to a commit.
 func (e *edit) checkOut(ctx context.Context, commit string) error {
-	fetched, err := e.Checkouts.Fetch(ctx, e.record.Tenant, e.content.Source.Spec, commit, e.content.Engine)
-	e.content.Checkout = &fetched
-	return err
+	if err := e.takeEngineFrom(ctx, commit); err != nil {
+		return err
+	}
+	fetched, err := e.fetch(ctx, commit)
+	if err != nil {
+		return err
+	}
+	return e.keep(ctx, fetched)
 }
 
-// checkSourceAliases refuses aliases that a root module in a repository cannot be given. It configures its providers
-// itself, so credentials reach it as environment variables, which hold one identity for each cloud.
-func (e *edit) checkSourceAliases(ctx context.Context) error {
-	var faults problem.Fields
-	seen := map[connection.Kind]bool{}
-	for name, alias := range sorted(e.content.Connections) {
-		if alias.Connection == "" || len(alias.Settings) > 0 {
-			faults.Add("connections."+name, "a root module configures its own providers; give a connection and no settings")
-			continue
-		}
-		c, err := e.Connections.Lookup(ctx, e.record.Tenant, alias.Connection)
-		if err != nil {
-			return err
-		}
-		if seen[c.Kind] && c.Kind != connection.Env {
-			faults.Add("connections."+name, "a root module gets one connection of kind %s; link only one", c.Kind)
-		}
-		seen[c.Kind] = true
-	}
-	return faults.Err()
+func (e *edit) fetch(ctx context.Context, commit string) (checkout.Fetched, error) {
+	return e.Checkouts.Fetch(ctx, e.record.Tenant, e.content.Source.Spec, commit, e.content.Engine)
+}
+
+// keep stores a commit that has been read, and makes it the content's.
+func (e *edit) keep(ctx context.Context, fetched checkout.Fetched) error {
+	saved, err := fetched.Save(ctx)
+	// Without an archive, the types of the checkout before are not known.
+	before := e.before.Checkout
+	hadThem := before != nil && (before.Archive == "" || refuseSpaces(before.ResourceTypes))
+	e.content.Checkout = &saved
+	e.content.HyphenatedTags = e.hyphenates(e.content.HyphenatedTags, hadThem, saved.ResourceTypes)
+	return err
 }

@@ -13,7 +13,7 @@ import (
 
 // Target is the versions that an upgrade moves to.
 type Target struct {
-	Modules   map[string]string `json:"modules,omitempty" maxProperties:"20" doc:"The new version, by module."`
+	Modules   map[string]string `json:"modules,omitempty" maxProperties:"20" doc:"The new version, by module. Deployments that have it already move to its latest resolution."`
 	Engine    protocol.Engine   `json:"engine,omitzero" doc:"The new version for the deployments on this engine."`
 	Downgrade bool              `json:"downgrade,omitempty" doc:"Also moves what is at a higher version. Otherwise that stays."`
 }
@@ -34,10 +34,22 @@ func (s *Service) DraftUpgrade(
 		if err := e.upgradeEngine(ctx, target); err != nil {
 			return "", err
 		}
+		e.upgrades = func(pin module.Pin) bool { return target.Modules[pin.Module] == pin.Version }
 		err := e.upgradeResources(ctx, target)
 		return e.describeUpgrade(target), err
 	})
 }
+
+// DraftLatestResolutions returns a deployment as it would be with the latest approved resolution of each Resource's
+// version, and whether that differs from what it is. The service that calls it has checked the caller.
+func (s *Service) DraftLatestResolutions(ctx context.Context, caller access.Caller, record Record) (Draft, bool, error) {
+	return s.draft(ctx, caller, record, func(e *edit) (string, error) {
+		e.upgrades = func(module.Pin) bool { return true }
+		return latestResolutions, nil
+	})
+}
+
+const latestResolutions = "moved to the latest approved providers and nested modules"
 
 func (e *edit) upgradeEngine(ctx context.Context, target Target) error {
 	if now := e.content.Engine; now.Name != target.Engine.Name || !target.moves(now.Version, target.Engine.Version) {
@@ -56,6 +68,12 @@ func (e *edit) upgradeResources(ctx context.Context, target Target) error {
 			if target.moves(m.Version, target.Modules[m.Module]) {
 				return problem.New(problem.Conflict, "repository_deployment",
 					"%s calls %s %s from its repository. Change the version there.", e.record.Name, m.Module, m.Version)
+			}
+		}
+		for _, m := range c.Ranges {
+			if target.Modules[m.Module] != "" {
+				return problem.New(problem.Conflict, "repository_deployment",
+					"%s calls %s by a range in its repository. Plan it with upgrade.", e.record.Name, m.Module)
 			}
 		}
 	}
@@ -88,6 +106,9 @@ func (e *edit) describeUpgrade(target Target) string {
 	}
 	if engine := e.content.Engine; engine != e.before.Engine {
 		moved = append(moved, engine.Name+" "+engine.Version)
+	}
+	if len(moved) == 0 {
+		return latestResolutions
 	}
 	return "moved to " + strings.Join(moved, ", ")
 }

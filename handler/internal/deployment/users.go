@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/plangate/plangate/handler/internal/access"
@@ -18,7 +19,8 @@ type ModuleUser struct {
 
 // ModuleUse is one use of a module's version.
 type ModuleUse struct {
-	Version  string `json:"version"`
+	Version  string `json:"version" doc:"For a range: what it is resolved to, which is empty before the first plan."`
+	Range    string `json:"range,omitempty"`
 	Resource string `json:"resource,omitempty" doc:"Absent if a repository's code calls the module."`
 }
 
@@ -32,14 +34,41 @@ func (s *Service) ModuleUsers(
 	users, err := s.Records.Using(ctx, caller.Tenant, moduleNoun, name, paging)
 	page := store.Page[ModuleUser]{Items: []ModuleUser{}, NextCursor: users.NextCursor}
 	for _, user := range users.Items {
-		if d := user.Record; caller.Has(access.Viewer, d.Scopes()...) {
-			page.Items = append(page.Items, ModuleUser{
-				Deployment: d.Name, Environment: d.Environment, Owner: d.Owner, Status: d.Status,
-				Uses: user.Content.usesOf(name),
-			})
+		d := user.Record
+		if !caller.Has(access.Viewer, d.Scopes()...) {
+			continue
 		}
+		ranged, err := s.rangedUses(ctx, user, name)
+		if err != nil {
+			return store.Page[ModuleUser]{}, err
+		}
+		page.Items = append(page.Items, ModuleUser{
+			Deployment: d.Name, Environment: d.Environment, Owner: d.Owner, Status: d.Status,
+			Uses: append(user.Content.usesOf(name), ranged...),
+		})
 	}
 	return page, err
+}
+
+// rangedUses returns the calls by which a repository's code uses a module without naming one version.
+func (s *Service) rangedUses(ctx context.Context, user User, name string) (uses []ModuleUse, _ error) {
+	if user.Content.Checkout == nil || len(user.Content.Checkout.Ranges) == 0 {
+		return nil, nil
+	}
+	resolved, err := s.resolutionOf(ctx, user.Record)
+	for _, call := range user.Content.Checkout.Ranges {
+		if call.Module != name {
+			continue
+		}
+		use := ModuleUse{Range: cmp.Or(call.Constraint, "any")}
+		for _, m := range resolved.Modules {
+			if m.Library == name && m.Constraint == call.Constraint {
+				use.Version = m.Version
+			}
+		}
+		uses = append(uses, use)
+	}
+	return uses, err
 }
 
 func (c Content) usesOf(name string) []ModuleUse {

@@ -5,16 +5,19 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/checkout"
+	"github.com/plangate/plangate/handler/internal/resolution"
 )
 
 // Deployment is a deployment as callers see it.
 type Deployment struct {
 	Summary
-	Definition Definition         `json:"definition" doc:"What PUT replaces."`
-	Resources  []Resource         `json:"resources" nullable:"false"`
-	Checkout   *checkout.Checkout `json:"checkout,omitempty" doc:"The commit of a repository deployment."`
-	Forgetting []string           `json:"forgetting,omitempty" doc:"The addresses that the next apply takes out of the state."`
-	Adoption   Adoption           `json:"adoption,omitzero" doc:"The imports and moves that the next apply carries out."`
+	Definition   Definition            `json:"definition" doc:"What PUT replaces."`
+	Resources    []Resource            `json:"resources" nullable:"false"`
+	Checkout     *checkout.Checkout    `json:"checkout,omitempty" doc:"The commit of a repository deployment."`
+	Resolution   resolution.Resolution `json:"resolution,omitzero" doc:"The providers and remote modules that were last applied or, before that, planned. Only a GET has it."`
+	SetVariables map[string]string     `json:"set_variables,omitempty" doc:"The variable set that gives each variable its value."`
+	Forgetting   []string              `json:"forgetting,omitempty" doc:"The addresses that the next apply takes out of the state."`
+	Adoption     Adoption              `json:"adoption,omitzero" doc:"The imports and moves that the next apply carries out."`
 }
 
 // Snapshot is a deployment at one revision.
@@ -30,7 +33,7 @@ type ResourceRequest struct {
 	Name         string                     `json:"name" doc:"It can be changed freely, since the address does not depend on it."`
 	Module       string                     `json:"module"`
 	Version      string                     `json:"version"`
-	Inputs       map[string]json.RawMessage `json:"inputs,omitempty" doc:"At any depth, {\"$output\": \"NAME.OUTPUT\"} stands for another Resource's output."`
+	Inputs       map[string]json.RawMessage `json:"inputs,omitempty" doc:"At any depth, {\"$output\": \"NAME.OUTPUT\"} stands for another Resource's output. OUTPUT may go on to a part of it, as in subnets[0].id."`
 	SecretInputs map[string]json.RawMessage `json:"secret_inputs,omitempty" doc:"Kept in the vault and shown as null. Null keeps the stored value. Inputs that the module declares sensitive are moved here."`
 	Aliases      map[string]string          `json:"aliases,omitempty" doc:"The deployment's alias for each provider of the module, such as {\"azurerm\": \"main\"}; needed only if there is a choice."`
 }
@@ -66,6 +69,12 @@ func show(record Record, content Content) (Deployment, error) {
 		Resources:  resources,
 		Checkout:   content.Checkout,
 		Adoption:   content.Adoption,
+	}
+	if len(content.Shared) > 0 {
+		d.SetVariables = map[string]string{}
+	}
+	for name, shared := range content.Shared {
+		d.SetVariables[name] = shared.Set
 	}
 	for _, key := range content.Leftovers.Forget {
 		d.Forgetting = append(d.Forgetting, address(key))

@@ -1,10 +1,12 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
@@ -73,6 +75,36 @@ func (s *Service) List(ctx context.Context, caller access.Caller, paging store.P
 // Lookup returns a runner to another service, which has checked the caller.
 func (s *Service) Lookup(ctx context.Context, tenant, name string) (Runner, error) {
 	return s.shelf.Get(ctx, tenant, name)
+}
+
+// Choose returns the runner for a job that belongs to no deployment: the named one, or else the tenant's default, or
+// else the only one that the caller may use.
+func (s *Service) Choose(ctx context.Context, caller access.Caller, named, tenantDefault string) (Runner, error) {
+	if name := cmp.Or(named, tenantDefault); name != "" {
+		r, err := s.Lookup(ctx, caller.Tenant, name)
+		if err != nil || name == tenantDefault {
+			return r, catalog.Referred("runner", err)
+		}
+		return r, r.UsableBy.Require(caller, Noun, name)
+	}
+	runners, err := s.shelf.All(ctx, caller.Tenant)
+	if err != nil {
+		return Runner{}, err
+	}
+	runners = slices.DeleteFunc(runners, func(r Runner) bool { return !r.UsableBy.Admits(caller) })
+	switch len(runners) {
+	case 1:
+		return runners[0], nil
+	case 0:
+		return Runner{}, problem.InField("runner",
+			"this takes a runner, and there is none to use; ask an admin for one, or to set the tenant's default_runner")
+	}
+	names := make([]string, len(runners))
+	for i, r := range runners {
+		names[i] = r.Name
+	}
+	return Runner{}, problem.InField("runner",
+		"name one of %s, or ask an admin to set the tenant's default_runner", strings.Join(names, ", "))
 }
 
 // UsersOf lists the runners that start their runs with a connection.

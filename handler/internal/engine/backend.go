@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,7 +27,77 @@ func backendArguments(settings map[string]string) (args []string) {
 	return args
 }
 
-// CheckBackend returns an error unless init has opened exactly the wanted backend, in the default workspace. It goes
+// ErrNoState means that there is nothing where a state was expected.
+var ErrNoState = errors.New("there is no state")
+
+var noWorkspace = regexp.MustCompile(`selected\s+workspace\s+\S+\s+does\s+not\s+exist`)
+
+// Init installs the providers, completes the lock file, and opens the backend in its workspace. If a state is
+// expected and holds nothing, the error is [ErrNoState].
+func (e *Engine) Init(ctx context.Context, backend protocol.Backend, expectState bool) error {
+	if err := e.chooseWorkspace(backend.Workspace); err != nil {
+		return err
+	}
+	err := e.initialize(ctx, backendArguments(backend.Settings)...)
+	if err != nil && noWorkspace.MatchString(err.Error()) {
+		if expectState {
+			return ErrNoState
+		}
+		err = e.initNewWorkspace(ctx, backend)
+	}
+	if err != nil {
+		return err
+	}
+	if err := e.CheckBackend(backend); err != nil || !expectState {
+		return err
+	}
+	return e.requireState(ctx)
+}
+
+func (e *Engine) workspaceFile() string { return filepath.Join(e.config.Dir, DataDir, "environment") }
+
+// chooseWorkspace comes before init, which installs the providers that the chosen workspace's state needs.
+func (e *Engine) chooseWorkspace(name string) error {
+	if err := os.MkdirAll(filepath.Dir(e.workspaceFile()), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(e.workspaceFile(), []byte(cmp.Or(name, "default")), 0o600)
+}
+
+func (e *Engine) initNewWorkspace(ctx context.Context, backend protocol.Backend) error {
+	if err := e.chooseWorkspace(""); err != nil {
+		return err
+	}
+	if err := e.initialize(ctx, backendArguments(backend.Settings)...); err != nil {
+		return err
+	}
+	const command = "workspace new"
+	_, err := e.runIn(ctx, e.env, command, slices.Concat([]string{"-no-color"}, e.varFiles(command),
+		[]string{backend.Workspace}))
+	return err
+}
+
+// requireState goes by the state's content, because the azurerm backend writes an empty one wherever it finds none.
+func (e *Engine) requireState(ctx context.Context) error {
+	printed, err := e.output(ctx, "state pull")
+	if err != nil {
+		return err
+	}
+	var state struct {
+		Resources []struct{}
+		Outputs   map[string]struct{}
+	}
+	if len(bytes.TrimSpace(printed)) > 0 && json.Unmarshal(printed, &state) != nil {
+		// The decoder's error could quote a secret.
+		return errors.New("the state is not JSON that this runner can read")
+	}
+	if len(state.Resources)+len(state.Outputs) == 0 {
+		return ErrNoState
+	}
+	return nil
+}
+
+// CheckBackend returns an error unless init has opened exactly the wanted backend, in the wanted workspace. It goes
 // by the engine's own record, which later commands obey, and not by the configuration.
 func (e *Engine) CheckBackend(wanted protocol.Backend) error {
 	if fault := e.backendFault(wanted); fault != "" {
@@ -36,8 +108,9 @@ func (e *Engine) CheckBackend(wanted protocol.Backend) error {
 }
 
 func (e *Engine) backendFault(wanted protocol.Backend) string {
-	chosen, _ := os.ReadFile(filepath.Join(e.dir, DataDir, "environment")) // Without the file it is the default.
-	if workspace := strings.TrimSpace(string(chosen)); workspace != "" && workspace != "default" {
+	chosen, _ := os.ReadFile(e.workspaceFile()) // Without the file it is the default.
+	workspace := cmp.Or(strings.TrimSpace(string(chosen)), "default")
+	if workspace != cmp.Or(wanted.Workspace, "default") {
 		return fmt.Sprintf("the workspace is %.80q", workspace)
 	}
 	var record struct {
@@ -46,7 +119,7 @@ func (e *Engine) backendFault(wanted protocol.Backend) string {
 			Config map[string]any
 		}
 	}
-	data, err := os.ReadFile(filepath.Join(e.dir, DataDir, "terraform.tfstate"))
+	data, err := os.ReadFile(filepath.Join(e.config.Dir, DataDir, "terraform.tfstate"))
 	if err != nil || json.Unmarshal(data, &record) != nil {
 		return "the engine has recorded none"
 	}
@@ -74,14 +147,15 @@ func (e *Engine) Unlock(ctx context.Context, backend protocol.Backend, id string
 	if !lockIDShape.MatchString(id) {
 		return fmt.Errorf("%.80q is not the id of a lock: give the one that the failed operation reported", id)
 	}
+	if err := e.chooseWorkspace(backend.Workspace); err != nil {
+		return err
+	}
 	// Once the backend is open, init wants the providers that the state names. Unlocking runs none, so it is given a
 	// directory without any, and its complaint about that is ignored.
 	_, failed := e.run(ctx, "init", append(backendArguments(backend.Settings), "-plugin-dir=.")...)
 	if err := e.CheckBackend(backend); err != nil {
 		return errors.Join(failed, err)
 	}
-	if err := e.reader.ForceUnlock(ctx, id); err != nil {
-		return fmt.Errorf("force-unlock failed: %w", err)
-	}
-	return nil
+	_, err := e.output(ctx, "force-unlock", "-force", id)
+	return err
 }

@@ -24,7 +24,7 @@ var (
 )
 
 func inherit(machine []string) map[string]string {
-	env := map[string]string{"CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1"}
+	env := map[string]string{"CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1", "GIT_TERMINAL_PROMPT": "0"}
 	for _, entry := range machine {
 		name, value, _ := strings.Cut(entry, "=")
 		if slices.Contains(inherited, name) {

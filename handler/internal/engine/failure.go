@@ -1,11 +1,15 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclparse"
 )
 
 // Failure is a command that the engine did not complete.
@@ -20,10 +24,40 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Text }
 
+// UnmarkedOutputs names the root module's outputs that made a command fail, because they derive from a sensitive value
+// and do not say so.
+func (e *Engine) UnmarkedOutputs(err error) (names []string) {
+	failure, ok := errors.AsType[*Failure](err)
+	if !ok {
+		return nil
+	}
+	parser := hclparse.NewParser()
+	outputs := &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{{Type: "output", LabelNames: []string{"name"}}}}
+	for _, d := range failure.errors {
+		if d.Summary != "Output refers to sensitive values" || d.Range == nil {
+			continue
+		}
+		parse := parser.ParseHCLFile
+		if strings.HasSuffix(d.Range.Filename, ".json") {
+			parse = parser.ParseJSONFile
+		}
+		file, diags := parse(filepath.Join(e.config.Dir, d.Range.Filename))
+		if diags.HasErrors() {
+			continue
+		}
+		content, _, _ := file.Body.PartialContent(outputs)
+		for _, block := range content.Blocks {
+			if block.DefRange.Start.Byte == d.Range.Start.Byte {
+				names = append(names, block.Labels[0])
+			}
+		}
+	}
+	return names
+}
+
 var (
 	lockID           = regexp.MustCompile(`(?m)^\s*ID:\s+([\w.:-]+)\s*$`)
 	checksumMismatch = regexp.MustCompile(`match\s+any\s+of\s+the\s+checksums`)
-	lockOutdated     = regexp.MustCompile(`lock\s+file\s+is\s+read-only`)
 )
 
 func (e *Engine) explain(command string, transcript *Transcript, cause error) *Failure {
@@ -42,7 +76,7 @@ func (e *Engine) explain(command string, transcript *Transcript, cause error) *F
 		parts = append(parts, cause.Error())
 	}
 	failure.Text = strings.Join(parts, "\n\n")
-	if checksumMismatch.MatchString(failure.Text) || lockOutdated.MatchString(failure.Text) {
+	if checksumMismatch.MatchString(failure.Text) {
 		failure.Text = e.lockAdvice() + "\n\n" + failure.Text
 	}
 	failure.Text = command + " failed: " + failure.Text
@@ -50,11 +84,11 @@ func (e *Engine) explain(command string, transcript *Transcript, cause error) *F
 }
 
 func (e *Engine) lockAdvice() string {
-	next := " and add a new module version"
-	if e.handwritten {
-		next = ""
+	next := "supply it to `plangate module version resolve`"
+	if e.config.Handwritten {
+		next = "commit it"
 	}
-	return fmt.Sprintf("the providers do not match the lock file. If that is missing, outdated or from another platform, "+
-		"run `%s providers lock -platform=%s_%s` in the module, commit the lock file%s.",
+	return fmt.Sprintf("a provider's package is not the one that was locked or resolved. If its checksums are only for "+
+		"another platform, make a lock file with `%s providers lock -platform=%s_%s` and %s.",
 		filepath.Base(e.program.Path), runtime.GOOS, runtime.GOARCH, next)
 }

@@ -29,7 +29,7 @@ type lintReport struct {
 
 // Lint runs the tflint at a path on the root module, after installing the plugins that its .tflint.hcl asks for.
 func (e *Engine) Lint(ctx context.Context, tflint string, varFiles []string) ([]protocol.Finding, error) {
-	if _, err := os.Stat(filepath.Join(e.dir, ".tflint.hcl")); err == nil {
+	if _, err := os.Stat(filepath.Join(e.config.Dir, ".tflint.hcl")); err == nil {
 		if said, err := e.capture(ctx, tflint, "--init", "--no-color"); err != nil {
 			return nil, fmt.Errorf("tflint --init failed: %w\n%s", err, said)
 		}
@@ -58,6 +58,6 @@ func (e *Engine) Lint(ctx context.Context, tflint string, varFiles []string) ([]
 
 func (e *Engine) capture(ctx context.Context, path string, args ...string) ([]byte, error) {
 	var said bytes.Buffer
-	err := supervise(ctx, process{path: path, args: args, dir: e.dir, env: e.env}, func(line []byte) { said.Write(line) })
+	err := supervise(ctx, process{path: path, args: args, dir: e.config.Dir, env: e.env}, func(line []byte) { said.Write(line) })
 	return said.Bytes(), err
 }

@@ -25,8 +25,12 @@ type State struct {
 // Has reports whether the state holds a managed object at address.
 func (s *State) Has(address string) bool { return s.addresses[address] }
 
-func newState(values *tfjson.StateValues, handwritten bool) *State {
+func newState(shown *tfjson.State, handwritten bool) *State {
 	state := &State{Outputs: map[string]any{}, Sensitive: map[string]bool{}, addresses: map[string]bool{}}
+	if shown == nil || shown.Values == nil {
+		return state
+	}
+	values := shown.Values
 	for name, output := range values.Outputs {
 		state.Outputs[name] = output.Value
 		state.Sensitive[name] = output.Sensitive && (handwritten || !rootmodule.IsPlainOutput(name))

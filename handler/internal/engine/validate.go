@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -10,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
-	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/plangate/plangate/handler/internal/protocol"
@@ -19,15 +19,16 @@ import (
 // CheckFormat returns a finding for each file in or below the root module that fmt would change. It fails if a file
 // cannot be parsed. Like those of [Engine.Validate] and [Engine.Lint], the files are relative to the root module.
 func (e *Engine) CheckFormat(ctx context.Context) ([]protocol.Finding, error) {
-	_, files, err := e.reader.FormatCheck(ctx, tfexec.Recursive(true))
+	listed, err := e.output(ctx, "fmt", "-write=false", "-list=true", "-recursive")
 	if err != nil {
-		return nil, fmt.Errorf("fmt failed: %w", err)
+		return nil, err
 	}
 	var findings []protocol.Finding
-	for _, file := range files {
+	for file := range strings.Lines(string(listed)) {
+		file = strings.TrimSpace(file)
 		findings = append(findings, protocol.Finding{
 			Tool: protocol.ToolFormat, Severity: protocol.SeverityError,
-			File: file, Line: firstUnformattedLine(filepath.Join(e.dir, file)),
+			File: file, Line: firstUnformattedLine(filepath.Join(e.config.Dir, file)),
 			Message: fmt.Sprintf("This file is not formatted. Run `%s fmt -recursive`.", filepath.Base(e.program.Path)),
 		})
 	}
@@ -46,9 +47,9 @@ func firstUnformattedLine(path string) int {
 	return 0
 }
 
-// Validate installs the locked providers and the modules, without opening the backend, and validates the root module.
+// Validate installs the providers, without opening the backend, and validates the root module.
 func (e *Engine) Validate(ctx context.Context) ([]protocol.Finding, error) {
-	failed := e.initialize(ctx, "-backend=false")
+	failed := e.InitWithoutBackend(ctx)
 	var findings []protocol.Finding
 	if failure, ok := errors.AsType[*Failure](failed); ok {
 		for _, d := range failure.errors {
@@ -60,17 +61,18 @@ func (e *Engine) Validate(ctx context.Context) ([]protocol.Finding, error) {
 	if len(findings) > 0 {
 		return findings, nil
 	}
-	if failed != nil {
-		return nil, failed
-	}
-	report, err := e.reader.Validate(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("validate failed: %w", err)
+	// It exits with an error whenever it has one to report. That places a fault which init could only print.
+	printed, err := e.output(ctx, "validate", "-json")
+	var report tfjson.ValidateOutput
+	if unread := json.Unmarshal(printed, &report); unread != nil {
+		return nil, errors.Join(failed, err, unread)
 	}
 	for _, d := range report.Diagnostics {
-		findings = append(findings, validateFinding(string(d.Severity), d.Summary, d.Detail, d.Range))
+		if failed == nil || d.Range != nil && !e.since("1.9.0") {
+			findings = append(findings, validateFinding(string(d.Severity), d.Summary, d.Detail, d.Range))
+		}
 	}
-	return findings, nil
+	return findings, failed
 }
 
 func validateFinding(severity, summary, detail string, at *tfjson.Range) protocol.Finding {

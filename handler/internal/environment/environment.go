@@ -22,6 +22,9 @@ const (
 	// plans afresh and must match it.
 	defaultPlanMinutes = 7 * 24 * 60
 	maxPlanMinutes     = 30 * 24 * 60
+	// A fresh apply keeps a CI machine and the deployment's lock while it waits.
+	defaultFreshMinutes = 15
+	maxFreshMinutes     = 240
 )
 
 // Gates are what a plan must pass before it is applied.
@@ -32,6 +35,7 @@ type Gates struct {
 	PlanGate          bool               `json:"plan_gate,omitempty" doc:"A plan waits until an approver releases it."`
 	TrustPullRequests bool               `json:"trust_pull_requests,omitempty" doc:"Unless there is a plan gate, a pull request is planned at once. Anyone who can push a branch can then run code with the credentials."`
 	PlanMinutes       int                `json:"plan_minutes,omitempty" minimum:"0" maximum:"43200" doc:"How long a plan and its approvals stay fresh; a week if absent."`
+	FreshMinutes      int                `json:"fresh_apply_minutes,omitempty" minimum:"0" maximum:"240" doc:"How long a fresh apply keeps its runner and its saved plan for the gates; 15 if absent."`
 	LibraryOnly       bool               `json:"library_modules_only,omitempty" doc:"Root modules in repositories may call remote modules of this library only."`
 	Schedule
 }
@@ -59,6 +63,11 @@ func (g Gates) PlanLifetime() time.Duration {
 	return time.Duration(cmp.Or(g.PlanMinutes, defaultPlanMinutes)) * time.Minute
 }
 
+// FreshWait is how long a fresh apply waits for its gates.
+func (g Gates) FreshWait() time.Duration {
+	return time.Duration(cmp.Or(g.FreshMinutes, defaultFreshMinutes)) * time.Minute
+}
+
 // Admits reports whether an identity is among those who may approve here. It must have the approver role too.
 func (g Gates) Admits(identity access.Identity) bool {
 	return !identity.Service && (len(g.Approvers) == 0 || slices.ContainsFunc(g.Approvers, identity.Is))
@@ -84,6 +93,9 @@ func (g Gates) check() problem.Fields {
 	}
 	if g.PlanMinutes < 0 || g.PlanMinutes > maxPlanMinutes {
 		faults.Add("plan_minutes", "give a number from 1 to %d, which is 30 days", maxPlanMinutes)
+	}
+	if g.FreshMinutes < 0 || g.FreshMinutes > maxFreshMinutes {
+		faults.Add("fresh_apply_minutes", "give a number from 1 to %d", maxFreshMinutes)
 	}
 	for _, principal := range g.Approvers {
 		principal.Check("approvers", &faults)

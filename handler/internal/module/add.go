@@ -15,14 +15,19 @@ import (
 type NewVersion struct {
 	Version string `json:"version,omitempty" example:"1.2.0" doc:"If absent, the version in the name of the tag."`
 	Ref     string `json:"ref,omitempty" example:"v1.2.0" doc:"A tag, a branch or a full commit id. If absent, the version's tag."`
+	ResolveRequest
 }
 
-// AddVersion reads a pending version from the module's repository. Adding the same content again returns the version
-// as it stands.
+// AddVersion reads a pending version from the module's repository, and starts its resolution if it needs one. Adding
+// the same content again returns the version as it stands, and tries a failed resolution again.
 func (s *Service) AddVersion(
 	ctx context.Context, caller access.Caller, name string, request NewVersion,
 ) (Version, error) {
 	m, err := s.owned(ctx, caller, name)
+	if err != nil {
+		return Version{}, err
+	}
+	supplied, err := s.checkRequest(ctx, caller, request.ResolveRequest)
 	if err != nil {
 		return Version{}, err
 	}
@@ -41,6 +46,9 @@ func (s *Service) AddVersion(
 		if r, err = s.insert(ctx, caller.Tenant, caller.Actor(), m, r); err != nil {
 			return Version{}, err
 		}
+	}
+	if r, err = s.resolveAdded(ctx, caller, m, r, supplied, request.Runner); err != nil {
+		return Version{}, err
 	}
 	return s.reviewed(ctx, caller.Tenant, r)
 }
@@ -98,11 +106,11 @@ func (s *Service) fetch(ctx context.Context, tenant string, m Module, release Re
 	case <-ctx.Done():
 		return record{}, ctx.Err()
 	}
-	files, err := s.host.Archive(ctx, tenant, m.Repository, release.Commit)
+	repository, err := source.Clone(ctx, s.host, tenant, m.Repository, release.Commit)
 	if err != nil {
 		return record{}, err
 	}
-	c, packed, err := inspect(files, m.Path)
+	c, packed, err := inspect(repository, m.Path)
 	if err != nil {
 		return record{}, err
 	}
@@ -112,6 +120,9 @@ func (s *Service) fetch(ctx context.Context, tenant string, m Module, release Re
 	}
 	r := record{Release: release}
 	if r.Digest, err = s.folder(tenant, archiveBlobs).Save(ctx, packed); err != nil {
+		return record{}, err
+	}
+	if r.Whole, err = s.artifacts.SaveFiles(ctx, tenant, repository.Files); err != nil {
 		return record{}, err
 	}
 	r.Contents, err = s.folder(tenant, contentsBlobs).Save(ctx, encoded)

@@ -46,10 +46,39 @@ func (s *survey) registryCalls() []registryCall {
 	return calls
 }
 
-// libraryCalls returns the calls into the registry of an address.
+// libraryCalls returns the calls into the registry of an address: those at an exact version, and those resolved since.
 func (c contents) libraryCalls(address string) []registryCall {
 	host, _, _ := strings.Cut(address, "/")
-	return slices.DeleteFunc(slices.Clone(c.RegistryCalls), func(call registryCall) bool { return call.Host != host })
+	calls := slices.DeleteFunc(slices.Clone(c.RegistryCalls), func(call registryCall) bool { return call.Host != host })
+	for _, m := range c.resolved.Modules {
+		pin := Pin{Module: m.Library, Version: m.Version}
+		if m.Library != "" && !slices.ContainsFunc(calls, func(call registryCall) bool { return call.Pin == pin }) {
+			calls = append(calls, registryCall{Host: host, Pin: pin, At: "module " + m.Call})
+		}
+	}
+	return calls
+}
+
+func (c contents) remoteCalls() []Code {
+	return slices.DeleteFunc(slices.Clone(c.RunsCode), func(code Code) bool { return code.Kind != remoteModule })
+}
+
+// unresolvedCalls returns a blocker for each call whose code nothing has pinned yet. A version of the library is pinned
+// by its number.
+func (c contents) unresolvedCalls(address string) (blockers []Blocker) {
+	if len(c.resolved.Modules) > 0 {
+		return nil
+	}
+	exact := c.libraryCalls(address)
+	for _, remote := range c.remoteCalls() {
+		if !slices.ContainsFunc(exact, func(call registryCall) bool { return call.At == remote.At }) {
+			blockers = append(blockers, Blocker{
+				Code: "module_source", Fix: resolveFix, resolvable: true,
+				Message: fmt.Sprintf("%s: the call of %s is not resolved.", remote.At, remote.Name),
+			})
+		}
+	}
+	return blockers
 }
 
 // called returns the usable versions that calls name, and a blocker for each other call. Since a version is approved
@@ -78,7 +107,7 @@ func (s *Service) called(ctx context.Context, tenant string, calls []registryCal
 				return nil, nil, err
 			}
 		}
-		v, _, err := s.version(ctx, tenant, r)
+		v, _, err := s.version(ctx, tenant, r, r.first())
 		if err != nil {
 			return nil, nil, err
 		}

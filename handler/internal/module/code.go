@@ -1,10 +1,7 @@
 package module
 
 import (
-	"path"
 	"strings"
-
-	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
 
 // Code is a place where a module runs something other than a provider's usual work, with the runner's credentials.
@@ -14,41 +11,38 @@ type Code struct {
 	At   string `json:"at" example:"main.tf:12"`
 }
 
+const remoteModule = "remote_module"
+
 // code lists what the surveyed modules run.
 func (s *survey) code() []Code {
 	var found []Code
 	for _, m := range s.Modules {
-		for _, r := range m.Resources {
-			name := "a removed block"
-			if r.Type != "" {
-				name = resourceType(r) + "." + r.Name
-			}
-			for _, p := range r.Provisioners {
-				found = append(found, Code{Kind: "provisioner", Name: p.Label + " in " + name, At: p.At})
-			}
-			if kind := codeKind(r, m.Providers[r.Provider]); kind != "" {
-				found = append(found, Code{Kind: kind, Name: name, At: r.At})
-			}
+		for _, code := range m.Code() {
+			found = append(found, Code(code))
 		}
 	}
 	for _, call := range s.Remote {
 		name := strings.TrimSpace(call.PublicSource() + " " + call.Version)
-		found = append(found, Code{Kind: "remote_module", Name: name, At: call.At})
+		found = append(found, Code{Kind: remoteModule, Name: name, At: call.At})
 	}
 	return found
 }
 
-// codeKind goes by the provider's source, because a module can give a provider any name.
-func codeKind(r tfconfig.Resource, p tfconfig.Provider) string {
-	switch provider := path.Base(p.Source); {
-	case r.Block == "action":
-		return "action"
-	case provider == "external", provider == "shell", r.Type == "local_command":
-		return "program"
-	case provider == "http", r.Type == "terraform_remote_state":
-		return "request"
+// readsOutside lists what the surveyed modules read beyond the first one's directory.
+func (s *survey) readsOutside() []string {
+	var found []string
+	top := s.Modules[0].Dir
+	for _, m := range s.Modules {
+		for _, name := range append([]string{m.Dir}, m.Reads...) {
+			if top != "" && !strings.HasPrefix(name+"/", top+"/") {
+				found = append(found, "/"+name)
+			}
+		}
+		for _, at := range m.ComputedReads {
+			found = append(found, "a computed path, at "+at)
+		}
 	}
-	return ""
+	return found
 }
 
 func (s *survey) resourceTypes() []string {
@@ -56,16 +50,9 @@ func (s *survey) resourceTypes() []string {
 	for _, m := range s.Modules {
 		for _, r := range m.Resources {
 			if r.Type != "" {
-				types = append(types, resourceType(r))
+				types = append(types, r.QualifiedType())
 			}
 		}
 	}
 	return types
-}
-
-func resourceType(r tfconfig.Resource) string {
-	if r.Block == "resource" {
-		return r.Type
-	}
-	return r.Block + "." + r.Type
 }

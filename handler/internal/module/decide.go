@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/plangate/plangate/handler/internal/access"
-	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/store"
@@ -29,32 +28,25 @@ func (s *Service) Revoke(ctx context.Context, caller access.Caller, name, versio
 func (s *Service) decide(
 	ctx context.Context, caller access.Caller, name, version string, status Status, reason string,
 ) (Version, error) {
-	if err := caller.Require(access.ModuleOwner, access.Module(name)); err != nil {
-		return Version{}, err
-	}
-	var faults problem.Fields
-	if checkText("reason", reason, &faults); len(faults) > 0 {
-		return Version{}, faults.Err()
-	}
-	r, err := s.record(ctx, caller.Tenant, name, version)
+	r, err := s.toDecide(ctx, caller, name, version, reason)
 	if err != nil {
 		return Version{}, err
 	}
-	key := r.key()
-	err = s.ledger.Transact(ctx, catalog.Partition(caller.Tenant), func(tx *evidence.Tx) (err error) {
-		if r, _, err = store.Read[record](ctx, tx.Tx, key); err != nil || r.Status == status {
-			return err
+	r, err = s.change(ctx, caller.Tenant, r.key(), func(tx *evidence.Tx, r *record) (err error) {
+		if r.Status == status {
+			return nil
 		}
+		decision := Decision{By: caller.Actor(), At: tx.Now, Reason: reason}
 		if status == Approved && r.Status == Pending {
-			if r.Since, err = s.admit(ctx, tx, caller, r); err != nil {
+			if err := s.approveFirst(ctx, tx, caller, r, decision); err != nil {
 				return err
 			}
 		}
-		if r.Release, err = r.moveTo(status, Decision{By: caller.Actor(), At: tx.Now, Reason: reason}); err != nil {
+		if r.Release, err = r.moveTo(status, decision); err != nil {
 			return err
 		}
 		r.put(tx, caller.Actor(), string(status))
-		return s.putLatest(ctx, tx, caller.Tenant, r)
+		return s.putLatest(ctx, tx, caller.Tenant, *r)
 	})
 	if err != nil {
 		return Version{}, err
@@ -62,35 +54,97 @@ func (s *Service) decide(
 	return s.reviewed(ctx, caller.Tenant, r)
 }
 
-// admit refuses an approval that may not be given, notes the version's calls, and returns the version that the review
-// compares with.
-func (s *Service) admit(ctx context.Context, tx *evidence.Tx, caller access.Caller, r record) (string, error) {
-	v, err := s.reviewed(ctx, caller.Tenant, r)
+// approveFirst approves a pending version's resolution, and notes the version that its review compares with.
+func (s *Service) approveFirst(
+	ctx context.Context, tx *evidence.Tx, caller access.Caller, r *record, decision Decision,
+) error {
+	v, err := s.reviewed(ctx, caller.Tenant, *r)
 	if err != nil {
-		return "", err
+		return err
 	}
+	if err := s.approveResolution(ctx, tx, caller, r, v, decision); err != nil {
+		return err
+	}
+	r.Since = v.Review.Since
+	return s.requireSecondPerson(ctx, caller, r.Release, r.Submission.By)
+}
+
+// ApproveResolution lets deployments move to the proposed resolution of an approved version. None moves by itself.
+func (s *Service) ApproveResolution(
+	ctx context.Context, caller access.Caller, name, version string, number int, reason string,
+) (Version, error) {
+	r, err := s.toDecide(ctx, caller, name, version, reason)
+	if err != nil {
+		return Version{}, err
+	}
+	r, err = s.change(ctx, caller.Tenant, r.key(), func(tx *evidence.Tx, r *record) error {
+		if current := r.current(); current.Number == number && current.Status == ResolutionApproved {
+			return nil
+		}
+		proposal, proposed := r.proposal()
+		if !proposed || proposal.Number != number || r.Status == Revoked {
+			return problem.New(problem.Conflict, "wrong_status", "Module %s, which is %s, has no proposed resolution %d. "+
+				"Read the version again. A pending version's resolution is approved with it.", r.Release, r.Status, number)
+		}
+		v, _, err := s.version(ctx, caller.Tenant, *r, proposal)
+		if err != nil {
+			return err
+		}
+		err = s.approveResolution(ctx, tx, caller, r, v, Decision{By: caller.Actor(), At: tx.Now, Reason: reason})
+		r.put(tx, caller.Actor(), "resolution_approved")
+		return err
+	})
+	if err != nil {
+		return Version{}, err
+	}
+	return s.reviewed(ctx, caller.Tenant, r)
+}
+
+// approveResolution approves the record's last resolution, with which v was read, and notes the calls that it makes.
+func (s *Service) approveResolution(
+	ctx context.Context, tx *evidence.Tx, caller access.Caller, r *record, v Version, decision Decision,
+) error {
 	if len(v.Blockers) > 0 {
-		return "", problem.New(problem.Conflict, "version_blocked",
+		return problem.New(problem.Conflict, "version_blocked",
 			"Module %s cannot be approved. A change to its files takes a new version.\n%s", r.Release, lines(v.Blockers))
 	}
 	own := Pin{Module: r.Module, Version: r.Version}
 	for _, called := range v.Calls {
 		key := callerKey(called, own)
 		if _, _, err := store.Read[Pin](ctx, tx.Tx, key); err != nil {
-			return "", err
+			return err
 		}
 		tx.Put(key, own)
 	}
-	return v.Review.Since, s.requireSecondPerson(ctx, caller, r.Release)
+	if len(r.Resolutions) == 0 {
+		return nil
+	}
+	last := &r.Resolutions[len(r.Resolutions)-1]
+	last.Status, last.Approval = ResolutionApproved, &decision
+	return s.requireSecondPerson(ctx, caller, r.Release, last.Request.By)
 }
 
-// requireSecondPerson refuses a caller who added a version, or may have, if the tenant wants someone else to approve.
-func (s *Service) requireSecondPerson(ctx context.Context, caller access.Caller, release Release) error {
+// toDecide returns a version on which the caller may decide.
+func (s *Service) toDecide(ctx context.Context, caller access.Caller, name, version, reason string) (record, error) {
+	if err := caller.Require(access.ModuleOwner, access.Module(name)); err != nil {
+		return record{}, err
+	}
+	var faults problem.Fields
+	if checkText("reason", reason, &faults); len(faults) > 0 {
+		return record{}, faults.Err()
+	}
+	return s.record(ctx, caller.Tenant, name, version)
+}
+
+// requireSecondPerson refuses a caller who is, or may be, the given actor, if the tenant wants someone else to approve.
+func (s *Service) requireSecondPerson(
+	ctx context.Context, caller access.Caller, release Release, by evidence.Actor,
+) error {
 	settings, err := s.tenants.Lookup(ctx, caller.Tenant)
 	if err != nil || !settings.SeparateModuleApprover {
 		return err
 	}
-	by := release.Submission.By
+
 	switch submitter, err := s.accounts.SubjectOf(ctx, caller.Tenant, by); {
 	case err != nil:
 		return err
@@ -100,7 +154,8 @@ func (s *Service) requireSecondPerson(ctx context.Context, caller access.Caller,
 				"Ask a Plangate admin to link that account to a user.", by.Name, by.ID, release)
 	case submitter == caller.Subject:
 		return problem.New(problem.Forbidden, "self_approval",
-			"You added module %s, and this tenant wants a second person to approve it. Ask another module owner.", release)
+			"You added or resolved module %s, and this tenant wants a second person to approve it. "+
+				"Ask another module owner.", release)
 	default:
 		return nil
 	}

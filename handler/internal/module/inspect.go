@@ -1,6 +1,7 @@
 package module
 
 import (
+	"fmt"
 	"path"
 	"reflect"
 	"slices"
@@ -9,6 +10,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/inputs"
 	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/resolution"
+	"github.com/plangate/plangate/handler/internal/source"
 	"github.com/plangate/plangate/handler/internal/textfile"
 	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
@@ -22,17 +25,21 @@ const (
 type contents struct {
 	Interface
 	// Blockers are those that hold whichever engine is pinned.
-	Blockers []Blocker `json:"blockers,omitempty"`
-	RunsCode []Code    `json:"runs_code,omitempty"`
+	Blockers     []Blocker `json:"blockers,omitempty"`
+	RunsCode     []Code    `json:"runs_code,omitempty"`
+	ReadsOutside []string  `json:"reads_outside,omitempty"`
 	// RegistryCalls are judged when a version is read, because only then is the service's own host known.
 	RegistryCalls []registryCall `json:"registry_calls,omitempty"`
 	// Files holds the digest of each file in the archive.
 	Files map[string]string `json:"files"`
+
+	// resolved is the resolution that the contents were read with. It is not stored with them.
+	resolved resolution.Resolution
 }
 
 // inspect reads the module in a directory of a repository, and returns its archive too.
-func inspect(repository archive.Files, dir string) (contents, []byte, error) {
-	tree, err := archive.NewTree(repository)
+func inspect(repository source.Tree, dir string) (contents, []byte, error) {
+	tree, err := archive.NewTree(repository.Files)
 	if err != nil {
 		return contents{}, nil, err
 	}
@@ -48,7 +55,7 @@ func inspect(repository archive.Files, dir string) (contents, []byte, error) {
 		return contents{}, nil, problem.New(problem.Invalid, "invalid_module",
 			"The repository has no .tf or .tofu file in %q at this commit. Check the ref, and the module's path.", "/"+dir)
 	}
-	c, err := describe(tree, dir, surveys)
+	c, err := describe(tree, dir, surveys, repository.Unfetched)
 	if err != nil {
 		return contents{}, nil, err
 	}
@@ -64,7 +71,7 @@ func inspect(repository archive.Files, dir string) (contents, []byte, error) {
 }
 
 // describe sums up the surveys, of which OpenTofu's is the first.
-func describe(tree *archive.Tree, dir string, surveys []*survey) (c contents, err error) {
+func describe(tree *archive.Tree, dir string, surveys []*survey, unfetched map[string]string) (c contents, err error) {
 	top := surveys[0].Modules[0]
 	c = contents{Files: map[string]string{}, Interface: Interface{
 		Variables: top.Variables, Outputs: top.Outputs, Engines: map[string]Requirements{}, Readme: readme(tree, dir),
@@ -83,14 +90,19 @@ func describe(tree *archive.Tree, dir string, surveys []*survey) (c contents, er
 			}}
 			continue
 		}
-		c.Engines[s.Engine.Name] = s.requirements(c.Locks)
-		c.Blockers = append(c.Blockers, s.blockers()...)
+		c.Engines[s.Engine.Name] = s.requirements()
+		c.Blockers = append(c.Blockers, s.blockers(unfetched)...)
+		c.ReadsOutside = sortedSet(append(c.ReadsOutside, s.readsOutside()...))
 		c.RunsCode = append(c.RunsCode, s.code()...)
 		c.RegistryCalls = unique(append(c.RegistryCalls, s.registryCalls()...))
 		c.ResourceTypes = append(c.ResourceTypes, s.resourceTypes()...)
 	}
 	c.Blockers, c.RunsCode, c.ResourceTypes = unique(c.Blockers), unique(c.RunsCode), sortedSet(c.ResourceTypes)
-	c.Blockers = c.Blockers[:min(len(c.Blockers), maxBlockers)]
+	if more := len(c.Blockers) - maxBlockers; more > 0 {
+		c.Blockers = append(c.Blockers[:maxBlockers], Blocker{
+			Code: c.Blockers[maxBlockers].Code, Message: fmt.Sprintf("There are %d more.", more), Fix: "Mend these first.",
+		})
+	}
 	return c, nil
 }
 
@@ -113,7 +125,7 @@ func gather(tree *archive.Tree, surveys []*survey) (archive.Files, error) {
 	for _, s := range surveys {
 		modules = append(modules, s.Modules...)
 	}
-	return tfconfig.Gather(tree, modules, nil)
+	return tfconfig.Gather(tree, modules)
 }
 
 // readme returns the module's README. One that cannot be read is no reason to refuse the module.

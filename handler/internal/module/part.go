@@ -63,7 +63,7 @@ func uncovered(tree *archive.Tree, top, relative string, engine protocol.Engine)
 	case len(part.Faults) > 0:
 		return part.Faults[0].At + " cannot be read"
 	case len(part.Obstacles) > 0:
-		return part.Obstacles[0].At + " calls a module that is missing or not pinned exactly"
+		return part.Obstacles[0].At + " calls a module that is missing or computed"
 	}
 	for _, call := range part.Remote {
 		same := func(c tfconfig.Call) bool { return c.Source == call.Source && c.Version == call.Version }

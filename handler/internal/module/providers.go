@@ -32,7 +32,7 @@ func SelectProviders(engine protocol.Engine, versions []Version) ([]rootmodule.P
 			return nil, err
 		}
 		for _, p := range v.Engines[engine.Name].Providers {
-			lock, _ := v.lock(p.Source)
+			lock, _ := v.lock(engine, p.Source)
 			demands[p.Source] = append(demands[p.Source], demand{by: v.Release, constraints: p.Constraints, lock: lock})
 		}
 	}
@@ -74,7 +74,10 @@ func (v Version) requireRunnable(engine protocol.Engine) error {
 		return problem.New(problem.Invalid, "module_not_approved",
 			"Module %s is not approved. Ask a module owner to approve it, or choose an approved version.", v.Release)
 	}
-	if blockers := v.obstacles(engine); len(blockers) > 0 {
+	// A lock without checksums is the other engine's, and serves.
+	blockers := slices.DeleteFunc(slices.Concat(v.refuses(engine, nil), v.unlocked(engine, nil)),
+		func(b Blocker) bool { return b.Code == "lock_checksums" })
+	if len(blockers) > 0 {
 		return problem.New(problem.Invalid, "engine_mismatch",
 			"Module %s cannot run on %s %s. Choose another engine, or ask its owner for a new version.\n%s",
 			v.Release, engine.Name, engine.Version, lines(blockers))

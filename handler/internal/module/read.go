@@ -3,12 +3,14 @@ package module
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/store"
+	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
 
 const defaultPageSize = 50
@@ -53,15 +55,47 @@ func (s *Service) ListVersions(
 	return store.MapPage(page, s.addressed), nil
 }
 
-// Resolve returns a version of any status to another service, which has checked the caller. Its review is not
-// compared with another version.
-func (s *Service) Resolve(ctx context.Context, tenant, name, version string) (Version, error) {
-	r, err := s.record(ctx, tenant, name, version)
+// LookupVersion returns a version of any status to another service, which has checked the caller. It has the approved
+// resolution with a number, or the first for 0. Its review is not compared with another version.
+func (s *Service) LookupVersion(ctx context.Context, tenant string, pin Pin, resolution int) (Version, error) {
+	r, err := s.record(ctx, tenant, pin.Module, pin.Version)
 	if err != nil {
 		return Version{}, err
 	}
-	v, _, err := s.version(ctx, tenant, r)
+	of, err := r.approved(resolution)
+	if err != nil {
+		return Version{}, err
+	}
+	v, _, err := s.version(ctx, tenant, r, of)
 	return v, err
+}
+
+// LatestResolution returns the number by which [Service.LookupVersion] finds a version's latest approved resolution.
+func (s *Service) LatestResolution(ctx context.Context, tenant string, pin Pin) (int, error) {
+	r, err := s.record(ctx, tenant, pin.Module, pin.Version)
+	if err != nil || r.current().Number == r.first().Number {
+		return 0, err
+	}
+	return r.current().Number, nil
+}
+
+// Match returns the version that a call of a library module gets: the one that it names, or else the highest in its
+// range that is approved or deprecated.
+func (s *Service) Match(ctx context.Context, tenant, name string, call tfconfig.Call) (Pin, error) {
+	if exact, isExact := call.ExactVersion(); isExact {
+		return Pin{Module: name, Version: exact}, nil
+	}
+	releases, err := s.Releases(ctx, tenant, name)
+	if err != nil {
+		return Pin{}, err
+	}
+	for _, release := range releases {
+		if (release.Status == Approved || release.Status == Deprecated) && call.Allows(release.Version) {
+			return Pin{Module: name, Version: release.Version}, nil
+		}
+	}
+	return Pin{}, problem.New(problem.Conflict, "version_not_approved",
+		"No approved version of the module %q meets %.100q. Have one approved, or widen the range.", name, call.Version)
 }
 
 // Status returns a version's status from one row, for a last look before a grant.
@@ -106,38 +140,65 @@ func (s *Service) addressed(r record) Release {
 	return r.Release
 }
 
-func (s *Service) version(ctx context.Context, tenant string, r record) (Version, contents, error) {
-	c, err := s.contents(ctx, tenant, r)
+// version returns a version as it is with one of its resolutions.
+func (s *Service) version(ctx context.Context, tenant string, r record, of ResolutionSummary) (Version, contents, error) {
+	c, err := s.contents(ctx, tenant, r, of)
 	if err != nil {
 		return Version{}, contents{}, err
 	}
 	v := Version{
-		Release:   s.addressed(r),
-		Interface: c.Interface,
-		Review:    Review{RunsCode: c.RunsCode, Warnings: c.warnings()},
+		Release: s.addressed(r), Interface: c.Interface,
+		Resolution: Resolution{ResolutionSummary: of, Resolution: c.resolved},
+		Review:     Review{RunsCode: c.RunsCode, ReadsOutside: c.ReadsOutside, Warnings: c.warnings(of)},
 	}
-	calls := c.libraryCalls(v.Address)
-	for _, call := range calls {
+	for _, call := range c.libraryCalls(v.Address) {
 		v.Calls = append(v.Calls, call.Pin)
 	}
-	if v.Calls = unique(v.Calls); r.Status != Pending {
+	if v.Calls = unique(v.Calls); of.Status == ResolutionApproved || r.Status == Revoked {
 		return v, c, nil
 	}
-	// The pinned engines and the library can change while a version waits, so these blockers are not stored.
-	settings, err := s.tenants.Lookup(ctx, tenant)
-	if err != nil {
+	if v.Blockers, _, err = s.blockers(ctx, tenant, r, c); err != nil {
 		return Version{}, contents{}, err
 	}
-	called, unusable, err := s.called(ctx, tenant, calls)
-	v.Blockers = slices.Concat(c.Blockers, unusable, v.engineBlockers(settings.Engines(), called))
-	return v, c, err
+	v.explainUnresolved()
+	return v, c, nil
+}
+
+// explainUnresolved makes the blockers and the resolution's status say how things stand.
+func (v *Version) explainUnresolved() {
+	i := slices.IndexFunc(v.Blockers, func(b Blocker) bool { return b.resolvable })
+	state := Blocker{Code: "lock_missing", Fix: resolveFix, resolvable: true}
+	switch of := &v.Resolution.ResolutionSummary; {
+	case of.Status == Resolving:
+		state.Message, state.Fix = fmt.Sprintf("The runner %q is resolving it.", of.Runner), "Wait until that has ended."
+	case of.Status == ResolutionFailed:
+		state.Message = "Its resolution failed. " + of.Message
+	default:
+		if i >= 0 && of.Number == 0 {
+			of.Status, of.Message = ResolutionFailed, "It was not started."
+		}
+		return
+	}
+	if i >= 0 {
+		state.Code = v.Blockers[i].Code
+	}
+	v.Blockers = append(slices.DeleteFunc(v.Blockers, func(b Blocker) bool { return b.resolvable }), state)
 }
 
 // reviewed returns a version with what has changed since its baseline.
 func (s *Service) reviewed(ctx context.Context, tenant string, r record) (Version, error) {
-	v, after, err := s.version(ctx, tenant, r)
+	v, after, err := s.version(ctx, tenant, r, r.current())
 	if err != nil {
 		return Version{}, err
+	}
+	if summary, proposed := r.proposal(); proposed {
+		next, _, err := s.version(ctx, tenant, r, summary)
+		if err != nil {
+			return Version{}, err
+		}
+		if v.Proposal = &next.Resolution; summary.complete() {
+			v.Proposal.Changes, v.Proposal.Blockers = next.Resolution.Resolution.Changes(v.Resolution.Resolution), next.Blockers
+		}
 	}
 	if v.CalledBy, err = s.callers(ctx, tenant, r.Release); err != nil {
 		return Version{}, err
@@ -150,7 +211,7 @@ func (s *Service) reviewed(ctx context.Context, tenant string, r record) (Versio
 	if !found {
 		return v, nil
 	}
-	before, err := s.contents(ctx, tenant, base)
+	before, err := s.contents(ctx, tenant, base, base.current())
 	if err != nil {
 		return Version{}, err
 	}

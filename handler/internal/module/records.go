@@ -9,6 +9,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -27,6 +28,9 @@ type record struct {
 	Contents string `json:"contents"`
 	// Since is the version that the approver saw this one compared with.
 	Since string `json:"since,omitempty"`
+	// Resolutions lists those that were approved, oldest first, and then at most one that is not. Without any, the
+	// committed lock file stands.
+	Resolutions []ResolutionSummary `json:"resolutions,omitempty"`
 }
 
 // latest saves a list of modules from reading every version.
@@ -71,10 +75,34 @@ func (s *Service) folder(tenant, kind string) archive.Folder {
 	return archive.NewFolder(s.blobs, tenant, "modules", kind)
 }
 
-func (s *Service) contents(ctx context.Context, tenant string, r record) (contents, error) {
+// contents returns what is known of a version's files, with the providers and modules of one of its resolutions.
+func (s *Service) contents(ctx context.Context, tenant string, r record, of ResolutionSummary) (contents, error) {
 	data, err := s.folder(tenant, contentsBlobs).Load(ctx, r.Contents)
 	if err != nil {
 		return contents{}, err
 	}
-	return store.Decode[contents](data)
+	c, err := store.Decode[contents](data)
+	if err != nil {
+		return contents{}, err
+	}
+	resolved := resolution.Resolution{Providers: providersOf(c.Locks)}
+	if of.Number != 0 {
+		if resolved, err = s.artifacts.Resolution(ctx, tenant, of.Digest); err != nil {
+			return contents{}, err
+		}
+	}
+	return c.with(resolved), nil
+}
+
+// change hands a version's row, which exists, to a function that may put it. That may run more than once.
+func (s *Service) change(
+	ctx context.Context, tenant, key string, change func(*evidence.Tx, *record) error,
+) (r record, err error) {
+	err = s.ledger.Transact(ctx, catalog.Partition(tenant), func(tx *evidence.Tx) (err error) {
+		if r, _, err = store.Read[record](ctx, tx.Tx, key); err != nil {
+			return err
+		}
+		return change(tx, &r)
+	})
+	return r, err
 }

@@ -1,6 +1,7 @@
 package module
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -27,6 +28,7 @@ type Release struct {
 	Ref     string `json:"ref" doc:"The tag, branch or commit that the version was read from."`
 	Commit  string `json:"commit"`
 	Digest  string `json:"digest" doc:"The SHA-256 of the archive."`
+	Whole   string `json:"whole_commit,omitempty" doc:"The SHA-256 of the archive of the whole commit, which only a run gets."`
 	Path    string `json:"path,omitempty" doc:"The module's directory in the archive; absent for its root."`
 	Link    string `json:"link,omitempty" doc:"A page that shows the code."`
 	Home    string `json:"home" doc:"Where the module lives, whatever the version. It is the IaC Source tag."`
@@ -48,6 +50,10 @@ type Decision struct {
 
 // String names the version in a message.
 func (r Release) String() string { return fmt.Sprintf("%q %s", r.Module, r.Version) }
+
+// RunArchive returns the digest of the archive that a run gets. A version that was stored without its whole commit
+// runs as it was approved.
+func (r Release) RunArchive() string { return cmp.Or(r.Whole, r.Digest) }
 
 // Warning returns what users of a deprecated or revoked version must be told, or "".
 func (r Release) Warning() string {

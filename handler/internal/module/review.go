@@ -8,17 +8,19 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/inputs"
+	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
 
 // Review is what an approver should look at.
 type Review struct {
-	Since       string   `json:"since,omitempty" doc:"The approved version that this one is compared with; absent for the first."`
-	Changes     []Change `json:"changes,omitempty"`
-	Breaking    bool     `json:"breaking" doc:"Whether a change can break users of the earlier version."`
-	AdmitsBreak bool     `json:"admits_break" doc:"Whether the version number warns of that."`
-	RunsCode    []Code   `json:"runs_code,omitempty"`
-	Warnings    []string `json:"warnings,omitempty" doc:"What deserves a look, but does not stop an approval."`
+	Since        string   `json:"since,omitempty" doc:"The approved version that this one is compared with; absent for the first."`
+	Changes      []Change `json:"changes,omitempty"`
+	Breaking     bool     `json:"breaking" doc:"Whether a change can break users of the earlier version."`
+	AdmitsBreak  bool     `json:"admits_break" doc:"Whether the version number warns of that."`
+	RunsCode     []Code   `json:"runs_code,omitempty"`
+	ReadsOutside []string `json:"reads_outside,omitempty" doc:"The files and directories outside its own that it reads, and the places where it computes a path. A run gets the whole commit."`
+	Warnings     []string `json:"warnings,omitempty" doc:"What deserves a look, but does not stop an approval."`
 }
 
 // Change is one difference between two versions.
@@ -129,7 +131,7 @@ func (i Interface) providerSummaries() map[string]providerSummary {
 	summaries := map[string]providerSummary{}
 	for _, engine := range engineNames() {
 		for _, p := range i.Engines[engine].Providers {
-			if lock, locked := i.lock(p.Source); locked {
+			if lock, _ := i.lock(protocol.Engine{Name: engine}, p.Source); len(lock.Hashes) > 0 {
 				summaries[p.Source] = providerSummary{Provider: p, lock: lock}
 			}
 		}
@@ -162,12 +164,12 @@ func judgeFile(v *verdict, was, is *string) {
 }
 
 // warnings returns what may go wrong on a runner although nothing shows that it will.
-func (i Interface) warnings() []string {
+func (i Interface) warnings(of ResolutionSummary) []string {
 	var warnings []string
 	summaries := i.providerSummaries()
 	for _, source := range slices.Sorted(maps.Keys(summaries)) {
 		p := summaries[source]
-		if p.lock.Platforms() == 1 {
+		if len(p.lock.Hashes) == 1 && of.Runner == "" {
 			warnings = append(warnings, fmt.Sprintf("The lock of %s has the checksum of one platform only. If that is "+
 				"not the runner's, plans will fail: run `providers lock` with a -platform for each runner.",
 				tfconfig.ShortSource(source)))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/plangate/plangate/handler/internal/access"
+	"github.com/plangate/plangate/handler/internal/artifact"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/evidence"
@@ -29,13 +30,16 @@ type Tenants interface {
 // Service keeps modules and their versions.
 type Service struct {
 	// Address returns a module's address in the service's registry. It is nil if there is no registry.
-	Address func(name string) string
+	Address  func(name string) string
+	Resolver Resolver
 
 	ledger      *evidence.Ledger
 	shelf       catalog.Shelf[Module, *Module]
 	blobs       store.Blobs
+	artifacts   artifact.Store
 	host        source.Host
 	connections Connections
+	runners     Runners
 	tenants     Tenants
 	// accounts is asked only about pushers and grants, which the ledger alone answers.
 	accounts *access.Service
@@ -48,11 +52,12 @@ const maxConcurrentReads = 2
 // NewService returns the service of the modules in a ledger.
 func NewService(
 	ledger *evidence.Ledger, blobs store.Blobs, host source.Host, connections Connections, tenants Tenants,
+	runners Runners,
 ) *Service {
 	return &Service{
 		ledger: ledger, shelf: catalog.NewShelf[Module](ledger, Noun), blobs: blobs,
 		host: host, connections: connections, tenants: tenants, reading: make(chan struct{}, maxConcurrentReads),
-		accounts: access.NewService(ledger, nil),
+		accounts: access.NewService(ledger, nil), artifacts: artifact.NewStore(blobs), runners: runners,
 	}
 }
 

@@ -23,15 +23,16 @@ func takeSurvey(tree *archive.Tree, dir, engine string) (*survey, error) {
 }
 
 // blockers returns what stops an approval whichever version of the engine is pinned.
-func (s *survey) blockers() []Blocker {
+func (s *survey) blockers(unfetched map[string]string) []Blocker {
 	var found []Blocker
 	for _, m := range s.Modules {
 		for _, b := range m.RootBlocks {
 			found = append(found, rootBlocker(b))
 		}
 	}
-	for _, o := range s.Obstacles {
-		found = append(found, Blocker{Code: o.Code, Message: o.At + ": " + o.Message, Fix: o.Fix})
+	for _, o := range slices.Concat(s.Obstacles, s.Unreachable(unfetched)) {
+		// A computed source is one too, since an input could then choose code that nobody has reviewed.
+		found = append(found, Blocker{Code: "module_source", Message: strings.TrimPrefix(o.At+": "+o.Message, ": "), Fix: o.Fix})
 	}
 	return found
 }
@@ -53,37 +54,25 @@ func rootBlocker(b tfconfig.Block) Blocker {
 }
 
 // requirements returns what the surveyed modules need of the engine.
-func (s *survey) requirements(locks []tfconfig.Lock) Requirements {
+func (s *survey) requirements() Requirements {
 	needs := Requirements{EngineNeeds: s.EngineNeeds()}
-	constraints := s.Constraints(locks)
+	constraints, declared := s.Constraints(), s.Modules[0].Providers
 	for _, address := range slices.Sorted(maps.Keys(constraints)) {
-		for _, p := range s.names(address) {
-			p.Source, p.Constraints = address, constraints[address]
-			needs.Providers = append(needs.Providers, p)
+		for _, name := range slices.Sorted(maps.Keys(declared)) {
+			if p := declared[name]; p.Address(s.Engine.Registry()) == address {
+				needs.Providers = append(needs.Providers,
+					Provider{Name: name, Source: address, Constraints: constraints[address], Aliases: p.Aliases})
+			}
 		}
 	}
+	for _, address := range slices.Sorted(maps.Keys(constraints)) {
+		if !needs.needs(address) {
+			needs.Providers = append(needs.Providers,
+				Provider{Name: needs.impliedName(s.Engine, address), Source: address, Constraints: constraints[address]})
+		}
+	}
+	slices.SortStableFunc(needs.Providers, func(a, b Provider) int { return strings.Compare(a.Source, b.Source) })
 	return needs
-}
-
-// names returns an entry for each name by which the surveyed module knows a provider, or one without a name.
-func (s *survey) names(address string) []Provider {
-	declared := s.Modules[0].Providers
-	var named []Provider
-	for _, name := range slices.Sorted(maps.Keys(declared)) {
-		if p := declared[name]; p.Address(s.Engine.Registry()) == address {
-			named = append(named, Provider{Name: name, Aliases: p.Aliases})
-		}
-	}
-	if len(named) > 0 {
-		return named
-	}
-	// A module knows HashiCorp's providers by their type without declaring them.
-	name := address[strings.LastIndex(address, "/")+1:]
-	implied := tfconfig.Provider{Source: tfconfig.ImpliedSource(name)}
-	if _, taken := declared[name]; !taken && implied.Address(s.Engine.Registry()) == address {
-		return []Provider{{Name: name}}
-	}
-	return []Provider{{}}
 }
 
 func engineNames() []string { return []string{protocol.OpenTofu, protocol.Terraform} }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/source"
@@ -57,6 +58,10 @@ func (p *tagPush) addTo(ctx context.Context, m Module) error {
 		return err
 	}
 	if r, err = p.insert(ctx, p.tenant, p.actor, m, r); err != nil {
+		return err
+	}
+	pusher := access.Caller{Identity: access.Identity{Tenant: p.tenant, Subject: p.actor.ID, Name: p.actor.Name}}
+	if r, err = p.resolveAdded(ctx, pusher, m, r, nil, ""); err != nil {
 		return err
 	}
 	v, err := p.reviewed(ctx, p.tenant, r)

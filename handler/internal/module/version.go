@@ -15,10 +15,12 @@ import (
 type Version struct {
 	Release
 	Interface
-	Calls    []Pin     `json:"calls,omitempty" doc:"The versions of this library that it calls."`
-	CalledBy []Pin     `json:"called_by,omitempty" doc:"The versions that were approved with a call of this one."`
-	Blockers []Blocker `json:"blockers,omitempty" doc:"Why a pending version cannot be approved."`
-	Review   Review    `json:"review"`
+	Resolution Resolution  `json:"resolution" required:"false" doc:"The providers and remote modules that it runs with. New Resources and upgrades get this one."`
+	Proposal   *Resolution `json:"proposed_resolution,omitempty" doc:"A newer resolution that is not approved yet."`
+	Calls      []Pin       `json:"calls,omitempty" doc:"The versions of this library that it calls."`
+	CalledBy   []Pin       `json:"called_by,omitempty" doc:"The versions that were approved with a call of this one."`
+	Blockers   []Blocker   `json:"blockers,omitempty" doc:"Why a pending version cannot be approved."`
+	Review     Review      `json:"review"`
 }
 
 // Interface is what a version takes, gives and needs.
@@ -50,7 +52,9 @@ type Provider struct {
 type Blocker struct {
 	Code    string `json:"code" enum:"root_block,module_source,engine,lock_missing,lock_checksums,lock_constraint"`
 	Message string `json:"message" doc:"What is wrong."`
-	Fix     string `json:"fix" doc:"What to do about it, before adding a new version."`
+	Fix     string `json:"fix" doc:"What to do about it."`
+	// resolvable is true if a runner's resolution mends it.
+	resolvable bool
 }
 
 func (b Blocker) String() string { return b.Message + " " + b.Fix }

@@ -19,7 +19,7 @@ func (s *Service) begin(ctx context.Context, tx *deployment.Tx, op *record, pati
 	tx.Deployment.Operations = op.Number
 	tx.Record(op.event(op.RequestedBy, "requested", op.Operation))
 	holds, err := s.admit(ctx, tx, op)
-	switch isApply := op.Kind == protocol.Apply; {
+	switch isApply := op.repeatsPlan(); {
 	case err != nil:
 		return err
 	case len(holds) == 0:
@@ -96,9 +96,9 @@ func (s *Service) admit(ctx context.Context, tx *deployment.Tx, op *record) ([]H
 	}
 	// An operation that will wait is pinned too, though only on a copy, so that what is wrong with it shows at once.
 	pinned := *op
-	if op.Kind == protocol.Apply {
-		// Edits that cancel out leave the fingerprint as it was, under a new revision.
-		pinned.Revision, pinned.Content = d.Revision.Number, d.Pin()
+	if op.repeatsPlan() {
+		// Edits that cancel out leave the content and the fingerprint as they were, under a new revision.
+		pinned.Revision = d.Revision.Number
 	}
 	err = s.pin(ctx, *d, &pinned)
 	if op.Commit = pinned.Commit; err != nil || len(holds) > 0 {
@@ -129,7 +129,7 @@ func (s *Service) holds(ctx context.Context, sub subject, r *review) ([]Hold, er
 
 func (g gates) beforeRun(op *record) []Hold {
 	switch d := g.deployment; {
-	case op.Kind == protocol.Apply:
+	case op.repeatsPlan():
 		_, holds := g.check(op.attempt())
 		return holds
 	case op.Kind == Drift || op.Kind == protocol.Unlock:
@@ -139,7 +139,7 @@ func (g gates) beforeRun(op *record) []Hold {
 		return []Hold{{Code: "plan_superseded", Message: "the deployment has changed since; make a new plan"}}
 	case !g.now.Before(op.CreatedAt.Add(g.environment.Gates.PlanLifetime())):
 		return []Hold{{Code: "plan_expired", Message: "nobody released it in time; make a new plan"}}
-	case op.Kind == protocol.Plan && op.ReleasedBy.ID == "" && g.gatesPlan(op):
+	case op.proposes() && op.ReleasedBy.ID == "" && g.gatesPlan(op):
 		return []Hold{{Code: codePlanGate, Passing: true, Message: "needs an approver to release the plan"}}
 	default:
 		return nil

@@ -43,7 +43,7 @@ func (s *Service) RunPipeline(ctx context.Context, d deployment.Record, by evide
 func (s *Service) carryOn(ctx context.Context, sub subject) error {
 	done := sub.op
 	planNext := done.Status == Validated && done.Origin.Pipeline != "" && done.Origin.Pipeline != deployment.StageValidate
-	applyNext := done.Status == Planned && done.Origin.Pipeline == deployment.StageApply
+	applyNext := done.Status == Planned && done.Origin.Pipeline == deployment.StageApply && !done.Plan.CountsAsApplied
 	if !planNext && !applyNext {
 		return nil
 	}

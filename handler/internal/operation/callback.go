@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/dispatch"
@@ -85,12 +84,9 @@ func (s *Service) receive(ctx context.Context, c Callback, name string, limit in
 	if err != nil {
 		return step{}, err
 	}
-	body, err := io.ReadAll(io.LimitReader(c.Body, limit+1))
+	body, err := c.read(name, limit)
 	if err != nil {
-		return step{}, problem.New(problem.Malformed, "malformed", "The body could not be read to its end; send it again.")
-	}
-	if int64(len(body)) > limit {
-		return step{}, problem.New(problem.TooLarge, "too_large", "The body of a %s is limited to %d KiB.", name, limit>>10)
+		return step{}, err
 	}
 	st := step{runCaller: from, name: name, nonce: c.Nonce, digest: digest(body)}
 	if st.keys, err = s.keys(ctx, from.deployment); err != nil {
@@ -100,12 +96,27 @@ func (s *Service) receive(ctx context.Context, c Callback, name string, limit in
 	if st.repeat, err = trial.spend(st.keys, from.handle(), st.nonce, name, st.digest); err != nil {
 		return step{}, err
 	}
+	return st, decodeBody(body, name, into)
+}
+
+func (c Callback) read(name string, limit int64) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(c.Body, limit+1))
+	if err != nil {
+		return nil, problem.New(problem.Malformed, "malformed", "The body could not be read to its end; send it again.")
+	}
+	if int64(len(body)) > limit {
+		return nil, problem.New(problem.TooLarge, "too_large", "The body of a %s is limited to %d KiB.", name, limit>>10)
+	}
+	return body, nil
+}
+
+func decodeBody(body []byte, name string, into any) error {
 	if json.Unmarshal(body, into) != nil {
 		// The decoder's error could quote a secret.
-		return step{}, problem.New(problem.Malformed, "malformed",
+		return problem.New(problem.Malformed, "malformed",
 			"The body is not the JSON of a %s. Use the runner of this release.", name)
 	}
-	return st, nil
+	return nil
 }
 
 // take stores what a step does to its operation, together with the use of its nonce.
@@ -125,7 +136,7 @@ func (s *Service) take(ctx context.Context, st step, transition func(*deployment
 	})
 }
 
-// Heartbeat keeps an operation alive, and tells its runner whether it has been canceled.
+// Heartbeat keeps an operation alive, and tells its runner whether it has been canceled or has waited enough.
 func (s *Service) Heartbeat(ctx context.Context, c Callback) (answer protocol.HeartbeatAnswer, err error) {
 	from, err := s.identify(ctx, c)
 	if err != nil {
@@ -133,29 +144,10 @@ func (s *Service) Heartbeat(ctx context.Context, c Callback) (answer protocol.He
 	}
 	_, err = s.change(ctx, from.handle(), func(tx *deployment.Tx, op *record) error {
 		answer.Cancel, err = op.heard(tx.Now)
+		if err == nil && op.Status == InReview && !answer.Cancel {
+			answer.Resubmit, err = s.waitIsOver(ctx, tx, op)
+		}
 		return err
 	})
 	return answer, err
-}
-
-// Archive hands a runner one of the archives that its operation pinned.
-func (s *Service) Archive(ctx context.Context, c Callback, sum string) ([]byte, error) {
-	from, err := s.identify(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	if from.op.Status != Planning {
-		return nil, from.op.notNow("given an archive")
-	}
-	if slices.ContainsFunc(from.op.Pins.Modules, func(m ModulePin) bool { return m.Digest == sum }) {
-		return s.Modules.Archive(ctx, from.deployment.Tenant, sum)
-	}
-	content, err := s.Records.Content(ctx, from.deployment, from.op.Content)
-	if err != nil {
-		return nil, err
-	}
-	if content.Checkout == nil || content.Checkout.Digest != sum {
-		return nil, problem.New(problem.NotFound, "not_found", "%s uses no archive with that digest.", from.op.Title())
-	}
-	return s.Checkouts.Archive(ctx, from.deployment.Tenant, sum)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/reach"
+	"github.com/plangate/plangate/handler/internal/resolution"
 )
 
 const (
@@ -46,6 +47,7 @@ func (s *Service) Claim(ctx context.Context, c Callback) (protocol.ClaimAnswer, 
 	unusable := err
 	sub, err := s.take(ctx, st, func(tx *deployment.Tx, op *record) error {
 		event, err := op.claim(st.run, key, tx.Now)
+		op.allowArchives(job.archives()...)
 		if tx.Record(event); err == nil && unusable != nil {
 			tx.Record(op.end(Failed, unusable.Error(), tx.Now))
 		}
@@ -79,6 +81,8 @@ func (s *Service) answerClaim(sub subject, k keys, m materials) (answer protocol
 		Preview:      op.Preview,
 		Source:       m.Source,
 		Download:     m.download,
+		Kept:         m.kept,
+		ExpectState:  sub.deployment.ExpectsState(),
 	}
 	switch op.Kind {
 	case Drift:
@@ -108,12 +112,16 @@ type materials struct {
 	// credentials are by alias.
 	credentials map[string]connection.Credential
 	download    *protocol.Download
+	kept        resolution.Resolution
 }
 
 func (s *Service) assemble(ctx context.Context, sub subject) (m materials, err error) {
 	d := sub.deployment
 	if m.content, err = s.Records.Content(ctx, d, sub.op.Content); err != nil {
 		return materials{}, err
+	}
+	if sub.op.Kind == protocol.Validate {
+		m.content = m.content.WithoutSecrets()
 	}
 	m.credentials = map[string]connection.Credential{}
 	for alias, pin := range sub.op.Pins.Connections {
@@ -125,33 +133,37 @@ func (s *Service) assemble(ctx context.Context, sub subject) (m materials, err e
 	return m, err
 }
 
-// equip adds what only a claim needs: where to get the engine, and short-lived access to private modules.
+// equip adds what only a claim needs: where to get the engine, and what has been resolved before.
 func (s *Service) equip(ctx context.Context, sub subject, m *materials) error {
-	tenant, op := sub.deployment.Tenant, sub.op
+	tenant := sub.deployment.Tenant
 	settings, err := s.Tenants.Lookup(ctx, tenant)
-	if reviewed, ok := settings.Reviewed(op.Pins.Engine); ok {
+	if err != nil {
+		return err
+	}
+	if reviewed, ok := settings.Reviewed(sub.op.Pins.Engine); ok {
 		m.download = &protocol.Download{Checksums: reviewed.Checksums, Mirror: reviewed.Mirror}
 	}
-	if err != nil {
-		return err
-	}
-	fetched, err := m.Fetched(ctx, m.content)
-	if err != nil {
-		return err
-	}
-	if len(fetched) > 0 {
-		access, err := s.Registry.Admit(ctx, tenant, fetched, s.Ledger.Now().Add(min(time.Hour, s.Timing.Plan)))
+	m.kept = m.Approved
+	for _, digest := range slices.Compact(slices.Clone(sub.op.Kept)) {
+		earlier, err := s.Artifacts.Resolution(ctx, tenant, digest)
 		if err != nil {
 			return err
 		}
-		m.Credentials.Registry = &access
+		m.kept = m.kept.Before(earlier)
 	}
-	// The validation of a pull request has passed no gate.
-	c := m.content.Checkout
-	if s.Lender != nil && c != nil && len(c.Remote) > 0 && (op.Origin.PullRequest == 0 || op.plans()) {
-		m.Credentials.Git, err = s.Lender.Lend(ctx, tenant, m.content.Source.Repository, c.Remote)
+	return nil
+}
+
+// archives lists the commits and packages that the job names.
+func (m materials) archives() []string {
+	digests := packagesOf(m.kept.Modules)
+	for _, call := range m.Root.Calls {
+		digests = append(digests, call.Archive)
 	}
-	return err
+	if m.Source != nil {
+		digests = append(digests, m.content.Checkout.Archive)
+	}
+	return digests
 }
 
 // limits returns what each alias may touch.
@@ -163,6 +175,7 @@ func (m materials) limits() reach.Limits {
 		limits.Aliases = append(limits.Aliases, reach.Alias{
 			Name: name, Provider: alias.Provider, ReadOnly: alias.Access == deployment.ReadOnly,
 			Connection: credential.Name, Subscription: credential.Settings["subscription_id"], Groups: credential.ResourceGroups,
+			ProviderAlias: slices.Contains(m.content.ProviderAliases, name),
 		})
 	}
 	return limits

@@ -52,6 +52,8 @@ type pass struct {
 	EnvironmentEdition catalog.Edition  `json:"environment_edition"`
 	TenantEdition      catalog.Edition  `json:"tenant_edition"`
 	BreakGlass         bool             `json:"break_glass,omitempty"`
+	// NoChanges is true if the plan passed without the usual approvals because it is empty.
+	NoChanges bool `json:"no_changes,omitempty"`
 }
 
 // check is the one gate to an apply. It is asked when an apply is requested, while it waits, and last with the
@@ -76,6 +78,7 @@ func (g gates) check(a attempt) (pass, []Hold) {
 	return pass{
 		At: g.now, Fingerprint: a.fingerprint, Approvers: g.counted(), Authors: g.named(), BreakGlass: a.breakGlass,
 		Environment: g.environment.Name, EnvironmentEdition: g.environment.Edition, TenantEdition: g.tenant.Edition,
+		NoChanges: g.review.Empty && len(g.counted()) < g.environment.Gates.Approvals,
 	}, nil
 }
 
@@ -103,7 +106,7 @@ func (g gates) votes() []Hold {
 	for _, v := range g.review.Votes {
 		if v.Decision == Reject && g.approvers[v.By.Subject] {
 			holds = append(holds,
-				Hold{Code: "rejected", Passing: true, Message: fmt.Sprintf("%s rejected it: %s", v.By.Name, v.Comment)})
+				Hold{Code: codeRejected, Passing: true, Message: fmt.Sprintf("%s rejected it: %s", v.By.Name, v.Comment)})
 		}
 	}
 	if g.needed() > 0 {
@@ -121,10 +124,14 @@ func (g gates) votes() []Hold {
 
 // needed is how many approvals the plan needs. A finding at the review level needs one even where nothing else does.
 func (g gates) needed() int {
-	if g.review.Findings != "" {
+	switch {
+	case g.review.Findings != "":
 		return max(1, g.environment.Gates.Approvals)
+	case g.review.Empty:
+		return 0
+	default:
+		return g.environment.Gates.Approvals
 	}
-	return g.environment.Gates.Approvals
 }
 
 // counted returns those whose approval counts now.

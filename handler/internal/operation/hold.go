@@ -23,6 +23,7 @@ const (
 	codeApproval = "approval_required"
 	codePlanGate = "plan_gate"
 	codeBusy     = "deployment_busy"
+	codeRejected = "rejected"
 )
 
 func plural(n int, more bool, noun string) string {

@@ -3,7 +3,6 @@ package operation
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,10 +19,14 @@ var sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // judgement is a plan that has been redacted, judged and stored.
 type judgement struct {
-	content deployment.Content
-	report  report.Report
-	plan    Plan
-	drift   deployment.Drift
+	content    deployment.Content
+	report     report.Report
+	plan       Plan
+	drift      deployment.Drift
+	context    plan.Context
+	resolution Resolution
+	// managed is how many objects the state holds, if the plan counts as applied.
+	managed *int
 }
 
 // SubmitPlan takes a runner's plan and judges it. For an apply it then asks the gate, and answers with a grant for
@@ -36,19 +39,19 @@ func (s *Service) SubmitPlan(ctx context.Context, c Callback) (protocol.PlanAnsw
 		return protocol.PlanAnswer{}, err
 	case st.repeat:
 		return s.answerPlan(st.subject, st.keys)
-	case st.op.Status != Planning || !st.op.plans():
+	case !st.op.takesPlan(st.digest):
 		return protocol.PlanAnswer{}, st.op.notNow("given a plan")
 	case !sha256Pattern.MatchString(submitted.SavedPlan):
 		return protocol.PlanAnswer{}, problem.InField("saved_plan",
 			"give the saved plan's SHA-256 as 64 lower-case hex digits")
 	}
-	j, unusable := s.judge(ctx, st, submitted.Plan)
+	j, unusable := s.judge(ctx, st, submitted)
 	if unusable != nil && !IsRefusal(unusable) {
 		return protocol.PlanAnswer{}, unusable
 	}
 	sub, err := s.take(ctx, st, func(tx *deployment.Tx, op *record) error {
 		switch late := op.overdue(s.Timing, tx.Now); {
-		case op.Status != Planning:
+		case !op.takesPlan(st.digest):
 			return op.notNow("given a plan")
 		case op.CanceledBy.ID != "":
 			tx.Record(op.end(Canceled, "Canceled by "+op.CanceledBy.Name+". Nothing was applied.", tx.Now))
@@ -68,12 +71,12 @@ func (s *Service) SubmitPlan(ctx context.Context, c Callback) (protocol.PlanAnsw
 }
 
 // judge redacts a plan again, runs the guardrails as they are now, and stores the outcome for reviewers.
-func (s *Service) judge(ctx context.Context, st step, document []byte) (judgement, error) {
+func (s *Service) judge(ctx context.Context, st step, submitted protocol.PlanReport) (judgement, error) {
 	m, err := s.assemble(ctx, st.subject)
 	if err != nil {
 		return judgement{}, err
 	}
-	p, err := plan.Read(bytes.NewReader(document))
+	p, err := plan.Read(bytes.NewReader(submitted.Plan))
 	if refusal, ok := problem.As(err); ok {
 		refusal.Detail = plan.NewScrubber(m.Secrets()...).Scrub(refusal.Detail)
 	}
@@ -81,8 +84,16 @@ func (s *Service) judge(ctx context.Context, st step, document []byte) (judgemen
 		return judgement{}, err
 	}
 	p.Redact(plan.Redaction{Key: st.keys.redaction(), Secrets: m.Secrets(), Unseeded: rootmodule.IsPlainOutput})
+	j := judgement{content: m.content, context: withResolution(st.op.Context, submitted.Resolution)}
+	if j.resolution, err = s.saveResolution(ctx, st.subject, submitted.Resolution); err != nil {
+		return judgement{}, err
+	}
+	ofState, err := s.stateFindings(ctx, st.subject, m.content, submitted.StateCopies)
+	if err != nil {
+		return judgement{}, err
+	}
 	c := st.asCase()
-	c.Plan, c.Findings, c.Hidden = p, m.limits().Check(p), obscured(p)
+	c.Plan, c.Context, c.Findings, c.Hidden = p, j.context, append(m.limits().Check(p), ofState...), obscured(p)
 	if len(m.SecretByChoice)+len(st.op.Replace) > 0 {
 		changes := p.Changes()
 		if err := st.op.requireReplaced(changes); err != nil {
@@ -94,14 +105,20 @@ func (s *Service) judge(ctx context.Context, st step, document []byte) (judgemen
 	if err != nil {
 		return judgement{}, err
 	}
-	j := judgement{content: m.content, report: r, plan: Plan{
+	j.report, j.plan = r, Plan{
 		Fingerprint: r.Fingerprint, Verdict: r.Verdict, Summary: r.Summary, HasChanges: p.HasChanges(),
-	}}
+	}
+	if submitted.Unchanged != nil && st.changesNothing(j) {
+		j.plan.CountsAsApplied, j.managed = true, submitted.Unchanged.Managed
+		if err := s.saveOutputs(ctx, st, m, *submitted.Unchanged); err != nil {
+			return judgement{}, err
+		}
+	}
 	if st.op.Kind == Drift {
 		j.drift = measureDrift(p)
 	}
-	if st.op.Kind == protocol.Apply && r.Fingerprint != st.op.Wanted {
-		if j.plan.Differences, err = s.compare(ctx, st.subject, p); err != nil {
+	if st.op.repeatsPlan() && r.Fingerprint != st.op.Wanted {
+		if j.plan.Differences, err = s.compare(ctx, st.subject, p, j.context); err != nil {
 			return judgement{}, err
 		}
 	}
@@ -109,7 +126,9 @@ func (s *Service) judge(ctx context.Context, st step, document []byte) (judgemen
 }
 
 // compare says how an apply's fresh plan departs from the one that was asked for.
-func (s *Service) compare(ctx context.Context, sub subject, fresh *plan.Plan) ([]plan.Difference, error) {
+func (s *Service) compare(
+	ctx context.Context, sub subject, fresh *plan.Plan, made plan.Context,
+) ([]plan.Difference, error) {
 	wanted, err := s.load(ctx, sub.deployment, sub.op.Applies)
 	if err != nil {
 		return nil, err
@@ -118,14 +137,16 @@ func (s *Service) compare(ctx context.Context, sub subject, fresh *plan.Plan) ([
 	if err != nil {
 		return nil, err
 	}
-	return plan.Compare(before, wanted.Context, fresh, sub.op.Context), nil
+	return plan.Compare(before, wanted.Context, fresh, made), nil
 }
 
 // decide makes a judged plan the one under review and, for an apply, grants or stops it.
 func (s *Service) decide(
 	ctx context.Context, tx *deployment.Tx, op *record, j judgement, blob, savedPlan string,
 ) error {
-	j.plan.MadeAt = tx.Now
+	current := op.Revision == tx.Deployment.Revision.Number
+	j.plan.MadeAt, j.plan.CountsAsApplied = tx.Now, j.plan.CountsAsApplied && current
+	op.Context, op.Resolution = j.context, j.resolution
 	event, err := op.planned(j.plan, blob, savedPlan, j.evidence())
 	if err != nil {
 		return err
@@ -139,19 +160,22 @@ func (s *Service) decide(
 		return recallRejections(ctx, tx, op.Proposal)
 	}
 	r, err := s.openReview(ctx, tx, op, findings)
-	if err != nil || op.Kind != protocol.Apply {
-		return err
-	}
-	g, err := s.readGates(ctx, tx.Deployment, r)
 	if err != nil {
 		return err
 	}
-	if err := s.verify(ctx, tx.Deployment, j.content, op); IsRefusal(err) {
-		g.outside = []Hold{{Code: problem.Code(err), Message: err.Error()}}
-	} else if err != nil {
-		return err
+	if current && !op.Upgrade {
+		tx.Deployment.PlannedResolution = op.Resolution.Digest
+		tx.Save()
 	}
-	return passGate(ctx, tx, op, g)
+	if op.Kind == protocol.Apply {
+		if err := s.passGate(ctx, tx, op, r, j.content); err != nil {
+			return err
+		}
+	}
+	if op.Plan.CountsAsApplied && op.Status.Ended() {
+		countAsApplied(tx, op, j.managed)
+	}
+	return nil
 }
 
 // openReview makes an operation's plan the one under review.
@@ -180,48 +204,6 @@ func (s *Service) openReview(ctx context.Context, tx *deployment.Tx, op *record,
 	return r, closePlan(ctx, tx, before.Latest, Superseded)
 }
 
-// passGate is the only caller of grant.
-func passGate(ctx context.Context, tx *deployment.Tx, op *record, g gates) error {
-	p, holds := g.check(op.attempt())
-	if len(holds) > 0 {
-		message := "Nothing was applied: " + describe(holds) + "."
-		if op.Plan.Fingerprint != op.Wanted {
-			message = fmt.Sprintf("Nothing was applied: the fresh plan differs from that of #%d. Review #%d instead.",
-				op.Applies, op.Number)
-		}
-		tx.Record(op.end(Stopped, message, tx.Now))
-		return nil
-	}
-	tx.Record(op.grant(p))
-	tx.Deployment.BeginApply(op.Number, op.Destroy, tx.Now)
-	if p.BreakGlass {
-		tx.Deployment.BreakGlass = append(tx.Deployment.BreakGlass, op.Number)
-	}
-	tx.Save()
-	if err := closePlan(ctx, tx, op.Applies, Used); err != nil {
-		return err
-	}
-	// The approvals go with the review, so they are used once.
-	return tx.Delete(ctx, reviewRow)
-}
-
-// answerPlan derives the answer from the record alone, so that a repeated callback gets the same one.
-func (s *Service) answerPlan(sub subject, k keys) (answer protocol.PlanAnswer, err error) {
-	op, h := sub.op, sub.handle()
-	answer = protocol.PlanAnswer{Nonce: k.nonce(h, op.Session.Spent), Message: op.Message, Refused: op.Status != Planned}
-	switch op.Status {
-	case Planned, Blocked:
-		answer.Message = fmt.Sprintf("%s is %s. The guardrails' verdict: %s.", op.Title(), op.Status, op.Plan.Verdict)
-	case Applying:
-		answer.Message, answer.Refused = op.Title()+" passed its gates.", false
-		grant := protocol.Grant{SavedPlan: op.SavedPlan}
-		answer.Grant, err = protocol.Seal(*op.Session.Key, h.String(), protocol.PurposeGrant,
-			op.GrantedAt.Add(envelopeLifetime), grant)
-	default:
-	}
-	return answer, err
-}
-
 // maxFindingsInEvidence keeps an entry within a row. The stored report has them all.
 const maxFindingsInEvidence = 50
 
@@ -233,6 +215,7 @@ func (j judgement) evidence() any {
 	return map[string]any{
 		"fingerprint": j.plan.Fingerprint, "verdict": j.plan.Verdict, "summary": j.plan.Summary,
 		"guardrails": j.report.Guardrails, "findings": findings, "finding_count": len(j.report.Findings),
+		"resolution": j.resolution,
 	}
 }
 

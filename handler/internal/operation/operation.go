@@ -22,10 +22,11 @@ import (
 //
 //	waiting → queued → planning → planned | blocked            (a plan or a drift check)
 //	                            → validated | unlocked         (those two kinds, which make no plan)
+//	                            → in_review                    (a fresh apply, whose runner holds its plan; then as below)
 //	                            → stopped                      (an apply that the gate refused)
 //	                            → applying → applied | unknown (an apply that was granted)
 //
-// Any of the first four can also end as failed or canceled. A late result settles an unknown one.
+// Any that has not ended can also end as failed or canceled. A late result settles an unknown one.
 type Status string
 
 // The statuses of an operation.
@@ -33,20 +34,26 @@ const (
 	Waiting   Status = "waiting"
 	Queued    Status = "queued"
 	Planning  Status = "planning"
+	InReview  Status = "in_review"
 	Applying  Status = "applying"
 	Planned   Status = "planned"
 	Blocked   Status = "blocked"
 	Validated Status = "validated"
 	Unlocked  Status = "unlocked"
-	Stopped   Status = "stopped"
-	Applied   Status = "applied"
-	Failed    Status = "failed"
-	Canceled  Status = "canceled"
-	Unknown   Status = "unknown"
+	// Resolved ends the resolution of a module version, which no caller sees as an operation.
+	Resolved Status = "resolved"
+	Stopped  Status = "stopped"
+	Applied  Status = "applied"
+	Failed   Status = "failed"
+	Canceled Status = "canceled"
+	Unknown  Status = "unknown"
 )
 
 // Ended reports whether nothing more is expected to happen to the operation.
-func (s Status) Ended() bool { return s != Waiting && s != Queued && s != Planning && s != Applying }
+func (s Status) Ended() bool { return s != Waiting && s != Queued && !s.running() }
+
+// running reports whether a runner has the operation.
+func (s Status) running() bool { return s == Planning || s == InReview || s == Applying }
 
 // Drift is the kind of a plan that looks for changes made outside. To a runner it is a preview like any other.
 const Drift protocol.Kind = "drift"
@@ -61,8 +68,10 @@ type Operation struct {
 	Commit      string            `json:"commit,omitempty" doc:"For a repository deployment."`
 	Destroy     bool              `json:"destroy,omitempty"`
 	Replace     []string          `json:"replace,omitempty"`
+	Upgrade     bool              `json:"upgrade,omitempty" doc:"It takes the newest providers and modules that the code allows."`
+	Fresh       bool              `json:"fresh,omitempty" doc:"For an apply: it makes the plan that is reviewed, and applies that very file."`
 	Applies     int               `json:"applies,omitempty" doc:"For an apply: the operation whose plan was asked for."`
-	Status      Status            `json:"status" enum:"waiting,queued,planning,applying,planned,blocked,validated,unlocked,stopped,applied,failed,canceled,unknown"`
+	Status      Status            `json:"status" enum:"waiting,queued,planning,in_review,applying,planned,blocked,validated,unlocked,stopped,applied,failed,canceled,unknown"`
 	Message     string            `json:"message,omitempty" doc:"Why it ended as it did."`
 	RequestedBy evidence.Actor    `json:"requested_by"`
 	ReleasedBy  evidence.Actor    `json:"released_by,omitzero" doc:"Who let it through the gate before plan."`
@@ -72,13 +81,16 @@ type Operation struct {
 	Pins        Pins              `json:"pins,omitzero"`
 	Run         dispatch.Run      `json:"run,omitzero"`
 	Plan        *Plan             `json:"plan,omitempty"`
+	Resolution  Resolution        `json:"resolution,omitzero"`
 	Drift       *deployment.Drift `json:"drift,omitempty"`
 	SavedState  string            `json:"saved_state,omitempty" doc:"The blob, beside the state, that holds a state which could not be written."`
+	KeptState   string            `json:"kept_state,omitempty" doc:"The file on the runner that holds such a state, if the container would not take it."`
 	StateLock   string            `json:"state_lock,omitempty" doc:"The id of a lock on the state that was in its way, or that it removes."`
 	Warnings    []string          `json:"warnings,omitempty"`
 	CreatedAt   time.Time         `json:"created_at"`
 	QueuedAt    time.Time         `json:"queued_at,omitzero"`
 	ClaimedAt   time.Time         `json:"claimed_at,omitzero"`
+	HeldUntil   time.Time         `json:"held_until,omitzero" doc:"For a fresh apply: when it stops waiting for its gates."`
 	GrantedAt   time.Time         `json:"granted_at,omitzero"`
 	EndedAt     time.Time         `json:"ended_at,omitzero"`
 }
@@ -93,6 +105,12 @@ type Pins struct {
 	Connections map[string]connection.Pin `json:"connections,omitempty" doc:"By alias."`
 }
 
+// Resolution names the providers and remote modules that an operation's plan was made with.
+type Resolution struct {
+	Digest  string   `json:"digest"`
+	Changes []string `json:"changes,omitempty" example:"[\"azurerm 4.74.0 → 4.81.0\"]" doc:"What differs from the resolution that was last applied."`
+}
+
 // ModulePin is one module version.
 type ModulePin struct {
 	Module  string `json:"module"`
@@ -103,14 +121,15 @@ type ModulePin struct {
 
 // Plan is what an operation's plan came to.
 type Plan struct {
-	Fingerprint string            `json:"fingerprint"`
-	Verdict     report.Verdict    `json:"verdict" enum:"accepted,review,blocked"`
-	Summary     plan.Summary      `json:"summary"`
-	HasChanges  bool              `json:"has_changes"`
-	Differences []plan.Difference `json:"differences,omitempty" doc:"For an apply that stopped: how this plan departs from the one asked for."`
-	MadeAt      time.Time         `json:"made_at"`
-	Closed      Standing          `json:"closed,omitempty" enum:"superseded,expired,used" doc:"Why it can no longer be approved or applied."`
-	Purged      bool              `json:"purged,omitempty" doc:"Its details have passed their retention."`
+	Fingerprint     string            `json:"fingerprint"`
+	Verdict         report.Verdict    `json:"verdict" enum:"accepted,review,blocked"`
+	Summary         plan.Summary      `json:"summary"`
+	HasChanges      bool              `json:"has_changes"`
+	CountsAsApplied bool              `json:"counts_as_applied,omitempty" doc:"It is an accepted, empty plan of the current revision, which needs no approval and no apply."`
+	Differences     []plan.Difference `json:"differences,omitempty" doc:"For an apply that stopped: how this plan departs from the one asked for."`
+	MadeAt          time.Time         `json:"made_at"`
+	Closed          Standing          `json:"closed,omitempty" enum:"superseded,expired,used" doc:"Why it can no longer be approved or applied."`
+	Purged          bool              `json:"purged,omitempty" doc:"Its details have passed their retention."`
 }
 
 // BreakGlass marks an apply that skipped approvals and windows. It stays flagged until someone else reviews it.

@@ -13,6 +13,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/dispatch"
+	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/plan"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/protocol"
@@ -33,9 +34,11 @@ func (s *Service) pin(ctx context.Context, d deployment.Record, op *record) erro
 	if err != nil {
 		return err
 	}
-	if op.Backend, err = s.States.Backend(ctx, d.Tenant, content.State.Container, content.State.Key); err != nil {
+	op.Backend, err = s.States.Backend(ctx, d.Tenant, content.State.Container, content.State.Key, content.Workspace())
+	if err != nil {
 		return err
 	}
+	op.keepResolutions(d)
 	op.Target = dispatch.Target{Tenant: d.Tenant, Runner: runner}
 	op.Pins, op.Warnings = Pins{Engine: content.Engine, Connections: map[string]connection.Pin{}}, nil
 	if runner.Connection != "" {
@@ -67,6 +70,17 @@ func (s *Service) pin(ctx context.Context, d deployment.Record, op *record) erro
 	return s.verify(ctx, d, content, op)
 }
 
+// keepResolutions decides which resolutions the runner starts from. An apply has its plan's already.
+func (o *record) keepResolutions(d deployment.Record) {
+	switch {
+	case o.repeatsPlan(), o.Upgrade:
+	case o.Kind == Drift:
+		o.Kept = []string{d.AppliedResolution}
+	default:
+		o.Kept = []string{d.AppliedResolution, d.PlannedResolution}
+	}
+}
+
 func (o *record) pinCheckout(content deployment.Content) error {
 	c := content.Checkout
 	if c == nil && o.Kind == protocol.Validate {
@@ -75,7 +89,13 @@ func (o *record) pinCheckout(content deployment.Content) error {
 	if c == nil {
 		return o.checkReplace(rootmodule.CheckResourceAddress)
 	}
-	o.Commit, o.Context.Facts["commit"] = c.Commit, c.Commit+" "+c.Digest
+	o.Commit, o.Context.Facts["commit"] = c.Commit, strings.TrimSpace(c.Commit+" "+c.Digest+" "+c.Archive)
+	for _, warning := range c.Warnings {
+		o.warn(warning)
+	}
+	for _, name := range content.UndeclaredVariables() {
+		o.warn(fmt.Sprintf("The root module no longer declares the variable %q, so its value is not used.", name))
+	}
 	if len(c.Faults) == 0 || o.Kind == protocol.Validate {
 		return o.checkReplace(rootmodule.CheckAnyResourceAddress)
 	}
@@ -99,12 +119,18 @@ func (o *record) checkReplace(check func(string) error) error {
 func (s *Service) pinModules(ctx context.Context, d deployment.Record, content deployment.Content, op *record) error {
 	versions, err := s.Deployments.Versions(ctx, d.Tenant, content)
 	for _, v := range versions {
-		op.Pins.Modules = append(op.Pins.Modules,
-			ModulePin{Module: v.Module, Version: v.Version, Commit: v.Commit, Digest: v.Digest})
-		op.Context.Facts["code of "+v.Module+" "+v.Version] = v.Commit + " " + v.Digest
-		op.warn(v.Warning())
+		op.pinModule(v.Release)
+		op.Context.Facts["code of "+v.Module+" "+v.Version] = strings.TrimSpace(v.Commit + " " + v.Digest + " " + v.Whole)
 	}
 	return err
+}
+
+func (o *record) pinModule(v module.Release) {
+	pin := ModulePin{Module: v.Module, Version: v.Version, Commit: v.Commit, Digest: v.Digest}
+	if !slices.Contains(o.Pins.Modules, pin) {
+		o.Pins.Modules = append(o.Pins.Modules, pin)
+	}
+	o.warn(v.Warning())
 }
 
 // checkParts needs no repeating at the grant, since a version's files never change.
@@ -132,6 +158,9 @@ func (s *Service) pinConnections(
 		if err != nil {
 			return err
 		}
+		if err := content.CheckEngineFor(alias, c); err != nil {
+			return err
+		}
 		op.Pins.Connections[alias] = c.Pin()
 		op.Context.Facts["identity behind "+alias] = c.Name + " " + c.Identity()
 		op.warn(c.Warning)
@@ -148,5 +177,5 @@ func (o *record) warn(warning string) {
 func describeBackend(backend protocol.Backend) string {
 	// A map of strings always marshals, and does so in key order.
 	settings, _ := json.Marshal(backend.Settings) //nolint:errchkjson // See above.
-	return fmt.Sprintf("%s %s", backend.Type, settings)
+	return strings.TrimSpace(fmt.Sprintf("%s %s %s", backend.Type, settings, backend.Workspace))
 }

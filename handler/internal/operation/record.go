@@ -34,12 +34,19 @@ type record struct {
 	Environment string `json:"environment"`
 	// Once is the row that keeps its request from making a second operation, until that row is removed.
 	Once string `json:"once,omitempty"`
-	// Draft is what a preview runs, if that is not a revision.
+	// Draft is what it runs, if that is not a revision: a preview's content, or an upgrade's until its grant.
 	Draft *deployment.Draft `json:"draft,omitempty"`
 	// Proposal is the review of a preview's plan, until it becomes the deployment's.
 	Proposal *review `json:"proposal,omitempty"`
 	// Baseline is the apply whose outcome a drift check looks at.
 	Baseline int `json:"baseline,omitempty"`
+	// Kept lists, by digest and in order of preference, the resolutions that its runner starts from.
+	Kept []string `json:"kept,omitempty"`
+	// Archives lists the commits and packages that its runner has been given or has brought. It may fetch, and name in
+	// its resolution, no others.
+	Archives []string `json:"archives,omitempty"`
+	// Resolves is set if it is the resolution of a module version.
+	Resolves *versionResolution `json:"resolves,omitempty"`
 	// Told is the latest status that others have heard of.
 	Told Status `json:"told,omitempty"`
 
@@ -70,7 +77,21 @@ func (o *record) runner() evidence.Actor {
 func (o *record) exclusive() bool { return !o.Preview && o.Kind != protocol.Validate }
 
 // plans reports whether the operation's runner submits a plan.
-func (o *record) plans() bool { return o.Kind != protocol.Validate && o.Kind != protocol.Unlock }
+func (o *record) plans() bool {
+	return o.Kind == protocol.Plan || o.Kind == protocol.Apply || o.Kind == Drift
+}
+
+// repeatsPlan reports whether the operation is the apply of an earlier one's plan.
+func (o *record) repeatsPlan() bool { return o.Kind == protocol.Apply && !o.Fresh }
+
+// proposes reports whether the operation runs code to make a plan that nobody has seen, and so meets the gate before plan.
+func (o *record) proposes() bool { return o.Kind == protocol.Plan || o.Fresh }
+
+// takesPlan reports whether the operation can be given the plan of a callback with a digest. One that is in review takes
+// only the very plan that it has.
+func (o *record) takesPlan(blob string) bool {
+	return o.plans() && (o.Status == Planning || o.Status == InReview && o.PlanBlob == blob)
+}
 
 // queue lets a pinned operation be dispatched.
 func (o *record) queue(now time.Time) evidence.Event {
@@ -105,7 +126,7 @@ func (o *record) claim(run dispatch.Run, key protocol.PublicKey, now time.Time) 
 // heard notes a sign of life, and reports whether the runner should stop.
 func (o *record) heard(now time.Time) (stop bool, err error) {
 	// A runner that was given up for lost during an apply is left to finish, since stopping it helps nobody.
-	if o.Status != Planning && o.Status != Applying && o.Status != Unknown {
+	if !o.Status.running() && o.Status != Unknown {
 		return false, o.notNow("kept alive")
 	}
 	o.HeardAt = now
@@ -114,10 +135,13 @@ func (o *record) heard(now time.Time) (stop bool, err error) {
 
 // planned takes the plan that the runner made. For a plan, that is the end.
 func (o *record) planned(p Plan, blob, savedPlan string, detail any) (evidence.Event, error) {
-	if o.Status != Planning || !o.plans() {
+	if !o.takesPlan(blob) {
 		return evidence.Event{}, o.notNow("given a plan")
 	}
 	o.Plan, o.PlanBlob, o.SavedPlan, o.HeardAt = &p, blob, savedPlan, p.MadeAt
+	if o.Fresh {
+		o.Applies, o.Wanted = o.Number, p.Fingerprint
+	}
 	if o.Kind != protocol.Apply {
 		if o.Status, o.EndedAt = Planned, p.MadeAt; p.Verdict == report.Blocked && o.Kind != Drift {
 			o.Status = Blocked
@@ -137,16 +161,19 @@ func (o *record) finish(result protocol.Result, blob string, now time.Time) (evi
 	granted := o.Status == Applying || o.Status == Unknown
 	status := map[protocol.Outcome]Status{protocol.Failed: Failed, protocol.Canceled: Canceled}[result.Outcome]
 	switch {
-	case !granted && o.Status != Planning:
+	case !granted && !o.Status.running():
 		return evidence.Event{}, o.notNow("given a result")
 	case granted && result.Outcome == protocol.Succeeded && !result.Untouched:
 		status = Applied
 	case result.Outcome == protocol.Succeeded && !o.plans():
-		status = map[protocol.Kind]Status{protocol.Validate: Validated, protocol.Unlock: Unlocked}[o.Kind]
+		status = map[protocol.Kind]Status{
+			protocol.Validate: Validated, protocol.Unlock: Unlocked, protocol.Resolve: Resolved,
+		}[o.Kind]
 	case status == "":
 		return evidence.Event{}, problem.InField("outcome", "give failed or canceled; only a granted apply can succeed")
 	}
-	o.ResultBlob, o.StateLock, o.SavedState = blob, cmp.Or(result.StateLock, o.StateLock), result.SavedState
+	o.ResultBlob, o.StateLock = blob, cmp.Or(result.StateLock, o.StateLock)
+	o.SavedState, o.KeptState = result.SavedState, result.KeptState
 	event := o.end(status, result.Error, now)
 	event.Actor, event.Detail = o.runner(), map[string]any{
 		"message": o.Message,
@@ -162,7 +189,7 @@ func (o *record) cancel(by evidence.Actor, now time.Time) (evidence.Event, error
 		return evidence.Event{}, o.notNow("canceled")
 	}
 	o.CanceledBy = by
-	if o.Status == Planning || o.Status == Applying {
+	if o.Status.running() {
 		return o.event(by, "cancel_requested", nil), nil
 	}
 	event := o.end(Canceled, "Canceled by "+by.Name+" before a runner took it.", now)
@@ -184,7 +211,7 @@ func (o *record) abandon(why string, now time.Time) evidence.Event {
 
 // overdue says which time limit the operation has passed, or returns "".
 func (o *record) overdue(limits Timing, now time.Time) string {
-	switch running := o.Status == Planning || o.Status == Applying; {
+	switch {
 	case o.Status == Queued && now.Before(o.QueuedAt.Add(limits.Claim)):
 		return ""
 	case o.Status == Queued && o.DispatchedAt.IsZero():
@@ -193,8 +220,10 @@ func (o *record) overdue(limits Timing, now time.Time) string {
 	case o.Status == Queued:
 		return fmt.Sprintf("No runner claimed it within %s. Check that the runner %q has capacity and can reach this "+
 			"service.", limits.Claim, o.Target.Runner.Name)
-	case running && !now.Before(o.HeardAt.Add(limits.Silence)):
+	case o.Status.running() && !now.Before(o.HeardAt.Add(limits.Silence)):
 		return fmt.Sprintf("Its runner has been silent for %s.", limits.Silence)
+	case o.Status == InReview && !now.Before(o.HeldUntil.Add(limits.Silence)):
+		return "Its runner held the plan for longer than it may."
 	case o.Status == Planning && !now.Before(o.deadline(limits)):
 		return fmt.Sprintf("Its plan took longer than %s.", limits.Plan)
 	default:

@@ -81,7 +81,7 @@ func scrubResult(result *protocol.Result, scrubber *plan.Scrubber) {
 		result.Changes[i].Address = scrubber.Scrub(change.Address)
 		result.Changes[i].Error = scrub(change.Error, maxDiagnostic)
 	}
-	result.SavedState = scrub(result.SavedState, 1000)
+	result.SavedState, result.KeptState = scrub(result.SavedState, 1000), scrub(result.KeptState, 1000)
 	for i, finding := range result.Findings {
 		result.Findings[i].Message = scrub(finding.Message, maxDiagnostic)
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/evidence"
-	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/report"
 	"github.com/plangate/plangate/handler/internal/rules"
 )
@@ -48,6 +47,8 @@ type review struct {
 	MadeAt     time.Time        `json:"made_at"`
 	Initiators []evidence.Actor `json:"initiators,omitempty"`
 	Votes      []vote           `json:"votes,omitempty"`
+	// Empty is true if the plan counts as applied.
+	Empty bool `json:"empty,omitempty"`
 	// Drift is true if no person made the plan or waits for its apply, so that a later drift check may take its place.
 	Drift bool `json:"drift,omitempty"`
 	// Scheduled is the apply that waits for this plan's gates, or 0.
@@ -69,6 +70,7 @@ func (r *review) next(o *record, findings string, lifetime time.Duration) *revie
 	next := &review{
 		Fingerprint: o.Plan.Fingerprint, First: o.Number, Latest: o.Number, Revision: o.Revision,
 		Verdict: o.Plan.Verdict, Findings: findings, MadeAt: o.Plan.MadeAt, Initiators: o.Initiators, Drift: o.Origin.Drift,
+		Empty: o.Plan.CountsAsApplied,
 	}
 	if r == nil {
 		return next
@@ -77,10 +79,10 @@ func (r *review) next(o *record, findings string, lifetime time.Duration) *revie
 	if same {
 		next.First, next.Votes, next.Scheduled = r.First, r.Votes, r.Scheduled
 	}
-	// Planning the same again makes nobody an author, unless that is asking for a destroy or a replacement too.
-	if asks := o.Destroy || len(o.Replace) > 0; same && !asks {
+	// Planning the same again makes nobody an author, unless that is asking for more than the code does.
+	if same && !o.asksForMore() {
 		next.Initiators = r.Initiators
-	} else if same || o.Kind == protocol.Apply {
+	} else if same || o.repeatsPlan() {
 		next.Initiators = slices.Concat(
 			r.Initiators,
 			slices.DeleteFunc(slices.Clone(o.Initiators),

@@ -15,7 +15,8 @@ import (
 func (m materials) hidden(changes []plan.Change) (findings []rules.Finding) {
 	for _, input := range m.SecretByChoice {
 		if slices.ContainsFunc(changes, func(c plan.Change) bool {
-			return c.Action != plan.Delete && c.Action != plan.Forget && strings.HasPrefix(c.Address, input.Address+".")
+			within := input.Address == "" || strings.HasPrefix(c.Address, input.Address+".")
+			return c.Action != plan.Delete && c.Action != plan.Forget && within
 		}) {
 			findings = append(findings, rules.Finding{
 				ID: digest([]byte(input.Address + " " + input.Name))[:12], Guardrail: "hidden-input", Level: rules.Review,

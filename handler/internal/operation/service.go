@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/plangate/plangate/handler/internal/access"
+	"github.com/plangate/plangate/handler/internal/artifact"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/checkout"
 	"github.com/plangate/plangate/handler/internal/connection"
@@ -21,9 +21,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/notify"
 	"github.com/plangate/plangate/handler/internal/problem"
-	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/secret"
-	"github.com/plangate/plangate/handler/internal/source"
 	"github.com/plangate/plangate/handler/internal/state"
 	"github.com/plangate/plangate/handler/internal/store"
 	"github.com/plangate/plangate/handler/internal/tenant"
@@ -57,22 +55,10 @@ type Service struct {
 	Tenants      *tenant.Service
 	Checkouts    *checkout.Service
 	Notifier     *notify.Service
-	Registry     registry
-	// Lender may be nil.
-	Lender    lender
-	Observers []Observer
-}
-
-type registry interface {
-	// Admit returns a runner's access to exactly these versions of the library, until a time.
-	Admit(ctx context.Context, tenant string, versions []module.Pin,
-		until time.Time) (protocol.RegistryAccess, error)
-}
-
-type lender interface {
-	// Lend returns short-lived read access to those of the remote module sources that the repository's connection
-	// opens. A connection that cannot give short-lived access gives none.
-	Lend(ctx context.Context, tenant string, repository source.Repository, remote []string) ([]protocol.GitAccess, error)
+	Artifacts    artifact.Store
+	// RegistryHost is the library's host, as module sources name it.
+	RegistryHost string
+	Observers    []Observer
 }
 
 func operationKey(number int) string {
@@ -147,11 +133,16 @@ func (s *Service) change(
 		if op, err = readOperation(ctx, tx, h.number); err != nil {
 			return err
 		}
-		waited := op.Status == Waiting
+		before := op.Status
 		if err := transition(tx, op); err != nil {
 			return err
 		}
-		if put(tx, op); waited && op.Status != Waiting {
+		if before == InReview && op.Status.Ended() {
+			if err := closeHeldPlan(ctx, tx, op); err != nil {
+				return err
+			}
+		}
+		if put(tx, op); before == Waiting && op.Status != Waiting {
 			return unschedule(ctx, tx, op.Number)
 		}
 		return nil

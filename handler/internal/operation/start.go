@@ -12,6 +12,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/source"
 )
 
 // Request asks for an operation.
@@ -19,6 +20,8 @@ type Request struct {
 	Kind       protocol.Kind `json:"kind" enum:"plan,apply,validate,drift,unlock"`
 	Destroy    bool          `json:"destroy,omitempty" doc:"Plans, or confirms the apply of, the removal of everything."`
 	Replace    []string      `json:"replace,omitempty" maxItems:"100" doc:"For a plan: addresses to replace although they have not changed."`
+	Upgrade    bool          `json:"upgrade,omitempty" doc:"For a plan: take the newest providers and modules that the code allows. They become current when it is applied."`
+	Fresh      bool          `json:"fresh,omitempty" doc:"For an apply, in place of plan: make a plan, hold it for review for a limited time, and apply that very file."`
 	Plan       int           `json:"plan,omitempty" doc:"For an apply: the number of the operation whose plan was reviewed."`
 	Wait       bool          `json:"wait,omitempty" doc:"For an apply: start once it is approved and the window is open, rather than be refused now."`
 	BreakGlass string        `json:"break_glass,omitempty" maxLength:"1000" doc:"For an apply: the reason to skip approvals and windows. It takes the break-glass role."`
@@ -35,7 +38,9 @@ func (r Request) check() error {
 		}
 	}
 	only("destroy", r.Destroy, protocol.Plan, protocol.Apply)
-	only("replace", len(r.Replace) > 0, protocol.Plan)
+	only("replace", len(r.Replace) > 0 && !r.Fresh, protocol.Plan)
+	only("upgrade", r.Upgrade && !r.Fresh, protocol.Plan)
+	only("fresh", r.Fresh, protocol.Apply)
 	only("plan", r.Plan != 0, protocol.Apply)
 	only("wait", r.Wait, protocol.Apply)
 	only("break_glass", r.BreakGlass != "", protocol.Apply)
@@ -43,7 +48,9 @@ func (r Request) check() error {
 	switch {
 	case !slices.Contains(kinds, r.Kind):
 		faults.Add("kind", "choose plan, apply, validate, drift or unlock; destroy is a flag on the first two")
-	case r.Kind == protocol.Apply && r.Plan < 1:
+	case r.Fresh && r.Plan != 0:
+		faults.Add("plan", "a fresh apply makes its own plan; leave this out")
+	case r.Kind == protocol.Apply && !r.Fresh && r.Plan < 1:
 		faults.Add("plan", "give the number of the operation whose plan is to be applied")
 	case r.Kind == protocol.Unlock && r.StateLock == "":
 		faults.Add("state_lock", "give the id of the lock, as the operation that met it shows it")
@@ -64,8 +71,9 @@ func (s *Service) Start(
 	if err := cmp.Or(err, request.check()); err != nil {
 		return Detail{}, err
 	}
-	if request.Kind == protocol.Validate || request.Kind == protocol.Plan && !request.Destroy {
-		if d, err = s.catchUp(ctx, caller, d); err != nil {
+	var upgraded *deployment.Draft
+	if request.Kind == protocol.Validate || request.Kind == protocol.Plan || request.Fresh {
+		if d, upgraded, err = s.catchUp(ctx, caller, d, request); err != nil {
 			return Detail{}, err
 		}
 	}
@@ -76,6 +84,10 @@ func (s *Service) Start(
 		op, err := s.draft(ctx, tx, caller, request)
 		if err != nil {
 			return nil, err
+		}
+		if upgraded != nil {
+			// If there has been an edit since the draft was made, the plan is superseded at once.
+			op.Draft, op.Content, op.Revision = upgraded, upgraded.Pin(), upgraded.Base
 		}
 		return op, s.begin(ctx, tx, op, request.Wait)
 	})
@@ -90,18 +102,43 @@ type webhooks interface {
 	Covers(ctx context.Context, tenant, repositoryURL string) (bool, error)
 }
 
-// catchUp takes in a commit that no webhook has reported. Whoever asks answers for it, and so does its unknown pusher
-// if a webhook should have named one: otherwise losing a delivery would let that pusher approve.
-func (s *Service) catchUp(ctx context.Context, caller access.Caller, d deployment.Record) (deployment.Record, error) {
+// catchUp brings a deployment up to date before a plan or a validation, and drafts what an upgrade would make of its
+// Resources, if that differs.
+func (s *Service) catchUp(
+	ctx context.Context, caller access.Caller, d deployment.Record, request Request,
+) (deployment.Record, *deployment.Draft, error) {
 	content, err := s.Records.Content(ctx, d, d.Pin())
-	if err != nil || content.Source == nil {
-		return d, err
+	if err != nil {
+		return d, nil, err
 	}
-	watched, err := s.Webhooks.Covers(ctx, d.Tenant, content.Source.Repository.URL)
+	if content.Source == nil && request.Upgrade {
+		draft, differs, err := s.Deployments.DraftLatestResolutions(ctx, caller, d)
+		if !differs {
+			return d, nil, err
+		}
+		return d, &draft, err
+	}
+	if content.Source != nil && !request.Destroy {
+		if d, err = s.takeHead(ctx, caller, d, content.Source.Repository, request.Kind != protocol.Validate); err != nil {
+			return d, nil, err
+		}
+	}
+	if len(content.VariableSets) > 0 {
+		d, err = s.Deployments.FollowSets(ctx, d)
+	}
+	return d, nil, err
+}
+
+// takeHead takes in a commit that no webhook has reported. Whoever asks answers for it, and so does its unknown pusher
+// if a webhook should have named one: otherwise losing a delivery would let that pusher approve.
+func (s *Service) takeHead(
+	ctx context.Context, caller access.Caller, d deployment.Record, repository source.Repository, toPlan bool,
+) (deployment.Record, error) {
+	watched, err := s.Webhooks.Covers(ctx, d.Tenant, repository.URL)
 	if err != nil {
 		return d, err
 	}
-	return s.Deployments.Sync(ctx, d, deployment.Push{By: caller.Actor(), Watched: watched})
+	return s.Deployments.Sync(ctx, d, deployment.Push{By: caller.Actor(), Watched: watched, ToPlan: toPlan})
 }
 
 // draft makes the record of a request.
@@ -110,14 +147,20 @@ func (s *Service) draft(
 ) (*record, error) {
 	op := newRecord(tx, request.Kind, caller.Actor())
 	op.Destroy, op.Replace, op.Requester = request.Destroy, request.Replace, &caller.Identity
-	switch request.Kind {
-	case Drift:
+	op.Upgrade, op.Fresh = request.Upgrade, request.Fresh
+	if request.BreakGlass != "" {
+		op.BreakGlass = &BreakGlass{Reason: request.BreakGlass}
+		if err := caller.Require(access.BreakGlass, tx.Deployment.Scopes()...); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case op.Kind == Drift:
 		return op, op.checkDrift(tx.Deployment)
-	case protocol.Unlock:
+	case op.Kind == protocol.Unlock:
 		return op, s.draftUnlock(ctx, tx.Deployment, caller, op, request.StateLock)
-	case protocol.Apply:
-	default:
-		if op.Destroy || len(op.Replace) > 0 || len(tx.Deployment.Editors) == 0 {
+	case !op.repeatsPlan():
+		if op.asksForMore() || !tx.Deployment.HasEditsToApply() {
 			op.Initiators = []evidence.Actor{caller.Actor()}
 		}
 		return op, nil
@@ -129,7 +172,7 @@ func (s *Service) draft(
 	if err := planned.requirePlan(); err != nil {
 		return nil, err
 	}
-	if planned.Draft != nil {
+	if planned.Draft != nil && planned.Preview {
 		return nil, problem.New(problem.Conflict, "preview",
 			"%s previews a pull request or an upgrade, and cannot be applied. Merge it, or roll the upgrade out.",
 			planned.Title())
@@ -139,12 +182,11 @@ func (s *Service) draft(
 			planned.Destroy)
 	}
 	op.follow(planned)
-	if request.BreakGlass != "" {
-		op.BreakGlass = &BreakGlass{Reason: request.BreakGlass}
-		return op, caller.Require(access.BreakGlass, tx.Deployment.Scopes()...)
-	}
 	return op, nil
 }
+
+// asksForMore reports whether the operation does something that needs no edit, so that asking for it makes an author.
+func (o *record) asksForMore() bool { return o.Destroy || o.Upgrade || len(o.Replace) > 0 }
 
 func newRecord(tx *deployment.Tx, kind protocol.Kind, by evidence.Actor) *record {
 	d := tx.Deployment
@@ -157,7 +199,11 @@ func newRecord(tx *deployment.Tx, kind protocol.Kind, by evidence.Actor) *record
 // follow makes the operation the apply of another's plan.
 func (o *record) follow(planned *record) {
 	o.Applies, o.Wanted = planned.Number, planned.Plan.Fingerprint
-	o.Destroy, o.Replace, o.Initiators = planned.Destroy, planned.Replace, planned.Initiators
+	o.Destroy, o.Replace, o.Upgrade, o.Initiators = planned.Destroy, planned.Replace, planned.Upgrade, planned.Initiators
+	o.Content, o.Kept = planned.Content, []string{planned.Resolution.Digest}
+	if !planned.Preview {
+		o.Draft = planned.Draft
+	}
 }
 
 func (o Operation) requirePlan() error {

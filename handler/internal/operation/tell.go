@@ -31,7 +31,8 @@ type Observer func(ctx context.Context, news News) error
 // untold reports whether an operation has come to a status that matters to others, and they have not heard of it.
 func (o *record) untold() bool {
 	visible := o.BreakGlass != nil || o.Origin.PullRequest != 0 || o.Origin.Pipeline != ""
-	return o.Told != o.Status && (o.Status == Waiting || o.Status.Ended() || o.Status == Queued && visible)
+	return o.Told != o.Status && (o.Status == Waiting || o.Status == InReview || o.Status.Ended() ||
+		o.Status == Queued && visible)
 }
 
 // tell announces an operation's status and, if that freed the deployment's lock, wakes those that waited. Waking
@@ -70,6 +71,9 @@ func (s *Service) announce(ctx context.Context, sub subject) subject {
 }
 
 func (s *Service) spread(ctx context.Context, sub subject) error {
+	if sub.op.Resolves != nil {
+		return s.reportResolution(ctx, sub)
+	}
 	failures := []error{s.carryOn(ctx, sub), s.overwriteDrift(ctx, sub)}
 	detail, err := s.detail(ctx, sub)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/state"
+	"github.com/plangate/plangate/handler/internal/variableset"
 )
 
 // verify reads again, from other partitions and from Azure, whatever can withdraw the right to use an operation's
@@ -58,7 +59,35 @@ func (s *Service) verify(ctx context.Context, d deployment.Record, content deplo
 			return err
 		}
 	}
+	if err := s.verifySets(ctx, d, content, op, mayUse); err != nil {
+		return err
+	}
 	return s.verifyState(ctx, d, content, op, mayUse)
+}
+
+// verifySets does not count on a set's change having reached the deployment, which a timer may have yet to finish.
+func (s *Service) verifySets(
+	ctx context.Context, d deployment.Record, content deployment.Content, op *record, mayUse audienceCheck,
+) error {
+	if len(content.VariableSets) == 0 || op.Kind == protocol.Unlock {
+		return nil
+	}
+	sets, current, err := s.Deployments.CurrentSets(ctx, d.Tenant, content)
+	if err != nil {
+		return err
+	}
+	for _, set := range sets {
+		if err := mayUse(set.UsableBy, variableset.Noun, set.Name); err != nil {
+			return err
+		}
+		if err := set.AllowedIn(d.Environment); err != nil {
+			return err
+		}
+	}
+	if !current && !op.Preview {
+		return problem.New(problem.Conflict, "plan_superseded", "A variable set of %s has changed. Make a new plan.", d.Name)
+	}
+	return nil
 }
 
 func (s *Service) verifyModules(ctx context.Context, d deployment.Record, op *record) error {
@@ -67,13 +96,20 @@ func (s *Service) verifyModules(ctx context.Context, d deployment.Record, op *re
 		if err != nil {
 			return err
 		}
-		if status != module.Approved && status != module.Deprecated &&
-			(status != module.Revoked || !op.Destroy && op.plans()) {
-			return problem.New(problem.Conflict, "version_not_approved",
-				"%s %s is %s. Move its Resources to an approved version, or remove them.", m.Module, m.Version, status)
+		if err := op.mayRun(module.Pin{Module: m.Module, Version: m.Version}, status); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// mayRun refuses a version of the library for its status. A revoked one can still be destroyed and validated.
+func (o *record) mayRun(pin module.Pin, status module.Status) error {
+	if status == module.Approved || status == module.Deprecated || status == module.Revoked && (o.Destroy || !o.plans()) {
+		return nil
+	}
+	return problem.New(problem.Conflict, "version_not_approved", "%s %s is %s. Move its Resources or calls to an "+
+		"approved version, or remove them. Where a range led to it, plan with upgrade.", pin.Module, pin.Version, status)
 }
 
 func (s *Service) verifyLibraryOnly(ctx context.Context, d deployment.Record, content deployment.Content) error {

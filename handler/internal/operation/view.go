@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/plan"
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/report"
+	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -92,13 +93,15 @@ func (s *Service) Evidence(
 // PlanDetail is a plan as a reviewer reads it.
 type PlanDetail struct {
 	report.Report
-	Changes     []plan.Change     `json:"changes" nullable:"false"`
-	Drift       []plan.Change     `json:"drift,omitempty" doc:"What was changed outside Terraform."`
-	Outputs     []plan.Output     `json:"outputs,omitempty"`
-	Invocations []plan.Invocation `json:"invocations,omitempty"`
-	Deferred    []plan.Change     `json:"deferred,omitempty"`
-	Context     plan.Context      `json:"context" doc:"What the fingerprint covers beside the changes, and the data sources that it leaves out."`
-	Resources   map[string]string `json:"resources,omitempty" doc:"The name of each Resource, by its address."`
+	Changes           []plan.Change         `json:"changes" nullable:"false"`
+	Drift             []plan.Change         `json:"drift,omitempty" doc:"What was changed outside Terraform."`
+	Outputs           []plan.Output         `json:"outputs,omitempty"`
+	Invocations       []plan.Invocation     `json:"invocations,omitempty"`
+	Deferred          []plan.Change         `json:"deferred,omitempty"`
+	Context           plan.Context          `json:"context" doc:"What the fingerprint covers beside the changes, and the data sources that it leaves out."`
+	Resolution        resolution.Resolution `json:"resolution,omitzero" doc:"The providers and remote modules that it was made with."`
+	ResolutionChanges []string              `json:"resolution_changes,omitempty" doc:"What of those differs from the last apply's, in words."`
+	Resources         map[string]string     `json:"resources,omitempty" doc:"The name of each Resource, by its address."`
 }
 
 // Plan returns an operation's redacted plan with the guardrails' report.
@@ -119,7 +122,9 @@ func (s *Service) Plan(ctx context.Context, caller access.Caller, name string, n
 	for key, name := range o.Content.ResourceNames() {
 		detail.Resources["module."+key] = name
 	}
-	return detail, nil
+	detail.ResolutionChanges = sub.op.Resolution.Changes
+	detail.Resolution, err = s.Artifacts.Resolution(ctx, sub.deployment.Tenant, sub.op.Resolution.Digest)
+	return detail, err
 }
 
 func (s *Service) detail(ctx context.Context, sub subject) (Detail, error) {
@@ -153,8 +158,15 @@ func (s *Service) detail(ctx context.Context, sub subject) (Detail, error) {
 		return Detail{}, err
 	}
 	if detail.Review = g.show(op); detail.Review.Standing == Open {
-		_, detail.Holds = g.check(attempt{plan: op.Number, fingerprint: op.Plan.Fingerprint})
-		detail.WaitingFor = cmp.Or(describe(detail.Holds), g.nextStep())
+		held := op.Status == InReview
+		_, detail.Holds = g.check(
+			attempt{plan: op.Number, fingerprint: op.Plan.Fingerprint, breakGlass: held && op.BreakGlass != nil})
+		switch {
+		case held:
+			detail.WaitingFor = cmp.Or(describe(detail.Holds), "its runner to take the grant")
+		case !g.review.Empty:
+			detail.WaitingFor = cmp.Or(describe(detail.Holds), g.nextStep())
+		}
 	}
 	return detail, nil
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/problem"
-	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/report"
 	"github.com/plangate/plangate/handler/internal/rules"
 )
@@ -192,7 +191,7 @@ func (s *Service) Release(ctx context.Context, caller access.Caller, name string
 		return Detail{}, err
 	}
 	_, err = s.change(ctx, sub.handle(), func(tx *deployment.Tx, op *record) error {
-		if op.Status != Waiting || op.Kind != protocol.Plan {
+		if op.Status != Waiting || !op.proposes() {
 			return problem.New(problem.Conflict, "wrong_status", "%s does not wait at the gate before plan.", op.Title())
 		}
 		pushers, err := authorsOfPullRequest(ctx, tx, op.Origin.PullRequest)

@@ -55,7 +55,7 @@ func concernsCommit(op operation.Operation) bool {
 	case op.Status == operation.Validated:
 		return stage == deployment.StageValidate
 	default:
-		return op.Status != operation.Planned || stage != deployment.StageApply
+		return op.Status != operation.Planned || stage != deployment.StageApply || op.Plan.CountsAsApplied
 	}
 }
 
@@ -80,7 +80,7 @@ func verdict(op operation.Detail) (forge.State, string) {
 		what = fmt.Sprintf("The validation #%d", op.Number)
 	}
 	switch {
-	case op.Status == operation.Waiting:
+	case op.Status == operation.Waiting || op.Status == operation.InReview:
 		return forge.Pending, fmt.Sprintf("%s waits: %s.", what, op.WaitingFor)
 	case !op.Status.Ended():
 		return forge.Pending, what + " is running."
@@ -88,6 +88,8 @@ func verdict(op operation.Detail) (forge.State, string) {
 		return forge.Failure, what + " is blocked by a guardrail."
 	case op.Status == operation.Planned && op.Plan.Verdict == report.Review:
 		return forge.Success, what + " has findings for an approver to acknowledge."
+	case op.Status == operation.Planned && op.Plan.CountsAsApplied:
+		return forge.Success, what + " has no changes, so the commit counts as applied."
 	case op.Status == operation.Planned, op.Status == operation.Validated, op.Status == operation.Applied:
 		return forge.Success, what + " succeeded."
 	case op.Status == operation.Unknown:

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/rootmodule"
 )
 
@@ -30,6 +31,9 @@ const (
 	StepResult    = "result"
 	// StepArchives is followed by a digest, and is fetched with GET and no nonce.
 	StepArchives = "archives"
+	// StepModules takes a [ModuleRequest], and StepPackages an archive. Neither needs a nonce.
+	StepModules  = "modules"
+	StepPackages = "packages"
 )
 
 // Ticket is what a dispatch hands to a runner. Anyone who can read the CI run can read it.
@@ -62,30 +66,10 @@ type Credentials struct {
 	Env map[string]string `json:"env,omitempty"`
 	// Aliases holds, by alias and provider argument, the values of [rootmodule.Alias.Credentials].
 	Aliases map[string]map[string]string `json:"aliases,omitempty"`
-	// Registry admits the engine to the service's own module registry.
-	Registry *RegistryAccess `json:"registry,omitempty"`
-	// Git admits the engine to private git modules.
-	Git []GitAccess `json:"git,omitempty"`
+
 	// Secrets lists the values of Env and Aliases that must be masked and redacted. An id, for one, is not among
-	// them. The registry's token and git passwords need not be listed.
+	// them.
 	Secrets []string `json:"secrets,omitempty"`
-}
-
-// RegistryAccess is short-lived access to a module registry.
-type RegistryAccess struct {
-	// Host is the registry as module sources name it.
-	Host string `json:"host"`
-	// URL is the address of its modules.v1 service.
-	URL   string `json:"url"`
-	Token string `json:"token"`
-}
-
-// GitAccess is short-lived access to git repositories.
-type GitAccess struct {
-	// URL is an HTTPS prefix, in whole path segments, of the repositories' addresses.
-	URL      string `json:"url"`
-	Username string `json:"username"`
-	Password string `json:"password"`
 }
 
 // Kind is what an operation does.
@@ -100,6 +84,9 @@ const (
 	// Validate checks a [Source] without cloud credentials. It sends no plan, only a result, which has succeeded
 	// unless a finding is an error.
 	Validate Kind = "validate"
+	// Resolve installs what a library version's [Source] needs, without cloud credentials. Its result holds the
+	// resolution. The committed lock file is set aside: whatever is to stay is in [Job.Kept].
+	Resolve Kind = "resolve"
 )
 
 // Job is what a runner is to do.
@@ -119,6 +106,10 @@ type Job struct {
 	Root    rootmodule.Spec `json:"root"`
 	// Source, if set, is the root module, in place of Root.
 	Source *Source `json:"source,omitempty"`
+	// Kept holds what earlier resolutions chose, in order of preference. An entry stays while it fits the code.
+	Kept resolution.Resolution `json:"kept,omitzero"`
+	// ExpectState marks a job whose state was adopted, and must therefore hold something.
+	ExpectState bool `json:"expect_state,omitempty"`
 	// Download says how to get the engine when the runner lacks that version.
 	Download *Download `json:"download,omitempty"`
 	// StateLock is the id of the lock that an [Unlock] job removes.
@@ -137,8 +128,12 @@ type Source struct {
 	Path string `json:"path,omitempty"`
 	// VariableFiles are relative to Path. A later one wins.
 	VariableFiles []string `json:"variable_files,omitempty"`
-	// Variables are supplied by Plangate, such as tags. Only those that the root module declares are passed.
+	// Variables win over the files. Only those that the root module declares are passed.
 	Variables map[string]json.RawMessage `json:"variables,omitempty"`
+	// Secrets are variables too. The runner has the engine treat them as sensitive, whatever the root module declares.
+	Secrets map[string]json.RawMessage `json:"secrets,omitempty"`
+	// Aliases sign the root module's aliased provider blocks in as further connections.
+	Aliases []rootmodule.SignIn `json:"aliases,omitempty"`
 }
 
 // Download pins the release of an engine.
@@ -174,11 +169,15 @@ type Backend struct {
 	// Type is "azurerm" or, in dev mode, "local".
 	Type     string            `json:"type"`
 	Settings map[string]string `json:"settings"`
+	// Workspace is empty for the default one.
+	Workspace string `json:"workspace,omitempty"`
 }
 
 // HeartbeatAnswer tells a runner whether to go on.
 type HeartbeatAnswer struct {
 	Cancel bool `json:"cancel"`
+	// Resubmit tells a runner that holds a plan to submit it again, because the wait is over for good or ill.
+	Resubmit bool `json:"resubmit,omitempty"`
 }
 
 // PlanReport submits a plan. It may be sent with Content-Encoding: gzip.
@@ -187,9 +186,35 @@ type PlanReport struct {
 	Plan json.RawMessage `json:"plan"`
 	// SavedPlan is the SHA-256, in hex, of the saved plan file, which stays on the runner.
 	SavedPlan string `json:"saved_plan"`
+	// Resolution is what the plan was made with.
+	Resolution resolution.Resolution `json:"resolution,omitzero"`
+	// Unchanged is what an apply would report, if the plan changes nothing.
+	Unchanged *Result `json:"unchanged,omitempty"`
+	// StateCopies names the files on the runner that hold a state which an earlier run could not write.
+	StateCopies []string `json:"state_copies,omitempty"`
 }
 
-// PlanAnswer ends the operation, unless it holds a grant.
+// ModuleRequest asks for the package of a remote module call that the service may have to supply: one of the library,
+// or one in a repository that the job's own git connection opens.
+type ModuleRequest struct {
+	// Source has no credentials.
+	Source     string `json:"source"`
+	Constraint string `json:"constraint,omitempty"`
+	// Kept is what an earlier resolution chose for a call of the library.
+	Kept *resolution.Module `json:"kept,omitempty"`
+}
+
+// ModuleAnswer supplies a package, or leaves the call to the engine.
+type ModuleAnswer struct {
+	// Module has no Call, and is absent if the engine is to fetch the package.
+	Module *resolution.Module `json:"module,omitempty"`
+	// Nested is the approved resolution of the calls inside a version of the library.
+	Nested []resolution.Module `json:"nested,omitempty"`
+	// Declined says why the service did not read a repository that it might have.
+	Declined string `json:"declined,omitempty"`
+}
+
+// PlanAnswer ends the operation, unless it holds a grant or says to hold the plan.
 type PlanAnswer struct {
 	Nonce string `json:"nonce"`
 	// Grant is the envelope of a [Grant].
@@ -198,6 +223,9 @@ type PlanAnswer struct {
 	Message string `json:"message"`
 	// Refused is true if the plan was blocked or the apply was stopped, so that the CI run fails.
 	Refused bool `json:"refused,omitempty"`
+	// HoldSeconds tells the runner of a fresh apply to keep its saved plan, and to submit it again after that long or
+	// when a heartbeat says so.
+	HoldSeconds int `json:"hold_seconds,omitempty"`
 }
 
 // Grant allows one saved plan to be applied.
@@ -215,8 +243,7 @@ const (
 	Canceled  Outcome = "canceled"
 )
 
-// Result ends a granted apply, an [Unlock] or [Validate] job, or a run that failed or was canceled before it had
-// a plan.
+// Result ends a granted apply, a job that makes no plan, or a run that failed or was canceled before its grant.
 type Result struct {
 	Outcome Outcome `json:"outcome"`
 	// Error says briefly what failed, redacted. The full log stays in the CI.
@@ -233,6 +260,10 @@ type Result struct {
 	StateLock string `json:"state_lock,omitempty"`
 	// SavedState names the blob, in the state's container, that holds a state which the engine could not write.
 	SavedState string `json:"saved_state,omitempty"`
+	// KeptState names the file on the runner that holds such a state, if the container would not take it either.
+	KeptState string `json:"kept_state,omitempty"`
+	// Resolution is that of a [Resolve] job.
+	Resolution resolution.Resolution `json:"resolution,omitzero"`
 	// Findings are those of a [Validate] job.
 	Findings []Finding `json:"findings,omitempty"`
 }
@@ -283,4 +314,14 @@ type Output struct {
 	// Value is absent if the output is sensitive.
 	Value     json.RawMessage `json:"value,omitempty"`
 	Sensitive bool            `json:"sensitive,omitempty"`
+}
+
+// SecretTexts returns every string and number in the secret variables, for scrubbing. The source may be nil.
+func (s *Source) SecretTexts() (texts []string) {
+	if s != nil {
+		for _, value := range s.Secrets {
+			texts = rootmodule.AppendJSONTexts(texts, value)
+		}
+	}
+	return texts
 }

@@ -19,18 +19,18 @@ func (r *Registry) serveDiscovery(w http.ResponseWriter, _ *http.Request) error 
 }
 
 func (r *Registry) serveVersions(w http.ResponseWriter, request *http.Request) error {
-	reader, name, err := r.reader(request)
+	tenant, name, err := r.authenticate(request)
 	if err != nil {
 		return err
 	}
-	releases, err := r.config.Modules.Releases(request.Context(), reader.tenant, name)
+	releases, err := r.config.Modules.Releases(request.Context(), tenant, name)
 	if err != nil {
 		return err
 	}
 	type object = map[string]any
 	versions := []object{}
 	for _, release := range releases {
-		if reader.mayRead(release) {
+		if isServed(release) {
 			versions = append(versions, object{"version": release.Version})
 		}
 	}
@@ -38,24 +38,23 @@ func (r *Registry) serveVersions(w http.ResponseWriter, request *http.Request) e
 }
 
 func (r *Registry) serveDownload(w http.ResponseWriter, request *http.Request) error {
-	reader, name, err := r.reader(request)
+	tenant, name, err := r.authenticate(request)
 	if err != nil {
 		return err
 	}
-	release, err := r.config.Modules.Release(request.Context(), reader.tenant, name, request.PathValue("version"))
+	release, err := r.config.Modules.Release(request.Context(), tenant, name, request.PathValue("version"))
 	if err != nil {
 		return err
 	}
-	if !reader.mayRead(release) {
+	if !isServed(release) {
 		return notServed(release)
 	}
 	if strings.ContainsAny(release.Path, "?*[") {
 		return problem.New(problem.Invalid, "module_not_served", `The engines take "?", "*" and "[" in the directory of `+
 			"module %s for a pattern. Rename the directory, and register the module anew.", release)
 	}
-	ticket, err := r.sign(request.Context(), forDownload, pass{
-		Tenant: reader.tenant, Versions: []string{pin(name, release.Version)}, Revoked: release.Status == module.Revoked,
-	}, r.config.Now().Add(downloadLifetime))
+	ticket, err := r.sign(request.Context(), ticket{Tenant: tenant, Module: name, Version: release.Version},
+		r.config.Now().Add(downloadLifetime))
 	if err != nil {
 		return err
 	}
@@ -72,19 +71,18 @@ func (r *Registry) serveDownload(w http.ResponseWriter, request *http.Request) e
 // serveArchive goes by the ticket alone, because the engines send no credentials with this request.
 func (r *Registry) serveArchive(w http.ResponseWriter, request *http.Request) error {
 	ctx := request.Context()
-	ticket, err := r.verify(ctx, forDownload, request.URL.Query().Get("ticket"))
+	ticket, err := r.verify(ctx, request.URL.Query().Get("ticket"))
 	if err != nil {
 		return err
 	}
-	name, version, _ := strings.Cut(ticket.Versions[0], "@")
-	release, err := r.config.Modules.Release(ctx, ticket.Tenant, name, version)
+	release, err := r.config.Modules.Release(ctx, ticket.Tenant, ticket.Module, ticket.Version)
 	if err != nil {
 		return err
 	}
 	if request.PathValue("file") != archiveName(release) {
-		return invalidPass(forDownload)
+		return invalidTicket()
 	}
-	if release.Status == module.Revoked && !ticket.Revoked {
+	if !isServed(release) {
 		return notServed(release)
 	}
 	data, err := r.config.Modules.Archive(ctx, ticket.Tenant, release.Digest)

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/hashicorp/go-version"
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
@@ -31,9 +30,6 @@ var (
 	moduleMetaArguments = []string{
 		"source", "version", "providers", "for_each", "count", "depends_on", "lifecycle", "locals", "_",
 	}
-
-	// These releases brought ephemeral variables, without which credentials would end in the saved plan.
-	oldestEngines = map[string]string{"opentofu": "1.11.0", "terraform": "1.10.0"}
 )
 
 func isIdentifier(name string) bool {
@@ -66,22 +62,6 @@ func CheckSettings(settings map[string]json.RawMessage) problem.Fields {
 		}
 	}
 	return faults
-}
-
-// CheckEngine returns an error unless the root module can be rendered for that release of "opentofu" or "terraform".
-func CheckEngine(name, release string) error {
-	oldest, known := oldestEngines[name]
-	if !known {
-		return fmt.Errorf("%.40q is not an engine: choose opentofu or terraform", name)
-	}
-	parsed, err := version.NewSemver(release)
-	if err != nil || !versionShape.MatchString(release) {
-		return fmt.Errorf("%.40q is not an exact version, such as %s", release, oldest)
-	}
-	if parsed.Core().LessThan(version.Must(version.NewSemver(oldest))) {
-		return fmt.Errorf("%s %s has no ephemeral variables: choose %s or later", name, release, oldest)
-	}
-	return nil
 }
 
 // CheckResourceAddress returns an error unless text is the address of a resource, or of an instance, in a Resource.

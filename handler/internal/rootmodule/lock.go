@@ -33,8 +33,7 @@ func (r *renderer) lock() []byte {
 			r.faults.Add(field, "is locked twice")
 		case !versionShape.MatchString(provider.Version):
 			r.faults.Add(field, "%.40q is not an exact version", provider.Version)
-		case len(provider.Hashes) == 0:
-			r.faults.Add(field, "has no checksum, so any program could pass for it")
+
 		}
 		lines := []string{"version = " + quote(provider.Version), "hashes = ["}
 		for _, hash := range slices.Compact(slices.Sorted(slices.Values(provider.Hashes))) {

@@ -38,15 +38,17 @@ func (p *place) insert(path []string, reference string) error {
 
 func (r *renderer) references(call Call) *place {
 	root := &place{}
+	key := func(text string) string { return r.variable(call.Key+"__selector", text) }
 	for i, reference := range call.References {
+		selector, err := ParseSelector(reference.Output)
 		field := fmt.Sprintf("%s.references[%d]", call.Key, i)
 		switch {
 		case len(reference.Path) == 0:
 			r.faults.Add(field, "names no input")
 		case r.keys[reference.Key] == 0:
 			r.faults.Add(field, "there is no Resource with the key %q", reference.Key)
-		case r.check(field, CheckIdentifier(reference.Output)):
-			r.check(field, root.insert(reference.Path, "module."+reference.Key+"."+reference.Output))
+		case r.check(field, err):
+			r.check(field, root.insert(reference.Path, "module."+reference.Key+"."+selector.expression(key)))
 		}
 	}
 	return root

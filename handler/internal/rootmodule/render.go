@@ -59,7 +59,7 @@ func Render(spec Spec, target Target) (Root, error) {
 		spec: spec, target: target, values: map[string]any{}, env: map[string]string{},
 		keys: names{}, aliases: names{}, variableNames: names{}, outputNames: names{},
 	}
-	r.check("engine", CheckEngine(target.Engine, target.EngineVersion))
+	r.check("engine", CheckEphemeral(target.Engine, target.EngineVersion, "a deployment of Resources"))
 	r.check("backend", checkBackend(target.Backend))
 	lock := r.lock()
 	providers := r.providers()

@@ -37,9 +37,10 @@ type Call struct {
 // Reference puts another Resource's output into an input.
 type Reference struct {
 	// Path is the input's name, then the object keys and decimal list indexes that lead to the place.
-	Path   []string `json:"path"`
-	Key    string   `json:"key"`
-	Output string   `json:"output"`
+	Path []string `json:"path"`
+	Key  string   `json:"key"`
+	// Output is the output's name, followed by any steps into it, as [ParseSelector] reads them.
+	Output string `json:"output"`
 }
 
 // SecretInput is the value of an input from the vault.
@@ -68,9 +69,10 @@ type Output struct {
 // Provider is the one locked version of a provider.
 type Provider struct {
 	// Source is the full address, such as "registry.opentofu.org/hashicorp/random".
-	Source  string   `json:"source"`
-	Version string   `json:"version"`
-	Hashes  []string `json:"hashes"`
+	Source  string `json:"source"`
+	Version string `json:"version"`
+	// Hashes is empty if only the other engine's lock has the provider. The deployment's resolution then has them.
+	Hashes []string `json:"hashes"`
 }
 
 // Alias is a named configuration of a provider.

@@ -45,12 +45,16 @@ func (s Spec) SecretTexts() []string {
 	var texts []string
 	for _, call := range s.Calls {
 		for _, input := range call.Secrets {
-			// Render refuses a value that cannot be decoded, so it never reaches the engine.
-			value, _ := decodeValue(input.Value)
-			texts = AppendTexts(texts, value)
+			texts = AppendJSONTexts(texts, input.Value)
 		}
 	}
 	return texts
+}
+
+// AppendJSONTexts is [AppendTexts] for a value in JSON. One that cannot be decoded never reaches an engine.
+func AppendJSONTexts(texts []string, raw json.RawMessage) []string {
+	value, _ := decodeValue(raw)
+	return AppendTexts(texts, value)
 }
 
 // AppendTexts appends the strings and the [json.Number] values in a decoded JSON value.

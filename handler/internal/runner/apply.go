@@ -32,11 +32,8 @@ func (r *run) checkGrant(answer protocol.PlanAnswer, submitted string) error {
 
 func (r *run) apply(pulse *pulse) *protocol.Result {
 	r.log.printf("Applying the granted plan.")
-	var varFiles []string
-	if r.source != nil {
-		varFiles = r.source.varFilesForApply
-	}
-	transcript, err := r.engine.Apply(pulse.applying, r.workspace.savedPlan(), varFiles...)
+
+	transcript, err := r.engine.Apply(pulse.applying, r.workspace.savedPlan())
 	result := &protocol.Result{Outcome: protocol.Succeeded}
 	if err != nil {
 		// First, since an interrupted runner has only seconds left.

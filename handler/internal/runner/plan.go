@@ -20,7 +20,7 @@ func (r *run) plan(ctx context.Context) (protocol.PlanReport, []engine.Change, e
 	var report protocol.PlanReport
 	shown, err := r.savePlan(ctx)
 	if err == nil {
-		report, err = r.redact(shown.JSON)
+		report, err = r.describePlan(shown)
 	}
 	// Whatever a stopped engine says, the reason it was stopped comes first.
 	return report, shown.Changes, errors.Join(context.Cause(ctx), err)
@@ -32,16 +32,14 @@ func (r *run) savePlan(ctx context.Context) (engine.Shown, error) {
 	}
 	r.log.printf("Planning.")
 	options := engine.PlanOptions{
-		VarFile: r.workspace.varFile(), Out: r.workspace.savedPlan(),
-		Destroy: r.job.Destroy, Unlocked: r.job.Preview, Replace: r.job.Replace,
+		Out: r.workspace.savedPlan(), Destroy: r.job.Destroy, Unlocked: r.job.Preview, Replace: r.job.Replace,
 	}
 	var err error
 	if r.source != nil {
-		options.EarlierVarFiles = r.source.varFiles
-		err = r.engine.Plan(ctx, options)
+		err = r.planSource(ctx, options)
 	} else {
 		// A generated root module's variables hold secrets, and the saved plan now has what the apply needs of them.
-		err = errors.Join(r.engine.Plan(ctx, options), os.Remove(options.VarFile))
+		err = errors.Join(r.engine.Plan(ctx, options), os.Remove(r.workspace.varFile()))
 	}
 	if err != nil {
 		return engine.Shown{}, err
@@ -51,6 +49,18 @@ func (r *run) savePlan(ctx context.Context) (engine.Shown, error) {
 		return shown, err
 	}
 	return shown, checkForgotten(r.job.Root.Forget, shown.Changes)
+}
+
+// planSource plans again if the engine refuses outputs only because Plangate has marked a secret variable.
+func (r *run) planSource(ctx context.Context, options engine.PlanOptions) error {
+	for {
+		failure := r.engine.Plan(ctx, options)
+		marked, err := r.source.markOutputs(r.engine.UnmarkedOutputs(failure))
+		if !marked {
+			return errors.Join(failure, err)
+		}
+		r.log.printf("Some outputs derive from a secret variable. Planning again, with those marked as sensitive.")
+	}
 }
 
 // checkForgotten refuses a plan that deletes what was to be kept. Both engines ignore removed blocks in a destroy.
@@ -65,15 +75,16 @@ func checkForgotten(forgotten []string, changes []engine.Change) error {
 	return nil
 }
 
-func (r *run) redact(shown []byte) (protocol.PlanReport, error) {
+// describePlan redacts a plan, logs it, and returns what the service is told of it.
+func (r *run) describePlan(shown engine.Shown) (protocol.PlanReport, error) {
 	if len(r.job.RedactionKey) == 0 {
 		return protocol.PlanReport{}, errors.New("the job has no redaction key, so a changed secret would not show")
 	}
-	parsed, err := plan.Read(bytes.NewReader(shown))
+	parsed, err := plan.Read(bytes.NewReader(shown.JSON))
 	if err != nil {
 		return protocol.PlanReport{}, fmt.Errorf("reading the plan: %w", err)
 	}
-	redaction := plan.Redaction{Key: r.job.RedactionKey, Secrets: r.jobSecrets()}
+	redaction := plan.Redaction{Key: r.job.RedactionKey, Secrets: r.jobSecrets(), CheckData: r.checkData}
 	if r.source == nil {
 		redaction.Unseeded = rootmodule.IsPlainOutput
 	}
@@ -85,18 +96,19 @@ func (r *run) redact(shown []byte) (protocol.PlanReport, error) {
 	if err != nil {
 		return protocol.PlanReport{}, err
 	}
-	hash, err := hashFile(r.workspace.savedPlan())
-	return protocol.PlanReport{Plan: redacted, SavedPlan: hash}, err
+	report := protocol.PlanReport{Plan: redacted, Resolution: r.resolved, StateCopies: r.workspace.stateCopies()}
+	if !parsed.HasChanges() {
+		r.hideSecretsOf(shown.Prior)
+		report.Unchanged = &protocol.Result{
+			Outcome: protocol.Succeeded, Untouched: true, Outputs: r.outputs(shown.Prior), Managed: &shown.Prior.Managed,
+		}
+	}
+	report.SavedPlan, err = hashFile(r.workspace.savedPlan())
+	return report, err
 }
 
 func (r *run) jobSecrets() []string {
-	secrets := slices.Concat(r.credentials.Secrets, r.job.Root.SecretTexts())
-	if r.credentials.Registry != nil {
-		secrets = append(secrets, r.credentials.Registry.Token)
-	}
-	for _, access := range r.credentials.Git {
-		secrets = append(secrets, access.Password)
-	}
+	secrets := slices.Concat(r.credentials.Secrets, r.job.Root.SecretTexts(), r.job.Source.SecretTexts())
 	if r.relay != nil {
 		secrets = append(secrets, r.relay.bearer)
 	}

@@ -1,42 +1,113 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/engine"
 	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/rootmodule"
+	"github.com/plangate/plangate/handler/internal/runner/install"
+	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
-
-const parallelFetches = 4
 
 // prepare lays out the root module and initialises the engine in it.
 func (r *run) prepare(ctx context.Context) error {
 	layOut := r.layOutResources
 	if r.job.Source != nil {
-		layOut = r.layOutSourceWithBackend
+		layOut = r.layOutSource
 	}
 	driver, err := r.setUp(ctx, layOut)
 	if err != nil {
 		return err
 	}
+	installer, err := r.install(ctx, driver)
+	if err != nil {
+		return err
+	}
 	r.log.printf("Installing providers and opening the state.")
-	if err := driver.Init(ctx, r.job.Backend.Settings); err != nil {
+	err = driver.Init(ctx, r.job.Backend, r.job.ExpectState)
+	if errors.Is(err, engine.ErrNoState) {
+		return r.errNoState()
+	}
+	if err != nil {
 		return err
 	}
-	if err := driver.CheckBackend(r.job.Backend); err != nil {
+	if r.resolved, err = installer.Resolution(); err != nil {
 		return err
 	}
-	r.engine = driver
+	if err := r.requireApprovedProviders(); err != nil {
+		return err
+	}
+	r.engine, r.checkData = driver, installer.CheckData()
+	return nil
+}
+
+// install puts the remote modules and the lock file in place.
+func (r *run) install(ctx context.Context, driver *engine.Engine) (*install.Installer, error) {
+	installer := &install.Installer{
+		Engine: r.job.Engine, Packages: r.packages, Root: r.workspace.root(), Kept: r.job.Kept,
+		Get: func(ctx context.Context) error {
+			r.log.printf("Downloading the modules that are not resolved yet.")
+			return driver.GetModules(ctx)
+		},
+	}
 	if r.source != nil {
-		// Not before init, which explains a broken configuration best.
-		return r.source.supplyVariables(r.job.Engine.Name, r.workspace.varFile())
+		installer.Dir = r.source.path
+	}
+	if err := installer.Modules(ctx); err != nil {
+		return nil, err
+	}
+	return installer, installer.Lock()
+}
+
+// resolve returns what a version of the library needs, having run none of it.
+func (r *run) resolve(ctx context.Context) (resolution.Resolution, error) {
+	driver, err := r.setUp(ctx, r.layOutSource)
+	if err != nil {
+		return resolution.Resolution{}, err
+	}
+	if err := os.RemoveAll(filepath.Join(r.source.dir, tfconfig.LockFile)); err != nil {
+		return resolution.Resolution{}, err
+	}
+	installer, err := r.install(ctx, driver)
+	if err != nil {
+		return resolution.Resolution{}, err
+	}
+	r.log.printf("Installing providers.")
+	if err := driver.InitWithoutBackend(ctx); err != nil {
+		return resolution.Resolution{}, err
+	}
+	return installer.Resolution()
+}
+
+func (r *run) errNoState() error {
+	settings := r.job.Backend.Settings
+	place := fmt.Sprintf("the key %q", cmp.Or(settings["key"], settings["path"]))
+	if workspace := r.job.Backend.Workspace; workspace != "" {
+		place += fmt.Sprintf(" in the workspace %q", workspace)
+	}
+	return fmt.Errorf("the deployment adopts %s, and there is no state, or an empty one, behind it. A plan would create "+
+		"everything a second time. Correct the state's key, container or workspace, which an admin can do until the "+
+		"first apply", place)
+}
+
+// requireApprovedProviders refuses a provider that the approval of no Resource's module has covered.
+func (r *run) requireApprovedProviders() error {
+	for _, p := range r.resolved.Providers {
+		approved := func(locked rootmodule.Provider) bool { return locked.Source == p.Source }
+		if r.source == nil && !slices.ContainsFunc(r.job.Root.Providers, approved) {
+			return fmt.Errorf("the provider %s is needed, by a nested module or by the state, and no Resource's module "+
+				"version has it. Have a module owner resolve that version again, or add a Resource that has it", p.Source)
+		}
 	}
 	return nil
 }
@@ -56,12 +127,13 @@ func (r *run) setUp(ctx context.Context, layOut layout) (*engine.Engine, error) 
 	if err != nil {
 		return nil, fmt.Errorf("preparing the working directory: %w", err)
 	}
+	r.packages = install.NewPackages(r.client, r.workspace.packages())
 	config := engine.Config{
 		Dir: r.workspace.root(), Home: r.workspace.home(), Machine: r.environ,
-		Registry: r.credentials.Registry, Git: r.credentials.Git,
+
 		Progress: func(line string) { r.log.printf("%s", line) },
 	}
-	if r.job.Kind != protocol.Validate {
+	if r.opensState() {
 		config.Credentials = r.credentials.Env
 		if config.Identity, err = r.federate(ctx); err != nil {
 			return nil, err
@@ -88,17 +160,31 @@ func (r *run) layOutResources(ctx context.Context, config *engine.Config) error 
 	if err != nil {
 		return fmt.Errorf("rendering the root module: %w", err)
 	}
-	config.Variables = root.Env
-	if err := r.writeRoot(root); err != nil {
+	config.Variables, config.VarFiles = root.Env, []string{r.workspace.varFile()}
+	if err := writeFiles(config.Dir, root.Files); err != nil {
 		return err
 	}
-	return r.fetchModules(ctx)
+	for _, call := range r.job.Root.Calls {
+		if err := r.packages.Copy(ctx, call.Archive, call.Path, filepath.Join(config.Dir, call.Dir())); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(r.workspace.varFile(), root.Variables, 0o600)
+}
+
+// opensState is false for the jobs that get no credentials.
+func (r *run) opensState() bool {
+	return r.job.Kind != protocol.Validate && r.job.Kind != protocol.Resolve
 }
 
 // unlock needs the backend alone, so it works whatever has become of the deployment's code.
 func (r *run) unlock(ctx context.Context) error {
 	driver, err := r.setUp(ctx, func(_ context.Context, config *engine.Config) error {
-		return setBackend(config.Dir, r.job.Backend.Type)
+		root, err := rootmodule.Overrides{Backend: r.job.Backend.Type}.Render(nil)
+		if err != nil {
+			return err
+		}
+		return writeFiles(config.Dir, root.Files)
 	})
 	if err != nil {
 		return err
@@ -110,48 +196,10 @@ func (r *run) unlock(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) writeRoot(root rootmodule.Root) error {
-	for name, content := range root.Files {
-		if err := os.WriteFile(filepath.Join(r.workspace.root(), name), content, 0o600); err != nil {
+func writeFiles(dir string, files map[string][]byte) error {
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
 			return err
-		}
-	}
-	return os.WriteFile(r.workspace.varFile(), root.Variables, 0o600)
-}
-
-// fetchModules fetches each archive once, and gives each call a copy of its own.
-func (r *run) fetchModules(ctx context.Context) error {
-	dirs := map[string][]string{}
-	for _, call := range r.job.Root.Calls {
-		dirs[call.Archive] = append(dirs[call.Archive], filepath.Join(r.workspace.root(), filepath.FromSlash(call.Dir())))
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelFetches)
-	for digest := range dirs {
-		group.Go(func() error { return r.fetchModule(ctx, digest, dirs[digest]) })
-	}
-	return group.Wait()
-}
-
-func (r *run) fetchArchive(ctx context.Context, digest string) ([]byte, error) {
-	data, err := r.client.Archive(ctx, digest)
-	if err != nil {
-		return nil, fmt.Errorf("fetching the archive %s: %w", digest, err)
-	}
-	if got := archive.Digest(data); got != digest {
-		return nil, fmt.Errorf("the archive %s arrived with the digest %s, so it is not the approved code", digest, got)
-	}
-	return data, nil
-}
-
-func (r *run) fetchModule(ctx context.Context, digest string, dirs []string) error {
-	data, err := r.fetchArchive(ctx, digest)
-	if err != nil {
-		return err
-	}
-	for _, dir := range dirs {
-		if err := archive.Extract(data, dir); err != nil {
-			return fmt.Errorf("unpacking the module archive %s: %w", digest, err)
 		}
 	}
 	return nil

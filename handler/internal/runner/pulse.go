@@ -31,10 +31,12 @@ type pulse struct {
 
 	cancel, disown context.CancelCauseFunc
 	forget         func() bool
+	// resubmit is signalled when a plan that is held is to be submitted again.
+	resubmit chan struct{}
 }
 
 func newPulse(interrupt context.Context) *pulse {
-	p := &pulse{interrupt: interrupt}
+	p := &pulse{interrupt: interrupt, resubmit: make(chan struct{}, 1)}
 	p.applying, p.cancel = context.WithCancelCause(context.WithoutCancel(interrupt))
 	p.planning, p.disown = context.WithCancelCause(p.applying)
 	p.forget = context.AfterFunc(interrupt, func() { p.cancel(errInterrupted) })
@@ -47,6 +49,16 @@ func (p *pulse) release() {
 }
 
 func (p *pulse) canceled() bool { return p.applying.Err() != nil }
+
+// hold waits, for at most a time, until the service wants the plan again. It fails if the run is to stop instead.
+func (p *pulse) hold(limit time.Duration) error {
+	select {
+	case <-p.resubmit:
+	case <-time.After(limit):
+	case <-p.planning.Done():
+	}
+	return context.Cause(p.planning)
+}
 
 // beat goes on until ctx ends, also after a cancel, while the engine is stopping.
 func (p *pulse) beat(ctx context.Context, client *callback.Client, every time.Duration, log *log) {
@@ -73,6 +85,12 @@ func (p *pulse) beatOnce(ctx context.Context, client *callback.Client, log *log)
 	answer, err := client.Heartbeat(ctx)
 	if callback.Refused(err) {
 		p.disown(fmt.Errorf("the service no longer accepts this run: %w", err))
+	}
+	if answer.Resubmit {
+		select {
+		case p.resubmit <- struct{}{}:
+		default:
+		}
 	}
 	if answer.Cancel && !p.canceled() {
 		log.printf("The operation was canceled. Waiting for the engine to stop.")

@@ -77,16 +77,24 @@ func (r *run) serviceConnections() (ids []string) {
 	if r.credentials.Env["ARM_USE_OIDC"] == "true" {
 		ids = append(ids, r.credentials.Env[stateConnectionVariable])
 	}
-	for _, alias := range r.job.Root.Aliases {
+	add := func(settings map[string]json.RawMessage, credentials []string) {
 		// Only an azure Connection brings this credential, and it then decides use_oidc. Other settings are a deployer's.
-		if !slices.Contains(alias.Credentials, "client_secret") || string(alias.Settings["use_oidc"]) != "true" {
-			continue
+		if !slices.Contains(credentials, "client_secret") || string(settings["use_oidc"]) != "true" {
+			return
 		}
 		var id string
 		for _, argument := range []string{"ado_pipeline_service_connection_id", "oidc_azure_service_connection_id"} {
-			_ = json.Unmarshal(alias.Settings[argument], &id) // At most one of them is set.
+			_ = json.Unmarshal(settings[argument], &id) // At most one of them is set.
 		}
 		ids = append(ids, id)
+	}
+	for _, alias := range r.job.Root.Aliases {
+		add(alias.Settings, alias.Credentials)
+	}
+	if r.job.Source != nil {
+		for _, alias := range r.job.Source.Aliases {
+			add(alias.Settings, alias.Credentials)
+		}
 	}
 	return ids
 }

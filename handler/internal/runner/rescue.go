@@ -39,6 +39,7 @@ func (r *run) rescueState(interrupt context.Context, result *protocol.Result) er
 			return errors.Join(fmt.Errorf(advice, "in its container as "+blob), os.Remove(kept))
 		}
 	}
+	result.KeptState = kept
 	return fmt.Errorf(advice, "on the runner in "+kept)
 }
 

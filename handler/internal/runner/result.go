@@ -64,9 +64,13 @@ func (r *run) readState(interrupt context.Context) *engine.State {
 		r.log.printf("Warning: %v", err)
 		return nil
 	}
+	r.hideSecretsOf(state)
+	return state
+}
+
+func (r *run) hideSecretsOf(state *engine.State) {
 	tooShort := func(secret string) bool { return len(secret) < plan.MinSecretLength }
 	r.log.hide(slices.DeleteFunc(slices.Clone(state.Secrets), tooShort))
-	return state
 }
 
 func (r *run) setChanges(result *protocol.Result, changes []protocol.ChangeResult) {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/engine"
 	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/resolution"
+	"github.com/plangate/plangate/handler/internal/runner/install"
 )
 
 const (
@@ -49,6 +51,10 @@ type run struct {
 	credentials protocol.Credentials
 
 	workspace *workspace
+	packages  *install.Packages
+	// resolved is what has been installed, once the engine is initialised.
+	resolved  resolution.Resolution
+	checkData []string
 	// source is set for a root module from a repository.
 	source *source
 	// relay is set if the operation signs in to Azure with the CI's token.
@@ -131,6 +137,11 @@ func (r *run) operate(pulse *pulse, claimed protocol.ClaimAnswer) (*protocol.Res
 		return r.planAndApply(ctx, pulse)
 	case protocol.Unlock:
 		return r.conclude(ctx, pulse, r.unlock(ctx)), nil
+	case protocol.Resolve:
+		resolved, err := r.resolve(ctx)
+		result := r.conclude(ctx, pulse, err)
+		result.Resolution = resolved
+		return result, nil
 	case protocol.Validate:
 		findings, err := r.validate(ctx)
 		result := r.conclude(ctx, pulse, err)
@@ -156,6 +167,11 @@ func (r *run) planAndApply(ctx context.Context, pulse *pulse) (*protocol.Result,
 		return r.untouched(pulse, err), nil
 	}
 	answer, err := r.submit(pulse.interrupt, report)
+	for err == nil && answer.HoldSeconds > 0 {
+		if err = pulse.hold(time.Duration(answer.HoldSeconds) * time.Second); err == nil {
+			answer, err = r.submit(pulse.interrupt, report)
+		}
+	}
 	switch {
 	case err != nil:
 		return r.untouched(pulse, err), nil

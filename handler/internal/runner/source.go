@@ -5,86 +5,93 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/engine"
+	"github.com/plangate/plangate/handler/internal/inputs"
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/rootmodule"
 	"github.com/plangate/plangate/handler/internal/textfile"
 	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
 
-// configFile tells a root module from a directory without one, for which the engine would plan to destroy everything.
-var configFile = map[string]*regexp.Regexp{
-	protocol.Terraform: regexp.MustCompile(`^[^.].*\.tf(\.json)?$`),
-	protocol.OpenTofu:  regexp.MustCompile(`^[^.].*\.(tf|tofu)(\.json)?$`),
-}
-
 // source is a root module from a repository, unpacked.
 type source struct {
 	tree *archive.Tree
 	// path is the root module's directory in the tree, and dir on the disk.
 	path, dir string
-	supplied  map[string]json.RawMessage
+	// names lists what the directory held before the overrides were added.
+	names     []string
 	varFiles  []string
-	// varFilesForApply is empty unless a variable is ephemeral, and must therefore be given again.
-	varFilesForApply []string
+	overrides rootmodule.Overrides
 }
 
-func (r *run) layOutSourceWithBackend(ctx context.Context, config *engine.Config) error {
-	if err := r.layOutSource(ctx, config); err != nil {
+// layOutSource writes the whole commit, so that the code finds every file that it would find in a clone.
+func (r *run) layOutSource(ctx context.Context, config *engine.Config) error {
+	spec := r.job.Source
+	if spec == nil {
+		return fmt.Errorf("only a root module from a repository takes a job of the kind %s", r.job.Kind)
+	}
+	files, err := r.packages.Fetch(ctx, spec.Archive)
+	if err != nil {
 		return err
 	}
-	for _, name := range []string{"terraform.tfstate", "terraform.tfstate.d"} {
-		if _, err := os.Lstat(filepath.Join(config.Dir, name)); err == nil {
-			return fmt.Errorf("the repository holds %s, whose objects would be created a second time. "+
-				"Move that state to the deployment's container, and remove it from the repository", name)
+	s, module, err := unpackSource(*spec, files, r.job.Engine.Name, r.workspace.root())
+	if err != nil {
+		return err
+	}
+	if r.opensState() {
+		if err := s.requireNoLocalState(); err != nil {
+			return err
+		}
+		s.overrides = rootmodule.Overrides{
+			Backend: r.job.Backend.Type, SignIns: spec.Aliases, Credentials: r.credentials.Aliases,
 		}
 	}
-	return setBackend(config.Dir, r.job.Backend.Type)
-}
-
-func (r *run) layOutSource(ctx context.Context, config *engine.Config) error {
-	data, err := r.fetchArchive(ctx, r.job.Source.Archive)
-	if err != nil {
+	if err := s.supplyVariables(*spec, module.Variables, r.workspace.varFile()); err != nil {
 		return err
 	}
-	if r.source, err = unpackSource(*r.job.Source, data, r.job.Engine.Name, r.workspace.root()); err != nil {
+	if config.Variables, err = s.writeOverrides(); err != nil {
 		return err
 	}
-	config.Dir, config.Handwritten = r.source.dir, true
-	return os.Symlink(r.source.dir, r.workspace.link())
+	config.Dir, config.Handwritten = s.dir, true
+	config.VarFiles = append(slices.Clone(s.varFiles), r.workspace.varFile())
+	config.Ephemeral = slices.ContainsFunc(module.Variables, func(v inputs.Variable) bool { return v.Ephemeral })
+	r.source = s
+	return os.Symlink(s.dir, r.workspace.link())
 }
 
-func unpackSource(spec protocol.Source, data []byte, engineName, root string) (*source, error) {
-	files, err := archive.Read(data)
+func unpackSource(spec protocol.Source, files archive.Files, engineName, root string) (*source, tfconfig.Module, error) {
+	tree, err := archive.NewTree(files)
 	if err != nil {
-		return nil, err
+		return nil, tfconfig.Module{}, err
 	}
-	s := &source{supplied: spec.Variables}
-	if s.tree, err = archive.NewTree(files); err != nil {
-		return nil, err
+	s := &source{tree: tree}
+	var module tfconfig.Module
+	if s.path, err = tree.Real(spec.Path); err == nil {
+		// A fault in the files is left to the engine, which explains it best.
+		module, _, err = tfconfig.Read(tree, s.path, engineName)
 	}
-	var inside bool
-	s.path, inside = tfconfig.Join("", spec.Path)
-	if names, _ := s.tree.List(s.path); !inside || !slices.ContainsFunc(names, configFile[engineName].MatchString) {
-		return nil, fmt.Errorf("the repository has no root module in %.200q: correct the deployment's path", spec.Path)
+	if err != nil || len(module.Files) == 0 {
+		// The engine would plan to destroy everything.
+		return nil, module, fmt.Errorf("the repository has no root module in %.200q: correct the deployment's path", spec.Path)
 	}
 	s.dir = filepath.Join(root, filepath.FromSlash(s.path))
-	if err := archive.Extract(data, root); err != nil {
-		return nil, fmt.Errorf("unpacking the repository: %w", err)
+	s.names, _ = tree.List(s.path) // It has just been read.
+	if err := files.Write(root); err != nil {
+		return nil, module, fmt.Errorf("unpacking the repository: %w", err)
 	}
 	for _, name := range spec.VariableFiles {
 		if err := s.addVarFile(name); err != nil {
-			return nil, fmt.Errorf("the variable file %.200q: %w", name, err)
+			return nil, module, fmt.Errorf("the variable file %.200q: %w", name, err)
 		}
 	}
-	return s, s.tidy()
+	return s, module, s.tidy()
 }
 
 // addVarFile rewrites the file in UTF-8, the one encoding that the engines read. PowerShell's > writes UTF-16.
@@ -102,55 +109,75 @@ func (s *source) addVarFile(name string) error {
 	return os.WriteFile(filepath.Join(s.dir, relative), data, 0o600)
 }
 
-// tidy removes what earlier runs of an engine left and someone committed, since it would choose the workspace, the
-// backend, and the code of modules and providers. An empty lock file, which admits no provider, replaces a missing one.
+// testFile matches the files of the engines' test command. Init would install the modules and providers that they name.
+var testFile = regexp.MustCompile(`\.(tf|tofu)test\.(hcl|json)$`)
+
+// tidy removes tests, and what earlier runs of an engine left and someone committed, since that would choose the
+// workspace, the backend, and the code of modules and providers.
 func (s *source) tidy() error {
-	for _, name := range []string{engine.DataDir, "terraform.d", erroredState} {
+	unwanted := []string{engine.DataDir, "terraform.d", erroredState}
+
+	for _, dir := range []string{".", "tests"} {
+		names, _ := s.tree.List(path.Join(s.path, dir)) // Most modules have no tests.
+		for _, name := range slices.DeleteFunc(names, func(name string) bool { return !testFile.MatchString(name) }) {
+			unwanted = append(unwanted, filepath.Join(dir, name))
+		}
+	}
+	for _, name := range unwanted {
 		if err := os.RemoveAll(filepath.Join(s.dir, name)); err != nil {
 			return err
 		}
 	}
-	lockFile := filepath.Join(s.dir, rootmodule.LockFile)
-	if _, err := os.Stat(lockFile); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return os.WriteFile(lockFile, nil, 0o600)
+	return nil
 }
 
-// supplyVariables writes those of Plangate's variables that the root module declares.
-func (s *source) supplyVariables(engineName, varFile string) error {
-	module, err := tfconfig.Load(s.tree, s.path, engineName)
-	if err != nil {
-		return err
-	}
-	values := map[string]json.RawMessage{}
-	for _, variable := range module.Variables {
-		if value, ok := s.supplied[variable.Name]; ok {
-			values[variable.Name] = value
+func (s *source) requireNoLocalState() error {
+	for _, name := range []string{"terraform.tfstate", "terraform.tfstate.d"} {
+		if slices.Contains(s.names, name) {
+			return fmt.Errorf("the repository holds %s, whose objects would be created a second time. "+
+				"Move that state to the deployment's container, and remove it from the repository", name)
 		}
-		if variable.Ephemeral {
-			s.varFilesForApply = append(slices.Clone(s.varFiles), varFile)
+	}
+	return nil
+}
+
+// supplyVariables writes those of the job's variables that the root module declares, and has the secret ones marked.
+func (s *source) supplyVariables(spec protocol.Source, declared []inputs.Variable, varFile string) error {
+	values := map[string]json.RawMessage{}
+	for _, variable := range declared {
+		if value, isPlain := spec.Variables[variable.Name]; isPlain {
+			values[variable.Name] = value
+		} else if value, isSecret := spec.Secrets[variable.Name]; isSecret {
+			if values[variable.Name] = value; !variable.Sensitive {
+				s.overrides.SensitiveVariables = append(s.overrides.SensitiveVariables, variable.Name)
+			}
 		}
 	}
 	text, err := json.Marshal(values)
 	if err != nil {
-		return fmt.Errorf("encoding the variables: %w", err)
+		return errors.New("a variable's value is not JSON")
 	}
 	return os.WriteFile(varFile, text, 0o600)
 }
 
-func setBackend(dir, backend string) error {
-	entries, err := os.ReadDir(dir)
+// writeOverrides returns the ephemeral variables that they need, by their TF_VAR_ names.
+func (s *source) writeOverrides() (map[string]string, error) {
+	root, err := s.overrides.Render(s.names)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var names []string
-	for _, entry := range entries {
-		names = append(names, entry.Name())
+	return root.Env, writeFiles(s.dir, root.Files)
+}
+
+// markOutputs makes outputs sensitive that derive from a variable which only Plangate has made so. It reports whether
+// that changed anything.
+func (s *source) markOutputs(names []string) (bool, error) {
+	o := &s.overrides
+	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(o.SensitiveOutputs, name) })
+	if len(names) == 0 || len(o.SensitiveVariables) == 0 {
+		return false, nil
 	}
-	name, content, err := rootmodule.BackendOverride(backend, names)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(dir, name), content, 0o600)
+	o.SensitiveOutputs = append(o.SensitiveOutputs, names...)
+	_, err := s.writeOverrides()
+	return err == nil, err
 }

@@ -22,9 +22,7 @@ const (
 
 // validate returns an error if a finding is one, or if a tool could not do its work.
 func (r *run) validate(ctx context.Context) ([]protocol.Finding, error) {
-	if r.job.Source == nil {
-		return nil, errors.New("only a root module from a repository can be validated")
-	}
+
 	driver, err := r.setUp(ctx, r.layOutSource)
 	if err != nil {
 		return nil, err
@@ -32,7 +30,10 @@ func (r *run) validate(ctx context.Context) ([]protocol.Finding, error) {
 	r.log.printf("Checking the format, validating and linting.")
 	// Before init, which brings in other people's modules.
 	unformatted, unparsed := driver.CheckFormat(ctx)
+	_, uninstalled := r.install(ctx, driver)
+	// Even without its modules, since the engine then says at which line the trouble is.
 	findings, err := driver.Validate(ctx)
+	err = errors.Join(uninstalled, err)
 	// A configuration that the engine rejects would only make the other tools say the same again.
 	if err == nil && !slices.ContainsFunc(findings, isError) {
 		linted, failed := r.lint(ctx, driver)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"time"
 )
 
@@ -27,6 +28,7 @@ type workspace struct {
 
 func (w *workspace) root() string      { return filepath.Join(w.dir, "root") }
 func (w *workspace) home() string      { return filepath.Join(w.dir, "home") }
+func (w *workspace) packages() string  { return filepath.Join(w.dir, "packages") }
 func (w *workspace) varFile() string   { return filepath.Join(w.memory, "inputs.tfvars.json") }
 func (w *workspace) savedPlan() string { return filepath.Join(w.memory, "saved.tfplan") }
 
@@ -86,6 +88,18 @@ func (w *workspace) rescueState() (string, error) {
 		return "", err
 	}
 	return kept, os.Rename(stranded, kept)
+}
+
+// stateCopies lists the states that rescueState has moved aside, and that nobody has removed since.
+func (w *workspace) stateCopies() (copies []string) {
+	base, id := filepath.Split(w.dir)
+	entries, _ := os.ReadDir(base) // The workspace has just been made in it.
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), id+".errored-") {
+			copies = append(copies, base+entry.Name())
+		}
+	}
+	return copies
 }
 
 func (w *workspace) close() error { return errors.Join(w.wipe(), w.unlock()) }

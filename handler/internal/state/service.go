@@ -103,15 +103,22 @@ func (s *Service) RequireProtected(ctx context.Context, container Container, as 
 }
 
 // Backend returns the backend of the state under a key, in a container or, if that is empty, in dev mode's directory.
-func (s *Service) Backend(ctx context.Context, tenant, container, key string) (protocol.Backend, error) {
+// The workspace is empty for the default one.
+func (s *Service) Backend(ctx context.Context, tenant, container, key, workspace string) (protocol.Backend, error) {
 	if container != "" {
 		c, err := s.Lookup(ctx, tenant, container)
-		return c.Backend(key), err
+		backend := c.Backend(key)
+		backend.Workspace = workspace
+		return backend, err
 	}
 	if s.localDir == "" {
 		return protocol.Backend{}, problem.InField("state.container",
 			"name the container that keeps this deployment's state; an admin registers one at /api/state-containers")
 	}
 	file := filepath.Join(s.localDir, filepath.FromSlash(key))
-	return protocol.Backend{Type: "local", Settings: map[string]string{"path": file}}, nil
+	backend := protocol.Backend{Type: "local", Settings: map[string]string{"path": file}, Workspace: workspace}
+	if workspace != "" {
+		backend.Settings["workspace_dir"] = file + ".d"
+	}
+	return backend, nil
 }

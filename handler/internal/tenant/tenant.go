@@ -18,6 +18,7 @@ const recordName = "settings"
 // Rules are what an admin sets for the whole tenant.
 type Rules struct {
 	SeparateModuleApprover bool     `json:"separate_module_approver,omitempty" doc:"Whoever adds a module version cannot approve it."`
+	DefaultRunner          string   `json:"default_runner,omitempty" doc:"Resolves module versions when nobody names a runner, whoever adds them."`
 	Engines                []Engine `json:"engines,omitempty" maxItems:"100" doc:"The reviewed engine versions, beside those that the service pins."`
 }
 
@@ -67,6 +68,9 @@ func (s *Service) Update(
 		return Settings{}, err
 	}
 	faults := checkEngines(rules.Engines)
+	if rules.DefaultRunner != "" {
+		catalog.CheckName("default_runner", rules.DefaultRunner, &faults)
+	}
 	if err := faults.Err(); err != nil {
 		return Settings{}, err
 	}

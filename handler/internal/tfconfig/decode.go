@@ -34,7 +34,7 @@ func (l *loader) decode(b *block) {
 }
 
 func (l *loader) resource(b *block) Resource {
-	r := Resource{Block: b.Type, At: position(b.DefRange)}
+	r := Resource{Block: b.Type, InCheck: b.inCheck, At: position(b.DefRange)}
 	for _, provisioner := range b.nested {
 		r.Provisioners = append(r.Provisioners, place(provisioner))
 	}

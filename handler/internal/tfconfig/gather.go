@@ -13,11 +13,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/textfile"
 )
 
-// Gather returns the files that modules can use, in their places in the repository, and with them those of texts that
-// exist. The engines read neither UTF-16 nor JSON with a byte order mark, so configuration and texts become UTF-8.
-func Gather(tree *archive.Tree, modules []Module, texts []string) (archive.Files, error) {
+// Gather returns the files that modules can use, in their places in the repository. The engines read neither
+// UTF-16 nor JSON with a byte order mark, so configuration becomes UTF-8.
+func Gather(tree *archive.Tree, modules []Module) (archive.Files, error) {
 	g := gatherer{tree: tree, modules: map[string][]Module{}, placed: map[string]bool{}}
-	paths := slices.Clone(texts)
+	var paths []string
 	for _, m := range modules {
 		paths = append(append(paths, m.Dir), m.Reads...)
 		g.modules[m.Dir] = append(g.modules[m.Dir], m)
@@ -44,7 +44,7 @@ func Gather(tree *archive.Tree, modules []Module, texts []string) (archive.Files
 				"%s is in a working directory of git or of the engine. Move that module elsewhere.", name)
 		}
 	}
-	for _, name := range sortedSet(append(g.code, texts...)) {
+	for _, name := range sortedSet(g.code) {
 		file, selected := g.files[name]
 		// A file that cannot be decoded has had its fault reported, and stays as it is.
 		if text, err := textfile.Decode(file.Data); selected && err == nil {

@@ -107,6 +107,7 @@ type block struct {
 	*hcl.Block
 	attributes hcl.Attributes
 	nested     hcl.Blocks
+	inCheck    bool
 }
 
 func (l *loader) file(name string) error {
@@ -144,7 +145,9 @@ func (l *loader) file(name string) error {
 			l.module.RootBlocks = append(l.module.RootBlocks, place(b.Block))
 		case "check":
 			for _, data := range b.nested {
-				l.blocks = append(l.blocks, l.open(data))
+				scoped := l.open(data)
+				scoped.inCheck = true
+				l.blocks = append(l.blocks, scoped)
 			}
 		case "removed":
 			l.blocks = append(l.blocks, b)

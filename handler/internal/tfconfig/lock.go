@@ -22,16 +22,6 @@ type Lock struct {
 	Hashes      []string `json:"hashes"`
 }
 
-// Platforms counts the platforms that the lock serves. Which they are cannot be told from a checksum.
-func (l Lock) Platforms() (count int) {
-	for _, hash := range l.Hashes {
-		if strings.HasPrefix(hash, "h1:") {
-			count++
-		}
-	}
-	return count
-}
-
 var (
 	lockedVersion = regexp.MustCompile(`^[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$`)
 	lockedHash    = regexp.MustCompile(`^[a-z0-9]+:[A-Za-z0-9+/=]+$`)

@@ -52,7 +52,7 @@ func (l *loader) findReads() {
 		_ = hclsyntax.Walk(node, finder)
 	}
 	for _, r := range l.module.Resources {
-		if r.RunsProgram(l.module.Providers[r.Provider]) {
+		if r.runsProgram(l.module.Providers[r.Provider]) {
 			l.module.ComputedReads = append(l.module.ComputedReads, r.At)
 		}
 		for _, provisioner := range r.Provisioners {

@@ -88,7 +88,7 @@ func TestLocalsThatDoubleOrChainWithoutEndAreComputed(t *testing.T) {
 
 func (f files) gather(t *testing.T, dir string) []string {
 	t.Helper()
-	gathered, err := tfconfig.Gather(f.tree(t), f.survey(t, dir).Modules, nil)
+	gathered, err := tfconfig.Gather(f.tree(t), f.survey(t, dir).Modules)
 	require.NoError(t, err)
 	return gathered.Names()
 }
@@ -120,7 +120,7 @@ func TestACallThroughALinkContinuesFromTheRealDirectory(t *testing.T) {
 	assert.Contains(t, f.gather(t, "links/a"), "links/b/main.tf")
 
 	f["links/b/main.tf"] = ""
-	_, err := tfconfig.Gather(f.tree(t), f.survey(t, "m").Modules, nil)
+	_, err := tfconfig.Gather(f.tree(t), f.survey(t, "m").Modules)
 	assert.ErrorContains(t, err, `a call of "shared/b" would lead to "links/b"`)
 
 	require.NoError(t, os.Symlink(t.TempDir(), filepath.Join(dir, "out")))

@@ -5,7 +5,6 @@ package tfconfig
 
 import (
 	"fmt"
-	"path"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -66,14 +65,9 @@ type Resource struct {
 	// Provider is the provider's local name.
 	Provider     string
 	Provisioners []Block
-	At           string
-}
-
-// RunsProgram reports whether the resource runs a program, given its provider. It goes by the provider's source,
-// because a module can give a provider any name.
-func (r Resource) RunsProgram(p Provider) bool {
-	provider := path.Base(p.Source)
-	return provider == "external" || provider == "shell" || r.Type == "local_command"
+	// InCheck marks the data source of a check block.
+	InCheck bool
+	At      string
 }
 
 // Block is where a block stands.

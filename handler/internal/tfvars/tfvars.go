@@ -21,7 +21,7 @@ import (
 )
 
 // MaxSize is the size in bytes of the largest file.
-const MaxSize = tfconfig.MaxFileSize
+const MaxSize = 1 << 20
 
 // paddedHeredoc finds the start of a heredoc with spaces after it, which nobody can see and HCL refuses.
 var paddedHeredoc = regexp.MustCompile(`(<<-?[\w-]+)[ \t]+\n`)

@@ -37,6 +37,8 @@ type Options struct {
 	Engine string
 	// Program is run in place of the built plangate.
 	Program string
+	// RunnerEnv is added to the environment of real runs, and wins.
+	RunnerEnv []string
 	// Dir is the data directory, which is a new one if this is empty.
 	Dir   string
 	Store store.Store
@@ -96,7 +98,7 @@ func New(t testing.TB, o Options) *World {
 	w.URL = "http://" + server.Listener.Addr().String()
 	launch := w.played
 	if o.Engine != "" {
-		launch = dev.ChildProcess(cmp.Or(o.Program, testenv.Binary(t)), RunnerEnv(t))
+		launch = dev.ChildProcess(cmp.Or(o.Program, testenv.Binary(t)), append(RunnerEnv(t), o.RunnerEnv...))
 	}
 	w.Service, err = dev.New(t.Context(), dev.Options{
 		Dev: devSettings, URL: w.URL, Dir: w.Dir, Launch: launch,

@@ -73,6 +73,20 @@ func (c *Client) Archive(ctx context.Context, digest string) ([]byte, error) {
 	return c.call(ctx, request{method: http.MethodGet, url: address.String(), header: http.Header{}})
 }
 
+// Module asks the service to supply the package of a module call.
+func (c *Client) Module(ctx context.Context, ask protocol.ModuleRequest) (protocol.ModuleAnswer, error) {
+	return decode[protocol.ModuleAnswer](c.post(ctx, protocol.StepModules, "", ask))
+}
+
+// Upload hands the service the archive of a package that the engine downloaded.
+func (c *Client) Upload(ctx context.Context, archive []byte) error {
+	_, err := c.call(ctx, request{
+		method: http.MethodPost, url: c.base.JoinPath(protocol.StepPackages).String(), body: archive,
+		header: http.Header{"Content-Type": {"application/gzip"}},
+	})
+	return err
+}
+
 func (c *Client) post(ctx context.Context, step, nonce string, message any) ([]byte, error) {
 	body, err := json.Marshal(message)
 	if err != nil {

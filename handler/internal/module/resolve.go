@@ -1,0 +1,232 @@
+package module
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+
+	"github.com/plangate/plangate/handler/internal/access"
+	"github.com/plangate/plangate/handler/internal/dispatch"
+	"github.com/plangate/plangate/handler/internal/evidence"
+	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/resolution"
+	"github.com/plangate/plangate/handler/internal/source"
+	"github.com/plangate/plangate/handler/internal/tfconfig"
+)
+
+// Resolver runs the resolutions of versions.
+type Resolver interface {
+	// StartResolution dispatches a job, whose outcome is then reported to [Service.FinishResolution].
+	StartResolution(ctx context.Context, tenant string, job ResolveJob) (dispatch.Run, error)
+}
+
+// Runners picks the runner of a resolution.
+type Runners interface {
+	Choose(ctx context.Context, caller access.Caller, named, tenantDefault string) (dispatch.Runner, error)
+}
+
+// ResolveJob is what a runner needs to resolve a version.
+type ResolveJob struct {
+	Release
+	Repository source.Repository
+	Resolution ResolutionSummary
+}
+
+// ResolveRequest says how a version is to be resolved.
+type ResolveRequest struct {
+	LockFile string `json:"lock_file,omitempty" maxLength:"1000000" doc:"The text of a .terraform.lock.hcl. It decides the providers that it has, in place of a committed one."`
+	Runner   string `json:"runner,omitempty" doc:"The tenant's default, or your only one, if absent."`
+}
+
+// checkRequest returns the supplied locks. It comes before anything is stored.
+func (s *Service) checkRequest(ctx context.Context, caller access.Caller, r ResolveRequest) ([]tfconfig.Lock, error) {
+	if r.Runner != "" {
+		if _, err := s.chooseRunner(ctx, caller, r.Runner); err != nil {
+			return nil, err
+		}
+	}
+	locks, faults := tfconfig.ParseLocks(tfconfig.LockFile, []byte(r.LockFile))
+	if len(faults) > 0 {
+		return nil, problem.InField("lock_file", "%s: %s", faults[0].At, faults[0].Message)
+	}
+	if r.LockFile != "" && len(locks) == 0 {
+		return nil, problem.InField("lock_file", "this locks no provider; give the text of a %s", tfconfig.LockFile)
+	}
+	return locks, nil
+}
+
+func (s *Service) chooseRunner(ctx context.Context, caller access.Caller, named string) (dispatch.Runner, error) {
+	settings, err := s.tenants.Lookup(ctx, caller.Tenant)
+	if err != nil {
+		return dispatch.Runner{}, err
+	}
+	return s.runners.Choose(ctx, caller, named, settings.DefaultRunner)
+}
+
+// ResolveVersion resolves a version again. For one that is approved, that is a proposal: deployments can move to it
+// once a module owner has approved it. It takes the newest providers and modules that the code allows, unless a lock
+// file is supplied or a pending version's last try has failed.
+func (s *Service) ResolveVersion(
+	ctx context.Context, caller access.Caller, name, version string, request ResolveRequest,
+) (Version, error) {
+	m, err := s.owned(ctx, caller, name)
+	if err != nil {
+		return Version{}, err
+	}
+	supplied, err := s.checkRequest(ctx, caller, request)
+	if err != nil {
+		return Version{}, err
+	}
+	r, err := s.record(ctx, caller.Tenant, name, version)
+	if err != nil {
+		return Version{}, err
+	}
+	c, err := s.contents(ctx, caller.Tenant, r, r.current())
+	if err != nil {
+		return Version{}, err
+	}
+	var start resolution.Resolution
+	if len(supplied) > 0 {
+		start = resolution.Resolution{Providers: providersOf(supplied), Modules: c.resolved.Modules}
+	} else if !r.current().complete() {
+		start = c.resolved
+	}
+	if r, err = s.resolve(ctx, caller, m, r, c.with(start), request.Runner); err != nil {
+		return Version{}, err
+	}
+	return s.reviewed(ctx, caller.Tenant, r)
+}
+
+// resolveAdded gives a version that was just added its first resolution, unless its committed lock file is all that
+// it needs, or no resolution could make it fit for approval.
+func (s *Service) resolveAdded(
+	ctx context.Context, caller access.Caller, m Module, r record, supplied []tfconfig.Lock, runner string,
+) (record, error) {
+	if r.Status != Pending || len(supplied) == 0 && r.first().Number != 0 && r.first().Status != ResolutionFailed {
+		return r, nil
+	}
+	v, c, err := s.version(ctx, caller.Tenant, r, r.first())
+	if err != nil {
+		return record{}, err
+	}
+	if len(supplied) > 0 {
+		start := resolution.Resolution{Providers: providersOf(supplied), Modules: c.resolved.Modules}
+		return s.resolve(ctx, caller, m, r, c.with(start), runner)
+	}
+	if len(c.Blockers) > 0 || !slices.ContainsFunc(v.Blockers, func(b Blocker) bool { return b.resolvable }) {
+		return r, nil
+	}
+	return s.resolve(ctx, caller, m, r, c, runner)
+}
+
+// resolve records a resolution that starts from that of the contents, and has a runner complete it if need be.
+func (s *Service) resolve(
+	ctx context.Context, caller access.Caller, m Module, r record, c contents, runner string,
+) (record, error) {
+	next, err := s.draftResolution(ctx, caller, r, c, runner)
+	if err != nil {
+		return record{}, err
+	}
+	r, err = s.change(ctx, caller.Tenant, r.key(), func(tx *evidence.Tx, r *record) error {
+		if r.Status == Revoked {
+			return problem.New(problem.Conflict, "wrong_status", "Module %s is revoked. Add a new version instead.", r.Release)
+		}
+		next.Request = Decision{By: caller.Actor(), At: tx.Now}
+		next = r.propose(next)
+		r.put(tx, caller.Actor(), "resolution_requested")
+		return nil
+	})
+	if err != nil || next.Status != Resolving {
+		return r, err
+	}
+	job := ResolveJob{Release: r.Release, Repository: m.Repository, Resolution: next}
+	run, failure := s.Resolver.StartResolution(ctx, caller.Tenant, job)
+	return s.changeResolving(ctx, caller.Tenant, r.key(), next.Number, func(summary *ResolutionSummary) {
+		if summary.Run = run; failure != nil {
+			slog.ErrorContext(ctx, "starting a resolution failed", "module", r.Release.String(), "error", failure)
+			summary.Status, summary.Message = ResolutionFailed, "Plangate could not start it; the service's log says why."
+		}
+	})
+}
+
+// draftResolution decides whether a resolution is complete as it starts, and otherwise where it runs.
+func (s *Service) draftResolution(
+	ctx context.Context, caller access.Caller, r record, c contents, named string,
+) (next ResolutionSummary, err error) {
+	if next.Digest, err = s.artifacts.SaveResolution(ctx, caller.Tenant, c.resolved); err != nil {
+		return next, err
+	}
+	blockers, engine, err := s.blockers(ctx, caller.Tenant, r, c)
+	if err != nil {
+		return next, err
+	}
+	if !slices.ContainsFunc(blockers, func(b Blocker) bool { return b.resolvable }) {
+		next.Status = Resolved
+		return next, nil
+	}
+	runner, err := s.chooseRunner(ctx, caller, named)
+	if refusal, refused := problem.As(err); refused && len(refusal.Fields) > 0 {
+		// The version, and any lock file that came with it, is kept for another try.
+		next.Status, next.Message = ResolutionFailed, "No runner was chosen: "+refusal.Fields[0].Message+"."
+		return next, nil
+	}
+	next.Status, next.Engine, next.Runner = Resolving, engine, runner.Name
+	return next, err
+}
+
+// FinishResolution takes the outcome of a [ResolveJob]: what was resolved, or why nothing was. It can be repeated.
+func (s *Service) FinishResolution(
+	ctx context.Context, tenant string, pin Pin, number int, run dispatch.Run, resolved resolution.Resolution,
+	failure string,
+) error {
+	r, err := s.record(ctx, tenant, pin.Module, pin.Version)
+	if err != nil {
+		return err
+	}
+	asked, _ := find(r.Resolutions, func(summary ResolutionSummary) bool { return summary.Number == number })
+	status, digest := ResolutionFailed, asked.Digest
+	if failure == "" {
+		start, err := s.artifacts.Resolution(ctx, tenant, asked.Digest)
+		if err != nil {
+			return err
+		}
+		status, resolved.Providers = Resolved, withOtherEngine(resolved.Providers, start.Providers)
+		if digest, err = s.artifacts.SaveResolution(ctx, tenant, resolved); err != nil {
+			return err
+		}
+	}
+	_, err = s.changeResolving(ctx, tenant, r.key(), number, func(summary *ResolutionSummary) {
+		summary.Status, summary.Message, summary.Digest, summary.Run = status, failure, digest, run
+	})
+	return err
+}
+
+// withOtherEngine keeps the checksums that a lock file has for the other engine's builds of the resolved versions.
+func withOtherEngine(resolved, locked []resolution.Provider) []resolution.Provider {
+	for _, l := range locked {
+		same := func(p resolution.Provider) bool { return p.Source == l.Source }
+		twin := func(p resolution.Provider) bool { return p.Name() == l.Name() && p.Version == l.Version }
+		if !slices.ContainsFunc(resolved, same) && slices.ContainsFunc(resolved, twin) {
+			resolved = append(resolved, l)
+		}
+	}
+	return resolved
+}
+
+// changeResolving changes a resolution, unless it has ended or another has taken its place.
+func (s *Service) changeResolving(
+	ctx context.Context, tenant, key string, number int, change func(*ResolutionSummary),
+) (record, error) {
+	return s.change(ctx, tenant, key, func(tx *evidence.Tx, r *record) error {
+		last := &r.Resolutions[len(r.Resolutions)-1]
+		if last.Number != number || last.Status != Resolving {
+			return nil
+		}
+		if change(last); last.Status == Resolving {
+			tx.Put(r.key(), r)
+		} else {
+			r.put(tx, evidence.System(), "resolution_"+string(last.Status))
+		}
+		return nil
+	})
+}

@@ -1,0 +1,53 @@
+package rootmodule
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// Selector names an output, or a part of one.
+type Selector struct {
+	Output string
+	// steps are attributes, and indexes by a string or a whole number.
+	steps hcl.Traversal
+}
+
+// ParseSelector reads text such as id, resource_group.name or subnets["pe"].ids[0].
+func ParseSelector(text string) (Selector, error) {
+	bad := fmt.Errorf(`%.200q is not an output or a part of one, such as id, group.name or subnets["web"].id`, text)
+	if len(text) > maxAddress {
+		return Selector{}, bad
+	}
+	traversal, diags := hclsyntax.ParseTraversalAbs([]byte(text), "", hcl.InitialPos)
+	if diags.HasErrors() {
+		return Selector{}, bad
+	}
+	for i, step := range traversal {
+		if !isIdentifier(stepName(traversal, i)) && !isInstanceKey(step) {
+			return Selector{}, bad
+		}
+	}
+	return Selector{Output: traversal.RootName(), steps: traversal[1:]}, nil
+}
+
+// expression writes the selector anew from its parts. A key is a user's text, so key turns it into a variable.
+func (s Selector) expression(key func(string) string) string {
+	var text strings.Builder
+	text.WriteString(s.Output)
+	for i, step := range s.steps {
+		index, isIndex := step.(hcl.TraverseIndex)
+		switch {
+		case !isIndex:
+			text.WriteString("." + stepName(s.steps, i))
+		case index.Key.Type() == cty.String:
+			text.WriteString("[" + key(index.Key.AsString()) + "]")
+		default:
+			text.WriteString("[" + index.Key.AsBigFloat().Text('f', 0) + "]")
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,78 @@
+package install
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"slices"
+
+	"github.com/plangate/plangate/handler/internal/resolution"
+	"github.com/plangate/plangate/handler/internal/tfconfig"
+)
+
+// Lock writes the lock file that init starts from. What the root module's own lock file has wins. Any other provider
+// stays as an earlier resolution has it while the code allows that, and init chooses the rest.
+func (in *Installer) Lock() error {
+	own, err := in.readLock()
+	if err != nil {
+		return err
+	}
+	named := func(source string) bool { return in.last.constraints[source] != nil }
+	in.locks = map[string]resolution.Provider{}
+	for _, lock := range tfconfig.ForEngine(own, in.Engine, named) {
+		in.locks[lock.Source] = resolution.Provider{Version: lock.Version, Hashes: lock.Hashes, Locked: len(lock.Hashes) > 0}
+	}
+	for _, p := range in.Kept.Providers {
+		earlier := tfconfig.Lock{Source: p.Source, Version: p.Version, Hashes: p.Hashes}
+		in.keepProvider(tfconfig.ForEngine([]tfconfig.Lock{earlier}, in.Engine, named)[0])
+	}
+	var locks []tfconfig.Lock
+	for source, p := range in.locks {
+		locks = append(locks, tfconfig.Lock{Source: source, Version: p.Version, Hashes: p.Hashes})
+	}
+	// The file may be a link, and its target another root module's.
+	if err := os.RemoveAll(in.lockFile()); err != nil {
+		return err
+	}
+	return os.WriteFile(in.lockFile(), tfconfig.FormatLocks(locks), 0o600)
+}
+
+func (in *Installer) keepProvider(earlier tfconfig.Lock) {
+	chosen, decided := in.locks[earlier.Source]
+	refuses := func(constraint string) bool { return !tfconfig.AllowsProvider(constraint, earlier.Version) }
+	fillsHashes := decided && len(chosen.Hashes) == 0 && chosen.Version == earlier.Version
+	if fillsHashes || !decided && !slices.ContainsFunc(in.last.constraints[earlier.Source], refuses) {
+		in.locks[earlier.Source] = resolution.Provider{Version: earlier.Version, Hashes: earlier.Hashes}
+	}
+}
+
+// providers returns what init has installed. It verifies a package against any one of a provider's checksums, and then
+// adds this platform's. Those are left out, so that every platform reports the same resolution.
+func (in *Installer) providers() ([]resolution.Provider, error) {
+	locks, err := in.readLock()
+	if err != nil {
+		return nil, err
+	}
+	var providers []resolution.Provider
+	for _, lock := range locks {
+		p, known := in.locks[lock.Source]
+		if known && p.Version != lock.Version {
+			return nil, fmt.Errorf("init installed %s %s in place of %s", lock.Source, lock.Version, p.Version)
+		}
+		if p.Source, p.Version, p.Constraints = lock.Source, lock.Version, lock.Constraints; len(p.Hashes) == 0 {
+			p.Hashes = lock.Hashes
+		}
+		providers = append(providers, p)
+	}
+	return providers, nil
+}
+
+func (in *Installer) lockFile() string { return in.onDisk(path.Join(in.Dir, tfconfig.LockFile)) }
+
+func (in *Installer) readLock() ([]tfconfig.Lock, error) {
+	locks, faults, err := tfconfig.ReadLocks(tfconfig.Dir(in.Root), in.Dir)
+	if err == nil && len(faults) > 0 {
+		err = fmt.Errorf("%s: %s", faults[0].At, faults[0].Message)
+	}
+	return locks, err
+}
