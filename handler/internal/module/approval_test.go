@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/rootmodule"
 )
 
@@ -24,18 +25,17 @@ func call(source, version string) string {
 }
 
 func TestAVersionThatCannotBeApprovedSaysWhyAndHowToFixIt(t *testing.T) {
-	const relock = "`tofu providers lock -platform=linux_amd64"
+	const noRunner = "there is none to use"
 	const backend = "terraform {\nbackend \"local\" {}\n}"
-	f := newFixture(t)
+	f, locked := newFixture(t), lockedRandom("3.9.0")
 	for i, c := range []struct {
 		code, want string
 		files      files
 	}{
-		{"lock_missing", relock, files{"main.tf": pet}},
-		{"lock_missing", "hashicorp/random is missing", files{"main.tf": call("./a", ""), "a/main.tf": pet}},
-		{"lock_missing", "another engine", files{"main.tf": pet, lockFile: lock(terraform, "random", "3.9.0", `"h1:a"`)}},
-		{"lock_checksums", relock, files{"main.tf": pet, lockFile: lock(tofu, "random", "3.9.0", "")}},
-		{"lock_checksums", relock, files{"main.tf": pet, lockFile: lock(tofu, "random", "3.9.0", `"zh:a"`)}},
+		{"lock_missing", noRunner, files{"main.tf": pet}},
+		{"lock_missing", noRunner, files{"main.tf": call("./a", ""), "a/main.tf": pet}},
+		{"lock_checksums", noRunner, files{"main.tf": pet, lockFile: lock(terraform, "random", "3.9.0", `"h1:a"`)}},
+		{"lock_checksums", noRunner, files{"main.tf": pet, lockFile: lock(tofu, "random", "3.9.0", "")}},
 		{"lock_constraint", "3.9.0, but the module needs ~> 2", files{
 			"main.tf": requires("random", "~> 2"), lockFile: lock(tofu, "random", "3.9.0", `"h1:a"`),
 		}},
@@ -43,21 +43,25 @@ func TestAVersionThatCannotBeApprovedSaysWhyAndHowToFixIt(t *testing.T) {
 		{"root_block", `main.tf:2: the module sets the backend "local"`, files{"main.tf": backend}},
 		{"root_block", "cloud block", files{"main.tf.json": `{"terraform": {"cloud": {}}}`}},
 		{"root_block", "z_override.tf:2", files{"main.tf": "", "z_override.tf": backend}},
-		{"root_block", "configuration_aliases", files{"main.tf": "", "main.tofu": `provider "random" {}`}},
-		{"root_block", "main.tf:1", files{"main.tf": `provider "random" {}`, "main.tofu": ""}},
+		{"root_block", "configuration_aliases", files{
+			"main.tf": "", "main.tofu": `provider "random" {}`, lockFile: locked,
+		}},
+		{"root_block", "main.tf:1", files{"main.tf": `provider "random" {}`, "main.tofu": "", lockFile: locked}},
 		{"root_block", "a/p.tofu.json:1", files{
-			"main.tf": call("./a", ""), "a/main.tf": "", "a/p.tofu.json": `{"provider": {"random": {}}}`,
+			"main.tf": call("./a", ""), "a/main.tf": "", "a/p.tofu.json": `{"provider": {"random": {}}}`, lockFile: locked,
 		}},
 		{"module_source", "outside the repository", files{"main.tf": call("../a", "")}},
 		{"module_source", "without configuration files", files{"main.tf": call("./A", ""), "a/main.tf": ""}},
 		{"module_source", "leads back", files{"main.tf": call("./a", ""), "a/main.tf": call("../", "")}},
 		{"module_source", "is computed", files{"main.tf": `module "m" { source = var.source }`}},
 		{"module_source", "is computed", files{"main.tf.json": `{"module": {"m": {"source": "./${var.a}"}}}`}},
-		{"module_source", "pinned exactly", files{"main.tf": call("Azure/naming/azurerm", "~> 0.4.0")}},
-		{"module_source", "pinned exactly", files{"main.tf": call("git::https://example.test/r?ref=v1.0.0", "")}},
-		{"module_source", "pinned exactly", files{"main.tf": call("github.com/o/r/x", "1.0.0")}},
-		{"module_source", "pinned exactly", files{"main.tf": call("/srv/a", "")}},
-		{"module_source", "pinned exactly", files{
+		{"module_source", noRunner, files{"main.tf": call("Azure/naming/azurerm", "~> 0.4.0")}},
+		{"module_source", noRunner, files{"main.tf": call("git::https://example.test/r?ref=v1.0.0", "")}},
+		{"module_source", noRunner, files{"main.tf": call("github.com/o/r/x", "1.0.0")}},
+		{"module_source", noRunner, files{"main.tf": call("/srv/a", "")}},
+		{"module_source", noRunner, files{"main.tf": call(address("other"), "~> 1.0")}},
+		{"module_source", "which is not there", files{"main.tf": call(address("other"), "1.0.0")}},
+		{"module_source", noRunner, files{
 			"main.tf": call("./a", ""), "a/main.tf": "", "override.tf": call("https://example.test/a.zip", ""),
 		}},
 	} {
@@ -71,16 +75,22 @@ func TestAVersionThatCannotBeApprovedSaysWhyAndHowToFixIt(t *testing.T) {
 	}
 }
 
-func TestPinnedModulesFromElsewhereAreShownAndBringTheirLockedProviders(t *testing.T) {
+func TestModulesFromElsewhereAreShownAndBringTheirLockedProviders(t *testing.T) {
 	commit := strings.Repeat("a", 40)
-	v := newFixture(t).Publish("net", "1.0.0", files{
+	f := newFixtureWithRunner(t)
+	f.Add("net", "1.0.0", files{
 		"main.tf":   call("Azure/naming/azurerm", "= 0.4.2") + `module "a" { source = "./a" }`,
 		"a/main.tf": call("git::https://me:hunter2@example.test/r//sub?ref="+commit+"&sshkey=hunter2", ""),
 		lockFile:    lock(tofu, "random", "3.9.0", `"h1:a"`) + lock(terraform, "random", "3.9.0", `"h1:b"`),
 	})
+	resolved := withNaming(random("3.9.0", "h1:a"))
+	resolved.Modules[0].RunsCode = []resolution.Code{{Kind: "program", Name: "data.external.e", At: "main.tf:3"}}
+	f.finish(1, resolved, "")
+	v := f.approve(second)
 	assert.Equal(t, []module.Code{
 		{Kind: "remote_module", Name: "Azure/naming/azurerm = 0.4.2", At: "main.tf:1"},
 		{Kind: "remote_module", Name: "git::https://example.test/r//sub?ref=" + commit, At: "a/main.tf:1"},
+		{Kind: "program", Name: "data.external.e", At: "module m, main.tf:3"},
 	}, v.Review.RunsCode)
 
 	providers, err := module.SelectProviders(tofu, []module.Version{v})
@@ -88,6 +98,11 @@ func TestPinnedModulesFromElsewhereAreShownAndBringTheirLockedProviders(t *testi
 	assert.Equal(t, []rootmodule.Provider{
 		{Source: "registry.opentofu.org/hashicorp/random", Version: "3.9.0", Hashes: []string{"h1:a"}},
 	}, providers)
+	providers, err = module.SelectProviders(terraform, []module.Version{v})
+	require.NoError(t, err)
+	assert.Equal(t, []rootmodule.Provider{
+		{Source: "registry.terraform.io/hashicorp/random", Version: "3.9.0", Hashes: []string{"h1:b"}},
+	}, providers, "the other engine keeps its checksums")
 }
 
 func TestAVersionForOneOfThePinnedEnginesIsApprovedAndRefusedOnTheOther(t *testing.T) {
@@ -97,9 +112,6 @@ func TestAVersionForOneOfThePinnedEnginesIsApprovedAndRefusedOnTheOther(t *testi
 		want          string
 		files         files
 	}{
-		{tofu, terraform, "`terraform providers lock ", files{
-			"main.tf": pet, lockFile: lock(tofu, "random", "3.9.0", `"h1:a"`),
-		}},
 		{terraform, tofu, "rules out opentofu 1.11.5", files{"main.tf": `terraform { required_version = ">= 1.14" }`}},
 		{tofu, terraform, ".tofu files", files{"main.tofu": ""}},
 		{tofu, terraform, ".tofu files", files{"main.tf": `variable "a" {}`, "main.tofu": `variable "b" {}`}},

@@ -90,9 +90,12 @@ func (s *Service) ApproveResolution(
 		if err != nil {
 			return err
 		}
-		err = s.approveResolution(ctx, tx, caller, r, v, Decision{By: caller.Actor(), At: tx.Now, Reason: reason})
+		decision := Decision{By: caller.Actor(), At: tx.Now, Reason: reason}
+		if err := s.approveResolution(ctx, tx, caller, r, v, decision); err != nil {
+			return err
+		}
 		r.put(tx, caller.Actor(), "resolution_approved")
-		return err
+		return nil
 	})
 	if err != nil {
 		return Version{}, err
@@ -144,7 +147,6 @@ func (s *Service) requireSecondPerson(
 	if err != nil || !settings.SeparateModuleApprover {
 		return err
 	}
-
 	switch submitter, err := s.accounts.SubjectOf(ctx, caller.Tenant, by); {
 	case err != nil:
 		return err

@@ -12,7 +12,17 @@ import (
 	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
 
-const resolveFix = "Run `plangate module version resolve`, with --runner or --lock-file if need be."
+const (
+	resolveFix     = "Run `plangate module version resolve`, with --runner or --lock-file if need be."
+	lockConstraint = "lock_constraint"
+)
+
+// needsRunner reports whether a runner is to mend some of the blockers. None runs while a lock breaks a constraint:
+// whoever wrote the lock file meant that version, so another is not chosen unasked.
+func needsRunner(blockers []Blocker) bool {
+	return slices.ContainsFunc(blockers, func(b Blocker) bool { return b.resolvable }) &&
+		!slices.ContainsFunc(blockers, func(b Blocker) bool { return b.Code == lockConstraint })
+}
 
 // blockers returns what stops the approval of a version with the resolution that its contents have, and the first of
 // the tenant's engines that the code allows. The engines and the library can change, so these are never stored.
@@ -83,10 +93,9 @@ func (v Version) unlocked(engine protocol.Engine, called []Version) (blockers []
 		case !locked:
 			b.Code, b.Message = "lock_missing", fmt.Sprintf("No version of %s is locked.", source)
 		case demands[source].refuses(lock):
-			b.Code, b.Message = "lock_constraint", fmt.Sprintf("%s is locked to %s, but the module needs %s.",
+			b.Code, b.resolvable = lockConstraint, false
+			b.Message = fmt.Sprintf("%s is locked to %s, but the module needs %s.",
 				source, lock.Version, strings.Join(demands[source].constraints, ", "))
-			// Whoever wrote the lock file meant that version, so another is not chosen unasked.
-			b.resolvable = false
 		case len(lock.Hashes) == 0:
 			b.Code, b.Message = "lock_checksums", fmt.Sprintf("%s %s is locked without a checksum.", source, lock.Version)
 		default:

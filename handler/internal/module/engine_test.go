@@ -75,6 +75,10 @@ func TestBothEnginesRunWhatIsArchivedFromAMonorepo(t *testing.T) {
 		"modules/app/versions.tf", "modules/common/main.tf", "modules/common/word.txt", "texts/en.txt",
 	}, archived.Names())
 
+	assert.Equal(t, []string{
+		"/modules/common", "/modules/common/word.txt", "/texts", "a computed path, at modules/app/main.tf:4",
+	}, v.Review.ReadsOutside)
+
 	for _, program := range testenv.Engines(t) {
 		engine := protocol.Engine{Name: program.Name, Version: program.Version}
 		local, random := program.Registry+"/hashicorp/local", program.Registry+"/hashicorp/random"
@@ -83,7 +87,7 @@ func TestBothEnginesRunWhatIsArchivedFromAMonorepo(t *testing.T) {
 		}, v.Bindings(engine))
 
 		dir := t.TempDir()
-		require.NoError(t, archive.Extract(data, filepath.Join(dir, "archive")))
+		require.NoError(t, archived.Write(filepath.Join(dir, "archive")))
 		writeRoot(t, dir, engine, v)
 		var out []byte
 		for _, args := range [][]string{{"init", "-lockfile=readonly"}, {"plan", "-no-color"}} {

@@ -1,6 +1,7 @@
 package module_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 
@@ -9,10 +10,12 @@ import (
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/connection"
+	"github.com/plangate/plangate/handler/internal/dispatch"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/module/moduletest"
 	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/secret"
 	"github.com/plangate/plangate/handler/internal/source"
 	"github.com/plangate/plangate/handler/internal/store"
@@ -45,7 +48,25 @@ type fixture struct {
 	store       store.Store
 	tenants     *tenant.Service
 	connections *connection.Service
+	runners     *dispatch.Service
+	resolver    *resolver
 }
+
+// resolver takes the jobs that the test then finishes in a runner's place.
+type resolver struct {
+	jobs []module.ResolveJob
+	err  error
+}
+
+func (r *resolver) StartResolution(_ context.Context, _ string, job module.ResolveJob) (dispatch.Run, error) {
+	r.jobs = append(r.jobs, job)
+	return dispatch.Run{ID: fmt.Sprint("run-", len(r.jobs))}, r.err
+}
+
+// anyPlatform confirms every runner.
+type anyPlatform struct{ dispatch.Platform }
+
+func (anyPlatform) Prepare(context.Context, string, *dispatch.Definition) error { return nil }
 
 func newFixture(t *testing.T, engines ...protocol.Engine) fixture {
 	t.Helper()
@@ -56,7 +77,10 @@ func newFixture(t *testing.T, engines ...protocol.Engine) fixture {
 	ledger := evidence.NewLedger(f.store.Table, testenv.NewClock().Now)
 	f.tenants = tenant.NewService(ledger, engines)
 	f.connections = connection.NewService(ledger, vaulttest.New(t, f.store.Blobs), nil)
-	f.Service = module.NewService(ledger, f.store.Blobs, moduletest.Host(), f.connections, f.tenants)
+	f.runners = dispatch.NewService(ledger, map[dispatch.Kind]dispatch.Platform{dispatch.Local: anyPlatform{}}, nil)
+	f.Service = module.NewService(ledger, f.store.Blobs, moduletest.Host(), f.connections, f.tenants, f.runners)
+	f.resolver = &resolver{}
+	f.Resolver, f.Address = f.resolver, address
 	f.Library = moduletest.NewLibrary(t, f.Service, acme)
 	return f
 }
@@ -71,6 +95,28 @@ func (f fixture) register(name string, repo *testenv.Repo, path string) {
 func (f fixture) add(name string, request module.NewVersion) module.Version {
 	f.t.Helper()
 	v, err := f.AddVersion(f.t.Context(), owner, name, request)
+	require.NoError(f.t, err)
+	return v
+}
+
+func address(name string) string { return "plangate.test/library/" + name + "/any" }
+
+func (f fixture) addRunner(name string, usableBy access.Principal) {
+	f.t.Helper()
+	_, err := f.runners.Create(f.t.Context(), admin, dispatch.New{
+		Name: name, Definition: dispatch.Definition{Kind: dispatch.Local, UsableBy: access.Audience{usableBy}},
+	})
+	require.NoError(f.t, err)
+}
+
+// finish ends a job, counted from 1, and returns its version.
+func (f fixture) finish(n int, resolved resolution.Resolution, failure string) module.Version {
+	f.t.Helper()
+	require.GreaterOrEqual(f.t, len(f.resolver.jobs), n)
+	job, run := f.resolver.jobs[n-1], dispatch.Run{ID: fmt.Sprint("run-", n)}
+	pin := module.Pin{Module: job.Module, Version: job.Version}
+	require.NoError(f.t, f.FinishResolution(f.t.Context(), acme, pin, job.Resolution.Number, run, resolved, failure))
+	v, err := f.GetVersion(f.t.Context(), owner, job.Module, job.Version)
 	require.NoError(f.t, err)
 	return v
 }

@@ -9,14 +9,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plangate/plangate/handler/internal/archive"
+	"github.com/plangate/plangate/handler/internal/source"
 )
 
 // largeModule has over 25 kB of variables in the manner of Azure Verified Modules, and inputs for each.
 func largeModule() (archive.Files, map[string]any) {
-	var source strings.Builder
+	var text strings.Builder
 	values := map[string]any{}
 	for i := range 50 {
-		fmt.Fprintf(&source, `variable "subnets_%d" {
+		fmt.Fprintf(&text, `variable "subnets_%d" {
   type = map(object({
     prefixes = set(string)
     size     = optional(number, 24)
@@ -39,12 +40,12 @@ DESCRIPTION
 			"b": map[string]any{"prefixes": []any{}, "size": json.Number("8")},
 		}
 	}
-	return archive.Files{"variables.tf": {Data: []byte(source.String())}}, values
+	return archive.Files{"variables.tf": {Data: []byte(text.String())}}, values
 }
 
 func TestALargeModuleChecksInputsTheSameAfterItWasStored(t *testing.T) {
 	files, values := largeModule()
-	c, _, err := inspect(files, "")
+	c, _, err := inspect(source.Tree{Files: files}, "")
 	require.NoError(t, err)
 	stored, err := json.Marshal(c)
 	require.NoError(t, err)
@@ -60,14 +61,14 @@ func TestALargeModuleChecksInputsTheSameAfterItWasStored(t *testing.T) {
 func BenchmarkInspect(b *testing.B) {
 	files, _ := largeModule()
 	for b.Loop() {
-		_, _, err := inspect(files, "")
+		_, _, err := inspect(source.Tree{Files: files}, "")
 		require.NoError(b, err)
 	}
 }
 
 func BenchmarkCheckInputs(b *testing.B) {
 	files, values := largeModule()
-	c, _, err := inspect(files, "")
+	c, _, err := inspect(source.Tree{Files: files}, "")
 	require.NoError(b, err)
 	for b.Loop() {
 		require.Empty(b, Version{Interface: c.Interface}.CheckInputs(values))

@@ -154,7 +154,8 @@ func (s *Service) version(ctx context.Context, tenant string, r record, of Resol
 	for _, call := range c.libraryCalls(v.Address) {
 		v.Calls = append(v.Calls, call.Pin)
 	}
-	if v.Calls = unique(v.Calls); of.Status == ResolutionApproved || r.Status == Revoked {
+	v.Calls = unique(v.Calls)
+	if of.Status == ResolutionApproved || r.Status == Revoked {
 		return v, c, nil
 	}
 	if v.Blockers, _, err = s.blockers(ctx, tenant, r, c); err != nil {
@@ -174,7 +175,7 @@ func (v *Version) explainUnresolved() {
 	case of.Status == ResolutionFailed:
 		state.Message = "Its resolution failed. " + of.Message
 	default:
-		if i >= 0 && of.Number == 0 {
+		if of.Number == 0 && needsRunner(v.Blockers) {
 			of.Status, of.Message = ResolutionFailed, "It was not started."
 		}
 		return
@@ -196,7 +197,8 @@ func (s *Service) reviewed(ctx context.Context, tenant string, r record) (Versio
 		if err != nil {
 			return Version{}, err
 		}
-		if v.Proposal = &next.Resolution; summary.complete() {
+		v.Proposal = &next.Resolution
+		if summary.complete() {
 			v.Proposal.Changes, v.Proposal.Blockers = next.Resolution.Resolution.Changes(v.Resolution.Resolution), next.Blockers
 		}
 	}

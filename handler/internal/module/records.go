@@ -75,13 +75,18 @@ func (s *Service) folder(tenant, kind string) archive.Folder {
 	return archive.NewFolder(s.blobs, tenant, "modules", kind)
 }
 
-// contents returns what is known of a version's files, with the providers and modules of one of its resolutions.
-func (s *Service) contents(ctx context.Context, tenant string, r record, of ResolutionSummary) (contents, error) {
+// storedContents returns what was learnt from a version's files.
+func (s *Service) storedContents(ctx context.Context, tenant string, r record) (contents, error) {
 	data, err := s.folder(tenant, contentsBlobs).Load(ctx, r.Contents)
 	if err != nil {
 		return contents{}, err
 	}
-	c, err := store.Decode[contents](data)
+	return store.Decode[contents](data)
+}
+
+// contents is [Service.storedContents] with the providers and modules of one of the version's resolutions.
+func (s *Service) contents(ctx context.Context, tenant string, r record, of ResolutionSummary) (contents, error) {
+	c, err := s.storedContents(ctx, tenant, r)
 	if err != nil {
 		return contents{}, err
 	}

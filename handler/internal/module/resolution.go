@@ -76,6 +76,16 @@ func (r record) proposal() (ResolutionSummary, bool) {
 	return ResolutionSummary{}, false
 }
 
+// resolving returns the resolution with a number, or nil if it has ended or another has taken its place.
+func (r *record) resolving(number int) *ResolutionSummary {
+	for i, summary := range r.Resolutions {
+		if summary.Number == number && summary.Status == Resolving {
+			return &r.Resolutions[i]
+		}
+	}
+	return nil
+}
+
 // approved returns the resolution that a deployment names by its number, in which 0 stands for the first.
 func (r record) approved(number int) (ResolutionSummary, error) {
 	if number == 0 {
@@ -101,7 +111,7 @@ func (r *record) propose(next ResolutionSummary) ResolutionSummary {
 	return next
 }
 
-// with returns the contents as they are under a resolution.
+// with returns stored contents as they are under a resolution.
 func (c contents) with(resolved resolution.Resolution) contents {
 	c.resolved, c.Locks = resolved, locksOf(resolved.Providers)
 	c.RunsCode = slices.Clone(c.RunsCode)

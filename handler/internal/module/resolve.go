@@ -2,8 +2,10 @@ package module
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/dispatch"
@@ -81,17 +83,15 @@ func (s *Service) ResolveVersion(
 	if err != nil {
 		return Version{}, err
 	}
-	c, err := s.contents(ctx, caller.Tenant, r, r.current())
+	v, _, err := s.version(ctx, caller.Tenant, r, r.current())
 	if err != nil {
 		return Version{}, err
 	}
 	var start resolution.Resolution
-	if len(supplied) > 0 {
-		start = resolution.Resolution{Providers: providersOf(supplied), Modules: c.resolved.Modules}
-	} else if !r.current().complete() {
-		start = c.resolved
+	if len(supplied) > 0 || !v.Resolution.complete() {
+		start = v.Resolution.startWith(supplied)
 	}
-	if r, err = s.resolve(ctx, caller, m, r, c.with(start), request.Runner); err != nil {
+	if r, err = s.resolve(ctx, caller, m, r, start, request.Runner); err != nil {
 		return Version{}, err
 	}
 	return s.reviewed(ctx, caller.Tenant, r)
@@ -102,28 +102,34 @@ func (s *Service) ResolveVersion(
 func (s *Service) resolveAdded(
 	ctx context.Context, caller access.Caller, m Module, r record, supplied []tfconfig.Lock, runner string,
 ) (record, error) {
-	if r.Status != Pending || len(supplied) == 0 && r.first().Number != 0 && r.first().Status != ResolutionFailed {
+	if r.Status != Pending {
 		return r, nil
 	}
 	v, c, err := s.version(ctx, caller.Tenant, r, r.first())
 	if err != nil {
 		return record{}, err
 	}
-	if len(supplied) > 0 {
-		start := resolution.Resolution{Providers: providersOf(supplied), Modules: c.resolved.Modules}
-		return s.resolve(ctx, caller, m, r, c.with(start), runner)
-	}
-	if len(c.Blockers) > 0 || !slices.ContainsFunc(v.Blockers, func(b Blocker) bool { return b.resolvable }) {
+	worthTrying := v.Resolution.Status == ResolutionFailed && len(c.Blockers) == 0
+	if len(supplied) == 0 && !worthTrying {
 		return r, nil
 	}
-	return s.resolve(ctx, caller, m, r, c, runner)
+	return s.resolve(ctx, caller, m, r, v.Resolution.startWith(supplied), runner)
 }
 
-// resolve records a resolution that starts from that of the contents, and has a runner complete it if need be.
+// startWith returns what a new resolution starts from if it is to keep this one, but for any supplied locks.
+func (r Resolution) startWith(supplied []tfconfig.Lock) resolution.Resolution {
+	start := r.Resolution
+	if len(supplied) > 0 {
+		start.Providers = providersOf(supplied)
+	}
+	return start
+}
+
+// resolve records a resolution, and has a runner complete it if need be.
 func (s *Service) resolve(
-	ctx context.Context, caller access.Caller, m Module, r record, c contents, runner string,
+	ctx context.Context, caller access.Caller, m Module, r record, start resolution.Resolution, runner string,
 ) (record, error) {
-	next, err := s.draftResolution(ctx, caller, r, c, runner)
+	next, err := s.draftResolution(ctx, caller, r, start, runner)
 	if err != nil {
 		return record{}, err
 	}
@@ -142,7 +148,8 @@ func (s *Service) resolve(
 	job := ResolveJob{Release: r.Release, Repository: m.Repository, Resolution: next}
 	run, failure := s.Resolver.StartResolution(ctx, caller.Tenant, job)
 	return s.changeResolving(ctx, caller.Tenant, r.key(), next.Number, func(summary *ResolutionSummary) {
-		if summary.Run = run; failure != nil {
+		summary.Run = run
+		if failure != nil {
 			slog.ErrorContext(ctx, "starting a resolution failed", "module", r.Release.String(), "error", failure)
 			summary.Status, summary.Message = ResolutionFailed, "Plangate could not start it; the service's log says why."
 		}
@@ -151,16 +158,21 @@ func (s *Service) resolve(
 
 // draftResolution decides whether a resolution is complete as it starts, and otherwise where it runs.
 func (s *Service) draftResolution(
-	ctx context.Context, caller access.Caller, r record, c contents, named string,
+	ctx context.Context, caller access.Caller, r record, start resolution.Resolution, named string,
 ) (next ResolutionSummary, err error) {
-	if next.Digest, err = s.artifacts.SaveResolution(ctx, caller.Tenant, c.resolved); err != nil {
+	if next.Digest, err = s.artifacts.SaveResolution(ctx, caller.Tenant, start); err != nil {
 		return next, err
 	}
-	blockers, engine, err := s.blockers(ctx, caller.Tenant, r, c)
+	c, err := s.storedContents(ctx, caller.Tenant, r)
 	if err != nil {
 		return next, err
 	}
-	if !slices.ContainsFunc(blockers, func(b Blocker) bool { return b.resolvable }) {
+	// Remote calls count as unresolved, because only a runner can tell whether the providers serve those modules.
+	blockers, engine, err := s.blockers(ctx, caller.Tenant, r, c.with(resolution.Resolution{Providers: start.Providers}))
+	if err != nil {
+		return next, err
+	}
+	if !needsRunner(blockers) {
 		next.Status = Resolved
 		return next, nil
 	}
@@ -183,22 +195,51 @@ func (s *Service) FinishResolution(
 	if err != nil {
 		return err
 	}
-	asked, _ := find(r.Resolutions, func(summary ResolutionSummary) bool { return summary.Number == number })
-	status, digest := ResolutionFailed, asked.Digest
+	asked := r.resolving(number)
+	if asked == nil {
+		return nil
+	}
+	outcome, err := s.artifacts.Resolution(ctx, tenant, asked.Digest)
+	if err != nil {
+		return err
+	}
 	if failure == "" {
-		start, err := s.artifacts.Resolution(ctx, tenant, asked.Digest)
-		if err != nil {
-			return err
-		}
-		status, resolved.Providers = Resolved, withOtherEngine(resolved.Providers, start.Providers)
-		if digest, err = s.artifacts.SaveResolution(ctx, tenant, resolved); err != nil {
-			return err
-		}
+		outcome, failure = reconcile(outcome, resolved)
+	}
+	digest, err := s.artifacts.SaveResolution(ctx, tenant, outcome)
+	if err != nil {
+		return err
 	}
 	_, err = s.changeResolving(ctx, tenant, r.key(), number, func(summary *ResolutionSummary) {
-		summary.Status, summary.Message, summary.Digest, summary.Run = status, failure, digest, run
+		summary.Status, summary.Message, summary.Digest, summary.Run = Resolved, failure, digest, run
+		if failure != "" {
+			summary.Status = ResolutionFailed
+		}
 	})
 	return err
+}
+
+// reconcile returns what a runner has resolved, provided that it has kept the locked versions. A runner leaves one only
+// if a remote module rules it out. That is a failure, which comes with what the next try is to start from.
+func reconcile(start, resolved resolution.Resolution) (_ resolution.Resolution, failure string) {
+	var kept []resolution.Provider
+	var moved []string
+	for _, locked := range start.Providers {
+		chosen, needed := find(resolved.Providers, func(p resolution.Provider) bool { return p.Name() == locked.Name() })
+		lockedToo := func(p resolution.Provider) bool { return p.Name() == chosen.Name() && p.Version == chosen.Version }
+		if !needed || slices.ContainsFunc(start.Providers, lockedToo) {
+			kept = append(kept, locked)
+		} else {
+			moved = append(moved, fmt.Sprintf("%s %s in place of %s", chosen.Name(), chosen.Version, locked.Version))
+		}
+	}
+	if len(moved) > 0 {
+		start.Providers = kept
+		return start, fmt.Sprintf("A module that it calls rules out what the lock file has. "+
+			"Supply another lock file, or resolve it again to take %s.", strings.Join(unique(moved), " and "))
+	}
+	resolved.Providers = withOtherEngine(resolved.Providers, start.Providers)
+	return resolved, ""
 }
 
 // withOtherEngine keeps the checksums that a lock file has for the other engine's builds of the resolved versions.
@@ -218,14 +259,15 @@ func (s *Service) changeResolving(
 	ctx context.Context, tenant, key string, number int, change func(*ResolutionSummary),
 ) (record, error) {
 	return s.change(ctx, tenant, key, func(tx *evidence.Tx, r *record) error {
-		last := &r.Resolutions[len(r.Resolutions)-1]
-		if last.Number != number || last.Status != Resolving {
+		summary := r.resolving(number)
+		if summary == nil {
 			return nil
 		}
-		if change(last); last.Status == Resolving {
+		change(summary)
+		if summary.Status == Resolving {
 			tx.Put(r.key(), r)
 		} else {
-			r.put(tx, evidence.System(), "resolution_"+string(last.Status))
+			r.put(tx, evidence.System(), "resolution_"+string(summary.Status))
 		}
 		return nil
 	})

@@ -172,7 +172,8 @@ func (s *Service) Users(ctx context.Context, tenant, kind, name string) ([]strin
 
 func (s *Service) withLatest(ctx context.Context, tenant string, m Module) (Module, error) {
 	l, err := store.Load[latest](ctx, s.ledger.Table(), catalog.Partition(tenant), store.Key(latestRow, m.Name))
-	if m.Latest = l.Version; errors.Is(err, store.ErrNotFound) {
+	m.Latest = l.Version
+	if errors.Is(err, store.ErrNotFound) {
 		return m, nil
 	}
 	return m, err

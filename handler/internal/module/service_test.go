@@ -185,8 +185,10 @@ func TestRolesAndTenantsAreKeptApart(t *testing.T) {
 		return []error{
 			errorOf(f.Update(ctx, c, "net", catalog.AnyEdition, "")), errorOf(f.UnregisteredTags(ctx, c, "net")),
 			errorOf(f.AddVersion(ctx, c, "net", module.NewVersion{Version: "1.0.0"})),
-			errorOf(f.Approve(ctx, c, "net", "1.0.0", "")), errorOf(f.Deprecate(ctx, c, "net", "1.0.0", "")),
-			errorOf(f.Revoke(ctx, c, "net", "1.0.0", "")),
+			errorOf(f.Approve(ctx, c, "net", "1.0.0", "")),
+			errorOf(f.ResolveVersion(ctx, c, "net", "1.0.0", module.ResolveRequest{})),
+			errorOf(f.ApproveResolution(ctx, c, "net", "1.0.0", 1, "")),
+			errorOf(f.Deprecate(ctx, c, "net", "1.0.0", "")), errorOf(f.Revoke(ctx, c, "net", "1.0.0", "")),
 		}
 	}
 	expect := func(code string, errs ...error) {
@@ -201,7 +203,8 @@ func TestRolesAndTenantsAreKeptApart(t *testing.T) {
 	expect("forbidden", append(changes(ownerOf("db")), f.Delete(ctx, ownerOf("db"), "net", catalog.AnyEdition))...)
 	expect("forbidden", errorOf(f.Register(ctx, ownerOf("db"), module.New{Name: "db"})))
 	expect("not_found", append(reads(foreigner), changes(foreigner)...)...)
-	expect("not_found", errorOf(f.Archive(ctx, "other", v.Digest)), errorOf(f.Resolve(ctx, "other", "net", "1.0.0")))
+	expect("not_found", errorOf(f.Archive(ctx, "other", v.Digest)),
+		errorOf(f.LookupVersion(ctx, "other", module.Pin{Module: "net", Version: "1.0.0"}, 0)))
 	expect("", append(reads(ownerOf("db")), changes(ownerOf("net"))...)...)
 }
 
