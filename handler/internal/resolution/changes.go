@@ -6,28 +6,46 @@ import (
 	"strings"
 )
 
-// Changes says in words what differs from an earlier resolution, such as "azurerm 4.74.0 → 4.81.0".
+// Changes says in words what a run would install that an earlier resolution did not, such as "azurerm 4.74.0 → 4.81.0".
 func (r Resolution) Changes(before Resolution) []string {
 	return slices.Concat(providerChanges(before.Providers, r.Providers), moduleChanges(before.Modules, r.Modules))
 }
 
 func providerChanges(before, after []Provider) (changes []string) {
-	earlier := map[string]Provider{}
+	// A resolution can hold both engines' builds of a provider, and the engine can change. So a provider is compared
+	// with the entry that has its source, or else with one that has its name.
+	bySource, byName := map[string]Provider{}, map[string]Provider{}
 	for _, p := range before {
-		earlier[p.Name()] = p
+		bySource[p.Source], byName[p.Name()] = p, p
 	}
 	for _, p := range after {
-		was, known := earlier[p.Name()]
-		switch {
-		case !known:
-			changes = append(changes, fmt.Sprintf("%s %s is new", p.Name(), p.Version))
-		case was.Version != p.Version:
-			changes = append(changes, fmt.Sprintf("%s %s → %s", p.Name(), was.Version, p.Version))
-		case !slices.ContainsFunc(p.Hashes, func(hash string) bool { return slices.Contains(was.Hashes, hash) }):
-			changes = append(changes, fmt.Sprintf("%s %s has other checksums", p.Name(), p.Version))
+		was, known := bySource[p.Source]
+		if !known {
+			was = byName[p.Name()]
+		}
+		if change := p.changeFrom(was); change != "" && !slices.Contains(changes, change) {
+			changes = append(changes, change)
 		}
 	}
 	return changes
+}
+
+// changeFrom takes the zero value for a provider that is new, and returns "" if nothing has changed.
+func (p Provider) changeFrom(was Provider) string {
+	added := slices.DeleteFunc(slices.Clone(p.Hashes), func(hash string) bool { return slices.Contains(was.Hashes, hash) })
+	switch {
+	case was.Source == "":
+		return fmt.Sprintf("%s %s is new", p.Name(), p.Version)
+	case was.Version != p.Version:
+		return fmt.Sprintf("%s %s → %s", p.Name(), was.Version, p.Version)
+	case len(added) == 0:
+		return ""
+	case len(added) == len(p.Hashes):
+		return fmt.Sprintf("%s %s has other checksums", p.Name(), p.Version)
+	default:
+		// A package need match only one checksum, so each further one lets in another package.
+		return fmt.Sprintf("%s %s has further checksums", p.Name(), p.Version)
+	}
 }
 
 func moduleChanges(before, after []Module) (changes []string) {

@@ -79,7 +79,8 @@ func (r Resolution) Fingerprint() string {
 	var lines []string
 	for _, p := range r.Providers {
 		if !p.Locked {
-			lines = append(lines, fmt.Sprintf("provider %q %q %q", p.Source, p.Version, p.Hashes))
+			hashes := slices.Sorted(slices.Values(p.Hashes))
+			lines = append(lines, fmt.Sprintf("provider %q %q %q", p.Source, p.Version, hashes))
 		}
 	}
 	for _, m := range r.Modules {
