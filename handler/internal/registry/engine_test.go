@@ -27,6 +27,7 @@ func (f fixture) publishNested() {
 		dir + "/main.tf": "module \"common\" { source = \"../../common\" }\nmodule \"sub\" { source = \"./sub\" }\n" +
 			`output "said" { value = "${module.common.said}+${module.sub.said}" }`,
 		dir + "/sub/main.tf": `output "said" { value = "sub" }`,
+		"other/prod.tfvars":  "size = 1",
 		"common/main.tf":     `output "said" { value = "common" }`,
 	})
 	origin := module.Origin{Repository: source.Repository{URL: repo.Dir}, Path: dir}
@@ -84,12 +85,11 @@ func TestTheEnginesDiscoverTheRegistryAndInstallFromIt(t *testing.T) {
 func TestTheEnginesInstallOverPlainHTTPWithAHostBlock(t *testing.T) {
 	f := newFixture(t, httptest.NewServer)
 	f.publishNested()
-	f.revoke("1.0.0")
 	host := registry.Host(f.server.URL)
 	root := call("a", registry.Address(f.server.URL, "network"), "1.0.0") + `output "said" { value = module.a.said }`
 	services := fmt.Sprintf("host %q {\nservices = { \"modules.v1\" = %q }\n}", host,
 		f.server.URL+"/api/registry/modules/")
-	token := "TF_TOKEN_" + strings.ReplaceAll(host, ".", "_") + "=" + f.admit("1.0.0")
+	token := "TF_TOKEN_" + strings.ReplaceAll(host, ".", "_") + "=member"
 	for _, engine := range testenv.Engines(t) {
 		assert.Equal(t, "common+sub", apply(t, engine, root, services, token), engine.Name)
 	}

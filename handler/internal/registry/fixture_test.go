@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -55,7 +54,7 @@ func newFixture(t *testing.T, listen func(http.Handler) *httptest.Server) fixtur
 	t.Cleanup(f.server.Close)
 	ledger := evidence.NewLedger(f.store.Table, f.clock.Now)
 	f.modules = module.NewService(ledger, f.store.Blobs, moduletest.Host(), nil,
-		tenant.NewService(ledger, moduletest.Engines(t)))
+		tenant.NewService(ledger, moduletest.Engines(t)), nil)
 	f.Library = moduletest.NewLibrary(t, f.modules, acme)
 	f.registry = registry.New(registry.Config{
 		URL: f.server.URL + "/", Modules: f.modules, Now: f.clock.Now,
@@ -92,14 +91,6 @@ func (f fixture) stock() {
 func (f fixture) revoke(version string) {
 	_, err := f.modules.Revoke(f.t.Context(), owner, "network", version, "")
 	require.NoError(f.t, err)
-}
-
-// admit returns a runner's token for one version of "network", good for an hour.
-func (f fixture) admit(version string) string {
-	granted, err := f.registry.Admit(f.t.Context(), acme,
-		[]module.Pin{{Module: "network", Version: version}}, f.clock.Now().Add(time.Hour))
-	require.NoError(f.t, err)
-	return granted.Token
 }
 
 type answer struct {

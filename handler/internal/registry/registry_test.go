@@ -13,8 +13,6 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/catalog"
-	"github.com/plangate/plangate/handler/internal/module"
-	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/registry"
 	"github.com/plangate/plangate/handler/internal/store"
 )
@@ -34,7 +32,7 @@ func TestAMemberGetsApprovedAndDeprecatedVersionsOnly(t *testing.T) {
 	assert.Equal(t, "# 1.1.0", string(served["main.tf"].Data))
 
 	for token, status := range map[string]int{
-		"": http.StatusUnauthorized, "unknown": http.StatusUnauthorized, "plangate-registry.": http.StatusUnauthorized,
+		"": http.StatusUnauthorized, "unknown": http.StatusUnauthorized,
 		"roleless": http.StatusForbidden, "outsider": http.StatusNotFound,
 	} {
 		assert.Equal(t, status, f.get(token, "network/any/versions").status, token)
@@ -46,11 +44,9 @@ func TestALinkEndsWithItsTimeOrWithARevocation(t *testing.T) {
 	f := newFixture(t, httptest.NewServer)
 	f.stock()
 	lasting := f.link("member", "1.2.0")
-	revoked := []string{f.link("member", "1.1.0"), f.link(f.admit("1.1.0"), "1.1.0")}
+	revoked := f.link("member", "1.1.0")
 	f.revoke("1.1.0")
-	for _, link := range revoked {
-		assert.Equal(t, http.StatusForbidden, f.get("", link).status)
-	}
+	assert.Equal(t, http.StatusForbidden, f.get("", revoked).status)
 	f.clock.Advance(5*time.Minute - time.Second)
 	assert.Equal(t, http.StatusOK, f.get("", lasting).status)
 	f.clock.Advance(time.Second)
@@ -72,38 +68,23 @@ func TestAnAlteredLinkOpensNothingAndStoresNothing(t *testing.T) {
 	for _, link := range []string{
 		address, altered("1.2.0", "1.4.0"), altered(acme, "stranger"), altered(acme, ""),
 		strings.Replace(address, "1.2.0", "1.4.0", 1) + "?ticket=" + ticket,
-		address + "?ticket=" + strings.TrimPrefix(f.admit("1.2.0"), "plangate-registry."),
 	} {
 		assert.Equal(t, http.StatusForbidden, f.get("", link).status, link)
 	}
-	assert.Equal(t, http.StatusUnauthorized, f.get("plangate-registry."+ticket, "network/any/versions").status)
+	assert.Equal(t, http.StatusUnauthorized, f.get(ticket, "network/any/versions").status, "a ticket is no token")
 	rows, err := f.store.Table.List(t.Context(), catalog.Partition("stranger"), store.Range{})
 	require.NoError(t, err)
 	assert.Empty(t, rows)
 }
 
-func TestARunnersTokenOpensItsVersionsAndNothingElse(t *testing.T) {
+func TestAMemberGetsTheModulesFilesAndNotItsWholeCommit(t *testing.T) {
 	f := newFixture(t, httptest.NewServer)
-	f.stock()
-	f.Publish("net", "1.0.0", files{"main.tf": ""})
-	token := f.admit("v1.0.0")
-	assert.Equal(t, []string{"1.0.0"}, f.versions(token))
-	assert.Equal(t, http.StatusOK, f.get("", f.link(token, "1.0.0")).status, "a destroy needs a revoked version")
-	for _, closed := range []string{
-		"network/any/1.2.0/download", "net/any/versions", "net/any/1.0.0/download", "nothing/any/versions",
-	} {
-		assert.Equal(t, http.StatusForbidden, f.get(token, closed).status, closed)
-	}
-	f.clock.Advance(time.Hour)
-	assert.Equal(t, http.StatusUnauthorized, f.get(token, "network/any/versions").status)
-
-	for version, code := range map[string]string{
-		"1.3.0": "module_not_approved", "1.4.0": "module_not_approved", "9.0.0": "not_found",
-	} {
-		pinned := []module.Pin{{Module: "network", Version: version}}
-		_, err := f.registry.Admit(t.Context(), acme, pinned, f.clock.Now().Add(time.Hour))
-		assert.Equal(t, code, problem.Code(err), version)
-	}
+	f.publishNested()
+	link, _, _ := strings.Cut(f.link("member", "1.0.0"), "//my modules")
+	_, ticket, _ := strings.Cut(f.link("member", "1.0.0"), "?")
+	served, err := archive.Read(f.get("", link+"?"+ticket).body)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"common/main.tf", "my modules/réseau/main.tf", "my modules/réseau/sub/main.tf"}, served.Names())
 }
 
 func TestAnAddressHasAHostThatTheEnginesAccept(t *testing.T) {

@@ -33,7 +33,6 @@ func (r *renderer) lock() []byte {
 			r.faults.Add(field, "is locked twice")
 		case !versionShape.MatchString(provider.Version):
 			r.faults.Add(field, "%.40q is not an exact version", provider.Version)
-
 		}
 		lines := []string{"version = " + quote(provider.Version), "hashes = ["}
 		for _, hash := range slices.Compact(slices.Sorted(slices.Values(provider.Hashes))) {

@@ -49,7 +49,7 @@ func TestUsersTextReachesNoConfigurationFile(t *testing.T) {
 		}},
 		Calls: []Call{{Key: "a", Archive: digest}, {
 			Key: "b", Archive: digest, Inputs: values(t, `{"x": "USER", "y": {"USER": [null, "USER"]}}`),
-			References: []Reference{{Path: []string{"y", "USER", "0"}, Key: "a", Output: "id"}},
+			References: []Reference{{Path: []string{"y", "USER", "0"}, Key: "a", Output: `ids["USER"] /* USER */`}},
 			Secrets: map[string]SecretInput{
 				"kept":       {Value: json.RawMessage(`"USER kept"`)},
 				"short-life": {Value: json.RawMessage(`"USER fleeting"`), Ephemeral: true},
@@ -154,7 +154,8 @@ func TestAFaultySpecIsRefusedNamingTheFault(t *testing.T) {
 		"still in use":               func(s *Spec) { s.Forget = []string{"a"} },
 		"imports[0].to":              func(s *Spec) { s.Imports = []Import{{To: "module.a"}} },
 		"moves[0].from":              func(s *Spec) { s.Moves = []Move{{From: injection, To: "module.a"}} },
-		"no checksum":                func(s *Spec) { s.Providers[0].Hashes = nil },
+		"not a checksum":             func(s *Spec) { s.Providers[0].Hashes = []string{injection} },
+		"not an output":              func(s *Spec) { refer(s, "x"); s.Calls[0].References[0].Output = injection },
 		"not an exact version":       func(s *Spec) { s.Providers[0].Version = ">= 1" },
 		"not a full address":         func(s *Spec) { s.Providers[0].Source = "hashicorp/random" },
 		"credentials have no":        func(s *Spec) { s.Aliases = []Alias{{"p", random, nil, []string{"token"}}} },
@@ -198,9 +199,15 @@ func TestAnAddressIsRewrittenFromItsParts(t *testing.T) {
 	}
 }
 
-func TestAnEngineWithoutEphemeralVariablesIsRefused(t *testing.T) {
+func TestAnEngineThatIsTooOldForTheJobIsRefused(t *testing.T) {
 	assert.ErrorContains(t, CheckEngine("opentofu", "1.10.9"), "choose 1.11.0 or later")
+	assert.ErrorContains(t, CheckEngine("terraform", "1.5.6"), "choose 1.5.7 or later")
 	assert.ErrorContains(t, CheckEngine("terraform", "1.15"), "not an exact version")
 	assert.ErrorContains(t, CheckEngine("pulumi", "3.0.0"), "not an engine")
-	assert.NoError(t, CheckEngine("terraform", "1.10.0"))
+	assert.NoError(t, CheckEngine("terraform", "1.5.7"))
+
+	_, err := Render(Spec{}, Target{Engine: "terraform", EngineVersion: "1.9.8", Backend: "local"})
+	assert.ErrorContains(t, err, "has no ephemeral variables")
+	_, err = Render(Spec{}, Target{Engine: "terraform", EngineVersion: "1.10.0", Backend: "local"})
+	assert.NoError(t, err)
 }
