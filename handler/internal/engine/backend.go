@@ -30,23 +30,24 @@ func backendArguments(settings map[string]string) (args []string) {
 // ErrNoState means that there is nothing where a state was expected.
 var ErrNoState = errors.New("there is no state")
 
+const defaultWorkspace = "default"
+
 var noWorkspace = regexp.MustCompile(`selected\s+workspace\s+\S+\s+does\s+not\s+exist`)
 
-// Init installs the providers, completes the lock file, and opens the backend in its workspace. If a state is
-// expected and holds nothing, the error is [ErrNoState].
+// Init installs the providers, completes the lock file, and opens the backend in its workspace, which it creates if
+// need be. If a state is expected and holds nothing, the error is [ErrNoState].
 func (e *Engine) Init(ctx context.Context, backend protocol.Backend, expectState bool) error {
-	if err := e.chooseWorkspace(backend.Workspace); err != nil {
+	exists, err := e.initWorkspace(ctx, backend)
+	if err != nil {
 		return err
 	}
-	err := e.initialize(ctx, backendArguments(backend.Settings)...)
-	if err != nil && noWorkspace.MatchString(err.Error()) {
+	if !exists {
 		if expectState {
 			return ErrNoState
 		}
-		err = e.initNewWorkspace(ctx, backend)
-	}
-	if err != nil {
-		return err
+		if err := e.createWorkspace(ctx, backend); err != nil {
+			return err
+		}
 	}
 	if err := e.CheckBackend(backend); err != nil || !expectState {
 		return err
@@ -54,27 +55,44 @@ func (e *Engine) Init(ctx context.Context, backend protocol.Backend, expectState
 	return e.requireState(ctx)
 }
 
+// initWorkspace runs init in the backend's workspace. If that does not exist, the engines fail, or else move to the
+// default workspace without a word if that is the only one.
+func (e *Engine) initWorkspace(ctx context.Context, backend protocol.Backend) (exists bool, _ error) {
+	if err := e.chooseWorkspace(backend.Workspace); err != nil {
+		return false, err
+	}
+	err := e.initialize(ctx, backendArguments(backend.Settings)...)
+	if err != nil && noWorkspace.MatchString(err.Error()) {
+		return false, nil
+	}
+	return e.workspace() == cmp.Or(backend.Workspace, defaultWorkspace), err
+}
+
+func (e *Engine) createWorkspace(ctx context.Context, backend protocol.Backend) error {
+	// Only an open backend takes a new workspace.
+	if _, err := e.initWorkspace(ctx, protocol.Backend{Settings: backend.Settings}); err != nil {
+		return err
+	}
+	const command = "workspace new"
+	args := slices.Concat([]string{"-no-color"}, e.varFiles(command), []string{backend.Workspace})
+	_, err := e.runIn(ctx, e.env, command, args)
+	return err
+}
+
 func (e *Engine) workspaceFile() string { return filepath.Join(e.config.Dir, DataDir, "environment") }
+
+// workspace returns the one that the next command will use.
+func (e *Engine) workspace() string {
+	chosen, _ := os.ReadFile(e.workspaceFile()) // Without the file it is the default.
+	return cmp.Or(strings.TrimSpace(string(chosen)), defaultWorkspace)
+}
 
 // chooseWorkspace comes before init, which installs the providers that the chosen workspace's state needs.
 func (e *Engine) chooseWorkspace(name string) error {
 	if err := os.MkdirAll(filepath.Dir(e.workspaceFile()), 0o700); err != nil {
 		return err
 	}
-	return os.WriteFile(e.workspaceFile(), []byte(cmp.Or(name, "default")), 0o600)
-}
-
-func (e *Engine) initNewWorkspace(ctx context.Context, backend protocol.Backend) error {
-	if err := e.chooseWorkspace(""); err != nil {
-		return err
-	}
-	if err := e.initialize(ctx, backendArguments(backend.Settings)...); err != nil {
-		return err
-	}
-	const command = "workspace new"
-	_, err := e.runIn(ctx, e.env, command, slices.Concat([]string{"-no-color"}, e.varFiles(command),
-		[]string{backend.Workspace}))
-	return err
+	return os.WriteFile(e.workspaceFile(), []byte(cmp.Or(name, defaultWorkspace)), 0o600)
 }
 
 // requireState goes by the state's content, because the azurerm backend writes an empty one wherever it finds none.
@@ -108,9 +126,7 @@ func (e *Engine) CheckBackend(wanted protocol.Backend) error {
 }
 
 func (e *Engine) backendFault(wanted protocol.Backend) string {
-	chosen, _ := os.ReadFile(e.workspaceFile()) // Without the file it is the default.
-	workspace := cmp.Or(strings.TrimSpace(string(chosen)), "default")
-	if workspace != cmp.Or(wanted.Workspace, "default") {
+	if workspace := e.workspace(); workspace != cmp.Or(wanted.Workspace, defaultWorkspace) {
 		return fmt.Sprintf("the workspace is %.80q", workspace)
 	}
 	var record struct {

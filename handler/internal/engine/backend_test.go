@@ -12,16 +12,17 @@ import (
 	"github.com/plangate/plangate/handler/internal/testenv"
 )
 
-func TestOnlyTheWantedBackendInTheDefaultWorkspacePassesAsInEffect(t *testing.T) {
+func TestOnlyTheWantedBackendAndWorkspacePassAsInEffect(t *testing.T) {
 	eachEngine(t, func(t *testing.T, installed testenv.Engine) {
 		dir := rootWith(t, "terraform {\nbackend \"local\" { workspace_dir = \"w\" }\n}", "")
-		driver := open(t, installed.Path, dir)
+		driver := open(t, installed, dir)
 		check := func(kind, path, workspaces string) error {
 			settings := map[string]string{"path": path, "workspace_dir": workspaces}
 			return driver.CheckBackend(protocol.Backend{Type: kind, Settings: settings})
 		}
 		assert.ErrorContains(t, check("local", "state", "w"), "recorded none")
-		require.NoError(t, driver.Init(t.Context(), map[string]string{"path": "state"}))
+		partly := protocol.Backend{Type: "local", Settings: map[string]string{"path": "state"}}
+		require.ErrorContains(t, driver.Init(t.Context(), partly, false), "its workspace_dir differs")
 		assert.NoError(t, check("local", "state", "w"))
 		assert.ErrorContains(t, check("azurerm", "state", "w"), `of the type "local"`)
 		assert.ErrorContains(t, check("local", "other", "w"), "its path differs")

@@ -56,27 +56,33 @@ func (e *Engine) read(ctx context.Context, into any, command string, args ...str
 	return printed, json.Unmarshal(printed, into)
 }
 
-// varFiles returns the arguments that give a command the variables, if it takes them. OpenTofu reads them whenever it
-// loads the configuration: for module sources, for_each on a provider, and encryption. Terraform does from 1.15 on.
+// varFiles returns the arguments that give a command the variables, if it takes them.
 func (e *Engine) varFiles(command string) (args []string) {
-	isTofu := e.program.Name == protocol.OpenTofu
-	var takes bool
-	switch command {
-	case "plan":
-		takes = true
-	case "apply":
-		takes = e.config.Ephemeral || isTofu && e.config.Handwritten
-	case "get", "init", "validate", "show", "state pull":
-		takes = e.config.Handwritten && e.since("1.15.0")
-	case "workspace new":
-		takes = e.config.Handwritten && isTofu
-	}
-	if takes {
+	if e.takesVariables(command) {
 		for _, file := range e.config.VarFiles {
 			args = append(args, "-var-file="+file)
 		}
 	}
 	return args
+}
+
+// takesVariables reports whether a command needs the variables. OpenTofu reads them whenever it loads the
+// configuration: for module sources, for_each on a provider, and encryption. Terraform does for module sources, from
+// 1.15 on, and refuses the flag elsewhere. A generated root module has none of these.
+func (e *Engine) takesVariables(command string) bool {
+	isTofu := e.program.Name == protocol.OpenTofu
+	switch command {
+	case "plan":
+		return true
+	case "apply":
+		return e.config.Ephemeral || e.config.Handwritten && isTofu
+	case "get", "init", "validate", "show", "state pull":
+		return e.config.Handwritten && e.since("1.15.0")
+	case "workspace new":
+		return e.config.Handwritten && isTofu
+	default:
+		return false
+	}
 }
 
 // since reports whether the engine has what a release of Terraform brought. Every OpenTofu that is run has all of it.

@@ -39,10 +39,11 @@ func eachEngine(t *testing.T, test func(*testing.T, testenv.Engine)) {
 	}
 }
 
-func open(t *testing.T, path, dir string) *Engine {
+func open(t *testing.T, installed testenv.Engine, dir string) *Engine {
 	t.Helper()
 	machine := append(testenv.EngineEnv(t), "PATH="+os.Getenv("PATH"))
-	driver, err := New(Program{Path: path}, Config{Dir: dir, Home: dir, Machine: machine, Progress: func(string) {}})
+	program := Program{Engine: protocol.Engine{Name: installed.Name, Version: installed.Version}, Path: installed.Path}
+	driver, err := New(program, Config{Dir: dir, Home: dir, Machine: machine, Progress: func(string) {}})
 	require.NoError(t, err)
 	return driver
 }
@@ -50,17 +51,17 @@ func open(t *testing.T, path, dir string) *Engine {
 func rootWith(t *testing.T, configuration, lock string) string {
 	t.Helper()
 	dir := t.TempDir()
-	for name, content := range map[string]string{"main.tf": configuration, rootmodule.LockFile: lock, "v.json": "{}"} {
+	for name, content := range map[string]string{"main.tf": configuration, rootmodule.LockFile: lock} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
 	return dir
 }
 
 func initAndPlan(ctx context.Context, driver *Engine) error {
-	if err := driver.Init(ctx, nil); err != nil {
+	if err := driver.InitWithoutBackend(ctx); err != nil {
 		return err
 	}
-	return driver.Plan(ctx, PlanOptions{VarFile: "v.json", Out: "saved"})
+	return driver.Plan(ctx, PlanOptions{Out: "saved"})
 }
 
 func exists(dir, name string) bool {
@@ -82,7 +83,7 @@ func TestAKilledRunnersEngineSavesAndUnlocksTheState(t *testing.T) {
 	eachEngine(t, func(t *testing.T, installed testenv.Engine) {
 		const lockInfo = ".terraform.tfstate.lock.info"
 		dir := rootWith(t, waiting, "")
-		driver := open(t, installed.Path, dir)
+		driver := open(t, installed, dir)
 		require.NoError(t, initAndPlan(t.Context(), driver))
 		self, err := os.Executable()
 		require.NoError(t, err)
@@ -92,7 +93,7 @@ func TestAKilledRunnersEngineSavesAndUnlocksTheState(t *testing.T) {
 		require.Eventually(t, func() bool { return exists(dir, "started") }, patience, 20*time.Millisecond)
 
 		var failure *Failure
-		require.ErrorAs(t, driver.Plan(t.Context(), PlanOptions{VarFile: "v.json", Out: "other"}), &failure)
+		require.ErrorAs(t, driver.Plan(t.Context(), PlanOptions{Out: "other"}), &failure)
 		holder, err := os.ReadFile(filepath.Join(dir, lockInfo))
 		require.NoError(t, err)
 		assert.Contains(t, string(holder), `"ID":"`+failure.StateLock+`"`, "a lock in the way is reported by its id")
@@ -108,19 +109,22 @@ func TestAKilledRunnersEngineSavesAndUnlocksTheState(t *testing.T) {
 
 func TestALockOfAnotherPlatformFailsWithTheCommandToRun(t *testing.T) {
 	eachEngine(t, func(t *testing.T, installed testenv.Engine) {
-		for _, foreign := range []string{"h1:" + strings.Repeat("A", 43) + "=", "zh:" + strings.Repeat("0", 64)} {
-			lock := regexp.MustCompile(`h1:[^"]+`).ReplaceAllString(installed.LockFile(t, "random"), foreign)
-			dir := rootWith(t, `resource "random_pet" "a" {}`, lock)
-			assert.ErrorContains(t, initAndPlan(t.Context(), open(t, installed.Path, dir)),
-				filepath.Base(installed.Path)+" providers lock -platform="+runtime.GOOS+"_"+runtime.GOARCH)
-		}
+		foreign := "h1:" + strings.Repeat("A", 43) + `=", "zh:` + strings.Repeat("0", 64)
+		lock := regexp.MustCompile(`h1:[^"]+`).ReplaceAllString(installed.LockFile(t, "random"), foreign)
+		dir := rootWith(t, `resource "random_pet" "a" {}`, lock)
+		assert.ErrorContains(t, initAndPlan(t.Context(), open(t, installed, dir)),
+			filepath.Base(installed.Path)+" providers lock -platform="+runtime.GOOS+"_"+runtime.GOARCH)
 	})
 }
 
-func TestAProviderThatIsNotLockedIsNotInstalled(t *testing.T) {
+func TestInitDownloadsNoModule(t *testing.T) {
 	eachEngine(t, func(t *testing.T, installed testenv.Engine) {
-		dir := rootWith(t, `resource "random_pet" "a" {}`, "")
-		assert.ErrorContains(t, open(t, installed.Path, dir).Init(t.Context(), nil), "read-only")
+		repo := testenv.NewRepo(t)
+		repo.Commit(map[string]string{"main.tf": ""})
+		driver := open(t, installed, rootWith(t, `module "a" { source = "git::file://`+repo.Dir+`" }`, ""))
+		require.ErrorContains(t, driver.InitWithoutBackend(t.Context()), "Module not installed")
+		require.NoError(t, driver.GetModules(t.Context()))
+		assert.NoError(t, driver.InitWithoutBackend(t.Context()))
 	})
 }
 
@@ -137,7 +141,8 @@ func TestTheEngineGetsNothingOfTheRunnersOwnEnvironment(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{
 		"PATH": "/bin", "HTTPS_PROXY": "proxy", "TF_CLI_CONFIG_FILE": "/rc", "HOME": "/private",
-		"CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1", "ARM_CLIENT_ID": "id", "TF_VAR_a": "b",
+		"CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1", "GIT_TERMINAL_PROMPT": "0",
+		"ARM_CLIENT_ID": "id", "TF_VAR_a": "b",
 	}, env)
 
 	config.Credentials["TF_LOG"] = "trace"

@@ -61,7 +61,8 @@ func (e *Engine) Validate(ctx context.Context) ([]protocol.Finding, error) {
 	if len(findings) > 0 {
 		return findings, nil
 	}
-	// It exits with an error whenever it has one to report. That places a fault which init could only print.
+	// Before Terraform 1.9, init reports a fault only as text, so validate is asked for its place even if init has
+	// failed. It exits with an error whenever it has one to report.
 	printed, err := e.output(ctx, "validate", "-json")
 	var report tfjson.ValidateOutput
 	if unread := json.Unmarshal(printed, &report); unread != nil {
@@ -76,6 +77,10 @@ func (e *Engine) Validate(ctx context.Context) ([]protocol.Finding, error) {
 }
 
 func validateFinding(severity, summary, detail string, at *tfjson.Range) protocol.Finding {
+	if variable, unset := strings.CutPrefix(summary, "Failed to request input from user for variable "); unset {
+		summary = variable + " has no value, and OpenTofu needs it to load the configuration."
+		detail = "Give it a default, or set it as a plain variable: a validation gets no secret."
+	}
 	return newFinding(protocol.ToolValidate, severity, summary+"\n"+detail, at)
 }
 

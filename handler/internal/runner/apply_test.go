@@ -37,6 +37,7 @@ resource "terraform_data" "uses" {
   }
 }
 output "name" { value = "the-vault" }
+output "parts" { value = { subnets = { "$${x} \"y\"" = { ids = ["first", "second"] } } } }
 output "url" { value = "db://${var.password}:${random_password.made.result}@host" }
 output "key" {
   value     = "declared sensitive"
@@ -65,10 +66,11 @@ func TestInputsArriveAsTypedSecretsStayInAndARemovedResourceIsForgotten(t *testi
 			"fleeting": {Value: json.RawMessage(`{"token": "${` + marker + `-fleeting}"}`), Ephemeral: true},
 		}
 		echo := d.call("my-echo", echoModule, `{"text": `+typed+`, "number": 9007199254740993,
-			"nested": {`+typed+`: [9007199254740993, null, `+typed+`], "none": null}}`)
+			"nested": {`+typed+`: [9007199254740993, null, `+typed+`], "none": null, "part": null}}`)
 		echo.Outputs = []rootmodule.Output{{Name: "got"}}
 		echo.References = []rootmodule.Reference{
 			{Path: []string{"nested", `${file("/etc/hostname")}`, "1"}, Key: "vault", Output: "name"},
+			{Path: []string{"nested", "part"}, Key: "vault", Output: `parts.subnets["$${x} \"y\""].ids[1]`},
 		}
 		root := rootmodule.Spec{
 			Calls: []rootmodule.Call{vault, echo}, Providers: []rootmodule.Provider{random},
@@ -88,7 +90,7 @@ func TestInputsArriveAsTypedSecretsStayInAndARemovedResourceIsForgotten(t *testi
 		assert.Equal(t, new(3), create.result.Managed)
 		//nolint:testifylint // JSONEq would round the number.
 		assert.Equal(t, `{"my-echo":{"got":{"value":[`+typed+`,9007199254740993,`+
-			`{`+typed+`:[9007199254740993,"the-vault",`+typed+`],"none":null}]}},`+
+			`{`+typed+`:[9007199254740993,"the-vault",`+typed+`],"none":null,"part":"second"}]}},`+
 			`"vault":{"key":{"sensitive":true},"name":{"value":"the-vault"},`+
 			`"url":{"value":"db://[redacted]:[redacted]@host"}}}`, compactJSON(create.result.Outputs))
 		assert.Equal(t, "${"+marker+"-fleeting} "+marker+"-connection \n", content(t, d.path("seen")))

@@ -144,6 +144,12 @@ func TestAzure(t *testing.T) {
 				testRescue(t, d.inAzure(cloud, nil, way))
 			})
 		}
+		on("a named workspace is made, adopted and unlocked", engine, false, func(t *testing.T, d *deployment) {
+			testWorkspace(t, d.inAzure(cloud, nil, bySecret))
+		})
+		on("an adopted key with nothing behind it fails each time", engine, false, func(t *testing.T, d *deployment) {
+			testEmptyAdoption(t, d.inAzure(cloud, nil, bySecret))
+		})
 		on("an interrupt unlocks, and so does a stranded lock's id", engine, false, func(t *testing.T, d *deployment) {
 			testUnlock(t, d.inAzure(cloud, []rootmodule.Provider{d.provider("random")}, byOIDC))
 		})
@@ -225,5 +231,47 @@ func testUnlock(t *testing.T, a *azure) {
 		unlock.job.StateLock = given
 		assert.Equal(t, given == id, unlock.run(t.Context()) == nil)
 		assert.Equal(t, given != id, a.container.Locked(stateKey))
+	}
+}
+
+func (a *azure) inWorkspace(kind protocol.Kind, workspace string, adopted bool) *operation {
+	op := a.fromRepository(kind, map[string]string{
+		"infra/main.tf": `resource "terraform_data" "a" { input = "in ${terraform.workspace}" }`,
+	})
+	op.job.Backend.Workspace, op.job.ExpectState = workspace, adopted
+	return op
+}
+
+func testWorkspace(t *testing.T, a *azure) {
+	const blob = stateKey + "env:prod"
+	// The engines take a missing workspace in one way if there are others, and in another if there are none.
+	for _, workspace := range []string{"test", "prod"} {
+		missing := a.inWorkspace(protocol.Plan, workspace, true)
+		require.Error(t, missing.run(t.Context()))
+		assert.Contains(t, missing.result.Error, `in the workspace "`+workspace+`", and there is no state`)
+
+		require.NoError(t, a.inWorkspace(protocol.Apply, workspace, false).run(t.Context()))
+		assert.Contains(t, a.container.Read(stateKey+"env:"+workspace), `"in `+workspace+`"`)
+	}
+	assert.NotContains(t, a.container.Read(stateKey), "terraform_data")
+
+	adopted := a.inWorkspace(protocol.Plan, "prod", true)
+	require.NoError(t, adopted.run(t.Context()))
+	require.NotNil(t, adopted.report.Unchanged)
+	assert.Equal(t, new(1), adopted.report.Unchanged.Managed)
+
+	unlock := a.operation(protocol.Unlock, rootmodule.Spec{})
+	unlock.job.Backend.Workspace, unlock.job.StateLock = "prod", a.container.Strand(blob)
+	require.NoError(t, unlock.run(t.Context()))
+	assert.False(t, a.container.Locked(blob))
+}
+
+// testEmptyAdoption runs twice, because the backend leaves an empty state where it has found none.
+func testEmptyAdoption(t *testing.T, a *azure) {
+	for range 2 {
+		op := a.inWorkspace(protocol.Plan, "", true)
+		require.Error(t, op.run(t.Context()))
+		assert.Contains(t, op.result.Error, `adopts the key "`+stateKey+`", and there is no state`)
+		assert.Empty(t, op.report.Plan)
 	}
 }

@@ -3,6 +3,7 @@ package runner
 import (
 	"archive/zip"
 	"bytes"
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -29,15 +30,12 @@ func TestEachCIIsToldToMaskEverySecretLineByLine(t *testing.T) {
 	} {
 		d := newDeployment(t, testenv.Engines(t)[0])
 		d.azureDevOps = azureDevOps
-		d.credentials = protocol.Credentials{
-			Secrets:  []string{"{\r\n" + marker + "-one%0A\r\n" + marker + "-two\r\n}"},
-			Registry: &protocol.RegistryAccess{Token: marker + "-registry"},
-			Git:      []protocol.GitAccess{{Password: marker + "-git"}},
-		}
+		d.credentials.Secrets = []string{"{\r\n" + marker + "-one%0A\r\n" + marker + "-two\r\n}"}
 		op := d.operation("::error::unknown", rootmodule.Spec{})
+		op.job.Source = &protocol.Source{Secrets: map[string]json.RawMessage{"a": []byte(`["` + marker + `-variable"]`)}}
 		op.job.Title = "##vso[task.complete]\n::stop-commands::x"
 		require.Error(t, op.run(t.Context()))
-		for _, secret := range []string{"-one" + want[1] + "0A", "-two", "-registry", "-git", "-bearer"} {
+		for _, secret := range []string{"-one" + want[1] + "0A", "-two", "-variable", "-bearer"} {
 			assert.Contains(t, op.masked, want[0]+marker+secret)
 		}
 		assert.NotContains(t, op.masked, want[0]+"{")

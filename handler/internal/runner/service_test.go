@@ -24,6 +24,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/cloudtest"
 	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/rootmodule"
 	"github.com/plangate/plangate/handler/internal/testenv"
 )
@@ -45,6 +46,8 @@ type deployment struct {
 	cloud *cloudtest.Cloud
 	// azureDevOps is false for GitHub.
 	azureDevOps bool
+	// supplied holds the packages that the service has for module calls, by their source.
+	supplied map[string]resolution.Module
 	// env adds to the runner's environment.
 	env []string
 }
@@ -193,6 +196,15 @@ func (o *operation) routes() http.Handler {
 	mux.HandleFunc("/token", o.serveToken)
 	mux.HandleFunc("GET /api/callbacks/op/archives/{digest}", func(w http.ResponseWriter, r *http.Request) {
 		_, _ = w.Write(o.archives[r.PathValue("digest")])
+	})
+	mux.HandleFunc("POST /api/callbacks/op/modules", func(w http.ResponseWriter, r *http.Request) {
+		var request protocol.ModuleRequest
+		assert.NoError(o.t, json.NewDecoder(r.Body).Decode(&request))
+		var answer protocol.ModuleAnswer
+		if module, has := o.supplied[request.Source]; has {
+			answer.Module = &module
+		}
+		_, _ = io.WriteString(w, compactJSON(answer))
 	})
 	mux.HandleFunc("POST /api/callbacks/op/heartbeat", func(w http.ResponseWriter, _ *http.Request) {
 		status, cancel := o.answerHeartbeat()

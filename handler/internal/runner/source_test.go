@@ -5,10 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +16,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/rootmodule"
 	"github.com/plangate/plangate/handler/internal/runner/callback"
 	"github.com/plangate/plangate/handler/internal/testenv"
@@ -90,7 +88,7 @@ func TestARepositoryThatCannotBePlannedSaysWhy(t *testing.T) {
 		`"../../x": it is not in the repo`:   {varFile: "../../x"},
 		`"a.tfvars": the file is binary`:     {file: "infra/a.tfvars", text: "\x00\x00\x00\x01", varFile: "a.tfvars"},
 		"holds terraform.tfstate":            {file: "infra/terraform.tfstate", text: "{}"},
-		"run `tofu providers lock -platform": {file: "infra/unlocked.tf", text: `resource "random_pet" "a" {}`},
+		"module gone could not be installed": {file: "infra/a.tf", text: `module "gone" { source = "./gone" }`},
 	} {
 		op := d.fromRepository(protocol.Plan, map[string]string{"infra/main.tf": plainModule, cmp.Or(c.file, "x"): c.text})
 		op.job.Source.Path, op.job.Source.VariableFiles = cmp.Or(c.path, "infra"), strings.Fields(c.varFile)
@@ -99,62 +97,31 @@ func TestARepositoryThatCannotBePlannedSaysWhy(t *testing.T) {
 	}
 }
 
-// privateModules serves a module from a registry and another from git, each only to its credential.
-func (d *deployment) privateModules() string {
-	registry := http.NewServeMux()
-	registry.HandleFunc("/module.tar.gz", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = w.Write(pack(d.t, map[string]string{"main.tf": plainModule}))
-	})
-	registry.HandleFunc("/v1/team/plain/any/", func(w http.ResponseWriter, r *http.Request) {
-		assert.Equal(d.t, "Bearer "+marker+"-registry", r.Header.Get("Authorization"))
-		if strings.HasSuffix(r.URL.Path, "/versions") {
-			_, _ = io.WriteString(w, `{"modules": [{"versions": [{"version": "1.0.0"}]}]}`)
-			return
-		}
-		w.Header().Set("X-Terraform-Get", "/module.tar.gz")
-		w.WriteHeader(http.StatusNoContent)
-	})
-	server := httptest.NewServer(registry)
-	d.t.Cleanup(server.Close)
-
-	repo := testenv.NewRepo(d.t)
-	commit := repo.Commit(map[string]string{"main.tf": plainModule})
-	repo.Git("update-server-info")
-	files := http.StripPrefix("/team/plain.git", http.FileServer(http.Dir(filepath.Join(repo.Dir, ".git"))))
-	const password = marker + `-git '$(x) %s\`
-	d.cloud.Mount("git.test", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if name, given, _ := r.BasicAuth(); name == "reader" && given == password {
-			files.ServeHTTP(w, r)
-			return
-		}
-		w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
-		w.WriteHeader(http.StatusUnauthorized)
-	}))
-	d.credentials.Registry = &protocol.RegistryAccess{
-		Host: "my-registry.test:8443", URL: server.URL + "/v1", Token: marker + "-registry",
-	}
-	d.credentials.Git = []protocol.GitAccess{
-		{URL: "https://git.test/", Password: marker + "-wider"},
-		{URL: "https://git.test/team/plain", Username: "reader", Password: password},
-	}
-	return `
-		module "registry" {
-		  source  = "my-registry.test:8443/team/plain/any"
-		  version = "1.0.0"
-		}
-		module "git" { source = "git::https://git.test/team/plain.git?ref=` + commit + `" }`
-}
-
-func TestPrivateModulesAreFetchedWithCredentialsThatNoFileOrCodeSees(t *testing.T) {
+func TestPrivateModulesComeFromTheServiceAndTheirHostsAreNeverAsked(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, d *deployment) {
+		const library, git = "plangate.test/library/plain/any", "git::https://git.test/team/plain.git?ref=v1"
+		call := d.call("", plainModule, "{}")
+		d.supplied = map[string]resolution.Module{
+			library: {Library: "plain", Version: "1.2.0", Digest: call.Archive, Dir: call.Path},
+			git:     {Commit: strings.Repeat("a", 40), Digest: call.Archive, Dir: call.Path},
+		}
+		calls := `
+			module "library" {
+			  source  = "` + library + `"
+			  version = "~> 1.0"
+			}
+			module "git" { source = "` + git + `" }`
 		op := d.fromRepository(protocol.Apply, map[string]string{
-			"infra/modules.tf": d.privateModules(), "infra/" + rootmodule.LockFile: d.engine.LockFile(t, "null"),
+			"infra/modules.tf": calls, "infra/" + rootmodule.LockFile: d.engine.LockFile(t, "null"),
 			"infra/main.tf": `resource "null_resource" "looks" {
 			  provisioner "local-exec" { command = "(env; grep -rh MARK[E]R-[rgw] . ~; true) > ` + d.path("seen") + `" }
 			}`,
 		})
 		require.NoError(t, op.run(t.Context()))
 		assert.Equal(t, new(3), op.result.Managed)
+		assert.Equal(t, []string{
+			"module git is new: " + git + " commit aaaaaaaaaaaa", "module library is new: " + library + " 1.2.0",
+		}, resolution.Resolution{Modules: op.report.Resolution.Modules}.Changes(resolution.Resolution{}))
 		assert.Contains(t, content(t, d.path("seen")), "HOME=")
 		assert.NotRegexp(t, marker+"|ID_TOKEN_REQUEST", content(t, d.path("seen")))
 		assert.Empty(t, d.cloud.Refused())
