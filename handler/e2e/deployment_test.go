@@ -159,18 +159,18 @@ func TestModulesThatShareNoLockedProviderAreRefusedByName(t *testing.T) {
 	assert.ErrorContains(t, err, `"newer"`)
 }
 
-func TestPlangateSuppliesItsTagsOnTopOfTheResourcesOwn(t *testing.T) {
+func TestPlangateSuppliesOnlyTheTagsThatWereNotTyped(t *testing.T) {
 	s := newScene(t, "test")
 	s.deployer.Must("POST "+resources, devtest.Resource("own", "note", object{"tags": object{"Owner": "me", "team": "a"}}))
 	s.deployer.Must("POST "+resources, devtest.Resource("linked", "note", object{"tags": output("first.text")}))
 	s.deployer.Start("app", aPlan)
 	calls := s.NextRunner().Claimed().Job.Root.Calls
 	home := devtest.Answer[struct{ Home string }](s.deployer, "GET /modules/note/versions/1.0.0", nil).Home
-	supplied := `"environment": "test", "owner": "platform", "project": "tests",
+	supplied := `"environment": "test", "project": "tests",
 		"IaC Technology": "OpenTofu", "IaC Source": "` + home + `"`
 
-	assert.JSONEq(t, `{"tier": "default", `+supplied+`}`, string(calls[0].Inputs["tags"]))
-	assert.JSONEq(t, `{"team": "a", `+supplied+`}`, string(calls[1].Inputs["tags"]))
+	assert.JSONEq(t, `{"tier": "default", "owner": "platform", `+supplied+`}`, string(calls[0].Inputs["tags"]))
+	assert.JSONEq(t, `{"Owner": "me", "team": "a", `+supplied+`}`, string(calls[1].Inputs["tags"]))
 	assert.Equal(t, []string{"tags"}, calls[2].References[0].Path)
 }
 

@@ -65,6 +65,8 @@ func (m *machine) barePlan() func() time.Duration {
 	call := input.Root.Calls[0]
 	module, err := run.Archive(t.Context(), call.Archive)
 	require.NoError(t, err)
+	files, err := archive.Read(module)
+	require.NoError(t, err)
 	run.submit()
 	root, err := rootmodule.Render(input.Root, rootmodule.Target{
 		Engine: input.Engine.Name, EngineVersion: input.Engine.Version, Backend: input.Backend.Type,
@@ -79,7 +81,7 @@ func (m *machine) barePlan() func() time.Duration {
 		for name, text := range root.Files {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), text, 0o600))
 		}
-		require.NoError(t, archive.Extract(module, filepath.Join(dir, call.Dir())))
+		require.NoError(t, files.Write(filepath.Join(dir, call.Dir())))
 		started := time.Now()
 		for _, args := range [][]string{
 			append([]string{"init", "-json", "-lockfile=readonly"}, pairsOf("-backend-config=", input.Backend.Settings)...),

@@ -12,7 +12,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/arm"
 	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/github/githubtest"
 	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/testenv"
@@ -141,7 +140,7 @@ func TestAnOperationKeepsTheVersionOfAConnectionThatItPinned(t *testing.T) {
 	w.deployer().Refused("wrong_environment", newOperation, aPlan)
 }
 
-func TestARepositorysRunIsLentItsPrivateModulesAndHeldToItsReadOnlyAlias(t *testing.T) {
+func TestARepositorysRunIsSuppliedItsPrivateModulesAndHeldToItsReadOnlyAlias(t *testing.T) {
 	w := inGitHub(t)
 	host, _ := w.ci.(*gitHub)
 	w.deployBilling()
@@ -161,15 +160,15 @@ func TestARepositorysRunIsLentItsPrivateModulesAndHeldToItsReadOnlyAlias(t *test
 
 	op := w.deployer().Start("network", aPlan)
 	run := w.play(w.lastRun()).claim()
+	supplied, err := run.Module(t.Context(), protocol.ModuleRequest{Source: "git@github.com:octo/network.git//vnet?ref=main"})
+	require.NoError(t, err)
+	require.NotNil(t, supplied.Module, supplied.Declined)
+	assert.Equal(t, "vnet", supplied.Module.Dir)
+	_, err = run.Archive(t.Context(), supplied.Module.Digest)
+	require.NoError(t, err)
 	configured := strings.Replace(string(devtest.Creating("a")), "{", `{"configuration": {"provider_config": {"p": {}},
 		"root_module": {"resources": [{"address": "terraform_data.this", "provider_config_key": "p"}]}},`, 1)
-	_, err := run.Plan(t.Context(), run.nonce, protocol.PlanReport{Plan: []byte(configured), SavedPlan: devtest.SavedPlan})
+	_, err = run.Plan(t.Context(), run.nonce, protocol.PlanReport{Plan: []byte(configured), SavedPlan: devtest.SavedPlan})
 	require.NoError(t, err)
 	w.expect(op, operation.Blocked)
-	lent := run.credentials.Git
-	require.Len(t, lent, 1)
-	assert.Equal(t, "https://github.com/octo/network", lent[0].URL)
-	assert.Equal(t,
-		githubtest.Narrowing{Repositories: []string{"network"}, Permissions: map[string]string{"contents": "read"}},
-		host.Narrowing(lent[0].Password))
 }

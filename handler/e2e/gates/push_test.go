@@ -143,11 +143,9 @@ func TestAPlanThatWaitsForTheLockMeetsAGatePutUpMeanwhile(t *testing.T) {
 	assert.Equal(t, operation.Queued, s.op(3).Status)
 }
 
-func TestACommitNeedsPinnedModulesAndALockFile(t *testing.T) {
+func TestACommitWithAFaultIsValidatedAndNotPlanned(t *testing.T) {
 	s := newStage(t, gitHub, object{"approvals": 0})
-	s.git.Git("rm", "infra/.terraform.lock.hcl")
-	s.git.Commit(map[string]string{"infra/more.tf": `resource "random_id" "this" { byte_length = 8 }`})
-	commit := s.push(pusher, calling("example/network/azurerm", `version = "~> 1.0"`))
+	commit := s.push(pusher, calling("./missing", ""))
 	s.NextRunner().Claimed().Finish(success)
 	validation := s.latest()
 	require.Equal(t, operation.Failed, validation.Status)
@@ -155,7 +153,7 @@ func TestACommitNeedsPinnedModulesAndALockFile(t *testing.T) {
 		each(validation.Findings, func(f protocol.Finding) string { return fmt.Sprint(f.File, ":", f.Line) }),
 		"infra/call.tf:1")
 	assert.Contains(t, s.status(commit), "failure")
-	assert.Contains(t, s.deployer.Refused("source_refused", operations, aPlan).Detail, ".terraform.lock.hcl")
+	assert.Contains(t, s.deployer.Refused("source_refused", operations, aPlan).Detail, "infra/call.tf:1")
 }
 
 func TestAnEnvironmentMayAllowOnlyTheLibraryAndARevokedVersionBlocks(t *testing.T) {
@@ -168,7 +166,10 @@ func TestAnEnvironmentMayAllowOnlyTheLibraryAndARevokedVersionBlocks(t *testing.
 	s.push(pusher, calling(registry.Host(s.URL)+"/library/note/any", `version = "1.0.0"`))
 	s.NextRunner().Claimed().Finish(success)
 	r := s.NextRunner().Claimed()
-	require.NotNil(t, r.Credentials.Registry)
+	supplied, err := r.Module(t.Context(),
+		protocol.ModuleRequest{Source: registry.Address(s.URL, "note"), Constraint: "1.0.0"})
+	require.NoError(t, err)
+	assert.Equal(t, "note", supplied.Module.Library)
 	r.Submit(creation)
 	r = s.NextRunner().Claimed()
 	s.admin.Must("POST /modules/note/versions/1.0.0/revoke", object{"reason": "unsafe"})
@@ -186,7 +187,7 @@ func TestADirectoryOfALibraryVersionMayFetchNothingThatTheVersionDoesNot(t *test
 	})
 	address := registry.Address(s.URL, "note") + "//"
 	for dir, why := range map[string]string{
-		"loose": "loose/main.tf:1 calls a module that is missing or not", "pinned": "calls example/naming/azurerm",
+		"loose": "loose/main.tf:1 calls example/naming/azurerm", "pinned": "calls example/naming/azurerm",
 	} {
 		s.git.Commit(calling(address+dir, `version = "1.0.0"`))
 		assert.Contains(t, s.deployer.Refused("part_not_approved", operations, aPlan).Detail, why)

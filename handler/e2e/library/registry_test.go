@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -73,7 +74,7 @@ func TestAModuleThatCallsAnotherOfTheLibraryRunsOnlyWhileThatIsApproved(t *testi
 	})
 	s.admin.Must("POST /modules/network/versions",
 		object{"version": "1.1.0", "ref": network.Commit(files{"main.tf": code})})
-	repo := s.admin.Publish("site", files{"main.tf": calling("registry.example.test/library/network/any", "9.0.0")})
+	repo := s.admin.Publish("site", files{"main.tf": code})
 	add := func(version, called string) string {
 		s.admin.Must("POST /modules/site/versions", object{"version": version, "ref": repo.Commit(files{
 			"main.tf":       `module "inner" { source = "./inner" }`,
@@ -81,7 +82,10 @@ func TestAModuleThatCallsAnotherOfTheLibraryRunsOnlyWhileThatIsApproved(t *testi
 		})})
 		return "POST /modules/site/versions/" + version + "/approve"
 	}
-	assert.Contains(t, s.admin.Refused("version_blocked", add("1.1.0", "1.0.0"), nil).Detail, "random is missing from")
+	unlocked := add("1.1.0", "1.0.0")
+	require.Eventually(t, func() bool { return s.admin.Try(unlocked, nil, nil) == nil }, time.Minute, 100*time.Millisecond)
+	locks := devtest.Answer[module.Version](s.admin, "GET /modules/site/versions/1.1.0", nil).Locks
+	assert.Equal(t, "registry.opentofu.org/hashicorp/random", locks[0].Source, "the called version's provider is resolved")
 	approval := add("1.2.0", "1.1.0")
 	assert.Contains(t, s.admin.Refused("version_blocked", approval, nil).Detail,
 		`inner/main.tf:1: the module calls "network" 1.1.0 of this library, which is pending.`)

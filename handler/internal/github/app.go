@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
-	gh "github.com/google/go-github/v66/github"
 
 	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/hostapi"
@@ -41,15 +40,9 @@ func (s *session) installation(c connection.Credential, now func() time.Time) (*
 	})}, nil
 }
 
-// buy returns a new token, which has all the installation's rights unless it is narrowed.
-func (i *installation) buy(ctx context.Context, narrowed *gh.InstallationTokenOptions) (*gh.InstallationToken, error) {
-	token, _, err := i.site.client(i.asApp).Apps.CreateInstallationToken(ctx, i.id, narrowed)
-	return token, err
-}
-
 // token is a [hostapi.TokenSource].
 func (i *installation) token(ctx context.Context) (hostapi.Token, error) {
-	token, err := i.buy(ctx, nil)
+	token, _, err := i.site.client(i.asApp).Apps.CreateInstallationToken(ctx, i.id, nil)
 	if err != nil {
 		return hostapi.Token{}, i.Explain(err, "sign in as the App's installation "+formatID(i.id), needsApp)
 	}

@@ -28,11 +28,15 @@ func (s *Service) passGate(ctx context.Context, tx *deployment.Tx, op *record, r
 	}
 	p, holds := g.check(op.attempt())
 	switch {
+	case op.Fresh && !tx.Now.Before(op.HeldUntil):
+		tx.Record(op.end(Stopped, "Nothing was applied: its time for review ran out. "+
+			"Start another fresh apply when its approvers are ready and its gates are open.", tx.Now))
+		return nil
 	case op.worthHolding(holds, tx.Now):
 		op.Status = InReview
 		return nil
 	case len(holds) > 0:
-		tx.Record(op.end(Stopped, op.whyStopped(holds, tx.Now), tx.Now))
+		tx.Record(op.end(Stopped, op.whyStopped(holds), tx.Now))
 		return nil
 	}
 	if err := s.takeUpgrade(ctx, tx, op, r); err != nil {
@@ -71,12 +75,8 @@ func (s *Service) takeUpgrade(ctx context.Context, tx *deployment.Tx, op *record
 }
 
 // whyStopped says what kept an apply from its grant, and what to do next.
-func (o *record) whyStopped(holds []Hold, now time.Time) string {
-	switch {
-	case o.Fresh && allPassing(holds) && !now.Before(o.HeldUntil):
-		return "Nothing was applied: its time for review ran out, and it still " + describe(holds) +
-			". Start another fresh apply when the approvers are ready."
-	case o.Plan.Fingerprint == o.Wanted:
+func (o *record) whyStopped(holds []Hold) string {
+	if o.Plan.Fingerprint == o.Wanted {
 		return "Nothing was applied: " + describe(holds) + "."
 	}
 	message := fmt.Sprintf("Nothing was applied: the fresh plan differs from that of #%d.", o.Applies)

@@ -4,10 +4,8 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
-	"encoding/json"
 	"encoding/pem"
 	"net/http"
-	"path"
 	"strings"
 	"sync"
 	"time"
@@ -74,28 +72,6 @@ func (s *Server) RevokeInstallationTokens() {
 	clear(s.installed)
 }
 
-// Narrowing is what an installation token was limited to. The zero value is no limit.
-type Narrowing struct {
-	Repositories []string          `json:"repositories"`
-	Permissions  map[string]string `json:"permissions"`
-}
-
-// Narrowing returns the limits that an installation token was bought with.
-func (s *Server) Narrowing(token string) Narrowing {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.narrowed[token]
-}
-
-func (s *Server) hasRepositoryNamed(name string) bool {
-	for fullName := range s.repositories {
-		if strings.EqualFold(path.Base(fullName), name) {
-			return true
-		}
-	}
-	return false
-}
-
 func (s *Server) getUser(c *call) answer {
 	if bearer(c.Request) != s.token {
 		return hostapitest.Refusal(http.StatusUnauthorized, "Bad credentials")
@@ -124,15 +100,8 @@ func (s *Server) issueInstallationToken(c *call) answer {
 	if c.PathValue("installation_id") != installationID {
 		return notFound()
 	}
-	var narrowing Narrowing
-	_ = json.Unmarshal(c.body, &narrowing) // It has been validated, and may be absent.
-	for _, name := range narrowing.Repositories {
-		if !s.hasRepositoryNamed(name) {
-			return invalid("There is at least one repository that does not exist or is not accessible.")
-		}
-	}
 	token, expires := "ghs_"+rand.Text(), s.options.Now().Add(time.Hour).Truncate(time.Second)
-	s.installed[token], s.narrowed[token] = expires, narrowing
+	s.installed[token] = expires
 	return answer{Status: http.StatusCreated, Body: object{"token": token, "expires_at": expires}}
 }
 

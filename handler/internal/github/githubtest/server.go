@@ -51,7 +51,6 @@ type Server struct {
 	repositories map[string]*Repository
 	runs         []*Run
 	installed    map[string]time.Time
-	narrowed     map[string]Narrowing
 	withheld     map[Permission]bool
 }
 
@@ -106,7 +105,7 @@ func New(t testing.TB, options Options) *Server {
 	s := &Server{
 		Server: hostapitest.NewServer(t, options.Now), t: t, options: options, token: "ghp_" + rand.Text(),
 		lastID: 5_000_000_000, repositories: map[string]*Repository{}, installed: map[string]time.Time{},
-		narrowed: map[string]Narrowing{}, withheld: map[Permission]bool{},
+		withheld: map[Permission]bool{},
 	}
 	switch host := options.Host; {
 	case host == "github.com":

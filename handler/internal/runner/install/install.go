@@ -67,9 +67,10 @@ func (in *Installer) Modules(ctx context.Context) error {
 		if stalled {
 			return errors.Join(w.explain(), getFailure)
 		}
-		// A failure is not the end: a package that did arrive may call one that only the service can supply.
-		getFailure = in.Get(ctx)
-		if in.manifest, err = readManifest(in.onDisk(in.modulesDir())); err != nil {
+		if getFailure = in.Get(ctx); getFailure != nil {
+			// That is not the end: a package that did arrive may call one that only the service can supply.
+			in.manifest.addReported(getFailure.Error())
+		} else if in.manifest, err = readManifest(in.onDisk(in.modulesDir())); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -53,6 +54,25 @@ func (m manifest) write(dir string) error {
 		return err
 	}
 	return os.WriteFile(filepath.Join(dir, manifestFile), data, 0o600)
+}
+
+// What both engines print before and after they download a package.
+var (
+	downloading = regexp.MustCompile(`(?m)Downloading \S+ (\S+) for (\S+)\.\.\.$`)
+	downloaded  = regexp.MustCompile(`(?m)^- (\S+) in (\.terraform/modules/.+)$`)
+)
+
+// addReported records the packages that a failed get has reported as downloaded. It writes no manifest.
+func (m manifest) addReported(output string) {
+	versions := map[string]string{}
+	for _, match := range downloading.FindAllStringSubmatch(output, -1) {
+		versions[match[2]] = match[1]
+	}
+	for _, match := range downloaded.FindAllStringSubmatch(output, -1) {
+		if key := match[1]; m[key].Dir == "" {
+			m[key] = record{Key: key, Version: versions[key], Dir: match[2]}
+		}
+	}
 }
 
 // children returns the names of the recorded calls that a call's module makes.

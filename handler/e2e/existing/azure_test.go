@@ -1,0 +1,102 @@
+package existing
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/plangate/plangate/handler/internal/arm"
+	"github.com/plangate/plangate/handler/internal/arm/armtest"
+	"github.com/plangate/plangate/handler/internal/cloudtest"
+	"github.com/plangate/plangate/handler/internal/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/operation"
+	"github.com/plangate/plangate/handler/internal/rules"
+	"github.com/plangate/plangate/handler/internal/testenv"
+)
+
+// azure is an offline Azure with a protected state container, which the connection "main" signs in to.
+type azure struct {
+	*scene
+	cloud     *cloudtest.Cloud
+	main, hub cloudtest.Principal
+	blobs     *cloudtest.Container
+}
+
+func onAzure(t *testing.T, engine testenv.Engine) azure {
+	t.Helper()
+	a := azure{cloud: cloudtest.New(t)}
+	a.scene = newScene(t, engine, func(o *devtest.Options) {
+		o.Transport, o.RunnerEnv = a.cloud.Transport(), append(o.RunnerEnv, a.cloud.Env()...)
+	})
+	connect := func(name string) cloudtest.Principal {
+		p := a.cloud.AddPrincipal(cloudtest.Principal{Secret: "the-secret-of-" + name})
+		a.admin.Must("POST /connections", object{
+			"name": name, "kind": "azure", "usable_by": []string{"everyone"}, "settings": p.Settings(),
+			"secrets": object{"client_secret": p.Secret},
+		})
+		return p
+	}
+	a.main, a.hub = connect("main"), connect("hub")
+	at := arm.Container{SubscriptionID: a.main.SubscriptionID, ResourceGroup: "rg", Account: "state", Name: "tfstate"}
+	a.cloud.MountResource(at.AccountID(), armtest.New(at))
+	a.blobs = a.cloud.AddContainer(at.SubscriptionID, at.Account, at.Name)
+	a.admin.Must("POST /state-containers", object{
+		"name": "state", "usable_by": []string{"everyone"}, "subscription_id": at.SubscriptionID,
+		"resource_group": at.ResourceGroup, "storage_account": at.Account, "container": at.Name,
+	})
+	t.Cleanup(func() { assert.Empty(t, a.cloud.Refused(), "hosts that were asked for") })
+	return a
+}
+
+const twoSubscriptions = `
+provider "azurerm" {
+  features {}
+  resource_provider_registrations = "none"
+}
+provider "azurerm" {
+  alias = "hub"
+  features {}
+  resource_provider_registrations = "none"
+}
+resource "azurerm_resource_group" "spoke" {
+  name     = "rg-spoke"
+  location = "westeurope"
+}
+resource "azurerm_resource_group" "hub" {
+  provider = azurerm.hub
+  name     = "rg-hub"
+  location = "westeurope"
+}
+`
+
+func TestAProviderAliasSignsInAsTheConnectionOfItsName(t *testing.T) {
+	t.Parallel()
+	a := onAzure(t, testenv.Engines(t)[1])
+	a.repo.Commit(files{"main.tf": twoSubscriptions})
+	linking := func(alias, access string) object {
+		return a.definition(object{"workspace": "blue"}, object{
+			"state":       object{"container": "state", "alias": "main"},
+			"connections": object{"main": object{"connection": "main"}, alias: object{"connection": "hub", "access": access}},
+		})
+	}
+	a.deployer.Deploy("app", linking("hub", "read-only"))
+	assert.Contains(t, marshal(t, a.deployer.Refused("invalid_input", "PUT /deployments/app", linking("hbu", "read-only"))),
+		"Its provider aliases are: hub")
+	blocked := a.admin.Read(a.run(aPlan, operation.Blocked)).Standing(rules.Block)
+	require.Len(t, blocked, 1)
+	assert.Equal(t, "azurerm_resource_group.hub", blocked[0].Address)
+
+	a.deployer.Must("PUT /deployments/app", linking("hub", "read-write"))
+	fresh := a.held(aFreshApply)
+	a.approver.Approve(fresh)
+	a.deployer.Await(fresh, operation.Applied)
+	state := a.blobs.Read(a.app().Definition.State.Key + "env:blue")
+	for group, p := range map[string]cloudtest.Principal{"rg-spoke": a.main, "rg-hub": a.hub} {
+		id := "/subscriptions/" + p.SubscriptionID + "/resourceGroups/" + group
+		assert.Contains(t, a.cloud.Calls(), cloudtest.Call{ClientID: p.ClientID, Method: http.MethodPut, Path: id})
+		assert.Contains(t, state, id)
+		assert.NotContains(t, state, p.Secret)
+	}
+}
