@@ -58,6 +58,7 @@ func (e *Engine) Lint(ctx context.Context, tflint string, varFiles []string) ([]
 
 func (e *Engine) capture(ctx context.Context, path string, args ...string) ([]byte, error) {
 	var said bytes.Buffer
-	err := supervise(ctx, process{path: path, args: args, dir: e.config.Dir, env: e.env}, func(line []byte) { said.Write(line) })
+	p := process{path: path, args: args, dir: e.config.Dir, env: e.env}
+	err := supervise(ctx, p, func(line []byte) { said.Write(line) })
 	return said.Bytes(), err
 }

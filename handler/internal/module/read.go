@@ -141,7 +141,9 @@ func (s *Service) addressed(r record) Release {
 }
 
 // version returns a version as it is with one of its resolutions.
-func (s *Service) version(ctx context.Context, tenant string, r record, of ResolutionSummary) (Version, contents, error) {
+func (s *Service) version(
+	ctx context.Context, tenant string, r record, of ResolutionSummary,
+) (Version, contents, error) {
 	c, err := s.contents(ctx, tenant, r, of)
 	if err != nil {
 		return Version{}, contents{}, err
@@ -169,10 +171,10 @@ func (s *Service) version(ctx context.Context, tenant string, r record, of Resol
 func (v *Version) explainUnresolved() {
 	i := slices.IndexFunc(v.Blockers, func(b Blocker) bool { return b.resolvable })
 	state := Blocker{Code: "lock_missing", Fix: resolveFix, resolvable: true}
-	switch of := &v.Resolution.ResolutionSummary; {
-	case of.Status == Resolving:
+	switch of := &v.Resolution.ResolutionSummary; of.Status {
+	case Resolving:
 		state.Message, state.Fix = fmt.Sprintf("The runner %q is resolving it.", of.Runner), "Wait until that has ended."
-	case of.Status == ResolutionFailed:
+	case ResolutionFailed:
 		state.Message = "Its resolution failed. " + of.Message
 	default:
 		if of.Number == 0 && needsRunner(v.Blockers) {

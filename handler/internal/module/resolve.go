@@ -150,7 +150,7 @@ func (s *Service) resolve(
 	return s.changeResolving(ctx, caller.Tenant, r.key(), next.Number, func(summary *ResolutionSummary) {
 		summary.Run = run
 		if failure != nil {
-			slog.ErrorContext(ctx, "starting a resolution failed", "module", r.Release.String(), "error", failure)
+			slog.ErrorContext(ctx, "starting a resolution failed", "module", r.String(), "error", failure)
 			summary.Status, summary.Message = ResolutionFailed, "Plangate could not start it; the service's log says why."
 		}
 	})

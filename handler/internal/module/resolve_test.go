@@ -220,10 +220,13 @@ func TestABadRequestForAResolutionStoresNothing(t *testing.T) {
 	f.tag(files{"main.tf": pet})
 	before := f.actions()
 	for request, want := range map[module.ResolveRequest]string{
-		{LockFile: "provider {"}: "lock_file: .terraform.lock.hcl:1", {LockFile: "# empty"}: "lock_file: this locks no provider",
-		{Runner: "gone"}: "runner: ", {Runner: "theirs"}: `may not use the runner "theirs"`,
+		{LockFile: "provider {"}: "lock_file: .terraform.lock.hcl:1",
+		{LockFile: "# empty"}:    "lock_file: this locks no provider",
+		{Runner: "gone"}:         "runner: ",
+		{Runner: "theirs"}:       `may not use the runner "theirs"`,
 	} {
-		_, err := f.AddVersion(t.Context(), owner, net.Module, module.NewVersion{Version: net.Version, ResolveRequest: request})
+		added := module.NewVersion{Version: net.Version, ResolveRequest: request}
+		_, err := f.AddVersion(t.Context(), owner, net.Module, added)
 		assert.ErrorContains(t, err, want)
 	}
 	assert.Equal(t, before, f.actions())
@@ -241,7 +244,8 @@ func TestTheRunnerIsTheNamedOneOrTheTenantsDefaultOrTheOnlyOne(t *testing.T) {
 	f.addRunner("b", access.User("owner"))
 	assert.Contains(t, f.resolve(owner, module.ResolveRequest{}).Resolution.Message, "name one of a, b,")
 	setDefault := func(name string) {
-		require.NoError(t, errorOf(f.tenants.Update(t.Context(), admin, catalog.AnyEdition, tenant.Rules{DefaultRunner: name})))
+		_, err := f.tenants.Update(t.Context(), admin, catalog.AnyEdition, tenant.Rules{DefaultRunner: name})
+		require.NoError(t, err)
 	}
 	setDefault("theirs")
 	assert.Equal(t, "theirs", f.resolve(owner, module.ResolveRequest{}).Resolution.Runner)

@@ -32,7 +32,8 @@ func (s *survey) blockers(unfetched map[string]string) []Blocker {
 	}
 	for _, o := range slices.Concat(s.Obstacles, s.Unreachable(unfetched)) {
 		// A computed source is one too, since an input could then choose code that nobody has reviewed.
-		found = append(found, Blocker{Code: "module_source", Message: strings.TrimPrefix(o.At+": "+o.Message, ": "), Fix: o.Fix})
+		message := strings.TrimPrefix(o.At+": "+o.Message, ": ")
+		found = append(found, Blocker{Code: "module_source", Message: message, Fix: o.Fix})
 	}
 	return found
 }

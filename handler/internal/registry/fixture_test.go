@@ -128,8 +128,9 @@ func (f fixture) versions(token string) (numbers []string) {
 	return numbers
 }
 
-func (f fixture) link(token, version string) string {
-	got := f.get(token, "network/any/"+version+"/download")
+// link returns where a member is sent for a version of "network".
+func (f fixture) link(version string) string {
+	got := f.get("member", "network/any/"+version+"/download")
 	require.Equal(f.t, http.StatusNoContent, got.status, "%s", got.body)
 	return got.location
 }

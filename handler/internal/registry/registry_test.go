@@ -27,7 +27,7 @@ func TestAMemberGetsApprovedAndDeprecatedVersionsOnly(t *testing.T) {
 	for _, missing := range []string{"network/any/9.0.0/download", "network/any/%00/download", "nothing/any/versions"} {
 		assert.Equal(t, http.StatusNotFound, f.get("member", missing).status, missing)
 	}
-	served, err := archive.Read(f.get("", f.link("member", "1.1.0")).body)
+	served, err := archive.Read(f.get("", f.link("1.1.0")).body)
 	require.NoError(t, err)
 	assert.Equal(t, "# 1.1.0", string(served["main.tf"].Data))
 
@@ -43,8 +43,8 @@ func TestAMemberGetsApprovedAndDeprecatedVersionsOnly(t *testing.T) {
 func TestALinkEndsWithItsTimeOrWithARevocation(t *testing.T) {
 	f := newFixture(t, httptest.NewServer)
 	f.stock()
-	lasting := f.link("member", "1.2.0")
-	revoked := f.link("member", "1.1.0")
+	lasting := f.link("1.2.0")
+	revoked := f.link("1.1.0")
 	f.revoke("1.1.0")
 	assert.Equal(t, http.StatusForbidden, f.get("", revoked).status)
 	f.clock.Advance(5*time.Minute - time.Second)
@@ -56,7 +56,7 @@ func TestALinkEndsWithItsTimeOrWithARevocation(t *testing.T) {
 func TestAnAlteredLinkOpensNothingAndStoresNothing(t *testing.T) {
 	f := newFixture(t, httptest.NewServer)
 	f.stock()
-	address, ticket, _ := strings.Cut(f.link("member", "1.2.0"), "?ticket=")
+	address, ticket, _ := strings.Cut(f.link("1.2.0"), "?ticket=")
 	parts := strings.Split(ticket, ".")
 	claims, err := base64.RawURLEncoding.DecodeString(parts[1])
 	require.NoError(t, err)
@@ -80,11 +80,12 @@ func TestAnAlteredLinkOpensNothingAndStoresNothing(t *testing.T) {
 func TestAMemberGetsTheModulesFilesAndNotItsWholeCommit(t *testing.T) {
 	f := newFixture(t, httptest.NewServer)
 	f.publishNested()
-	link, _, _ := strings.Cut(f.link("member", "1.0.0"), "//my modules")
-	_, ticket, _ := strings.Cut(f.link("member", "1.0.0"), "?")
+	link, _, _ := strings.Cut(f.link("1.0.0"), "//my modules")
+	_, ticket, _ := strings.Cut(f.link("1.0.0"), "?")
 	served, err := archive.Read(f.get("", link+"?"+ticket).body)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"common/main.tf", "my modules/réseau/main.tf", "my modules/réseau/sub/main.tf"}, served.Names())
+	assert.Equal(t, []string{"common/main.tf", "my modules/réseau/main.tf", "my modules/réseau/sub/main.tf"},
+		served.Names())
 }
 
 func TestAnAddressHasAHostThatTheEnginesAccept(t *testing.T) {

@@ -28,7 +28,9 @@ func TestWhateverInstallsOtherCodeIsSaidInWordsAndChangesTheFingerprint(t *testi
 		"azurerm 4.74.0 → 4.81.0":              func(r *Resolution) { r.Providers[0].Version = "4.81.0" },
 		"azurerm 4.74.0 has other checksums":   func(r *Resolution) { r.Providers[0].Hashes = []string{"h1:x"} },
 		"azurerm 4.74.0 has further checksums": func(r *Resolution) { r.Providers[0].Hashes[1] = "zh:x" },
-		"azure/azapi 1.0.0 is new":             func(r *Resolution) { r.Providers[1].Source = "registry.terraform.io/azure/azapi" },
+		"azure/azapi 1.0.0 is new": func(r *Resolution) {
+			r.Providers[1].Source = "registry.terraform.io/azure/azapi"
+		},
 		"other.test/hashicorp/azurerm 4.74.0 is new": func(r *Resolution) {
 			r.Providers[0].Source = "other.test/hashicorp/azurerm"
 		},
@@ -68,7 +70,8 @@ func TestBothEnginesBuildsOfAProviderChangeAsOne(t *testing.T) {
 	assert.Empty(t, both("3.8.0").Changes(both("3.8.0")))
 	assert.Equal(t, []string{"random 3.8.0 → 3.9.0"}, both("3.9.0").Changes(both("3.8.0")))
 
-	tofu, terraform := Resolution{Providers: both("3.8.0").Providers[:1]}, Resolution{Providers: both("3.9.0").Providers[1:]}
+	tofu := Resolution{Providers: both("3.8.0").Providers[:1]}
+	terraform := Resolution{Providers: both("3.9.0").Providers[1:]}
 	assert.Equal(t, []string{"random 3.8.0 → 3.9.0"}, terraform.Changes(tofu))
 }
 
