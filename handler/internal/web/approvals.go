@@ -46,14 +46,17 @@ func listApprovals(v *visit) error {
 }
 
 func approvalRow(d deployment.Summary, op operation.Detail) []any {
-	waiting := ui.Capital(op.WaitingFor)
-	if slices.Contains(d.BreakGlass, op.Number) {
-		waiting = "A review of the broken glass"
+	waiting := ui.Titled(ui.Capital(op.WaitingFor), ui.If(op.Fresh, "A fresh apply"))
+	switch {
+	case slices.Contains(d.BreakGlass, op.Number):
+		waiting = ui.Titled("A review of the broken glass", nil)
+	case op.Status == operation.InReview:
+		waiting = ui.Titled(ui.Capital(op.WaitingFor), "A fresh apply, held until "+heldUntil(op))
 	}
 	return []any{
 		ui.Titled(ui.A(fmt.Sprintf("%s #%d", d.Name, op.Number), operationPath(op.Operation)),
 			[]any{op.RequestedBy.Name, ", ", op.CreatedAt}),
-		ui.Badge(ui.Plain, d.Environment), planSummary(op.Plan), waiting,
+		ui.Badge(ui.Plain, d.Environment), changesOf(op.Operation), waiting,
 		ui.Button(ui.Small, "Review", operationPath(op.Operation)),
 	}
 }

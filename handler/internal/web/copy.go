@@ -3,8 +3,6 @@ package web
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -22,19 +20,28 @@ func exportDeployment(v *visit) error {
 
 func importDeployment(v *visit) error {
 	type request struct {
-		File secret.Value `json:"file" doc:"Paste what an export gave, with a value for each of its secrets_needed."`
+		File            secret.Value               `json:"file" doc:"Paste what an export gave. You are then asked for its secrets."`
+		SecretInputs    map[string]json.RawMessage `json:"secret_inputs,omitempty"`
+		SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty"`
+	}
+	// The pasted file decides which fields the form has. If it cannot be read it needs none, and Do says why.
+	file, unreadable := readExport(v.posted("f.file"))
+	askForSecrets, err := v.secretFields(file)
+	if err != nil {
+		return err
 	}
 	return ask(v, dialog[request]{
 		Title: "Import a deployment", Submit: "Import", Crumbs: []ui.Link{deploymentsLink},
-		Shape: func(s *form.Schema) { s.At("file").Code = true },
+		Shape: func(s *form.Schema) {
+			s.At("file").Code = true
+			askForSecrets(s)
+		},
 		Do: func(r request) error {
-			var file deployment.File
-			text := []byte(strings.TrimPrefix(r.File.Reveal(), "\ufeff"))
-			decoder := json.NewDecoder(bytes.NewReader(text))
-			if decoder.DisallowUnknownFields(); decoder.Decode(&file) != nil {
-				return problem.InField("file", "this is not an exported deployment; paste the whole file")
+			if unreadable != nil {
+				return unreadable
 			}
-			if err := form.Validate(&file, text); err != nil {
+			file, err := file.With(deployment.Copy{SecretInputs: r.SecretInputs, SecretVariables: r.SecretVariables})
+			if err != nil {
 				return err
 			}
 			d, err := v.Deployments.Import(v.ctx, v.caller, file)
@@ -43,31 +50,66 @@ func importDeployment(v *visit) error {
 	})
 }
 
-func cloneDeployment(v *visit, d deployment.Deployment) error {
-	secrets := &form.Schema{Kind: form.Object, Name: "secret_inputs", Flat: true}
-	for _, r := range d.Resources {
-		version, err := v.Modules.GetVersion(v.ctx, v.caller, r.Module, r.Version)
+// readExport quotes none of the text, which may hold secrets.
+func readExport(pasted string) (deployment.File, error) {
+	var file deployment.File
+	text := []byte(strings.TrimPrefix(pasted, "\ufeff"))
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	if decoder.DisallowUnknownFields(); decoder.Decode(&file) != nil {
+		return deployment.File{}, problem.InField("file", "this is not an exported deployment; paste the whole file")
+	}
+	if err := form.Validate(&file, text); err != nil {
+		return deployment.File{}, err
+	}
+	return file.With(deployment.Copy{}) // This works out SecretsNeeded, which an edited file has wrong.
+}
+
+// secretFields returns what gives a form's secret_inputs and secret_variables a field for each secret that a file needs.
+func (v *visit) secretFields(file deployment.File) (func(*form.Schema), error) {
+	inputs := form.Schema{Kind: form.Object, Name: "secret_inputs", Flat: true}
+	variables := form.Schema{Kind: form.Object, Name: "secret_variables", Flat: true}
+	for _, name := range file.SecretsNeeded {
+		field := &form.Schema{
+			Kind: form.String, Name: name, Label: name, Secret: true, Required: true, Help: "Secrets are never copied.",
+		}
+		resource, input, _ := strings.Cut(name, ".")
+		i := slices.IndexFunc(file.Resources, func(r deployment.ResourceRequest) bool { return r.Name == resource })
+		if i < 0 {
+			variables.Properties = append(variables.Properties, field)
+			continue
+		}
+		version, err := v.Modules.GetVersion(v.ctx, v.caller, file.Resources[i].Module, file.Resources[i].Version)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		for _, name := range slices.Sorted(maps.Keys(r.SecretInputs)) {
-			key := fmt.Sprint(r.Name, ".", name)
-			field := &form.Schema{Name: key, Label: key, Secret: true, Required: true, Help: "Secrets are never copied."}
-			if declared, _ := version.Variable(name); declared.Type == "string" {
-				field.Kind = form.String
-			}
-			secrets.Properties = append(secrets.Properties, field)
+		if declared, _ := version.Variable(input); declared.Type != "string" {
+			field.Kind = form.JSON
 		}
+		inputs.Properties = append(inputs.Properties, field)
+	}
+	return func(s *form.Schema) { *s.At("secret_inputs"), *s.At("secret_variables") = inputs, variables }, nil
+}
+
+func cloneDeployment(v *visit, d deployment.Deployment) error {
+	file, err := v.Deployments.Export(v.ctx, v.caller, d.Name)
+	if err != nil {
+		return err
+	}
+	askForSecrets, err := v.secretFields(file)
+	if err != nil {
+		return err
 	}
 	return ask(v, dialog[deployment.Copy]{
 		Title: "Clone " + d.Name, Submit: "Clone", Crumbs: deploymentCrumbs(d.Name),
-		Intro: "The copy has the same Resources and a state of its own. What you leave empty stays the same.",
+		Intro: "The copy builds the same, with a state of its own. What you leave empty stays the same.",
 		Shape: func(s *form.Schema) {
 			s.At("environment").Options, s.At("runner").Options = v.environmentNames(), v.runnerNames()
 			s.At("state_container").Options, s.At("connections.*").Options = v.containerNames(), v.connectionNames()
-			*s.At("secret_inputs") = *secrets
+			s.At("variable_sets.*").Options = v.variableSetNames()
+			shapePlainRows(s.At("variables"))
+			askForSecrets(s)
 			if d.Definition.Source == nil {
-				s.Omit("variable_files")
+				s.Omit("variable_files", "workspace", "variable_sets", "variables")
 			}
 		},
 		Do: func(changes deployment.Copy) error {

@@ -24,14 +24,16 @@ func (r review) decisionCard() any {
 	switch {
 	case !op.GrantedAt.IsZero():
 		return r.approversCard()
-	case votes == nil || r.plan == nil:
+	case votes == nil || r.plan == nil || r.countsAsApplied():
 		return nil
+	case op.Fresh && (votes.Standing == operation.Expired || op.Status == operation.InReview && op.CanceledBy.ID != ""):
+		return ui.Card("Approval", ui.Status("closed"), ui.Text("This plan ends with its run, and will not be applied."))
 	case votes.Standing != operation.Open:
 		return ui.Card("Approval", ui.Status(votes.Standing), ui.Text(map[operation.Standing]string{
 			operation.Used:       "An apply has used this plan.",
 			operation.Expired:    "This plan is too old to approve or apply.",
 			operation.Superseded: "A later plan or an edit has taken this plan's place.",
-		}[votes.Standing]), ui.Row(ui.Button(ui.Normal, "Back to "+op.Deployment, path("deployments", op.Deployment))))
+		}[votes.Standing]), ui.Row(r.backButton()))
 	}
 	count := fmt.Sprintf("%d of %d", votes.Counted, votes.Needed)
 	progress := ui.Badge(ui.Warn, count)
@@ -86,6 +88,8 @@ func (r review) applyButtons() any {
 			"destroy", strconv.FormatBool(op.Destroy), "wait", strconv.FormatBool(wait))
 	}
 	switch passing := op.MayWait(); {
+	case op.Status == operation.InReview:
+		return nil
 	case op.Review.Scheduled != 0:
 		return ui.Text(ui.A(fmt.Sprint("Apply #", op.Review.Scheduled),
 			path("deployments", op.Deployment, "operations", op.Review.Scheduled)), " starts when every gate is open.")
@@ -99,7 +103,8 @@ func (r review) applyButtons() any {
 		return wide(apply(ui.Normal, "Apply when every gate is open", true),
 			ui.If(r.can(access.BreakGlass), ui.Button(ui.Normal, "Break glass…", r.at("break-glass"))))
 	}
-	return wide(startButton(ui.Normal, "Plan again", op.Deployment, "kind", "plan", "destroy", fmt.Sprint(op.Destroy)))
+	return wide(startButton(ui.Normal, "Plan again", op.Deployment, "kind", "plan",
+		"destroy", strconv.FormatBool(op.Destroy), "upgrade", strconv.FormatBool(op.Upgrade)))
 }
 
 // acknowledgement is one box that an approver must tick.
@@ -111,7 +116,7 @@ func (p *reading) acknowledgements() []acknowledgement {
 	if len(findings) <= maxListed {
 		return ui.Each(findings, func(f rules.Finding) acknowledgement {
 			_, object := p.place(f.Address)
-			return acknowledgement{f.Guardrail, object, f.ID}
+			return acknowledgement{f.Guardrail, cmp.Or(object, p.named(f.Message)), f.ID}
 		})
 	}
 	ids := map[string][]string{}

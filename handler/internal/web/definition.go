@@ -26,12 +26,16 @@ func (v *visit) gitConnectionNames() []string {
 
 func (v *visit) shapeDefinition(s *form.Schema) {
 	s.At("environment").Options, s.At("runner").Options = v.environmentNames(), v.runnerNames()
+	// These have a page of their own, whose form is made from what the root module declares.
+	s.Omit("variables", "secret_variables", "variable_sets")
 	s.At("environment").Help = "Its gates decide who must approve, and when an apply may run."
 	s.At("state.container").Options = v.containerNames()
 	s.At("state").Required = v.Dev == nil
 	s.At("connections").Help = "The credentials of providers. Name each one with an alias, such as main."
 	s.At("connections.*.connection").Options = v.connectionNames()
 	s.At("source.repository.connection").Options = v.gitConnectionNames()
+	s.At("engine").Help = "Left empty, a repository's own files decide, and Resources get the service's default."
+	s.At("engine.version").Help = "Left empty, it is chosen in the same way."
 }
 
 func newDeployment(v *visit) error {
@@ -41,7 +45,8 @@ func newDeployment(v *visit) error {
 	}
 	return ask(v, dialog[request]{
 		Title: "New deployment", Submit: "Create the deployment", Crumbs: []ui.Link{deploymentsLink},
-		Intro: "You add Resources in the next step. Nothing is built until a plan is applied.", Shape: v.shapeDefinition,
+		Intro: "You add Resources, or a repository's variables, in the next step. Nothing is built until a plan is applied.",
+		Shape: v.shapeDefinition,
 		Do: func(r request) error {
 			d, err := v.Deployments.Create(v.ctx, v.caller, deployment.New{Name: r.Name, Definition: r.Definition})
 			return v.then(path("deployments", d.Name), err)
@@ -51,9 +56,20 @@ func newDeployment(v *visit) error {
 
 func editDeployment(v *visit, d deployment.Deployment) error {
 	return ask(v, dialog[deployment.Definition]{
-		Title: "Edit settings", Submit: "Save", Crumbs: deploymentCrumbs(d.Name), Shape: v.shapeDefinition,
+		Title: "Edit settings", Submit: "Save", Crumbs: deploymentCrumbs(d.Name),
 		Intro: "Saving makes a new revision, and closes any plan under review.", Value: d.Definition, Edition: d.ETag(),
+		Shape: func(s *form.Schema) {
+			v.shapeDefinition(s)
+			s.At("engine").Help, s.At("engine.version").Help = "What you leave empty stays as it is.", ""
+			if d.LastApply != nil {
+				s.At("state").Omit("key")
+				s.At("source.workspace").Help = "It selects the state, so it cannot change after the first apply."
+			}
+		},
 		Do: func(definition deployment.Definition) error {
+			old := d.Definition
+			definition.Variables, definition.SecretVariables = old.Variables, old.SecretVariables
+			definition.VariableSets = old.VariableSets
 			_, err := v.Deployments.Update(v.ctx, v.caller, d.Name, v.edition(), definition)
 			return v.then(path("deployments", d.Name), err)
 		},

@@ -24,6 +24,8 @@ func (v *visit) deploymentPage(d deployment.Deployment, body ...any) ui.Page {
 		Badges: append([]any{ui.Badge(ui.Plain, d.Environment)}, statusBadges(d.Summary)...),
 		Actions: []any{v.may(access.Deployer, ui.Menu("Actions",
 			startButton(ui.Normal, "Plan", d.Name, "kind", "plan"),
+			startButton(ui.Normal, "Plan with upgrade", d.Name, "kind", "plan", "upgrade", "true"),
+			ui.A("Fresh apply…", at("fresh-apply")),
 			ui.If(d.Definition.Source != nil, startButton(ui.Normal, "Validate", d.Name, "kind", "validate")),
 			startButton(ui.Normal, "Check for drift", d.Name, "kind", "drift"),
 			ui.A("Replace objects…", at("replace")),
@@ -61,12 +63,16 @@ func showDeployment(v *visit, d deployment.Deployment) error {
 			return err
 		}
 	}
+	content := []any{v.resourcesCard(d)}
+	if d.Checkout != nil {
+		content = []any{warningNotices(d.Checkout.Warnings), v.variablesCard(d)}
+	}
 	return v.show(v.deploymentPage(d, v.nextAction(d, reviewed, recent.Items), ui.Columns(
 		[]any{
-			ui.If(d.Definition.Source == nil, v.resourcesCard(d)), outputsCard(outputs),
-			ui.Card("Recent operations", nil, operationsTable(recent.Items)),
+			content, outputsCard(outputs), ui.Card("Recent operations", nil, operationsTable(recent.Items)),
+			resolutionCard(d.Resolution, "As last applied or, before that, planned. A plan with upgrade looks for newer ones."),
 		},
-		[]any{ui.Card("Details", nil, deploymentFacts(d))},
+		[]any{v.detailsCard(d)},
 	)))
 }
 
@@ -79,10 +85,14 @@ func (v *visit) nextAction(d deployment.Deployment, reviewed operation.Detail, r
 	deployer := func(content any) any { return v.may(access.Deployer, content, d.Scopes()...) }
 	plan := deployer(startButton(ui.Primary, "Plan", d.Name, "kind", "plan"))
 	switch {
+	case holdsPlan(d.Summary):
+		return ui.Notice(ui.Warn, fmt.Sprintf("Fresh apply #%d holds its plan until %s", d.Running, heldUntil(reviewed)),
+			ui.Capital(reviewed.WaitingFor), open("Review the plan", d.Running))
 	case d.Running != 0:
 		return ui.Notice(ui.Busy, fmt.Sprintf("Operation #%d is running", d.Running), nil, open("Follow it", d.Running))
 	case len(d.Gated) > 0:
-		return ui.Notice(ui.Warn, "A plan waits for an approver to release it", nil, open("Open it", d.Gated[0]))
+		return ui.Notice(ui.Warn, fmt.Sprintf("Operation #%d waits for an approver to release it", d.Gated[0]), nil,
+			open("Open it", d.Gated[0]))
 	case d.UnderReview != 0:
 		return planStanding(reviewed, change)
 	case len(d.BreakGlass) > 0:
@@ -90,8 +100,7 @@ func (v *visit) nextAction(d deployment.Deployment, reviewed operation.Detail, r
 	case len(d.Resources) == 0 && d.Definition.Source == nil && !d.HasInfrastructure:
 		return ui.Notice(ui.Info, "This deployment is empty", "A Resource is an approved module with your inputs.",
 			deployer(ui.Button(ui.Primary, "Add a Resource", path("deployments", d.Name, "add"))))
-	case len(recent) > 0 && recent[0].Kind == protocol.Plan && !recent[0].Preview &&
-		recent[0].Status == operation.Failed && recent[0].Revision == d.Revision.Number:
+	case len(recent) > 0 && failedToPlan(recent[0]) && recent[0].Revision == d.Revision.Number:
 		return ui.Notice(ui.Bad, operationTitle(recent[0])+" failed", nil, open("See why", recent[0].Number))
 	case d.Status == deployment.StatusFailed, d.Status == deployment.StatusUnknown:
 		return ui.Notice(ui.Bad, "The last apply did not finish", "A new plan shows what is left to do.", plan)
@@ -103,8 +112,13 @@ func (v *visit) nextAction(d deployment.Deployment, reviewed operation.Detail, r
 		return ui.Notice(ui.Warn, ui.Count(d.Drift.Outside, "object")+" changed outside Terraform", nil,
 			open("See the drift", d.Drift.Operation))
 	}
-	return ui.Notice(ui.Good, fmt.Sprintf("Revision %d is applied", d.Revision.Number), nil,
+	return ui.Notice(ui.Good, fmt.Sprintf("Revision %d is applied", d.Revision.Number),
+		ui.If(d.LastApply.NoChanges, fmt.Sprintf("The plan of #%d found nothing to change.", d.LastApply.Operation)),
 		deployer(startButton(ui.Normal, "Check for drift", d.Name, "kind", "drift")))
+}
+
+func failedToPlan(op operation.Operation) bool {
+	return op.Status == operation.Failed && (op.Kind == protocol.Plan && !op.Preview || op.Fresh && op.GrantedAt.IsZero())
 }
 
 // planStanding says what the plan under review waits for, and leads to it.
@@ -161,24 +175,27 @@ func outputsCard(outputs operation.Outputs) any {
 	return ui.If(len(rows) > 0, ui.Card("Outputs", nil, ui.Table([]string{"Output", "Value"}, rows, "")))
 }
 
-func deploymentFacts(d deployment.Deployment) ui.View {
+func (v *visit) detailsCard(d deployment.Deployment) ui.View {
 	facts := append(definitionFacts(d.Definition), "Forgetting", d.Forgetting,
 		"Revision", ui.A(d.Revision.Number, path("deployments", d.Name, "revisions", d.Revision.Number)))
 	if d.LastApply != nil {
-		facts = append(facts, "Last apply", d.LastApply.At)
+		facts = append(facts, "Last apply", ui.Titled(d.LastApply.At, ui.If(d.LastApply.NoChanges, "Nothing to change")))
 	}
-	return ui.Facts(facts...)
+	adoptsState := d.HasInfrastructure && d.LastApply == nil
+	correct := ui.Button(ui.Small, "Correct the state's key", path("deployments", d.Name, "edit"))
+	return ui.Card("Details", nil, ui.Facts(facts...), ui.If(adoptsState, v.may(access.Admin, ui.Row(correct))))
 }
 
 func definitionFacts(def deployment.Definition) []any {
 	facts := []any{
 		"Environment", def.Environment, "Owner", def.Owner, "Project", def.Project, "Runner", def.Runner,
 		"Engine", def.Engine.Name + " " + def.Engine.Version, "State", cmp.Or(def.State.Container, "A local file"),
-		"Volatile data", def.VolatileData,
+		"State key", ui.Code(def.State.Key), "Volatile data", def.VolatileData,
 	}
 	if source := def.Source; source != nil {
 		facts = append(facts, "Repository", external(source.Repository.URL, source.Repository.URL),
-			"Branch", source.Branch, "Path", source.Path)
+			"Branch", source.Branch, "Path", source.Path, "Workspace", source.Workspace,
+			"Variable files", source.VariableFiles, "Variable sets", def.VariableSets)
 	}
 	for _, name := range slices.Sorted(maps.Keys(def.Connections)) {
 		alias := def.Connections[name]
@@ -202,8 +219,8 @@ func operationsTable(operations []operation.Operation) ui.View {
 	return ui.Table([]string{"Operation", "Status", "Changes", "Started"},
 		ui.Each(operations, func(op operation.Operation) []any {
 			return []any{
-				ui.Titled(ui.A(operationTitle(op), operationPath(op)), fmt.Sprint("Revision ", op.Revision)),
-				ui.Status(op.Status), planSummary(op.Plan), ui.Titled(op.RequestedBy.Name, op.CreatedAt),
+				ui.Titled(ui.A(operationTitle(op), operationPath(op)), revisionOf(op)),
+				ui.Status(op.Status), changesOf(op), ui.Titled(op.RequestedBy.Name, op.CreatedAt),
 			}
 		}), "Nothing has run yet.")
 }

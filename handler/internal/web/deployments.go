@@ -8,6 +8,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/dispatch"
 	"github.com/plangate/plangate/handler/internal/environment"
 	"github.com/plangate/plangate/handler/internal/module"
+	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/state"
 	"github.com/plangate/plangate/handler/internal/store"
 	"github.com/plangate/plangate/handler/internal/web/ui"
@@ -30,6 +31,7 @@ func (c *Console) mountDeployments() {
 	c.private("GET "+one+"/revisions/{n}", withDeployment(showRevision))
 	c.form(one+"/revisions/{n}/restore", withDeployment(restoreRevision))
 	c.form(one+"/edit", withDeployment(editDeployment))
+	c.form(one+"/variables", withDeployment(editVariables))
 	c.form(one+"/delete", withDeployment(deleteDeployment))
 	c.form("/new/import", importDeployment)
 	c.private("GET "+one+"/export", exportDeployment)
@@ -101,9 +103,15 @@ func listDeployments(v *visit) error {
 	return v.show(page)
 }
 
+// holdsPlan reports whether a fresh apply is in review. No other operation runs on once its plan is under review.
+func holdsPlan(d deployment.Summary) bool { return d.Running != 0 && d.Running == d.UnderReview }
+
 func statusBadges(d deployment.Summary) []any {
 	status := string(d.Status)
-	if d.Running != 0 {
+	switch {
+	case holdsPlan(d):
+		status = string(operation.InReview)
+	case d.Running != 0:
 		status = "running"
 	}
 	return []any{

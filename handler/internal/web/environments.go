@@ -17,6 +17,9 @@ func describeGates(g environment.Gates) ui.View {
 	if g.PlanGate {
 		others = append(others, "plans wait for a release")
 	}
+	if g.FreshMinutes != 0 {
+		others = append(others, "a fresh apply waits "+ui.Count(g.FreshMinutes, "minute"))
+	}
 	for _, w := range g.Windows {
 		others = append(others, strings.Join(w.Days, " ")+" "+w.Start+"–"+w.End+" "+g.TimeZone)
 	}
@@ -99,6 +102,7 @@ func (c *Console) mountTenant() {
 				"Module versions", map[bool]string{
 					true: "Are approved by someone other than who added them", false: "May be approved by whoever added them",
 				}[s.SeparateModuleApprover],
+				"Default runner", s.DefaultRunner,
 				"Engines", ui.Each(s.Engines(), func(e protocol.Engine) string { return e.Name + " " + e.Version }),
 			),
 		)))
@@ -110,6 +114,7 @@ func (c *Console) mountTenant() {
 		}
 		return ask(v, dialog[tenant.Rules]{
 			Title: "Edit the tenant's rules", Submit: "Save", Crumbs: t.crumbs(), Value: s.Rules, Edition: s.Edition,
+			Shape: func(s *form.Schema) { s.At("default_runner").Options = v.runnerNames() },
 			Do: func(rules tenant.Rules) error {
 				return v.then(t.link().URL, errorOf(v.Tenants.Update(v.ctx, v.caller, v.edition(), rules)))
 			},

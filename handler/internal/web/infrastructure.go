@@ -19,6 +19,7 @@ func (c *Console) mountSettings() {
 	c.mountRunners()
 	c.mountContainers()
 	c.mountEnvironments()
+	c.mountVariableSets()
 	c.mountTenant()
 	c.mountTokens()
 	c.mountPeople()

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/access"
@@ -30,8 +31,10 @@ func (c *Console) mountModules() {
 	c.form(one+"/edit", withModule(editModule))
 	c.form(one+"/add", addVersion)
 	c.form(one+"/delete", deleting("the module", "It must have no versions and no grants.", c.Modules.Delete, modulesLink))
-	c.private("GET "+version, showVersion)
+	c.private("GET "+version, withVersion(showVersion))
 	c.form(version+"/approve", decideVersion("Approve", "Deployments can then use it.", c.Modules.Approve))
+	c.form(version+"/resolve", withVersion(resolveVersion))
+	c.form(version+"/resolutions/{n}/approve", withVersion(approveResolution))
 	c.form(version+"/deprecate", decideVersion("Deprecate", "It keeps working, with a warning.", c.Modules.Deprecate))
 	c.form(version+"/revoke", decideVersion("Revoke", "It is withdrawn for good.", c.Modules.Revoke))
 }
@@ -101,7 +104,9 @@ func editModule(v *visit, m module.Module) error {
 func addVersion(v *visit) error {
 	return ask(v, dialog[module.NewVersion]{
 		Title: "Add a version", Crumbs: moduleCrumbs(v.name()), Value: module.NewVersion{Ref: v.query("ref")},
-		Intro: "Plangate copies the code at that commit. Nobody can use the version until it is approved.",
+		Intro: "Plangate copies the code at that commit, and pins its providers and remote modules. " +
+			"Nobody can use the version until it is approved.",
+		Shape: v.shapeResolveRequest,
 		Do: func(request module.NewVersion) error {
 			added, err := v.Modules.AddVersion(v.ctx, v.caller, v.name(), request)
 			return v.then(path("modules", v.name(), "versions", added.Version), err)
@@ -163,9 +168,11 @@ func listModuleUsers(v *visit, m module.Module) error {
 	}
 	behind := false
 	rows := ui.Each(found.Items, func(u deployment.ModuleUser) []any {
-		versions := ui.Each(u.Uses, func(use deployment.ModuleUse) string { return use.Version })
+		versions := ui.Each(u.Uses, describeUse)
 		slices.Sort(versions)
-		behind = behind || slices.ContainsFunc(versions, func(version string) bool { return version != m.Latest })
+		behind = behind || slices.ContainsFunc(u.Uses, func(use deployment.ModuleUse) bool {
+			return use.Range == "" && use.Version != m.Latest
+		})
 		return []any{
 			ui.Titled(ui.A(u.Deployment, path("deployments", u.Deployment)), u.Owner), ui.Badge(ui.Plain, u.Environment),
 			slices.Compact(versions), ui.Status(u.Status),
@@ -176,6 +183,13 @@ func listModuleUsers(v *visit, m module.Module) error {
 	return v.show(v.modulePage(m, ui.Card("Deployments", ui.If(behind && m.Latest != "", upgrade),
 		ui.Table([]string{"Deployment", "Environment", "Version", "Status"}, rows, "No deployment uses this module."),
 		v.more(found.NextCursor))))
+}
+
+func describeUse(use deployment.ModuleUse) string {
+	if use.Range == "" {
+		return use.Version
+	}
+	return cmp.Or(use.Version, "Not planned yet") + " (range " + use.Range + ")"
 }
 
 func listTags(v *visit, m module.Module) error {

@@ -19,6 +19,7 @@ func (c *Console) mountOperations() {
 	const one = "/deployments/{name}/operations/{n}"
 	c.private("POST /deployments/{name}/operations", startOperation)
 	c.form("/deployments/{name}/replace", withDeployment(planReplacement))
+	c.form("/deployments/{name}/fresh-apply", withDeployment(startFreshApply))
 	c.private("GET "+one, func(v *visit) error { return v.showOperation(nil) })
 	c.private("POST "+one+"/vote", vote)
 	c.private("POST "+one+"/withdraw", onOperation(c.Operations.Withdraw))
@@ -36,6 +37,10 @@ func operationPath(op operation.Operation) string {
 func operationTitle(op operation.Operation) string {
 	kind := ui.Words(op.Kind)
 	switch {
+	case op.Fresh && op.Destroy:
+		kind = "Fresh destroy apply"
+	case op.Fresh:
+		kind = "Fresh apply"
 	case op.Destroy:
 		kind = "Destroy " + string(op.Kind)
 	case op.Kind == operation.Drift:
@@ -57,6 +62,28 @@ func planSummary(p *operation.Plan) string {
 	return ui.Capital(cmp.Or(report.Report{Summary: p.Summary}.Counts(), "no changes"))
 }
 
+func revisionOf(op operation.Operation) string {
+	if op.Upgrade {
+		return fmt.Sprintf("Revision %d, with upgrade", op.Revision)
+	}
+	return fmt.Sprint("Revision ", op.Revision)
+}
+
+// changesOf sums up an operation's plan for a list.
+func changesOf(op operation.Operation) any {
+	if op.Plan == nil {
+		return nil
+	}
+	var notes []string
+	if op.Plan.CountsAsApplied {
+		notes = append(notes, "counts as applied")
+	}
+	if len(op.Resolution.Changes) > 0 {
+		notes = append(notes, "providers or modules move")
+	}
+	return ui.Titled(planSummary(op.Plan), ui.Capital(strings.Join(notes, ", ")))
+}
+
 // refusal shows why a service refused.
 func (v *visit) refusal(err error, actions ...any) ui.View {
 	return ui.Notice(ui.Bad, "That did not go through", ui.Capital(problem.Shown(v.ctx, err).Detail), actions...)
@@ -70,7 +97,7 @@ func (v *visit) start(request operation.Request) error {
 func startOperation(v *visit) error {
 	return v.start(operation.Request{
 		Kind: protocol.Kind(v.posted("kind")), Destroy: v.posted("destroy") == "true", Plan: whole(v.posted("plan")),
-		Wait: v.posted("wait") == "true",
+		Wait: v.posted("wait") == "true", Upgrade: v.posted("upgrade") == "true",
 	})
 }
 

@@ -68,7 +68,7 @@ func (v *visit) askForResource(
 	if err != nil {
 		return err
 	}
-	inputs, err := inputsSchema(version, old)
+	inputs, err := inputsSchema("inputs", version.Schema, old.Inputs, old.SecretInputs)
 	if err != nil {
 		return err
 	}
@@ -109,22 +109,25 @@ func (v *visit) savedButNotPlanned(d deployment.Deployment, cause error) error {
 	}})
 }
 
-// inputsSchema returns a version's inputs, and whatever else a Resource holds, so that nothing is dropped unseen.
-func inputsSchema(version module.Version, old deployment.ResourceRequest) (*form.Schema, error) {
-	s, err := form.OfInputs(version.Schema)
+// inputsSchema returns the property that holds a module's inputs: those that its JSON Schema declares, and whatever else
+// is stored, so that nothing is dropped unseen.
+func inputsSchema(
+	property string, jsonSchema json.RawMessage, plain, secrets map[string]json.RawMessage,
+) (*form.Schema, error) {
+	s, err := form.OfInputs(jsonSchema)
 	if err != nil {
 		return nil, err
 	}
-	s.Name, s.Flat, s.Input = "inputs", true, false
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(old.Inputs)), slices.Sorted(maps.Keys(old.SecretInputs))) {
-		if _, declared := version.Variable(name); !declared {
+	s.Name, s.Flat, s.Input = property, true, false
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(plain)), slices.Sorted(maps.Keys(secrets))) {
+		if !slices.ContainsFunc(s.Properties, func(p *form.Schema) bool { return p.Name == name }) {
 			s.Properties = append(s.Properties, &form.Schema{
-				Name: name, Label: name, Input: true, Help: "This version has no such input. Empty the field to drop it.",
+				Name: name, Label: name, Input: true, Help: "The module does not declare this. Empty or remove it to drop it.",
 			})
 		}
 	}
 	for _, p := range s.Properties {
-		if _, p.Stored = old.SecretInputs[p.Name]; p.Stored && p.Kind != form.String {
+		if _, p.Stored = secrets[p.Name]; p.Stored && p.Kind != form.String {
 			p.Kind, p.Properties, p.Element = form.JSON, nil, nil
 		}
 		p.Secret = p.Secret || p.Stored

@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/audit"
 	"github.com/plangate/plangate/handler/internal/deployment"
+	"github.com/plangate/plangate/handler/internal/dispatch"
 	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/plan"
 	"github.com/plangate/plangate/handler/internal/problem"
@@ -57,7 +58,11 @@ func (v *visit) showOperation(refused error) (err error) {
 
 // progress changes whenever the page of a running operation would.
 func (r review) progress() string {
-	return strings.TrimSpace(fmt.Sprint(r.op.Status, " ", r.op.Run.ID, " ", r.op.CanceledBy.ID, " ", r.op.WaitingFor))
+	progress := fmt.Sprint(r.op.Status, " ", r.op.Run.ID, " ", r.op.CanceledBy.ID, " ", r.op.WaitingFor)
+	if r.op.Review != nil {
+		progress += fmt.Sprint(" ", len(r.op.Review.Votes))
+	}
+	return strings.TrimSpace(progress)
 }
 
 func (r review) can(role access.Role) bool { return r.caller.Has(role, r.deployment.Scopes()...) }
@@ -69,7 +74,7 @@ func (r review) page() ui.Page {
 	page := ui.Page{
 		Title: operationTitle(op.Operation), Crumbs: deploymentCrumbs(op.Deployment),
 		Badges: []any{ui.Badge(ui.Plain, r.deployment.Environment), ui.Status(op.Status)},
-		Intro:  []any{"Revision ", op.Revision, ", requested by ", op.RequestedBy.Name, " ", op.CreatedAt},
+		Intro:  []any{revisionOf(op.Operation), ", requested by ", op.RequestedBy.Name, " ", op.CreatedAt},
 		Actions: []any{
 			ui.If(running && op.CanceledBy.ID == "" && r.can(access.Deployer), ui.Post(ui.Normal, "Cancel", r.at("cancel"))),
 			ui.If(strings.HasPrefix(op.Run.URL, "https://"), ui.Button(ui.Normal, "Open the run", op.Run.URL)),
@@ -83,9 +88,10 @@ func (r review) page() ui.Page {
 	switch {
 	case r.plan == nil:
 	case r.differs() && r.query("show") != "plan":
-		body = append(body, r.differences())
+		body = append(body, r.differences(), movesCard(r.plan.ResolutionChanges))
 	default:
-		body = append(body, r.verdictCard(), r.planCards())
+		body = append(body, r.verdictCard(), movesCard(r.plan.ResolutionChanges), r.planCards(),
+			resolutionCard(r.plan.Resolution, "The plan was made with exactly these."))
 	}
 	page.Body = []any{ui.Columns(body, []any{r.decisionCard(), r.contextCard()})}
 	return page
@@ -100,7 +106,11 @@ type step struct {
 func (r review) steps() []step {
 	statuses := []operation.Status{operation.Queued, operation.Planning}
 	labels := []string{"Start the runner", ui.Words(r.op.Kind)}
-	if r.op.Kind == protocol.Apply {
+	switch {
+	case r.op.Fresh:
+		statuses = append(statuses, operation.InReview, operation.Applying)
+		labels = []string{labels[0], "Plan", "Wait for the gates", "Apply"}
+	case r.op.Kind == protocol.Apply:
 		statuses, labels = append(statuses, operation.Applying), []string{labels[0], "Plan again and compare", "Apply"}
 	}
 	now, steps := slices.Index(statuses, r.op.Status), make([]step, len(labels))
@@ -114,7 +124,8 @@ func (r review) differs() bool { return r.op.Plan != nil && len(r.op.Plan.Differ
 
 func (r review) notices() []any {
 	op := r.op
-	notices := []any{r.outcome()}
+	notices := []any{r.outcome(), ui.If(r.countsAsApplied(), ui.Notice(ui.Good,
+		"Nothing to change, so this plan counts as applied", "It needs no approval and no apply.", r.backButton()))}
 	if glass := op.BreakGlass; glass != nil && glass.ReviewedBy.ID == "" {
 		notices = append(notices, ui.Notice(ui.Warn, "Break-glass apply, not yet reviewed", glass.Reason,
 			ui.If(r.can(access.Approver), ui.Button(ui.Normal, "Review it", r.at("break-glass-review")))))
@@ -128,30 +139,44 @@ func (r review) notices() []any {
 	}
 	return append(notices,
 		ui.If(op.SavedState != "", ui.Notice(ui.Warn, "The state could not be written, and is saved as", op.SavedState)),
+		ui.If(op.KeptState != "",
+			ui.Notice(ui.Warn, "The state could not be written, and is kept on the runner as", op.KeptState)),
 		ui.If(len(op.Warnings) > 0, ui.Notice(ui.Warn, "Warnings", strings.Join(op.Warnings, "\n"))),
 		ui.If(op.Plan != nil && op.Plan.Purged, ui.Notice(ui.Info, planSummary(op.Plan), "The details are no longer kept.")),
 	)
 }
 
+// countsAsApplied reports whether the operation's plan has taken the place of an apply.
+func (r review) countsAsApplied() bool {
+	return r.op.Plan != nil && r.op.Plan.CountsAsApplied && r.op.GrantedAt.IsZero()
+}
+
+func (r review) backButton() ui.View {
+	return ui.Button(ui.Normal, "Back to "+r.op.Deployment, path("deployments", r.op.Deployment))
+}
+
 // outcome says how an operation ended or what it waits for, unless its plan says it all.
 func (r review) outcome() any {
-	op := r.op
-	back := ui.Button(ui.Normal, "Back to "+op.Deployment, path("deployments", op.Deployment))
+	op, back := r.op, r.backButton()
 	switch op.Status {
 	case operation.Waiting:
 		gated := slices.Contains(r.deployment.Gated, op.Number) && r.can(access.Approver)
-		return ui.Notice(ui.Warn, "Waiting", ui.Capital(op.WaitingFor),
+		const thenApplies = "\nThis is a fresh apply: once released, it plans, and applies as soon as every gate is open."
+		return ui.Notice(ui.Warn, "Waiting", []any{ui.Capital(op.WaitingFor), ui.If(op.Fresh, thenApplies)},
 			ui.If(gated, ui.Post(ui.Primary, "Release the plan", r.at("release"))))
 	case operation.Queued:
 		return ui.Notice(ui.Info, "Waiting for "+op.WaitingFor, nil)
-	case operation.Planning, operation.Applying:
-		return ui.If(op.CanceledBy.ID != "", ui.Notice(ui.Info, op.CanceledBy.Name+" asked it to stop", nil))
+	case operation.Planning, operation.InReview, operation.Applying:
+		if op.CanceledBy.ID != "" {
+			return ui.Notice(ui.Info, op.CanceledBy.Name+" asked it to stop", nil)
+		}
+		return ui.If(op.Status == operation.InReview, r.heldNotice())
 	case operation.Applied:
 		return ui.Notice(ui.Good, "Applied as reviewed", op.Message, back)
 	case operation.Validated, operation.Unlocked:
 		return ui.Notice(ui.Good, ui.Words(op.Status), op.Message, back)
 	case operation.Stopped:
-		return ui.Notice(ui.Warn, "Stopped before it changed anything", ui.If(!r.differs(), op.Message))
+		return r.stoppedNotice()
 	case operation.Failed, operation.Unknown:
 		return ui.Notice(ui.Bad, map[operation.Status]string{
 			operation.Failed: "It failed", operation.Unknown: "Its outcome is unknown",
@@ -186,12 +211,19 @@ func (r review) validation() any {
 		ui.Card("Findings", nil, ui.Table([]string{"Level", "Tool", "Where", "Message"}, rows, "")))
 }
 
+func runLink(run dispatch.Run) any {
+	if log, isFile := strings.CutPrefix(run.URL, "file://"); isFile {
+		return ui.Fold("On this machine", ui.Code(log))
+	}
+	return ui.If(run.ID != "", external(run.ID, run.URL))
+}
+
 // contextCard says what exactly ran.
 func (r review) contextCard() ui.View {
 	op := r.op
 	facts := []any{
 		"Revision", ui.A(op.Revision, path("deployments", op.Deployment, "revisions", op.Revision)),
-		"Plan", ui.If(op.Applies != 0, ui.A(fmt.Sprint("#", op.Applies),
+		"Plan", ui.If(op.Applies != 0 && !op.Fresh, ui.A(fmt.Sprint("#", op.Applies),
 			path("deployments", op.Deployment, "operations", op.Applies))),
 		"Commit", ui.If(op.Commit != "", short(op.Commit)),
 		"Pull request", ui.If(op.Origin.PullRequest != 0, op.Origin.PullRequest),
@@ -204,11 +236,7 @@ func (r review) contextCard() ui.View {
 		pin := op.Pins.Connections[alias]
 		facts = append(facts, "Alias "+alias, fmt.Sprintf("%s, version %d", pin.Name, pin.Version))
 	}
-	if log, isFile := strings.CutPrefix(op.Run.URL, "file://"); isFile {
-		facts = append(facts, "Run", ui.Fold("On this machine", ui.Code(log)))
-	} else if op.Run.ID != "" {
-		facts = append(facts, "Run", external(op.Run.ID, op.Run.URL))
-	}
+	facts = append(facts, "Run", runLink(op.Run))
 	if r.plan != nil {
 		facts = append(facts, "Fingerprint", short(r.plan.Fingerprint), "Not compared", r.plan.Context.VolatileData)
 	}

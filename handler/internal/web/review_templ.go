@@ -316,7 +316,7 @@ func (r review) verdictCard() templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		undecided := r.op.Review != nil && r.op.Review.Standing == operation.Open
+		undecided := r.op.Review != nil && r.op.Review.Standing == operation.Open && !r.countsAsApplied()
 		templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 21, "<section class=\"card\">")
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

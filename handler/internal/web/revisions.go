@@ -1,6 +1,7 @@
 package web
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,11 +33,16 @@ func showRevision(v *visit, d deployment.Deployment) error {
 	restore := ui.Button(ui.Normal, "Restore its Resources…",
 		path("deployments", d.Name, "revisions", r.Number, "restore"))
 	restorable := r.Number != d.Revision.Number && snapshot.Definition.Source == nil
+	content := inputCards(snapshot.Resources)
+	if def := snapshot.Definition; def.Source != nil {
+		content = []any{ui.Card("Variables", nil, ui.Table([]string{"Variable", "Value"},
+			valueRows(def.Variables, def.SecretVariables), "This revision has none of its own."))}
+	}
 	return v.show(ui.Page{
 		Title: fmt.Sprint("Revision ", r.Number), Crumbs: deploymentCrumbs(d.Name),
 		Intro:   []any{ui.Capital(r.Change), " · ", r.Author.Name, ", ", r.At},
 		Actions: []any{v.may(access.Deployer, ui.If(restorable, restore), d.Scopes()...)},
-		Body: []any{ui.Columns(inputCards(snapshot.Resources), []any{ui.Card("Settings", nil,
+		Body: []any{ui.Columns(content, []any{ui.Card("Settings", nil,
 			ui.Facts(definitionFacts(snapshot.Definition)...), ui.Fold("All, as JSON", ui.Pre(ui.JSON(snapshot))))})},
 	})
 }
@@ -47,16 +53,20 @@ func inputCards(resources []deployment.Resource) []any {
 		return []any{ui.Card("Resources", nil, ui.Text("This revision has none."))}
 	}
 	return ui.Each(resources, func(r deployment.Resource) any {
-		var rows [][]any
-		for _, name := range slices.Sorted(maps.Keys(r.Inputs)) {
-			rows = append(rows, []any{ui.Code(name), ui.Code(valueText(r.Inputs[name]))})
-		}
-		for _, name := range slices.Sorted(maps.Keys(r.SecretInputs)) {
-			rows = append(rows, []any{ui.Code(name), secretMark()})
-		}
 		return ui.Card(r.Name, ui.A(r.Module+" "+r.Version, path("modules", r.Module, "versions", r.Version)),
-			ui.Table([]string{"Input", "Value"}, rows, "Every input has its default."))
+			ui.Table([]string{"Input", "Value"}, valueRows(r.Inputs, r.SecretInputs), "Every input has its default."))
 	})
+}
+
+// valueRows show plain values, and the names of secret ones.
+func valueRows(plain, secrets map[string]json.RawMessage) (rows [][]any) {
+	for _, name := range slices.Sorted(maps.Keys(plain)) {
+		rows = append(rows, []any{ui.Code(name), ui.Code(valueText(plain[name]))})
+	}
+	for _, name := range slices.Sorted(maps.Keys(secrets)) {
+		rows = append(rows, []any{ui.Code(name), secretMark()})
+	}
+	return rows
 }
 
 func restoreRevision(v *visit, d deployment.Deployment) error {

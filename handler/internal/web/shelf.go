@@ -17,7 +17,7 @@ var settingsLink = ui.Link{Label: "Settings", URL: "/ui/settings"}
 
 // settingsPage is the frame that the tabs of the settings share.
 func (v *visit) settingsPage(t tab, intro string, action any, body ...any) ui.Page {
-	tabs := []string{"Connections", "Runners", "State containers", "Environments", "Tokens", "Roles"}
+	tabs := []string{"Connections", "Runners", "State containers", "Environments", "Variable sets", "Tokens", "Roles"}
 	if v.caller.Has(access.Admin) {
 		tabs = append(tabs, "Users", "Service identities", "Git accounts", "Webhooks", "Channels")
 	}

@@ -3,8 +3,10 @@ package web
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/inputs"
@@ -14,29 +16,58 @@ import (
 	"github.com/plangate/plangate/handler/internal/web/ui"
 )
 
-func showVersion(v *visit) error {
-	version, err := v.Modules.GetVersion(v.ctx, v.caller, v.name(), v.r.PathValue("version"))
-	if err != nil {
-		return err
+func withVersion(h func(*visit, module.Version) error) handler {
+	return func(v *visit) error {
+		version, err := v.Modules.GetVersion(v.ctx, v.caller, v.name(), v.r.PathValue("version"))
+		if err != nil {
+			return err
+		}
+		return h(v, version)
 	}
-	at, status := path("modules", version.Module, "versions", version.Version), version.Status
-	blockers := ui.Each(version.Blockers, func(b module.Blocker) any {
-		return ui.Notice(ui.Bad, ui.Capital(b.Message), b.Fix)
-	})
+}
+
+func versionPath(version module.Version) string {
+	return path("modules", version.Module, "versions", version.Version)
+}
+
+func versionCrumbs(name, version string) []ui.Link {
+	return append(moduleCrumbs(name), ui.Link{Label: version, URL: path("modules", name, "versions", version)})
+}
+
+func showVersion(v *visit, version module.Version) error {
+	at, status, latest := versionPath(version), version.Status, cmp.Or(version.Proposal, &version.Resolution)
+	progress := fmt.Sprint(status, " ", latest.Number, " ", latest.Status, " ", latest.Run.ID)
+	if v.unchanged(strings.TrimSpace(progress)) {
+		return nil
+	}
+	resolving := latest.Status == module.Resolving
 	return v.show(ui.Page{
 		Title:  version.Module + " " + version.Version,
 		Crumbs: moduleCrumbs(version.Module),
 		Badges: []any{ui.Status(status)},
 		Actions: []any{v.may(access.ModuleOwner, []any{
-			ui.If(status == module.Pending && len(blockers) == 0, ui.Button(ui.Primary, "Approve", at+"/approve")),
+			ui.If(status == module.Pending && len(version.Blockers) == 0, ui.Button(ui.Primary, "Approve", at+"/approve")),
+			ui.If(status != module.Revoked && !resolving, ui.Button(ui.Normal, "Resolve again", at+"/resolve")),
 			ui.If(status == module.Approved, ui.Button(ui.Normal, "Deprecate", at+"/deprecate")),
 			ui.If(status != module.Revoked, ui.Button(ui.Normal, "Revoke", at+"/revoke")),
 		}, access.Module(version.Module))},
 		Body: []any{
-			blockers,
-			ui.Columns(append(reviewCards(version.Review), interfaceCards(version)...), []any{releaseCard(version)}),
+			ui.If(resolving, ui.Live(with(at, "seen", progress))),
+			ui.If(status != module.Revoked, v.resolutionNotice(version, *latest)),
+			blockerNotices(otherBlockers(version)),
+			ui.Columns([]any{
+				v.proposalCard(version), reviewCards(version.Review), versionResolutionCard(version), interfaceCards(version),
+			}, []any{releaseCard(version)}),
 		},
 	})
+}
+
+func blockerNotices(blockers []module.Blocker) []any {
+	return ui.Each(blockers, func(b module.Blocker) any { return ui.Notice(ui.Bad, ui.Capital(b.Message), b.Fix) })
+}
+
+func warningNotices(warnings []string) []any {
+	return ui.Each(warnings, func(warning string) any { return ui.Notice(ui.Warn, ui.Capital(warning), nil) })
 }
 
 // reviewCards show what an approver should know about a version.
@@ -48,11 +79,14 @@ func reviewCards(r module.Review) []any {
 		}
 	})
 	code := ui.Each(r.RunsCode, func(c module.Code) []any { return []any{c.Name, ui.Words(c.Kind), ui.Code(c.At)} })
+	reads := ui.Each(r.ReadsOutside, func(read string) []any { return []any{ui.Code(read)} })
 	return []any{
 		ui.If(r.Breaking && !r.AdmitsBreak,
 			ui.Notice(ui.Warn, "It can break users of "+r.Since+", and its number does not say so", nil)),
-		ui.Each(r.Warnings, func(warning string) any { return ui.Notice(ui.Warn, ui.Capital(warning), nil) }),
+		warningNotices(r.Warnings),
 		ui.If(len(code) > 0, ui.Card("Code that it runs", nil, ui.Table([]string{"What", "Kind", "Where"}, code, ""))),
+		ui.If(len(reads) > 0, ui.Card("What it reads outside its directory", nil,
+			ui.Text("A run gets the whole commit."), ui.Table([]string{"Path, or where one is computed"}, reads, ""))),
 		ui.If(r.Since != "", ui.Card("Changes since "+r.Since, nil,
 			ui.Table([]string{"What", "Change", "Detail"}, changes, "Nothing has changed."))),
 	}
@@ -77,18 +111,20 @@ func interfaceCards(version module.Version) []any {
 	}
 }
 
-func releaseCard(version module.Version) ui.View {
-	decided := func(d *module.Decision) any {
-		if d == nil {
-			return nil
-		}
-		return ui.Titled([]any{d.By.Name, ", ", d.At}, d.Reason)
+func describeDecision(d *module.Decision) any {
+	if d == nil {
+		return nil
 	}
+	return ui.Titled([]any{d.By.Name, ", ", d.At}, d.Reason)
+}
+
+func releaseCard(version module.Version) ui.View {
 	facts := []any{
 		"Source", version.Home, "Address", ui.If(version.Address != "", ui.Code(version.Address)),
 		"Commit", external(short(version.Commit), version.Link), "Archive", short(version.Digest),
-		"Added", decided(&version.Submission), "Approved", decided(version.Approval),
-		"Deprecated", decided(version.Deprecation), "Revoked", decided(version.Revocation), "Builds", version.ResourceTypes,
+		"Added", describeDecision(&version.Submission), "Approved", describeDecision(version.Approval),
+		"Deprecated", describeDecision(version.Deprecation), "Revoked", describeDecision(version.Revocation),
+		"Builds", version.ResourceTypes,
 	}
 	for _, engine := range slices.Sorted(maps.Keys(version.Engines)) {
 		needs := version.Engines[engine]
@@ -99,21 +135,22 @@ func releaseCard(version module.Version) ui.View {
 	return ui.Card("Version "+version.Version, nil, ui.Facts(facts...))
 }
 
+type versionDecision struct {
+	Reason string `json:"reason,omitempty" maxLength:"1000"`
+}
+
 func decideVersion(
 	verb, consequence string,
 	decide func(ctx context.Context, caller access.Caller, name, version, reason string) (module.Version, error),
 ) handler {
-	type request struct {
-		Reason string `json:"reason,omitempty" maxLength:"1000"`
-	}
 	return func(v *visit) error {
 		version := v.r.PathValue("version")
 		at := path("modules", v.name(), "versions", version)
-		return ask(v, dialog[request]{
+		return ask(v, dialog[versionDecision]{
 			Title: verb + " " + v.name() + " " + version, Submit: verb, Intro: consequence, Danger: verb == "Revoke",
-			Crumbs: append(moduleCrumbs(v.name()), ui.Link{Label: version, URL: at}),
+			Crumbs: versionCrumbs(v.name(), version),
 			Shape:  func(s *form.Schema) { s.At("reason").Required = verb != "Approve" },
-			Do: func(r request) error {
+			Do: func(r versionDecision) error {
 				return v.then(at, errorOf(decide(v.ctx, v.caller, v.name(), version, r.Reason)))
 			},
 		})

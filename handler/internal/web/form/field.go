@@ -134,7 +134,7 @@ func (f *Field) addRow(key string, value any, given bool) *Field {
 	if n := len(f.children); n > 0 {
 		row = f.children[n-1].row + 1
 	}
-	child := fill(f.Element, f.id+"."+strconv.Itoa(row), value, given)
+	child := fill(f.elementFor(key), f.id+"."+strconv.Itoa(row), value, given)
 	child.row, child.key, child.isRow = row, key, true
 	f.children = append(f.children, child)
 	return child
@@ -159,8 +159,10 @@ func read(s *Schema, id string, posted url.Values) *Field {
 	for _, text := range posted[id+":row"] {
 		// Rows only ever rise, so no request can have one read twice.
 		if row, err := strconv.Atoi(text); err == nil && row > last && s.Element != nil {
-			child := read(s.Element, id+"."+strconv.Itoa(row), posted)
-			child.row, child.key, child.isRow, last = row, posted.Get(child.id+":key"), true, row
+			rowID := id + "." + strconv.Itoa(row)
+			key := posted.Get(rowID + ":key")
+			child := read(s.elementFor(key), rowID, posted)
+			child.row, child.key, child.isRow, last = row, key, true, row
 			f.children = append(f.children, child)
 		}
 	}

@@ -27,7 +27,7 @@ type Form struct {
 	root *Field
 	// Outputs are offered wherever an input can refer to one.
 	Outputs []string
-	// Pasteable offers to fill the property "inputs" from a variables file.
+	// Pasteable offers to fill a module's inputs from a variables file.
 	Pasteable bool
 	// fault and note are shown above the fields.
 	fault, note string
@@ -139,7 +139,8 @@ func Validate(request any, data []byte) error {
 	return faults.Err()
 }
 
-var pathSyntax = strings.NewReplacer(`["`, ".", `"]`, "", "[", ".", "]", "", "secret_inputs", "inputs")
+var pathSyntax = strings.NewReplacer(`["`, ".", `"]`, "", "[", ".", "]", "",
+	"secret_inputs", "inputs", "secret_variables", "variables")
 
 // Refuse puts each fault of a problem beside the nearest field, and the rest above the form.
 func (f *Form) Refuse(p *problem.Error) {

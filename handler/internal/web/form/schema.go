@@ -50,6 +50,8 @@ type Schema struct {
 	Secret          bool
 	// Stored says that a secret has a value already. Left blank, it comes out as null.
 	Stored bool
+	// StoredKeys are those rows of a map of secrets that have a value already.
+	StoredKeys []string
 	// Flat shows an object's properties with nothing around them.
 	Flat bool
 	// Input marks a module's input. There null, "", false and [] all differ from leaving it out, and any part may
@@ -71,6 +73,17 @@ func (s *Schema) At(path string) *Schema {
 		s = s.Properties[slices.IndexFunc(s.Properties, func(p *Schema) bool { return p.Name == name })]
 	}
 	return s
+}
+
+// elementFor returns the schema of the row with a key.
+func (s *Schema) elementFor(key string) *Schema {
+	if !slices.Contains(s.StoredKeys, key) {
+		return s.Element
+	}
+	// Required, because the value is removed with its row and needs no box for that.
+	stored := *s.Element
+	stored.Stored, stored.Required = true, true
+	return &stored
 }
 
 // Omit takes properties out of the form.

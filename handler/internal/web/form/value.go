@@ -76,7 +76,7 @@ func (f *Field) scalar(kind Kind) (any, bool) {
 		text = f.text
 	}
 	switch {
-	case text == "" && kind == String && f.key != "":
+	case text == "" && kind == String && f.key != "" && !f.Secret:
 		return "", true
 	case text == "":
 		// A module's own check knows which inputs Plangate supplies.

@@ -72,14 +72,14 @@ func ToneOf(status string) Tone {
 	case "applied", "approved", "accepted", "validated", "unlocked", "finished", "active", "delivered", "granted",
 		"passed", "added", "done":
 		return Good
-	case "planned", "pending", "advise", "requested", "changed", "ready":
+	case "planned", "pending", "advise", "requested", "changed", "ready", "resolved":
 		return Info
-	case "review", "waiting", "stopped", "deprecated", "drifted", "frozen", "warning":
+	case "review", "in_review", "waiting", "stopped", "deprecated", "drifted", "frozen", "warning":
 		return Warn
 	case "failed", "blocked", "block", "unknown", "revoked", "rejected", "error", "breaking", "removed",
 		"halted", "refused":
 		return Bad
-	case "queued", "planning", "applying", "running", "rolling_out":
+	case "queued", "planning", "applying", "running", "rolling_out", "resolving":
 		return Busy
 	}
 	return Plain
