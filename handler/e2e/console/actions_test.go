@@ -86,8 +86,13 @@ func TestSettingsAreSavedWithoutLossTestedAndDeleted(t *testing.T) {
 		},
 		"environments": {"gates": object{
 			"approvals": 2, "plan_gate": true, "approvers": []string{"group:leads"}, "time_zone": "Europe/Berlin",
-			"windows": []object{{"days": []string{"mon", "tue"}, "start": "09:00", "end": "17:00"}},
+			"fresh_apply_minutes": 40,
+			"windows":             []object{{"days": []string{"mon", "tue"}, "start": "09:00", "end": "17:00"}},
 		}},
+		"variable-sets": {
+			"usable_by": everyone, "environments": prod, "secret_variables": object{"token": "never-shown"},
+			"variables": object{"text": " a ", "empty": "", "none": nil, "count": 3, "digits": "3", "map": object{"a": prod}},
+		},
 		"webhooks": {"kind": "github", "repository": "https://github.com/example"},
 		"channels": {
 			"kind": "slack", "url": "https://hooks.slack.com/services/T/B/X", "events": []string{"drifted"},
@@ -120,7 +125,9 @@ func TestSettingsAreSavedWithoutLossTestedAndDeleted(t *testing.T) {
 	v.submit("/ui/settings/connections/ours/rotate", "f.no_secrets", "true")
 	assert.Empty(t, devtest.Answer[object](admin, "GET /connections/ours", nil)["secret_names"])
 	assert.Contains(t, v.submit("/ui/settings/webhooks/ours/rotate").body, "Copy it now")
-	assert.Contains(t, v.submit("/ui/settings/tenant/edit", "f.separate_module_approver", "true").body, "someone other")
+	v.submit("/ui/settings/tenant/edit", "f.default_runner", "local")
+	assert.Regexp(t, "someone other.*Default runner local",
+		textOf(v.submit("/ui/settings/tenant/edit", "f.separate_module_approver", "true").body))
 	for _, at := range []string{"/ui/settings/tenant", "/ui/settings/environments/ours"} {
 		assert.Contains(t, v.submit(at+"/freeze", "f.reason", "Year end").body, "Year end")
 		assert.NotContains(t, v.post(at+"/unfreeze").body, "Year end")

@@ -56,6 +56,9 @@ func TestADeploymentIsClonedExportedAndImported(t *testing.T) {
 	imported := v.post("/ui/new/import", "f.file",
 		"\ufeff"+strings.Replace(file, `"password":null`, `"password":"third"`, 1))
 	assert.Equal(t, "/ui/deployments/copy", imported.path, textOf(imported.body))
+	imported = v.post("/ui/new/import", "f.file", strings.Replace(file, `"copy"`, `"asked"`, 1),
+		"f.secret_inputs.app.password", "fourth")
+	assert.Equal(t, "/ui/deployments/asked", imported.path, textOf(imported.body))
 }
 
 func TestANewTokenIsShownOnceAndWorks(t *testing.T) {

@@ -21,6 +21,8 @@ import (
 func furnish(t *testing.T, v visitor, now time.Time) {
 	t.Helper()
 	const guid = "00000000-0000-4000-8000-000000000001"
+	repo := testenv.NewRepo(t)
+	repo.Commit(map[string]string{"main.tf": rootModule})
 	for _, form := range [][]string{
 		{"connection?kind=azure", "f.name", "main", "f.kind", "azure", "f.settings.tenant_id", guid,
 			"f.settings.client_id", guid, "f.settings.subscription_id", guid, "f.secrets.client_secret", "never-shown-again"},
@@ -30,6 +32,10 @@ func furnish(t *testing.T, v visitor, now time.Time) {
 			"f.files.0", "package main\ndeny contains \"too big\" if count(input.resource_changes) > 90"},
 		{"waiver", "f.guardrail", "open-ingress", "f.address", "*.ssh", "f.reason", "A bastion is on its way",
 			"f.expires_at", now.AddDate(0, 1, 0).Format("2006-01-02T15:04")},
+		{"variable-set", "f.name", "shared", "f.variables:row", "0", "f.variables.0:key", "region", "f.variables.0", "west",
+			"f.secret_variables:row", "0", "f.secret_variables.0:key", "token", "f.secret_variables.0", "never-shown-again"},
+		{"deployment", "f.name", "infra", "f.environment", "dev", "f.runner", "local", "f.owner", "platform",
+			"f.project", "infra", "f.source.repository.url", repo.Dir, "f.source.branch", "main"},
 		{"token", "f.description", "My laptop"},
 		{"service-identity", "f.name", "nightly"},
 		{"grant", "f.principal", "group:auditors", "f.role", "viewer", "f.scope.kind", "tenant"},
@@ -41,6 +47,7 @@ func furnish(t *testing.T, v visitor, now time.Time) {
 		got := v.post("/ui/new/"+form[0], form[1:]...)
 		require.Equal(t, http.StatusOK, got.status, "%s: %s", form[0], textOf(got.body))
 	}
+	v.submit("/ui/deployments/infra/variables", "f.variables.password", "never-shown-again")
 	require.Equal(t, http.StatusOK, v.post("/ui/modules/database/versions/1.1.0/approve").status)
 	got := v.post("/ui/new/upgrade", "f.name", "database", "f.modules:row", "0", "f.modules.0:key", "database",
 		"f.modules.0", "1.1.0", "f.environments:row", "0", "f.environments.0", "test")
@@ -93,6 +100,8 @@ func TestEveryPageIsAccessible(t *testing.T) {
 		b.show("/ui/deployments/"+page, v.get("/ui/deployments/"+page).body)
 		b.audit(true)
 	}
+	b.show("/ui/deployments/infra", v.get("/ui/deployments/infra").body)
+	b.audit(false)
 	require.NoError(t, b.Open(w.URL+"/ui/upgrades/database"))
 	b.see("Roll out")
 
@@ -103,6 +112,7 @@ func TestEveryPageIsAccessible(t *testing.T) {
 		"/ui/", plan + "break-glass", plan + "break-glass-review", plan + "unlock", "/ui/guardrails/sizes",
 		"/ui/modules/network/versions/1.0.0/approve", "/ui/deployments/billing-prod/operations/2",
 		"/ui/deployments/billing-prod/revisions/1/restore", v.follow(checked, "Link to this report").path,
+		"/ui/deployments/infra/variables", "/ui/modules/network/versions/1.0.0/resolutions/1/approve",
 	}
 	seen := map[string]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {

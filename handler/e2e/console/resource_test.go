@@ -61,6 +61,11 @@ func TestAnInputCanReferToAnotherResourcesOutput(t *testing.T) {
 		`no Resource "gone"`)
 	v.post(page, "f.name", "next", "f.inputs.note:output", "app.id", "also", "true")
 	assert.JSONEq(t, `[{"note": {"$output": "app.id"}}, null]`, storedInputs(w, "next"))
+
+	const edit = "/ui/deployments/app/resources/next"
+	v.submit(edit, "f.inputs.note:output", `app.id["a b"].ids[0]`, "also", "true")
+	v.submit(edit, "f.inputs.size", "2", "also", "true")
+	assert.JSONEq(t, `[{"note": {"$output": "app.id[\"a b\"].ids[0]"}, "size": 2}, null]`, storedInputs(w, "next"))
 }
 
 func TestAnEditOfAnOlderRevisionIsRefusedAndKept(t *testing.T) {

@@ -166,7 +166,7 @@ func TestALivePageIsSentAgainOnlyWhenTheOperationMovesOn(t *testing.T) {
 	v := signIn(w, "deployer")
 	queued := v.post("/ui/deployments/app/operations", "kind", "plan", "key", "once")
 	assert.Equal(t, planPage, v.post("/ui/deployments/app/operations", "kind", "plan", "key", "once").path)
-	poll := regexp.MustCompile(`hx-get="([^"]*)"`).FindStringSubmatch(queued.body)[1]
+	poll := pollOf(t, queued)
 	live := v.with("HX-Request", "true")
 	assert.Equal(t, http.StatusNoContent, live.get(poll).status)
 	w.NextRunner().Claimed().Submit(devtest.Creating("x"))

@@ -72,6 +72,9 @@ func (r review) stoppedNotice() ui.View {
 	helps := op.Kind == protocol.Apply && !r.countsAsApplied() && (op.Plan == nil || op.Plan.Verdict != report.Blocked)
 	if r.differs() && helps {
 		why = "Its plan differs from the one that was reviewed. If every plan does, use a fresh apply."
+		if op.Plan.Differences[0].IsDataResult() {
+			why += " Or list the data source under Volatile data, in the deployment's settings."
+		}
 	}
 	fresh := with(path("deployments", op.Deployment, "fresh-apply"), "like", strconv.Itoa(op.Number))
 	return ui.Notice(ui.Warn, "Stopped before it changed anything", ui.If(helps || !r.differs(), why),

@@ -73,7 +73,8 @@ func (v *visit) proposalCard(version module.Version) any {
 	approve := ui.Button(ui.Primary, "Approve", fmt.Sprint(versionPath(version), "/resolutions/", p.Number, "/approve"))
 	return ui.Card("Proposed resolution",
 		ui.If(len(p.Blockers) == 0, v.may(access.ModuleOwner, approve, access.Module(version.Module))),
-		blockerNotices(p.Blockers), resolutionFacts(*p), movesTable(p.Changes), resolutionTables(p.Resolution))
+		blockerNotices(p.Blockers), resolutionFacts(*p), movesTable(p.Changes), resolutionTables(p.Resolution),
+		remoteCodeTable(p.Resolution))
 }
 
 func (v *visit) shapeResolveRequest(s *form.Schema) {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -58,7 +59,7 @@ func (v *visit) variablesCard(d deployment.Deployment) ui.View {
 		case isPlain:
 			row[1] = ui.Code(valueText(value))
 		case d.SetVariables[name] != "":
-			row[2] = "The set " + d.SetVariables[name]
+			row[2] = fmt.Sprintf("The set %q", d.SetVariables[name])
 		default:
 			row[1], row[2] = ui.If(declared.Required, ui.Badge(ui.Plain, "Required")), fallback(declared)
 		}
@@ -77,6 +78,12 @@ func (v *visit) variablesCard(d deployment.Deployment) ui.View {
 // variablesSchema returns a field for each variable of the root module.
 func variablesSchema(d deployment.Deployment) (*form.Schema, error) {
 	declarations := declaredVariables(d)
+	for i, declared := range declarations {
+		// A commit with faults is kept too, and the other variables can still be edited.
+		if _, err := inputs.Schema([]inputs.Variable{declared}); err != nil {
+			declarations[i].Type = "any"
+		}
+	}
 	document, err := inputs.Schema(declarations)
 	if err != nil {
 		return nil, err
@@ -91,7 +98,7 @@ func variablesSchema(d deployment.Deployment) (*form.Schema, error) {
 		field.Required, field.Unmarked = false, true
 		i := slices.IndexFunc(declarations, func(declared inputs.Variable) bool { return declared.Name == field.Name })
 		if set := d.SetVariables[field.Name]; set != "" {
-			field.Placeholder = "From the set " + set
+			field.Placeholder = fmt.Sprintf("From the set %q", set)
 		} else if i >= 0 && declarations[i].Required {
 			field.Help = "Required, unless a set or a variable file gives it."
 		}
