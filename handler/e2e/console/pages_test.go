@@ -34,7 +34,7 @@ func furnish(t *testing.T, v visitor, now time.Time) {
 			"f.expires_at", now.AddDate(0, 1, 0).Format("2006-01-02T15:04")},
 		{"variable-set", "f.name", "shared", "f.variables:row", "0", "f.variables.0:key", "region", "f.variables.0", "west",
 			"f.secret_variables:row", "0", "f.secret_variables.0:key", "token", "f.secret_variables.0", "never-shown-again"},
-		{"deployment", "f.name", "infra", "f.environment", "dev", "f.runner", "local", "f.owner", "platform",
+		{"deployment", "f.name", "infra", "f.environment", "dev", "f.runner", "simulated", "f.owner", "platform",
 			"f.project", "infra", "f.source.repository.url", repo.Dir, "f.source.branch", "main"},
 		{"token", "f.description", "My laptop"},
 		{"service-identity", "f.name", "nightly"},

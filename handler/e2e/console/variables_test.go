@@ -47,9 +47,9 @@ func fromRepository(t *testing.T, files map[string]string, fields ...string) (*d
 	return w, repo
 }
 
-// row returns the fields of a map's row.
-func row(field, number, key, value string) []string {
-	return []string{field + ":row", number, field + "." + number + ":key", key, field + "." + number, value}
+// row returns the fields of a map's first row.
+func row(field, key, value string) []string {
+	return []string{field + ":row", "0", field + ".0:key", key, field + ".0", value}
 }
 
 // variablesOfARun returns the plain and the secret variables that a plan's runner is given, apart from the tags.
@@ -69,12 +69,12 @@ func TestVariablesComeFromTheDeploymentOrASetAndOutlastEveryForm(t *testing.T) {
 		"main.tf": rootModule, ".terraform-version": testenv.Version(t, "terraform"),
 	}, "f.source.workspace", "blue")
 	v := signIn(w, "admin")
-	v.submit("/ui/new/variable-set", append(append(row("f.variables", "0", "zones", `["1", "2"]`),
-		row("f.secret_variables", "0", "token", "secret-of-the-set")...),
+	v.submit("/ui/new/variable-set", append(append(row("f.variables", "zones", `["1", "2"]`),
+		row("f.secret_variables", "token", "secret-of-the-set")...),
 		"f.name", "shared", "f.usable_by:row", "0", "f.usable_by.0", "everyone")...)
 	v.submit(appPage+"/variables", "f.variable_sets:row", "0", "f.variable_sets.0", "shared",
 		"f.variables.region", "west", "f.variables.password", "secret-of-its-own")
-	v.submit(appPage+"/variables", row("f.secret_variables", "0", "size", "7")...)
+	v.submit(appPage+"/variables", row("f.secret_variables", "size", "7")...)
 
 	read := func() deployment.Deployment {
 		return devtest.Answer[deployment.Deployment](w.As("viewer"), "GET /deployments/app", nil)
@@ -102,11 +102,11 @@ func TestVariablesComeFromTheDeploymentOrASetAndOutlastEveryForm(t *testing.T) {
 		assert.NotContains(t, got.body, "secret-of-", page)
 	}
 
-	refused := v.post(appPage+"/variables", append(row("f.secret_variables", "0", "typo", "secret-of-nothing"),
+	refused := v.post(appPage+"/variables", append(row("f.secret_variables", "typo", "secret-of-nothing"),
 		"f.variables.password", "secret-of-later")...)
 	assert.Regexp(t, `f.secret_variables.0:fault".*declares no such variable`, refused.body)
 	assert.NotContains(t, refused.body, "secret-of-")
-	renamed := v.post("/ui/settings/variable-sets/shared/edit", row("f.secret_variables", "0", "other", "")...)
+	renamed := v.post("/ui/settings/variable-sets/shared/edit", row("f.secret_variables", "other", "")...)
 	assert.Contains(t, renamed.body, "Fill this in", "a stored secret does not follow its row to another name")
 
 	v.submit("/ui/settings/variable-sets/shared/edit", "f.secret_variables.0", "rotated")
@@ -135,7 +135,7 @@ func TestACloneAndAnImportAskForSecretVariables(t *testing.T) {
 	v := signIn(w, "deployer")
 	v.submit(appPage+"/variables", "f.variables.region", "west", "f.variables.password", "first")
 	assert.Regexp(t, "password .*Fill this in", textOf(v.post(appPage+"/clone", "f.name", "twin").body))
-	v.submit(appPage+"/clone", append(row("f.variables", "0", "region", "north"),
+	v.submit(appPage+"/clone", append(row("f.variables", "region", "north"),
 		"f.name", "twin", "f.secret_variables.password", "second")...)
 	assert.JSONEq(t, `[{"region": "north"}, {"password": "second"}]`, variablesOfARun(w, "twin"))
 

@@ -64,7 +64,7 @@ func readExport(pasted string) (deployment.File, error) {
 	return file.With(deployment.Copy{}) // This works out SecretsNeeded, which an edited file has wrong.
 }
 
-// secretFields returns what gives a form's secret_inputs and secret_variables a field for each secret that a file needs.
+// secretFields returns a function that gives a form one field for each secret that a file needs.
 func (v *visit) secretFields(file deployment.File) (func(*form.Schema), error) {
 	inputs := form.Schema{Kind: form.Object, Name: "secret_inputs", Flat: true}
 	variables := form.Schema{Kind: form.Object, Name: "secret_variables", Flat: true}

@@ -57,7 +57,8 @@ func versionResolutionCard(version module.Version) ui.View {
 	renewed := version.Status == module.Approved && r.Approval != nil && !r.Approval.At.Equal(version.Approval.At)
 	upgrade := with(path("new", "upgrade"), "module", version.Module, "version", version.Version)
 	return ui.Card("Resolution", ui.Status(r.Status), resolutionFacts(r),
-		ui.If(renewed, ui.Text("Deployments move to it by a plan with upgrade, or by a ", ui.A("fleet upgrade", upgrade), ".")),
+		ui.If(renewed,
+			ui.Text("Deployments move to it by a plan with upgrade, or by a ", ui.A("fleet upgrade", upgrade), ".")),
 		ui.If(r.IsZero(), ui.Text("It pins no provider and no remote module.")), resolutionTables(r.Resolution))
 }
 
@@ -107,7 +108,7 @@ func approveResolution(v *visit, version module.Version) error {
 	}
 	return ask(v, dialog[versionDecision]{
 		Title: "Approve the resolution of " + version.Module + " " + version.Version, Submit: "Approve", Above: moves,
-		Intro:  "New Resources get it. Deployments that use the version move to it by a plan with upgrade, or a fleet upgrade.",
+		Intro:  "New Resources get it. Existing ones move to it by a plan with upgrade, or a fleet upgrade.",
 		Crumbs: versionCrumbs(version.Module, version.Version),
 		Do: func(r versionDecision) error {
 			_, err := v.Modules.ApproveResolution(v.ctx, v.caller, version.Module, version.Version, v.number(), r.Reason)

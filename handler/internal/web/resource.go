@@ -109,8 +109,8 @@ func (v *visit) savedButNotPlanned(d deployment.Deployment, cause error) error {
 	}})
 }
 
-// inputsSchema returns the property that holds a module's inputs: those that its JSON Schema declares, and whatever else
-// is stored, so that nothing is dropped unseen.
+// inputsSchema returns the property that holds a module's inputs: those that its JSON Schema declares, and
+// whatever else is stored, so that nothing is dropped unseen.
 func inputsSchema(
 	property string, jsonSchema json.RawMessage, plain, secrets map[string]json.RawMessage,
 ) (*form.Schema, error) {
