@@ -37,8 +37,8 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	lock, err := readLocks(tools)
-	if err != nil {
+	// Without it the engine would take providers from the public registry.
+	if _, err := os.Stat(filepath.Join(tools, "terraformrc")); err != nil {
 		return fmt.Errorf("run `make demo` in the repository's root: %w", err)
 	}
 	dir, err := os.MkdirTemp("", "plangate-demo-")
@@ -56,12 +56,7 @@ func run() error {
 	for _, login := range devauth.NewIdentities(token).List() {
 		clients[login.Identity.Subject] = client.Client{URL: url, Token: login.Token}
 	}
-	walk := tour.Tour{
-		As:       func(identity string) client.Client { return clients[identity] },
-		Dir:      dir,
-		LockFile: lock,
-		Out:      os.Stdout,
-	}
+	walk := tour.Tour{As: func(identity string) client.Client { return clients[identity] }, Dir: dir, Out: os.Stdout}
 	err = walk.Run(ctx)
 	if stopService(); err != nil {
 		return fmt.Errorf("%w\nIts files are kept in %s", err, dir)
@@ -69,18 +64,6 @@ func run() error {
 	fmt.Printf("\nDone in %.0f s. What was applied is what was reviewed. To try it yourself: make dev\n",
 		time.Since(started).Seconds())
 	return os.RemoveAll(dir)
-}
-
-func readLocks(tools string) (string, error) {
-	var lock strings.Builder
-	for _, provider := range []string{"local", "random"} {
-		block, err := os.ReadFile(filepath.Join(tools, "locks", "registry.opentofu.org", provider+".hcl"))
-		if err != nil {
-			return "", err
-		}
-		lock.Write(block)
-	}
-	return lock.String(), nil
 }
 
 // startService runs the built binary, and returns once it listens.

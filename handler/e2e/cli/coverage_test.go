@@ -26,6 +26,7 @@ import (
 // agreeable answers every route with just enough for any command to go on.
 const agreeable = `{"deployment": "d", "number": 41, "under_review": 41, "status": "planned", "plan": {}, "ok": true,
 	"state": "delivered", "fingerprint": "FINGERPRINT", "module": "m", "version": "1", "latest": "1", "inputs": {"x": 1},
+	"secret_variables": {"password": null},
 	"variables": [{"name": "size"}, {"name": "zones"}, {"name": "password"}, {"name": "x"}]}`
 
 // schema is as much of JSON Schema as tells whether a field exists.
@@ -111,8 +112,13 @@ func everyFlag(command *cobra.Command) (args []string) {
 		value := map[string]string{"bool": "true", "int": "1", "stringArray": "x=1"}[f.Value.Type()]
 		switch {
 		case slices.Contains([]string{"file", "output", "secret", "secret-file", "var-file", "fingerprint"}, f.Name),
+			// These go only with a plan's own run, or with what a record has. The examples show them.
+			command.Name() == "apply" && slices.Contains([]string{"fresh", "upgrade", "replace"}, f.Name),
+			f.Name == "unset" && command.Parent().Name() != "resource", f.Name == "remove-variable-set",
 			command.CommandPath() == "plangate grant create":
 			return
+		case f.Name == "lock-file":
+			value = ".terraform.lock.hcl"
 		case strings.Contains(f.Usage, "`time`"):
 			value = "1d"
 		case strings.Contains(f.Usage, "`JSON`"):
@@ -145,6 +151,7 @@ func TestTheExamplesInTheHelpReachEveryRouteAndEveryFlagNamesARealField(t *testi
 	require.NoError(t, os.Mkdir("policy", 0o700))
 	for name, text := range map[string]string{
 		"policy/main.rego": denyNothing, "plan.json": "{}", "db.tfvars": "size = 1",
+		"shared.tfvars": "size = 1", ".terraform.lock.hcl": "# Locks.",
 		"deployment.json": `{"resources": [{"name": "db"}]}`,
 	} {
 		write(t, dir, name, text)

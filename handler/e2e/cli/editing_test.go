@@ -15,7 +15,9 @@ func TestAnUpdateChangesWhatItNamesAndNothingElse(t *testing.T) {
 	t.Parallel()
 	x := newTenant(t, storetest.New(t))
 	s := shellOf(t, x.World, "admin")
-	for _, noun := range []string{"connection", "runner", "state-container", "environment", "module", "guardrail"} {
+	for _, noun := range []string{
+		"connection", "variable-set", "runner", "state-container", "environment", "module", "guardrail",
+	} {
 		before, after := s.json(noun+" show ours"), s.json(noun+" update ours --description New")
 		assert.Equal(t, "New", after["description"], noun)
 		for _, changing := range []string{"description", "edition", "updated_at", "updated_by"} {

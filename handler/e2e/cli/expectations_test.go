@@ -115,6 +115,12 @@ var expectations = map[string]expectation{
 	"test-state-container":   {member, "ours", `{"connection": "ours-azure"}`},
 	"delete-state-container": {admin, "ours", ""},
 
+	"list-variable-sets":  {auditor.filtered(), "", ""},
+	"get-variable-set":    {auditor, "ours", ""},
+	"create-variable-set": {admin, "", `{"name": "new", "secret_variables": {"token": "a-new-secret"}}`},
+	"update-variable-set": {admin, "ours", described},
+	"delete-variable-set": {admin, "ours", ""},
+
 	"list-channels": {admin, "", ""},
 	"get-channel":   {admin, "ours", ""},
 	"create-channel": {admin, "", `{"name": "new", "kind": "slack", "events": ["failed"],
@@ -142,6 +148,9 @@ var expectations = map[string]expectation{
 	"approve-module-version":   {moduleOwner, "ours 1.2.0", reason},
 	"deprecate-module-version": {moduleOwner, "ours 1.0.0", reason},
 	"revoke-module-version":    {moduleOwner, "ours 1.0.0", reason},
+
+	"resolve-module-version":    {moduleOwner, "ours 1.0.0", ""},
+	"approve-module-resolution": {moduleOwner, "ours 1.1.0 1", reason},
 
 	"list-guardrails":          {member, "", ""},
 	"get-guardrail":            {member, "ours", ""},

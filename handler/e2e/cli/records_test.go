@@ -95,6 +95,8 @@ func (x tenant) addSettings() {
 		"name": "ours", "subscription_id": azureID, "resource_group": "state", "storage_account": "state",
 		"container": "state", "usable_by": everyone,
 	})
+	x.admin.Must("POST /variable-sets",
+		object{"name": "ours", "variables": object{"size": 1}, "secret_variables": object{"token": "s3cret-value"}})
 	x.admin.Must("POST /channels",
 		object{"name": "ours", "kind": "slack", "events": []string{"drifted"}, "url": "https://hooks.example/in"})
 	x.admin.Must("POST /webhooks", object{"name": "ours", "kind": "github", "repository": "https://git.example/team"})
@@ -103,6 +105,7 @@ func (x tenant) addSettings() {
 func (x tenant) addLibrary() {
 	repo := x.admin.Publish("ours", map[string]string{"main.tf": noteModule})
 	x.admin.Release("ours", "1.1.0", repo.Commit(map[string]string{"README.md": "More."}))
+	x.admin.Must("POST /modules/ours/versions/1.1.0/resolutions", nil)
 	x.values["$REPOSITORY"], x.values["$COMMIT"] = repo.Dir, repo.Commit(map[string]string{"README.md": "Yet more."})
 	x.admin.Must("POST /modules/ours/versions", object{"version": "1.2.0", "ref": x.values["$COMMIT"]})
 	x.admin.Must("POST /modules", object{"name": "ours-spare", "repository": object{"url": repo.Dir}, "path": "spare"})

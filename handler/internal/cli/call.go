@@ -45,7 +45,7 @@ var samples = map[string]string{
 	"DEPLOYMENT": "billing-prod", "RESOURCE": "db", "MODULE": "postgres", "VERSION": "2.0.1", "NUMBER": "41",
 	"GUARDRAIL": "naming", "CONNECTION": "azure-billing", "ENVIRONMENT": "prod", "RUNNER": "github",
 	"CONTAINER": "tfstate", "CHANNEL": "ops", "IDENTITY": "ci", "PRINCIPAL": "group:billing", "ROLE": "deployer",
-	"UPGRADE": "postgres-2", "WEBHOOK": "github", "COPY": "billing-test",
+	"UPGRADE": "postgres-2", "WEBHOOK": "github", "COPY": "billing-test", "SET": "shared",
 	"DIR": "policy", "FILE": "plan.json",
 }
 

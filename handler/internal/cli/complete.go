@@ -44,7 +44,7 @@ func (c *call) completeArgument(
 func (f field) complete(command *cobra.Command) {
 	singular := strings.TrimSuffix(f.name, "s")
 	if !slices.Contains([]string{
-		"connection", "deployment", "environment", "guardrail", "module", "runner", "state-container",
+		"connection", "deployment", "environment", "guardrail", "module", "runner", "state-container", "variable-set",
 	}, singular) || f.kind != aText && f.kind != aList {
 		return
 	}

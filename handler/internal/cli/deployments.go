@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/plangate/plangate/handler/internal/inputs"
 )
 
 const evidenceColumns = "sequence at actor=actor.name action subject"
@@ -14,7 +18,7 @@ func deploymentNouns() []noun {
 }
 
 func deploymentNoun() noun {
-	k := collection{path: "/deployments", argument: "DEPLOYMENT", what: "a deployment", shared: []field{
+	k := collection{path: "/deployments", argument: "DEPLOYMENT", what: "a deployment", shared: append([]field{
 		flag(aText, "environment", "the `environment` whose gates it passes"),
 		flag(aText, "runner", "the `runner` that its operations run on"),
 		flag(aText, "owner", "the `team` that answers for it"),
@@ -34,10 +38,23 @@ func deploymentNoun() noun {
 		flag(aText, "path=source.path", "the root module's `directory` in the repository"),
 		flag(aText, "pipeline=source.pipeline", "what a push runs: validate, plan or `apply`"),
 		flag(aList, "variable-files=source.variable_files", ".tfvars `files` in the repository"),
-	}}
+		flag(aText, "workspace=source.workspace", "the `workspace` whose name and state it uses"),
+		option(aList, "variable-set", "`sets` of variables to add; a later one wins"),
+	}, variableFlags()...)}
 	copying := append([]field{
 		flag(aText, "environment", "another `environment`"), flag(aText, "runner", "another `runner`"),
-	}, secretFlags("secret_inputs")...)
+		flag(aList, "variable-set=variable_sets", "other `sets` of variables, in place of the original's"),
+	}, variableFlags()...)
+	const copyHelp = "Name each secret as RESOURCE.INPUT, or as the root module's variable."
+	create := k.create("--environment prod --runner github --owner billing --project invoices \\\n" +
+		"    --link main=azure-billing --state-container tfstate\n" +
+		"--environment prod --runner github --owner billing --project invoices \\\n" +
+		"    --repository https://github.com/example/infra --branch main --variable-set shared --secret password").
+		amended(defineNew).explained(variablesHelp).
+		then("resource add {DEPLOYMENT} NAME --module MODULE, or plangate plan {DEPLOYMENT}")
+	create.run = createDeployment
+	show := k.show()
+	show.show = showDeployment
 	return noun{
 		name: "deployment", short: "Create, find and change deployments",
 		columns: "name environment status owner revision=revision.number review=under_review drifted=drift.outside",
@@ -47,11 +64,10 @@ func deploymentNoun() noun {
 				flag(aText, "status", "only those with this `status`: new, pending, applied, failed, unknown or destroyed"),
 				flag(aSwitch, "drifted", "only those that have drifted"),
 				flag(aSwitch, "attention", "only those that wait for an approver")),
-			k.show(),
-			k.create("--environment prod --runner github --owner billing --project invoices \\\n" +
-				"    --link main=azure-billing --state-container tfstate").amended(setLinks).
-				then("resource add {DEPLOYMENT} NAME --module MODULE, or plangate plan {DEPLOYMENT}"),
-			k.update("--drift-hours 24").amended(setLinks),
+			show, create,
+			k.update("--drift-hours 24\n--var size=64 --var 'zones=[\"1\", \"2\"]' --variable-set shared", unsetVariables,
+				option(aList, "remove-variable-set", "`sets` of variables to use no longer")).
+				amended(redefine).explained(variablesHelp),
 			k.remove(flag(aSwitch, "abandon", "delete it although it has infrastructure, which then stays unmanaged")),
 			{
 				use: "outputs DEPLOYMENT", route: "GET " + oneDeployment + "/outputs",
@@ -75,11 +91,12 @@ func deploymentNoun() noun {
 			},
 			{
 				use: "clone DEPLOYMENT COPY", route: "POST " + oneDeployment + "/clone", next: "plan {name}",
-				short: "Copy a deployment, without its secrets or its state", long: "Name each secret as RESOURCE.INPUT.",
+				short: "Copy a deployment, without its secrets or its state", long: copyHelp, amend: setCloneValues,
 				example: "--environment test --secret db.password", fixed: object{"name": argumentValue("COPY")},
 				flags: append([]field{
 					flag(aText, "state-container", "another state `container`"),
 					flag(aList, "variable-files", "other .tfvars `files`, for a repository deployment"),
+					flag(aText, "workspace", "another `workspace`, for a repository deployment"),
 					flag(pairs, "link=connections", "another connection, as `alias=connection`; may be repeated"), wholeBody,
 				}, copying...),
 			},
@@ -89,9 +106,12 @@ func deploymentNoun() noun {
 			},
 			{
 				use: "import", route: "POST /deployments/import", short: "Create a deployment from an exported file",
-				long: "Name each secret as RESOURCE.INPUT.", next: "plan {name}", amend: placeSecrets,
+				long: copyHelp, next: "plan {name}", amend: setImportValues, run: createDeployment,
 				example: "--file deployment.json --name billing-test --secret db.password",
-				flags:   append([]field{wholeBody, flag(aText, "name", "another `name`")}, copying...),
+				flags: append([]field{
+					wholeBody, flag(aText, "name", "another `name`"),
+					flag(aText, "workspace=source.workspace", "another `workspace`, for a repository deployment"),
+				}, copying...),
 			},
 			{
 				use: "adopt DEPLOYMENT", route: "PUT " + oneDeployment + "/adoption", next: planNext, amend: setAdoption,
@@ -150,10 +170,13 @@ func setLinks(s *session, body object) error {
 	})
 }
 
-// placeSecrets moves each secret named RESOURCE.INPUT into its Resource.
-func placeSecrets(s *session, body object) error {
+// setImportValues sets the variables, and moves each secret named RESOURCE.INPUT into its Resource.
+func setImportValues(s *session, body object) error {
 	if !s.cmd.Flags().Changed(wholeBody.name) {
 		return unusable("Give the exported file with --file.")
+	}
+	if err := s.setCopyValues(body, nil); err != nil {
+		return err
 	}
 	list, _ := body["resources"].([]any)
 	for name, value := range within(body, "secret_inputs") {
@@ -186,6 +209,27 @@ func setAdoption(s *session, body object) error {
 			body[kind.flag+"s"] = append(list, object{kind.left: parts[1], kind.right: parts[2]})
 		}
 	}
+	return nil
+}
+
+// showDeployment gives one line to each declared variable, provider and remote module, whose fields would fill pages.
+func showDeployment(s *session, answer []byte) error {
+	var d storedDeployment
+	if err := json.Unmarshal(answer, &d); err != nil {
+		return fmt.Errorf("reading the deployment: %w", err)
+	}
+	if err := s.printFields(answer, "resolution", "checkout.variables"); err != nil {
+		return err
+	}
+	s.line("")
+	shortSection(s, bold, "Variables of the root module", d.Checkout.Variables, func(v inputs.Variable) string {
+		text := v.Name + ": " + shorten(v.Type, descriptionWidth)
+		if v.Required || v.Sensitive || v.Ephemeral {
+			text += " " + defaultOf(v)
+		}
+		return text
+	})
+	s.printResolution(d.Resolution)
 	return nil
 }
 

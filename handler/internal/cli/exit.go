@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/client"
@@ -68,7 +69,7 @@ func (c *call) inFlags(err error) error {
 		for _, f := range c.flags {
 			if f.path != "" && (f.path == fault.Name || strings.HasPrefix(f.path, fault.Name+".")) {
 				flags = append(flags, "--"+f.name)
-			} else if key, ok := strings.CutPrefix(fault.Name, f.path+"."); ok && (f.kind == pairs || f.kind == secrets) {
+			} else if key, ok := f.keyIn(fault.Name); ok {
 				flags = append(flags, "--"+f.name+" "+key)
 			}
 		}
@@ -77,5 +78,18 @@ func (c *call) inFlags(err error) error {
 		}
 		lines[i] = fault.Name + ": " + fault.Message
 	}
-	return problem.New(refusal.Kind, refusal.Code, "%s", strings.Join(lines, "\n"))
+	return problem.New(refusal.Kind, refusal.Code, "%s%s", strings.Join(lines, "\n"), leftOut.FindString(refusal.Detail))
+}
+
+// leftOut finds the count of the faults that a refusal does not list.
+var leftOut = regexp.MustCompile(`\nand \d+ more$`)
+
+// keyIn returns the name that a flag gives to a faulty field within its object.
+func (f field) keyIn(fault string) (key string, ok bool) {
+	// A copy's --secret sets inputs as well as variables.
+	if input, isInput := strings.CutPrefix(fault, "secret_inputs."); isInput && f.path == "secret_variables" {
+		return input, f.kind == secrets
+	}
+	key, ok = strings.CutPrefix(fault, f.path+".")
+	return key, ok && (f.kind == pairs || f.kind == secrets)
 }

@@ -26,6 +26,8 @@ const (
 	aTime
 	aPastTime
 	aJSON
+	// aFile sets the text of a local file.
+	aFile
 	// pairs sets NAME=VALUE in an object, and removes the name if the value is empty.
 	pairs
 	// secrets and secretFiles set names in an object, to values that are never arguments.
@@ -82,7 +84,7 @@ func secretFlags(path string) []field {
 
 func (f field) define(command *cobra.Command) {
 	switch flags := command.Flags(); f.kind {
-	case aText, aTime, aPastTime, aJSON:
+	case aText, aTime, aPastTime, aJSON, aFile:
 		flags.String(f.name, "", f.help)
 	case aNumber:
 		flags.Int(f.name, 0, f.help)
@@ -108,6 +110,8 @@ func (s *session) value(f field) (any, error) {
 		return append([]string{}, s.texts(f.name)...), nil
 	case f.kind == aText:
 		return text, nil
+	case f.kind == aFile:
+		return s.fileText(f.name, text)
 	case text == "":
 		return nil, nil
 	case f.kind == aTime || f.kind == aPastTime:
@@ -117,6 +121,18 @@ func (s *session) value(f field) (any, error) {
 	default:
 		return decode([]byte(text)), nil
 	}
+}
+
+// maxFileField is the size of the largest file that becomes one field.
+const maxFileField = 1 << 20
+
+// fileText refuses an empty file, which the service could not tell from none.
+func (s *session) fileText(flag, name string) (string, error) {
+	text, err := s.readText(name, maxFileField)
+	if err == nil && len(text) == 0 {
+		err = unusable("--%s: %s is empty.", flag, name)
+	}
+	return string(text), err
 }
 
 // parseTime reads a time, a date, which starts at midnight UTC, or a span from now.

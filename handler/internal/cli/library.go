@@ -17,13 +17,6 @@ func libraryNouns() []noun {
 
 func moduleNouns() []noun {
 	k := collection{path: "/modules", argument: "MODULE", what: "a module", shared: []field{description}}
-	versions := k.one() + "/versions"
-	decide := func(verb, short string) call {
-		return call{
-			use: verb + " MODULE VERSION", route: "POST " + versions + "/{VERSION}/" + verb, short: short,
-			example: `--reason "See the release notes"`, flags: []field{flag(aText, "reason", "`text` that says why")},
-		}
-	}
 	return []noun{{
 		name: "module", short: "Register modules and approve their versions",
 		columns: "name latest repository=repository.url path description",
@@ -50,42 +43,7 @@ func moduleNouns() []noun {
 				columns: "deployment environment owner status uses", flags: []field{limit},
 			},
 		},
-	}, {
-		name: "module version", short: "Add, approve, deprecate and revoke a module's versions",
-		columns: "module version status ref commit",
-		calls: []call{
-			{use: "list MODULE", route: "GET " + versions, short: "List a module's versions", flags: []field{limit}},
-			{
-				use: "show MODULE VERSION", route: "GET " + versions + "/{VERSION}",
-				short: "Show a version with its inputs and its review", show: showVersion,
-			},
-			{
-				use: "add MODULE", route: "POST " + versions, short: "Add a pending version", example: "--ref v2.0.1",
-				show: showVersion, next: "module version approve {MODULE} {version}",
-				flags: []field{
-					flag(aText, "ref", "the `tag`, branch or commit"),
-					flag(aText, "version", "the `version`, if the tag does not say"),
-				},
-			},
-			decide("approve", "Let deployments use a version"),
-			decide("deprecate", "Warn the users of a version"),
-			decide("revoke", "Withdraw a version for good"),
-		},
-	}}
-}
-
-// showVersion prints what an approver and a user of a module version need. The rest is in the JSON.
-func showVersion(s *session, answer []byte) error {
-	if err := s.printTable(s.columns, []json.RawMessage{answer}); err != nil {
-		return err
-	}
-	return s.printTables(answer,
-		part{"Keeps it from approval", "blockers", "message fix"},
-		part{"Runs code", "review.runs_code", "kind name at"},
-		part{"Changes since the version before", "review.changes", "action kind name breaking detail"},
-		part{"Warnings", "review.warnings", ""},
-		part{"Inputs", "variables", "name type required default sensitive description"},
-		part{"Outputs", "outputs", "name sensitive description"})
+	}, versionNoun()}
 }
 
 func guardrailNouns() []noun {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"unicode"
@@ -33,6 +34,13 @@ func block(text, indent string) string {
 
 // line prints a line of the result.
 func (s *session) line(format string, args ...any) { s.styled(plain, format, args...) }
+
+// indented prints text of any number of lines, as a part of the line before.
+func (s *session) indented(text string) {
+	if text != "" {
+		fmt.Fprintln(s.cmd.OutOrStdout(), "  "+block(text, "  "))
+	}
+}
 
 // note prints progress or advice, which is no part of the result.
 func (s *session) note(format string, args ...any) {
@@ -105,12 +113,23 @@ func (s *session) printTable(columns string, rows []json.RawMessage) error {
 		heading, path, _ := strings.Cut(column, "=")
 		headings, paths = append(headings, strings.ToUpper(heading)), append(paths, cmp.Or(path, heading))
 	}
-	table := tabwriter.NewWriter(s.cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, strings.Join(headings, "\t"))
+	texts := [][]string{headings}
 	for _, row := range rows {
 		cells := make([]string, len(paths))
 		for i, path := range paths {
-			cells[i] = printable(cmp.Or(cell(lookup(row, path)), "-"))
+			cells[i] = cell(lookup(row, path))
+		}
+		texts = append(texts, cells)
+	}
+	return s.printRows(texts)
+}
+
+func (s *session) printRows(rows [][]string) error {
+	table := tabwriter.NewWriter(s.cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, text := range row {
+			cells[i] = printable(cmp.Or(text, "-"))
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
@@ -118,14 +137,16 @@ func (s *session) printTable(columns string, rows []json.RawMessage) error {
 }
 
 // printFields prints each value of an answer on a line of its own, in the service's order.
-func (s *session) printFields(answer json.RawMessage) error {
+func (s *session) printFields(answer json.RawMessage, except ...string) error {
 	table := tabwriter.NewWriter(s.cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	var walk func(path string, value json.RawMessage)
 	walk = func(path string, value json.RawMessage) {
+		inDefinition := strings.TrimPrefix(path, "definition.")
 		switch list := elements(value); {
-		case strings.Contains(path, "secret_inputs."):
+		case slices.Contains(except, path):
+		case strings.Contains(path, "secret_inputs."), strings.HasPrefix(inDefinition, "secret_variables."):
 			fmt.Fprintf(table, "%s\t(secret)\n", printable(path))
-		case strings.Contains(path, "inputs."):
+		case strings.Contains(path, "inputs."), strings.HasPrefix(inDefinition, "variables."):
 			// An input's type matters, and so does each character of it.
 			fmt.Fprintf(table, "%s\t%s\n", printable(path), printable(literal(decode(value))))
 		case len(list) > 0 && members(list[0]) != nil:

@@ -1,15 +1,8 @@
 package cli
 
 import (
-	"cmp"
-	"encoding/json"
-	"maps"
-	"slices"
-	"strings"
-
 	"github.com/plangate/plangate/handler/internal/client"
 	"github.com/plangate/plangate/handler/internal/inputs"
-	"github.com/plangate/plangate/handler/internal/tfvars"
 )
 
 const (
@@ -21,18 +14,15 @@ const (
 func resourceNoun() noun {
 	const long = "Values are read as the module's variables say: text as it is, and any other type as HCL or JSON.\n" +
 		"--var wins over --var-file, and a later file over an earlier one."
-	flags := []field{
+	flags := append([]field{
 		flag(aText, "version", "the module's `version`; for a new Resource, the latest if absent"),
 		option(repeats, "var", "an input, as `name=value`; may be repeated"),
 		option(repeats, "var-file", "inputs from a .tfvars or JSON `file`, or - for standard input; may be repeated"),
-		option(repeats, "ref", "an input from another Resource, as `name=resource.output`; may be repeated"),
+		option(repeats, "ref",
+			"an input from another Resource's output or a part of it, as `name=resource.output`; may be repeated"),
 		flag(pairs, "alias=aliases", "which alias configures a provider, as `provider=alias`; may be repeated"),
 		wholeBody,
-	}
-	for _, f := range secretFlags("") {
-		f.own = true
-		flags = append(flags, f)
-	}
+	}, formSecretFlags("")...)
 	return noun{
 		name: "resource", short: "Add, change and remove a deployment's Resources", columns: "name module version address",
 		calls: []call{
@@ -41,7 +31,8 @@ func resourceNoun() noun {
 			{
 				use: "add DEPLOYMENT RESOURCE", route: "POST " + resources, short: "Add a Resource", long: long,
 				example: "--module postgres --var-file db.tfvars --secret password\n" +
-					`--module postgres --var size=32 --var 'zones=["1", "2"]' --ref subnet_id=network.subnet_id`,
+					`--module postgres --var size=32 --var 'zones=["1", "2"]' --ref subnet_id=network.subnet_id` + "\n" +
+					`--module postgres --ref 'subnet_id=network.subnets["db"].id'`,
 				flags: append([]field{flag(aText, "module", "the `module` that it is an instance of")}, flags...),
 				fixed: object{"name": argumentValue("RESOURCE")}, amend: setInputs, next: planNext,
 			},
@@ -64,40 +55,12 @@ func resourceNoun() noun {
 	}
 }
 
-// form puts values into a Resource's request as its module's variables say.
-type form struct {
-	module        string
-	variables     map[string]inputs.Variable
-	open, secrets object
-}
-
 func setInputs(s *session, body object) error {
 	f, err := s.newForm(body)
 	if err != nil {
 		return err
 	}
-	for _, name := range s.texts("unset") {
-		_, isOpen := f.open[name]
-		if _, isSecret := f.secrets[name]; !isOpen && !isSecret {
-			return unusable("--unset: the Resource has no input %q.", name)
-		}
-		delete(f.open, name)
-		delete(f.secrets, name)
-	}
-	for _, file := range s.texts("var-file") {
-		if err := f.readFile(s, file); err != nil {
-			return err
-		}
-	}
-	if err := cmp.Or(s.eachPair("var", f.setVar), s.eachPair("ref", f.setReference)); err != nil {
-		return err
-	}
-	for _, source := range secretFlags("") {
-		if err := s.eachSecret(source, f.setSecret); err != nil {
-			return err
-		}
-	}
-	return nil
+	return f.fill(s)
 }
 
 func (s *session) newForm(body object) (form, error) {
@@ -121,78 +84,6 @@ func (s *session) newForm(body object) (form, error) {
 		body["version"] = version
 	}
 	err := s.get(client.Path("modules", f.module, "versions", version), &module)
-	f.variables = map[string]inputs.Variable{}
-	for _, v := range module.Variables {
-		f.variables[v.Name] = v
-	}
+	f.variables = byName(module.Variables)
 	return f, err
-}
-
-// set keeps an input secret that was so before.
-func (f form) set(name string, value any) {
-	if _, wasSecret := f.secrets[name]; wasSecret && value != nil {
-		f.secrets[name] = value
-		return
-	}
-	delete(f.secrets, name)
-	f.open[name] = value
-}
-
-func (f form) readFile(s *session, file string) error {
-	data, err := s.read(file, tfvars.MaxSize)
-	if err != nil {
-		return err
-	}
-	values, err := tfvars.Parse(file, data)
-	for name, value := range values {
-		f.set(name, decode(value))
-	}
-	return err
-}
-
-func (f form) setVar(name, text string) error {
-	_, wasSecret := f.secrets[name]
-	if v := f.variables[name]; v.Sensitive || v.Ephemeral || wasSecret {
-		return unusable("%s is secret, and other programs and your shell's history see arguments. "+
-			"Use --secret %[1]s, or --secret-file.", name)
-	}
-	value, err := f.typed(name, text)
-	f.set(name, value)
-	return err
-}
-
-func (f form) setReference(name, output string) error {
-	delete(f.secrets, name)
-	f.open[name] = object{"$output": output}
-	return nil
-}
-
-func (f form) setSecret(name, text string) (err error) {
-	delete(f.open, name)
-	f.secrets[name], err = f.typed(name, text)
-	return err
-}
-
-// typed reads text as the engines read -var, except that JSON is always JSON, where "${" is plain text.
-func (f form) typed(name, text string) (any, error) {
-	v, declared := f.variables[name]
-	switch {
-	case !declared:
-		return nil, unusable("%s has no variable %q. It has: %s.", f.module, name,
-			cmp.Or(strings.Join(slices.Sorted(maps.Keys(f.variables)), ", "), "none"))
-	case v.Type == "string" || v.Type == "":
-		return text, nil
-	case v.Type == "any" && !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "{"):
-		return text, nil
-	}
-	source := "value = " + text
-	if json.Valid([]byte(text)) {
-		source = `{"value": ` + text + "}"
-	}
-	values, err := tfvars.Parse(name, []byte(source))
-	if err != nil || len(values) != 1 {
-		return nil, unusable("%s takes a value of type %s. Write it as HCL or JSON, such as 3, true, "+
-			`'["a", "b"]' or '{ size = 3 }'.`, name, strings.Join(strings.Fields(v.Type), " "))
-	}
-	return decode(values["value"]), nil
 }

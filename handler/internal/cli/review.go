@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/plangate/plangate/handler/internal/client"
 	"github.com/plangate/plangate/handler/internal/operation"
@@ -55,6 +56,9 @@ func (s *session) showOperation(op operation.Detail, shown extent) (err error) {
 	if next := nextStep(op); next != "" {
 		s.note("Next: %s", next)
 	}
+	if op.Status == operation.Stopped && op.Plan != nil && len(op.Plan.Differences) > 0 && !countsAsApplied(op) {
+		s.note("If every plan differs like this: %s", freshApply(op))
+	}
 	return nil
 }
 
@@ -82,17 +86,6 @@ func (s *session) besideQuestion() (restore func()) {
 		s.cmd.SetOut(s.cmd.ErrOrStderr())
 	}
 	return func() { s.cmd.SetOut(out) }
-}
-
-func section[T any](s *session, look style, title string, items []T, text func(T) string) {
-	if len(items) == 0 {
-		return
-	}
-	s.styled(look, "%s (%d)", title, len(items))
-	for _, item := range items {
-		s.line("  - %s", text(item))
-	}
-	s.line("")
 }
 
 // waitingFor completes the service's words, which are either what a gate needs or whom the operation waits for.
@@ -142,6 +135,7 @@ func (s *session) printPlan(op operation.Detail, p *operation.PlanDetail, shown 
 	section(s, yellow, "Changed outside Terraform", p.Drift, sentence)
 	section(s, yellow, "Data that may differ at the apply", p.Context.VolatileData, itself)
 	section(s, yellow, "Faults in the guardrails", p.Warnings, itself)
+	s.printMoves(p.ResolutionChanges, op.Upgrade)
 	if shown == whatDiffers {
 		s.line("For the whole plan: plangate review %s", reference(op))
 		return
@@ -154,6 +148,8 @@ func (s *session) printPlan(op operation.Detail, p *operation.PlanDetail, shown 
 			Path: o.Name, Action: o.Action, Before: o.Before, After: o.After, Unknown: o.Unknown, Secret: o.Secret,
 		})
 	})
+	s.printResolution(p.Resolution)
+	s.printRemoteCode(p.Resolution)
 	s.line("Fingerprint: %s", p.Fingerprint)
 }
 
@@ -228,18 +224,34 @@ func (s *session) printStanding(op operation.Detail) {
 			s.line("%s", text)
 		}
 	}
-	for line := range strings.Lines(op.Message) {
-		s.line("  %s", strings.TrimRight(line, "\r\n"))
+	s.indented(op.Message)
+	if op.Status == operation.InReview && op.Plan != nil {
+		s.line("Its runner holds the plan for %s, until %s.", minutes(op.HeldUntil.Sub(op.Plan.MadeAt)),
+			localTime(op.HeldUntil))
 	}
 	text := fmt.Sprintf("%s: %s", op.Title(), op.Status)
 	if op.Plan != nil && op.GrantedAt.IsZero() {
 		text += ", " + counts(op.Plan)
 	}
-	if op.Review != nil && op.Review.Standing != operation.Open && op.GrantedAt.IsZero() {
+	if countsAsApplied(op) {
+		text += "; it counts as applied"
+	} else if op.Review != nil && op.Review.Standing != operation.Open && op.GrantedAt.IsZero() {
 		text += "; the plan is " + string(op.Review.Standing)
 	}
 	if op.WaitingFor != "" {
 		text += " (" + waitingFor(op) + ")"
 	}
 	s.styled(bold, "%s.", text)
+}
+
+// countsAsApplied reports whether an operation has ended with an empty plan, which needs no approval and no apply.
+func countsAsApplied(op operation.Detail) bool {
+	return op.Plan != nil && op.Plan.CountsAsApplied && op.GrantedAt.IsZero()
+}
+
+func minutes(d time.Duration) string {
+	if d < 90*time.Second {
+		return "1 minute"
+	}
+	return fmt.Sprintf("%.0f minutes", d.Minutes())
 }

@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/plangate/plangate/handler/internal/client"
@@ -37,18 +37,27 @@ func starting(kind, short, example string, flags ...field) call {
 }
 
 func runCalls() []call {
-	applying := starting("apply", "Apply a reviewed plan", "41\n41 --wait\n41 --destroy",
-		flag(aSwitch, "destroy", "confirm that the plan destroys everything"),
+	const (
+		upgradeHelp = "take the newest providers and modules that the code allows"
+		replaceHelp = "`address` to replace although it has not changed; may be repeated"
+	)
+	applying := starting("apply", "Apply a reviewed plan", "41\n41 --wait\n41 --destroy\n--fresh\n"+
+		"--fresh --upgrade --replace module.db.random_password.admin",
+		flag(aSwitch, "fresh", "plan, hold that plan for review, and apply that very file"),
+		flag(aSwitch, "destroy", "confirm that the plan destroys everything; with --fresh, plan that"),
+		flag(aSwitch, "upgrade", "with --fresh: "+upgradeHelp), flag(repeats, "replace", "with --fresh: "+replaceHelp),
 		flag(aSwitch, "wait", "wait for approvals and the window, rather than be refused"),
 		flag(aText, "break-glass", "the `reason` to skip approvals and windows; takes the break-glass role"),
 		option(aSwitch, "yes", "without a NUMBER, apply the plan under review and do not ask"))
 	applying.use, applying.run = "apply DEPLOYMENT [NUMBER]", apply
 	applying.long = "The runner plans afresh, and applies only if that equals plan NUMBER and passes the gates.\n" +
-		"Without a NUMBER, it shows the plan under review and asks."
+		"Without a NUMBER, it shows the plan under review and asks.\n\n" +
+		"--fresh is for plans that never come out the same twice. Its runner keeps the plan while approvers decide,\n" +
+		"for as long as the environment allows. Where no approval is needed, it applies at once and does not ask."
 	return []call{
-		starting("plan", "Plan a deployment, and show the review", "\n--destroy\n--output json",
+		starting("plan", "Plan a deployment, and show the review", "\n--destroy\n--upgrade\n--output json",
 			flag(aSwitch, "destroy", "plan the removal of everything"),
-			flag(repeats, "replace", "`address` to replace although it has not changed; may be repeated")),
+			flag(aSwitch, "upgrade", upgradeHelp), flag(repeats, "replace", replaceHelp)),
 		applying,
 		starting("validate", "Check a deployment's code, without credentials", ""),
 		starting("drift", "Look for changes made outside Plangate", ""),
@@ -65,16 +74,29 @@ func startAndFollow(s *session) error {
 
 func apply(s *session) error {
 	_, named := s.args["NUMBER"]
+	switch fresh := s.on("fresh"); {
+	case fresh && named:
+		return unusable("A fresh apply makes its own plan. Leave out the NUMBER, or --fresh.")
+	case fresh:
+		return startAndFollow(s)
+	case s.on("upgrade") || len(s.texts("replace")) > 0:
+		return unusable("--upgrade and --replace shape a plan. Give them to plan, or add --fresh.")
+	}
 	planned, err := s.readOperation()
 	if err != nil {
 		return err
+	}
+	if planned.Status == operation.InReview {
+		return exit(exitHeld, "%s is a fresh apply, which applies its own plan once its gates are open.\n"+
+			"To follow it: plangate operation follow %s", planned.Title(), reference(planned))
 	}
 	if !named {
 		if _, err := s.showForDecision(planned); err != nil {
 			return err
 		}
 	}
-	if !named && !s.on("yes") {
+	// An apply is granted only for the same fingerprint, so that of an empty plan can change nothing.
+	if !named && !s.on("yes") && !countsAsApplied(planned) {
 		question := fmt.Sprintf("Apply %s?", planned.Title())
 		if err := s.confirm(question, "Give the plan's number, or pass --yes."); err != nil {
 			return err
@@ -90,7 +112,7 @@ func apply(s *session) error {
 	return err
 }
 
-// readOperation returns operation NUMBER, or without one that whose plan is under review.
+// readOperation returns operation NUMBER, or without one that of the [latestPlan].
 func (s *session) readOperation() (op operation.Detail, err error) {
 	number, named := s.args["NUMBER"]
 	if !named {
@@ -98,13 +120,32 @@ func (s *session) readOperation() (op operation.Detail, err error) {
 		if err := s.get(oneDeployment, &d); err != nil {
 			return op, err
 		}
-		if d.UnderReview == 0 {
-			return op, exit(exitFailed, "%s has no plan under review. Make one: plangate plan %[1]s", d.Name)
+		latest, err := latestPlan(d)
+		if err != nil {
+			return op, err
 		}
-		number = strconv.Itoa(d.UnderReview)
+		number = strconv.Itoa(latest)
 	}
 	s.args["NUMBER"] = number
 	return op, s.get(oneOperation, &op)
+}
+
+// latestPlan returns the number of the plan under review, or of an empty one, which nobody has to review.
+func latestPlan(d deployment.Summary) (int, error) {
+	switch last := d.LastApply; {
+	case d.UnderReview != 0:
+		return d.UnderReview, nil
+	case last != nil && last.NoChanges && last.Revision == d.Revision.Number:
+		return last.Operation, nil
+	case len(d.Gated) > 0:
+		return 0, exit(exitFailed, "%s has no plan under review. #%d waits at the gate before plan, "+
+			"until an approver runs: plangate release %[1]s %[2]d", d.Name, slices.Max(d.Gated))
+	case d.Running != 0:
+		return 0, exit(exitFailed, "%s has no plan under review, and #%d is running. "+
+			"To follow it: plangate operation follow %[1]s %[2]d", d.Name, d.Running)
+	default:
+		return 0, exit(exitFailed, "%s has no plan under review. Make one: plangate plan %[1]s", d.Name)
+	}
 }
 
 func (s *session) start(body object) error {
@@ -142,96 +183,3 @@ func (s *session) troubled(err error) { s.note("Trying again: %v", err) }
 
 // reference returns the arguments that name an operation.
 func reference(op operation.Detail) string { return fmt.Sprintf("%s %d", op.Deployment, op.Number) }
-
-func followNumbered(s *session) error {
-	op, err := s.readOperation()
-	if err != nil {
-		return err
-	}
-	defer s.untilInterrupt()()
-	return s.follow(op)
-}
-
-func (s *session) follow(op operation.Detail) error {
-	var said, run string
-	op, err := s.api.Watch(s.ctx, op, func(now operation.Detail) {
-		progress := fmt.Sprintf("%s: %s", now.Title(), now.Status)
-		if now.WaitingFor != "" {
-			progress += " (" + waitingFor(now) + ")"
-		}
-		if progress != said {
-			s.note("%s", progress)
-		}
-		if now.Run.URL != run {
-			s.note("The run: %s", now.Run.URL)
-		}
-		said, run = progress, now.Run.URL
-	}, s.troubled)
-	if err != nil {
-		s.note("%s goes on without this command.\nTo follow it: plangate operation follow %s\n"+
-			"To stop it:   plangate cancel %[2]s", op.Title(), reference(op))
-		return err
-	}
-	shown := wholePlan
-	if !op.GrantedAt.IsZero() {
-		// What a finished apply did says more than its plan, which was reviewed before.
-		shown = noPlan
-	} else if op.Plan != nil && len(op.Plan.Differences) > 0 {
-		shown = whatDiffers
-	}
-	if err := s.showOperation(op, shown); err != nil {
-		return err
-	}
-	return verdict(op)
-}
-
-// verdict returns the exit of a command whose operation has ended.
-func verdict(op operation.Detail) error {
-	switch op.Status {
-	case operation.Blocked, operation.Failed, operation.Canceled:
-		return exit(exitFailed, "%s ended as %s.", op.Title(), op.Status)
-	case operation.Stopped:
-		return exit(exitHeld, "%s stopped, and applied nothing.", op.Title())
-	case operation.Unknown:
-		return exit(exitUnknown, "What %s applied is unknown.", op.Title())
-	}
-	if op.Drift.Found() {
-		return exit(exitHeld, "%s has drifted.", op.Deployment)
-	}
-	return nil
-}
-
-// nextStep returns the command that moves an operation on, or "".
-func nextStep(op operation.Detail) string {
-	switch open := op.Review != nil && op.Review.Standing == operation.Open; {
-	case op.HeldBy("plan_gate"):
-		return "an approver runs: plangate release " + reference(op)
-	case !op.Status.Ended():
-		return "plangate operation follow " + reference(op)
-	case op.Status == operation.Applied && !op.Destroy:
-		return "plangate deployment outputs " + op.Deployment
-	case op.Status == operation.Failed && op.StateLock != "":
-		return "if nothing else holds the state, an admin runs: plangate deployment unlock " + op.Deployment +
-			" --state-lock '" + strings.ReplaceAll(op.StateLock, "'", "") + "'"
-	case op.Status == operation.Unknown:
-		return "plangate plan " + op.Deployment
-	case op.Status == operation.Blocked, op.HeldBy("blocked"), op.HeldBy("rejected"):
-		return "mend what was found, then: plangate plan " + op.Deployment
-	case !open:
-		return ""
-	case op.HeldBy("approval_required"):
-		return "an approver runs: plangate approve " + reference(op)
-	case op.Review.Scheduled != 0:
-		return fmt.Sprintf("plangate operation follow %s %d", op.Deployment, op.Review.Scheduled)
-	case op.Preview:
-		return ""
-	}
-	next := "plangate apply " + reference(op)
-	if op.Destroy {
-		next += " --destroy"
-	}
-	if len(op.Holds) > 0 {
-		next += " --wait"
-	}
-	return next
-}

@@ -24,6 +24,8 @@ type session struct {
 	asJSON bool
 	// stdinTaken is set once something has read standard input to its end.
 	stdinTaken bool
+	// wasCut is set once a list has been printed without all of its items.
+	wasCut bool
 }
 
 func newSession(c *call, command *cobra.Command, args []string) (s *session, err error) {
@@ -89,18 +91,27 @@ func (s *session) get(pattern string, out any) error {
 
 // request makes the call's one request, and prints the answer.
 func (s *session) request() error {
-	query, err := s.query()
+	answer, err := s.send()
 	if err != nil {
 		return err
+	}
+	return s.conclude(answer)
+}
+
+func (s *session) send() (json.RawMessage, error) {
+	query, err := s.query()
+	if err != nil {
+		return nil, err
 	}
 	api, body, err := s.body()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	answer, err := s.pages(api, s.method(), s.at(s.path()), query, body)
-	if err != nil {
-		return err
-	}
+	return s.pages(api, s.method(), s.at(s.path()), query, body)
+}
+
+// conclude prints an answer, and then gives its exit or the next command.
+func (s *session) conclude(answer json.RawMessage) error {
 	if answer == nil {
 		s.note("Done.")
 		return nil

@@ -7,7 +7,8 @@ import (
 
 func settingNouns() []noun {
 	return []noun{
-		connectionNoun(), runnerNoun(), stateNoun(), environmentNoun(), channelNoun(), webhookNoun(), tenantNoun(),
+		connectionNoun(), variableSetNoun(), runnerNoun(), stateNoun(), environmentNoun(), channelNoun(), webhookNoun(),
+		tenantNoun(),
 	}
 }
 
@@ -123,6 +124,7 @@ func environmentNoun() noun {
 			"plan pull requests at once, so that anyone who can push a branch runs code with the credentials"),
 		flag(aSwitch, "library-modules-only=gates.library_modules_only", "allow only modules of the registry"),
 		flag(aNumber, "plan-minutes=gates.plan_minutes", "`minutes` for which a plan can be applied"),
+		flag(aNumber, "fresh-apply-minutes=gates.fresh_apply_minutes", "`minutes` for which a fresh apply holds its plan"),
 		flag(aJSON, "windows=gates.windows", "maintenance windows, as a `JSON` list"),
 		flag(aText, "time-zone=gates.time_zone", "the windows' time `zone`"),
 	}}
@@ -200,6 +202,7 @@ func tenantNoun() noun {
 			example: "--separate-module-approver",
 			flags: []field{
 				flag(aSwitch, "separate-module-approver", "let nobody approve a module version that they added"),
+				flag(aText, "default-runner", "the `runner` that resolves module versions when nobody names one"),
 				flag(aJSON, "engines", "further engine versions with their checksums, as a `JSON` list"), wholeBody,
 			},
 		},

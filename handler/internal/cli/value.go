@@ -64,7 +64,7 @@ func cell(value json.RawMessage) string {
 		if t, err := time.Parse(time.RFC3339, v); err == nil && t.IsZero() {
 			return ""
 		} else if err == nil {
-			return t.Local().Format("2006-01-02 15:04:05 MST")
+			return localTime(t)
 		}
 		return v
 	case []any:
@@ -84,6 +84,8 @@ func cell(value json.RawMessage) string {
 		return name + " (" + id + ")"
 	}
 }
+
+func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
 
 // literal returns a value as JSON on one line.
 func literal(value any) string {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/problem"
 )
@@ -76,6 +77,27 @@ func (c Client) Watch(
 		op = next
 	}
 	return op, nil
+}
+
+// AwaitResolution reads a module version again and again until its resolution with a number has ended, or another has
+// taken its place. It asks less often than [Client.Watch], because a version can be megabytes.
+func (c Client) AwaitResolution(
+	ctx context.Context, v module.Version, number int, troubled func(error),
+) (module.Version, error) {
+	path := Path("modules", v.Module, "versions", v.Version)
+	running := func(r *module.Resolution) bool { return r != nil && r.Number == number && r.Status == module.Resolving }
+	for pause := 200 * time.Millisecond; running(&v.Resolution) || running(v.Proposal); {
+		var next module.Version
+		err := sleep(ctx, pause)
+		if err == nil {
+			err = c.Persist(ctx, http.MethodGet, path, nil, &next, troubled)
+		}
+		if err != nil {
+			return v, fmt.Errorf("waiting for the resolution of module %s: %w", v.Release, err)
+		}
+		v, pause = next, min(pause+pause/4, 5*time.Second)
+	}
+	return v, nil
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

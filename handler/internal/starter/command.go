@@ -47,6 +47,6 @@ It works offline, and overwrites nothing.`,
 	flags := cmd.Flags()
 	flags.StringVar(&options.URL, "url", "", "the service's address, such as https://plangate.example.com (required)")
 	flags.StringVar(&options.Checksum, "checksum", "", "the SHA-256 of the service's runner (default: this program's)")
-	flags.StringVar(&options.Engine, "engine", protocol.OpenTofu, "opentofu or terraform, for the example's lock file")
+	flags.StringVar(&options.Engine, "engine", protocol.OpenTofu, "opentofu or terraform, for the set-up steps")
 	return cmd
 }

@@ -44,7 +44,7 @@ type Options struct {
 	URL string
 	// Checksum is the SHA-256, in hex, of the runner that the service hands out.
 	Checksum string
-	// Engine is the one that the example's lock file is for.
+	// Engine is the one whose checksum the set-up steps ask for.
 	Engine string
 }
 
@@ -81,9 +81,7 @@ func Render(options Options) (map[string][]byte, error) {
 	}
 	values := map[string]string{
 		"URL": options.URL, "Checksum": options.Checksum, "BinaryPath": BinaryPath, "ChecksumPath": ChecksumPath,
-		"Engine":   options.Engine,
-		"Program":  strings.Replace(options.Engine, protocol.OpenTofu, "tofu", 1),
-		"Registry": protocol.Engine{Name: options.Engine}.Registry(),
+		"Engine": options.Engine,
 	}
 	files := map[string][]byte{}
 	for _, dir := range []string{"templates/common", "templates/" + options.Platform} {

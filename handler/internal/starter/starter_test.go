@@ -9,7 +9,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,6 +22,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/plangate/plangate/handler/internal/archive"
+	"github.com/plangate/plangate/handler/internal/environment"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/testenv"
 )
@@ -167,6 +170,24 @@ func TestAzureDevOpsAllowsACanceledEngineItsTenMinutes(t *testing.T) {
 	assert.Greater(t, time.Duration(job.Minutes)*time.Minute, untilKilled)
 }
 
+func TestAJobOutlastsTheLongestWaitOfAFreshApply(t *testing.T) {
+	setting, _ := reflect.TypeFor[environment.Gates]().FieldByName("FreshMinutes")
+	longestWait, err := strconv.Atoi(setting.Tag.Get("maximum"))
+	require.NoError(t, err)
+
+	var workflow struct {
+		Jobs map[string]struct {
+			Minutes int `yaml:"timeout-minutes"`
+		}
+	}
+	readYAML(t, filepath.Join(written(t, GitHub, "--url", "https://plangate.test"), WorkflowFile), &workflow)
+	assert.Greater(t, workflow.Jobs["operation"].Minutes, longestWait)
+
+	var pipeline struct{ Jobs []map[string]any }
+	readYAML(t, filepath.Join(written(t, AzureDevOps, "--url", "https://plangate.test"), PipelineFile), &pipeline)
+	assert.Equal(t, 0, pipeline.Jobs[0]["timeoutInMinutes"], "0 lifts the default of 60 minutes")
+}
+
 func TestTheWorkflowPassesActionlintAndAsksForATokenOnly(t *testing.T) {
 	dir := written(t, GitHub, "--url", "https://plangate.example")
 	succeed(t, prepare(t, dir, nil, testenv.Tool(t, "actionlint"), WorkflowFile))
@@ -183,25 +204,20 @@ func TestTheWorkflowPassesActionlintAndAsksForATokenOnly(t *testing.T) {
 	assert.Equal(t, map[string]string{"id-token": "write"}, workflow.Jobs["operation"].Permissions)
 }
 
-func TestTheExampleIsValidOnceItsReadmeIsFollowed(t *testing.T) {
+func TestTheExampleIsValidWithoutALockFile(t *testing.T) {
 	for _, engine := range testenv.Engines(t) {
 		dir := written(t, GitHub, "--url", "https://plangate.example", "--engine", engine.Name)
+		steps, err := os.ReadFile(filepath.Join(dir, "README.md"))
+		require.NoError(t, err)
+		assert.Contains(t, string(steps), `{"engines": [{"name": "`+engine.Name)
 		dir = filepath.Join(dir, "modules", "resource-group")
-		mirror := "-fs-mirror=" + filepath.Join(testenv.Root(t), ".tools", "providers")
+		assert.NoFileExists(t, filepath.Join(dir, ".terraform.lock.hcl"))
 		for _, args := range [][]string{
-			{engine.Path, "providers", "lock", mirror}, {engine.Path, "init", "-lockfile=readonly"},
-			{engine.Path, "fmt", "-check"}, {engine.Path, "validate"}, {testenv.Tool(t, "tflint")},
+			{engine.Path, "init"}, {engine.Path, "fmt", "-check"}, {engine.Path, "validate"}, {testenv.Tool(t, "tflint")},
 		} {
 			succeed(t, prepare(t, dir, testenv.EngineEnv(t), args...))
 		}
 	}
-}
-
-func TestTheExampleIsLockedForTheServicesDefaultEngine(t *testing.T) {
-	dir := written(t, GitHub, "--url", "https://plangate.test")
-	lock, err := os.ReadFile(filepath.Join(dir, "modules", "resource-group", ".terraform.lock.hcl"))
-	require.NoError(t, err)
-	assert.Contains(t, string(lock), `provider "registry.opentofu.org/hashicorp/azurerm"`)
 }
 
 func TestNothingIsWrittenBesideAFileThatWouldBeOverwritten(t *testing.T) {

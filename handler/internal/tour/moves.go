@@ -7,8 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"github.com/plangate/plangate/handler/internal/client"
+	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/protocol"
@@ -39,6 +41,24 @@ func (t *Tour) refused(err error, code string) error {
 		return fmt.Errorf("expected the refusal %s, and got: %w", code, err)
 	}
 	t.say("  refused (%d): %s", p.Kind, p.Detail)
+	return nil
+}
+
+// resolve waits for the resolution of a version that was just added, and shows it.
+func (t *Tour) resolve(ctx context.Context, added module.Version) error {
+	t.say("the runner %q resolves its providers, with no cloud credentials", added.Resolution.Runner)
+	version, err := t.As("module-owner").AwaitResolution(ctx, added, added.Resolution.Number, func(error) {})
+	if err != nil {
+		return err
+	}
+	r := version.Resolution
+	if r.Status != module.Resolved || len(r.Providers) == 0 {
+		return fmt.Errorf("the resolution is %s, with %d providers: %s (its log is %s)", r.Status, len(r.Providers),
+			r.Message, r.Run.URL)
+	}
+	for _, provider := range r.Providers {
+		t.say("  %s is locked to %s, checksum %.15s", provider.Name(), provider.Version, strings.Join(provider.Hashes, " "))
+	}
 	return nil
 }
 
@@ -133,7 +153,7 @@ func commit(ctx context.Context, dir, tag string, files map[string]string) error
 			ctx,
 			"git",
 			append([]string{"-c", "user.name=Tour", "-c", "user.email=tour@example.com"}, args...)...)
-		// The user's own configuration could sign commits or ignore the lock file.
+		// The user's own configuration could sign commits or ignore files.
 		git.Dir, git.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "HOME=" + dir}
 		if output, err := git.CombinedOutput(); err != nil {
 			return fmt.Errorf("git %s: %w: %s", args[0], err, output)

@@ -39,9 +39,7 @@ type Tour struct {
 	As func(identity string) client.Client
 	// Dir is an empty directory, for the module's repository and for what is built.
 	Dir string
-	// LockFile locks the providers local and random for the service's engine.
-	LockFile string
-	Out      io.Writer
+	Out io.Writer
 
 	// planned is the latest plan.
 	planned operation.Detail
@@ -53,7 +51,7 @@ func (t *Tour) Run(ctx context.Context) error {
 		title string
 		take  func(context.Context) error
 	}{
-		{"A module is registered from git, and approved", t.publish},
+		{"A module with no lock file is registered from git, resolved and approved", t.publish},
 		{"A guardrail blocks a plan, and says why", t.block},
 		{"The fix is accepted", t.fix},
 		{"The author cannot approve it; a second person can", t.review},
@@ -71,8 +69,7 @@ func (t *Tour) Run(ctx context.Context) error {
 
 func (t *Tour) publish(ctx context.Context) error {
 	repository := filepath.Join(t.Dir, "modules")
-	if err := commit(ctx, repository, "v1.0.0",
-		map[string]string{"main.tf": moduleText, ".terraform.lock.hcl": t.LockFile}); err != nil {
+	if err := commit(ctx, repository, "v1.0.0", map[string]string{"main.tf": moduleText}); err != nil {
 		return err
 	}
 	var version module.Version
@@ -84,9 +81,15 @@ func (t *Tour) publish(ctx context.Context) error {
 			module.New{Name: "greeting", Origin: module.Origin{Repository: source.Repository{URL: repository}}},
 			nil,
 		},
-		call{"module-owner", "/modules/greeting/versions", module.NewVersion{Ref: "v1.0.0"}, nil},
-		call{"module-owner", "/modules/greeting/versions/1.0.0/approve", nil, &version},
+		call{"module-owner", "/modules/greeting/versions", module.NewVersion{Ref: "v1.0.0"}, &version},
 	)
+	if err != nil {
+		return err
+	}
+	if err := t.resolve(ctx, version); err != nil {
+		return err
+	}
+	err = t.post(ctx, call{"module-owner", "/modules/greeting/versions/1.0.0/approve", nil, &version})
 	if err == nil {
 		t.say("greeting %s is %s: commit %.12s, archive %.12s", version.Version, version.Status, version.Commit,
 			version.Digest)
