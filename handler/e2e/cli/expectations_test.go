@@ -228,5 +228,6 @@ var expectations = map[string]expectation{
 
 // forMachines lists the routes that take no person's token. The tests of runners and of webhooks cover them.
 var forMachines = []string{
-	"callback-archive", "callback-claim", "callback-heartbeat", "callback-plan", "callback-result", "deliver-webhook",
+	"callback-archive", "callback-claim", "callback-heartbeat", "callback-modules", "callback-packages", "callback-plan",
+	"callback-result", "deliver-webhook",
 }

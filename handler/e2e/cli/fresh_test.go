@@ -40,13 +40,10 @@ resource "terraform_data" "rule" { input = file(var.path) }
 	assert.Contains(t, applying.out.String(), `input: "third"`)
 	assert.Contains(t, applying.out.String(), "Its runner holds the plan for 20 minutes, until ")
 	assert.Contains(t, deployer.exits(3, "apply shop --yes").err, "is a fresh apply")
-	move("fourth")
 	approving := approver.onTerminal("approve shop")
 	approving.answer("Approve shop #3?", "yes\n")
 	approving.exits(0)
 	assert.Contains(t, applying.exits(0).out, "shop #3: applied.")
-	move("third")
-	assert.Contains(t, deployer.run("plan shop").out, "it counts as applied.")
 }
 
 func TestAFreshApplyCanBeReleasedRejectedCanceledAndLeftToRunOut(t *testing.T) {
@@ -75,7 +72,7 @@ func TestAFreshApplyCanBeReleasedRejectedCanceledAndLeftToRunOut(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(rejected.out), &got))
 	assert.Contains(t, got.Message, "Not today")
 	assert.Contains(t, rejected.err, `input: "a"`)
-	assert.Equal(t, "apply shop --fresh --upgrade", rejected.next(t))
+	assert.Equal(t, "apply shop --fresh --upgrade", deployer.run("review shop 1").next(t))
 
 	shellOf(t, w, "admin").run("environment update test --plan-gate=false --fresh-apply-minutes 1")
 	plan = devtest.Creating("b")

@@ -23,7 +23,7 @@ variable "password" {
   type      = string
   sensitive = true
 }
-output "summary" { value = "${terraform.workspace} ${var.name} ${var.size} ${join("+", var.zones)} ${var.region}" }
+output "summary" { value = "${var.name} ${var.size} ${join("+", var.zones)} ${var.region}" }
 output "password_is_whole" { value = nonsensitive(length(var.password) == 21) }
 `
 
@@ -35,17 +35,17 @@ func createFrom(t *testing.T, environment, code string) string {
 		environment + " --repository " + repo.Dir + " "
 }
 
-func TestVariablesSetsAndAWorkspaceReachTheEngineAndAnEmptyPlanCountsAsApplied(t *testing.T) {
+func TestVariablesAndSetsReachTheEngineAndAnEmptyPlanCountsAsApplied(t *testing.T) {
 	t.Parallel()
 	w := devtest.New(t, devtest.Options{Engine: protocol.Terraform})
 	s := shellOf(t, w, "admin")
 	s.run("variable-set create base --var region=north --var unused=1")
 	s.piping("correct horse battery\n").run("variable-set create south --var region=south --secret password")
 	write(t, s.home, "site.tfvars", "name = \"file\"\nsize = 12345678901234567890\n")
-	s.run(createFrom(t, "dev", rootModule) + `--workspace blue --variable-set base --variable-set south ` +
+	s.run(createFrom(t, "dev", rootModule) + `--variable-set base --variable-set south ` +
 		`--var-file site.tfvars --var name=007 --var 'zones=["a", "b"]'`)
 	applied := s.run("apply site --fresh")
-	assert.Equal(t, "password_is_whole = true\nsummary = \"blue 007 12345678901234567890 a+b south\"\n",
+	assert.Equal(t, "password_is_whole = true\nsummary = \"007 12345678901234567890 a+b south\"\n",
 		s.run(applied.next(t)).out)
 
 	s.run("deployment update site --environment test")
@@ -71,7 +71,7 @@ func TestAnEditOfVariablesKeepsTheRestAndTakesNoSecretAsAnArgument(t *testing.T)
 	assert.Regexp(t, `variables.size +"3"\nsecret_variables.token +\(secret\)\n`, s.run("variable-set show a").out)
 
 	created := s.piping("hunter2-token").run(createFrom(t, "dev", rootModule) +
-		"--var name=x --var size=1 --var password=exposed-value --secret token --variable-set a,b")
+		"--var name=x --var size=1 --var password=exposed-value --secret token --variable-set a,b --workspace blue")
 	assert.Contains(t, created.err, "Warning: password is sensitive")
 	var many strings.Builder
 	for i := range 60 {
@@ -98,11 +98,13 @@ func TestAnEditOfVariablesKeepsTheRestAndTakesNoSecretAsAnArgument(t *testing.T)
 		assert.NotContains(t, got.err, "hunter2")
 	}
 
+	assert.Contains(t, s.run("deployment update site --var-file -").err, "Warning: - sets no variable.")
 	write(t, s.home, "more.json", `{"size": 2, "token": "hunter2-file"}`)
 	d := definition("deployment update site --var-file more.json --unset password --variable-set c,a")
 	assert.Equal(t, object{"name": "x", "size": json.Number("2")}, d["variables"])
 	assert.Equal(t, object{"token": nil}, d["secret_variables"])
 	assert.Equal(t, []any{"a", "b", "c"}, d["variable_sets"])
+	assert.Subset(t, d["source"], object{"workspace": "blue"})
 	assert.Equal(t, []any{"b", "c"}, definition("deployment update site --remove-variable-set a")["variable_sets"])
 	s.exits(1, "variable-set delete b")
 	s.run("variable-set delete a")

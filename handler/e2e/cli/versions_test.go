@@ -26,12 +26,11 @@ output "subnets" { value = { "db=1" = { id = module.plan.first } } }
 )
 
 // register makes a module whose repository has the tag v1.0.0.
-func register(s shell, name string, files map[string]string) *testenv.Repo {
+func register(s shell, name string, files map[string]string) {
 	repo := testenv.NewRepo(s.t)
 	repo.Commit(files)
 	repo.Git("tag", "v1.0.0")
 	s.run("module create " + name + " --repository " + repo.Dir)
-	return repo
 }
 
 func TestAVersionIsResolvedApprovedAndMovedToANewerResolution(t *testing.T) {
@@ -46,7 +45,7 @@ func TestAVersionIsResolvedApprovedAndMovedToANewerResolution(t *testing.T) {
 	register(s, "network", map[string]string{"main.tf": networkModule})
 
 	failed := s.exits(1, "module version add network --ref v1.0.0")
-	assert.Regexp(t, `(?s)network 1.0.0 is not resolved.*acme/addresses/any`, failed.err)
+	assert.Regexp(t, `(?s)The resolution failed.*acme/addresses/any`, failed.err)
 	assert.Contains(t, s.run("module version show network 1.0.0").out, "Resolution 1: failed")
 	publish("1.0.0")
 	resolved := s.run(failed.next(t))
@@ -93,7 +92,7 @@ func TestAResolutionNeedNotBeWaitedForAndALockFileNeedsNoRunner(t *testing.T) {
 	assert.Contains(t, s.exits(2, resolve).err, "is empty")
 	assert.Contains(t, s.piping(petModule).exits(2, resolve).err, "--lock-file: this locks no provider")
 	locked := s.piping("\ufeff" + strings.ReplaceAll(testenv.LockFile(t, "random"), "\n", "\r\n")).run(resolve)
-	assert.Contains(t, locked.out, "Providers (1)\n  - random "+testenv.Version(t, "random")+" (from a lock file)\n")
+	assert.Contains(t, locked.out, "Providers (1)\n  - random "+testenv.Version(t, "random")+"\n")
 	assert.Contains(t, overtaken.exits(1).err, "resolved it again meanwhile")
 	s.run(locked.next(t))
 }

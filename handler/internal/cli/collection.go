@@ -55,11 +55,6 @@ func (c call) amended(amend func(*session, object) error) call {
 	return c
 }
 
-func (c call) explained(more string) call {
-	c.long = strings.TrimPrefix(c.long+"\n"+more, "\n")
-	return c
-}
-
 // test describes the command that tries a record's set-up.
 func (k collection) test(short, example string, flags ...field) call {
 	return call{

@@ -50,7 +50,7 @@ func deploymentNoun() noun {
 		"    --link main=azure-billing --state-container tfstate\n" +
 		"--environment prod --runner github --owner billing --project invoices \\\n" +
 		"    --repository https://github.com/example/infra --branch main --variable-set shared --secret password").
-		amended(defineNew).explained(variablesHelp).
+		amended(defineNew).withVariablesHelp().
 		then("resource add {DEPLOYMENT} NAME --module MODULE, or plangate plan {DEPLOYMENT}")
 	create.run = createDeployment
 	show := k.show()
@@ -67,7 +67,7 @@ func deploymentNoun() noun {
 			show, create,
 			k.update("--drift-hours 24\n--var size=64 --var 'zones=[\"1\", \"2\"]' --variable-set shared", unsetVariables,
 				option(aList, "remove-variable-set", "`sets` of variables to use no longer")).
-				amended(redefine).explained(variablesHelp),
+				amended(redefine).withVariablesHelp(),
 			k.remove(flag(aSwitch, "abandon", "delete it although it has infrastructure, which then stays unmanaged")),
 			{
 				use: "outputs DEPLOYMENT", route: "GET " + oneDeployment + "/outputs",

@@ -81,6 +81,10 @@ func (f form) readFile(s *session, file string) error {
 		return err
 	}
 	values, err := tfvars.Parse(file, data)
+	if err == nil && len(values) == 0 {
+		// The engines take an empty file too, but it is also what a failed export leaves.
+		s.note("Warning: %s sets no variable.", file)
+	}
 	for name, value := range values {
 		f.set(name, decode(value))
 	}

@@ -12,9 +12,6 @@ func (s *session) printResolution(r resolution.Resolution) {
 	providers := make([]string, len(r.Providers))
 	for i, p := range r.Providers {
 		providers[i] = p.Name() + " " + p.Version
-		if p.Locked {
-			providers[i] += " (from a lock file)"
-		}
 	}
 	// A lock file may have the same provider for each engine's registry.
 	slices.Sort(providers)

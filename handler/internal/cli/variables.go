@@ -10,8 +10,12 @@ import (
 	"github.com/plangate/plangate/handler/internal/resolution"
 )
 
-const variablesHelp = "--var gives text, which is read as HCL where the root module declares a collection or an object.\n" +
-	"--var wins over --var-file, and a later file over an earlier one."
+func (c call) withVariablesHelp() call {
+	const help = "--var gives text, which is read as HCL where the root module declares a collection or an object.\n" +
+		"--var wins over --var-file, and a later file over an earlier one."
+	c.long = strings.TrimPrefix(c.long+"\n"+help, "\n")
+	return c
+}
 
 var unsetVariables = option(aList, "unset", "`variables` to remove, plain or secret")
 
@@ -34,8 +38,8 @@ func variableSetNoun() noun {
 		calls: []call{
 			k.list(), k.show(),
 			k.create("--var location=norwayeast --secret password --usable-by everyone").amended(fill).
-				explained(variablesHelp).then("deployment update DEPLOYMENT --variable-set {SET}"),
-			k.update("--var-file shared.tfvars\n--unset password", unsetVariables).amended(fill).explained(variablesHelp),
+				withVariablesHelp().then("deployment update DEPLOYMENT --variable-set {SET}"),
+			k.update("--var-file shared.tfvars\n--unset password", unsetVariables).amended(fill).withVariablesHelp(),
 			k.remove(),
 		},
 	}

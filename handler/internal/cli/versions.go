@@ -11,6 +11,7 @@ import (
 const (
 	moduleVersions   = "/modules/{MODULE}/versions"
 	oneModuleVersion = moduleVersions + "/{VERSION}"
+	resolutions      = oneModuleVersion + "/resolutions"
 )
 
 func versionNoun() noun {
@@ -49,14 +50,14 @@ func versionNoun() noun {
 				}, resolving...),
 			},
 			{
-				use: "resolve MODULE VERSION", route: "POST " + oneModuleVersion + "/resolutions", run: resolveVersion,
+				use: "resolve MODULE VERSION", route: "POST " + resolutions, run: resolveVersion,
 				short: "Resolve a version again, after a failure or for newer providers and modules",
 				long:  "For an approved version the result is a proposal, which changes nothing until it is approved.",
 				flags: resolving, example: "\n--runner github",
 			},
 			decide("approve", "Let deployments use a version"),
 			{
-				use: "approve-resolution MODULE VERSION NUMBER", route: "POST " + oneModuleVersion + "/resolutions/{NUMBER}/approve",
+				use: "approve-resolution MODULE VERSION NUMBER", route: "POST " + resolutions + "/{NUMBER}/approve",
 				short: "Let deployments move to a version's proposed resolution", flags: []field{reason},
 				columns: "module version status resolution=resolution.number",
 				next:    "plan DEPLOYMENT --upgrade, for each of: plangate module users {MODULE}",
@@ -124,11 +125,14 @@ func (s *session) followResolution(v module.Version, started module.Resolution) 
 	if err := s.showResolved(v, ended); err != nil {
 		return err
 	}
-	s.suggestForVersion(v, ended)
-	if ended.Status == module.ResolutionFailed {
-		return exit(exitFailed, "%s is not resolved. %s", versionArguments(v), ended.Message)
+	if ended.Status != module.ResolutionFailed {
+		s.suggestForVersion(v, ended)
+		return nil
 	}
-	return nil
+	// The cause can be pages of the engine's words, after which only the end is in sight.
+	s.note("The resolution failed. %s", ended.Message)
+	s.suggestForVersion(v, ended)
+	return exit(exitFailed, "%s is not resolved.", versionArguments(v))
 }
 
 // showResolved leaves out what would bury the news: the rest of a version that failed, or that was approved before.
