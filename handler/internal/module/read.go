@@ -141,7 +141,9 @@ func (s *Service) addressed(r record) Release {
 }
 
 // version returns a version as it is with one of its resolutions.
-func (s *Service) version(ctx context.Context, tenant string, r record, of ResolutionSummary) (Version, contents, error) {
+func (s *Service) version(
+	ctx context.Context, tenant string, r record, of ResolutionSummary,
+) (Version, contents, error) {
 	c, err := s.contents(ctx, tenant, r, of)
 	if err != nil {
 		return Version{}, contents{}, err
@@ -154,7 +156,8 @@ func (s *Service) version(ctx context.Context, tenant string, r record, of Resol
 	for _, call := range c.libraryCalls(v.Address) {
 		v.Calls = append(v.Calls, call.Pin)
 	}
-	if v.Calls = unique(v.Calls); of.Status == ResolutionApproved || r.Status == Revoked {
+	v.Calls = unique(v.Calls)
+	if of.Status == ResolutionApproved || r.Status == Revoked {
 		return v, c, nil
 	}
 	if v.Blockers, _, err = s.blockers(ctx, tenant, r, c); err != nil {
@@ -168,13 +171,13 @@ func (s *Service) version(ctx context.Context, tenant string, r record, of Resol
 func (v *Version) explainUnresolved() {
 	i := slices.IndexFunc(v.Blockers, func(b Blocker) bool { return b.resolvable })
 	state := Blocker{Code: "lock_missing", Fix: resolveFix, resolvable: true}
-	switch of := &v.Resolution.ResolutionSummary; {
-	case of.Status == Resolving:
+	switch of := &v.Resolution.ResolutionSummary; of.Status {
+	case Resolving:
 		state.Message, state.Fix = fmt.Sprintf("The runner %q is resolving it.", of.Runner), "Wait until that has ended."
-	case of.Status == ResolutionFailed:
+	case ResolutionFailed:
 		state.Message = "Its resolution failed. " + of.Message
 	default:
-		if i >= 0 && of.Number == 0 {
+		if of.Number == 0 && needsRunner(v.Blockers) {
 			of.Status, of.Message = ResolutionFailed, "It was not started."
 		}
 		return
@@ -196,7 +199,8 @@ func (s *Service) reviewed(ctx context.Context, tenant string, r record) (Versio
 		if err != nil {
 			return Version{}, err
 		}
-		if v.Proposal = &next.Resolution; summary.complete() {
+		v.Proposal = &next.Resolution
+		if summary.complete() {
 			v.Proposal.Changes, v.Proposal.Blockers = next.Resolution.Resolution.Changes(v.Resolution.Resolution), next.Blockers
 		}
 	}
