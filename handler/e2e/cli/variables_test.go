@@ -23,7 +23,7 @@ variable "password" {
   type      = string
   sensitive = true
 }
-output "summary" { value = "${var.name} ${var.size} ${join("+", var.zones)} ${var.region}" }
+output "summary" { value = "${terraform.workspace} ${var.name} ${var.size} ${join("+", var.zones)} ${var.region}" }
 output "password_is_whole" { value = nonsensitive(length(var.password) == 21) }
 `
 
@@ -35,17 +35,17 @@ func createFrom(t *testing.T, environment, code string) string {
 		environment + " --repository " + repo.Dir + " "
 }
 
-func TestVariablesAndSetsReachTheEngineAndAnEmptyPlanCountsAsApplied(t *testing.T) {
+func TestVariablesSetsAndAWorkspaceReachTheEngineAndAnEmptyPlanCountsAsApplied(t *testing.T) {
 	t.Parallel()
 	w := devtest.New(t, devtest.Options{Engine: protocol.Terraform})
 	s := shellOf(t, w, "admin")
 	s.run("variable-set create base --var region=north --var unused=1")
 	s.piping("correct horse battery\n").run("variable-set create south --var region=south --secret password")
 	write(t, s.home, "site.tfvars", "name = \"file\"\nsize = 12345678901234567890\n")
-	s.run(createFrom(t, "dev", rootModule) + `--variable-set base --variable-set south ` +
+	s.run(createFrom(t, "dev", rootModule) + `--workspace blue --variable-set base --variable-set south ` +
 		`--var-file site.tfvars --var name=007 --var 'zones=["a", "b"]'`)
 	applied := s.run("apply site --fresh")
-	assert.Equal(t, "password_is_whole = true\nsummary = \"007 12345678901234567890 a+b south\"\n",
+	assert.Equal(t, "password_is_whole = true\nsummary = \"blue 007 12345678901234567890 a+b south\"\n",
 		s.run(applied.next(t)).out)
 
 	s.run("deployment update site --environment test")
