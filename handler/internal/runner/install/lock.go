@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/tfconfig"
@@ -28,13 +29,22 @@ func (in *Installer) Lock() error {
 	}
 	var locks []tfconfig.Lock
 	for source, p := range in.locks {
-		locks = append(locks, tfconfig.Lock{Source: source, Version: p.Version, Hashes: p.Hashes})
+		locks = append(locks, tfconfig.Lock{Source: source, Version: p.Version, Hashes: verifiable(p.Hashes)})
 	}
 	// The file may be a link, and its target another root module's.
 	if err := os.RemoveAll(in.lockFile()); err != nil {
 		return err
 	}
 	return os.WriteFile(in.lockFile(), tfconfig.FormatLocks(locks), 0o600)
+}
+
+// verifiable adds an h1: checksum that nothing matches to a lock that has only those of zip files. Without one, the
+// engines take any package from an unpacked mirror.
+func verifiable(hashes []string) []string {
+	if len(hashes) == 0 || slices.ContainsFunc(hashes, func(hash string) bool { return strings.HasPrefix(hash, "h1:") }) {
+		return hashes
+	}
+	return append(slices.Clone(hashes), "h1:"+strings.Repeat("A", 43)+"=")
 }
 
 func (in *Installer) keepProvider(earlier tfconfig.Lock) {
