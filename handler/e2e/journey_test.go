@@ -37,7 +37,7 @@ func TestTheMainJobHoldsOnBothStoresAndBothEngines(t *testing.T) {
 		azuretest.Each(t, func(t *testing.T, s store.Store) {
 			w := devtest.New(t, devtest.Options{Engine: engine, Store: s})
 			var told strings.Builder
-			walk := tour.Tour{As: w.Client, Dir: t.TempDir(), LockFile: testenv.LockFile(t, "local", "random"), Out: &told}
+			walk := tour.Tour{As: w.Client, Dir: t.TempDir(), Out: &told}
 			require.NoError(t, walk.Run(t.Context()), told.String())
 
 			assert.Contains(t, told.String(), "mode 0666 lets anyone write the file")

@@ -51,6 +51,7 @@ func onAzure(t *testing.T, engine testenv.Engine) azure {
 }
 
 const twoSubscriptions = `
+variable "plangate_tags" { type = map(string) }
 provider "azurerm" {
   features {}
   resource_provider_registrations = "none"
@@ -62,11 +63,13 @@ provider "azurerm" {
 }
 resource "azurerm_resource_group" "spoke" {
   name     = "rg-spoke"
+  tags     = var.plangate_tags
   location = "westeurope"
 }
 resource "azurerm_resource_group" "hub" {
   provider = azurerm.hub
   name     = "rg-hub"
+  tags     = var.plangate_tags
   location = "westeurope"
 }
 `

@@ -159,7 +159,7 @@ func takeTour(t *testing.T, program string) {
 	var told strings.Builder
 	job := tour.Tour{
 		As:  func(identity string) client.Client { return clients[identity] },
-		Dir: t.TempDir(), LockFile: testenv.LockFile(t, "local", "random"), Out: &told,
+		Dir: t.TempDir(), Out: &told,
 	}
 	require.NoError(t, job.Run(t.Context()), told.String())
 }

@@ -38,6 +38,11 @@ func (d moduleDecision) reason() string {
 	return d.Body.Reason
 }
 
+type versionApproval struct {
+	Versioned
+	Body *module.Verdict
+}
+
 type resolveRequest struct {
 	Versioned
 	Body *module.ResolveRequest
@@ -90,7 +95,10 @@ func (r *Router) mountModules() {
 				return call(ctx, c, in.Name, in.Version, in.reason())
 			})
 	}
-	decide("approve", "Let deployments use a version", modules.Approve)
+	handle(r, at("POST "+versions+"/{version}/approve", "approve-module-version", "Let deployments use a version"),
+		func(ctx context.Context, c access.Caller, in *versionApproval) (module.Version, error) {
+			return modules.Approve(ctx, c, in.Name, in.Version, *cmp.Or(in.Body, &module.Verdict{}))
+		})
 	decide("deprecate", "Warn the users of a version", modules.Deprecate)
 	decide("revoke", "Withdraw a version for good", modules.Revoke)
 

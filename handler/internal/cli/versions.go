@@ -16,10 +16,10 @@ const (
 
 func versionNoun() noun {
 	reason := flag(aText, "reason", "`text` that says why")
-	decide := func(verb, short string) call {
+	decide := func(verb, short string, flags ...field) call {
 		return call{
 			use: verb + " MODULE VERSION", route: "POST " + oneModuleVersion + "/" + verb, short: short,
-			example: `--reason "See the release notes"`, flags: []field{reason},
+			example: `--reason "See the release notes"`, flags: append([]field{reason}, flags...),
 		}
 	}
 	resolving := []field{
@@ -55,7 +55,8 @@ func versionNoun() noun {
 				long:  "For an approved version the result is a proposal, which changes nothing until it is approved.",
 				flags: resolving, example: "\n--runner github",
 			},
-			decide("approve", "Let deployments use a version"),
+			decide("approve", "Let deployments use a version",
+				flag(aNumber, "resolution", "fail unless the version still has the resolution of this `number`")),
 			{
 				use: "approve-resolution MODULE VERSION NUMBER", route: "POST " + resolutions + "/{NUMBER}/approve",
 				short: "Let deployments move to a version's proposed resolution", flags: []field{reason},
@@ -170,6 +171,6 @@ func (s *session) suggestForVersion(v module.Version, r module.Resolution) {
 	case len(v.Blockers) > 0:
 		s.note("Next: mend what keeps it from approval, then: plangate module version add %s --ref TAG", v.Module)
 	case v.Status == module.Pending:
-		s.note("Next: plangate module version approve %s", name)
+		s.note("Next: plangate module version approve %s --resolution %d", name, r.Number)
 	}
 }

@@ -166,8 +166,8 @@ func (b *Build) pass(
 	return secrets, nil
 }
 
-// tagsVariable is the variable by which a root module in a repository can take Plangate's tags.
-const tagsVariable = "plangate_tags"
+// TagsVariable is the variable by which a root module in a repository can take Plangate's tags.
+const TagsVariable = "plangate_tags"
 
 func (b *Build) addSource(content Content, credentials map[string]connection.Credential) error {
 	s, c := content.Source, content.Checkout
@@ -177,7 +177,7 @@ func (b *Build) addSource(content Content, credentials map[string]connection.Cre
 	}
 	b.Source = &protocol.Source{
 		Archive: cmp.Or(c.Archive, c.Digest), Path: s.Path, VariableFiles: s.VariableFiles,
-		Variables: map[string]json.RawMessage{tagsVariable: tags}, Secrets: map[string]json.RawMessage{},
+		Variables: map[string]json.RawMessage{TagsVariable: tags}, Secrets: map[string]json.RawMessage{},
 	}
 	for name := range sorted(content.VariableSecrets) {
 		if declared, found := content.declared(name); found && !declared.Sensitive && !declared.Ephemeral {

@@ -84,7 +84,7 @@ func (c Content) sharedFrom(sets []variableset.Record) map[string]sharedValue {
 		_, isDeclared := c.declared(name)
 		_, isPlain := c.Variables[name]
 		_, isSecret := c.SecretVariables[name]
-		return !isDeclared || isPlain || isSecret || name == tagsVariable
+		return !isDeclared || isPlain || isSecret || name == TagsVariable
 	})
 	return shared
 }

@@ -67,7 +67,7 @@ func (e *edit) setSource(ctx context.Context) error {
 	}
 	if before != nil && before.Repository == s.Repository && before.Branch == s.Branch {
 		if before.Path == s.Path && slices.Equal(before.VariableFiles, s.VariableFiles) &&
-			e.before.Engine == e.content.Engine {
+			e.before.Engine == e.content.Engine && !e.lacksDeclarations() {
 			return nil
 		}
 		// The same commit, because a newer one has pushers who must be counted as its authors.
@@ -83,6 +83,14 @@ func (e *edit) setSource(ctx context.Context) error {
 		return catalog.Referred("source", err)
 	}
 	return e.checkOut(ctx, head)
+}
+
+// lacksDeclarations reports whether the edit needs the root module's variables or provider aliases, which a checkout
+// without an archive does not record.
+func (e *edit) lacksDeclarations() bool {
+	c := e.content
+	return e.before.Checkout.Archive == "" && (len(c.Variables)+len(c.SecretVariables)+len(c.VariableSets) > 0 ||
+		len(c.Connections) > len(e.before.Connections))
 }
 
 // checkOut moves the content to a commit.

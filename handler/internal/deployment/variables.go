@@ -82,7 +82,7 @@ func (c Content) declared(name string) (inputs.Variable, bool) {
 func (c Content) checkVariable(prefix, name string, raw json.RawMessage, faults *problem.Fields) {
 	declared, found := c.declared(name)
 	switch {
-	case name == tagsVariable:
+	case name == TagsVariable:
 		faults.Add(prefix+name, "Plangate supplies this variable; leave it out")
 	case !found && len(c.Checkout.Faults) == 0:
 		names := make([]string, len(c.Checkout.Variables))

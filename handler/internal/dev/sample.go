@@ -105,7 +105,7 @@ func (s *sample) addLibrary(ctx context.Context) {
 			Origin: module.Origin{Repository: source.Repository{URL: repository}, Path: m.name},
 		}))
 		s.note(s.Modules.AddVersion(ctx, sampleOwner, m.name, module.NewVersion{Version: "1.0.0", Ref: commit}))
-		s.note(s.Modules.Approve(ctx, sampleOwner, m.name, "1.0.0", ""))
+		s.note(s.Modules.Approve(ctx, sampleOwner, m.name, "1.0.0", module.Verdict{}))
 	}
 	s.note(s.Modules.AddVersion(ctx, sampleOwner, "database", module.NewVersion{Version: "1.1.0", Ref: commit}))
 }

@@ -69,7 +69,7 @@ func TestAVersionThatCannotBeApprovedSaysWhyAndHowToFixIt(t *testing.T) {
 		v := f.Add(name, "1.0.0", c.files)
 		require.Len(t, v.Blockers, 1, c.files)
 		assert.Equal(t, c.code, v.Blockers[0].Code, c.files)
-		_, err := f.Approve(t.Context(), second, name, "1.0.0", "")
+		_, err := f.Approve(t.Context(), second, name, "1.0.0", module.Verdict{})
 		assert.Equal(t, "version_blocked", problem.Code(err))
 		assert.ErrorContains(t, err, c.want)
 	}
@@ -217,7 +217,7 @@ func TestTheApproverSeesWhatChangedSinceTheLastApprovedVersion(t *testing.T) {
 
 	major := f.Publish("net", "2.0.0", nil).Review
 	assert.Equal(t, []any{true, true, 1}, []any{major.Breaking, major.AdmitsBreak, len(major.Warnings)})
-	require.NoError(t, errorOf(f.Approve(t.Context(), second, "net", "1.1.1", "")))
+	require.NoError(t, errorOf(f.Approve(t.Context(), second, "net", "1.1.1", module.Verdict{})))
 	later, err := f.GetVersion(t.Context(), owner, "net", "2.0.0")
 	require.NoError(t, err)
 	assert.Equal(t, major, later.Review, "what was approved stays on record")

@@ -9,34 +9,44 @@ import (
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
+// Verdict is an approval of a pending version.
+type Verdict struct {
+	Reason     string `json:"reason,omitempty" maxLength:"1000"`
+	Resolution *int   `json:"resolution,omitempty" minimum:"0" doc:"The number of the resolution that you reviewed. The approval fails if another has replaced it."`
+}
+
 // Approve lets deployments use a pending version. The reason may be empty, here and in the other decisions.
-func (s *Service) Approve(ctx context.Context, caller access.Caller, name, version, reason string) (Version, error) {
-	return s.decide(ctx, caller, name, version, Approved, reason)
+func (s *Service) Approve(ctx context.Context, caller access.Caller, name, version string, v Verdict) (Version, error) {
+	return s.decide(ctx, caller, name, version, Approved, v)
 }
 
 // Deprecate warns the users of an approved version.
 func (s *Service) Deprecate(ctx context.Context, caller access.Caller, name, version, reason string) (Version, error) {
-	return s.decide(ctx, caller, name, version, Deprecated, reason)
+	return s.decide(ctx, caller, name, version, Deprecated, Verdict{Reason: reason})
 }
 
 // Revoke withdraws a version for good, or turns down a pending one.
 func (s *Service) Revoke(ctx context.Context, caller access.Caller, name, version, reason string) (Version, error) {
-	return s.decide(ctx, caller, name, version, Revoked, reason)
+	return s.decide(ctx, caller, name, version, Revoked, Verdict{Reason: reason})
 }
 
 // decide moves a version to a status. Repeating a decision changes nothing, so a lost answer can be asked for again.
 func (s *Service) decide(
-	ctx context.Context, caller access.Caller, name, version string, status Status, reason string,
+	ctx context.Context, caller access.Caller, name, version string, status Status, verdict Verdict,
 ) (Version, error) {
-	r, err := s.toDecide(ctx, caller, name, version, reason)
+	r, err := s.toDecide(ctx, caller, name, version, verdict.Reason)
 	if err != nil {
 		return Version{}, err
 	}
 	r, err = s.change(ctx, caller.Tenant, r.key(), func(tx *evidence.Tx, r *record) (err error) {
+		if seen := verdict.Resolution; seen != nil && *seen != r.first().Number {
+			return problem.New(problem.Conflict, "wrong_status",
+				"Module %s has the resolution %d, not %d. Review the version again.", r.Release, r.first().Number, *seen)
+		}
 		if r.Status == status {
 			return nil
 		}
-		decision := Decision{By: caller.Actor(), At: tx.Now, Reason: reason}
+		decision := Decision{By: caller.Actor(), At: tx.Now, Reason: verdict.Reason}
 		if status == Approved && r.Status == Pending {
 			if err := s.approveFirst(ctx, tx, caller, r, decision); err != nil {
 				return err
@@ -109,7 +119,7 @@ func (s *Service) approveResolution(
 ) error {
 	if len(v.Blockers) > 0 {
 		return problem.New(problem.Conflict, "version_blocked",
-			"Module %s cannot be approved. A change to its files takes a new version.\n%s", r.Release, lines(v.Blockers))
+			"Module %s cannot be approved.\n%s", r.Release, lines(v.Blockers))
 	}
 	own := Pin{Module: r.Module, Version: r.Version}
 	for _, called := range v.Calls {

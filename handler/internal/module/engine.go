@@ -20,7 +20,7 @@ const (
 // needsRunner reports whether a runner is to mend some of the blockers. None runs while a lock breaks a constraint:
 // whoever wrote the lock file meant that version, so another is not chosen unasked.
 func needsRunner(blockers []Blocker) bool {
-	return slices.ContainsFunc(blockers, func(b Blocker) bool { return b.resolvable }) &&
+	return slices.ContainsFunc(blockers, Blocker.Resolvable) &&
 		!slices.ContainsFunc(blockers, func(b Blocker) bool { return b.Code == lockConstraint })
 }
 

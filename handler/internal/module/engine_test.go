@@ -62,7 +62,7 @@ func TestBothEnginesRunWhatIsArchivedFromAMonorepo(t *testing.T) {
 	f := newFixture(t, moduletest.Engines(t)...)
 	f.register("app", monorepo(t), "modules/app")
 	f.add("app", module.NewVersion{Version: "1.0.0", Ref: "main"})
-	v, err := f.Approve(t.Context(), second, "app", "1.0.0", "")
+	v, err := f.Approve(t.Context(), second, "app", "1.0.0", module.Verdict{})
 	require.NoError(t, err)
 	assert.Equal(t, "Größe\ntoo", v.Variables[0].Description)
 

@@ -169,7 +169,7 @@ func (s *Service) version(
 
 // explainUnresolved makes the blockers and the resolution's status say how things stand.
 func (v *Version) explainUnresolved() {
-	i := slices.IndexFunc(v.Blockers, func(b Blocker) bool { return b.resolvable })
+	i := slices.IndexFunc(v.Blockers, Blocker.Resolvable)
 	state := Blocker{Code: "lock_missing", Fix: resolveFix, resolvable: true}
 	switch of := &v.Resolution.ResolutionSummary; of.Status {
 	case Resolving:
@@ -185,7 +185,7 @@ func (v *Version) explainUnresolved() {
 	if i >= 0 {
 		state.Code = v.Blockers[i].Code
 	}
-	v.Blockers = append(slices.DeleteFunc(v.Blockers, func(b Blocker) bool { return b.resolvable }), state)
+	v.Blockers = append(slices.DeleteFunc(v.Blockers, Blocker.Resolvable), state)
 }
 
 // reviewed returns a version with what has changed since its baseline.

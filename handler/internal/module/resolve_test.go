@@ -67,12 +67,12 @@ func (f fixture) resolve(as access.Caller, request module.ResolveRequest) module
 }
 
 func (f fixture) tryApprove(as access.Caller) error {
-	return errorOf(f.Approve(f.t.Context(), as, net.Module, net.Version, ""))
+	return errorOf(f.Approve(f.t.Context(), as, net.Module, net.Version, module.Verdict{}))
 }
 
 func (f fixture) approve(as access.Caller) module.Version {
 	f.t.Helper()
-	v, err := f.Approve(f.t.Context(), as, net.Module, net.Version, "")
+	v, err := f.Approve(f.t.Context(), as, net.Module, net.Version, module.Verdict{})
 	require.NoError(f.t, err)
 	return v
 }
@@ -389,4 +389,17 @@ func TestTheLibraryVersionThatARangeCameToMustBeUsableAtTheApproval(t *testing.T
 	base, err := f.GetVersion(t.Context(), owner, "base", "1.0.0")
 	require.NoError(t, err)
 	assert.Equal(t, []module.Pin{net}, base.CalledBy)
+}
+
+func TestAnApprovalCannotLandOnAResolutionThatItsApproverHasNotSeen(t *testing.T) {
+	f := newFixtureWithRunner(t)
+	f.tag(files{"main.tf": pet})
+	seen := f.addWith(module.ResolveRequest{LockFile: lockedRandom("3.8.0")}).Resolution.Number
+	latest := f.resolve(owner, module.ResolveRequest{LockFile: lockedRandom("3.9.0")}).Resolution.Number
+
+	_, err := f.Approve(t.Context(), second, net.Module, net.Version, module.Verdict{Resolution: &seen})
+	assert.ErrorContains(t, err, "Review the version again")
+	v, err := f.Approve(t.Context(), second, net.Module, net.Version, module.Verdict{Resolution: &latest})
+	require.NoError(t, err)
+	assert.Equal(t, module.Approved, v.Status)
 }

@@ -34,10 +34,10 @@ func TestAVersionGoesFromPendingToRevokedAndLeavesEvidence(t *testing.T) {
 
 	_, err := f.Deprecate(ctx, owner, "net", "1.2.0", "")
 	assert.Equal(t, "wrong_status", problem.Code(err))
-	_, err = f.Approve(ctx, owner, "net", "1.2.0", "")
+	_, err = f.Approve(ctx, owner, "net", "1.2.0", module.Verdict{})
 	assert.Equal(t, "self_approval", problem.Code(err))
 	for range 2 {
-		v, err = f.Approve(ctx, second, "net", "v1.2.0", "")
+		v, err = f.Approve(ctx, second, "net", "v1.2.0", module.Verdict{})
 		require.NoError(t, err)
 	}
 	assert.Empty(t, v.Warning())
@@ -48,7 +48,7 @@ func TestAVersionGoesFromPendingToRevokedAndLeavesEvidence(t *testing.T) {
 
 	_, err = f.Revoke(ctx, owner, "net", "1.2.0", "")
 	require.NoError(t, err)
-	_, err = f.Approve(ctx, second, "net", "1.2.0", "")
+	_, err = f.Approve(ctx, second, "net", "1.2.0", module.Verdict{})
 	assert.Equal(t, "wrong_status", problem.Code(err))
 	status, err := f.Status(ctx, acme, "net", "v1.2.0")
 	require.NoError(t, err)
@@ -185,7 +185,7 @@ func TestRolesAndTenantsAreKeptApart(t *testing.T) {
 		return []error{
 			errorOf(f.Update(ctx, c, "net", catalog.AnyEdition, "")), errorOf(f.UnregisteredTags(ctx, c, "net")),
 			errorOf(f.AddVersion(ctx, c, "net", module.NewVersion{Version: "1.0.0"})),
-			errorOf(f.Approve(ctx, c, "net", "1.0.0", "")),
+			errorOf(f.Approve(ctx, c, "net", "1.0.0", module.Verdict{})),
 			errorOf(f.ResolveVersion(ctx, c, "net", "1.0.0", module.ResolveRequest{})),
 			errorOf(f.ApproveResolution(ctx, c, "net", "1.0.0", 1, "")),
 			errorOf(f.Deprecate(ctx, c, "net", "1.0.0", "")), errorOf(f.Revoke(ctx, c, "net", "1.0.0", "")),

@@ -65,7 +65,9 @@ func TestWhoeverPushedATagIsNoSecondApproverOfItsVersion(t *testing.T) {
 	f.requireSecondApprover()
 	pusher := access.Pusher("github.com", "7", "owner")
 	require.NoError(t, errorOf(f.AddTagged(t.Context(), acme, pusher, "file://"+repo.Dir, "v1.0.0")))
-	approve := func(as access.Caller) error { return errorOf(f.Approve(t.Context(), as, "net", "1.0.0", "")) }
+	approve := func(as access.Caller) error {
+		return errorOf(f.Approve(t.Context(), as, "net", "1.0.0", module.Verdict{}))
+	}
 
 	assert.Equal(t, "unlinked_pusher", problem.Code(approve(owner)))
 	assert.ErrorContains(t, approve(second), pusher.ID, "the pusher could be any of the owners")

@@ -50,12 +50,14 @@ type Provider struct {
 
 // Blocker is one reason why a version cannot be approved.
 type Blocker struct {
-	Code    string `json:"code" enum:"root_block,module_source,engine,lock_missing,lock_checksums,lock_constraint"`
-	Message string `json:"message" doc:"What is wrong."`
-	Fix     string `json:"fix" doc:"What to do about it."`
-	// resolvable is true if a runner's resolution mends it.
+	Code       string `json:"code" enum:"root_block,module_source,engine,lock_missing,lock_checksums,lock_constraint"`
+	Message    string `json:"message" doc:"What is wrong."`
+	Fix        string `json:"fix" doc:"What to do about it."`
 	resolvable bool
 }
+
+// Resolvable reports whether a runner's resolution mends it.
+func (b Blocker) Resolvable() bool { return b.resolvable }
 
 func (b Blocker) String() string { return b.Message + " " + b.Fix }
 

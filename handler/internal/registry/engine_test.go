@@ -35,7 +35,7 @@ func (f fixture) publishNested() {
 	require.NoError(f.t, err)
 	_, err = f.modules.AddVersion(ctx, owner, "network", module.NewVersion{Version: "1.0.0", Ref: "main"})
 	require.NoError(f.t, err)
-	_, err = f.modules.Approve(ctx, owner, "network", "1.0.0", "")
+	_, err = f.modules.Approve(ctx, owner, "network", "1.0.0", module.Verdict{})
 	require.NoError(f.t, err)
 }
 

@@ -46,16 +46,16 @@ func TestStateIsInARegisteredContainerOfItsOwnTenantUnderEntraAuthentication(t *
 		SubscriptionID: "0a0a0a0a-0000-4000-8000-000000000001", ResourceGroup: "rg", Account: "acct", Container: "tfstate",
 	}})
 	require.NoError(t, err)
-	backend, err := s.Backend(t.Context(), "main", "state", key)
+	backend, err := s.Backend(t.Context(), "main", "state", key, "")
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{
 		"storage_account_name": "acct", "container_name": "tfstate", "key": "plangate/main/d1.tfstate",
 		"use_azuread_auth": "true",
 	}, backend.Settings)
 
-	_, err = s.Backend(t.Context(), "other", "state", key)
+	_, err = s.Backend(t.Context(), "other", "state", key, "")
 	assert.True(t, problem.Is(err, problem.NotFound))
-	_, err = s.Backend(t.Context(), "main", "", key)
+	_, err = s.Backend(t.Context(), "main", "", key, "")
 	assert.ErrorContains(t, err, "name the container", "only dev mode keeps state on its disk")
 }
 

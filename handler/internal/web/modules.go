@@ -32,7 +32,7 @@ func (c *Console) mountModules() {
 	c.form(one+"/add", addVersion)
 	c.form(one+"/delete", deleting("the module", "It must have no versions and no grants.", c.Modules.Delete, modulesLink))
 	c.private("GET "+version, withVersion(showVersion))
-	c.form(version+"/approve", decideVersion("Approve", "Deployments can then use it.", c.Modules.Approve))
+	c.form(version+"/approve", approveVersion)
 	c.form(version+"/resolve", withVersion(resolveVersion))
 	c.form(version+"/resolutions/{n}/approve", withVersion(approveResolution))
 	c.form(version+"/deprecate", decideVersion("Deprecate", "It keeps working, with a warning.", c.Modules.Deprecate))

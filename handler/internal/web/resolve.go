@@ -2,6 +2,7 @@ package web
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/access"
@@ -34,13 +35,12 @@ func (v *visit) resolutionNotice(version module.Version, latest module.Resolutio
 	}
 }
 
-// otherBlockers leaves out the blocker that repeats the resolution's notice. A version has it last, once a resolution
-// has been asked for and until that is complete.
+// otherBlockers leaves out the blocker that repeats the notice of a resolution which is under way or has failed.
 func otherBlockers(version module.Version) []module.Blocker {
-	if n := len(version.Blockers); n > 0 && version.Resolution.Number != 0 && !isComplete(version.Resolution) {
-		return version.Blockers[:n-1]
+	if version.Resolution.Number == 0 || isComplete(version.Resolution) {
+		return version.Blockers
 	}
-	return version.Blockers
+	return slices.DeleteFunc(slices.Clone(version.Blockers), module.Blocker.Resolvable)
 }
 
 func resolutionFacts(r module.Resolution) ui.View {

@@ -18,7 +18,7 @@ import (
 // declaredVariables returns those of a root module that people can set: all but the tags, which Plangate supplies.
 func declaredVariables(d deployment.Deployment) []inputs.Variable {
 	return slices.DeleteFunc(slices.Clone(d.Checkout.Variables),
-		func(declared inputs.Variable) bool { return declared.Name == "plangate_tags" })
+		func(declared inputs.Variable) bool { return declared.Name == deployment.TagsVariable })
 }
 
 // ownVariables returns the deployment's own values. A push can declare a plain one sensitive, and it is then among the

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/access"
@@ -46,7 +47,8 @@ func showVersion(v *visit, version module.Version) error {
 		Crumbs: moduleCrumbs(version.Module),
 		Badges: []any{ui.Status(status)},
 		Actions: []any{v.may(access.ModuleOwner, []any{
-			ui.If(status == module.Pending && len(version.Blockers) == 0, ui.Button(ui.Primary, "Approve", at+"/approve")),
+			ui.If(status == module.Pending && len(version.Blockers) == 0,
+				ui.Button(ui.Primary, "Approve", with(at+"/approve", "resolution", strconv.Itoa(version.Resolution.Number)))),
 			ui.If(status != module.Revoked && !resolving, ui.Button(ui.Normal, "Resolve again", at+"/resolve")),
 			ui.If(status == module.Approved, ui.Button(ui.Normal, "Deprecate", at+"/deprecate")),
 			ui.If(status != module.Revoked, ui.Button(ui.Normal, "Revoke", at+"/revoke")),
@@ -137,6 +139,19 @@ func releaseCard(version module.Version) ui.View {
 
 type versionDecision struct {
 	Reason string `json:"reason,omitempty" maxLength:"1000"`
+}
+
+// approveVersion holds the approval to the resolution that the version's page showed.
+func approveVersion(v *visit) error {
+	var verdict module.Verdict
+	if number, err := strconv.Atoi(v.r.URL.Query().Get("resolution")); err == nil {
+		verdict.Resolution = &number
+	}
+	return decideVersion("Approve", "Deployments can then use it.",
+		func(ctx context.Context, caller access.Caller, name, version, reason string) (module.Version, error) {
+			verdict.Reason = reason
+			return v.Modules.Approve(ctx, caller, name, version, verdict)
+		})(v)
 }
 
 func decideVersion(

@@ -70,7 +70,7 @@ func (l *Library) Add(name, version string, files map[string]string) module.Vers
 func (l *Library) Publish(name, version string, files map[string]string) module.Version {
 	l.t.Helper()
 	l.Add(name, version, files)
-	v, err := l.service.Approve(l.t.Context(), Owner(l.tenant, "module-approver"), name, version, "")
+	v, err := l.service.Approve(l.t.Context(), Owner(l.tenant, "module-approver"), name, version, module.Verdict{})
 	require.NoError(l.t, err)
 	return v
 }
