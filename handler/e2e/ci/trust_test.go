@@ -160,7 +160,8 @@ func TestARepositorysRunIsSuppliedItsPrivateModulesAndHeldToItsReadOnlyAlias(t *
 
 	op := w.deployer().Start("network", aPlan)
 	run := w.play(w.lastRun()).claim()
-	supplied, err := run.Module(t.Context(), protocol.ModuleRequest{Source: "git@github.com:octo/network.git//vnet?ref=main"})
+	request := protocol.ModuleRequest{Source: "git@github.com:octo/network.git//vnet?ref=main"}
+	supplied, err := run.Module(t.Context(), request)
 	require.NoError(t, err)
 	require.NotNil(t, supplied.Module, supplied.Declined)
 	assert.Equal(t, "vnet", supplied.Module.Dir)

@@ -85,8 +85,8 @@ func TestAProviderAliasSignsInAsTheConnectionOfItsName(t *testing.T) {
 		})
 	}
 	a.deployer.Deploy("app", linking("hub", "read-only"))
-	assert.Contains(t, marshal(t, a.deployer.Refused("invalid_input", "PUT /deployments/app", linking("hbu", "read-only"))),
-		"Its provider aliases are: hub")
+	refusal := a.deployer.Refused("invalid_input", "PUT /deployments/app", linking("hbu", "read-only"))
+	assert.Contains(t, marshal(t, refusal), "Its provider aliases are: hub")
 	blocked := a.admin.Read(a.run(aPlan, operation.Blocked)).Standing(rules.Block)
 	require.Len(t, blocked, 1)
 	assert.Equal(t, "azurerm_resource_group.hub", blocked[0].Address)

@@ -78,7 +78,9 @@ func TestAFreshApplyEndsCleanlyAndSkipsNoGate(t *testing.T) {
 		s.admin.Refused("plan_closed", "POST /deployments/app/operations", devtest.ApplyOf(op))
 	}
 
-	ends(operation.Canceled, "canceled", func(op operation.Detail) { s.deployer.Must("POST "+devtest.At(op, "cancel"), nil) })
+	ends(operation.Canceled, "canceled", func(op operation.Detail) {
+		s.deployer.Must("POST "+devtest.At(op, "cancel"), nil)
+	})
 	ends(operation.Stopped, "has been edited", func(operation.Detail) {
 		s.deployer.Must("PUT /deployments/app", s.definition(nil, object{"description": "Edited."}))
 	})
@@ -127,7 +129,8 @@ func TestTheWaitOfAFreshApplyIsBounded(t *testing.T) {
 
 	op, r = s.hold()
 	s.approver.Approve(op)
-	_, err := r.Plan(t.Context(), r.Nonce, protocol.PlanReport{Plan: devtest.Creating("a"), SavedPlan: strings.Repeat("c", 64)})
+	another := protocol.PlanReport{Plan: devtest.Creating("a"), SavedPlan: strings.Repeat("c", 64)}
+	_, err := r.Plan(t.Context(), r.Nonce, another)
 	devtest.Refusal(t, "wrong_status", err)
 	s.Pass(10 * time.Minute)
 	assert.Contains(t, s.deployer.Await(op, operation.Failed).Message, "Nothing was applied")

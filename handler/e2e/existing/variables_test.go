@@ -42,7 +42,8 @@ output "plain" { value = "visible" }
 		planned := s.run(aPlan, operation.Planned)
 		applied := s.approveAndApply(planned)
 
-		assert.Equal(t, map[string]any{"derived": "(sensitive)", "second": "(sensitive)", "plain": "visible", "first": "seen"},
+		assert.Equal(t,
+			map[string]any{"derived": "(sensitive)", "second": "(sensitive)", "plain": "visible", "first": "seen"},
 			s.outputs(""))
 		state, err := os.ReadFile(filepath.Join(s.Dir, "state", s.app().Definition.State.Key))
 		require.NoError(t, err)
@@ -135,7 +136,8 @@ func TestChangingASetClosesTheReviewsThatItAffectsAndMakesItsEditorAnAuthor(t *t
 	}
 	s.admin.Must("POST /variable-sets", object{"name": "set", "usable_by": set["usable_by"]})
 	change("variables", "size", 1)
-	s.deployer.Deploy("app", s.definition(nil, object{"variable_sets": []string{"set"}, "variables": object{"region": "own"}}))
+	s.deployer.Deploy("app",
+		s.definition(nil, object{"variable_sets": []string{"set"}, "variables": object{"region": "own"}}))
 	planned := s.PlayPlan("app", devtest.Creating("a"))
 	s.approver.Approve(planned)
 
@@ -192,7 +194,8 @@ func TestTheEngineComesFromTheRepositoryAndTheOldestTerraformRunsIt(t *testing.T
 		"main.tf": call("word", "acme/word/any", "~> 1.0") + output("word", "module.word.word") +
 			"variable \"key\" {}\n" + output("key", "upper(var.key)") + `resource "random_id" "this" { byte_length = 4 }`,
 	})
-	unnamed := s.definition(object{"workspace": "blue"}, object{"name": "app", "secret_variables": object{"key": "hidden-key"}})
+	unnamed := s.definition(object{"workspace": "blue"},
+		object{"name": "app", "secret_variables": object{"key": "hidden-key"}})
 	delete(unnamed, "engine")
 	assert.Contains(t, marshal(t, s.deployer.Refused("invalid_input", "POST /deployments", unnamed)), oldest.Version)
 

@@ -79,8 +79,8 @@ func (r *Router) mountCallbacks() {
 			return nothing{}, operations.SubmitResult(ctx, c)
 		})
 
-	mountStep[protocol.ModuleRequest](r, protocol.StepModules, "Ask for a module of the library or of a connected git host",
-		operations.SupplyModule)
+	mountStep[protocol.ModuleRequest](r, protocol.StepModules,
+		"Ask for a module of the library or of a connected git host", operations.SupplyModule)
 	upload := at("POST /callbacks/{handle}/"+protocol.StepPackages, "callback-packages", "Hand over a downloaded module").
 		streams(&huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{
 			"application/gzip": {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}},

@@ -187,7 +187,8 @@ func (w wishes) advice(reviewed []protocol.Engine) string {
 	advice := "Ask a Plangate admin to add " + strings.Join(additions, " or ")
 	if len(additions) == 0 {
 		advice = fmt.Sprintf("Plangate runs terraform from %s and opentofu from %s, and no such version fits either. "+
-			"Change what the repository asks for", rootmodule.OldestEngine(protocol.Terraform), rootmodule.OldestEngine(protocol.OpenTofu))
+			"Change what the repository asks for",
+			rootmodule.OldestEngine(protocol.Terraform), rootmodule.OldestEngine(protocol.OpenTofu))
 	}
 	if i := slices.IndexFunc(reviewed, w.canRun); i >= 0 {
 		advice += fmt.Sprintf(", or name the engine instead, such as %s %s", reviewed[i].Name, reviewed[i].Version)

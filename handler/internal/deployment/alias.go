@@ -122,7 +122,8 @@ func steers(name string, value any) bool {
 	return steeringPattern.MatchString(name)
 }
 
-// checkEnvironmentVariables refuses two env connections that set the same variable, since the engine has one environment.
+// checkEnvironmentVariables refuses two env connections that set the same variable, since the engine has one
+// environment.
 func (e *edit) checkEnvironmentVariables(ctx context.Context) error {
 	var faults problem.Fields
 	setBy := map[string]string{}

@@ -180,7 +180,9 @@ func (f *File) changeSource(changes Copy, faults *problem.Fields) {
 	}
 	// A variable that is given as a secret is no longer a plain one.
 	f.Variables = maps.Clone(f.Variables)
-	maps.DeleteFunc(f.Variables, func(name string, _ json.RawMessage) bool { return !isNull(changes.SecretVariables[name]) })
+	maps.DeleteFunc(f.Variables, func(name string, _ json.RawMessage) bool {
+		return !isNull(changes.SecretVariables[name])
+	})
 	f.Variables = merged(f.Variables, changes.Variables)
 	f.SecretVariables = merged(f.SecretVariables, changes.SecretVariables)
 	switch {

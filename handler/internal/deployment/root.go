@@ -148,8 +148,8 @@ func (b *Build) addAlias(name string, alias Alias, credential connection.Credent
 	return err
 }
 
-// pass puts a provider's plain arguments in its settings, and its secret ones in the build's credentials. It returns the
-// names of those.
+// pass puts a provider's plain arguments in its settings, and its secret ones in the build's credentials. It returns
+// the names of those.
 func (b *Build) pass(
 	alias string, credential connection.Credential, arguments connection.Arguments, settings map[string]json.RawMessage,
 ) (secrets []string, err error) {

@@ -14,8 +14,8 @@ import (
 // maxFormerSecrets bounds the vault reads of an operation.
 const maxFormerSecrets = 20
 
-// rememberSecrets keeps the secret inputs and variables that an edit replaces or removes. A copy of one can stay in the state,
-// unmarked, and must still be redacted.
+// rememberSecrets keeps the secret inputs and variables that an edit replaces or removes. A copy of one can stay in
+// the state, unmarked, and must still be redacted.
 func (c *Content) rememberSecrets(before Content) {
 	current := c.secretRefs()
 	former := slices.DeleteFunc(slices.Concat(before.secretRefs(), before.FormerSecrets),

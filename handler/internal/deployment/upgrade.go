@@ -42,7 +42,9 @@ func (s *Service) DraftUpgrade(
 
 // DraftLatestResolutions returns a deployment as it would be with the latest approved resolution of each Resource's
 // version, and whether that differs from what it is. The service that calls it has checked the caller.
-func (s *Service) DraftLatestResolutions(ctx context.Context, caller access.Caller, record Record) (Draft, bool, error) {
+func (s *Service) DraftLatestResolutions(
+	ctx context.Context, caller access.Caller, record Record,
+) (Draft, bool, error) {
 	return s.draft(ctx, caller, record, func(e *edit) (string, error) {
 		e.upgrades = func(module.Pin) bool { return true }
 		return latestResolutions, nil

@@ -30,7 +30,8 @@ func (e *edit) setVariables(ctx context.Context) error {
 	}
 	var faults problem.Fields
 	plain, secrets := c.splitVariables()
-	variableset.CheckValues(plain, secrets, func(name string) bool { return e.before.VariableSecrets[name] != "" }, &faults)
+	isStored := func(name string) bool { return e.before.VariableSecrets[name] != "" }
+	variableset.CheckValues(plain, secrets, isStored, &faults)
 	if len(faults) > 0 {
 		return faults.Err()
 	}

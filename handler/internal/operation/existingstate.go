@@ -59,7 +59,8 @@ func (s *Service) stateFindings(
 	return findings, nil
 }
 
-// otherState describes the state that a root module's own backend names, unless that is the deployment's or it names none.
+// otherState describes the state that a root module's own backend names, unless that is the deployment's or it names
+// none.
 func otherState(own *tfconfig.Backend, state deployment.State, used protocol.Backend, adopted bool) string {
 	if own == nil || len(own.Settings)+len(own.Computed) == 0 && own.Type != "cloud" && own.Type != "remote" {
 		return ""

@@ -13,7 +13,9 @@ import (
 
 // passGate grants an apply whose plan is under review, stops it, or has its runner hold the plan. It is the only caller
 // of grant.
-func (s *Service) passGate(ctx context.Context, tx *deployment.Tx, op *record, r *review, content deployment.Content) error {
+func (s *Service) passGate(
+	ctx context.Context, tx *deployment.Tx, op *record, r *review, content deployment.Content,
+) error {
 	g, err := s.readGates(ctx, tx.Deployment, r)
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ import (
 //
 //	waiting → queued → planning → planned | blocked            (a plan or a drift check)
 //	                            → validated | unlocked         (those two kinds, which make no plan)
-//	                            → in_review                    (a fresh apply, whose runner holds its plan; then as below)
+//	                            → in_review                    (a fresh apply, while its runner holds the plan)
 //	                            → stopped                      (an apply that the gate refused)
 //	                            → applying → applied | unknown (an apply that was granted)
 //

@@ -84,11 +84,12 @@ func (o *record) plans() bool {
 // repeatsPlan reports whether the operation is the apply of an earlier one's plan.
 func (o *record) repeatsPlan() bool { return o.Kind == protocol.Apply && !o.Fresh }
 
-// proposes reports whether the operation runs code to make a plan that nobody has seen, and so meets the gate before plan.
+// proposes reports whether the operation runs code to make a plan that nobody has seen, and so meets the gate before
+// plan.
 func (o *record) proposes() bool { return o.Kind == protocol.Plan || o.Fresh }
 
-// takesPlan reports whether the operation can be given the plan of a callback with a digest. One that is in review takes
-// only the very plan that it has.
+// takesPlan reports whether the operation can be given the plan of a callback with a digest. One that is in review
+// takes only the very plan that it has.
 func (o *record) takesPlan(blob string) bool {
 	return o.plans() && (o.Status == Planning || o.Status == InReview && o.PlanBlob == blob)
 }

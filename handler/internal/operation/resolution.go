@@ -31,7 +31,9 @@ func (o *record) checkResolution(r resolution.Resolution) error {
 }
 
 // saveResolution stores what a plan was made with, and says what that moves.
-func (s *Service) saveResolution(ctx context.Context, sub subject, r resolution.Resolution) (saved Resolution, err error) {
+func (s *Service) saveResolution(
+	ctx context.Context, sub subject, r resolution.Resolution,
+) (saved Resolution, err error) {
 	d := sub.deployment
 	if err := sub.op.checkResolution(r); err != nil {
 		return saved, err

@@ -66,7 +66,9 @@ func (r *run) layOutSource(ctx context.Context, config *engine.Config) error {
 	return os.Symlink(s.dir, r.workspace.link())
 }
 
-func unpackSource(spec protocol.Source, files archive.Files, engineName, root string) (*source, tfconfig.Module, error) {
+func unpackSource(
+	spec protocol.Source, files archive.Files, engineName, root string,
+) (*source, tfconfig.Module, error) {
 	tree, err := archive.NewTree(files)
 	if err != nil {
 		return nil, tfconfig.Module{}, err
@@ -79,7 +81,8 @@ func unpackSource(spec protocol.Source, files archive.Files, engineName, root st
 	}
 	if err != nil || len(module.Files) == 0 {
 		// The engine would plan to destroy everything.
-		return nil, module, fmt.Errorf("the repository has no root module in %.200q: correct the deployment's path", spec.Path)
+		return nil, module, fmt.Errorf(
+			"the repository has no root module in %.200q: correct the deployment's path", spec.Path)
 	}
 	s.dir = filepath.Join(root, filepath.FromSlash(s.path))
 	s.names, _ = tree.List(s.path) // It has just been read.

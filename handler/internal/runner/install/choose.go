@@ -116,7 +116,9 @@ func (w *walk) takeDownload(
 	if !inside {
 		return placement{}, false, fmt.Errorf("the engine put it in %q, outside its package", download.Dir)
 	}
-	entry := resolution.Module{Version: download.Version, Commit: commitOf(w.onDisk(pkg)), Dir: strings.TrimSuffix(dir, "/")}
+	entry := resolution.Module{
+		Version: download.Version, Commit: commitOf(w.onDisk(pkg)), Dir: strings.TrimSuffix(dir, "/"),
+	}
 	var err error
 	if entry.Digest, err = w.Packages.archiveDownload(ctx, w.onDisk(pkg)); err != nil {
 		return placement{}, false, err

@@ -176,7 +176,8 @@ func (w *walk) follow(ctx context.Context, from site, key string, call tfconfig.
 // evaluated fills in a computed source or version with what the engine made of it, now or in an earlier run.
 func (w *walk) evaluated(key string, call tfconfig.Call) tfconfig.Call {
 	known, recorded := w.manifest[key]
-	if i := slices.IndexFunc(w.Kept.Modules, func(m resolution.Module) bool { return m.Call == key }); !recorded && i >= 0 {
+	i := slices.IndexFunc(w.Kept.Modules, func(m resolution.Module) bool { return m.Call == key })
+	if !recorded && i >= 0 {
 		known = record{Source: w.Kept.Modules[i].Source, Version: w.Kept.Modules[i].Version}
 	}
 	call.Source, call.Version = cmp.Or(call.Source, known.Source), cmp.Or(call.Version, known.Version)
