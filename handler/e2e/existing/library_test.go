@@ -44,7 +44,7 @@ func TestAModuleWithoutALockIsResolvedApprovedAndRunAsItWasSeen(t *testing.T) {
 		word := saying("first")
 		word["run.tf"] = "resource \"terraform_data\" \"run\" {\n  provisioner \"local-exec\" { command = \"true\" }\n}\n"
 		s.registry.Publish("acme/word/any", "1.0.0", word)
-		v := s.publish("site", "1.0.0", s.repository(unpinned), "modules/site")
+		v := s.publish("site", s.repository(unpinned), "modules/site")
 		require.Equal(t, module.Resolved, v.Resolution.Status, v.Resolution.Message)
 		assert.Equal(t, s.engine.Registry+"/hashicorp/random", v.Resolution.Providers[0].Source)
 		assert.NotEmpty(t, v.Resolution.Providers[0].Hashes)
@@ -85,7 +85,7 @@ func TestAFailedResolutionSaysWhyAndCanBeTriedAgain(t *testing.T) {
 
 func TestANewerProviderIsApprovedOnceAndTakenSinglyOrByAFleetUpgrade(t *testing.T) {
 	s := onTofu(t)
-	s.publish("id", "1.0.0", s.repository(files{"main.tf": `resource "random_id" "this" { byte_length = 4 }`}), "")
+	s.publish("id", s.repository(files{"main.tf": `resource "random_id" "this" { byte_length = 4 }`}), "")
 	for _, name := range []string{"app", "other"} {
 		s.deployer.Deploy(name, devtest.Definition("test"), devtest.Resource("id", "id", nil))
 		s.Ship(name)
@@ -131,7 +131,7 @@ func TestARootModuleCallsTheLibraryByARange(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *scene) {
 		s.registry.Publish("acme/word/any", "1.0.0", saying("first"))
 		repo := s.repository(unpinned)
-		address := s.publish("site", "1.0.0", repo, "modules/site").Address
+		address := s.publish("site", repo, "modules/site").Address
 		s.registry.Publish("acme/word/any", "1.1.0", saying("second"))
 		s.addVersion("site", "1.1.0", repo, "modules/site")
 		s.repo.Commit(files{

@@ -175,10 +175,10 @@ func (s *scene) resolved(name, number string) (v module.Version) {
 	return v
 }
 
-func (s *scene) publish(name, number string, repo *testenv.Repo, path string) module.Version {
+func (s *scene) publish(name string, repo *testenv.Repo, path string) module.Version {
 	s.T.Helper()
-	v := s.addVersion(name, number, repo, path)
-	s.admin.Must("POST /modules/"+name+"/versions/"+number+"/approve", nil)
+	v := s.addVersion(name, "1.0.0", repo, path)
+	s.admin.Must("POST /modules/"+name+"/versions/1.0.0/approve", nil)
 	return v
 }
 

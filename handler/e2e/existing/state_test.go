@@ -7,11 +7,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plangate/plangate/handler/internal/auth/devauth"
 	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/rules"
+	"github.com/plangate/plangate/handler/internal/state"
 )
 
 const backendBlock = `
@@ -50,6 +53,10 @@ func TestAnAdoptedStateIsFoundCorrectedAndCountsAsAppliedWithoutAnApproval(t *te
 			s.admin.Must("PUT /deployments/app", wrong)
 			assert.Contains(t, s.run(aPlan, operation.Failed).Message, "there is no state")
 		}
+		own := state.Key(devauth.Tenant, s.app().ID)
+		assert.Contains(t, s.run(aPlan, operation.Failed).Message, own)
+		s.admin.Must("PUT /deployments/app", adopting(own, "blue"))
+		assert.False(t, s.app().HasInfrastructure)
 		s.admin.Must("PUT /deployments/app", adopting("net.tfstate", "blue"))
 		s.admin.Deploy("takes-the-freed-key", adopting("nett.tfstate", "blue"))
 		second := adopting("net.tfstate", "blue")
@@ -106,4 +113,32 @@ func TestAPlanByHandTakesTheHeadUnlessThatWouldCostItsApprovals(t *testing.T) {
 	s.approver.Approve(planned)
 	s.repo.Commit(files{"elsewhere.txt": "2"})
 	assert.Equal(t, 1, s.PlayPlan("app", devtest.Creating("a")).Review.Counted)
+}
+
+func TestAnUpgradeThatTouchedNothingLeavesTheResolution(t *testing.T) {
+	s := onTofu(t, played)
+	s.repo.Commit(files{"main.tf": saying("a")["main.tf"]})
+	s.deployer.Deploy("app", s.definition(nil, object{"environment": "dev"}))
+	play := func(request operation.Request, version string) *devtest.Runner {
+		s.deployer.Start("app", request)
+		r := s.NextRunner().Claimed()
+		provider := resolution.Provider{
+			Source: "registry.opentofu.org/hashicorp/random", Version: version, Hashes: []string{"h1:" + version},
+		}
+		answer, err := r.Plan(t.Context(), r.Nonce, protocol.PlanReport{
+			Plan: devtest.Creating("a"), SavedPlan: devtest.SavedPlan,
+			Resolution: resolution.Resolution{Providers: []resolution.Provider{provider}},
+		})
+		require.NoError(t, err)
+		require.NotEmpty(t, answer.Grant, answer.Message)
+		r.Nonce = answer.Nonce
+		return r
+	}
+	play(aFreshApply, "3.8.0").Finish(protocol.Result{Outcome: protocol.Succeeded})
+	upgrade := aFreshApply
+	upgrade.Upgrade = true
+	play(upgrade, "3.9.0").Finish(protocol.Result{Outcome: protocol.Canceled, Untouched: true})
+	assert.Equal(t, "3.8.0", s.app().Resolution.Providers[0].Version)
+	play(upgrade, "3.9.0").Finish(protocol.Result{Outcome: protocol.Failed})
+	assert.Equal(t, "3.9.0", s.app().Resolution.Providers[0].Version, "it may have written the state")
 }

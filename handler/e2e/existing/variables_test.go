@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/due"
 	"github.com/plangate/plangate/handler/internal/operation"
@@ -211,4 +212,28 @@ func TestTheEngineComesFromTheRepositoryAndTheOldestTerraformRunsIt(t *testing.T
 	ofResources["name"], ofResources["engine"] = "other", engine
 	assert.Contains(t, marshal(t, s.deployer.Refused("invalid_input", "POST /deployments", ofResources)),
 		"no ephemeral variables, which a deployment of Resources needs")
+}
+
+func TestWhoeverWroteAValueThatAnotherSetHadHiddenIsAnAuthor(t *testing.T) {
+	s := onTofu(t, played)
+	s.repo.Commit(files{"main.tf": declarations})
+	s.admin.Must("POST /grants", object{"principal": "user:approver", "role": "admin", "scope": object{"kind": "tenant"}})
+	holding := func(name string, values object) object {
+		return object{"name": name, "usable_by": []string{"everyone"}, "variables": values}
+	}
+	s.approver.Must("POST /variable-sets", holding("earlier", object{"size": 1}))
+	s.admin.Must("POST /variable-sets", holding("later", object{"size": 2}))
+	s.deployer.Deploy("app", s.definition(nil, object{"variable_sets": []string{"earlier", "later"}}))
+	s.admin.Must("PUT /variable-sets/later", object{"usable_by": []string{"everyone"}})
+	assert.ElementsMatch(t, []string{"admin", "approver", "deployer"}, authorsOf(s.PlayPlan("app", devtest.Creating("a"))))
+}
+
+func TestACloneCanMakeASecretOfAPlainVariable(t *testing.T) {
+	s := onTofu(t, played)
+	s.repo.Commit(files{"main.tf": declarations})
+	s.deployer.Deploy("app", s.definition(nil, object{"variables": object{"region": "north"}}))
+	clone := devtest.Answer[deployment.Deployment](s.deployer, "POST /deployments/app/clone",
+		object{"name": "copy", "secret_variables": object{"region": "south"}})
+	assert.Empty(t, clone.Definition.Variables)
+	assert.Contains(t, clone.Definition.SecretVariables, "region")
 }

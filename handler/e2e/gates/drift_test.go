@@ -175,3 +175,16 @@ func TestAFailedApplyIsNeverRetriedAsAnOverwrite(t *testing.T) {
 	r.Finish(failure("it broke"))
 	assert.Equal(t, s.check("x").Number, s.app().Operations)
 }
+
+func TestAnEmptyPlanDoesNotHoldUpAnOverwrite(t *testing.T) {
+	s := newOverwriting(t)
+	empty := s.deployer.Start("app", operation.Request{Kind: protocol.Plan})
+	r := s.NextRunner().Claimed()
+	_, err := r.Plan(t.Context(), r.Nonce, protocol.PlanReport{
+		Plan: []byte(`{"format_version": "1.2", "planned_values": {}}`), SavedPlan: devtest.SavedPlan,
+		Unchanged: &protocol.Result{},
+	})
+	require.NoError(t, err)
+	require.True(t, s.deployer.Reread(empty).Plan.CountsAsApplied)
+	assert.Equal(t, s.check("x").Number, s.app().UnderReview)
+}

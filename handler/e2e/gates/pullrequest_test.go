@@ -15,6 +15,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/hostapi/hostapitest"
+	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/protocol"
 )
@@ -163,4 +164,28 @@ func TestACommentListsFindingsByFileAndLineAndKeepsAnEnginesErrorsOut(t *testing
 	s.NextRunner().Claimed().Finish(failure("the password is swordfish"))
 	assert.Contains(t, s.comment(), "failed; its page says why")
 	assert.NotContains(t, s.comment()+s.status(commit), "swordfish")
+}
+
+func TestAValidationOfAPullRequestGetsNoPrivateCodeThatIsNew(t *testing.T) {
+	s := newStage(t, gitHub, trusting)
+	s.withCloud("validate")
+	s.admin.Publish("word", map[string]string{"main.tf": "locals {}"})
+	version := devtest.Answer[module.Version](s.admin, "GET /modules/word/versions/1.0.0", nil)
+	s.propose(pusher, root("second"))
+	r := s.NextRunner().Claimed()
+	library, err := r.Module(t.Context(), protocol.ModuleRequest{Source: version.Address, Constraint: version.Version})
+	require.NoError(t, err)
+	assert.Equal(t, version.Digest, library.Module.Digest, "what the registry serves")
+	_, err = r.Archive(t.Context(), version.Whole)
+	assert.ErrorContains(t, err, "uses no archive")
+	private, err := r.Module(t.Context(), protocol.ModuleRequest{Source: "git::" + s.host.url})
+	require.NoError(t, err)
+	assert.Contains(t, private.Declined, "passed no gate")
+	r.Finish(success)
+
+	s.git.Git("switch", "change")
+	hostapitest.AddSubmodule(t, s.git, "infra/other", s.host.url, s.git.Git("rev-parse", "HEAD"))
+	commit := s.propose(pusher, nil)
+	assert.Contains(t, s.status(commit), "It adds the submodule")
+	assert.Equal(t, 1, s.app().Operations)
 }

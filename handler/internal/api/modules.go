@@ -27,20 +27,16 @@ type moduleUpdate struct {
 type moduleDecision struct {
 	Versioned
 	Body *struct {
-		Reason string `json:"reason,omitempty" maxLength:"1000"`
+		Reason     string `json:"reason,omitempty" maxLength:"1000"`
+		Resolution *int   `json:"resolution,omitempty" minimum:"0" doc:"For an approval: the number of the resolution that you reviewed. Needed once the version has been resolved again."`
 	}
 }
 
-func (d moduleDecision) reason() string {
+func (d moduleDecision) verdict() module.Verdict {
 	if d.Body == nil {
-		return ""
+		return module.Verdict{}
 	}
-	return d.Body.Reason
-}
-
-type versionApproval struct {
-	Versioned
-	Body *module.Verdict
+	return module.Verdict(*d.Body)
 }
 
 type resolveRequest struct {
@@ -92,12 +88,12 @@ func (r *Router) mountModules() {
 	decide := func(verb, summary string, call decision) {
 		handle(r, at("POST "+versions+"/{version}/"+verb, verb+"-module-version", summary),
 			func(ctx context.Context, c access.Caller, in *moduleDecision) (module.Version, error) {
-				return call(ctx, c, in.Name, in.Version, in.reason())
+				return call(ctx, c, in.Name, in.Version, in.verdict().Reason)
 			})
 	}
 	handle(r, at("POST "+versions+"/{version}/approve", "approve-module-version", "Let deployments use a version"),
-		func(ctx context.Context, c access.Caller, in *versionApproval) (module.Version, error) {
-			return modules.Approve(ctx, c, in.Name, in.Version, *cmp.Or(in.Body, &module.Verdict{}))
+		func(ctx context.Context, c access.Caller, in *moduleDecision) (module.Version, error) {
+			return modules.Approve(ctx, c, in.Name, in.Version, in.verdict())
 		})
 	decide("deprecate", "Warn the users of a version", modules.Deprecate)
 	decide("revoke", "Withdraw a version for good", modules.Revoke)

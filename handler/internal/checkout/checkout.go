@@ -33,11 +33,12 @@ type Checkout struct {
 	Faults   []Fault       `json:"faults,omitempty" doc:"Why the commit may not be planned."`
 	Warnings []string      `json:"warnings,omitempty" doc:"Where a version file asks for another engine or version than the deployment's."`
 
-	Variables       []inputs.Variable `json:"variables,omitempty" doc:"The root module's declarations, without descriptions and defaults."`
-	Backend         *tfconfig.Backend `json:"backend,omitempty" doc:"The root module's own backend, which the deployment's replaces."`
-	ProviderAliases []ProviderAlias   `json:"provider_aliases,omitempty"`
-	ResourceTypes   []string          `json:"resource_types,omitempty" doc:"The managed types in the root module and its local modules."`
-	StateCopy       string            `json:"state_copy,omitempty" doc:"The path of an errored.tfstate that is committed beside the root module."`
+	Variables         []inputs.Variable `json:"variables,omitempty" doc:"The root module's declarations, without descriptions and defaults."`
+	Backend           *tfconfig.Backend `json:"backend,omitempty" doc:"The root module's own backend, which the deployment's replaces."`
+	ProviderAliases   []ProviderAlias   `json:"provider_aliases,omitempty"`
+	PrivateSubmodules []string          `json:"private_submodules,omitempty" doc:"The repositories that were read as submodules with the connection."`
+	ResourceTypes     []string          `json:"resource_types,omitempty" doc:"The managed types in the root module and its local modules."`
+	StateCopy         string            `json:"state_copy,omitempty" doc:"The path of an errored.tfstate that is committed beside the root module."`
 }
 
 // Fetched is a checkout whose commit is in memory and not yet stored.
@@ -45,6 +46,24 @@ type Fetched struct {
 	Checkout
 	service *Service
 	clone   *clone
+	dir     string
+}
+
+// DigestWith returns a digest like the checkout's that also covers what is at or below some paths, which are relative
+// to the root module's directory. Without any, it is the checkout's.
+func (f Fetched) DigestWith(paths []string) string {
+	if len(paths) == 0 {
+		return f.Digest
+	}
+	// The engine starts from the directory without links. One that is missing has had its fault.
+	dir, _ := f.clone.tree.Real(f.dir)
+	var reads []string
+	for _, relative := range paths {
+		if name, inside := tfconfig.Join(dir, relative); inside {
+			reads = append(reads, name)
+		}
+	}
+	return f.Digest + f.clone.digest(reads, nil)
 }
 
 // Save stores the whole commit, and returns the checkout with its Archive.
@@ -81,7 +100,7 @@ func (s *Service) Fetch(
 ) (fetched Fetched, err error) {
 	err = s.read(ctx, tenant, spec, commit, func(c *clone) error {
 		found, err := inspect(c, spec.Clean(), engine, s.registryHost)
-		fetched = Fetched{Checkout: found, service: s, clone: c}
+		fetched = Fetched{Checkout: found, service: s, clone: c, dir: spec.Clean().Path}
 		return err
 	})
 	return fetched, err

@@ -49,6 +49,7 @@ func inspect(repository *clone, spec Spec, engine protocol.Engine, registryHost 
 		Commit: in.key.commit, Digest: in.digestOfUsed(versions), Warnings: versions.warnings(engine),
 		Variables: declarations(in.root), Backend: in.root.Backend,
 		ProviderAliases: providerAliases(survey), ResourceTypes: resourceTypes(survey),
+		PrivateSubmodules: slices.Sorted(maps.Keys(in.Private)),
 	}
 	if _, err := in.tree.ReadFile(path.Join(spec.Path, stateCopy)); err == nil {
 		c.StateCopy = path.Join(spec.Path, stateCopy)

@@ -9,7 +9,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/module"
 )
 
-// These keep a checkout small, and with it the runner's token, which lists the library's versions.
+// These keep a checkout small.
 const (
 	maxRemoteModules = 300
 	maxSourceLength  = 500

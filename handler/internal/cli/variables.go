@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/checkout"
 	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/inputs"
 	"github.com/plangate/plangate/handler/internal/resolution"
@@ -76,6 +78,10 @@ type storedDeployment struct {
 func defineNew(s *session, body object) error { return s.define(body, nil) }
 
 func redefine(s *session, body object) error {
+	if s.cmd.Flags().Changed("state-key") && s.text("state-key") == "" {
+		return exit(exitUnusable,
+			"--state-key needs a key. To adopt no state after all, give the one that the failed plan names.")
+	}
 	var d storedDeployment
 	if len(s.texts("var")) > 0 {
 		if err := s.get(oneDeployment, &d); err != nil {
@@ -155,6 +161,15 @@ func createDeployment(s *session) error {
 		if slices.ContainsFunc(s.texts("var"), func(pair string) bool { return strings.HasPrefix(pair, secret.name+"=") }) {
 			s.note("Warning: %s is sensitive, and is kept as a secret. But other programs and your shell's history see "+
 				"arguments, so give it a new value with --secret %[1]s.", secret.name)
+		}
+	}
+	if lookup(answer, "definition.source") != nil {
+		s.next = "plan {name}"
+	}
+	var faults []checkout.Fault
+	if json.Unmarshal(lookup(answer, "checkout.faults"), &faults) == nil {
+		for _, fault := range faults {
+			s.note("Warning: it cannot be planned yet. %s", fault)
 		}
 	}
 	return s.conclude(answer)

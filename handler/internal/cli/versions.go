@@ -166,6 +166,7 @@ func (s *session) suggestForVersion(v module.Version, r module.Resolution) {
 		s.note("Next: mend the cause, then: plangate module version resolve %s", name)
 	case len(r.Blockers) > 0:
 		s.note("Next: mend what keeps it from approval, then: plangate module version resolve %s", name)
+	case proposed && len(r.Changes) == 0:
 	case proposed:
 		s.note("Next: plangate module version approve-resolution %s %d", name, r.Number)
 	case len(v.Blockers) > 0:

@@ -3,8 +3,10 @@ package deployment
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/plangate/plangate/handler/internal/access"
+	"github.com/plangate/plangate/handler/internal/checkout"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
 )
@@ -27,16 +29,31 @@ func (d Draft) Pin() Pin { return Pin{Digest: d.Digest} }
 func (s *Service) DraftAt(ctx context.Context, record Record, commit string) (Draft, bool, error) {
 	nobody := access.Caller{Identity: access.Identity{Tenant: record.Tenant}}
 	return s.draft(ctx, nobody, record, func(e *edit) (string, error) {
-		current, err := e.currentDigest(ctx)
+		current, err := e.usedFiles(ctx)
 		if err != nil {
 			return "", err
 		}
 		fetched, err := e.fetch(ctx, commit)
-		if err == nil && fetched.Digest != current {
-			err = e.keep(ctx, fetched)
+		if err != nil || !current.differIn(fetched) {
+			return "", err
 		}
-		return fmt.Sprintf("moved to commit %.12s", commit), err
+		if err := e.checkSubmodules(fetched.Checkout); err != nil {
+			return "", err
+		}
+		return fmt.Sprintf("moved to commit %.12s", commit), e.keep(ctx, fetched)
 	})
+}
+
+// checkSubmodules keeps a pull request that is only validated, and so passes no gate, from reading another repository
+// with the deployment's connection.
+func (e *edit) checkSubmodules(proposed checkout.Checkout) error {
+	for _, repository := range proposed.PrivateSubmodules {
+		if e.before.Source.Pipeline == StageValidate && !slices.Contains(e.before.Checkout.PrivateSubmodules, repository) {
+			return problem.New(problem.Forbidden, "source_refused", "It adds the submodule %s, and the validation of a "+
+				"pull request has passed no gate, so it gets no new private code. It is validated once it is merged.", repository)
+		}
+	}
+	return nil
 }
 
 // draft checks and stores an edit without making it a revision, and reports whether it changes anything.

@@ -177,7 +177,7 @@ func (e *edit) unchanged() bool {
 // store writes all that the new revision refers to, and returns the digest of its content.
 func (e *edit) store(ctx context.Context) (string, error) {
 	if e.location != nil {
-		if err := e.Records.reserveState(ctx, e.record, *e.location, e.content.stateBlob()); err != nil {
+		if err := e.Records.reserveState(ctx, e.record, *e.location, e.content); err != nil {
 			return "", err
 		}
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/evidence"
-	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/source"
 	"github.com/plangate/plangate/handler/internal/store"
 )
@@ -56,7 +55,7 @@ func (s *Service) Sync(ctx context.Context, record Record, push Push) (Record, e
 			return err
 		}
 		e := s.newEdit(access.Caller{}, tx.Deployment, before)
-		current, err := e.currentDigest(ctx)
+		current, err := e.usedFiles(ctx)
 		if err != nil {
 			return err
 		}
@@ -74,22 +73,8 @@ func (s *Service) Sync(ctx context.Context, record Record, push Push) (Record, e
 	})
 }
 
-// currentDigest returns the digest with which to compare another commit's. A checkout that was stored without its whole
-// commit has one of another kind, and is read again.
-func (e *edit) currentDigest(ctx context.Context) (string, error) {
-	if c := e.before.Checkout; c.Archive != "" {
-		return c.Digest, nil
-	}
-	fetched, err := e.fetch(ctx, e.before.Checkout.Commit)
-	if problem.Code(err) == "unknown_ref" {
-		// A forced push has removed it, so any commit differs.
-		return "", nil
-	}
-	return fetched.Digest, err
-}
-
 // moveTo makes a revision at the head if that is called for, and reports whether the root module's files have changed.
-func (e *edit) moveTo(ctx context.Context, tx *Tx, push Push, head, current string) (changed bool, _ error) {
+func (e *edit) moveTo(ctx context.Context, tx *Tx, push Push, head string, current usedFiles) (changed bool, _ error) {
 	d, last := tx.Deployment, e.before.Checkout
 	if head == last.Commit && last.Archive != "" {
 		return false, nil
@@ -99,7 +84,7 @@ func (e *edit) moveTo(ctx context.Context, tx *Tx, push Push, head, current stri
 		return false, err
 	}
 	author := push.By
-	if changed = fetched.Digest != current; !changed {
+	if changed = current.differIn(fetched); !changed {
 		// A commit that is none of its business must not cost a deployment its approvals.
 		idle := d.UnderReview == 0 && d.Running == 0 && len(d.Gated) == 0
 		if !push.ToPlan || !idle && last.Archive != "" {
@@ -116,20 +101,8 @@ func (e *edit) moveTo(ctx context.Context, tx *Tx, push Push, head, current stri
 	return changed, e.saveAs(ctx, tx, author, fmt.Sprintf("moved to commit %.12s", head))
 }
 
-// Differs reports whether what a repository deployment uses is, at each of some commits, other than at a base. A commit
-// that cannot be read, or is the base itself, proves nothing and counts as different.
-func (s *Service) Differs(ctx context.Context, user User, base string, commits ...string) bool {
-	digestAt := func(commit string) string {
-		c, _ := s.Checkouts.Fetch(ctx, user.Record.Tenant, user.Content.Source.Spec, commit, user.Content.Engine)
-		return c.Digest
-	}
-	before := digestAt(base)
-	same := func(commit string) bool { return commit != base && digestAt(commit) == before }
-	return before == "" || !slices.ContainsFunc(commits, same)
-}
-
 // account makes authors of a push's pusher, and of whoever pushed before them unheard.
-func (e *edit) account(ctx context.Context, tx *Tx, push Push, head, current string, changed bool) error {
+func (e *edit) account(ctx context.Context, tx *Tx, push Push, head string, current usedFiles, changed bool) error {
 	if push.Commit == "" && !changed {
 		return nil
 	}
@@ -146,7 +119,7 @@ func (e *edit) account(ctx context.Context, tx *Tx, push Push, head, current str
 		// The push is the latest, and the first to be taken in: what was missed matters only if it changed something.
 		if gap = gap && changed; gap {
 			missed, err := e.fetch(ctx, push.Before)
-			gap = err != nil || missed.Digest != current
+			gap = err != nil || current.differIn(missed)
 		}
 	} else if push.Commit != "" {
 		// An earlier call may have taken in this push's commit without knowing whose it was.

@@ -179,7 +179,9 @@ func (b *Build) addSource(content Content, credentials map[string]connection.Cre
 		Archive: cmp.Or(c.Archive, c.Digest), Path: s.Path, VariableFiles: s.VariableFiles,
 		Variables: map[string]json.RawMessage{TagsVariable: tags}, Secrets: map[string]json.RawMessage{},
 	}
-	for name := range sorted(content.VariableSecrets) {
+	secrets := slices.AppendSeq(slices.Collect(maps.Keys(content.VariableSecrets)), maps.Keys(content.SharedSecrets))
+	slices.Sort(secrets)
+	for _, name := range secrets {
 		if declared, found := content.declared(name); found && !declared.Sensitive && !declared.Ephemeral {
 			b.SecretByChoice = append(b.SecretByChoice, Input{Name: name})
 		}

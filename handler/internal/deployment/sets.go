@@ -130,10 +130,12 @@ func (c Content) setEditors(sets []variableset.Record) (editors []evidence.Actor
 		if was.equal(is) {
 			continue
 		}
-		// Of the set that gave the value and the one that gives it now, it is the later one that has changed.
+		// Whoever wrote the new value answers for it, and so does whoever removed the one that had hidden it.
 		for _, set := range slices.Backward(linked) {
 			if set.Name == was.Set || set.Name == is.Set {
 				editors = append(editors, cmp.Or(set.Editors[v.Name], set.UpdatedBy))
+			}
+			if set.Name == is.Set {
 				break
 			}
 		}

@@ -118,13 +118,16 @@ func (e *edit) checkAdoptedState() error {
 type stateHolder struct {
 	Tenant string `json:"tenant"`
 	ID     string `json:"id"`
+	// Container is the name by which it knows the state's container.
+	Container string `json:"container,omitempty"`
 	// Revision is the one that takes the state. The row is written before it.
 	Revision int `json:"revision,omitempty"`
 }
 
 // reserveState takes a state file for a deployment's next revision. The rows of all tenants share a partition, because
 // two tenants can register the same container.
-func (r *Records) reserveState(ctx context.Context, record Record, location state.Location, blob string) error {
+func (r *Records) reserveState(ctx context.Context, record Record, location state.Location, c Content) error {
+	blob := c.stateBlob()
 	row := store.Key(location.Account, location.Container, blob)
 	return store.Transact(ctx, r.ledger.Table(), "state-keys", func(tx *store.Tx) error {
 		holder, found, err := store.Read[stateHolder](ctx, tx, row)
@@ -136,12 +139,14 @@ func (r *Records) reserveState(ctx context.Context, record Record, location stat
 				return err
 			}
 		}
-		tx.Put(row, stateHolder{Tenant: record.Tenant, ID: record.ID, Revision: record.Revision.Number + 1})
+		tx.Put(row, stateHolder{
+			Tenant: record.Tenant, ID: record.ID, Container: c.State.Container, Revision: record.Revision.Number + 1,
+		})
 		return nil
 	})
 }
 
-// requireReleased refuses a state unless its holder is gone, or has corrected its key since.
+// requireReleased refuses a state unless its holder is gone, or has corrected its key or container since.
 func (r *Records) requireReleased(ctx context.Context, holder stateHolder, blob string) error {
 	gone, err := r.bury(ctx, holder.Tenant, holder.ID)
 	if err != nil || gone {
@@ -152,8 +157,12 @@ func (r *Records) requireReleased(ctx context.Context, holder stateHolder, blob 
 		return err
 	}
 	content, err := r.Content(ctx, record, record.Pin())
-	if err != nil || record.Revision.Number >= holder.Revision && content.stateBlob() != blob {
+	if err != nil {
 		return err
+	}
+	moved := content.stateBlob() != blob || holder.Container != "" && content.State.Container != holder.Container
+	if moved && record.Revision.Number >= holder.Revision {
+		return nil
 	}
 	return problem.New(problem.Conflict, "state_key_taken",
 		"Another deployment already has the state %q. Delete that one with abandon first.", blob)

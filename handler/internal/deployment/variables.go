@@ -114,14 +114,21 @@ func (c Content) typed(name string, raw json.RawMessage) json.RawMessage {
 	return values["value"]
 }
 
-// addVariables gives the build's root module its values. No name is both a set's and the deployment's own.
-func (s *Service) addVariables(ctx context.Context, tenant string, c Content, source *protocol.Source) error {
+// plainValues returns the plain values of the root module's variables, its own and its sets'.
+func (c Content) plainValues() map[string]json.RawMessage {
+	values := map[string]json.RawMessage{}
 	for name, shared := range c.Shared {
 		if shared.Origin == "" {
-			source.Variables[name] = c.typed(name, shared.Value)
+			values[name] = shared.Value
 		}
 	}
-	for name, value := range c.Variables {
+	maps.Copy(values, c.Variables)
+	return values
+}
+
+// addVariables gives the build's root module its values. No name is both a set's and the deployment's own.
+func (s *Service) addVariables(ctx context.Context, tenant string, c Content, source *protocol.Source) error {
+	for name, value := range c.plainValues() {
 		source.Variables[name] = c.typed(name, value)
 	}
 	for _, refs := range []map[string]secret.Ref{c.SharedSecrets, c.VariableSecrets} {

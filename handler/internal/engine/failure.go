@@ -64,7 +64,7 @@ func (e *Engine) explain(command string, transcript *Transcript, cause error) *F
 	failure := &Failure{errors: transcript.errors}
 	var parts []string
 	for _, d := range transcript.errors {
-		parts = append(parts, d.String())
+		parts = append(parts, d.String()+e.advice(d))
 		if id := lockID.FindStringSubmatch(d.Detail); id != nil && strings.Contains(d.Summary, "the state lock") {
 			failure.StateLock = id[1]
 		}
@@ -81,6 +81,19 @@ func (e *Engine) explain(command string, transcript *Transcript, cause error) *F
 	}
 	failure.Text = command + " failed: " + failure.Text
 	return failure
+}
+
+// advice returns what a user of Plangate needs to know beside an error that is meant for a user of the engine.
+func (e *Engine) advice(d diagnostic) string {
+	switch {
+	case e.config.Handwritten && d.Summary == "No value for required variable":
+		return "\nIn Plangate, add it to the deployment's variables, secret variables, variable sets or variable files."
+	case !e.config.Handwritten && d.Range != nil && d.Range.Filename == "main.tf" && d.Snippet != nil:
+		// Nobody has seen the generated root module. Its secrets are in variables.
+		return "\nThat line comes from a Resource's input: " + strings.TrimSpace(d.Snippet.Code)
+	default:
+		return ""
+	}
 }
 
 func (e *Engine) lockAdvice() string {

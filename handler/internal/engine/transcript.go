@@ -24,11 +24,12 @@ type event struct {
 }
 
 type diagnostic struct {
-	Severity string        `json:"severity"`
-	Summary  string        `json:"summary"`
-	Detail   string        `json:"detail"`
-	Address  string        `json:"address"`
-	Range    *tfjson.Range `json:"range"`
+	Severity string                    `json:"severity"`
+	Summary  string                    `json:"summary"`
+	Detail   string                    `json:"detail"`
+	Address  string                    `json:"address"`
+	Range    *tfjson.Range             `json:"range"`
+	Snippet  *tfjson.DiagnosticSnippet `json:"snippet"`
 }
 
 // String neither wraps nor indents the detail, so that a secret in it can still be found.

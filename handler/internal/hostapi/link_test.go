@@ -172,7 +172,7 @@ func TestADownloadIsBoundedAndItsAddressIsNeverQuoted(t *testing.T) {
 	w := newWorld(t, hostapi.Product{})
 	w.Inject(hostapitest.Fault{Answer: hostapitest.OK(make([]byte, archive.MaxDownloadSize+1))})
 	_, err := w.link.Download(t.Context(), &url.URL{Scheme: "https", Host: "files.example.test"})
-	hostapitest.AssertProblem(t, w.link.Explain(err, "", ""), problem.TooLarge, "archive_too_large", "64 MiB")
+	hostapitest.AssertProblem(t, w.link.Explain(err, "", ""), problem.TooLarge, "archive_too_large", "256 MiB")
 
 	err = w.link.Explain(&url.Error{Op: "Get", URL: address + "?token=proof", Err: errors.New("reset")}, "", "")
 	hostapitest.AssertProblem(t, err, problem.Upstream, "git_host_failed", "reset")

@@ -149,6 +149,7 @@ func (s *Service) insert(
 			stored = r
 			stored.Submission = Decision{By: by, At: tx.Now}
 			stored.put(tx, by, "version_added")
+			stored.justAdded = true
 		} else if stored.Digest != r.Digest {
 			return problem.New(problem.Conflict, "version_exists",
 				"Module %s was made from commit %s, and %q is now commit %s, with other content. "+

@@ -38,6 +38,9 @@ func (s *survey) readsOutside() []string {
 				found = append(found, "/"+name)
 			}
 		}
+		for _, name := range m.NamedRootReads() {
+			found = append(found, "${path.root}/"+name)
+		}
 		for _, at := range m.ComputedReads {
 			found = append(found, "a computed path, at "+at)
 		}

@@ -11,8 +11,9 @@ import (
 
 // Verdict is an approval of a pending version.
 type Verdict struct {
-	Reason     string `json:"reason,omitempty" maxLength:"1000"`
-	Resolution *int   `json:"resolution,omitempty" minimum:"0" doc:"The number of the resolution that you reviewed. The approval fails if another has replaced it."`
+	Reason string
+	// Resolution is the number of the one that the approver has reviewed.
+	Resolution *int
 }
 
 // Approve lets deployments use a pending version. The reason may be empty, here and in the other decisions.
@@ -39,15 +40,14 @@ func (s *Service) decide(
 		return Version{}, err
 	}
 	r, err = s.change(ctx, caller.Tenant, r.key(), func(tx *evidence.Tx, r *record) (err error) {
-		if seen := verdict.Resolution; seen != nil && *seen != r.first().Number {
-			return problem.New(problem.Conflict, "wrong_status",
-				"Module %s has the resolution %d, not %d. Review the version again.", r.Release, r.first().Number, *seen)
-		}
 		if r.Status == status {
 			return nil
 		}
 		decision := Decision{By: caller.Actor(), At: tx.Now, Reason: verdict.Reason}
 		if status == Approved && r.Status == Pending {
+			if err := r.checkSeen(verdict.Resolution); err != nil {
+				return err
+			}
 			if err := s.approveFirst(ctx, tx, caller, r, decision); err != nil {
 				return err
 			}
@@ -62,6 +62,21 @@ func (s *Service) decide(
 		return Version{}, err
 	}
 	return s.reviewed(ctx, caller.Tenant, r)
+}
+
+// checkSeen refuses an approval that may be meant for a resolution which has been replaced.
+func (r record) checkSeen(seen *int) error {
+	first := r.first()
+	switch {
+	case seen != nil && *seen != first.Number:
+		return problem.New(problem.Conflict, "wrong_status",
+			"Module %s has the resolution %d, not %d. Review the version again.", r.Release, first.Number, *seen)
+	case seen == nil && first.complete() && r.ResolvedAgain:
+		return problem.InField("resolution",
+			"the version was resolved again after it was added; review its resolution %d, and give that number", first.Number)
+	default:
+		return nil
+	}
 }
 
 // approveFirst approves a pending version's resolution, and notes the version that its review compares with.

@@ -49,12 +49,14 @@ func TestARunGetsTheWholeCommitAndTheApproverSeesWhatIsReadOutside(t *testing.T)
 			own      = file("${path.module}/own.txt")
 			beside   = file("${path.module}/../net-data/a.txt")
 			anywhere = file(var.path)
+			callers  = file("${path.root}/../conf.yaml")
 		}`,
 		"net/own.txt": "", "net-data/a.txt": "", "unread.txt": "",
 	})
 	f.register("net", repo, "net")
 	v := f.add("net", module.NewVersion{Version: "1.0.0", Ref: "main"})
-	assert.Equal(t, []string{"/net-data/a.txt", "a computed path, at net/main.tf:4"}, v.Review.ReadsOutside)
+	assert.Equal(t,
+		[]string{"${path.root}/../conf.yaml", "/net-data/a.txt", "a computed path, at net/main.tf:4"}, v.Review.ReadsOutside)
 
 	data, err := artifact.NewStore(f.store.Blobs).Package(t.Context(), acme, v.RunArchive())
 	require.NoError(t, err)

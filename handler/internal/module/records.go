@@ -31,6 +31,11 @@ type record struct {
 	// Resolutions lists those that were approved, oldest first, and then at most one that is not. Without any, the
 	// committed lock file stands.
 	Resolutions []ResolutionSummary `json:"resolutions,omitempty"`
+	// ResolvedAgain is true if a later request has replaced the resolution that it was added with.
+	ResolvedAgain bool `json:"resolved_again,omitempty"`
+
+	// justAdded is true in the request that has inserted it.
+	justAdded bool
 }
 
 // latest saves a list of modules from reading every version.

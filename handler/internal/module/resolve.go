@@ -133,12 +133,14 @@ func (s *Service) resolve(
 	if err != nil {
 		return record{}, err
 	}
+	again := !r.justAdded
 	r, err = s.change(ctx, caller.Tenant, r.key(), func(tx *evidence.Tx, r *record) error {
 		if r.Status == Revoked {
 			return problem.New(problem.Conflict, "wrong_status", "Module %s is revoked. Add a new version instead.", r.Release)
 		}
 		next.Request = Decision{By: caller.Actor(), At: tx.Now}
 		next = r.propose(next)
+		r.ResolvedAgain = r.ResolvedAgain || again && r.Status == Pending
 		r.put(tx, caller.Actor(), "resolution_requested")
 		return nil
 	})

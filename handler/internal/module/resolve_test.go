@@ -66,13 +66,20 @@ func (f fixture) resolve(as access.Caller, request module.ResolveRequest) module
 	return v
 }
 
+// reviewed is the approval of someone who has just read the version.
+func (f fixture) reviewed() module.Verdict {
+	v, err := f.GetVersion(f.t.Context(), owner, net.Module, net.Version)
+	require.NoError(f.t, err)
+	return module.Verdict{Resolution: &v.Resolution.Number}
+}
+
 func (f fixture) tryApprove(as access.Caller) error {
-	return errorOf(f.Approve(f.t.Context(), as, net.Module, net.Version, module.Verdict{}))
+	return errorOf(f.Approve(f.t.Context(), as, net.Module, net.Version, f.reviewed()))
 }
 
 func (f fixture) approve(as access.Caller) module.Version {
 	f.t.Helper()
-	v, err := f.Approve(f.t.Context(), as, net.Module, net.Version, module.Verdict{})
+	v, err := f.Approve(f.t.Context(), as, net.Module, net.Version, f.reviewed())
 	require.NoError(f.t, err)
 	return v
 }
@@ -399,6 +406,8 @@ func TestAnApprovalCannotLandOnAResolutionThatItsApproverHasNotSeen(t *testing.T
 
 	_, err := f.Approve(t.Context(), second, net.Module, net.Version, module.Verdict{Resolution: &seen})
 	assert.ErrorContains(t, err, "Review the version again")
+	_, err = f.Approve(t.Context(), second, net.Module, net.Version, module.Verdict{})
+	assert.ErrorContains(t, err, "review its resolution 2")
 	v, err := f.Approve(t.Context(), second, net.Module, net.Version, module.Verdict{Resolution: &latest})
 	require.NoError(t, err)
 	assert.Equal(t, module.Approved, v.Status)

@@ -12,6 +12,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/reach"
 	"github.com/plangate/plangate/handler/internal/resolution"
+	"github.com/plangate/plangate/handler/internal/state"
 )
 
 const (
@@ -83,6 +84,7 @@ func (s *Service) answerClaim(sub subject, k keys, m materials) (answer protocol
 		Download:     m.download,
 		Kept:         m.kept,
 		ExpectState:  sub.deployment.ExpectsState(),
+		OwnStateKey:  state.Key(sub.deployment.Tenant, sub.deployment.ID),
 	}
 	switch op.Kind {
 	case Drift:

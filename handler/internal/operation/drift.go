@@ -115,7 +115,7 @@ func (s *Service) overwriteDrift(ctx context.Context, sub subject) error {
 		if err != nil {
 			return nil, err
 		}
-		if r != nil && r.Revision == d.Revision.Number && !r.expired(e.Gates.PlanLifetime(), tx.Now) {
+		if r != nil && !r.Empty && r.Revision == d.Revision.Number && !r.expired(e.Gates.PlanLifetime(), tx.Now) {
 			return replaceDriftReview(ctx, tx, check, r)
 		}
 		return promote(ctx, tx, check.Number, r, evidence.System())

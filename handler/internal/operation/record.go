@@ -42,6 +42,8 @@ type record struct {
 	Baseline int `json:"baseline,omitempty"`
 	// Kept lists, by digest and in order of preference, the resolutions that its runner starts from.
 	Kept []string `json:"kept,omitempty"`
+	// Replaced is the resolution that the deployment had when this upgrade was granted.
+	Replaced string `json:"replaced,omitempty"`
 	// Archives lists the commits and packages that its runner has been given or has brought. It may fetch, and name in
 	// its resolution, no others.
 	Archives []string `json:"archives,omitempty"`

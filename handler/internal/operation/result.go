@@ -1,6 +1,7 @@
 package operation
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/plan"
 	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/secret"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -49,6 +51,10 @@ func (s *Service) SubmitResult(ctx context.Context, c Callback) error {
 		event, err := op.finish(result, st.digest, tx.Now)
 		tx.Record(event)
 		tx.Deployment.EndApply(op.Number, op.Status == Applied, result.Managed)
+		// Once a newer provider may have written the state, there is no going back.
+		if result.Untouched && op.Replaced != "" && tx.Deployment.LastApply.Operation == op.Number {
+			tx.Deployment.AppliedResolution = op.Replaced
+		}
 		tx.Save()
 		return err
 	})
@@ -88,7 +94,7 @@ func scrubResult(result *protocol.Result, scrubber *plan.Scrubber) {
 	for _, outputs := range result.Outputs {
 		for name, output := range outputs {
 			clean := json.RawMessage(scrubber.Scrub(string(output.Value)))
-			if output.Sensitive || !json.Valid(clean) {
+			if output.Sensitive || bytes.Contains(clean, []byte(secret.Redacted)) {
 				outputs[name] = protocol.Output{Sensitive: true}
 			} else {
 				outputs[name] = protocol.Output{Value: clean}

@@ -123,13 +123,17 @@ func (s *Service) supplyLibrary(
 			return protocol.ModuleAnswer{}, err
 		}
 	}
+	sum := v.RunArchive()
+	if from.op.passedNoGate() {
+		sum = v.Digest
+	}
 	answer := protocol.ModuleAnswer{Nested: v.Resolution.Modules, Module: &resolution.Module{
-		Library: v.Module, Version: v.Version, LibraryResolution: number, Commit: v.Commit, Digest: v.RunArchive(),
+		Library: v.Module, Version: v.Version, LibraryResolution: number, Commit: v.Commit, Digest: sum,
 		Dir: path.Join(v.Path, call.Subdirectory()),
 	}}
 	return answer, s.give(ctx, from, func(op *record) {
 		op.pinModule(v.Release)
-		op.allowArchives(append(packagesOf(answer.Nested), v.RunArchive())...)
+		op.allowArchives(append(packagesOf(answer.Nested), sum)...)
 	})
 }
 
@@ -162,7 +166,7 @@ func (s *Service) supplyGit(ctx context.Context, from runCaller, call tfconfig.C
 	if !connected {
 		return protocol.ModuleAnswer{}, nil
 	}
-	if from.op.Origin.PullRequest != 0 && !from.op.plans() {
+	if from.op.passedNoGate() {
 		return protocol.ModuleAnswer{
 			Declined: "The validation of a pull request has passed no gate, so it gets no new private module.",
 		}, nil
@@ -191,20 +195,5 @@ func (s *Service) give(ctx context.Context, to runCaller, note func(*record)) er
 	return err
 }
 
-func (o *record) allowArchives(digests ...string) {
-	for _, sum := range digests {
-		if sum != "" && !slices.Contains(o.Archives, sum) {
-			o.Archives = append(o.Archives, sum)
-		}
-	}
-}
-
-// packagesOf leaves out the library's, whose status is checked each time that one is supplied.
-func packagesOf(modules []resolution.Module) (digests []string) {
-	for _, m := range modules {
-		if m.Library == "" {
-			digests = append(digests, m.Digest)
-		}
-	}
-	return digests
-}
+// passedNoGate reports whether it validates a pull request, whose code nobody has released.
+func (o *record) passedNoGate() bool { return o.Origin.PullRequest != 0 && !o.plans() }

@@ -110,6 +110,8 @@ type Job struct {
 	Kept resolution.Resolution `json:"kept,omitzero"`
 	// ExpectState marks a job whose state was adopted, and must therefore hold something.
 	ExpectState bool `json:"expect_state,omitempty"`
+	// OwnStateKey is the key that the deployment would have without adopting one.
+	OwnStateKey string `json:"own_state_key,omitempty"`
 	// Download says how to get the engine when the runner lacks that version.
 	Download *Download `json:"download,omitempty"`
 	// StateLock is the id of the lock that an [Unlock] job removes.

@@ -43,8 +43,9 @@ type Module struct {
 	Dir        string `json:"directory,omitempty" doc:"The module's directory in the package."`
 	Library    string `json:"library,omitempty" doc:"Its name in this service's library, if it is from there."`
 	// LibraryResolution is kept so that approving a newer one for that version moves nobody.
-	LibraryResolution int    `json:"library_resolution,omitempty" doc:"Which resolution of that version it uses."`
-	RunsCode          []Code `json:"runs_code,omitempty" doc:"What the package runs; absent for the library's, whose own review lists it."`
+	LibraryResolution int      `json:"library_resolution,omitempty" doc:"Which resolution of that version it uses."`
+	RunsCode          []Code   `json:"runs_code,omitempty" doc:"What the package runs; absent for the library's, whose own review lists it."`
+	RootReads         []string `json:"root_reads,omitempty" doc:"The paths that the package reads, relative to the root module's directory."`
 }
 
 // Code is a place where a package runs something other than a provider's usual work.
@@ -73,8 +74,16 @@ func (r Resolution) Under(call string) []Module {
 	return modules
 }
 
-// Fingerprint returns a digest of what Plangate chose, or "" if lock files decided everything. A fingerprint covers
-// those as part of the code.
+// RootReads returns what its packages read, relative to the root module's directory.
+func (r Resolution) RootReads() (paths []string) {
+	for _, m := range r.Modules {
+		paths = append(paths, m.RootReads...)
+	}
+	return paths
+}
+
+// Fingerprint returns a digest of what Plangate chose, or "" if lock files and exact versions of the library decided
+// everything. A fingerprint covers those as part of the code.
 func (r Resolution) Fingerprint() string {
 	var lines []string
 	for _, p := range r.Providers {
@@ -84,7 +93,9 @@ func (r Resolution) Fingerprint() string {
 		}
 	}
 	for _, m := range r.Modules {
-		lines = append(lines, fmt.Sprintf("module %q %q %q %q %q", m.Call, m.Source, m.Version, m.Digest, m.Dir))
+		if namesItsVersion := strings.Trim(m.Constraint, "=v ") == m.Version; m.Library == "" || !namesItsVersion {
+			lines = append(lines, fmt.Sprintf("module %q %q %q %q %q", m.Call, m.Source, m.Version, m.Digest, m.Dir))
+		}
 	}
 	if len(lines) == 0 {
 		return ""

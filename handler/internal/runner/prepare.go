@@ -97,7 +97,7 @@ func (r *run) errNoState() error {
 	}
 	return fmt.Errorf("the deployment adopts %s, and there is no state, or an empty one, behind it. A plan would create "+
 		"everything a second time. Correct the state's key, container or workspace, which an admin can do until the "+
-		"first apply", place)
+		"first apply. To start with no state instead, give the key %q", place, r.job.OwnStateKey)
 }
 
 // requireApprovedProviders refuses a provider that the approval of no Resource's module has covered.

@@ -23,6 +23,8 @@ type Tree struct {
 	// Unfetched holds, by its path, why each submodule that is missing from Files cannot be read, and the fix. Code that
 	// needs such a path must not run. A submodule with "update = none" is in neither: git leaves it empty too.
 	Unfetched map[string]string
+	// Private holds the submodules' repositories that were read with the Connection, by [Canonical].
+	Private map[string]bool
 }
 
 // Clone returns the files of a commit with its submodules in place. A submodule that is a [Repository.Sibling] is read
@@ -33,7 +35,7 @@ func Clone(ctx context.Context, host Host, tenant string, repo Repository, commi
 	defer cancel()
 	c := &cloner{
 		host: host, tenant: tenant, budget: archive.RepositoryBudget(),
-		tree: Tree{Files: archive.Files{}, Unfetched: map[string]string{}},
+		tree: Tree{Files: archive.Files{}, Unfetched: map[string]string{}, Private: map[string]bool{}},
 	}
 	root, err := c.read(ctx, "", repo, commit)
 	if err != nil {
@@ -119,6 +121,9 @@ func (c *cloner) readSubmodule(
 		return part{}, repo, err
 	}
 	p, err := c.read(ctx, dir, repo, commit)
+	if repo.Connection != "" && err == nil {
+		c.tree.Private[Canonical(repo.URL)] = true
+	}
 	if repo.Connection == "" || !isLasting(err) || problem.Is(err, problem.TooLarge) {
 		return p, repo, err
 	}

@@ -15,7 +15,6 @@ func (s *Survey) finishReads() {
 	readsFiles := map[string]bool{}
 	for i := range s.Modules {
 		m := &s.Modules[i]
-		m.RootReads = append(m.RootReads, s.existing(m.literals)...)
 		for _, t := range m.templates {
 			from := m.Dir
 			if t.path.origin == rootOrigin {
@@ -86,8 +85,8 @@ func (s Survey) AddVariableFile(name string, data []byte) Faults {
 	for _, expr := range p.expressions(name, body) {
 		_ = hclsyntax.Walk(expr, finder)
 	}
-	root, literals := &s.Modules[0], sortedSet(values.literals)
-	root.literals, root.RootReads = append(root.literals, literals...), append(root.RootReads, s.existing(literals)...)
+	root := &s.Modules[0]
+	root.literals = append(root.literals, values.literals...)
 	root.sortReads()
 	return p.Faults
 }
@@ -96,11 +95,17 @@ func (s Survey) AddVariableFile(name string, data []byte) Faults {
 func (s Survey) Reads() []string {
 	names := map[string]bool{}
 	for _, m := range s.Modules {
-		for _, name := range slices.Concat(m.Reads, s.fromRoot(m.RootReads)) {
+		for _, name := range slices.Concat(m.Reads, s.fromRoot(m.RootReads), s.fromRoot(s.existing(m.literals))) {
 			names[name] = true
 		}
 	}
 	return slices.Sorted(maps.Keys(names))
+}
+
+// NamedRootReads is RootReads without the root module's whole directory where that only stands for a computed path.
+func (m Module) NamedRootReads() []string {
+	return slices.DeleteFunc(slices.Clone(m.RootReads),
+		func(name string) bool { return name == "." && len(m.ComputedReads) > 0 })
 }
 
 // ComputedReads returns, as "file:line", where any of the modules may read a path that cannot be worked out.

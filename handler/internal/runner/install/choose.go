@@ -127,7 +127,9 @@ func (w *walk) takeDownload(
 }
 
 func (w *walk) place(ctx context.Context, key string, call tfconfig.Call, p placement) (placement, bool, error) {
-	p.entry.Call, p.entry.Source, p.entry.Constraint, p.entry.RunsCode = key, call.PublicSource(), call.Version, nil
+	p.entry.Call, p.entry.Source, p.entry.Constraint = key, call.PublicSource(), call.Version
+	// The walk finds these again.
+	p.entry.RunsCode, p.entry.RootReads = nil, nil
 	if _, inside := tfconfig.Join("", p.entry.Dir); !inside {
 		return placement{}, false, errors.New("its source names a directory outside its package")
 	}

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
 	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
@@ -83,6 +85,10 @@ func (w *walk) visit(ctx context.Context, at site) error {
 		}
 	}
 	for _, call := range w.calls(at, m) {
+		// The name becomes that of a directory.
+		if !hclsyntax.ValidIdentifier(call.Name) {
+			return fmt.Errorf("the module name %.200q is not valid: use letters, digits, - and _", call.Name)
+		}
 		key := childOf(at.call, call.Name)
 		next, found, err := w.follow(ctx, at, key, call)
 		if err != nil {
@@ -118,6 +124,10 @@ func (w *walk) load(at site) (reading, error) {
 	for _, p := range m.Providers {
 		source := p.Address(w.Engine.Registry())
 		w.constraints[source] = append(w.constraints[source], p.Constraint)
+	}
+	if at.entry != nil {
+		reads := slices.Concat(at.entry.RootReads, m.NamedRootReads())
+		at.entry.RootReads = slices.Compact(slices.Sorted(slices.Values(reads)))
 	}
 	if at.entry != nil && at.entry.Library == "" {
 		for _, code := range m.Code() {
