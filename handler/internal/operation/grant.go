@@ -84,10 +84,10 @@ func (o *record) whyStopped(holds []Hold) string {
 	if o.Plan.Fingerprint == o.Wanted {
 		return "Nothing was applied: " + describe(holds) + "."
 	}
-	message := fmt.Sprintf("Nothing was applied. The fresh plan differs from that of #%d.", o.Applies)
+	message := fmt.Sprintf("Nothing was applied: the fresh plan differs from that of #%d.", o.Applies)
 	wayOut := "use a fresh apply, which applies the very plan that is reviewed"
 	if differences := o.Plan.Differences; len(differences) > 0 {
-		message = strings.TrimSuffix(message, ".") + ": " + strings.TrimSuffix(differences[0].Message, ".") + "."
+		message += " What moved: " + strings.TrimSuffix(differences[0].Message, ".") + "."
 		if differences[0].IsDataResult() {
 			wayOut = "list " + differences[0].Address + " in volatile_data, or " + wayOut
 		}

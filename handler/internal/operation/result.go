@@ -1,7 +1,6 @@
 package operation
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/plan"
 	"github.com/plangate/plangate/handler/internal/protocol"
-	"github.com/plangate/plangate/handler/internal/secret"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -94,7 +92,7 @@ func scrubResult(result *protocol.Result, scrubber *plan.Scrubber) {
 	for _, outputs := range result.Outputs {
 		for name, output := range outputs {
 			clean := json.RawMessage(scrubber.Scrub(string(output.Value)))
-			if output.Sensitive || bytes.Contains(clean, []byte(secret.Redacted)) {
+			if output.Sensitive || !json.Valid(clean) {
 				outputs[name] = protocol.Output{Sensitive: true}
 			} else {
 				outputs[name] = protocol.Output{Value: clean}
