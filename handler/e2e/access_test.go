@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/store"
+	"github.com/plangate/plangate/handler/internal/tenant"
 )
 
 func TestATenantSeesNothingOfAnother(t *testing.T) {
@@ -132,4 +133,31 @@ func TestNoGrantOutlivesWhatItIsOn(t *testing.T) {
 	left := devtest.Answer[store.Page[object]](s.admin, "GET /grants", nil).Items
 	require.Len(t, left, 1)
 	assert.Equal(t, kept, left[0]["id"])
+}
+
+func TestATenantsSettingThatIsLeftOutStaysAsItIs(t *testing.T) {
+	s := newScene(t, "test")
+	put := func(body object) tenant.Rules {
+		return devtest.Answer[tenant.Settings](s.admin, "PUT /tenant", body).Rules
+	}
+	put(object{"separate_module_approver": true, "default_runner": "local"})
+	engines := []tenant.Engine{
+		{Name: "terraform", Version: "1.9.8", Checksums: map[string]string{"linux_amd64": strings.Repeat("a", 64)}},
+	}
+	all := tenant.Rules{SeparateModuleApprover: true, DefaultRunner: "local", Engines: engines}
+	assert.Equal(t, all, put(object{"engines": engines}))
+	assert.Equal(t, all, put(object{}))
+	put(object{"separate_module_approver": false, "default_runner": "", "engines": []object{}})
+	assert.Zero(t, put(object{}))
+}
+
+func TestTheLastAdminCannotRemoveThemselves(t *testing.T) {
+	s := newScene(t, "test")
+	own := "DELETE /grants/" + s.grant("newcomer", "admin", "tenant", "")
+	s.grant("never-signed-in", "admin", "tenant", "")
+	newcomer := s.As("newcomer")
+	newcomer.Must("PUT /users/admin", object{"disabled": true})
+	newcomer.Refused("last_admin", own, nil)
+	newcomer.Must("PUT /users/admin", object{"disabled": false})
+	newcomer.Must(own, nil)
 }

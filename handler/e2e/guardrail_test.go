@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plangate/plangate/handler/internal/auth/devauth"
+	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/guardrail"
 	"github.com/plangate/plangate/handler/internal/operation"
@@ -213,4 +215,25 @@ func TestAnInstanceCompilesAVersionOnce(t *testing.T) {
 		assert.Equal(t, operation.Blocked, second.PlayPlan("app", devtest.Creating("a")).Status)
 	}
 	assert.EqualValues(t, 1, reads.Load())
+}
+
+func TestADeletedGuardrailsWaiverLiftsNoNamesake(t *testing.T) {
+	s := newScene(t, "test")
+	words := object{"name": "words", "files": forbidding("true")}
+	s.admin.Must("POST /guardrails", words)
+	waiver := devtest.Answer[guardrail.Waiver](s.admin, "POST /waivers",
+		guardrail.WaiverRequest{Guardrail: "words", Address: "*", Reason: "Old", ExpiresAt: s.Clock.Now().Add(day)})
+	s.As("policy-admin").Must("POST /waivers/"+waiver.Name+"/grant", nil)
+	require.Equal(t, operation.Planned, s.PlayPlan("app", devtest.Creating("a")).Status)
+	partition, key := catalog.Partition(devauth.Tenant), store.Key("waiver", waiver.Name)
+	granted, err := store.Load[guardrail.Waiver](t.Context(), s.Store.Table, partition, key)
+	require.NoError(t, err)
+
+	s.admin.Must("DELETE /guardrails/words", nil)
+	s.admin.Refused("not_found", "GET /waivers/"+waiver.Name, nil)
+	// An earlier release, or a deletion that was cut short, leaves the waiver behind.
+	require.NoError(t, store.Save(t.Context(), s.Store.Table, partition, key, granted))
+	s.Clock.Advance(time.Second)
+	s.admin.Must("POST /guardrails", words)
+	assert.Equal(t, operation.Blocked, s.PlayPlan("app", devtest.Creating("a")).Status)
 }

@@ -33,7 +33,11 @@ func TestAnUpdateChangesWhatItNamesAndNothingElse(t *testing.T) {
 	assert.Equal(t, object{"approvals": json.Number("0"), "trust_pull_requests": true},
 		s.json("environment create open --approvals 0 --trust-pull-requests")["gates"])
 	assert.Regexp(t, `updated_at +-\nupdated_by +-\n`, s.run("tenant show").out)
-	s.run("tenant update --separate-module-approver")
+	assert.Equal(t, true,
+		s.json("tenant update --separate-module-approver --default-runner local")["separate_module_approver"])
+	cleared := s.json("tenant update --separate-module-approver=false --default-runner ''")
+	assert.NotContains(t, cleared, "separate_module_approver")
+	assert.NotContains(t, cleared, "default_runner")
 	assert.Len(t, s.json("deployment update ours-spare --link main=ours --drift-hours 24")["resources"], 1)
 	assert.NotContains(t, s.json("deployment update ours-spare --drift-hours 0")["definition"], "drift")
 

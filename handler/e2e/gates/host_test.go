@@ -218,9 +218,10 @@ func (s stage) propose(by forge.Account, files map[string]string) string {
 	return commit
 }
 
-// link says that the pusher is one of dev mode's identities.
+// link says that the pusher is one of dev mode's identities, who has signed in.
 func (s stage) link(identity string) {
 	s.T.Helper()
+	s.As(identity).Must("GET /me", nil)
 	s.admin.Must("POST /git-accounts", object{"account": s.host.pusher, "user": "user:" + identity})
 }
 

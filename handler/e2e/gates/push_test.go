@@ -78,7 +78,8 @@ func TestAnUnlinkedPusherHoldsUpApprovalUntilLinked(t *testing.T) {
 	s := newStage(t, gitHub, object{"approvals": 1})
 	s.push(pusher, root("second"))
 	planned := s.approver.Approve(s.validateAndPlan())
-	assert.Equal(t, "needs an admin to link the pusher pusher on github.com (git:github.com/4711) to a user",
+	assert.Equal(t,
+		"needs an admin to link the pusher pusher on github.com (git:github.com/4711) to a user who has signed in",
 		s.latest().WaitingFor)
 
 	s.approver.Refused("forbidden", "POST /git-accounts", object{"account": s.host.pusher, "user": "user:viewer"})

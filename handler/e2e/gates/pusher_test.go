@@ -3,13 +3,17 @@ package gates
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/forge"
 	"github.com/plangate/plangate/handler/internal/hostapi/hostapitest"
+	"github.com/plangate/plangate/handler/internal/operation"
+	"github.com/plangate/plangate/handler/internal/token"
 )
 
 func unknownPusher(commit string) string { return "git:github.com/unknown/" + commit }
@@ -131,4 +135,22 @@ func TestTheAuthorsOfAMergedPullRequestCannotApproveIt(t *testing.T) {
 		assert.ElementsMatch(t, want, next(8, map[string]string{"README.md": "Words."}), "it changed nothing here")
 		assert.ElementsMatch(t, append(want, id(writer)), next(9, root("third")))
 	})
+}
+
+func TestALinkCountsOnlyForSomeoneWhoIsKnown(t *testing.T) {
+	s := newStage(t, gitHub, object{"approvals": 1})
+	s.push(pusher, root("second"))
+	planned := s.validateAndPlan()
+	link := func(user access.Principal) string {
+		return devtest.Answer[access.Account](s.admin, "POST /git-accounts",
+			access.Link{Account: s.host.pusher, User: user}).Name
+	}
+	mistyped := link("user:Approver")
+	assert.Contains(t, s.approver.Approve(planned).Holds[0].Message, "to a user who has signed in")
+	assert.Equal(t, operation.Waiting, s.latest().Status)
+
+	s.admin.Must("DELETE /git-accounts/"+mistyped, nil)
+	link(devtest.Answer[token.ServiceIdentity](s.admin, "POST /service-identities", object{"name": "bot"}).Principal)
+	s.Pass(time.Minute)
+	assert.True(t, s.play(creation))
 }

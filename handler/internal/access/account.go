@@ -65,7 +65,8 @@ func (s *Service) Accounts(ctx context.Context, caller Caller, paging store.Pagi
 	return s.accounts.List(ctx, caller.Tenant, paging, nil)
 }
 
-// SubjectOf returns the subject of the user whom an actor stands for, or "" for a pusher who is not linked.
+// SubjectOf returns the subject of the user whom an actor stands for, or "" for a pusher who is not linked to anyone
+// known. A link to a mistyped name would otherwise let the pusher approve.
 func (s *Service) SubjectOf(ctx context.Context, tenant string, actor evidence.Actor) (string, error) {
 	if !strings.HasPrefix(actor.ID, accountPrefix) {
 		return actor.ID, nil
@@ -74,5 +75,21 @@ func (s *Service) SubjectOf(ctx context.Context, tenant string, actor evidence.A
 	if problem.Is(err, problem.NotFound) {
 		return "", nil
 	}
-	return strings.TrimPrefix(string(account.User), string(User(""))), err
+	if err != nil {
+		return "", err
+	}
+	subject := strings.TrimPrefix(string(account.User), string(User("")))
+	if known, err := s.isKnown(ctx, tenant, subject); !known {
+		return "", err
+	}
+	return subject, nil
+}
+
+// isKnown reports whether a subject has signed in, or is a service identity.
+func (s *Service) isKnown(ctx context.Context, tenant, subject string) (bool, error) {
+	person, err := s.Person(ctx, tenant, subject)
+	if err != nil || !person.SignedInAt.IsZero() {
+		return err == nil, err
+	}
+	return s.IsServiceIdentity(ctx, tenant, subject)
 }

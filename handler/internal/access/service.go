@@ -27,9 +27,11 @@ type Locator func(ctx context.Context, tenant string, scope Scope) ([]Scope, err
 
 // Service keeps a tenant's grants.
 type Service struct {
-	ledger   *evidence.Ledger
-	locate   Locator
-	accounts catalog.Shelf[Account, *Account]
+	// IsServiceIdentity is set once the service that keeps those exists, which needs this one.
+	IsServiceIdentity func(ctx context.Context, tenant, subject string) (bool, error)
+	ledger            *evidence.Ledger
+	locate            Locator
+	accounts          catalog.Shelf[Account, *Account]
 }
 
 // NewService returns the service of the grants in a ledger.
@@ -112,11 +114,39 @@ func (s *Service) Revoke(ctx context.Context, caller Caller, id string) error {
 		if err := cmp.Or(err, caller.Require(Admin, grant.managedOn(scopes)...)); err != nil {
 			return err
 		}
+		if err := s.requireAnotherAdmin(ctx, caller, grant); err != nil {
+			return err
+		}
 		if err := tx.Delete(ctx, store.Key(grantRow, id)); err != nil {
 			return err
 		}
 		return note(ctx, tx, caller, "role.revoked", grant, -1)
 	})
+}
+
+// requireAnotherAdmin refuses to revoke a grant without which nobody who is known could grant roles in the tenant.
+func (s *Service) requireAnotherAdmin(ctx context.Context, caller Caller, revoked Grant) error {
+	staysAdmin := func(c Caller) bool {
+		c.Grants = slices.DeleteFunc(slices.Clone(c.Grants), func(g Grant) bool { return g.ID == revoked.ID })
+		return c.Has(Admin)
+	}
+	if revoked.Role != Admin || revoked.Scope.Kind != OnTenant {
+		return nil
+	}
+	people, err := store.LoadAll[Person](ctx, s.ledger.Table(), catalog.Partition(caller.Tenant),
+		store.Range{Prefix: store.Prefix(userRow)})
+	if err != nil {
+		return err
+	}
+	// The caller's grants are read again, since another admin may be revoking one of them at this moment.
+	for _, person := range slices.Insert(people, 0, Person{Identity: caller.Identity}) {
+		c, err := s.withGrants(ctx, person.Identity)
+		if err != nil || !person.Disabled && staysAdmin(c) {
+			return err
+		}
+	}
+	return problem.New(problem.Conflict, "last_admin",
+		"Without this grant the tenant would have no admin. First give the role to someone else, and have them sign in.")
 }
 
 // List returns the caller's own grants and those on the scopes of which the caller is an admin.

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/plangate/plangate/handler/internal/access"
@@ -15,7 +16,22 @@ type Identified struct {
 
 type tenantUpdate struct {
 	Conditional
-	Body tenant.Rules
+	Body tenantRules
+}
+
+// tenantRules is a change of [tenant.Rules]. What is absent stays as it is, so no safeguard is lost by omission.
+type tenantRules struct {
+	SeparateModuleApprover *bool           `json:"separate_module_approver,omitempty" doc:"Whoever adds a module version cannot approve it."`
+	DefaultRunner          *string         `json:"default_runner,omitempty" doc:"Resolves module versions when nobody names a runner. Give \"\" for none."`
+	Engines                []tenant.Engine `json:"engines,omitempty" maxItems:"100" doc:"The reviewed engine versions, beside those that the service pins. Give [] for none."`
+}
+
+func (given tenantRules) applyTo(rules *tenant.Rules) {
+	rules.SeparateModuleApprover = *cmp.Or(given.SeparateModuleApprover, &rules.SeparateModuleApprover)
+	rules.DefaultRunner = *cmp.Or(given.DefaultRunner, &rules.DefaultRunner)
+	if given.Engines != nil {
+		rules.Engines = given.Engines
+	}
 }
 
 func (r *Router) mountTenant() {
@@ -25,7 +41,7 @@ func (r *Router) mountTenant() {
 		})
 	handle(r, at("PUT /tenant", "update-tenant", "Update the tenant's settings"),
 		func(ctx context.Context, c access.Caller, in *tenantUpdate) (tenant.Settings, error) {
-			return r.Tenants.Update(ctx, c, in.edition, in.Body)
+			return r.Tenants.Update(ctx, c, in.edition, in.Body.applyTo)
 		})
 	handle(r, at("PUT /tenant/freeze", "freeze-tenant", "Stop every apply in the tenant"),
 		func(ctx context.Context, c access.Caller, in *createRequest[environment.Freeze]) (tenant.Settings, error) {

@@ -34,8 +34,9 @@ func (a *App) addCatalog() {
 	a.records, a.keys = deployment.NewRecords(a.ledger, p.Store.Blobs), keyring.New(a.ledger, p.Vault)
 	a.Access = access.NewService(a.ledger, a.locate)
 	a.Tokens = token.NewService(a.ledger, a.due, a.Access)
+	a.Access.IsServiceIdentity = a.Tokens.IsServiceIdentity
 	a.Tenants = tenant.NewService(a.ledger, p.Engines)
-	a.Connections = connection.NewService(a.ledger, p.Vault, a.usersOf)
+	a.Connections = connection.NewService(a.ledger, p.Vault, a.due, a.usersOf)
 	a.VariableSets = variableset.NewService(a.ledger, p.Vault, a.due, a.usersOf)
 	a.Environments = environment.NewService(a.ledger, a.usersOf)
 	a.Guardrails = guardrail.NewService(a.ledger, p.Store.Blobs, a.due, a.locate, p.ReportRetention)
@@ -49,6 +50,7 @@ func (a *App) addCatalog() {
 
 	a.handlers[guardrail.WaiverTask] = a.Guardrails.ExpireWaiver
 	a.handlers[guardrail.SubmissionTask] = a.Guardrails.ExpireSubmission
+	a.handlers[connection.EraseTask] = a.Connections.Erase
 	a.handlers[token.ExpireTask] = a.Tokens.Expire
 	a.handlers[notify.TaskKind] = a.Channels.Deliver
 }

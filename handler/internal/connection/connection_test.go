@@ -15,6 +15,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/cloudtest"
+	"github.com/plangate/plangate/handler/internal/due"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/secret"
@@ -45,14 +46,24 @@ type fixture struct {
 	clock *testenv.Clock
 	vault *keyvaulttest.Server
 	users []string
+	// meanwhile runs once, after a deletion has looked for users and before it is stored.
+	meanwhile func()
 }
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, clock: testenv.NewClock(), vault: keyvaulttest.New()}
 	vault, err := keyvault.New(keyvaulttest.URL, &fake.TokenCredential{}, f.vault)
 	require.NoError(t, err)
-	f.Service = NewService(evidence.NewLedger(storetest.New(t).Table, f.clock.Now), vault,
-		func(context.Context, string, string, string) ([]string, error) { return f.users, nil })
+	table := storetest.New(t).Table
+	f.Service = NewService(evidence.NewLedger(table, f.clock.Now), vault, due.NewIndex(table),
+		func(context.Context, string, string, string) ([]string, error) {
+			users := f.users
+			if meanwhile := f.meanwhile; meanwhile != nil {
+				f.meanwhile = nil
+				meanwhile()
+			}
+			return users, nil
+		})
 	return f
 }
 
@@ -199,6 +210,47 @@ func TestDeletingErasesEveryVersionOnceNothingUsesIt(t *testing.T) {
 	f.create("vars", Env, m)
 	_, err = f.Open(t.Context(), tenant, old.Pin())
 	assert.True(t, problem.Is(err, problem.NotFound), "a pin must not open a namesake")
+}
+
+func (f *fixture) runTasks() {
+	_, err := f.due.Run(f.t.Context(), f.clock.Now().Add(eraseAfter), map[string]due.Handler{EraseTask: f.Erase})
+	require.NoError(f.t, err)
+}
+
+func TestADeletionThatIsRefusedErasesNothing(t *testing.T) {
+	f := newFixture(t)
+	c := f.create("vars", Env, material(nil, values{"KEY": "value"}))
+	f.meanwhile = func() {
+		_, err := f.Update(t.Context(), admin, "vars", catalog.AnyEdition, Policy{})
+		require.NoError(t, err)
+	}
+	require.True(t, problem.Is(f.Delete(t.Context(), admin, "vars", c.Edition), problem.Stale))
+	f.runTasks()
+	kept, err := f.OpenCurrent(t.Context(), tenant, "vars")
+	require.NoError(t, err)
+	assert.Equal(t, "value", kept.Secrets["KEY"].Reveal())
+}
+
+// undeletable is a vault that is down for deletions.
+type undeletable struct{ secret.Vault }
+
+func (undeletable) Delete(context.Context, string, secret.Ref) error { return assert.AnError }
+
+func TestSecretsThatADeletionLeftAreErasedLaterAndANamesakesAreNot(t *testing.T) {
+	f := newFixture(t)
+	f.create("vars", Env, material(nil, values{"KEY": "old"}))
+	working := f.Service.vault
+	f.Service.vault = undeletable{working}
+	require.NoError(t, f.Delete(t.Context(), admin, "vars", catalog.AnyEdition))
+	f.Service.vault = working
+	f.create("vars", Env, material(nil, values{"KEY": "new"}))
+	require.Len(t, f.vault.Names(), 2)
+
+	f.runTasks()
+	assert.Len(t, f.vault.Names(), 1)
+	namesake, err := f.OpenCurrent(t.Context(), tenant, "vars")
+	require.NoError(t, err)
+	assert.Equal(t, "new", namesake.Secrets["KEY"].Reveal())
 }
 
 func TestAnExpiryWarnsThirtyDaysAhead(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/due"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/secret"
@@ -18,6 +19,7 @@ import (
 
 // Service keeps a tenant's connections. Admins change them; others see those that they may use.
 type Service struct {
+	due    *due.Index
 	ledger *evidence.Ledger
 	shelf  catalog.Shelf[Connection, *Connection]
 	vault  secret.Vault
@@ -25,8 +27,10 @@ type Service struct {
 }
 
 // NewService returns the service of the connections in a ledger, with their secrets in a vault.
-func NewService(ledger *evidence.Ledger, vault secret.Vault, users catalog.Users) *Service {
-	return &Service{ledger: ledger, shelf: catalog.NewShelf[Connection](ledger, Noun), vault: vault, users: users}
+func NewService(ledger *evidence.Ledger, vault secret.Vault, tasks *due.Index, users catalog.Users) *Service {
+	return &Service{
+		ledger: ledger, shelf: catalog.NewShelf[Connection](ledger, Noun), vault: vault, due: tasks, users: users,
+	}
 }
 
 // New is a request for a connection.
@@ -134,21 +138,6 @@ func (s *Service) Update(
 	}))
 }
 
-// Delete removes a connection that nothing uses, and the secrets of all its versions.
-func (s *Service) Delete(ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition) error {
-	if err := caller.Require(access.Admin); err != nil {
-		return err
-	}
-	_, err := s.shelf.Delete(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, c Connection) error {
-		if err := s.users.RequireUnused(ctx, caller.Tenant, Noun, name); err != nil {
-			return err
-		}
-		// The secrets go first: if this stops half way the connection is still listed, and can be deleted again.
-		return s.erase(ctx, caller.Tenant, c)
-	})
-	return err
-}
-
 // Get returns a connection.
 func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (Connection, error) {
 	return s.dated(access.GetGuarded(ctx, caller, s.shelf, name))
@@ -232,23 +221,6 @@ func (s *Service) seal(ctx context.Context, tenant string, material Material) (v
 	}
 	ref, err := s.vault.Put(ctx, tenant, secret.New(string(data)))
 	return version{Settings: material.Settings, Secrets: ref}, err
-}
-
-func (s *Service) erase(ctx context.Context, tenant string, c Connection) error {
-	table, partition := s.ledger.Table(), catalog.Partition(tenant)
-	versions, err := store.LoadAll[version](ctx, table, partition, store.Range{Prefix: versionPrefix(c.ID)})
-	if err != nil {
-		return err
-	}
-	for _, v := range versions {
-		if err := s.vault.Delete(ctx, tenant, v.Secrets); err != nil {
-			return err
-		}
-		if err := store.Remove(ctx, table, partition, versionKey(c.ID, v.Number)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (s *Service) dated(c Connection, err error) (Connection, error) {

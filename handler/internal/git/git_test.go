@@ -52,7 +52,8 @@ func serve(t *testing.T, handler http.Handler) *httptest.Server {
 func signingIn(t *testing.T, url string, servers ...*httptest.Server) *git.Remote {
 	t.Helper()
 	s := storetest.New(t)
-	connections := connection.NewService(evidence.NewLedger(s.Table, time.Now), vaulttest.New(t, s.Blobs), nil)
+	connections := connection.NewService(evidence.NewLedger(s.Table, time.Now), vaulttest.New(t, s.Blobs),
+		nil, nil)
 	admin := access.Caller{Identity: access.Identity{Tenant: "acme", Roles: []access.Role{access.Admin}}}
 	_, err := connections.Create(t.Context(), admin, connection.New{
 		Name: "ci", Kind: connection.Git, Material: connection.Material{

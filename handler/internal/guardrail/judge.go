@@ -36,7 +36,7 @@ func (s *Service) Judge(ctx context.Context, tenant string, c Case) (report.Repo
 }
 
 func (s *Service) judge(ctx context.Context, tenant string, all []Guardrail, c Case) (report.Report, error) {
-	waivers, err := s.waiversInForce(ctx, tenant, c.DeploymentID)
+	waivers, err := s.waiversInForce(ctx, tenant, c.DeploymentID, all)
 	if err != nil {
 		return report.Report{}, err
 	}

@@ -140,8 +140,10 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, name string,
 	if err := cmp.Or(err, g.requireOwn()); err != nil {
 		return err
 	}
-	_, err = s.shelf.Delete(ctx, caller.Change(name, ifMatch), nil)
-	return err
+	if _, err := s.shelf.Delete(ctx, caller.Change(name, ifMatch), nil); err != nil {
+		return err
+	}
+	return s.deleteWaiversOf(ctx, caller, name)
 }
 
 // Get returns a guardrail.

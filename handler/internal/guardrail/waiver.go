@@ -3,6 +3,8 @@ package guardrail
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -161,11 +163,33 @@ func (s *Service) ExpireWaiver(ctx context.Context, task due.Task) (time.Time, e
 	return time.Time{}, nil
 }
 
-func (s *Service) waiversInForce(ctx context.Context, tenant, deploymentID string) ([]rules.Waiver, error) {
+// deleteWaiversOf ends the waivers of a guardrail that has been deleted.
+func (s *Service) deleteWaiversOf(ctx context.Context, caller access.Caller, guardrail string) error {
+	all, err := s.waivers.All(ctx, caller.Tenant)
+	for _, w := range all {
+		if w.Guardrail != guardrail {
+			continue
+		}
+		_, failure := s.waivers.Delete(ctx, caller.Change(w.Name, catalog.AnyEdition), nil)
+		if !problem.Is(failure, problem.NotFound) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+// predates reports whether the waiver was for an earlier guardrail of the same name.
+func (w Waiver) predates(g Guardrail) bool {
+	return g.Name == w.Guardrail && !g.Builtin && w.CreatedAt.Before(g.CreatedAt)
+}
+
+func (s *Service) waiversInForce(
+	ctx context.Context, tenant, deploymentID string, guardrails []Guardrail,
+) ([]rules.Waiver, error) {
 	all, err := s.waivers.All(ctx, tenant)
 	var inForce []rules.Waiver
 	for _, w := range all {
-		if w.GrantedBy.ID != "" && s.ledger.Now().Before(w.ExpiresAt) &&
+		if w.GrantedBy.ID != "" && s.ledger.Now().Before(w.ExpiresAt) && !slices.ContainsFunc(guardrails, w.predates) &&
 			(w.DeploymentID == "" || w.DeploymentID == deploymentID) {
 			inForce = append(inForce, rules.Waiver{
 				ID: w.Name, Guardrail: w.Guardrail, Address: w.Address, Reason: w.Reason, ExpiresAt: w.ExpiresAt,

@@ -178,7 +178,7 @@ func (s *Service) requireSecondPerson(
 	case submitter == "":
 		return problem.New(problem.Conflict, "unlinked_pusher",
 			"%s (%s) pushed the tag of module %s, and this tenant wants a second person to approve it. "+
-				"Ask a Plangate admin to link that account to a user.", by.Name, by.ID, release)
+				"Ask a Plangate admin to link that account to a user who has signed in.", by.Name, by.ID, release)
 	case submitter == caller.Subject:
 		return problem.New(problem.Forbidden, "self_approval",
 			"You added or resolved module %s, and this tenant wants a second person to approve it. "+

@@ -76,7 +76,7 @@ func newFixture(t *testing.T, engines ...protocol.Engine) fixture {
 	f := fixture{t: t, store: storetest.New(t)}
 	ledger := evidence.NewLedger(f.store.Table, testenv.NewClock().Now)
 	f.tenants = tenant.NewService(ledger, engines)
-	f.connections = connection.NewService(ledger, vaulttest.New(t, f.store.Blobs), nil)
+	f.connections = connection.NewService(ledger, vaulttest.New(t, f.store.Blobs), nil, nil)
 	f.runners = dispatch.NewService(ledger, map[dispatch.Kind]dispatch.Platform{dispatch.Local: anyPlatform{}}, nil)
 	f.Service = module.NewService(ledger, f.store.Blobs, moduletest.Host(), f.connections, f.tenants, f.runners)
 	f.resolver = &resolver{}
@@ -132,7 +132,8 @@ func (f fixture) connect(name string, usableBy access.Principal) {
 
 func (f fixture) requireSecondApprover() {
 	f.t.Helper()
-	_, err := f.tenants.Update(f.t.Context(), admin, catalog.AnyEdition, tenant.Rules{SeparateModuleApprover: true})
+	_, err := f.tenants.Update(f.t.Context(), admin, catalog.AnyEdition,
+		func(r *tenant.Rules) { r.SeparateModuleApprover = true })
 	require.NoError(f.t, err)
 }
 

@@ -251,7 +251,7 @@ func TestTheRunnerIsTheNamedOneOrTheTenantsDefaultOrTheOnlyOne(t *testing.T) {
 	f.addRunner("b", access.User("owner"))
 	assert.Contains(t, f.resolve(owner, module.ResolveRequest{}).Resolution.Message, "name one of a, b,")
 	setDefault := func(name string) {
-		_, err := f.tenants.Update(t.Context(), admin, catalog.AnyEdition, tenant.Rules{DefaultRunner: name})
+		_, err := f.tenants.Update(t.Context(), admin, catalog.AnyEdition, func(r *tenant.Rules) { r.DefaultRunner = name })
 		require.NoError(t, err)
 	}
 	setDefault("theirs")

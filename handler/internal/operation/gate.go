@@ -175,7 +175,7 @@ func (g gates) unlinked() []Hold {
 		if a.subject == "" && !g.environment.Gates.AuthorsMayApprove {
 			holds = append(holds, Hold{
 				Code: "unlinked_pusher", Passing: true,
-				Message: fmt.Sprintf("needs an admin to link the pusher %s (%s) to a user", a.Name, a.ID),
+				Message: fmt.Sprintf("needs an admin to link the pusher %s (%s) to a user who has signed in", a.Name, a.ID),
 			})
 		}
 	}

@@ -60,21 +60,25 @@ func (s *Service) Lookup(ctx context.Context, tenant string) (Settings, error) {
 	return settings, err
 }
 
-// Update replaces the tenant's rules.
+// Update stores what edit makes of the tenant's rules.
 func (s *Service) Update(
-	ctx context.Context, caller access.Caller, ifMatch catalog.Edition, rules Rules,
+	ctx context.Context, caller access.Caller, ifMatch catalog.Edition, edit func(*Rules),
 ) (Settings, error) {
 	if err := caller.Require(access.Admin); err != nil {
 		return Settings{}, err
 	}
-	faults := checkEngines(rules.Engines)
-	if rules.DefaultRunner != "" {
-		catalog.CheckName("default_runner", rules.DefaultRunner, &faults)
+	return s.change(ctx, caller.Change(recordName, ifMatch), func(settings *Settings) error {
+		edit(&settings.Rules)
+		return settings.check()
+	})
+}
+
+func (r Rules) check() error {
+	faults := checkEngines(r.Engines)
+	if r.DefaultRunner != "" {
+		catalog.CheckName("default_runner", r.DefaultRunner, &faults)
 	}
-	if err := faults.Err(); err != nil {
-		return Settings{}, err
-	}
-	return s.change(ctx, caller.Change(recordName, ifMatch), func(settings *Settings) { settings.Rules = rules })
+	return faults.Err()
 }
 
 // SetFreeze freezes the tenant, or lifts its freeze if freeze is nil.
@@ -88,17 +92,19 @@ func (s *Service) SetFreeze(ctx context.Context, caller access.Caller, freeze *e
 	}
 	change := caller.Change(recordName, catalog.AnyEdition)
 	change.Verb = freeze.Verb()
-	return s.change(ctx, change, func(settings *Settings) { settings.Freeze = freeze })
+	return s.change(ctx, change, func(settings *Settings) error {
+		settings.Freeze = freeze
+		return nil
+	})
 }
 
-func (s *Service) change(ctx context.Context, change catalog.Change, edit func(*Settings)) (Settings, error) {
+func (s *Service) change(ctx context.Context, change catalog.Change, edit func(*Settings) error) (Settings, error) {
 	first := catalog.Change{Tenant: change.Tenant, Actor: change.Actor, Name: recordName}
 	if _, err := s.shelf.Create(ctx, first, Settings{}); err != nil && !problem.Is(err, problem.Conflict) {
 		return Settings{}, err
 	}
 	settings, err := s.shelf.Update(ctx, change, func(_ *evidence.Tx, settings *Settings) error {
-		edit(settings)
-		return nil
+		return edit(settings)
 	})
 	settings.Pinned = s.pinned
 	return settings, err

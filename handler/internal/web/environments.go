@@ -116,7 +116,8 @@ func (c *Console) mountTenant() {
 			Title: "Edit the tenant's rules", Submit: "Save", Crumbs: t.crumbs(), Value: s.Rules, Edition: s.Edition,
 			Shape: func(s *form.Schema) { s.At("default_runner").Options = v.runnerNames() },
 			Do: func(rules tenant.Rules) error {
-				return v.then(t.link().URL, errorOf(v.Tenants.Update(v.ctx, v.caller, v.edition(), rules)))
+				_, err := v.Tenants.Update(v.ctx, v.caller, v.edition(), func(stored *tenant.Rules) { *stored = rules })
+				return v.then(t.link().URL, err)
 			},
 		})
 	})
