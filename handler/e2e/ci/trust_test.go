@@ -100,7 +100,7 @@ func TestARevisionRunsOnItsReviewedEngineUntilThatIsTakenOffTheList(t *testing.T
 	assert.Equal(t, "1.99.0", run.claim().input.Engine.Version)
 	assert.Equal(t, checksums["linux_amd64"], run.input.Download.Checksums["linux_amd64"])
 
-	w.admin().Must("PUT /tenant", object{})
+	w.admin().Must("PUT /tenant", object{"engines": []object{}})
 	assert.False(t, run.submit())
 	assert.Contains(t, w.expect(op, operation.Stopped).Message, "1.99.0")
 	assert.ErrorContains(t, w.deployer().Try(newOperation, aPlan, nil), "1.99.0")

@@ -32,7 +32,7 @@ import (
 const program = `#!/bin/sh
 echo "$1 $PLANGATE_URL $PLANGATE_HANDLE $PLANGATE_NONCE"
 trap 'sleep 0.3; touch unlocked; exit 1' TERM
-while test -e slow; do touch started; sleep 0.02; done
+while test -e slow; do echo yes >> started; sleep 0.02; done
 exit 3
 `
 
@@ -132,27 +132,30 @@ func TestThePipelineEndsAsThePinnedRunnerDoesAndRunsNoOther(t *testing.T) {
 }
 
 func TestACanceledRunLastsUntilTheRunnerHasStopped(t *testing.T) {
-	// cancel signals the step's own process once the runner is at work, and returns when that process has ended.
-	cancel := func(running step, temp string, signal os.Signal) {
+	// cancel signals the step's own process once the files that show the runner at work are written, and returns when
+	// that process has ended.
+	cancel := func(running step, temp string, signal os.Signal, signs ...string) {
 		require.NoError(t, os.WriteFile(filepath.Join(temp, "slow"), nil, 0o600))
 		cmd := running.command(t, temp)
 		require.NoError(t, cmd.Start())
-		require.Eventually(t, func() bool {
-			_, err := os.Stat(filepath.Join(temp, "started"))
-			return err == nil
-		}, time.Minute, 10*time.Millisecond)
+		for _, sign := range signs {
+			require.Eventually(t, func() bool {
+				text, err := os.ReadFile(filepath.Join(temp, sign))
+				return err == nil && len(text) > 0
+			}, time.Minute, 10*time.Millisecond)
+		}
 		require.NoError(t, cmd.Process.Signal(signal))
 		require.Error(t, cmd.Wait())
 	}
 	steps, temp, _ := fetched(t, GitHub)
 	assert.Equal(t, "cancelled()", steps[2].If)
 	succeed(t, steps[2].command(t, temp)) // The run was canceled before there was a runner.
-	cancel(steps[1], temp, os.Kill)
+	cancel(steps[1], temp, os.Kill, "started", "plangate.pid")
 	succeed(t, steps[2].command(t, temp))
 	assert.FileExists(t, filepath.Join(temp, "unlocked"))
 
 	steps, temp, _ = fetched(t, AzureDevOps)
-	cancel(steps[1], temp, syscall.SIGTERM)
+	cancel(steps[1], temp, syscall.SIGTERM, "started")
 	assert.FileExists(t, filepath.Join(temp, "unlocked"))
 }
 
