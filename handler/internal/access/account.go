@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/catalog"
@@ -91,5 +92,15 @@ func (s *Service) isKnown(ctx context.Context, tenant, subject string) (bool, er
 	if err != nil || !person.SignedInAt.IsZero() {
 		return err == nil, err
 	}
-	return s.IsServiceIdentity(ctx, tenant, subject)
+	services, err := catalog.NewShelf[serviceIdentity](s.ledger, ServiceIdentityNoun).All(ctx, tenant)
+	return slices.ContainsFunc(services, func(i serviceIdentity) bool { return i.Subject == subject }), err
+}
+
+// ServiceIdentityNoun names service identities in keys, evidence and messages.
+const ServiceIdentityNoun = "service-identity"
+
+// serviceIdentity is what this package reads of one. The token package keeps them.
+type serviceIdentity struct {
+	catalog.Meta
+	Subject string `json:"subject"`
 }

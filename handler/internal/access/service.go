@@ -27,11 +27,9 @@ type Locator func(ctx context.Context, tenant string, scope Scope) ([]Scope, err
 
 // Service keeps a tenant's grants.
 type Service struct {
-	// IsServiceIdentity is set once the service that keeps those exists, which needs this one.
-	IsServiceIdentity func(ctx context.Context, tenant, subject string) (bool, error)
-	ledger            *evidence.Ledger
-	locate            Locator
-	accounts          catalog.Shelf[Account, *Account]
+	ledger   *evidence.Ledger
+	locate   Locator
+	accounts catalog.Shelf[Account, *Account]
 }
 
 // NewService returns the service of the grants in a ledger.

@@ -34,7 +34,6 @@ func (a *App) addCatalog() {
 	a.records, a.keys = deployment.NewRecords(a.ledger, p.Store.Blobs), keyring.New(a.ledger, p.Vault)
 	a.Access = access.NewService(a.ledger, a.locate)
 	a.Tokens = token.NewService(a.ledger, a.due, a.Access)
-	a.Access.IsServiceIdentity = a.Tokens.IsServiceIdentity
 	a.Tenants = tenant.NewService(a.ledger, p.Engines)
 	a.Connections = connection.NewService(a.ledger, p.Vault, a.due, a.usersOf)
 	a.VariableSets = variableset.NewService(a.ledger, p.Vault, a.due, a.usersOf)

@@ -73,8 +73,9 @@ func TestWhoeverPushedATagIsNoSecondApproverOfItsVersion(t *testing.T) {
 	assert.ErrorContains(t, approve(second), pusher.ID, "the pusher could be any of the owners")
 	accounts := access.NewService(evidence.NewLedger(f.store.Table, testenv.NewClock().Now), nil)
 	link := access.Link{Account: pusher.ID, User: access.User(owner.Subject)}
-	require.NoError(t, errorOf(accounts.SignIn(t.Context(), owner.Identity)))
 	require.NoError(t, errorOf(accounts.LinkAccount(t.Context(), admin, link)))
+	assert.Equal(t, "unlinked_pusher", problem.Code(approve(second)), "that user has never signed in")
+	require.NoError(t, errorOf(accounts.SignIn(t.Context(), owner.Identity)))
 	assert.Equal(t, "self_approval", problem.Code(approve(owner)))
 	assert.NoError(t, approve(second))
 }

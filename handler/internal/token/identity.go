@@ -2,7 +2,6 @@ package token
 
 import (
 	"context"
-	"slices"
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
@@ -43,12 +42,6 @@ func (s *Service) CreateIdentity(
 	subject := "service-" + request.Name + "-" + store.NewID()[:10]
 	identity := ServiceIdentity{Description: request.Description, Subject: subject, Principal: access.User(subject)}
 	return s.identities.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), identity)
-}
-
-// IsServiceIdentity reports whether a subject is that of one of a tenant's service identities.
-func (s *Service) IsServiceIdentity(ctx context.Context, tenant, subject string) (bool, error) {
-	all, err := s.identities.All(ctx, tenant)
-	return slices.ContainsFunc(all, func(i ServiceIdentity) bool { return i.Subject == subject }), err
 }
 
 // Identities returns a page of the service identities.

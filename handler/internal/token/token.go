@@ -88,7 +88,7 @@ func NewService(ledger *evidence.Ledger, tasks *due.Index, users *access.Service
 		due:        tasks,
 		access:     users,
 		tokens:     catalog.NewShelf[Token](ledger, "token"),
-		identities: catalog.NewShelf[ServiceIdentity](ledger, "service-identity"),
+		identities: catalog.NewShelf[ServiceIdentity](ledger, access.ServiceIdentityNoun),
 	}
 }
 
