@@ -8,8 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/access"
@@ -86,12 +84,7 @@ func (c Connection) UsableIn(environment string) error {
 
 // AllowedIn refuses a connection that is kept to other environments.
 func (c Connection) AllowedIn(environment string) error {
-	if len(c.Environments) > 0 && !slices.Contains(c.Environments, environment) {
-		return problem.New(problem.Forbidden, "wrong_environment",
-			"The connection %q is limited to %s, so it cannot be used in %q. Link another, or ask an admin to widen it.",
-			c.Name, strings.Join(c.Environments, ", "), environment)
-	}
-	return nil
+	return catalog.RequireAllowedIn(environment, c.Environments, "connection", c.Name)
 }
 
 func (c Connection) enabled() error {

@@ -3,6 +3,7 @@
 package deployment
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -149,6 +150,9 @@ func (r Record) HasEditsToApply() bool {
 	}
 	return false
 }
+
+// CurrentResolution returns the digest of the resolution that was last applied or, before any was, last planned.
+func (r Record) CurrentResolution() string { return cmp.Or(r.AppliedResolution, r.PlannedResolution) }
 
 // ExpectsState reports whether the deployment has adopted a state that no apply has confirmed.
 func (r Record) ExpectsState() bool { return r.HasInfrastructure && r.LastApply == nil }

@@ -15,6 +15,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/textfile"
+	"github.com/plangate/plangate/handler/internal/variableset"
 )
 
 const (
@@ -181,7 +182,7 @@ func (f *File) changeSource(changes Copy, faults *problem.Fields) {
 	// A variable that is given as a secret is no longer a plain one.
 	f.Variables = maps.Clone(f.Variables)
 	maps.DeleteFunc(f.Variables, func(name string, _ json.RawMessage) bool {
-		return !isNull(changes.SecretVariables[name])
+		return !variableset.IsNull(changes.SecretVariables[name])
 	})
 	f.Variables = merged(f.Variables, changes.Variables)
 	f.SecretVariables = merged(f.SecretVariables, changes.SecretVariables)
@@ -209,13 +210,13 @@ func merged(base, over map[string]json.RawMessage) map[string]json.RawMessage {
 func (f File) missingSecrets() []string {
 	var names []string
 	for name, value := range sorted(f.SecretVariables) {
-		if isNull(value) && isNull(f.Variables[name]) {
+		if variableset.IsNull(value) && variableset.IsNull(f.Variables[name]) {
 			names = append(names, name)
 		}
 	}
 	for _, r := range f.Resources {
 		for name, value := range sorted(r.SecretInputs) {
-			if isNull(value) && isNull(r.Inputs[name]) {
+			if variableset.IsNull(value) && variableset.IsNull(r.Inputs[name]) {
 				names = append(names, r.Name+"."+name)
 			}
 		}

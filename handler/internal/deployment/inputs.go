@@ -13,6 +13,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/secret"
+	"github.com/plangate/plangate/handler/internal/variableset"
 )
 
 // set fills the Resource at an index from a request.
@@ -101,9 +102,10 @@ func splitSecrets(
 		declared, _ := version.Variable(name)
 		references, _ := referencesIn(map[string]json.RawMessage{name: raw})
 		switch given, twice := request.SecretInputs[name]; {
-		case twice && !isNull(given):
+		case twice && !variableset.IsNull(given):
 			faults.Add("inputs."+name, "this is in secret_inputs too; keep one of them")
-		case !declared.Sensitive && !declared.Ephemeral, isNull(raw), len(references) == 1 && len(references[0].path) == 1:
+		case !declared.Sensitive && !declared.Ephemeral, variableset.IsNull(raw),
+			len(references) == 1 && len(references[0].path) == 1:
 			plain[name] = raw
 			delete(secrets, name)
 		default:
@@ -116,7 +118,7 @@ func splitSecrets(
 // takeSecret notes a secret input's new value or keeps its stored one, and returns what there is to check of it.
 func (e *edit) takeSecret(r *resource, old resource, name string, raw json.RawMessage, faults *problem.Fields) any {
 	field := "secret_inputs." + name
-	if isNull(raw) {
+	if variableset.IsNull(raw) {
 		if r.Secrets[name] = old.Secrets[name]; r.Secrets[name] == "" {
 			faults.Add(field, "null keeps the stored value, and there is none; give a value or leave this out")
 		}
@@ -174,5 +176,3 @@ func inputField(path string, request ResourceRequest) string {
 	}
 	return "inputs." + path
 }
-
-func isNull(raw json.RawMessage) bool { return len(raw) == 0 || string(raw) == "null" }

@@ -55,13 +55,16 @@ func (s *Service) Sync(ctx context.Context, record Record, push Push) (Record, e
 			return err
 		}
 		e := s.newEdit(access.Caller{}, tx.Deployment, before)
-		current, err := e.usedFiles(ctx)
-		if err != nil {
-			return err
-		}
-		changed, err := e.moveTo(ctx, tx, push, head, current)
-		if err != nil {
-			return err
+		var current usedFiles
+		changed := false
+		// A checkout that was stored without its whole commit is read again, even at the head.
+		if last := before.Checkout; head != last.Commit || last.Archive == "" {
+			if current, err = e.usedFiles(ctx); err != nil {
+				return err
+			}
+			if changed, err = e.moveTo(ctx, tx, push, head, current); err != nil {
+				return err
+			}
 		}
 		if changed && push.Watched && push.Commit != head {
 			tx.credit(before.Source.unknownPusher(head), head)
@@ -76,9 +79,6 @@ func (s *Service) Sync(ctx context.Context, record Record, push Push) (Record, e
 // moveTo makes a revision at the head if that is called for, and reports whether the root module's files have changed.
 func (e *edit) moveTo(ctx context.Context, tx *Tx, push Push, head string, current usedFiles) (changed bool, _ error) {
 	d, last := tx.Deployment, e.before.Checkout
-	if head == last.Commit && last.Archive != "" {
-		return false, nil
-	}
 	fetched, err := e.fetch(ctx, head)
 	if err != nil {
 		return false, err

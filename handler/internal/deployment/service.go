@@ -1,7 +1,6 @@
 package deployment
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -18,7 +17,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/problem"
-	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/secret"
 	"github.com/plangate/plangate/handler/internal/source"
 	"github.com/plangate/plangate/handler/internal/state"
@@ -211,13 +209,8 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (D
 	if err != nil {
 		return Deployment{}, err
 	}
-	d.Resolution, err = s.resolutionOf(ctx, record)
+	d.Resolution, err = s.Artifacts.Resolution(ctx, record.Tenant, record.CurrentResolution())
 	return d, err
-}
-
-// resolutionOf returns the resolution that was last applied or, before any was, last planned.
-func (s *Service) resolutionOf(ctx context.Context, record Record) (resolution.Resolution, error) {
-	return s.Artifacts.Resolution(ctx, record.Tenant, cmp.Or(record.AppliedResolution, record.PlannedResolution))
 }
 
 // List returns a page of the deployments that the caller may see.

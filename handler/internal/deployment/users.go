@@ -55,7 +55,7 @@ func (s *Service) rangedUses(ctx context.Context, user User, name string) (uses 
 	if user.Content.Checkout == nil || len(user.Content.Checkout.Ranges) == 0 {
 		return nil, nil
 	}
-	resolved, err := s.resolutionOf(ctx, user.Record)
+	resolved, err := s.Artifacts.Resolution(ctx, user.Record.Tenant, user.Record.CurrentResolution())
 	for _, call := range user.Content.Checkout.Ranges {
 		if call.Module != name {
 			continue

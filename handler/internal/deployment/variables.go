@@ -44,7 +44,7 @@ func (e *edit) setVariables(ctx context.Context) error {
 	}
 	for name, value := range sorted(secrets) {
 		c.SecretVariables[name], c.VariableSecrets[name] = nil, e.before.VariableSecrets[name]
-		if !isNull(value) {
+		if !variableset.IsNull(value) {
 			c.checkVariable("secret_variables.", name, value, &faults)
 			e.secrets = append(e.secrets, newSecret{name: name, value: secret.New(string(value)), refs: c.VariableSecrets})
 		}
@@ -63,7 +63,7 @@ func (c Content) splitVariables() (plain, secrets map[string]json.RawMessage) {
 	for name, value := range c.Variables {
 		declared, _ := c.declared(name)
 		given, isSecret := secrets[name]
-		if !isNull(value) && isNull(given) && (isSecret || declared.Sensitive || declared.Ephemeral) {
+		if !variableset.IsNull(value) && variableset.IsNull(given) && (isSecret || declared.Sensitive || declared.Ephemeral) {
 			secrets[name] = value
 		} else {
 			plain[name] = value

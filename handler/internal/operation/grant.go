@@ -1,7 +1,6 @@
 package operation
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -73,7 +72,7 @@ func (s *Service) takeUpgrade(ctx context.Context, tx *deployment.Tx, op *record
 		}
 		op.Revision = tx.Deployment.Revision.Number
 	} else {
-		op.Replaced = cmp.Or(tx.Deployment.AppliedResolution, tx.Deployment.PlannedResolution)
+		op.Replaced = tx.Deployment.CurrentResolution()
 	}
 	tx.Deployment.AddAuthors(r.Initiators...)
 	return nil

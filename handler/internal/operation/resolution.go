@@ -1,7 +1,6 @@
 package operation
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -37,7 +36,7 @@ func (s *Service) saveResolution(
 	if saved.Digest, err = s.Artifacts.SaveResolution(ctx, d.Tenant, r); err != nil {
 		return saved, err
 	}
-	earlier := cmp.Or(d.AppliedResolution, d.PlannedResolution)
+	earlier := d.CurrentResolution()
 	if earlier == "" || earlier == saved.Digest {
 		return saved, nil
 	}

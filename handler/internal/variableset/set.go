@@ -54,12 +54,7 @@ func (s Set) Audience() access.Audience { return s.UsableBy }
 
 // AllowedIn refuses a set that is kept to other environments.
 func (s Set) AllowedIn(environment string) error {
-	if len(s.Environments) > 0 && !slices.Contains(s.Environments, environment) {
-		return problem.New(problem.Forbidden, "wrong_environment",
-			"The variable set %q is limited to %s, so it cannot be used in %q. Link another, or ask an admin to widen it.",
-			s.Name, strings.Join(s.Environments, ", "), environment)
-	}
-	return nil
+	return catalog.RequireAllowedIn(environment, s.Environments, "variable set", s.Name)
 }
 
 // Record is a set as it is stored.
