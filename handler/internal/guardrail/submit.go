@@ -60,7 +60,7 @@ func (s *Service) Submit(
 		busy.RetryAfter = maxTurnWait
 		return Submission{}, busy
 	}
-	if c.Plan, err = plan.Read(body); err != nil {
+	if c.Plan, err = (plan.Reading{Fixtures: true}).Read(body); err != nil {
 		return Submission{}, err
 	}
 	c.Plan.Redact(plan.Redaction{})

@@ -32,15 +32,26 @@ const (
 // Read reads the output of show -json for a saved plan. The file may be compressed with gzip, in any encoding of
 // [textfile.Decode], and surrounded by the lines of a CI wrapper. A file that is not a usable plan is refused with a
 // problem that says what it is and what to run instead. An error of r itself is wrapped.
-func Read(r io.Reader) (*Plan, error) {
+func Read(r io.Reader) (*Plan, error) { return Reading{}.Read(r) }
+
+// Reading says how to read a plan.
+type Reading struct {
+	// Fixtures also takes a plan without format_version, as the tests of policies write them. It is for plans that are
+	// only judged, and never applied.
+	Fixtures bool
+}
+
+// Read is like the function [Read].
+func (how Reading) Read(r io.Reader) (*Plan, error) {
 	text, err := readText(r, MaxSize)
 	if err != nil {
 		return nil, err
 	}
-	doc, err := findPlan(text)
+	doc, err := how.findPlan(text)
 	if err != nil {
 		return nil, err
 	}
+	doc = complete(doc)
 	if err := validate(doc); err != nil {
 		return nil, err
 	}
@@ -122,7 +133,7 @@ func inflate(data []byte, limit int64) ([]byte, error) {
 
 // findPlan picks the plan from among whatever else the text holds. It reads to the end, because to judge the first
 // of two plans would let the second pass unseen.
-func findPlan(text string) (object, error) {
+func (how Reading) findPlan(text string) (object, error) {
 	var plan, other object
 	text = strings.TrimRight(text, " \t\r\n")
 	d := newDecoder(text)
@@ -138,7 +149,7 @@ func findPlan(text string) (object, error) {
 			if err := explainFault(text, start, d.at, err); err != nil {
 				return nil, err
 			}
-		case !isPlan(doc):
+		case !isPlan(doc) && (!how.Fixtures || !isFixture(doc)):
 			if other == nil {
 				other = doc
 			}

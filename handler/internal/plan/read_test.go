@@ -80,6 +80,7 @@ func TestARefusalSaysWhatTheFileIsAndWhatToDo(t *testing.T) {
 		"empty state":         {`{"format_version":"1.0"}`, "state_file", show},
 		"encrypted":           {`{"serial":1,"lineage":"x","encrypted_data":"AA=="}`, "binary_plan", "encrypted"},
 		"other JSON":          {`{"name":"x"}`, "not_a_plan", show},
+		"a fixture":           {`{"resource_changes":[]}`, "not_a_plan", "no format_version"},
 		"a list":              {`[1]`, "not_a_plan", show},
 		"validate's output":   {`{"format_version":"1.0","valid":true}`, "not_a_plan", "validate"},
 		"cut off":             {clean[:9000], "plan_cut_off", show},

@@ -3,6 +3,8 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/problem"
@@ -66,8 +68,22 @@ func notAPlan(text string, first object) error {
 		code, what = "binary_plan", "this is an encrypted saved plan or state."
 	case has("lineage") || has("serial") && has("version"):
 		code, what = "state_file", "this is a state file, not a plan."
-	case has("provider_schemas") || has("valid"):
-		what = "this is the output of `providers schema` or `validate`, not a plan."
+	case has("plan_format_version"):
+		return refuse(code, "this is HCP Terraform's redacted plan, which is made for display and lacks values that "+
+			"guardrails need. Download the run's plan from json-output, not from json-output-redacted.")
+	case has("provider_schemas"):
+		what = "this is the output of `providers schema`, not a plan."
+	case has("valid"):
+		what = "this is the output of `validate`, not a plan."
+	case has("provider_selections"):
+		what = "this is the output of `version`, not a plan."
+	case has("function_signatures"):
+		what = "this is the output of `metadata functions`, not a plan."
+	case isFixture(first):
+		what = "this is only a part of a plan: it has no format_version."
+	case slices.ContainsFunc(slices.Collect(maps.Values(first)), func(v any) bool { return isPlan(asObject(v)) }):
+		return refuse(code, "this JSON is not a plan, but one of its members is, as in the input that HCP Terraform "+
+			"gives to policies. Use that member alone, as `jq .plan` prints it.")
 	case has("format_version") && (has("values") || len(first) <= 2):
 		code, what = "state_file", "this is a state, which `show -json` prints when it is given no plan file."
 	case containsAny(text, "will perform the following actions", "No changes.", "Changes to Outputs:", " to add, "):

@@ -73,7 +73,7 @@ func tryGuardrail(v *visit, g guardrail.Guardrail) error {
 			if err != nil {
 				return nil, err
 			}
-			p, err := plan.Read(strings.NewReader(r.Plan.Reveal()))
+			p, err := plan.Reading{Fixtures: true}.Read(strings.NewReader(r.Plan.Reveal()))
 			if err != nil {
 				return nil, err
 			}
