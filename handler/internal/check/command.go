@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plangate/plangate/handler/internal/report"
-	"github.com/plangate/plangate/handler/internal/rules"
 )
 
 // The exit codes other than 0.
@@ -58,7 +57,8 @@ The exit code is 1 if the plan is blocked, 2 if the plan or a policy is unusable
 	flags.StringVarP(&o.output, "output", "o", string(report.Text), "`format`: text, json, markdown or sarif")
 	flags.IntVar(&o.maxBytes, "max-bytes", 0, "shorten Markdown to this `size`")
 	flags.BoolVar(&o.failOnReview, "fail-on-review", false, "exit with 1 also if the plan needs review")
-	flags.DurationVar(&o.timeLimit, "timeout", rules.DefaultTimeLimit, "time limit for each guardrail")
+	flags.DurationVar(&o.timeLimit, "timeout", 0,
+		"time limit for each guardrail (default: 20s of processor time, and more for a large plan)")
 	flags.StringVar(&o.subject.Deployment, "deployment", "", "`name` for input.plangate.deployment")
 	flags.StringVar(&o.subject.Environment, "environment", "", "`name` for input.plangate.environment")
 	flags.StringVar(&o.subject.Author, "author", "", "`name` for input.plangate.author")

@@ -21,15 +21,8 @@ type Guardrail struct {
 	// Parameters is JSON that the policy reads at input.plangate.parameters.
 	Parameters json.RawMessage
 	Program    *Program
-	// TimeLimit bounds one evaluation. Zero means [DefaultTimeLimit].
+	// TimeLimit bounds one evaluation by the clock. If it is zero, processor time is bounded: see [DefaultTimeLimit].
 	TimeLimit time.Duration
-}
-
-func (g Guardrail) timeLimit() time.Duration {
-	if g.TimeLimit <= 0 {
-		return DefaultTimeLimit
-	}
-	return g.TimeLimit
 }
 
 // Outcome is what guardrails say about a plan.
@@ -45,7 +38,7 @@ type Outcome struct {
 func Run(ctx context.Context, document map[string]any, subject Subject, guardrails []Guardrail) Outcome {
 	in := newInputs(document, subject)
 	outcomes := make([]Outcome, len(guardrails))
-	// A guardrail's time starts when it has a processor, so that a long list does not make each one time out.
+	// More guardrails at once than processors would only take more memory.
 	slots := make(chan struct{}, runtime.GOMAXPROCS(0))
 	var running sync.WaitGroup
 	for i, guardrail := range guardrails {

@@ -68,7 +68,7 @@ func bounded(all []string) []string {
 }
 
 func compile(ctx context.Context, bundle Bundle) (*Program, error) {
-	program, err := confine(ctx, DefaultTimeLimit, func(context.Context) (*Program, error) {
+	program, err := confine(ctx, limits{cpu: DefaultTimeLimit}, func(context.Context) (*Program, error) {
 		return build(maps.Clone(bundle))
 	})
 	return program, asProblem(ctx, err, "The bundle could not be compiled")

@@ -17,7 +17,9 @@ import (
 // RunTests runs the bundle's test_ rules as `opa test` does, in the sandbox and within one [DefaultTimeLimit]. It
 // returns how many passed, and a problem that names those that did not.
 func RunTests(ctx context.Context, bundle Bundle) (passed int, err error) {
-	passed, err = confine(withBundle(ctx, bundle), DefaultTimeLimit, func(ctx context.Context) (int, error) {
+	// The tests run on other goroutines, so only the clock can bound them.
+	bounds := limits{timeout: DefaultTimeLimit}
+	passed, err = confine(withBundle(ctx, bundle), bounds, func(ctx context.Context) (int, error) {
 		results, err := startTests(ctx, bundle)
 		if err != nil {
 			return 0, err

@@ -41,7 +41,8 @@ func ask[T any](
 	if err != nil {
 		return none, err
 	}
-	return confine(withBundle(ctx, p.bundle), g.timeLimit(), func(ctx context.Context) (T, error) {
+	bounds := limits{timeout: g.TimeLimit, cpu: DefaultTimeLimit, document: in.document}
+	return confine(withBundle(ctx, p.bundle), bounds, func(ctx context.Context) (T, error) {
 		store := newStore(p.data, in.subject.PlanFile)
 		txn, err := store.NewTransaction(ctx)
 		if err != nil {
@@ -84,6 +85,10 @@ func (s *session) value(ctx context.Context, ref ast.Ref) (ast.Value, error) {
 		})
 	if fault, ok := errors.AsType[*topdown.Error](err); ok {
 		return nil, fmt.Errorf("%s: %s", place(fault.Location), withoutValues(fault))
+	}
+	// Findings copy and print the value.
+	if value != nil && !mayAllocate(ctx, 4*printedSize(ast.NewTerm(value))) {
+		return nil, errMemory
 	}
 	return value, err
 }
