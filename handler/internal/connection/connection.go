@@ -2,7 +2,6 @@
 package connection
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -75,16 +74,6 @@ func (c Connection) Identity() string {
 	data, _ := json.Marshal([]any{c.ID, c.Kind, c.Settings, variables}) //nolint:errchkjson // See above.
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
-}
-
-// UsableIn refuses a connection that is disabled or is kept to other environments.
-func (c Connection) UsableIn(environment string) error {
-	return cmp.Or(c.AllowedIn(environment), c.enabled())
-}
-
-// AllowedIn refuses a connection that is kept to other environments.
-func (c Connection) AllowedIn(environment string) error {
-	return catalog.RequireAllowedIn(environment, c.Environments, "connection", c.Name)
 }
 
 func (c Connection) enabled() error {

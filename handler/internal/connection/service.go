@@ -154,15 +154,6 @@ func (s *Service) Lookup(ctx context.Context, tenant, name string) (Connection, 
 	return s.dated(s.shelf.Get(ctx, tenant, name))
 }
 
-// Use returns a connection that the caller may use.
-func (s *Service) Use(ctx context.Context, caller access.Caller, name string) (Connection, error) {
-	c, err := s.Lookup(ctx, caller.Tenant, name)
-	if err != nil {
-		return Connection{}, err
-	}
-	return c, c.UsableBy.Require(caller, Noun, name)
-}
-
 // Open returns a pinned version with its secrets. The caller decides whether a disabled connection will do.
 func (s *Service) Open(ctx context.Context, tenant string, pin Pin) (Credential, error) {
 	c, err := s.Lookup(ctx, tenant, pin.Name)

@@ -47,9 +47,18 @@ func (e *edit) setAliases(ctx context.Context) error {
 	return faults.Err()
 }
 
+// use returns a connection that the edit may use in its environment. An edit that follows a webhook has no caller.
+func (e *edit) use(ctx context.Context, name string, purpose connection.Purpose) (connection.Connection, error) {
+	use := connection.Use{Environment: e.content.Environment, Purpose: purpose}
+	if e.caller.Subject != "" {
+		use.By = &e.caller
+	}
+	return e.Connections.Use(ctx, e.record.Tenant, name, use)
+}
+
 // link checks an alias against its connection, and gives it the connection's provider.
 func (e *edit) link(ctx context.Context, field string, alias *Alias) error {
-	c, err := e.Connections.Use(ctx, e.caller, alias.Connection)
+	c, err := e.use(ctx, alias.Connection, connection.ToLink)
 	if err != nil {
 		return catalog.Referred(field+".connection", err)
 	}
@@ -57,8 +66,8 @@ func (e *edit) link(ctx context.Context, field string, alias *Alias) error {
 		return problem.InField(field+".connection",
 			"%q is for Plangate's own calls to a git host; link a connection of kind azure, aws, google or env", c.Name)
 	}
-	if err := c.AllowedIn(e.content.Environment); err != nil || c.Kind == connection.Env {
-		return err
+	if c.Kind == connection.Env {
+		return nil
 	}
 	providers := c.Kind.Providers()
 	i := slices.IndexFunc(providers, func(p string) bool { return alias.Provider == "" || alias.configures(p) })

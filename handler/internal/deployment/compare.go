@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/checkout"
 	"github.com/plangate/plangate/handler/internal/problem"
 )
@@ -74,8 +75,9 @@ func (s *Service) Differs(ctx context.Context, user User, base string, commits .
 	if err != nil {
 		return true
 	}
+	e := s.newEdit(access.Caller{}, user.Record, user.Content)
 	digestAt := func(commit string) string {
-		fetched, err := s.Checkouts.Fetch(ctx, user.Record.Tenant, user.Content.Source.Spec, commit, user.Content.Engine)
+		fetched, err := e.fetch(ctx, commit)
 		if err != nil {
 			return ""
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/dispatch"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
@@ -83,8 +84,16 @@ func (e *edit) setEnvironment(ctx context.Context) error {
 
 func (e *edit) setRunner(ctx context.Context) error {
 	runner, err := e.Runners.Lookup(ctx, e.record.Tenant, e.content.Runner)
-	if err != nil || e.content.Runner == e.before.Runner {
+	kept := e.content.Runner == e.before.Runner
+	if err != nil || kept && e.content.Environment == e.before.Environment {
 		return catalog.Referred("runner", err)
 	}
-	return runner.UsableBy.Require(e.caller, dispatch.Noun, runner.Name)
+	if !kept {
+		if err := runner.UsableBy.Require(e.caller, dispatch.Noun, runner.Name); err != nil {
+			return err
+		}
+	}
+	_, err = e.Connections.Use(ctx, e.record.Tenant, runner.Connection,
+		connection.Use{Environment: e.content.Environment, Purpose: connection.ToLink})
+	return err
 }

@@ -35,6 +35,8 @@ type edit struct {
 	coauthors []evidence.Actor
 	// upgrades reports whether a module version is to move to its latest resolution. It may be nil.
 	upgrades func(module.Pin) bool
+	// readable is true once the connection of the repository has allowed the edit to read it.
+	readable bool
 	// location is set if the edit links a state.
 	location *state.Location
 	events   []evidence.Event

@@ -49,6 +49,9 @@ func (e *edit) takeEngineFrom(ctx context.Context, commit string) error {
 	if e.content.Engine.Version != "" {
 		return nil
 	}
+	if err := e.requireReadable(ctx); err != nil {
+		return err
+	}
 	settings, err := e.Tenants.Lookup(ctx, e.record.Tenant)
 	if err != nil {
 		return err

@@ -21,6 +21,8 @@ const (
 // Push says who moved a branch, and to where.
 type Push struct {
 	By evidence.Actor
+	// Asker is By with their rights, if no webhook has spoken and they ask for the head of the branch by hand.
+	Asker access.Caller
 	// Commit is empty if By only asks for the head of the branch.
 	Commit string
 	// Before is where the push found the branch, if that is known.
@@ -50,11 +52,14 @@ func (s *Service) Sync(ctx context.Context, record Record, push Push) (Record, e
 		if err != nil || before.Source == nil || tx.Deployment.Deleted {
 			return err
 		}
+		e := s.newEdit(push.Asker, tx.Deployment, before)
+		if err := e.requireReadable(ctx); err != nil {
+			return err
+		}
 		head, err := s.Sources.Resolve(ctx, record.Tenant, before.Source.Repository, before.Source.ref())
 		if err != nil {
 			return err
 		}
-		e := s.newEdit(access.Caller{}, tx.Deployment, before)
 		var current usedFiles
 		changed := false
 		// A checkout that was stored without its whole commit is read again, even at the head.

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/checkout"
+	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/source"
 )
@@ -65,6 +67,11 @@ func (e *edit) setSource(ctx context.Context) error {
 	if len(faults) > 0 {
 		return faults.Err()
 	}
+	if e.content.Environment != e.before.Environment {
+		if _, err := e.use(ctx, s.Repository.Connection, connection.ToLink); err != nil {
+			return catalog.Referred("source.repository.connection", err)
+		}
+	}
 	if before != nil && before.Repository == s.Repository && before.Branch == s.Branch {
 		if before.Path == s.Path && slices.Equal(before.VariableFiles, s.VariableFiles) &&
 			e.before.Engine == e.content.Engine && !e.lacksDeclarations() {
@@ -73,16 +80,24 @@ func (e *edit) setSource(ctx context.Context) error {
 		// The same commit, because a newer one has pushers who must be counted as its authors.
 		return e.checkOut(ctx, e.before.Checkout.Commit)
 	}
-	if name := s.Repository.Connection; name != "" {
-		if _, err := e.Connections.Use(ctx, e.caller, name); err != nil {
-			return catalog.Referred("source.repository.connection", err)
-		}
+	if err := e.requireReadable(ctx); err != nil {
+		return err
 	}
 	head, err := e.Sources.Resolve(ctx, e.record.Tenant, s.Repository, s.ref())
 	if err != nil {
 		return catalog.Referred("source", err)
 	}
 	return e.checkOut(ctx, head)
+}
+
+// requireReadable comes before every read of the repository.
+func (e *edit) requireReadable(ctx context.Context) error {
+	if e.readable {
+		return nil
+	}
+	_, err := e.use(ctx, e.content.Source.Repository.Connection, connection.ToSignIn)
+	e.readable = err == nil
+	return catalog.Referred("source.repository.connection", err)
 }
 
 // lacksDeclarations reports whether the edit needs the root module's variables or provider aliases, which a checkout
@@ -106,6 +121,9 @@ func (e *edit) checkOut(ctx context.Context, commit string) error {
 }
 
 func (e *edit) fetch(ctx context.Context, commit string) (checkout.Fetched, error) {
+	if err := e.requireReadable(ctx); err != nil {
+		return checkout.Fetched{}, err
+	}
 	return e.Checkouts.Fetch(ctx, e.record.Tenant, e.content.Source.Spec, commit, e.content.Engine)
 }
 
@@ -118,4 +136,12 @@ func (e *edit) keep(ctx context.Context, fetched checkout.Fetched) error {
 	e.content.Checkout = &saved
 	e.content.HyphenatedTags = e.hyphenates(e.content.HyphenatedTags, hadThem, saved.ResourceTypes)
 	return err
+}
+
+// BranchHead returns the commit at the head of another branch of a deployment's repository.
+func (s *Service) BranchHead(ctx context.Context, user User, branch string) (string, error) {
+	if err := s.newEdit(access.Caller{}, user.Record, user.Content).requireReadable(ctx); err != nil {
+		return "", err
+	}
+	return s.Sources.Resolve(ctx, user.Record.Tenant, user.Content.Source.Repository, "refs/heads/"+branch)
 }

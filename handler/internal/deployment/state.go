@@ -39,6 +39,9 @@ func (e *edit) setState(ctx context.Context) error {
 	if err := container.UsableBy.Require(e.caller, state.Noun, container.Name); err != nil {
 		return err
 	}
+	if _, err := e.use(ctx, name, connection.ToSignIn); err != nil {
+		return err
+	}
 	credential, err := e.Connections.OpenCurrent(ctx, e.record.Tenant, name)
 	if err != nil {
 		return err

@@ -92,7 +92,7 @@ func (s *Service) TestContainer(
 	if request.Connection == "" {
 		return Report{}, problem.InField("connection", "name the azure connection that would sign in to the state")
 	}
-	c, err := usable(ctx, caller, connection.Noun, request.Connection, s.Connections.Get)
+	c, err := s.testable(ctx, caller, request.Connection)
 	if err != nil {
 		return Report{}, err
 	}
@@ -136,7 +136,7 @@ const onlyInRuns = "The connection has no secret, so it can sign in only from in
 
 // TestConnection signs in as a connection, where the service can.
 func (s *Service) TestConnection(ctx context.Context, caller access.Caller, name string) (Report, error) {
-	c, err := usable(ctx, caller, connection.Noun, name, s.Connections.Get)
+	c, err := s.testable(ctx, caller, name)
 	if err != nil {
 		return Report{}, err
 	}
@@ -173,6 +173,15 @@ func (s *Service) examineAzure(ctx context.Context, exam *dispatch.Exam, as conn
 			exam.Step(ctx, "resource group "+group, azure.ReadGroup(ctx, subscription, group))
 		}
 	}
+}
+
+// testable returns a connection that the caller may have sign in.
+func (s *Service) testable(ctx context.Context, caller access.Caller, name string) (connection.Connection, error) {
+	c, err := s.Connections.Get(ctx, caller, name)
+	if err != nil {
+		return connection.Connection{}, err
+	}
+	return c, c.Allow(connection.Use{By: &caller, Purpose: connection.ToTest})
 }
 
 // usable returns a record that the caller may use. Seeing it, as a viewer does, is not enough to have it sign in.

@@ -53,12 +53,16 @@ func (s *Service) AddVersion(
 	return s.reviewed(ctx, caller.Tenant, r)
 }
 
-// owned returns a module that the caller may change.
+// owned returns a module that the caller may change, and whose repository the caller may read.
 func (s *Service) owned(ctx context.Context, caller access.Caller, name string) (Module, error) {
 	if err := caller.Require(access.ModuleOwner, access.Module(name)); err != nil {
 		return Module{}, err
 	}
-	return s.shelf.Get(ctx, caller.Tenant, name)
+	m, err := s.shelf.Get(ctx, caller.Tenant, name)
+	if err != nil {
+		return Module{}, err
+	}
+	return m, s.requireReadable(ctx, caller.Tenant, &caller, m)
 }
 
 // locate returns the number and the commit that a request means.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/access"
+	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/dispatch"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
@@ -62,7 +63,15 @@ func (s *Service) chooseRunner(ctx context.Context, caller access.Caller, named 
 	if err != nil {
 		return dispatch.Runner{}, err
 	}
-	return s.runners.Choose(ctx, caller, named, settings.DefaultRunner)
+	runner, err := s.runners.Choose(ctx, caller, named, settings.DefaultRunner)
+	if err != nil {
+		return dispatch.Runner{}, err
+	}
+	_, err = s.connections.Use(ctx, caller.Tenant, runner.Connection, connection.Use{})
+	if refusal, refused := problem.As(err); refused {
+		err = problem.InField("runner", "%q cannot resolve it. %s", runner.Name, strings.TrimSuffix(refusal.Detail, "."))
+	}
+	return runner, err
 }
 
 // ResolveVersion resolves a version again. For one that is approved, that is a proposal: deployments can move to it

@@ -17,9 +17,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/tenant"
 )
 
-// Connections refuses a caller who may not use a Connection.
+// Connections refuses a use that a Connection does not allow.
 type Connections interface {
-	Use(ctx context.Context, caller access.Caller, name string) (connection.Connection, error)
+	Use(ctx context.Context, tenant, name string, use connection.Use) (connection.Connection, error)
 }
 
 // Tenants knows a tenant's engines, and whether it wants a second person to approve a version.
@@ -70,15 +70,22 @@ func (s *Service) Register(ctx context.Context, caller access.Caller, request Ne
 	if err != nil {
 		return Module{}, err
 	}
-	if m.Repository.Connection != "" {
-		if _, err := s.connections.Use(ctx, caller, m.Repository.Connection); err != nil {
-			return Module{}, catalog.Referred("repository.connection", err)
-		}
+	if err := s.requireReadable(ctx, caller.Tenant, &caller, m); err != nil {
+		return Module{}, catalog.Referred("repository.connection", err)
 	}
 	if _, err := s.host.Tags(ctx, caller.Tenant, m.Repository); err != nil {
 		return Module{}, err
 	}
 	return s.shelf.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), m)
+}
+
+// requireReadable comes before every read of a module's repository. Nobody asks for the read that follows a webhook.
+func (s *Service) requireReadable(ctx context.Context, tenant string, by *access.Caller, m Module) error {
+	if m.Repository.Connection == "" {
+		return nil
+	}
+	_, err := s.connections.Use(ctx, tenant, m.Repository.Connection, connection.Use{By: by})
+	return err
 }
 
 // Get returns one module.

@@ -80,6 +80,9 @@ func (p *tagPush) newTag(ctx context.Context, m Module) (tag Tag, found bool, er
 	if _, err := p.record(ctx, p.tenant, m.Name, candidates[0].Version); !problem.Is(err, problem.NotFound) {
 		return Tag{}, false, err
 	}
+	if err := p.requireReadable(ctx, p.tenant, nil, m); err != nil {
+		return Tag{}, false, err
+	}
 	all, asked := p.listed[m.Repository]
 	if !asked {
 		if all, err = p.host.Tags(ctx, p.tenant, m.Repository); err != nil {

@@ -37,7 +37,7 @@ func (s *Service) Claim(ctx context.Context, c Callback) (protocol.ClaimAnswer, 
 	}
 	job, err := s.assemble(ctx, st.subject)
 	if err == nil {
-		err = job.requireUsable(st.deployment.Environment)
+		err = s.requireUsable(ctx, st.deployment, job)
 	}
 	if err == nil {
 		err = s.equip(ctx, st.subject, &job)
@@ -183,11 +183,12 @@ func (m materials) limits() reach.Limits {
 	return limits
 }
 
-func (m materials) requireUsable(environment string) error {
+// requireUsable refuses a claim if one of the job's connections has been disabled or limited since it was queued.
+func (s *Service) requireUsable(ctx context.Context, d deployment.Record, m materials) error {
 	for _, credential := range m.credentials {
-		if err := credential.UsableIn(environment); err != nil {
+		if err := credential.Allow(connection.Use{Environment: d.Environment}); err != nil {
 			return err
 		}
 	}
-	return nil
+	return s.verifyRepository(ctx, d, m.content, requester{})
 }

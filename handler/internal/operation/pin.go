@@ -41,11 +41,6 @@ func (s *Service) pin(ctx context.Context, d deployment.Record, op *record) erro
 	op.keepResolutions(d)
 	op.Target = dispatch.Target{Tenant: d.Tenant, Runner: runner}
 	op.Pins, op.Warnings = Pins{Engine: content.Engine, Connections: map[string]connection.Pin{}}, nil
-	if runner.Connection != "" {
-		// Dispatch says what is wrong if it cannot be read.
-		c, _ := s.Connections.Lookup(ctx, d.Tenant, runner.Connection)
-		op.warn(c.Warning)
-	}
 	op.Context = plan.Context{VolatileData: content.VolatileData, Facts: map[string]string{
 		"revision": op.Content.Digest,
 		"engine":   content.Engine.Name + " " + content.Engine.Version,
@@ -61,7 +56,7 @@ func (s *Service) pin(ctx context.Context, d deployment.Record, op *record) erro
 	}
 	if op.Kind == protocol.Validate {
 		// It gets no connection and no state, so there is nothing more to pin or to verify.
-		_, err := s.verifyRequester(ctx, d, op)
+		_, err := s.verifyRun(ctx, d, content, op)
 		return err
 	}
 	if err := cmp.Or(s.checkParts(ctx, d, content), s.pinConnections(ctx, d, content, op)); err != nil {

@@ -51,8 +51,7 @@ func (s *Service) FollowPullRequest(ctx context.Context, user deployment.User, p
 		if err := creditPullRequest(ctx, tx, pull); err != nil {
 			return err
 		}
-		now, err := s.Deployments.Sources.Resolve(ctx, tx.Deployment.Tenant, user.Content.Source.Repository,
-			"refs/heads/"+pull.Branch)
+		now, err := s.Deployments.BranchHead(ctx, user, pull.Branch)
 		switch {
 		case problem.Code(err) == "unknown_ref":
 			// The branch has been deleted since, as after a merge.

@@ -138,7 +138,7 @@ func (s *Service) takeHead(
 	if err != nil {
 		return d, err
 	}
-	return s.Deployments.Sync(ctx, d, deployment.Push{By: caller.Actor(), Watched: watched, ToPlan: toPlan})
+	return s.Deployments.Sync(ctx, d, deployment.Push{By: caller.Actor(), Asker: caller, Watched: watched, ToPlan: toPlan})
 }
 
 // draft makes the record of a request.

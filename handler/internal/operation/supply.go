@@ -171,6 +171,13 @@ func (s *Service) supplyGit(ctx context.Context, from runCaller, call tfconfig.C
 			Declined: "The validation of a pull request has passed no gate, so it gets no new private module.",
 		}, nil
 	}
+	by, err := s.verifyRequester(ctx, from.deployment, from.op)
+	if err != nil {
+		return protocol.ModuleAnswer{}, err
+	}
+	if err := s.verifyRepository(ctx, from.deployment, content, by); err != nil {
+		return protocol.ModuleAnswer{}, err
+	}
 	commit, sum, err := s.Checkouts.SavePackage(ctx, from.deployment.Tenant, repository, cmp.Or(ref, source.Head))
 	if IsRefusal(err) {
 		// It may be public, or the machine may have a way in of its own.

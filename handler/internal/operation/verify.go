@@ -32,25 +32,12 @@ func (s *Service) verify(ctx context.Context, d deployment.Record, content deplo
 	if err := cmp.Or(s.verifyModules(ctx, d, op), s.verifyLibraryOnly(ctx, d, content)); err != nil {
 		return err
 	}
-	mayUse, err := s.verifyRequester(ctx, d, op)
-	if err != nil {
-		return err
-	}
-	runner, err := s.Runners.Lookup(ctx, d.Tenant, content.Runner)
-	if err == nil {
-		err = mayUse(runner.UsableBy, dispatch.Noun, runner.Name)
-	}
+	by, err := s.verifyRun(ctx, d, content, op)
 	if err != nil {
 		return err
 	}
 	for _, alias := range slices.Sorted(maps.Keys(op.Pins.Connections)) {
-		c, err := s.Connections.Lookup(ctx, d.Tenant, op.Pins.Connections[alias].Name)
-		if err == nil {
-			err = mayUse(c.UsableBy, connection.Noun, c.Name)
-		}
-		if err == nil {
-			err = c.UsableIn(d.Environment)
-		}
+		_, err := s.Connections.Use(ctx, d.Tenant, op.Pins.Connections[alias].Name, by.in(d.Environment))
 		if refused, ok := problem.As(err); ok && content.Connections[alias].Connection == "" {
 			refused.Detail += fmt.Sprintf(" Objects in the state may still need the removed alias %q; "+
 				"link another connection under that alias until an apply has succeeded.", alias)
@@ -59,15 +46,15 @@ func (s *Service) verify(ctx context.Context, d deployment.Record, content deplo
 			return err
 		}
 	}
-	if err := s.verifySets(ctx, d, content, op, mayUse); err != nil {
+	if err := s.verifySets(ctx, d, content, op, by); err != nil {
 		return err
 	}
-	return s.verifyState(ctx, d, content, op, mayUse)
+	return s.verifyState(ctx, d, content, op, by)
 }
 
 // verifySets does not count on a set's change having reached the deployment, which a timer may have yet to finish.
 func (s *Service) verifySets(
-	ctx context.Context, d deployment.Record, content deployment.Content, op *record, mayUse audienceCheck,
+	ctx context.Context, d deployment.Record, content deployment.Content, op *record, by requester,
 ) error {
 	if len(content.VariableSets) == 0 || op.Kind == protocol.Unlock {
 		return nil
@@ -77,7 +64,7 @@ func (s *Service) verifySets(
 		return err
 	}
 	for _, set := range sets {
-		if err := mayUse(set.UsableBy, variableset.Noun, set.Name); err != nil {
+		if err := by.mayUse(set.UsableBy, variableset.Noun, set.Name); err != nil {
 			return err
 		}
 		if err := set.AllowedIn(d.Environment); err != nil {
@@ -124,14 +111,25 @@ func (s *Service) verifyLibraryOnly(ctx context.Context, d deployment.Record, co
 		"Use a library module in its place.", e.Name, strings.Join(content.Checkout.Remote, ", "))
 }
 
-// audienceCheck refuses a requester who may not use something.
-type audienceCheck func(audience access.Audience, kind, name string) error
+// requester is whoever asked for an operation, with the rights that they have now. What the service starts by itself
+// has no caller, and uses what the deployment's editors were allowed to link.
+type requester struct{ caller *access.Caller }
 
-// verifyRequester checks the roles of whoever asked for an operation. What the service starts by itself has no
-// requester, and uses what the deployment's editors were allowed to link.
-func (s *Service) verifyRequester(ctx context.Context, d deployment.Record, op *record) (audienceCheck, error) {
+func (r requester) mayUse(audience access.Audience, kind, name string) error {
+	if r.caller == nil {
+		return nil
+	}
+	return audience.Require(*r.caller, kind, name)
+}
+
+func (r requester) in(environment string) connection.Use {
+	return connection.Use{By: r.caller, Environment: environment}
+}
+
+// verifyRequester checks the roles of whoever asked for an operation.
+func (s *Service) verifyRequester(ctx context.Context, d deployment.Record, op *record) (requester, error) {
 	if op.Requester == nil {
-		return func(access.Audience, string, string) error { return nil }, nil
+		return requester{}, nil
 	}
 	caller, err := s.Access.Resolve(ctx, *op.Requester)
 	if err == nil {
@@ -140,18 +138,52 @@ func (s *Service) verifyRequester(ctx context.Context, d deployment.Record, op *
 	if err == nil && op.BreakGlass != nil {
 		err = caller.Require(access.BreakGlass, d.Scopes()...)
 	}
-	return func(audience access.Audience, kind, name string) error { return audience.Require(caller, kind, name) }, err
+	return requester{&caller}, err
+}
+
+// verifyRun checks what any run uses, even one that gets no credentials: its runner and its repository.
+func (s *Service) verifyRun(
+	ctx context.Context, d deployment.Record, content deployment.Content, op *record,
+) (requester, error) {
+	by, err := s.verifyRequester(ctx, d, op)
+	if err != nil {
+		return by, err
+	}
+	runner, err := s.Runners.Lookup(ctx, d.Tenant, content.Runner)
+	if err != nil {
+		return by, err
+	}
+	if err := by.mayUse(runner.UsableBy, dispatch.Noun, runner.Name); err != nil {
+		return by, err
+	}
+	starter, err := s.Connections.Use(ctx, d.Tenant, runner.Connection, connection.Use{Environment: d.Environment})
+	if err != nil {
+		return by, err
+	}
+	op.warn(starter.Warning)
+	return by, s.verifyRepository(ctx, d, content, by)
+}
+
+// verifyRepository checks the connection with which a deployment's commit and private modules are read.
+func (s *Service) verifyRepository(
+	ctx context.Context, d deployment.Record, content deployment.Content, by requester,
+) error {
+	if content.Source == nil {
+		return nil
+	}
+	_, err := s.Connections.Use(ctx, d.Tenant, content.Source.Repository.Connection, by.in(d.Environment))
+	return err
 }
 
 func (s *Service) verifyState(
-	ctx context.Context, d deployment.Record, content deployment.Content, op *record, mayUse audienceCheck,
+	ctx context.Context, d deployment.Record, content deployment.Content, op *record, by requester,
 ) error {
 	if content.State.Container == "" {
 		return nil
 	}
 	container, err := s.States.Lookup(ctx, d.Tenant, content.State.Container)
 	if err == nil {
-		err = mayUse(container.UsableBy, state.Noun, container.Name)
+		err = by.mayUse(container.UsableBy, state.Noun, container.Name)
 	}
 	if err != nil || op.Kind != protocol.Apply {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/forge"
 	"github.com/plangate/plangate/handler/internal/operation"
@@ -112,10 +113,11 @@ func (s *Service) setStatus(ctx context.Context, user deployment.User, commit st
 }
 
 // hostOf returns nil if the deployment has no connection to a host that takes reports.
-func (s *Service) hostOf(ctx context.Context, user deployment.User) (host forge.Host, err error) {
-	if name := user.Content.Source.Repository.Connection; name != "" {
-		c, err := s.Connections.Lookup(ctx, user.Record.Tenant, name)
-		return s.Hosts[c.Kind], err
+func (s *Service) hostOf(ctx context.Context, user deployment.User) (forge.Host, error) {
+	c, err := s.Connections.Use(ctx, user.Record.Tenant, user.Content.Source.Repository.Connection,
+		connection.Use{Environment: user.Record.Environment})
+	if err != nil {
+		return nil, err
 	}
-	return host, nil
+	return s.Hosts[c.Kind], nil
 }
