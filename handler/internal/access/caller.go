@@ -56,6 +56,8 @@ type Caller struct {
 	Grants []Grant `json:"grants,omitempty"`
 	// ByToken is true if the caller came with an API token and not by signing in.
 	ByToken bool `json:"by_token,omitempty"`
+	// Listener is nil unless someone waits for the answer, and can be warned.
+	Listener *Listener `json:"-"`
 }
 
 // Actor names the caller in evidence.

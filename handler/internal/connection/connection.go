@@ -48,6 +48,8 @@ type Connection struct {
 	SecretNames []string          `json:"secret_names,omitempty"`
 	ExpiresAt   time.Time         `json:"expires_at,omitzero"`
 	Warning     string            `json:"warning,omitempty"`
+
+	SettingsVersion int `json:"settings_version,omitempty" doc:"The latest version that changed more than the values of secrets."`
 }
 
 // Audience implements [access.Guarded].

@@ -19,6 +19,9 @@ import (
 
 // Service keeps a tenant's connections. Admins change them; others see those that they may use.
 type Service struct {
+	// Warn hears of a change of settings, which makes the caller an author.
+	Warn access.AuthorWarning
+
 	due    *due.Index
 	ledger *evidence.Ledger
 	shelf  catalog.Shelf[Connection, *Connection]
@@ -46,6 +49,7 @@ type version struct {
 	Number   int               `json:"number"`
 	Settings map[string]string `json:"settings,omitempty"`
 	Secrets  secret.Ref        `json:"secrets"`
+	Change   *Change           `json:"change,omitempty"`
 }
 
 func versionKey(id string, number int) string {
@@ -117,7 +121,13 @@ func (s *Service) Rotate(
 		if c.ID != current.ID {
 			return catalog.NotFound(Noun, name)
 		}
+		before := *c
 		next.Number = c.adopt(material)
+		if next.Change = c.noteChange(before, caller.Actor()); next.Change != nil {
+			if err := s.Warn.Of(ctx, caller, Noun, name); err != nil {
+				return err
+			}
+		}
 		tx.Put(versionKey(c.ID, next.Number), next)
 		return nil
 	}))
