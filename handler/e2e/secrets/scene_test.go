@@ -1,0 +1,98 @@
+// Package secrets tests that secrets are neither shown, nor lost, nor left behind.
+package secrets
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/plangate/plangate/handler/internal/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/operation"
+	"github.com/plangate/plangate/handler/internal/protocol"
+)
+
+type (
+	object = devtest.Object
+	files  = map[string]string
+)
+
+var aPlan = operation.Request{Kind: protocol.Plan}
+
+// scene is a service whose deployment is called "app".
+type scene struct {
+	*devtest.World
+	admin devtest.Person
+}
+
+func newScene(t *testing.T, options devtest.Options) scene {
+	t.Helper()
+	t.Parallel()
+	w := devtest.New(t, options)
+	return scene{World: w, admin: w.As("admin")}
+}
+
+func onEachEngine(t *testing.T, test func(*testing.T, scene)) {
+	t.Parallel()
+	for _, engine := range devtest.Engines() {
+		t.Run(engine, func(t *testing.T) { test(t, newScene(t, devtest.Options{Engine: engine})) })
+	}
+}
+
+// get returns the answers to some paths as one text.
+func (s scene) get(paths ...string) string {
+	s.T.Helper()
+	var all strings.Builder
+	for _, path := range paths {
+		all.Write(devtest.Answer[json.RawMessage](s.admin, "GET "+path, nil))
+	}
+	return all.String()
+}
+
+// served returns all that the API says of the deployment's operations.
+func (s scene) served() string {
+	s.T.Helper()
+	all := s.get("/deployments/app/outputs", "/deployments/app/evidence", "/deployments/app/operations")
+	for _, op := range devtest.Answer[struct{ Items []operation.Detail }](
+		s.admin, "GET /deployments/app/operations", nil).Items {
+		if all += s.get(devtest.At(op)); op.Plan != nil {
+			all += s.get(devtest.At(op, "plan"))
+		}
+		if !op.GrantedAt.IsZero() {
+			all += s.get(devtest.At(op, "bundle"))
+		}
+	}
+	return all
+}
+
+// outputs returns the deployment's outputs as RESOURCE.OUTPUT, each in JSON or as "hidden".
+func (s scene) outputs() map[string]string {
+	s.T.Helper()
+	values := map[string]string{}
+	for resource, outputs := range devtest.Answer[operation.Outputs](
+		s.admin, "GET /deployments/app/outputs", nil).Resources {
+		for name, output := range outputs {
+			value := string(output.Value)
+			if output.Sensitive {
+				value += "hidden"
+			}
+			values[fmt.Sprint(resource, ".", name)] = value
+		}
+	}
+	return values
+}
+
+func (s scene) log(op operation.Detail) string {
+	s.T.Helper()
+	text, err := os.ReadFile(strings.TrimPrefix(op.Run.URL, "file://"))
+	require.NoError(s.T, err)
+	return string(text)
+}
+
+func with(base object, field string, value any) object {
+	base[field] = value
+	return base
+}
