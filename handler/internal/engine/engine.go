@@ -49,6 +49,8 @@ type Engine struct {
 	// env has the operation's credentials, and bareEnv has none.
 	env, bareEnv []string
 	warnings     []string
+	// varTexts holds what the variable files say, by their paths.
+	varTexts map[string][]byte
 }
 
 // New prepares program to run as config says.
@@ -61,7 +63,9 @@ func New(program Program, config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{program: program, config: config, env: environ(env), bareEnv: environ(bare)}, nil
+	return &Engine{
+		program: program, config: config, env: environ(env), bareEnv: environ(bare), varTexts: readVarFiles(config),
+	}, nil
 }
 
 // GetModules has the engine download the modules that are not installed yet. It gets no credentials for that.

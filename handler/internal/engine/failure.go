@@ -18,11 +18,23 @@ type Failure struct {
 	Text string
 	// StateLock is the id of the lock that kept the engine from the state, if one did.
 	StateLock string
+	// ReadData is true if the engine had read a data source, whose result may be in no state.
+	ReadData bool
 
 	errors []diagnostic
 }
 
 func (f *Failure) Error() string { return f.Text }
+
+// Omit returns text with a note in place of whatever it quotes of the failure.
+func (f *Failure) Omit(text string) string {
+	const note = "The engine's message may quote a secret whose mark could not be read, so only the run's log has it."
+	text = strings.ReplaceAll(text, f.Text, note)
+	for _, d := range f.errors {
+		text = strings.ReplaceAll(text, d.reason(), note)
+	}
+	return text
+}
 
 // UnmarkedOutputs names the root module's outputs that made a command fail, because they derive from a sensitive value
 // and do not say so.
@@ -62,6 +74,9 @@ var (
 
 func (e *Engine) explain(command string, transcript *Transcript, cause error) *Failure {
 	failure := &Failure{errors: transcript.errors}
+	for done := range transcript.completed {
+		failure.ReadData = failure.ReadData || done.action == "read"
+	}
 	var parts []string
 	for _, d := range transcript.errors {
 		parts = append(parts, d.String()+e.advice(d))

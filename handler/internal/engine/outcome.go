@@ -68,7 +68,7 @@ func NotStarted(planned []Change) []protocol.ChangeResult {
 func (t *Transcript) Outcomes(planned []Change, after *State) []protocol.ChangeResult {
 	errorsAt := map[string][]string{}
 	for _, d := range t.errors {
-		errorsAt[d.Address] = append(errorsAt[d.Address], strings.TrimSpace(d.Summary+"\n"+d.Detail))
+		errorsAt[d.Address] = append(errorsAt[d.Address], d.reason())
 	}
 	// Deposed objects share their address with the current one, and events do not tell them apart.
 	needed := map[step]int{}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/json"
+	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
@@ -14,27 +15,41 @@ type State struct {
 	Managed int
 	// Outputs holds the values of the root outputs by name, decoded with numbers as [json.Number].
 	Outputs map[string]any
-	// Sensitive says which of the outputs their module calls sensitive.
+	// Sensitive says which of the outputs are declared sensitive, or are not known to be free of the engine's marks.
 	Sensitive map[string]bool
-	// Secrets holds every string and number in a sensitive attribute, or in an output that its module calls sensitive.
+	// Secrets holds every string and number in a sensitive attribute, or in an output that is wholly sensitive.
 	Secrets []string
 
 	addresses map[string]bool
+	// objects holds the attributes of resources and data sources by how code refers to them, whatever their module.
+	objects map[string][]map[string]any
 }
 
 // Has reports whether the state holds a managed object at address.
 func (s *State) Has(address string) bool { return s.addresses[address] }
 
 func newState(shown *tfjson.State, handwritten bool) *State {
-	state := &State{Outputs: map[string]any{}, Sensitive: map[string]bool{}, addresses: map[string]bool{}}
+	state := &State{
+		Outputs: map[string]any{}, Sensitive: map[string]bool{}, addresses: map[string]bool{},
+		objects: map[string][]map[string]any{},
+	}
 	if shown == nil || shown.Values == nil {
 		return state
 	}
 	values := shown.Values
 	for name, output := range values.Outputs {
 		state.Outputs[name] = output.Value
-		state.Sensitive[name] = output.Sensitive && (handwritten || !rootmodule.IsPlainOutput(name))
-		state.addMarked(output.Value, state.Sensitive[name])
+		if handwritten || !rootmodule.IsPlainOutput(name) {
+			state.Sensitive[name] = output.Sensitive
+			state.addMarked(output.Value, output.Sensitive)
+			continue
+		}
+		mark := values.Outputs[rootmodule.MarkOutput(name)]
+		state.Sensitive[name] = mark == nil || mark.Value != false
+		// The mark of an object or a list does not say which part is the secret.
+		if text, isText := output.Value.(string); isText && mark != nil {
+			state.addMarked(text, mark.Value)
+		}
 	}
 	if values.RootModule != nil {
 		state.addModule(values.RootModule)
@@ -44,10 +59,14 @@ func newState(shown *tfjson.State, handwritten bool) *State {
 
 func (s *State) addModule(module *tfjson.StateModule) {
 	for _, resource := range module.Resources {
+		name := resource.Type + "." + resource.Name
 		if resource.Mode == tfjson.ManagedResourceMode {
 			s.Managed++
 			s.addresses[resource.Address] = true
+		} else {
+			name = "data." + name
 		}
+		s.objects[name] = append(s.objects[name], resource.AttributeValues)
 		var marks any
 		if json.Unmarshal(resource.SensitiveValues, &marks) == nil {
 			s.addMarked(resource.AttributeValues, marks)
@@ -56,6 +75,16 @@ func (s *State) addModule(module *tfjson.StateModule) {
 	for _, child := range module.ChildModules {
 		s.addModule(child)
 	}
+}
+
+// appendAttribute appends the texts in the attribute to which a reference leads, given its names.
+func (s *State) appendAttribute(texts, names []string) []string {
+	for i, attribute := range names {
+		for _, object := range s.objects[strings.Join(names[:i], ".")] {
+			texts = rootmodule.AppendTexts(texts, object[attribute])
+		}
+	}
+	return texts
 }
 
 // addMarked walks a value beside its marks, which have the value's shape and true wherever it is sensitive.

@@ -44,6 +44,9 @@ func (d diagnostic) String() string {
 	return strings.TrimSpace(text + "\n" + d.Detail)
 }
 
+// reason is the diagnostic without its place.
+func (d diagnostic) reason() string { return strings.TrimSpace(d.Summary + "\n" + d.Detail) }
+
 // step is one call to a provider: the creation, update or deletion of an object.
 type step struct{ address, action string }
 

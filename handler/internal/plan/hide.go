@@ -25,9 +25,10 @@ func (r *redactor) hideMarked(doc any) any {
 	doc = editList(doc, "deferred_action_invocations", func(entry any) any {
 		return edit(entry, "action_invocation", r.hideInvocation)
 	})
-	doc = editNamed(doc, "output_changes", func(_ string, change any) any {
+	doc = editNamed(doc, "output_changes", func(name string, change any) any {
 		own := addMarks(nil, pruneMarks(member(change, "before_sensitive")))
-		return r.hideChange(change, addMarks(own, pruneMarks(member(change, "after_sensitive"))))
+		own = addMarks(own, pruneMarks(member(change, "after_sensitive")))
+		return r.forOutput(name, member(change, "before"), member(change, "after")).hideChange(change, own)
 	})
 	doc = edit(doc, "planned_values", inValues)
 	doc = edit(doc, "prior_state", func(state any) any { return edit(state, "values", inValues) })
@@ -61,12 +62,12 @@ func (r *redactor) hideModuleValues(module any, marks object) any {
 	return editList(module, "child_modules", func(child any) any { return r.hideModuleValues(child, marks) })
 }
 
-func (r *redactor) hideOutputValue(_ string, output any) any {
+func (r *redactor) hideOutputValue(name string, output any) any {
 	if !isTrue(member(output, "sensitive")) {
 		return output
 	}
 	// The type of an object would spell out its keys.
-	return edit(replace(output, "type", "string"), "value", r.hideWhole)
+	return edit(replace(output, "type", "string"), "value", r.forOutput(name, member(output, "value")).hideWhole)
 }
 
 func (r *redactor) hideInvocation(entry any) any {
@@ -109,7 +110,7 @@ func (r *redactor) seed(v any) {
 		if number, ok := leaf.(json.Number); ok {
 			text = number.String()
 		}
-		if len(text) >= MinSecretLength {
+		if text != "" {
 			r.seeds[text] = struct{}{}
 		}
 		return false

@@ -121,6 +121,7 @@ func newPlanLayout() *layout {
 	return record().
 		with(fixedLayout, "format_version", "terraform_version", "timestamp").
 		with(named(record()), "variables").
+		with(named(fixedLayout), outputsMember).
 		with(change, "resource_changes", "resource_drift").
 		with(record().with(fixedLayout, "reason").with(change, "resource_change"), "deferred_changes").
 		with(invocation, "action_invocations").

@@ -25,7 +25,8 @@ type Redaction struct {
 	// Secrets are further values to remove, such as those of a Connection.
 	Secrets []string
 	// Unseeded reports whether a root output is marked sensitive only because the generated root module marks them
-	// all. Such an output loses its mark, and is scrubbed like any unmarked value. It may be nil.
+	// all. Unless [Plan.ClassifyOutputs] has found the engine to mark it, such an output loses its mark, and is
+	// scrubbed like any unmarked value. It may be nil.
 	Unseeded func(output string) bool
 	// CheckData holds the addresses, without instance keys, of the data sources that the code declares in check
 	// blocks. A plan does not tell them from others in a destroy, or while their read waits for the apply. The first
@@ -38,7 +39,9 @@ type redactor struct {
 	*digester
 	// again is true if the plan has been redacted before.
 	again bool
-	// seeds are the marked values that must also go wherever else they stand.
+	// markedSomewhere reports whether an output is sensitive only because the engine marks some part of it.
+	markedSomewhere func(output string) bool
+	// seeds are the marked values that must also go wherever else they stand, or whose digests must if they are short.
 	seeds    map[string]struct{}
 	scrubber *Scrubber
 	// scrubAttributes remembers its results, since most sets of attributes stand in the plan more than once.
@@ -51,6 +54,9 @@ type redactor struct {
 // It returns a scrubber of every secret that it met, for the logs of the same run.
 func (p *Plan) Redact(how Redaction) *Scrubber {
 	r := &redactor{digester: newDigester(how.Key), again: p.redacted(), seeds: map[string]struct{}{}}
+	r.markedSomewhere = func(output string) bool {
+		return member(p.doc, outputsMember, output) == markedOutput && how.Unseeded != nil && how.Unseeded(output)
+	}
 	r.scrubAttributes = onceEach(func(v any) any { return r.scrubObject(asObject(v), attributesLayout) })
 	marked := asObject(r.hideMarked(unmarkOutputs(p.doc, how.Unseeded)))
 	r.scrubber = NewScrubber(how.Secrets...)
@@ -78,35 +84,17 @@ func (r *redactor) addSeeds() {
 	for _, seed := range slices.SortedFunc(maps.Keys(r.seeds), func(a, b string) int {
 		return cmp.Or(len(a)-len(b), cmp.Compare(a, b))
 	}) {
-		if total += len(seed); total <= maxExpanded {
+		if len(seed) < MinSecretLength {
+			r.scrubber.add(seed)
+		} else if total += len(seed); total <= maxExpanded {
 			r.scrubber.Add(seed)
 		} else {
-			r.scrubber.addForms(seed)
+			r.scrubber.add(seed, seed)
 		}
 	}
 }
 
 func (p *Plan) redacted() bool { return p.doc[recordMember] != nil && p.doc["prior_state"] == nil }
-
-// unmarkOutputs takes the mark from the outputs that are no secrets of their own.
-func unmarkOutputs(doc any, unseeded func(string) bool) any {
-	if unseeded == nil {
-		return doc
-	}
-	unmark := func(name string, output any) any {
-		if unseeded(name) {
-			for _, mark := range []string{"sensitive", "before_sensitive", "after_sensitive"} {
-				output = replace(output, mark, false)
-			}
-		}
-		return output
-	}
-	inOutputs := func(v any) any { return editNamed(v, "outputs", unmark) }
-	doc = editNamed(doc, "output_changes", unmark)
-	doc = edit(doc, "planned_values", inOutputs)
-	doc = edit(doc, "prior_state", func(state any) any { return edit(state, "values", inOutputs) })
-	return edit(doc, "configuration", func(config any) any { return edit(config, "root_module", inOutputs) })
-}
 
 // digestDataSources keeps of each data source's result just enough to tell when it changes.
 func (r *redactor) digestDataSources(root any) []any {

@@ -25,8 +25,11 @@ var templateEscapes = strings.NewReplacer("${", "$${", "%{", "%%{")
 type Scrubber struct {
 	mu    sync.Mutex
 	forms map[string]struct{}
-	// matcher is nil until it is needed, and again after a secret is added.
+	// digested holds the secrets whose digests are looked for.
+	digested map[string]struct{}
+	// matcher and digests are nil until they are needed, and again after a secret is added.
 	matcher *matcher
+	digests *digestFinder
 }
 
 // NewScrubber returns a scrubber of the given secrets.
@@ -36,18 +39,23 @@ func NewScrubber(secrets ...string) *Scrubber {
 	return s
 }
 
-// Add makes further secrets known. One of fewer than four bytes is ignored, as it would match nearly any text.
+// Add makes further secrets known. One of fewer than four bytes would match nearly any text, so only its digests are
+// looked for.
 func (s *Scrubber) Add(secrets ...string) {
 	for _, secret := range secrets {
-		s.addForms(forms(secret)...)
+		s.add(secret, forms(secret)...)
 	}
 }
 
-func (s *Scrubber) addForms(forms ...string) {
+// add makes the digests of a secret known, and the given forms of it.
+func (s *Scrubber) add(secret string, forms ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.forms == nil {
-		s.forms = map[string]struct{}{}
+		s.forms, s.digested = map[string]struct{}{}, map[string]struct{}{}
+	}
+	if trimmed := strings.TrimSpace(secret); trimmed != "" {
+		s.digested[secret], s.digested[trimmed], s.digests = struct{}{}, struct{}{}, nil
 	}
 	for _, form := range forms {
 		if _, known := s.forms[form]; !known && len(form) >= minPattern {
@@ -67,7 +75,7 @@ func (s *Scrubber) Values() []string {
 }
 
 // Scrub returns text with [Marker] in place of each secret, whether it stands as it is, escaped for JSON or HCL,
-// encoded for a URL or in base64, or line by line. Markers that are already there stay.
+// encoded for a URL or in base64, line by line, or as a digest. Markers that are already there stay.
 func (s *Scrubber) Scrub(text string) string {
 	return replaceSpans(text, s.find(text), func(found string) string {
 		if isMarker(found) {
@@ -84,7 +92,10 @@ func (s *Scrubber) find(text string) []span {
 	if s.matcher == nil {
 		s.matcher = newMatcher(slices.Collect(maps.Keys(s.forms)))
 	}
-	return unionSpans(s.matcher.find(text), markerSpans(text))
+	if s.digests == nil {
+		s.digests = newDigestFinder(s.digested)
+	}
+	return unionSpans(s.matcher.find(text), append(markerSpans(text), s.digests.find(text)...))
 }
 
 // forms returns the ways in which engines, providers and policies write a secret. Some may be equal.

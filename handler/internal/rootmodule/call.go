@@ -27,11 +27,28 @@ func (o Output) RootName(key string) string {
 	return key + "__" + o.Name
 }
 
-// IsPlainOutput reports whether a root output is sensitive only because every root output is. Its value must not seed
-// redaction.
+// IsPlainOutput reports whether a root output carries one that its module does not declare sensitive. Whether it is a
+// secret all the same is told by its [MarkOutput].
 func IsPlainOutput(rootName string) bool {
 	return strings.Contains(rootName, "__") && !strings.HasSuffix(rootName, sensitiveSuffix)
 }
+
+// markPrefix has a hyphen, which the service puts in no key.
+const markPrefix = "plangate-marked-"
+
+// MarkOutput returns the name of the root output that is true if the engine marks any part of a plain one. It returns
+// "" for a name that it has returned.
+func MarkOutput(rootName string) string {
+	if strings.HasPrefix(rootName, markPrefix) {
+		return ""
+	}
+	return markPrefix + rootName
+}
+
+// markExpression asks whether any part of a value is marked. Issensitive looks only at the top, to which a function
+// lifts the marks of its arguments. The first question is answered even if parts are unknown. The second is not, and
+// so has the engine ask again in the apply, when those parts may turn out to be marked.
+const markExpression = "issensitive(coalescelist([0], [%[1]s])) ? true : issensitive(jsonencode(%[1]s))"
 
 func (r *renderer) calls() {
 	for i, call := range r.spec.Calls {
@@ -129,6 +146,10 @@ func (r *renderer) callOutputs(call Call) {
 			r.faults.Add(field, "two outputs would both be called %q", name)
 		}
 		// The engine refuses a root output that derives from a secret unless it is sensitive.
-		writeBlock(&r.outputs, "output "+quote(name), "value = module."+call.Key+"."+output.Name, "sensitive = true")
+		value := "module." + call.Key + "." + output.Name
+		writeBlock(&r.outputs, "output "+quote(name), "value = "+value, "sensitive = true")
+		if IsPlainOutput(name) {
+			writeBlock(&r.outputs, "output "+quote(MarkOutput(name)), "value = "+fmt.Sprintf(markExpression, value))
+		}
 	}
 }
