@@ -17,19 +17,21 @@ import (
 	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/upgrade"
 )
 
 // quotingRoot has the local provider quote three secrets, none of which Plangate was given as one.
 const quotingRoot = `
 variable "file" {}
 variable "token" { sensitive = true }
-variable "passed" { default = "of-the-module" }
+variable "passed" { default = { word = "of-the-module", other = "/missing/" } }
+locals { passed = trimspace(var.passed.word) }
 data "local_sensitive_file" "vault" { filename = var.file }
 data "local_file" "a" { filename = "/missing/a/${data.local_sensitive_file.vault.content}" }
 data "local_file" "b" { filename = "/missing/b/${var.token}" }
 module "child" {
   source   = "./child"
-  password = var.passed
+  password = local.passed
 }
 `
 
@@ -78,9 +80,11 @@ func (i *inbox) received() string {
 func TestWhatARunnerSaysIsOnItsOperationAndInNoEvidenceOrNotification(t *testing.T) {
 	const said = "the provider quotes something"
 	var chat inbox
-	s := newScene(t, devtest.Options{Transport: &chat})
+	s := newScene(t, devtest.Options{
+		Transport: &chat, Settings: map[string]string{"PLANGATE_NOTIFY_HOSTS": "chat.test"},
+	})
 	s.admin.Must("POST /channels",
-		object{"name": "ops", "kind": "slack", "url": "https://hooks.slack.com/x", "events": []string{"failed"}})
+		object{"name": "ops", "kind": "slack", "url": "https://chat.test/x", "events": []string{"failed"}})
 	repo := s.admin.Publish("note", files{"main.tf": `resource "terraform_data" "this" {}`})
 	s.admin.Deploy("app", devtest.Definition("dev"), devtest.Resource("first", "note", nil))
 	failure := protocol.Result{Outcome: protocol.Failed, Error: said}
@@ -100,7 +104,8 @@ func TestWhatARunnerSaysIsOnItsOperationAndInNoEvidenceOrNotification(t *testing
 	s.Pass(time.Minute)
 	require.False(t, s.NextRunner().Claimed().Submit(devtest.Creating("b")))
 	s.Pass(time.Minute)
-	s.admin.Must("POST /upgrades/next/start", nil)
+	group := devtest.Answer[upgrade.Upgrade](s.admin, "GET /upgrades/next", nil).Groups[0]
+	s.admin.Must("POST /upgrades/next/rollout", object{"groups": []string{group.ID}})
 	s.Pass(time.Minute)
 	s.NextRunner().Claimed().Finish(failure)
 	s.Pass(time.Minute)

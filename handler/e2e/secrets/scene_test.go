@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/plangate/plangate/handler/internal/auth/devauth"
 	"github.com/plangate/plangate/handler/internal/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/protocol"
@@ -19,6 +20,8 @@ type (
 	object = devtest.Object
 	files  = map[string]string
 )
+
+const tenant = devauth.Tenant
 
 var aPlan = operation.Request{Kind: protocol.Plan}
 

@@ -45,7 +45,7 @@ func (s *Service) seal(ctx context.Context, d deployment.Record, apply operation
 		return Document{}, err
 	}
 	document := Document{Parts: map[string]json.RawMessage{"plan": plan}}
-	for name, part := range map[string]any{"operation": apply, "report": report} {
+	for name, part := range map[string]any{"operation": apply.WithoutRunnerText(), "report": report} {
 		if document.Parts[name], err = json.Marshal(part); err != nil {
 			return Document{}, fmt.Errorf("encoding the %s of a bundle: %w", name, err)
 		}
@@ -102,8 +102,11 @@ func (s *Service) Bundle(ctx context.Context, caller access.Caller, chain Chain,
 		return Document{}, err
 	}
 	document, err := store.LoadBlob[Document](ctx, s.Blobs, bundleBlob(d, strconv.Itoa(number)))
+	if err == nil {
+		return s.withholdOutputs(ctx, d.Tenant, document)
+	}
 	if !errors.Is(err, store.ErrNotFound) {
-		return document, err
+		return Document{}, err
 	}
 	// The apply may have ended a moment ago, before a timer could finish what a failure left.
 	apply, err := s.Operations.Lookup(ctx, d, number)

@@ -51,6 +51,11 @@ func versionKey(name, number string) string { return store.Key(versionRow, name,
 // put adds the record and its evidence to a batch.
 func (r record) put(tx *evidence.Tx, by evidence.Actor, verb string) {
 	tx.Put(r.key(), r)
+	// Why a resolution failed may be in a runner's words, which stay out of the evidence.
+	r.Resolutions = slices.Clone(r.Resolutions)
+	for i := range r.Resolutions {
+		r.Resolutions[i].Message = ""
+	}
 	tx.Record(evidence.Event{Actor: by, Action: Noun + "." + verb, Subject: r.Module + "@" + r.Version, Detail: r})
 }
 

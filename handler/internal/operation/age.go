@@ -3,6 +3,9 @@ package operation
 import (
 	"cmp"
 	"context"
+	"errors"
+	"path"
+	"strconv"
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/deployment"
@@ -16,13 +19,22 @@ const freshnessInterval = time.Hour
 // age expires an ended operation's plan and its approvals, and deletes the plan once its retention has passed.
 func (s *Service) age(ctx context.Context, sub subject) (again time.Time, err error) {
 	p := sub.op.Plan
-	if p == nil && sub.op.Applies == 0 || p != nil && p.Purged {
+	if p != nil && p.Purged {
 		return time.Time{}, nil
 	}
-	if again, err = s.expire(ctx, sub.handle()); err != nil || !again.IsZero() || p == nil {
-		return again, err
+	if p != nil || sub.op.Applies != 0 {
+		if again, err = s.expire(ctx, sub.handle()); err != nil || !again.IsZero() {
+			return again, err
+		}
 	}
-	if until := p.MadeAt.Add(s.Timing.Retention); s.Ledger.Now().Before(until) {
+	// A plan is stored before the operation takes it, which a cancellation, a time limit or a crash can prevent.
+	made := sub.op.EndedAt
+	if p != nil {
+		made = p.MadeAt
+	} else if !sub.op.plans() || sub.op.ClaimedAt.IsZero() {
+		return time.Time{}, nil
+	}
+	if until := made.Add(s.Timing.Retention); s.Ledger.Now().Before(until) {
 		return until, nil
 	}
 	return time.Time{}, s.purge(ctx, sub)
@@ -71,13 +83,20 @@ func closeExpired(ctx context.Context, tx *deployment.Tx, op *record, r *review)
 	return tx.Delete(ctx, reviewRow)
 }
 
+// purge deletes every blob of an operation but its result, also those of callbacks that it did not take.
 func (s *Service) purge(ctx context.Context, sub subject) error {
-	for _, kind := range []string{planBlob, reportBlob} {
-		if err := s.Blobs.Delete(ctx, sub.blob(sub.op.PlanBlob, kind)); err != nil {
-			return err
+	names, err := s.Blobs.List(ctx, sub.deployment.BlobName("operations", strconv.Itoa(sub.op.Number)))
+	for _, name := range names {
+		// The result of an operation that was given up for lost may be on its way into the record.
+		late := sub.op.Status == Unknown && path.Base(name) == resultBlob
+		if name != sub.blob(sub.op.ResultBlob, resultBlob) && !late {
+			err = errors.Join(err, s.Blobs.Delete(ctx, name))
 		}
 	}
-	_, err := s.change(ctx, sub.handle(), func(_ *deployment.Tx, op *record) error {
+	if err != nil || sub.op.Plan == nil {
+		return err
+	}
+	_, err = s.change(ctx, sub.handle(), func(_ *deployment.Tx, op *record) error {
 		op.Plan.Purged, op.Plan.Differences = true, nil
 		return nil
 	})

@@ -105,6 +105,7 @@ func (s *Service) judge(ctx context.Context, st step, submitted protocol.PlanRep
 	if err != nil {
 		return judgement{}, err
 	}
+	st.op.WithholdOutputs(p)
 	j.report, j.plan = r, Plan{
 		Fingerprint: r.Fingerprint, Verdict: r.Verdict, Summary: r.Summary, HasChanges: p.HasChanges(),
 	}

@@ -49,7 +49,11 @@ func (s *Service) loadPlan(ctx context.Context, sub subject) (*plan.Plan, error)
 	if err != nil {
 		return nil, sub.purged(err)
 	}
-	return plan.Read(bytes.NewReader(data))
+	p, err := plan.Read(bytes.NewReader(data))
+	if err == nil {
+		sub.op.WithholdOutputs(p)
+	}
+	return p, err
 }
 
 func (s *Service) loadReport(ctx context.Context, sub subject) (report.Report, error) {

@@ -59,6 +59,8 @@ type record struct {
 	// PlanBlob and ResultBlob are the digests of the callbacks that brought them, so a racing callback overwrites neither.
 	PlanBlob   string `json:"plan_blob,omitempty"`
 	ResultBlob string `json:"result_blob,omitempty"`
+	// Classified is true if the engine's marks have decided which of its outputs are sensitive.
+	Classified bool `json:"classified,omitempty"`
 }
 
 func (o *record) event(actor evidence.Actor, verb string, detail any) evidence.Event {
@@ -141,7 +143,7 @@ func (o *record) planned(p Plan, blob, savedPlan string, detail any) (evidence.E
 	if !o.takesPlan(blob) {
 		return evidence.Event{}, o.notNow("given a plan")
 	}
-	o.Plan, o.PlanBlob, o.SavedPlan, o.HeardAt = &p, blob, savedPlan, p.MadeAt
+	o.Plan, o.PlanBlob, o.SavedPlan, o.HeardAt, o.Classified = &p, blob, savedPlan, p.MadeAt, true
 	if o.Fresh {
 		o.Applies, o.Wanted = o.Number, p.Fingerprint
 	}
@@ -178,8 +180,13 @@ func (o *record) finish(result protocol.Result, blob string, now time.Time) (evi
 	o.ResultBlob, o.StateLock = blob, cmp.Or(result.StateLock, o.StateLock)
 	o.SavedState, o.KeptState = result.SavedState, result.KeptState
 	event := o.end(status, result.Error, now)
+	// The runner's own words stay out of the evidence, from which a secret could never be removed.
+	message := ""
+	if result.Error != "" {
+		message = runnerFailure
+	}
 	event.Actor, event.Detail = o.runner(), map[string]any{
-		"message": o.Message,
+		"message": message,
 		"changes": tally(result.Changes),
 		"result":  blob,
 	}

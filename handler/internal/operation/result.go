@@ -2,9 +2,8 @@ package operation
 
 import (
 	"context"
-	"encoding/json"
+	"slices"
 
-	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/checkout"
 	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/plan"
@@ -91,14 +90,27 @@ func scrubResult(result *protocol.Result, scrubber *plan.Scrubber) {
 	}
 	for _, outputs := range result.Outputs {
 		for name, output := range outputs {
-			clean := json.RawMessage(scrubber.Scrub(string(output.Value)))
-			if output.Sensitive || !json.Valid(clean) {
+			if value := string(output.Value); output.Sensitive || value == "" || scrubber.Scrub(value) != value {
 				outputs[name] = protocol.Output{Sensitive: true}
-			} else {
-				outputs[name] = protocol.Output{Value: clean}
 			}
 		}
 	}
+}
+
+// runnerFailure stands for a runner's message wherever that could not be taken back. An engine's error can quote a
+// secret that nothing marks.
+const runnerFailure = "Its page has the runner's message."
+
+// WithoutRunnerText returns the operation as it may enter evidence or leave the service.
+func (d Detail) WithoutRunnerText() Detail {
+	if d.reported && d.Message != "" {
+		d.Message = runnerFailure
+	}
+	d.Findings, d.Changes = nil, slices.Clone(d.Changes)
+	for i := range d.Changes {
+		d.Changes[i].Error = ""
+	}
+	return d
 }
 
 func withoutText(result protocol.Result) protocol.Result {
@@ -107,36 +119,4 @@ func withoutText(result protocol.Result) protocol.Result {
 
 func (s *Service) loadResult(ctx context.Context, sub subject) (protocol.Result, error) {
 	return store.LoadBlob[protocol.Result](ctx, s.Blobs, sub.blob(sub.op.ResultBlob, resultBlob))
-}
-
-// Outputs are a deployment's outputs after its latest successful apply.
-type Outputs struct {
-	Operation int                                   `json:"operation,omitempty" doc:"The apply that they come from."`
-	Resources map[string]map[string]protocol.Output `json:"resources" doc:"By Resource and output. A repository deployment's are under the empty name."`
-}
-
-// Outputs returns a deployment's outputs, without the values of sensitive ones.
-func (s *Service) Outputs(ctx context.Context, caller access.Caller, name string) (Outputs, error) {
-	d, err := s.Records.Open(ctx, caller, name, access.Viewer)
-	outputs := Outputs{Operation: d.Outputs, Resources: map[string]map[string]protocol.Output{}}
-	if err != nil || d.Outputs == 0 {
-		return outputs, err
-	}
-	op, err := s.load(ctx, d, d.Outputs)
-	if err != nil {
-		return Outputs{}, err
-	}
-	result, err := s.loadResult(ctx, subject{deployment: d, op: op})
-	if err != nil {
-		return Outputs{}, err
-	}
-	content, err := s.Records.Content(ctx, d, d.Pin())
-	names := content.ResourceNames()
-	names[""] = ""
-	for key, name := range names {
-		if values, ok := result.Outputs[key]; ok {
-			outputs.Resources[name] = values
-		}
-	}
-	return outputs, err
 }

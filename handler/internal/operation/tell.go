@@ -116,7 +116,7 @@ func (n News) messages() []notify.Message {
 	case n.Preview && n.Status != Waiting && n.Kind != Drift:
 		// Its pull request or its upgrade shows how it ended.
 	case n.Status == Failed || n.Status == Unknown:
-		add(notify.OperationFailed, "is "+string(n.Status), n.Message)
+		add(notify.OperationFailed, "is "+string(n.Status), n.WithoutRunnerText().Message)
 	case n.Plan != nil && n.Plan.Verdict == report.Blocked && n.Kind != Drift:
 		add(notify.Blocked, "is blocked", "A guardrail blocks its plan.")
 	// Approvers have heard of a waiting apply's plan already, unless a drift check made it.

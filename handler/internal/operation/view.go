@@ -23,6 +23,9 @@ type Detail struct {
 	Review     *Review                 `json:"review,omitempty" doc:"Present once it has a plan that is, or was, up for approval."`
 	Changes    []protocol.ChangeResult `json:"changes,omitempty" doc:"For an apply that ran: what finished, failed and never started."`
 	Findings   []protocol.Finding      `json:"findings,omitempty" doc:"For a validation."`
+
+	// reported is true if the message is the runner's.
+	reported bool
 }
 
 // HeldBy reports whether one of the holds has a code.
@@ -74,7 +77,8 @@ func (s *Service) List(
 	if err != nil {
 		return store.Page[Operation]{}, err
 	}
-	return store.LoadPage[Operation](ctx, s.Ledger.Table(), d.Partition(), store.Prefix(operationRow), paging, nil)
+	page, err := store.LoadPage[*record](ctx, s.Ledger.Table(), d.Partition(), store.Prefix(operationRow), paging, nil)
+	return store.MapPage(page, (*record).shown), err
 }
 
 // Evidence returns a page of the entries that concern one operation, oldest first.
@@ -129,13 +133,13 @@ func (s *Service) Plan(ctx context.Context, caller access.Caller, name string, n
 
 func (s *Service) detail(ctx context.Context, sub subject) (Detail, error) {
 	op := sub.op
-	detail := Detail{Operation: op.Operation}
+	detail := Detail{Operation: op.shown()}
 	if op.ResultBlob != "" {
 		result, err := s.loadResult(ctx, sub)
 		if err != nil {
 			return Detail{}, err
 		}
-		detail.Changes, detail.Findings = result.Changes, result.Findings
+		detail.Changes, detail.Findings, detail.reported = result.Changes, result.Findings, result.Error != ""
 	}
 	if op.Status == Queued {
 		detail.WaitingFor = fmt.Sprintf("the runner %q to start", op.Target.Runner.Name)

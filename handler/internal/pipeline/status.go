@@ -99,7 +99,7 @@ func verdict(op operation.Detail) (forge.State, string) {
 		// An engine's error can quote a secret that Plangate does not know, and more people can read a repository.
 		return forge.Failure, what + " failed; its page says why."
 	default:
-		return forge.Failure, fmt.Sprintf("%s is %s. %s", what, op.Status, op.Message)
+		return forge.Failure, fmt.Sprintf("%s is %s. %s", what, op.Status, op.WithoutRunnerText().Message)
 	}
 }
 

@@ -92,7 +92,7 @@ func TestInputsArriveAsTypedSecretsStayInAndARemovedResourceIsForgotten(t *testi
 		assert.Equal(t, `{"my-echo":{"got":{"value":[`+typed+`,9007199254740993,`+
 			`{`+typed+`:[9007199254740993,"the-vault",`+typed+`],"none":null,"part":"second"}]}},`+
 			`"vault":{"key":{"sensitive":true},"name":{"value":"the-vault"},`+
-			`"url":{"value":"db://[redacted]:[redacted]@host"}}}`, compactJSON(create.result.Outputs))
+			`"url":{"sensitive":true}}}`, compactJSON(create.result.Outputs))
 		assert.Equal(t, "${"+marker+"-fleeting} "+marker+"-connection \n", content(t, d.path("seen")))
 		assert.NotRegexp(t, marker+"-(connection|fleeting)", content(t, d.path("state")))
 		assert.Contains(t, create.log, "The plan creates module.vault.random_password.made\n")

@@ -12,7 +12,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/engine"
 	"github.com/plangate/plangate/handler/internal/plan"
 	"github.com/plangate/plangate/handler/internal/protocol"
-	"github.com/plangate/plangate/handler/internal/rootmodule"
 )
 
 // plan does everything from the opened job to the redacted plan.
@@ -84,11 +83,7 @@ func (r *run) describePlan(shown engine.Shown) (protocol.PlanReport, error) {
 	if err != nil {
 		return protocol.PlanReport{}, fmt.Errorf("reading the plan: %w", err)
 	}
-	redaction := plan.Redaction{Key: r.job.RedactionKey, Secrets: r.jobSecrets(), CheckData: r.checkData}
-	if r.source == nil {
-		redaction.Unseeded = rootmodule.IsPlainOutput
-	}
-	r.log.adopt(parsed.Redact(redaction))
+	r.log.adopt(parsed.Redact(r.classify(parsed)))
 	r.logWarnings()
 	r.log.printf("\n%s", describe(parsed))
 

@@ -149,7 +149,8 @@ func (r *run) setUp(ctx context.Context, layOut layout) (*engine.Engine, error) 
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return engine.New(program, config)
+	r.driver, err = engine.New(program, config)
+	return r.driver, err
 }
 
 func (r *run) layOutResources(ctx context.Context, config *engine.Config) error {

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/plangate/plangate/handler/internal/engine"
-	"github.com/plangate/plangate/handler/internal/plan"
 	"github.com/plangate/plangate/handler/internal/protocol"
 )
 
@@ -17,14 +15,15 @@ const (
 	// The service keeps this much of an error. All of it is in the log.
 	maxError       = 4 << 10
 	maxChangeError = 512
-
-	stateTimeout = 5 * time.Minute
 )
 
 // untouched returns the result of a run that ends before the engine's apply.
 func (r *run) untouched(pulse *pulse, err error) *protocol.Result {
-	// The error may quote a secret that only the state can name.
-	if r.engine != nil && errors.As(err, new(*engine.Failure)) {
+	// The error may quote a secret that only the failed plan or the state can name.
+	if failure, ok := errors.AsType[*engine.Failure](err); ok && r.engine != nil {
+		if !r.readFailedPlan(pulse.interrupt) && failure.ReadData {
+			r.unscrubbable = failure
+		}
 		r.readState(pulse.interrupt)
 	}
 	result := &protocol.Result{Untouched: true}
@@ -42,35 +41,19 @@ func (r *run) conclude(ctx context.Context, pulse *pulse, err error) *protocol.R
 }
 
 func (r *run) fail(result *protocol.Result, pulse *pulse, err error) {
+	r.hideSensitiveVariables(r.state)
 	r.log.printf("Error: %v", err)
+	if failure, ok := errors.AsType[*engine.Failure](err); ok {
+		result.StateLock = r.log.clean(failure.StateLock)
+		// Only the state that an apply leaves has the marks of what it made and read.
+		if !result.Untouched && (r.state == nil || result.SavedState+result.KeptState != "") {
+			r.unscrubbable = failure
+		}
+	}
 	result.Outcome, result.Error = protocol.Failed, r.brief(err.Error(), maxError)
 	if pulse.canceled() {
 		result.Outcome = protocol.Canceled
 	}
-	if failure, ok := errors.AsType[*engine.Failure](err); ok {
-		result.StateLock = r.log.clean(failure.StateLock)
-	}
-}
-
-// readState learns the state's secrets, among them those that an apply has just made. It returns nil if it cannot.
-func (r *run) readState(interrupt context.Context) *engine.State {
-	defer r.logWarnings()
-	ctx, cancel := linger(interrupt)
-	defer cancel()
-	ctx, stop := context.WithTimeout(ctx, stateTimeout)
-	defer stop()
-	state, err := r.engine.State(ctx)
-	if err != nil {
-		r.log.printf("Warning: %v", err)
-		return nil
-	}
-	r.hideSecretsOf(state)
-	return state
-}
-
-func (r *run) hideSecretsOf(state *engine.State) {
-	tooShort := func(secret string) bool { return len(secret) < plan.MinSecretLength }
-	r.log.hide(slices.DeleteFunc(slices.Clone(state.Secrets), tooShort))
 }
 
 func (r *run) setChanges(result *protocol.Result, changes []protocol.ChangeResult) {
@@ -88,8 +71,11 @@ func (r *run) setChanges(result *protocol.Result, changes []protocol.ChangeResul
 	}
 }
 
-// brief scrubs before it cuts, since half a secret would no longer be found.
+// brief words a text for the service. It scrubs before it cuts, since half a secret would no longer be found.
 func (r *run) brief(text string, limit int) string {
+	if r.unscrubbable != nil {
+		text = r.unscrubbable.Omit(text)
+	}
 	if text = r.log.clean(text); len(text) <= limit {
 		return text
 	}
@@ -112,39 +98,36 @@ func (r *run) outputs(state *engine.State) map[string]map[string]protocol.Output
 		all[call.Key] = map[string]protocol.Output{}
 		for _, output := range call.Outputs {
 			// The state leaves out an output that is null.
-			all[call.Key][output.Name] = r.output(state.Outputs[output.RootName(call.Key)], output.Sensitive)
+			name := output.RootName(call.Key)
+			all[call.Key][output.Name] = r.output(state.Outputs[name], output.Sensitive || state.Sensitive[name])
 		}
 	}
 	return all
 }
 
+// output hides the whole of a value that holds a secret's text. What stands around that may derive from the secret too,
+// and a value with a hole in it would be taken for the real one.
 func (r *run) output(value any, sensitive bool) protocol.Output {
-	if sensitive {
+	if sensitive || r.holdsSecret(value) {
 		return protocol.Output{Sensitive: true}
 	}
-	return protocol.Output{Value: json.RawMessage(compactJSON(r.scrubValue(value)))}
+	return protocol.Output{Value: json.RawMessage(compactJSON(value))}
 }
 
-func (r *run) scrubValue(value any) any {
+func (r *run) holdsSecret(value any) bool {
 	switch value := value.(type) {
 	case string:
-		return r.log.clean(value)
+		return r.log.clean(value) != value
 	case json.Number:
-		if r.log.clean(value.String()) != value.String() {
-			return plan.Marker
-		}
+		return r.holdsSecret(value.String())
 	case []any:
-		scrubbed := make([]any, len(value))
-		for i, element := range value {
-			scrubbed[i] = r.scrubValue(element)
-		}
-		return scrubbed
+		return slices.ContainsFunc(value, r.holdsSecret)
 	case map[string]any:
-		scrubbed := make(map[string]any, len(value))
 		for key, element := range value {
-			scrubbed[r.log.clean(key)] = r.scrubValue(element)
+			if r.holdsSecret(key) || r.holdsSecret(element) {
+				return true
+			}
 		}
-		return scrubbed
 	}
-	return value
+	return false
 }

@@ -29,7 +29,7 @@ var (
 )
 
 // Run carries out the operation that environ names, and writes a log for people to out. Ending ctx cancels the
-// operation gracefully. Neither the log nor the error holds a secret.
+// operation gracefully. The log and the error are scrubbed of every secret that the run has learnt of.
 func Run(ctx context.Context, environ []string, out io.Writer) error {
 	s, err := readSettings(environ)
 	if err != nil {
@@ -59,8 +59,12 @@ type run struct {
 	source *source
 	// relay is set if the operation signs in to Azure with the CI's token.
 	relay *relay
-	// engine is set once it is initialised, and can therefore read the state.
-	engine *engine.Engine
+	// driver is the engine from the start. Engine is the same once it is initialised, and can therefore read the state.
+	driver, engine *engine.Engine
+	// state is set once it has been read, after an apply or a failure.
+	state *engine.State
+	// unscrubbable is a failure that may quote secrets whose marks are lost. The service is not told its words.
+	unscrubbable *engine.Failure
 	// granted lists the changes of the plan, once the service has granted it.
 	granted []engine.Change
 }

@@ -62,6 +62,9 @@ func (r *run) lint(ctx context.Context, driver *engine.Engine) ([]protocol.Findi
 
 // present logs the findings, and returns them as the service keeps them: errors first, scrubbed and bounded.
 func (r *run) present(findings []protocol.Finding) []protocol.Finding {
+	if len(findings) > 0 {
+		r.hideSensitiveVariables(nil)
+	}
 	for i := range findings {
 		findings[i] = r.source.locate(findings[i])
 	}

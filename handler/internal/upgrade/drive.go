@@ -120,7 +120,10 @@ func (s *Service) visit(ctx context.Context, r *record, index int) (*record, err
 			return false, err
 		}
 		if tx.Put(key, found); r.Status != before {
-			tx.Record(r.event(evidence.System(), "halted", found.Member))
+			// Its message may be a runner's, which stays out of the evidence.
+			halting := found.Member
+			halting.Message = ""
+			tx.Record(r.event(evidence.System(), "halted", halting))
 		}
 		return true, nil
 	})

@@ -172,7 +172,9 @@ func outputsCard(outputs operation.Outputs) any {
 			rows = append(rows, []any{ui.Code(strings.TrimPrefix(resource+"."+name, ".")), value})
 		}
 	}
-	return ui.If(len(rows) > 0, ui.Card("Outputs", nil, ui.Table([]string{"Output", "Value"}, rows, "")))
+	unclassified := ui.If(outputs.Unclassified, ui.Notice(ui.Warn, "Hidden until the next apply or empty plan",
+		"These were stored without the engine's marks. If one then shows as secret, rotate what it is made from."))
+	return ui.If(len(rows) > 0, ui.Card("Outputs", nil, unclassified, ui.Table([]string{"Output", "Value"}, rows, "")))
 }
 
 func (v *visit) detailsCard(d deployment.Deployment) ui.View {

@@ -1,0 +1,83 @@
+package runner
+
+import (
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/plangate/plangate/handler/internal/engine"
+	"github.com/plangate/plangate/handler/internal/plan"
+	"github.com/plangate/plangate/handler/internal/rootmodule"
+)
+
+const stateTimeout = 5 * time.Minute
+
+// classify notes which outputs of a generated root module the engine marks, and returns how to redact the plan.
+func (r *run) classify(p *plan.Plan) plan.Redaction {
+	redaction := plan.Redaction{Key: r.job.RedactionKey, Secrets: r.jobSecrets(), CheckData: r.checkData}
+	if r.source == nil {
+		p.ClassifyOutputs(rootmodule.MarkOutput)
+		redaction.Unseeded = rootmodule.IsPlainOutput
+	}
+	return redaction
+}
+
+// readFailedPlan learns the secrets in the plan that a failed run leaves, above all those of the data sources that it
+// has read. It reports whether there is such a plan.
+func (r *run) readFailedPlan(interrupt context.Context) bool {
+	if _, err := os.Stat(r.workspace.savedPlan()); err != nil {
+		return false
+	}
+	ctx, cancel := untilStateTimeout(interrupt)
+	defer cancel()
+	shown, err := r.engine.Show(ctx, r.workspace.savedPlan())
+	if err != nil {
+		return false
+	}
+	failed, err := plan.ReadFailed(shown.JSON)
+	if err != nil {
+		return false
+	}
+	r.log.adopt(failed.Redact(r.classify(failed)))
+	r.hideSensitiveVariables(shown.Prior)
+	return true
+}
+
+// readState learns the state's secrets, among them those that an apply has just made. It returns nil if it cannot.
+func (r *run) readState(interrupt context.Context) *engine.State {
+	defer r.logWarnings()
+	ctx, cancel := untilStateTimeout(interrupt)
+	defer cancel()
+	state, err := r.engine.State(ctx)
+	if err != nil {
+		r.log.printf("Warning: %v", err)
+		return nil
+	}
+	r.state = state
+	r.hideSecretsOf(state)
+	return state
+}
+
+func untilStateTimeout(interrupt context.Context) (context.Context, context.CancelFunc) {
+	lingering, cancel := linger(interrupt)
+	ctx, stop := context.WithTimeout(lingering, stateTimeout)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
+func (r *run) hideSecretsOf(state *engine.State) { r.hideMarked(state.Secrets) }
+
+// hideSensitiveVariables reads all the code, and so waits until there is an error or a finding.
+// The state may be nil.
+func (r *run) hideSensitiveVariables(state *engine.State) {
+	if r.driver != nil {
+		r.hideMarked(r.driver.SensitiveValues(state))
+	}
+}
+
+func (r *run) hideMarked(texts []string) {
+	r.log.hide(slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return len(text) < plan.MinSecretLength }))
+}
