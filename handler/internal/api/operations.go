@@ -25,7 +25,7 @@ type (
 		OfOperation
 		Body *operation.Ballot
 	}
-	breakGlassReview struct {
+	afterReview struct {
 		OfOperation
 		Body operation.AfterReview
 	}
@@ -70,8 +70,12 @@ func (r *Router) mountOperations() {
 	handle(r, at("POST "+one+"/release", "release-plan", "Let a plan through the gate before plan"),
 		numbered(operations.Release))
 	handle(r, at("POST "+one+"/break-glass-review", "review-break-glass", "Clear the flag of a break-glass apply"),
-		func(ctx context.Context, c access.Caller, in *breakGlassReview) (operation.Detail, error) {
+		func(ctx context.Context, c access.Caller, in *afterReview) (operation.Detail, error) {
 			return operations.ReviewBreakGlass(ctx, c, in.Name, in.Number, in.Body)
+		})
+	handle(r, at("POST "+one+"/violation-review", "review-violation", "Clear the mark of an apply's violation"),
+		func(ctx context.Context, c access.Caller, in *afterReview) (operation.Detail, error) {
+			return operations.ReviewViolation(ctx, c, in.Name, in.Number, in.Body)
 		})
 	handle(r, at("POST "+one+"/cancel", "cancel-operation", "Cancel an operation"),
 		numbered(operations.Cancel))

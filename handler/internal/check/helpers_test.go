@@ -65,12 +65,14 @@ func policyDir(tb testing.TB, source string) string {
 	return dir
 }
 
-// ourMessages and conftestMessages return each tool's findings in one form, sorted.
+// ourMessages and conftestMessages return each tool's findings in one form, sorted. conftest has no undecided ones.
 func ourMessages(tb testing.TB, output []byte) []string {
 	tb.Helper()
 	var messages []string
 	for _, finding := range decode(tb, output).Findings {
-		messages = append(messages, string(finding.Level)+": "+finding.Message)
+		if !finding.Undecided {
+			messages = append(messages, string(finding.Level)+": "+finding.Message)
+		}
 	}
 	slices.Sort(messages)
 	return messages

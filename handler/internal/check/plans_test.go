@@ -148,14 +148,13 @@ func TestAPolicySeesBigNumbersExactly(t *testing.T) {
 
 func TestNoSecretReachesAReportEvenIfAPolicyPrintsThePlan(t *testing.T) {
 	policy := policyDir(t, `deny contains json.marshal(input) if print(input)
-warn contains "a secret" if { walk(input, [_, v]); is_string(v); contains(v, "CANARY") }`)
+warn contains sprintf("found %s", [v]) if { walk(input, [_, v]); is_string(v); contains(v, "CANARY") }`)
 	eachEngine(t, plantest.Create, func(t *testing.T, planJSON []byte) {
 		require.Contains(t, string(planJSON), plantest.Canary)
 		for _, format := range []string{"text", "json", "markdown", "sarif"} {
 			r := run(t, planJSON, "--policy", policy, "--builtin", "--output", format, "-")
-			require.Contains(t, r.stdout, "administrator_login_password")
+			require.Contains(t, r.stdout, "depends on a secret")
 			assert.NotContains(t, r.stdout+r.stderr, plantest.Canary)
-			assert.NotContains(t, r.stdout, "a secret")
 		}
 	})
 }
@@ -168,7 +167,7 @@ func TestMarkingAValueSensitiveEvadesNothing(t *testing.T) {
 			"change": {"actions": ["create"], "after_sensitive": {"security_rule": `+mark+`}, "after": {"security_rule": [{
 				"access": "Allow", "direction": "Inbound", "protocol": "Tcp",
 				"source_address_prefix": "*", "destination_port_range": "22"}]}}}]}`))
-		assert.Equal(t, report.Review, r.Verdict, mark)
+		assert.Equal(t, report.Blocked, r.Verdict, mark)
 	}
 }
 

@@ -66,7 +66,7 @@ func planWithSecret(t *rapid.T) []byte {
 }
 
 func TestNoSecretSurvivesHoweverAPolicyPrintsIt(t *testing.T) {
-	// What a policy encodes, no later scrubbing of its messages could find: it must not have been in the input.
+	// What a policy encodes, no later scrubbing of its messages could find: they must not be made from it.
 	policy := policyDir(t, `texts contains text if {
 	walk(input, [path, value])
 	some text in array.concat(path, [value])
@@ -79,7 +79,7 @@ warn contains to_number(text) if some text in texts`)
 	rapid.Check(t, func(property *rapid.T) {
 		format := rapid.SampledFrom([]string{"text", "json", "markdown", "sarif"}).Draw(property, "format")
 		r := run(t, planWithSecret(property), "--policy", policy, "--output", format, "-")
-		require.Contains(property, r.stdout, "replace_paths", r.stderr)
+		require.Equal(property, 1, r.code, r.stderr)
 		require.NotContains(property, r.stdout+r.stderr, core)
 	})
 }

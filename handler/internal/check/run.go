@@ -75,6 +75,5 @@ func readPlan(source string, stdin io.Reader) (*plan.Plan, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	p.Redact(plan.Redaction{})
 	return p, nil
 }

@@ -29,6 +29,8 @@ type call struct {
 	amend func(*session, object) error
 	// show prints the answer for people, where neither a table nor a list of fields will do.
 	show func(*session, []byte) error
+	// warns is set if the answer lists faults of guardrails, which are printed as plangate check prints them.
+	warns bool
 	// judge returns the exit for an answer that can be bad news.
 	judge func(answer []byte) error
 	// run replaces the one request.

@@ -23,7 +23,7 @@ const exitCodes = `Exit codes of the commands that call the service:
   0    done
   1    refused, blocked by a guardrail, or failed
   2    the command line, a file or a value is unusable
-  3    a person has to look: a gate holds the apply, its plan changed, or there is drift
+  3    a person has to look: a gate holds the apply, its plan changed, or there is drift or a violation
   4    not signed in, or not allowed
   5    the outcome is unknown: no answer from the service, or the runner was lost
   130  interrupted; an operation that was started goes on`

@@ -151,6 +151,12 @@ func operationNoun() noun {
 			example: `--comment "The outage justified it"`,
 			flags:   []field{flag(aText, "comment", "`text` that says what you found")},
 		},
+		{
+			use: "review-violation DEPLOYMENT NUMBER", route: "POST " + oneOperation + "/violation-review",
+			short: "Clear the mark of an apply that left what a guardrail objects to", show: showStanding,
+			example: `--comment "It holds only test data"`,
+			flags:   []field{flag(aText, "comment", "`text` that says why it may stay")},
+		},
 	}}
 }
 

@@ -76,6 +76,9 @@ func verdict(op operation.Detail) error {
 	case operation.Unknown:
 		return exit(exitUnknown, "What %s applied is unknown.", op.Title())
 	}
+	if op.Violation != nil && op.Violation.ReviewedBy.ID == "" {
+		return exit(exitHeld, "%s was applied, and guardrails object to what it left.", op.Title())
+	}
 	if op.Drift.Found() {
 		return exit(exitHeld, "%s has drifted.", op.Deployment)
 	}

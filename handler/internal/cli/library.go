@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/report"
 	"github.com/plangate/plangate/handler/internal/rules"
 )
@@ -57,15 +58,11 @@ func guardrailNouns() []noun {
 	version := flag(aNumber, "version", "the `version` that judges")
 	create := k.create(`--level block --environments prod --parameters '{"prefix": "acme-"}'`).amended(addFiles)
 	create.use, create.short = create.use+" DIR", "Create a guardrail from a directory of Rego, once its tests pass"
+	create.warns = true
 	backtest := k.update("--version 4", version).amended(spellOutCleared)
 	backtest.use, backtest.route = "backtest GUARDRAIL", "POST "+k.one()+"/backtest"
 	backtest.short, backtest.long = "List the deployments that a change would block or free", "It changes nothing."
-	backtest.show = func(s *session, answer []byte) error {
-		const columns = "deployment operation before after"
-		s.line("Plans judged: %s", cell(lookup(answer, "judged")))
-		return s.printTables(answer, part{"Newly blocked", "newly_blocked", columns}, part{"Freed", "freed", columns},
-			part{"Other changes", "other", columns})
-	}
+	backtest.show = showBacktest
 	update := k.update("--level advise\n--version 4", version).amended(spellOutCleared)
 	versions := k.one() + "/versions"
 	return []noun{{
@@ -83,9 +80,28 @@ func guardrailNouns() []noun {
 			{
 				use: "add GUARDRAIL DIR", route: "POST " + versions, short: "Upload a directory as a new version",
 				example: "--activate", amend: addFiles, flags: []field{flag(aSwitch, "activate", "let it judge at once")},
+				columns: "guardrail version tests=tests_passed digest", warns: true,
 			},
 		},
 	}}
+}
+
+func showBacktest(s *session, answer []byte) error {
+	var result operation.Backtest
+	if err := json.Unmarshal(answer, &result); err != nil {
+		return fmt.Errorf("reading the back-test: %w", err)
+	}
+	const columns = "deployment operation before after"
+	s.line("Plans judged: %d", result.Judged)
+	err := s.printTables(answer, part{"Newly blocked", "newly_blocked", columns}, part{"Freed", "freed", columns},
+		part{"Other changes", "other", columns})
+	if len(result.CannotTell) > 0 {
+		s.line("")
+	}
+	section(s, yellow, "Plans whose verdict may differ", result.CannotTell, func(e operation.Effect) string {
+		return fmt.Sprintf("%s #%d: %s", e.Deployment, e.Operation, e.CannotTell[0].Message)
+	})
+	return err
 }
 
 // spellOutCleared names the settings that a flag or a file has emptied, since the service keeps what is left out.
@@ -135,13 +151,16 @@ func reportNoun() noun {
 	return noun{name: "report", short: "Judge a plan from any CI by the tenant's guardrails", calls: []call{
 		{
 			use: "submit FILE", route: "POST /plans", short: "Judge the output of show -json; - is standard input",
-			example: "--environment prod", run: submitPlan, show: showReport, judge: unlessBlocked,
+			example: "--environment prod", run: submitPlan, show: showReport, judge: unlessBlocked, warns: true,
 			flags: []field{
 				flag(aText, "environment", "include the guardrails of this `environment`").query(),
 				flag(aText, "deployment", "include the guardrails and waivers of this `deployment`").query(),
 			},
 		},
-		{use: "show ID", route: "GET /plans/{ID}", short: "Show the report of a submitted plan", show: showReport},
+		{
+			use: "show ID", route: "GET /plans/{ID}", short: "Show the report of a submitted plan", show: showReport,
+			warns: true,
+		},
 	}}
 }
 

@@ -15,6 +15,8 @@ func nextStep(op operation.Detail) string {
 		return "an approver runs: " + forApprover(op)
 	case !op.Status.Ended():
 		return "plangate operation follow " + reference(op)
+	case op.Violation != nil && op.Violation.ReviewedBy.ID == "":
+		return "mend what was found, then: plangate plan " + op.Deployment
 	case op.Status == operation.Applied && !op.Destroy, countsAsApplied(op):
 		return "plangate deployment outputs " + op.Deployment
 	case op.Status == operation.Failed && op.StateLock != "":

@@ -100,6 +100,8 @@ func itself(text string) string { return text }
 
 func sentence(c plan.Change) string { return c.Sentence }
 
+func message(n report.Note) string { return n.Message }
+
 func finding(f rules.Finding) string {
 	text := f.Guardrail + ": " + f.Message
 	if !strings.Contains(f.Message, f.Address) {
@@ -124,13 +126,16 @@ func (s *session) printPlan(op operation.Detail, p *operation.PlanDetail, shown 
 		s.styled(red, "This plan destroys everything in %s.", op.Deployment)
 		s.line("")
 	}
-	section(s, red, "What can hurt", p.Dangers, func(n report.Note) string { return n.Message })
+	section(s, red, "What can hurt", p.Dangers, message)
 	section(s, yellow, "Different from the plan that was to be applied", op.Plan.Differences,
 		func(d plan.Difference) string { return rootmodule.ShowOutput(d.Message, d.Address, p.Resources) })
 	section(s, red, "Blocking", p.Standing(rules.Block), finding)
 	section(s, yellow, "To acknowledge", p.Standing(rules.Review), finding)
 	waived := slices.DeleteFunc(slices.Clone(p.Findings), func(f rules.Finding) bool { return f.Waiver == nil })
 	section(s, bold, "Waived", waived, finding)
+	section(s, yellow, "Failed checks", p.FailedChecks, message)
+	section(s, yellow, "Provisioners", p.Provisioners, message)
+	section(s, yellow, "Read only during the apply", p.ReadsAtApply, message)
 	section(s, bold, "Advice", p.Standing(rules.Advise), finding)
 	section(s, yellow, "Changed outside Terraform", p.Drift, sentence)
 	section(s, yellow, "Data that may differ at the apply", p.Context.VolatileData, itself)
@@ -213,6 +218,10 @@ func (s *session) printStanding(op operation.Detail) {
 	section(s, bold, "Found in the code", op.Findings, func(f protocol.Finding) string {
 		return fmt.Sprintf("%s from %s at %s:%d: %s", f.Severity, f.Tool, cmp.Or(f.File, "."), f.Line, f.Message)
 	})
+	section(s, red, "Guardrails object to what was applied", op.Violations, finding)
+	if v := op.Violation; v != nil && v.ReviewedBy.ID != "" {
+		s.line("Reviewed by %s. %s", v.ReviewedBy.Name, v.Comment)
+	}
 	section(s, yellow, "Warnings", op.Warnings, itself)
 	if op.Review != nil {
 		for _, v := range op.Review.Votes {

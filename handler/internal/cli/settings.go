@@ -151,7 +151,7 @@ func preferPreset(s *session, body object) error {
 
 func channelNoun() noun {
 	k := collection{path: "/channels", argument: "CHANNEL", what: "a channel", shared: append(secretFlags(""),
-		flag(aList, "events", "`events`: approval_needed, blocked, failed, drifted, break_glass"),
+		flag(aList, "events", "`events`: approval_needed, blocked, failed, drifted, break_glass, violation"),
 		flag(aList, "environments", "only events in these `environments`"))}
 	create := k.create("--kind teams --events approval_needed,failed --secret url",
 		flag(aText, "kind", "`kind`: teams, slack or webhook")).then("channel test {CHANNEL}")

@@ -35,24 +35,25 @@ const (
 
 // Summary is a deployment without its content.
 type Summary struct {
-	Name              string    `json:"name"`
-	ID                string    `json:"id"`
-	Environment       string    `json:"environment"`
-	Owner             string    `json:"owner"`
-	Project           string    `json:"project"`
-	Description       string    `json:"description,omitempty"`
-	Status            Status    `json:"status" enum:"new,pending,applied,failed,unknown,destroyed" doc:"pending means that the current revision has not been applied."`
-	Revision          Revision  `json:"revision" doc:"Its number is the ETag, for If-Match."`
-	HasInfrastructure bool      `json:"has_infrastructure" doc:"True unless the state is known to be empty."`
-	Operations        int       `json:"operations" doc:"The number of the latest operation."`
-	Running           int       `json:"running,omitempty" doc:"The operation that holds the deployment's lock."`
-	LastApply         *Apply    `json:"last_apply,omitempty"`
-	Drift             *Drift    `json:"drift,omitempty" doc:"The latest check since the last apply."`
-	BreakGlass        []int     `json:"unreviewed_break_glass,omitempty" doc:"Break-glass applies that nobody has reviewed yet."`
-	Gated             []int     `json:"at_plan_gate,omitempty" doc:"Plans that wait for an approver to release them."`
-	UnderReview       int       `json:"under_review,omitempty" doc:"The operation with the latest plan of the current revision that has not been used or expired."`
-	CreatedAt         time.Time `json:"created_at"`
-	UpdatedAt         time.Time `json:"updated_at"`
+	Name              string      `json:"name"`
+	ID                string      `json:"id"`
+	Environment       string      `json:"environment"`
+	Owner             string      `json:"owner"`
+	Project           string      `json:"project"`
+	Description       string      `json:"description,omitempty"`
+	Status            Status      `json:"status" enum:"new,pending,applied,failed,unknown,destroyed" doc:"pending means that the current revision has not been applied."`
+	Revision          Revision    `json:"revision" doc:"Its number is the ETag, for If-Match."`
+	HasInfrastructure bool        `json:"has_infrastructure" doc:"True unless the state is known to be empty."`
+	Operations        int         `json:"operations" doc:"The number of the latest operation."`
+	Running           int         `json:"running,omitempty" doc:"The operation that holds the deployment's lock."`
+	LastApply         *Apply      `json:"last_apply,omitempty"`
+	Drift             *Drift      `json:"drift,omitempty" doc:"The latest check since the last apply."`
+	BreakGlass        []int       `json:"unreviewed_break_glass,omitempty" doc:"Break-glass applies that nobody has reviewed yet."`
+	Violations        []Violation `json:"violations,omitempty" doc:"Applies that left something which a guardrail objects to, until that is mended or reviewed."`
+	Gated             []int       `json:"at_plan_gate,omitempty" doc:"Plans that wait for an approver to release them."`
+	UnderReview       int         `json:"under_review,omitempty" doc:"The operation with the latest plan of the current revision that has not been used or expired."`
+	CreatedAt         time.Time   `json:"created_at"`
+	UpdatedAt         time.Time   `json:"updated_at"`
 }
 
 // ETag returns the edition that an edit may ask for with If-Match.

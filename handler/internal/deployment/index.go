@@ -38,7 +38,7 @@ func listingKey(name string) string { return store.Key(Noun, name) }
 func (r Record) listing() listing {
 	return listing{
 		ID: r.ID, Name: r.Name, Environment: r.Environment, Owner: r.Owner, Project: r.Project, Status: r.Status,
-		Drifted: r.Drift.Found(), Attention: r.UnderReview != 0 || len(r.BreakGlass) > 0 || len(r.Gated) > 0,
+		Drifted: r.Drift.Found(), Attention: r.UnderReview != 0 || len(r.BreakGlass)+len(r.Gated)+len(r.Violations) > 0,
 	}
 }
 
@@ -102,7 +102,7 @@ type Filter struct {
 	Environment string `query:"environment" maxLength:"63"`
 	Status      Status `query:"status" enum:"new,pending,applied,failed,unknown,destroyed"`
 	Drifted     bool   `query:"drifted" doc:"Only those whose latest check found changes made outside."`
-	Attention   bool   `query:"attention" doc:"Only those with a plan under review, one at the gate before plan, or an unreviewed break-glass apply."`
+	Attention   bool   `query:"attention" doc:"Only those with a plan under review, one at the gate before plan, a violation, or an unreviewed break-glass apply."`
 }
 
 func (f Filter) admits(caller access.Caller, l listing) bool {

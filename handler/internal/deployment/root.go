@@ -21,15 +21,9 @@ type Build struct {
 	// Source is set in place of Root for a repository deployment.
 	Source      *protocol.Source
 	Credentials protocol.Credentials
-	// SecretByChoice lists the secret inputs that their modules do not declare so.
-	SecretByChoice []Input
-
 	// Approved holds the remote modules that the Resources' versions were approved with.
 	Approved resolution.Resolution
 }
-
-// Input is one input of a Resource or, without an address, a variable of a root module.
-type Input struct{ Address, Name string }
 
 // Secrets lists every secret in the build, for redaction.
 func (b Build) Secrets() []string {
@@ -64,9 +58,6 @@ func (s *Service) Build(
 			}
 			delete(call.Inputs, name)
 			declared, _ := version.Variable(name)
-			if !declared.Sensitive && !declared.Ephemeral {
-				b.SecretByChoice = append(b.SecretByChoice, Input{Address: address(r.Key), Name: name})
-			}
 			call.Secrets[name] = rootmodule.SecretInput{Value: json.RawMessage(value.Reveal()), Ephemeral: declared.Ephemeral}
 		}
 		b.Root.Calls = append(b.Root.Calls, call)
@@ -178,13 +169,6 @@ func (b *Build) addSource(content Content, credentials map[string]connection.Cre
 	b.Source = &protocol.Source{
 		Archive: cmp.Or(c.Archive, c.Digest), Path: s.Path, VariableFiles: s.VariableFiles,
 		Variables: map[string]json.RawMessage{TagsVariable: tags}, Secrets: map[string]json.RawMessage{},
-	}
-	secrets := slices.AppendSeq(slices.Collect(maps.Keys(content.VariableSecrets)), maps.Keys(content.SharedSecrets))
-	slices.Sort(secrets)
-	for _, name := range secrets {
-		if declared, found := content.declared(name); found && !declared.Sensitive && !declared.Ephemeral {
-			b.SecretByChoice = append(b.SecretByChoice, Input{Name: name})
-		}
 	}
 	for name := range sorted(content.Connections) {
 		if !slices.Contains(content.ProviderAliases, name) {

@@ -20,9 +20,20 @@ type State struct {
 	// Secrets holds every string and number in a sensitive attribute, or in an output that is wholly sensitive.
 	Secrets []string
 
+	// Objects holds the resources and data sources by address, without the deposed ones.
+	Objects map[string]Object
+
 	addresses map[string]bool
-	// objects holds the attributes of resources and data sources by how code refers to them, whatever their module.
-	objects map[string][]map[string]any
+	// byReference holds the attributes of resources and data sources by how code refers to them, whatever their module.
+	byReference map[string][]map[string]any
+}
+
+// Object is a resource or a data source in the state.
+type Object struct {
+	Values map[string]any
+	// Marks has the shape of the values, and is true wherever they are sensitive.
+	Marks  any
+	IsData bool
 }
 
 // Has reports whether the state holds a managed object at address.
@@ -31,7 +42,7 @@ func (s *State) Has(address string) bool { return s.addresses[address] }
 func newState(shown *tfjson.State, handwritten bool) *State {
 	state := &State{
 		Outputs: map[string]any{}, Sensitive: map[string]bool{}, addresses: map[string]bool{},
-		objects: map[string][]map[string]any{},
+		Objects: map[string]Object{}, byReference: map[string][]map[string]any{},
 	}
 	if shown == nil || shown.Values == nil {
 		return state
@@ -66,10 +77,15 @@ func (s *State) addModule(module *tfjson.StateModule) {
 		} else {
 			name = "data." + name
 		}
-		s.objects[name] = append(s.objects[name], resource.AttributeValues)
+		s.byReference[name] = append(s.byReference[name], resource.AttributeValues)
 		var marks any
 		if json.Unmarshal(resource.SensitiveValues, &marks) == nil {
 			s.addMarked(resource.AttributeValues, marks)
+		}
+		if resource.DeposedKey == "" {
+			s.Objects[resource.Address] = Object{
+				Values: resource.AttributeValues, Marks: marks, IsData: resource.Mode == tfjson.DataResourceMode,
+			}
 		}
 	}
 	for _, child := range module.ChildModules {
@@ -80,7 +96,7 @@ func (s *State) addModule(module *tfjson.StateModule) {
 // appendAttribute appends the texts in the attribute to which a reference leads, given its names.
 func (s *State) appendAttribute(texts, names []string) []string {
 	for i, attribute := range names {
-		for _, object := range s.objects[strings.Join(names[:i], ".")] {
+		for _, object := range s.byReference[strings.Join(names[:i], ".")] {
 			texts = rootmodule.AppendTexts(texts, object[attribute])
 		}
 	}

@@ -2,6 +2,7 @@ package guardrail
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 
@@ -12,18 +13,23 @@ import (
 	"github.com/plangate/plangate/handler/internal/rules/builtin"
 )
 
-// Case is a redacted plan to be judged, and whose it is.
+// Case is a plan to be judged, and whose it is.
 type Case struct {
-	Plan         *plan.Plan
+	// Plan holds the real values, unless it comes from a runner or from storage.
+	Plan *plan.Plan
+	// Redacted is as for [report.Request].
+	Redacted     *plan.Plan
 	Context      plan.Context
 	Subject      rules.Subject
 	DeploymentID string
 	// Findings are what the service has found by itself. They count for the verdict, and no waiver lifts them.
 	Findings []rules.Finding
-	// Hidden are findings about values that the plan's author chose to make secret. They count if one of the tenant's
-	// own guardrails judges the plan, since it may be looking for those values; the built-in ones allow for that.
-	Hidden []rules.Finding
+	// Runner is set for an operation's plan. It holds the judgement of each guardrail that needs the real values.
+	Runner *report.Judgement
 }
+
+var errNotJudged = errors.New("it was added or changed after the run had started, and the values that it needs " +
+	"are only on the runner. Plan again")
 
 // Judge judges a plan by the guardrails and waivers that are in force for it now. An error means that they could not
 // be read; a guardrail that cannot be compiled or evaluated blocks.
@@ -40,33 +46,40 @@ func (s *Service) judge(ctx context.Context, tenant string, all []Guardrail, c C
 	if err != nil {
 		return report.Report{}, err
 	}
-	request := report.Request{Plan: c.Plan, Context: c.Context, Subject: c.Subject, Waivers: waivers}
+	request := report.Request{Plan: c.Plan, Redacted: c.Redacted, Context: c.Context, Subject: c.Subject, Waivers: waivers}
 	own := slices.Clone(c.Findings)
-	var hidden []rules.Finding
-	for _, g := range all {
-		if g.Disabled || !g.Scope.covers(c.Subject.Environment, c.Subject.Deployment) {
-			continue
-		}
-		if !g.Builtin && g.Level != rules.Advise {
-			hidden = c.Hidden
-		}
+	for _, g := range inForce(all, c.Subject) {
 		ready, err := s.ready(ctx, tenant, g)
-		if _, broken := problem.As(err); broken {
+		switch _, broken := problem.As(err); {
+		case broken:
 			own = append(own, rules.Failure(g.Name, err))
-		} else if err != nil {
+		case err != nil:
 			return report.Report{}, err
-		} else {
+		case c.Runner == nil || !ready.Program.NeedsRealValues(c.Plan):
 			request.Guardrails = append(request.Guardrails, ready)
+		default:
+			judged, current := c.Runner.Of(ready)
+			if !current {
+				own = append(own, rules.Failure(g.Name, errNotJudged))
+			}
+			request.Judged.Add(judged)
 		}
 	}
 	r := report.Judge(ctx, request)
-	if len(own)+len(hidden) > 0 {
-		r.Findings = slices.Concat(own, r.Findings, hidden)
+	if len(own) > 0 {
+		r.Findings = append(own, r.Findings...)
 		slices.SortStableFunc(r.Findings, heaviestFirst)
 		r.Verdict = report.VerdictOf(r.Findings)
 	}
 	// A caller who hung up is no reason to record a plan as blocked.
 	return r, ctx.Err()
+}
+
+// inForce returns the guardrails that judge a subject's plans.
+func inForce(all []Guardrail, subject rules.Subject) []Guardrail {
+	return slices.DeleteFunc(slices.Clone(all), func(g Guardrail) bool {
+		return g.Disabled || !g.Scope.covers(subject.Environment, subject.Deployment)
+	})
 }
 
 func heaviestFirst(a, b rules.Finding) int {

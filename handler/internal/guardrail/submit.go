@@ -63,7 +63,7 @@ func (s *Service) Submit(
 	if c.Plan, err = (plan.Reading{Fixtures: true}).Read(body); err != nil {
 		return Submission{}, err
 	}
-	c.Plan.Redact(plan.Redaction{})
+
 	submission := Submission{ID: store.NewID(), SubmittedBy: caller.Actor(), ExpiresAt: s.ledger.Now().Add(s.retention)}
 	if submission.Report, err = s.Judge(ctx, caller.Tenant, c); err != nil {
 		return Submission{}, err

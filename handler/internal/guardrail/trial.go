@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/access"
+	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/report"
 	"github.com/plangate/plangate/handler/internal/rules"
 )
@@ -40,10 +41,14 @@ func (s *Service) Try(ctx context.Context, caller access.Caller, name string, se
 
 // Outcome is what a trial makes of one plan.
 type Outcome struct {
-	Before   report.Verdict  `json:"before" enum:"accepted,review,blocked"`
-	After    report.Verdict  `json:"after" enum:"accepted,review,blocked"`
-	Findings []rules.Finding `json:"findings,omitempty" doc:"The first of what the changed guardrail would find."`
+	Before     report.Verdict  `json:"before" enum:"accepted,review,blocked"`
+	After      report.Verdict  `json:"after" enum:"accepted,review,blocked"`
+	Findings   []rules.Finding `json:"findings,omitempty" doc:"The first of what the changed guardrail would find."`
+	CannotTell []rules.Finding `json:"cannot_tell,omitempty" doc:"The first values that the guardrail reads and that a stored plan has only redacted. Either verdict may then be wrong."`
 }
+
+// maxFindingsInTrial keeps the answer for a page of deployments small.
+const maxFindingsInTrial = 20
 
 // Run judges a plan without and with the change.
 func (t Trial) Run(ctx context.Context, c Case) (Outcome, error) {
@@ -52,6 +57,33 @@ func (t Trial) Run(ctx context.Context, c Case) (Outcome, error) {
 		return Outcome{}, err
 	}
 	after, err := t.service.judge(ctx, t.tenant, t.proposed, c)
+	if err != nil {
+		return Outcome{}, err
+	}
 	findings := slices.DeleteFunc(after.Findings, func(f rules.Finding) bool { return f.Guardrail != t.name })
-	return Outcome{Before: before.Verdict, After: after.Verdict, Findings: findings[:min(len(findings), 20)]}, err
+	hidden, err := t.cannotTell(ctx, c)
+	return Outcome{
+		Before: before.Verdict, After: after.Verdict,
+		Findings: findings[:min(len(findings), maxFindingsInTrial)], CannotTell: hidden[:min(len(hidden), maxFindingsInTrial)],
+	}, err
+}
+
+// cannotTell returns what the guardrail, as proposed or else as it is, misses in a redacted plan.
+func (t Trial) cannotTell(ctx context.Context, c Case) ([]rules.Finding, error) {
+	for _, g := range inForce(slices.Concat(t.proposed, t.current), c.Subject) {
+		if g.Name != t.name {
+			continue
+		}
+		ready, err := t.service.ready(ctx, t.tenant, g)
+		if _, broken := problem.As(err); broken {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if hidden := ready.CannotTell(ctx, c.Plan, c.Subject); len(hidden) > 0 {
+			return hidden, ctx.Err()
+		}
+	}
+	return nil, nil
 }

@@ -38,7 +38,7 @@ type Channel struct {
 
 // Filter says which messages a channel wants.
 type Filter struct {
-	Events       []Event  `json:"events" nullable:"false" enum:"approval_needed,blocked,failed,drifted,break_glass"`
+	Events       []Event  `json:"events" nullable:"false" enum:"approval_needed,blocked,failed,drifted,break_glass,violation"`
 	Environments []string `json:"environments,omitempty" maxItems:"200" doc:"Only these; all if absent."`
 }
 
@@ -96,12 +96,13 @@ type sealed struct {
 }
 
 func (f Filter) wants(m Message) bool {
-	return slices.Contains(f.Events, m.Event) &&
-		(len(f.Environments) == 0 || slices.Contains(f.Environments, m.Environment))
+	// Whoever asks to hear that a guardrail stopped a change must also hear that one came too late.
+	listed := slices.Contains(f.Events, m.Event) || m.Event == Violation && slices.Contains(f.Events, Blocked)
+	return listed && (len(f.Environments) == 0 || slices.Contains(f.Environments, m.Environment))
 }
 
 func (f Filter) check(faults *problem.Fields) {
-	const choices = "approval_needed, blocked, failed, drifted and break_glass"
+	const choices = "approval_needed, blocked, failed, drifted, break_glass and violation"
 	if len(f.Events) == 0 {
 		faults.Add("events", "name at least one of "+choices)
 	}

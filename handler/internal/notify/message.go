@@ -18,6 +18,7 @@ const (
 	OperationFailed Event = "failed"
 	Drifted         Event = "drifted"
 	BreakGlass      Event = "break_glass"
+	Violation       Event = "violation"
 
 	// testEvent is sent only by [Service.Test], whatever the channel's filter.
 	testEvent Event = "test"
@@ -25,7 +26,7 @@ const (
 
 var headlines = map[Event]string{
 	ApprovalNeeded: "Approval needed", Blocked: "Blocked", OperationFailed: "Failed", Drifted: "Drifted",
-	BreakGlass: "Break-glass used", testEvent: "Test",
+	BreakGlass: "Break-glass used", Violation: "Guardrail violated", testEvent: "Test",
 }
 
 func (e Event) valid() bool { return e != testEvent && headlines[e] != "" }

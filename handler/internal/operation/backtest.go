@@ -21,6 +21,7 @@ type Backtest struct {
 	NewlyBlocked []Effect `json:"newly_blocked" nullable:"false"`
 	Freed        []Effect `json:"freed" nullable:"false"`
 	Other        []Effect `json:"other" nullable:"false" doc:"Those that would start or cease to need review."`
+	CannotTell   []Effect `json:"cannot_tell" nullable:"false" doc:"Those whose stored plan has only redacted what the guardrail reads. They are in the other lists too, as far as that plan shows."`
 	NextCursor   string   `json:"next_cursor,omitempty"`
 }
 
@@ -43,15 +44,22 @@ func (s *Service) Backtest(
 	if err != nil {
 		return Backtest{}, err
 	}
-	result := Backtest{NewlyBlocked: []Effect{}, Freed: []Effect{}, Other: []Effect{}, NextCursor: page.NextCursor}
+	result := Backtest{
+		NewlyBlocked: []Effect{}, Freed: []Effect{}, Other: []Effect{}, CannotTell: []Effect{}, NextCursor: page.NextCursor,
+	}
 	for _, d := range page.Items {
 		effect, err := s.try(ctx, trial, d)
 		if problem.Code(err) == "no_plan" || problem.Is(err, problem.Gone) {
 			continue
 		}
-		switch result.Judged++; {
-		case err != nil:
+		if err != nil {
 			return Backtest{}, err
+		}
+		result.Judged++
+		if len(effect.CannotTell) > 0 {
+			result.CannotTell = append(result.CannotTell, effect)
+		}
+		switch {
 		case effect.Before == effect.After:
 		case effect.After == report.Blocked:
 			result.NewlyBlocked = append(result.NewlyBlocked, effect)
@@ -80,6 +88,7 @@ func (s *Service) try(ctx context.Context, trial guardrail.Trial, d deployment.R
 	if c.Plan, err = s.loadPlan(ctx, sub); err != nil {
 		return Effect{}, err
 	}
+	c.Redacted = c.Plan
 	outcome, err := trial.Run(ctx, c)
 	return Effect{Deployment: d.Name, Operation: sub.op.Number, Outcome: outcome}, err
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/problem"
 )
 
-// AfterReview is what someone says of a break-glass apply afterwards.
+// AfterReview is what someone says of an apply afterwards.
 type AfterReview struct {
 	Comment string `json:"comment" maxLength:"2000"`
 }

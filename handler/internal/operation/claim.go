@@ -49,6 +49,7 @@ func (s *Service) Claim(ctx context.Context, c Callback) (protocol.ClaimAnswer, 
 	sub, err := s.take(ctx, st, func(tx *deployment.Tx, op *record) error {
 		event, err := op.claim(st.run, key, tx.Now)
 		op.allowArchives(job.archives()...)
+		op.Bundles = job.guardrails.Bundles()
 		if tx.Record(event); err == nil && unusable != nil {
 			tx.Record(op.end(Failed, unusable.Error(), tx.Now))
 		}
@@ -83,6 +84,7 @@ func (s *Service) answerClaim(sub subject, k keys, m materials) (answer protocol
 		Source:       m.Source,
 		Download:     m.download,
 		Kept:         m.kept,
+		Guardrails:   m.guardrails,
 		ExpectState:  sub.deployment.ExpectsState(),
 		OwnStateKey:  state.Key(sub.deployment.Tenant, sub.deployment.ID),
 	}
@@ -115,6 +117,7 @@ type materials struct {
 	credentials map[string]connection.Credential
 	download    *protocol.Download
 	kept        resolution.Resolution
+	guardrails  protocol.Guardrails
 }
 
 func (s *Service) assemble(ctx context.Context, sub subject) (m materials, err error) {
@@ -135,7 +138,7 @@ func (s *Service) assemble(ctx context.Context, sub subject) (m materials, err e
 	return m, err
 }
 
-// equip adds what only a claim needs: where to get the engine, and what has been resolved before.
+// equip adds what only a claim needs: where to get the engine, the guardrails, and what has been resolved before.
 func (s *Service) equip(ctx context.Context, sub subject, m *materials) error {
 	tenant := sub.deployment.Tenant
 	settings, err := s.Tenants.Lookup(ctx, tenant)
@@ -144,6 +147,11 @@ func (s *Service) equip(ctx context.Context, sub subject, m *materials) error {
 	}
 	if reviewed, ok := settings.Reviewed(sub.op.Pins.Engine); ok {
 		m.download = &protocol.Download{Checksums: reviewed.Checksums, Mirror: reviewed.Mirror}
+	}
+	if sub.op.plans() {
+		if m.guardrails, err = s.Guardrails.ForRunner(ctx, tenant, sub.asCase().Subject); err != nil {
+			return err
+		}
 	}
 	m.kept = m.Approved
 	for _, digest := range slices.Compact(slices.Clone(sub.op.Kept)) {

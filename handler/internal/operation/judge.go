@@ -3,6 +3,7 @@ package operation
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/report"
 	"github.com/plangate/plangate/handler/internal/rootmodule"
+	"github.com/plangate/plangate/handler/internal/rules"
 )
 
 var sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -76,14 +78,15 @@ func (s *Service) judge(ctx context.Context, st step, submitted protocol.PlanRep
 	if err != nil {
 		return judgement{}, err
 	}
-	p, err := plan.Read(bytes.NewReader(submitted.Plan))
+	asSent, err := plan.Read(bytes.NewReader(submitted.Plan))
 	if refusal, ok := problem.As(err); ok {
 		refusal.Detail = plan.NewScrubber(m.Secrets()...).Scrub(refusal.Detail)
 	}
 	if err != nil {
 		return judgement{}, err
 	}
-	p.Redact(plan.Redaction{Key: st.keys.redaction(), Secrets: m.Secrets(), Unseeded: rootmodule.IsPlainOutput})
+	p, _ := asSent.Redacted(
+		plan.Redaction{Key: st.keys.redaction(), Secrets: m.Secrets(), Unseeded: rootmodule.IsPlainOutput})
 	j := judgement{content: m.content, context: withResolution(st.op.Context, submitted.Resolution)}
 	if j.resolution, err = s.saveResolution(ctx, st.subject, submitted.Resolution); err != nil {
 		return judgement{}, err
@@ -93,13 +96,14 @@ func (s *Service) judge(ctx context.Context, st step, submitted protocol.PlanRep
 		return judgement{}, err
 	}
 	c := st.asCase()
-	c.Plan, c.Context, c.Findings, c.Hidden = p, j.context, append(m.limits().Check(p), ofState...), obscured(p)
-	if len(m.SecretByChoice)+len(st.op.Replace) > 0 {
-		changes := p.Changes()
-		if err := st.op.requireReplaced(changes); err != nil {
+	c.Plan, c.Redacted, c.Context, c.Findings = asSent, p, j.context, append(m.limits().Check(p), ofState...)
+	if c.Runner, err = readJudgement(submitted.Judgement, plan.NewScrubber(m.Secrets()...)); err != nil {
+		return judgement{}, err
+	}
+	if len(st.op.Replace) > 0 {
+		if err := st.op.requireReplaced(p.Changes()); err != nil {
 			return judgement{}, err
 		}
-		c.Hidden = append(m.hidden(changes), c.Hidden...)
 	}
 	r, err := s.Guardrails.Judge(ctx, st.deployment.Tenant, c)
 	if err != nil {
@@ -124,6 +128,20 @@ func (s *Service) judge(ctx context.Context, st step, submitted protocol.PlanRep
 		}
 	}
 	return j, s.savePlan(ctx, st.subject, st.digest, p, r)
+}
+
+// readJudgement decodes what a runner's guardrails have found, which may be nothing.
+func readJudgement(sent json.RawMessage, scrubber *plan.Scrubber) (*report.Judgement, error) {
+	var judged report.Judgement
+	if len(sent) > 0 {
+		if err := decodeBody(sent, "judgement", &judged); err != nil {
+			return nil, err
+		}
+	}
+	for i, f := range judged.Findings {
+		judged.Findings[i].Message, judged.Findings[i].Waiver = scrubber.Scrub(f.Message), nil
+	}
+	return &judged, nil
 }
 
 // compare says how an apply's fresh plan departs from the one that was asked for.
@@ -208,15 +226,19 @@ func (s *Service) openReview(ctx context.Context, tx *deployment.Tx, op *record,
 // maxFindingsInEvidence keeps an entry within a row. The stored report has them all.
 const maxFindingsInEvidence = 50
 
-func (j judgement) evidence() any {
-	findings := slices.Clone(j.report.Findings[:min(len(j.report.Findings), maxFindingsInEvidence)])
+func findingsForEvidence(all []rules.Finding) []rules.Finding {
+	findings := slices.Clone(all[:min(len(all), maxFindingsInEvidence)])
 	for i := range findings {
 		findings[i].Message = clip(findings[i].Message, 500)
 	}
+	return findings
+}
+
+func (j judgement) evidence() any {
 	return map[string]any{
 		"fingerprint": j.plan.Fingerprint, "verdict": j.plan.Verdict, "summary": j.plan.Summary,
-		"guardrails": j.report.Guardrails, "findings": findings, "finding_count": len(j.report.Findings),
-		"resolution": j.resolution,
+		"guardrails": j.report.Guardrails, "findings": findingsForEvidence(j.report.Findings),
+		"finding_count": len(j.report.Findings), "resolution": j.resolution,
 	}
 }
 
@@ -225,4 +247,16 @@ func clip(text string, size int) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:size], "") + "…"
+}
+
+// requireReplaced refuses a plan that passes over an address that it was asked to replace. The engines do
+// that in silence.
+func (o *record) requireReplaced(changes []plan.Change) error {
+	for _, address := range o.Replace {
+		if !slices.ContainsFunc(changes, func(c plan.Change) bool { return c.Address == address }) {
+			return problem.New(problem.Invalid, "not_replaced",
+				"There is no object at %s to replace. Give its whole address, as an earlier plan shows it.", address)
+		}
+	}
+	return nil
 }

@@ -77,6 +77,7 @@ type Operation struct {
 	ReleasedBy  evidence.Actor    `json:"released_by,omitzero" doc:"Who let it through the gate before plan."`
 	CanceledBy  evidence.Actor    `json:"canceled_by,omitzero" doc:"Set as soon as someone asks; the runner may take a while to stop."`
 	BreakGlass  *BreakGlass       `json:"break_glass,omitempty"`
+	Violation   *Violation        `json:"violation,omitempty" doc:"Present if guardrails object to what the apply has left."`
 	Revision    int               `json:"revision"`
 	Pins        Pins              `json:"pins,omitzero"`
 	Run         dispatch.Run      `json:"run,omitzero"`

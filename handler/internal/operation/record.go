@@ -47,6 +47,8 @@ type record struct {
 	// Archives lists the commits and packages that its runner has been given or has brought. It may fetch, and name in
 	// its resolution, no others.
 	Archives []string `json:"archives,omitempty"`
+	// Bundles lists the guardrails' files that its runner may fetch.
+	Bundles []string `json:"bundles,omitempty"`
 	// Resolves is set if it is the resolution of a module version.
 	Resolves *versionResolution `json:"resolves,omitempty"`
 	// Told is the latest status that others have heard of.

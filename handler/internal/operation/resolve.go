@@ -48,7 +48,7 @@ func (s *Service) StartResolution(ctx context.Context, tenant string, job module
 // reportResolution tells the library how a version's resolution has ended.
 func (s *Service) reportResolution(ctx context.Context, sub subject) error {
 	op := sub.op
-	var result protocol.Result
+	var result storedResult
 	failure := cmp.Or(op.Message, "Its run is "+string(op.Status)+".")
 	if op.Status == Resolved {
 		var err error

@@ -8,6 +8,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/plan"
 	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/rules"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -17,6 +18,12 @@ const (
 	maxDiagnostic = 8 << 10
 )
 
+// storedResult is a runner's result, with what the service has made of it.
+type storedResult struct {
+	protocol.Result
+	Violations []rules.Finding `json:"violations,omitempty"`
+}
+
 // SubmitResult ends an operation with its runner's account. It also settles one that was given up as unknown.
 func (s *Service) SubmitResult(ctx context.Context, c Callback) error {
 	var result protocol.Result
@@ -25,7 +32,10 @@ func (s *Service) SubmitResult(ctx context.Context, c Callback) error {
 		return err
 	}
 	m, err := s.assemble(ctx, st.subject)
+	landed, unreadable := readJudgement(result.Landed, plan.NewScrubber(m.Secrets()...))
 	switch {
+	case unreadable != nil:
+		return unreadable
 	case IsRefusal(err):
 		// A connection is gone, so its secret cannot be looked for. The outcome matters more than its wording.
 		result = withoutText(result)
@@ -41,13 +51,19 @@ func (s *Service) SubmitResult(ctx context.Context, c Callback) error {
 	if _, err := trial.finish(result, st.digest, s.Ledger.Now()); err != nil {
 		return err
 	}
-	if err := store.SaveBlob(ctx, s.Blobs, st.blob(st.digest, resultBlob), result); err != nil {
+	result.Landed = nil
+	stored := storedResult{Result: result}
+	if stored.Violations, err = s.violations(ctx, st.subject, *landed); err != nil {
+		return err
+	}
+	if err := store.SaveBlob(ctx, s.Blobs, st.blob(st.digest, resultBlob), stored); err != nil {
 		return err
 	}
 	sub, err := s.take(ctx, st, func(tx *deployment.Tx, op *record) error {
 		event, err := op.finish(result, st.digest, tx.Now)
 		tx.Record(event)
 		tx.Deployment.EndApply(op.Number, op.Status == Applied, result.Managed)
+		noteViolations(tx, op, stored)
 		// Once a newer provider may have written the state, there is no going back.
 		if result.Untouched && op.Replaced != "" && tx.Deployment.LastApply.Operation == op.Number {
 			tx.Deployment.AppliedResolution = op.Replaced
@@ -117,6 +133,6 @@ func withoutText(result protocol.Result) protocol.Result {
 	return protocol.Result{Outcome: result.Outcome, Untouched: result.Untouched, Managed: result.Managed}
 }
 
-func (s *Service) loadResult(ctx context.Context, sub subject) (protocol.Result, error) {
-	return store.LoadBlob[protocol.Result](ctx, s.Blobs, sub.blob(sub.op.ResultBlob, resultBlob))
+func (s *Service) loadResult(ctx context.Context, sub subject) (storedResult, error) {
+	return store.LoadBlob[storedResult](ctx, s.Blobs, sub.blob(sub.op.ResultBlob, resultBlob))
 }

@@ -46,6 +46,9 @@ func (s *Service) Archive(ctx context.Context, c Callback, sum string) ([]byte, 
 	if slices.Contains(from.op.Archives, sum) {
 		return s.Artifacts.Package(ctx, tenant, sum)
 	}
+	if slices.Contains(from.op.Bundles, sum) {
+		return s.Guardrails.Bundle(ctx, tenant, sum)
+	}
 	content, err := s.Records.Content(ctx, from.deployment, from.op.Content)
 	if err != nil {
 		return nil, err

@@ -110,6 +110,11 @@ func (n News) messages() []notify.Message {
 	if n.BreakGlass != nil {
 		add(notify.BreakGlass, "is a break-glass apply", n.RequestedBy.Name+": "+n.BreakGlass.Reason)
 	}
+	if len(n.Violations) > 0 {
+		first := n.Violations[0]
+		add(notify.Violation, "has left what a guardrail objects to",
+			fmt.Sprintf("%s. %s: %s", plural(len(n.Violations), false, "finding"), first.Guardrail, first.Message))
+	}
 	switch {
 	case n.Drift.Found():
 		add(notify.Drifted, "found drift", plural(n.Drift.Outside, false, "object")+" changed outside Terraform.")

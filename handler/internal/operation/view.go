@@ -12,6 +12,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/report"
 	"github.com/plangate/plangate/handler/internal/resolution"
+	"github.com/plangate/plangate/handler/internal/rules"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -23,6 +24,7 @@ type Detail struct {
 	Review     *Review                 `json:"review,omitempty" doc:"Present once it has a plan that is, or was, up for approval."`
 	Changes    []protocol.ChangeResult `json:"changes,omitempty" doc:"For an apply that ran: what finished, failed and never started."`
 	Findings   []protocol.Finding      `json:"findings,omitempty" doc:"For a validation."`
+	Violations []rules.Finding         `json:"violations,omitempty" doc:"For an apply: what guardrails object to in the values that it made known."`
 
 	// reported is true if the message is the runner's.
 	reported bool
@@ -140,6 +142,7 @@ func (s *Service) detail(ctx context.Context, sub subject) (Detail, error) {
 			return Detail{}, err
 		}
 		detail.Changes, detail.Findings, detail.reported = result.Changes, result.Findings, result.Error != ""
+		detail.Violations = result.Violations
 	}
 	if op.Status == Queued {
 		detail.WaitingFor = fmt.Sprintf("the runner %q to start", op.Target.Runner.Name)

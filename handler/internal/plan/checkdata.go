@@ -22,11 +22,11 @@ func (p *Plan) checkData() map[string]bool {
 	return blocks
 }
 
-// listCheckData returns the addresses in a fixed order, so that equal plans stay equal.
-func listCheckData(addresses []string) []any {
+// sortedList returns the texts in a fixed order, so that equal plans stay equal.
+func sortedList(texts []string) []any {
 	var list []any
-	for _, address := range slices.Compact(slices.Sorted(slices.Values(addresses))) {
-		list = append(list, address)
+	for _, text := range slices.Compact(slices.Sorted(slices.Values(texts))) {
+		list = append(list, text)
 	}
 	return list
 }

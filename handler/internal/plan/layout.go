@@ -132,6 +132,7 @@ func newPlanLayout() *layout {
 		with(record().with(addressLayout, "resource").with(pathLayout, "attribute"), "relevant_attributes").
 		with(check, "checks").
 		with(newConfigurationLayout(), "configuration").
+		with(named(named(fixedLayout)), CodeMember).
 		with(record().
 			with(entry().with(fixedLayout, "digest"), "data_sources").
 			with(addressLayout, checkDataMember).

@@ -71,7 +71,7 @@ func (p *Plan) Redact(how Redaction) *Scrubber {
 			"changed_secrets": r.findChangedSecrets(p.doc, redacted),
 		}
 		if len(how.CheckData) > 0 {
-			record[checkDataMember] = listCheckData(how.CheckData)
+			record[checkDataMember] = sortedList(how.CheckData)
 		}
 		redacted[recordMember] = record
 	}

@@ -116,6 +116,8 @@ type Job struct {
 	Download *Download `json:"download,omitempty"`
 	// StateLock is the id of the lock that an [Unlock] job removes.
 	StateLock string `json:"state_lock,omitempty"`
+	// Guardrails are those of a job that plans.
+	Guardrails Guardrails `json:"guardrails,omitzero"`
 	// RedactionKey is the deployment's key for the digests that stand in for secrets.
 	RedactionKey []byte `json:"redaction_key"`
 	// Deadline is when the service stops waiting for the plan. It does not limit a granted apply.
@@ -188,6 +190,8 @@ type PlanReport struct {
 	Plan json.RawMessage `json:"plan"`
 	// SavedPlan is the SHA-256, in hex, of the saved plan file, which stays on the runner.
 	SavedPlan string `json:"saved_plan"`
+	// Judgement is what the guardrails that need the real values say of the plan, as a report.Judgement.
+	Judgement json.RawMessage `json:"judgement,omitempty"`
 	// Resolution is what the plan was made with.
 	Resolution resolution.Resolution `json:"resolution,omitzero"`
 	// Unchanged is what an apply would report, if the plan changes nothing.
@@ -256,6 +260,8 @@ type Result struct {
 	Changes []ChangeResult `json:"changes,omitempty"`
 	// Outputs holds the outputs after a successful apply, by Resource key and name. A [Source] has the key "".
 	Outputs map[string]map[string]Output `json:"outputs,omitempty"`
+	// Landed is what the guardrails say of the values that an apply has left, as a report.Judgement.
+	Landed json.RawMessage `json:"landed,omitempty"`
 	// Managed is how many managed objects the state holds after an apply; nil if that could not be read.
 	Managed *int `json:"managed,omitempty"`
 	// StateLock is the id of the lock that kept the engine from the state, if one did.

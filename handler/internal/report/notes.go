@@ -9,7 +9,7 @@ import (
 
 // Note is one thing that a plan does or found, in plain words.
 type Note struct {
-	Action  string `json:"action" enum:"create,update,replace,delete,forget,import,move,invoke,output,defer"`
+	Action  string `json:"action" enum:"create,update,replace,delete,forget,import,move,invoke,output,defer,check,read,provision"`
 	Address string `json:"address"`
 	Message string `json:"message"`
 }
@@ -19,7 +19,27 @@ var dangerous = []string{string(plan.Delete), string(plan.Replace), string(plan.
 
 var outputVerbs = map[plan.Action]string{plan.Create: "adds", plan.Update: "changes", plan.Delete: "removes"}
 
-func describe(p *plan.Plan, summary plan.Summary) (dangers, drift, others []Note) {
+// describe returns all of a report that no guardrail decides, given a redacted plan.
+func describe(p *plan.Plan, made plan.Context) Report {
+	r := Report{
+		Summary: p.Summary(), Fingerprint: p.Fingerprint(made),
+		FailedChecks: remarkNotes("check", p.FailedChecks()),
+		ReadsAtApply: remarkNotes("read", p.ReadsAtApply()),
+		Provisioners: remarkNotes("provision", p.Provisioners()),
+	}
+	r.Dangers, r.Drift, r.Changes = sortNotes(p, r.Summary)
+	return r
+}
+
+func remarkNotes(action string, remarks []plan.Remark) []Note {
+	notes := make([]Note, len(remarks))
+	for i, remark := range remarks {
+		notes[i] = Note{action, remark.Address, remark.Sentence}
+	}
+	return notes
+}
+
+func sortNotes(p *plan.Plan, summary plan.Summary) (dangers, drift, others []Note) {
 	dangers, drift, others = []Note{}, []Note{}, []Note{}
 	for _, note := range changeNotes(p, summary) {
 		if slices.Contains(dangerous, note.Action) {

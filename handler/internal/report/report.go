@@ -3,7 +3,6 @@ package report
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"sync"
 
@@ -24,64 +23,71 @@ const (
 
 // Report is the judgement of one plan. None of its lists is nil.
 type Report struct {
-	Verdict     Verdict         `json:"verdict" enum:"accepted,review,blocked"`
-	Summary     plan.Summary    `json:"summary"`
-	Findings    []rules.Finding `json:"findings" doc:"The heaviest first. A waived one stays, with its waiver."`
-	Fingerprint string          `json:"fingerprint"`
-	Dangers     []Note          `json:"dangers" doc:"What is destroyed, abandoned or run, in plain words."`
-	Drift       []Note          `json:"drift" doc:"What was changed outside Terraform."`
-	Changes     []Note          `json:"changes" doc:"The other changes, except plain creations."`
-	Guardrails  []Evaluated     `json:"guardrails" doc:"The guardrails that judged the plan."`
-	Warnings    []string        `json:"warnings" doc:"What looks wrong in the guardrails themselves."`
-}
-
-// Evaluated records a guardrail as it judged a plan.
-type Evaluated struct {
-	Name       string          `json:"name"`
-	Version    string          `json:"version"`
-	Level      rules.Level     `json:"level" enum:"block,review,advise"`
-	Parameters json.RawMessage `json:"parameters,omitempty"`
+	Verdict      Verdict         `json:"verdict" enum:"accepted,review,blocked"`
+	Summary      plan.Summary    `json:"summary"`
+	Findings     []rules.Finding `json:"findings" doc:"The heaviest first. A waived one stays, with its waiver."`
+	Fingerprint  string          `json:"fingerprint"`
+	Dangers      []Note          `json:"dangers" doc:"What is destroyed, abandoned or run, in plain words."`
+	Drift        []Note          `json:"drift" doc:"What was changed outside Terraform."`
+	Changes      []Note          `json:"changes" doc:"The other changes, except plain creations."`
+	FailedChecks []Note          `json:"failed_checks,omitzero" doc:"The assertions of the code that do not hold. They stop nothing."`
+	ReadsAtApply []Note          `json:"reads_at_apply,omitzero" doc:"The data sources that are read only during the apply."`
+	Provisioners []Note          `json:"provisioners,omitzero" doc:"The provisioners that the apply runs."`
+	Guardrails   []Evaluated     `json:"guardrails" doc:"The guardrails that judged the plan."`
+	Warnings     []string        `json:"warnings" doc:"What looks wrong in the guardrails themselves."`
 }
 
 // Request is a plan and all that decides its verdict.
 type Request struct {
-	// Plan is already redacted.
-	Plan       *plan.Plan
+	// Plan holds the real values, if the caller has them. Nothing of the report shows a secret of it.
+	Plan *plan.Plan
+	// Redacted is the plan as [plan.Plan.Redacted] returns it. If it is nil, the plan is redacted without a key.
+	Redacted   *plan.Plan
 	Context    plan.Context
 	Subject    rules.Subject
 	Guardrails []rules.Guardrail
 	// Waivers holds only those in force. Their addresses are patterns, as for [plan.MatchAddress].
 	Waivers []rules.Waiver
+	// Judged holds what other guardrails have found elsewhere.
+	Judged Judgement
 }
 
 // Judge evaluates the guardrails and describes the plan. It cannot fail: a guardrail that does blocks the plan.
 func Judge(ctx context.Context, request Request) Report {
+	redacted := sync.OnceValue(func() *plan.Plan {
+		if request.Redacted != nil {
+			return request.Redacted
+		}
+		p, _ := request.Plan.Redacted(plan.Redaction{})
+		return p
+	})
 	var report Report
 	var describing sync.WaitGroup
-	describing.Go(func() {
-		report.Summary = request.Plan.Summary()
-		report.Fingerprint = request.Plan.Fingerprint(request.Context)
-		report.Dangers, report.Drift, report.Changes = describe(request.Plan, report.Summary)
-	})
-	outcome := rules.Run(ctx, request.Plan.Document(), request.Subject, request.Guardrails)
+	describing.Go(func() { report = describe(redacted(), request.Context) })
+	outcome := rules.Judge(ctx, request.Plan, redacted, request.Subject, request.Guardrails)
 	describing.Wait()
 
-	report.Findings = outcome.Findings
-	for i := range report.Findings {
-		finding := &report.Findings[i]
-		finding.Message = plan.WithoutDigests(finding.Message)
-		finding.Waiver = waiverOf(*finding, request.Waivers)
+	all := Judgement{Guardrails: []Evaluated{}, Findings: []rules.Finding{}, Warnings: []string{}}
+	all.Add(NewJudgement(request.Guardrails, outcome))
+	all.Add(request.Judged)
+	if request.Redacted == nil && slices.ContainsFunc(request.Guardrails, func(g rules.Guardrail) bool {
+		return g.Program.NeedsRealValues(request.Plan)
+	}) {
+		all.Warnings = append(all.Warnings, "this plan was redacted before, so guardrails cannot see all that they read. "+
+			"Judge the output of show -json instead.")
 	}
+	report.Guardrails, report.Findings, report.Warnings = all.Guardrails, all.Findings, all.Warnings
+	slices.SortFunc(report.Findings, rules.CompareFindings)
+	Waive(report.Findings, request.Waivers)
 	report.Verdict = VerdictOf(report.Findings)
-	report.Warnings = append([]string{}, outcome.Warnings...)
-	report.Guardrails = make([]Evaluated, len(request.Guardrails))
-	for i, g := range request.Guardrails {
-		report.Guardrails[i] = Evaluated{Name: g.Name, Version: g.Version, Level: g.Level}
-		if json.Valid(g.Parameters) {
-			report.Guardrails[i].Parameters = g.Parameters
-		}
-	}
 	return report
+}
+
+// Waive marks the findings that a waiver lifts.
+func Waive(findings []rules.Finding, waivers []rules.Waiver) {
+	for i, finding := range findings {
+		findings[i].Waiver = waiverOf(finding, waivers)
+	}
 }
 
 // VerdictOf returns the verdict that findings lead to. Waived ones do not count.

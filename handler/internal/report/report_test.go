@@ -84,7 +84,8 @@ func TestAReportCoversItsContextAndHasNoNulls(t *testing.T) {
 	assert.JSONEq(t, fmt.Sprintf(`{
 		"verdict": "accepted",
 		"summary": {"create": 0, "update": 0, "replace": 0, "delete": 0, "import": 0, "move": 0, "forget": 0},
-		"findings": [], "fingerprint": %q, "dangers": [], "drift": [], "changes": [], "guardrails": [], "warnings": []
+		"findings": [], "fingerprint": %q, "dangers": [], "drift": [], "changes": [], "guardrails": [], "warnings": [],
+		"failed_checks": [], "reads_at_apply": [], "provisioners": []
 	}`, quiet.Plan.Fingerprint(quiet.Context)), write(t, report.JSON, report.Judge(t.Context(), quiet), report.Options{}))
 }
 

@@ -14,6 +14,9 @@ type object = map[string]any
 
 var sarifLevels = map[rules.Level]string{rules.Block: "error", rules.Review: "warning", rules.Advise: "note"}
 
+// failedCheckRule has a slash, so that no guardrail can have its name.
+const failedCheckRule = "terraform/failed-check"
+
 func toSARIF(r Report, source string) object {
 	descriptors := []object{}
 	for _, g := range r.Guardrails {
@@ -28,6 +31,16 @@ func toSARIF(r Report, source string) object {
 	results := []object{}
 	for _, finding := range r.Findings {
 		results = append(results, sarifResult(finding, uri))
+	}
+	for _, check := range r.FailedChecks {
+		results = append(results, sarifResult(rules.Finding{
+			ID: check.Address, Guardrail: failedCheckRule, Level: rules.Advise, Address: check.Address, Message: check.Message,
+		}, uri))
+	}
+	if len(r.FailedChecks) > 0 {
+		descriptors = append(descriptors, object{
+			"id": failedCheckRule, "shortDescription": object{"text": "An assertion of the code does not hold"},
+		})
 	}
 	notifications := []object{}
 	for _, warning := range r.Warnings {

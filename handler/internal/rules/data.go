@@ -90,24 +90,3 @@ type dataRead struct {
 	path     []string
 	location *ast.Location
 }
-
-// missingData warns of reads that can find nothing: a forgotten data file, or a misspelt helper. A key that is absent
-// below the top of a data file may be optional, and is left alone.
-func missingData(data map[string]any, compiler *ast.Compiler, reads []dataRead) []string {
-	var warnings []string
-	seen := map[string]bool{}
-	for _, read := range reads {
-		name := read.ref.String()
-		if len(read.path) == 0 || read.path[0] == "conftest" || seen[name] {
-			continue
-		}
-		seen[name] = true
-		_, inData := data[read.path[0]]
-		if !inData && len(compiler.GetRulesDynamicWithOpts(read.ref, ast.RulesOptions{})) == 0 {
-			warnings = append(warnings, fmt.Sprintf(
-				"%s reads %s, which no file of the bundle defines. Rules that depend on it may never fire.",
-				place(read.location), name))
-		}
-	}
-	return warnings
-}

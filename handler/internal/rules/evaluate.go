@@ -33,10 +33,14 @@ type Outcome struct {
 	Warnings []string
 }
 
-// Run judges a plan document, which it only reads. It cannot fail: a guardrail that errors or passes a limit yields
-// one blocking finding marked Failed, whatever its level.
+// Run is [Judge] for a caller who may see the plan's secrets: the findings are worded as the rules word them, and none
+// is undecided. It only reads the document.
 func Run(ctx context.Context, document map[string]any, subject Subject, guardrails []Guardrail) Outcome {
 	in := newInputs(document, subject)
+	return runEach(guardrails, func(g Guardrail) (Outcome, error) { return g.run(ctx, in, g.Program.checks) })
+}
+
+func runEach(guardrails []Guardrail, run func(Guardrail) (Outcome, error)) Outcome {
 	outcomes := make([]Outcome, len(guardrails))
 	// More guardrails at once than processors would only take more memory.
 	slots := make(chan struct{}, runtime.GOMAXPROCS(0))
@@ -45,7 +49,11 @@ func Run(ctx context.Context, document map[string]any, subject Subject, guardrai
 		slots <- struct{}{}
 		running.Go(func() {
 			defer func() { <-slots }()
-			outcome, err := guardrail.run(ctx, in)
+			var outcome Outcome
+			err := guardrail.validate()
+			if err == nil {
+				outcome, err = run(guardrail)
+			}
 			if err != nil {
 				outcome = Outcome{Findings: []Finding{Failure(guardrail.Name, err)}}
 			}
@@ -62,18 +70,22 @@ func Run(ctx context.Context, document map[string]any, subject Subject, guardrai
 		all.Findings = append(all.Findings, outcome.Findings...)
 		all.Warnings = append(all.Warnings, outcome.Warnings...)
 	}
-	slices.SortFunc(all.Findings, compareFindings)
+	slices.SortFunc(all.Findings, CompareFindings)
 	return all
 }
 
-func (g Guardrail) run(ctx context.Context, in *inputs) (Outcome, error) {
+func (g Guardrail) validate() error {
 	if g.Program == nil {
-		return Outcome{}, errors.New("it has no compiled policy")
+		return errors.New("it has no compiled policy")
 	}
 	if !g.Level.Valid() {
-		return Outcome{}, fmt.Errorf("its level %q is not block, review or advise", g.Level)
+		return fmt.Errorf("its level %q is not block, review or advise", g.Level)
 	}
-	shares := g.Program.shares()
+	return nil
+}
+
+func (g Guardrail) run(ctx context.Context, in *inputs, checks []check) (Outcome, error) {
+	shares := share(checks)
 	outcomes, errs := make([]Outcome, len(shares)), make([]error, len(shares))
 	var running sync.WaitGroup
 	for i, checks := range shares {
@@ -85,7 +97,7 @@ func (g Guardrail) run(ctx context.Context, in *inputs) (Outcome, error) {
 	}
 	running.Wait()
 
-	all := Outcome{Warnings: append(g.Program.Warnings(), bounded(g.Program.usage.redactedReads(in.redactions))...)}
+	all := Outcome{Warnings: g.Program.Warnings()}
 	var skipped []string
 	for _, outcome := range outcomes {
 		all.Findings = append(all.Findings, outcome.Findings...)
@@ -95,11 +107,11 @@ func (g Guardrail) run(ctx context.Context, in *inputs) (Outcome, error) {
 	return all, cmp.Or(errs...)
 }
 
-// shares divides a large library's checks among processors. Each share computes the helpers again, so they are few.
-func (p *Program) shares() [][]check {
+// share divides a large library's checks among processors. Each share computes the helpers again, so they are few.
+func share(checks []check) [][]check {
 	const leastChecks, mostShares = 32, 4
-	n := max(1, min(len(p.checks)/leastChecks, mostShares, runtime.GOMAXPROCS(0)))
-	return slices.Collect(slices.Chunk(p.checks, (len(p.checks)+n-1)/n))
+	n := max(1, min(len(checks)/leastChecks, mostShares, runtime.GOMAXPROCS(0)))
+	return slices.Collect(slices.Chunk(checks, (len(checks)+n-1)/n))
 }
 
 func (g Guardrail) runChecks(ctx context.Context, s *session, checks []check, known func() addresses) (Outcome, error) {
@@ -112,9 +124,9 @@ func (g Guardrail) runChecks(ctx context.Context, s *session, checks []check, kn
 		outcome.Findings = append(outcome.Findings, findings...)
 	}
 	if len(s.skipped) > 0 {
-		outcome.Warnings = []string{fmt.Sprintf(
-			"%s: %s. Rego treats a failed call as undefined, so the rule may have missed something.",
-			place(s.skipped[0].Location), s.skipped[0].Message)}
+		outcome.Warnings = []string{
+			s.describe(&s.skipped[0]) + ". Rego treats a failed call as undefined, so the rule may have missed something.",
+		}
 	}
 	return outcome, nil
 }
@@ -134,6 +146,7 @@ func (g Guardrail) runCheck(ctx context.Context, s *session, c check, known func
 		}
 		findings = append(findings, Finding{
 			Guardrail: g.Name, Rule: c.name, Level: c.weigh(r, g.Level), Address: r.address, Message: r.message,
+			Undecided: r.undecided,
 		}.identified())
 	}
 	return findings, nil

@@ -169,30 +169,6 @@ func TestAFailedCallIsUndefinedButNotSilent(t *testing.T) {
 	assert.Contains(t, outcome.Warnings[0], "team: main.rego:2: to_number")
 }
 
-func TestNamingARedactedAttributeIsNotSilent(t *testing.T) {
-	document := map[string]any{"resource_changes": []any{map[string]any{
-		"address": "a.b",
-		"change": map[string]any{"after": map[string]any{
-			"name": "web", "password": "[redacted]", "rule": []any{map[string]any{"sources": []any{"x-[redacted]"}}},
-		}},
-	}}}
-	const scan = "deny contains 1 if { after := input.resource_changes[_].change.after\n"
-	for condition, warns := range map[string]bool{
-		`after.rule[_].sources[_] == "x-internet"`:             true,
-		`object.get(after.rule[0], "sources", []) == ["x"]`:    true,
-		`after.name == "db"`:                                   false,
-		`not contains(after.rule[0].sources[0], "[redacted:")`: false,
-	} {
-		g := guardrail(t, inMain(scan+condition+"}"))
-		warnings := rules.Run(t.Context(), document, rules.Subject{}, []rules.Guardrail{g}).Warnings
-		if !warns {
-			assert.Empty(t, warnings, condition)
-		} else if assert.Len(t, warnings, 1, condition) {
-			assert.Contains(t, warnings[0], `team: main.rego:3 names "sources", which is redacted in a.b.`)
-		}
-	}
-}
-
 func TestOneProgramJudgesAlikeFromManyGoroutines(t *testing.T) {
 	bundle := inMain(`deny contains sprintf("%v %v %v", [r, data.limit, rand.intn("a", 1000000)]) if {
 		some r in input.resource_changes

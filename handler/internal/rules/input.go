@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/plangate/plangate/handler/internal/plan"
 )
 
 // Subject says whose plan is judged. Policies read it at input.plangate.
@@ -16,6 +18,9 @@ type Subject struct {
 	Author      string
 	// PlanFile is the path of the plan, where it came from a file. Policies read it at data.conftest.file.
 	PlanFile string
+
+	// dynamicBlocks is nil unless the plan came with its code.
+	dynamicBlocks map[string]any
 }
 
 // inputs builds each guardrail's input from one plan. A part of the plan is converted when a guardrail first needs
@@ -24,31 +29,37 @@ type inputs struct {
 	document map[string]any
 	subject  Subject
 
-	addresses  func() addresses
-	redactions func() redactions
+	addresses func() addresses
+	// hasSecrets reports whether a bundle reads a secret, which its errors must then not quote.
+	hasSecrets func(*usage) bool
 
-	mu        sync.Mutex
+	mu        *sync.Mutex
 	converter *converter
 	roots     map[string]*ast.Term
 }
 
 func newInputs(document map[string]any, subject Subject) *inputs {
+	return (&inputs{subject: subject, mu: new(sync.Mutex), converter: newConverter()}).of(document)
+}
+
+// of returns the inputs of another form of the same plan. They share whatever values are equal.
+func (in *inputs) of(document map[string]any) *inputs {
 	return &inputs{
-		document: document, subject: subject, converter: newConverter(), roots: map[string]*ast.Term{},
+		document: document, subject: in.subject, mu: in.mu, converter: in.converter, roots: map[string]*ast.Term{},
 		addresses:  sync.OnceValue(func() addresses { return addressesOf(document) }),
-		redactions: sync.OnceValue(func() redactions { return redactionsOf(document) }),
+		hasSecrets: func(*usage) bool { return false },
 	}
 }
 
 func (in *inputs) build(u *usage, parameters json.RawMessage) (*ast.Term, error) {
-	items, err := in.plan(u)
+	items, err := in.convert(u)
 	if err != nil {
 		return nil, err
 	}
 	if u.aliased {
-		plan := ast.ObjectTerm(items...)
+		whole := ast.ObjectTerm(items...)
 		for _, alias := range aliases {
-			items = append(items, ast.Item(ast.StringTerm(alias), plan))
+			items = append(items, ast.Item(ast.StringTerm(alias), whole))
 		}
 	}
 	var values ast.Value = ast.NewObject()
@@ -57,22 +68,29 @@ func (in *inputs) build(u *usage, parameters json.RawMessage) (*ast.Term, error)
 			return nil, fmt.Errorf("its parameters are not JSON: %w", err)
 		}
 	}
-	subject := ast.ObjectTerm(
+	subject := ast.NewObject(
 		ast.Item(ast.StringTerm("deployment"), ast.StringTerm(in.subject.Deployment)),
 		ast.Item(ast.StringTerm("environment"), ast.StringTerm(in.subject.Environment)),
 		ast.Item(ast.StringTerm("author"), ast.StringTerm(in.subject.Author)),
 		ast.Item(ast.StringTerm("parameters"), ast.NewTerm(values)),
 	)
-	return ast.ObjectTerm(append(items, ast.Item(ast.StringTerm(subjectKey), subject))...), nil
+	if in.subject.dynamicBlocks != nil {
+		blocks, err := ast.InterfaceToValue(in.subject.dynamicBlocks)
+		if err != nil {
+			return nil, err
+		}
+		subject.Insert(ast.StringTerm("dynamic_blocks"), ast.NewTerm(blocks))
+	}
+	return ast.ObjectTerm(append(items, ast.Item(ast.StringTerm(subjectKey), ast.NewTerm(subject)))...), nil
 }
 
-func (in *inputs) plan(u *usage) ([][2]*ast.Term, error) {
+func (in *inputs) convert(u *usage) ([][2]*ast.Term, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	var items [][2]*ast.Term
 	for root, value := range in.document {
 		// An uploaded plan must not be able to pose as its own context, or show an alias another plan.
-		if !u.needs(root) || root == subjectKey || isAlias(root) {
+		if !u.needs(root) || root == subjectKey || root == plan.CodeMember || isAlias(root) {
 			continue
 		}
 		if in.roots[root] == nil {

@@ -4,9 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
+	"sync"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
@@ -21,26 +20,36 @@ type Program struct {
 	data     map[string]any
 	checks   []check
 	warnings []string
+	// builtin marks rules that deal with unknown and redacted values themselves.
+	builtin bool
+	// silencing holds the reads of missing data that keep a check from firing.
+	silencing map[dataLine]bool
+
+	// vocabulary returns every text of the rules and their data.
+	vocabulary    func() string
+	asksIfUnknown func() map[line]bool
 }
 
-// check is one deny, violation or warn rule, with all its definitions.
-type check struct {
-	// name is the package and the rule, such as main.deny_public.
-	name string
-	ref  ast.Ref
-	// exceptions refers to the package's exception rule, which lifts this check by listing its suffix.
-	exceptions ast.Ref
-	suffix     string
-	advisory   bool
-	// setting marks a literal such as deny_ports := {22}, which other rules read and which only looks like a check.
-	setting bool
-}
-
-var checkName = regexp.MustCompile(`^(deny|violation|warn)((?:_[a-zA-Z0-9]+)*)$`)
-
-// Compile prepares a bundle for [Run]. It refuses, with a problem that gives file and line, a bundle that does
+// Compile prepares a bundle for [Judge]. It refuses, with a problem that gives file and line, a bundle that does
 // not compile, that reaches outside the plan, or that has no rule to run.
 func Compile(ctx context.Context, bundle Bundle) (*Program, error) {
+	program, err := compileChecks(ctx, bundle)
+	if err == nil {
+		program.warnings = append(program.usage.markerTests(), program.warnings...)
+	}
+	return program, err
+}
+
+// CompileBuiltin is [Compile] for rules that say themselves where a value is unknown or redacted.
+func CompileBuiltin(ctx context.Context, bundle Bundle) (*Program, error) {
+	program, err := compileChecks(ctx, bundle)
+	if err == nil {
+		program.builtin = true
+	}
+	return program, err
+}
+
+func compileChecks(ctx context.Context, bundle Bundle) (*Program, error) {
 	program, err := compile(ctx, bundle)
 	if err != nil {
 		return nil, err
@@ -98,7 +107,10 @@ func build(bundle Bundle) (*Program, error) {
 	if p.data, err = loadData(bundle, p.usage.data); err != nil {
 		return nil, err
 	}
-	p.warnings = append(p.usage.warnings(), missingData(p.data, p.compiler, p.usage.data)...)
+	p.silencing = p.silencingReads()
+	p.warnings = append(p.usage.warnings(), p.missingData()...)
+	p.vocabulary = sync.OnceValue(func() string { return fmt.Sprint(slices.Collect(maps.Keys(p.usage.words)), p.data) })
+	p.asksIfUnknown = sync.OnceValue(func() map[line]bool { return linesThatAskIfUnknown(p.compiler) })
 	return p, nil
 }
 
@@ -112,45 +124,4 @@ func compilerWith(stage func(*ast.Compiler)) *ast.Compiler {
 			return nil
 		},
 	})
-}
-
-func findChecks(modules map[string]*ast.Module) []check {
-	found := map[string]check{}
-	for _, module := range modules {
-		for _, rule := range module.Rules {
-			parts := checkName.FindStringSubmatch(ruleName(rule))
-			if parts == nil || len(rule.Head.Args) > 0 {
-				continue
-			}
-			ref := module.Package.Path.Append(ast.StringTerm(parts[0]))
-			name := strings.TrimPrefix(ref.String(), "data.")
-			earlier, seen := found[name]
-			found[name] = check{
-				name:       name,
-				ref:        ref,
-				exceptions: module.Package.Path.Append(ast.StringTerm("exception")),
-				suffix:     strings.TrimPrefix(parts[2], "_"),
-				advisory:   parts[1] == "warn",
-				setting:    parts[2] != "" && isLiteral(rule) && (!seen || earlier.setting),
-			}
-		}
-	}
-	return slices.SortedFunc(maps.Values(found), func(a, b check) int { return strings.Compare(a.name, b.name) })
-}
-
-// isLiteral reports whether a rule unconditionally names a constant other than a boolean, or spells out an object
-// that is no result, as violation_summary := {"total": count(violation)} does.
-func isLiteral(rule *ast.Rule) bool {
-	if rule.Head.Value == nil || len(rule.Head.Ref()) > 1 ||
-		len(rule.Body) != 1 || !rule.Body[0].Equal(ast.NewExpr(ast.BooleanTerm(true))) {
-		return false
-	}
-	switch value := rule.Head.Value.Value.(type) {
-	case ast.Boolean:
-		return false
-	case ast.Object:
-		return ast.IsConstant(value) || value.Get(ast.InternedTerm("msg")) == nil
-	default:
-		return ast.IsConstant(value)
-	}
 }

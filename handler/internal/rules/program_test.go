@@ -67,25 +67,24 @@ deny contains [data.main.nested.a.b, data.main.misspelt]
 nested[k].b := 1 if k := "a"`)
 	bundle["main_test.rego"] = "package main\ntest_x if deny with input as input.mock with data.mock as 1"
 	warnings := guardrail(t, bundle).Program.Warnings()
-	require.Len(t, warnings, 4)
-	assert.Contains(t, warnings[0], `main.rego:3 reads "prior_state"`)
-	assert.Contains(t, warnings[1], `main.rego:2 reads "tfrun"`)
-	assert.Contains(t, warnings[2], "main.rego:4 reads data.limits.max")
-	assert.Contains(t, warnings[3], "main.rego:6 reads data.main.misspelt")
+	require.Len(t, warnings, 3)
+	assert.Contains(t, warnings[0], `main.rego:2 reads "tfrun"`)
+	assert.Contains(t, warnings[1], "main.rego:4 reads data.limits.max")
+	assert.Contains(t, warnings[2], "main.rego:6 reads data.main.misspelt")
 }
 
 func TestAMissingRootIsNoticedBehindAnotherNameOrObjectGet(t *testing.T) {
 	bundle := inMain(`tfplan := input.plan
 whole := input
 changes := input.resource_changes
-deny contains tfplan.prior_state.x
+deny contains tfplan.next_state.x
 deny contains whole.resource_changs[_]
 deny contains object.get(input, ["run", "workspace"], "")
 deny contains object.get(input.plan, "state", "")
 deny contains [tfplan.resource_drift, whole.plan.timestamp, whole.plangate.author, changes.anything]`)
 	warnings := guardrail(t, bundle).Program.Warnings()
 	require.Len(t, warnings, 4)
-	for i, root := range []string{"prior_state", "resource_changs", "run", "state"} {
+	for i, root := range []string{"next_state", "resource_changs", "run", "state"} {
 		assert.Contains(t, warnings[i], fmt.Sprintf("main.rego:%d reads %q", 5+i, root))
 	}
 }

@@ -7,6 +7,8 @@ type result struct {
 	message string
 	address string
 	level   Level
+	// undecided is set by a rule that has found the deciding value to be unknown.
+	undecided bool
 }
 
 // results reads the value of a check. It takes what conftest takes, a set of strings or of objects with msg, and also
@@ -80,6 +82,7 @@ func (c check) result(value ast.Value) result {
 		r.message = string(value)
 	case ast.Object:
 		r = result{message: field(value, "msg"), address: field(value, "address"), level: Level(field(value, "level"))}
+		r.undecided = ast.BooleanTerm(true).Equal(value.Get(ast.InternedTerm("undecided")))
 	}
 	if r.message == "" {
 		r.message = c.name + " is " + value.String()
@@ -92,8 +95,10 @@ func (c check) weigh(r result, guardrail Level) Level {
 	switch {
 	case c.advisory:
 		return Advise
-	case r.level.Valid() && guardrail.Outranks(r.level):
-		return r.level
+	case r.level.Valid():
+		return r.level.AtMost(guardrail)
+	case r.undecided:
+		return Review.AtMost(guardrail)
 	default:
 		return guardrail
 	}

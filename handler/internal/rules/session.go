@@ -3,7 +3,6 @@ package rules
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"path/filepath"
@@ -30,7 +29,20 @@ type session struct {
 	now      time.Time
 	// skipped holds the errors of built-in functions, after which Rego treats the expression as undefined.
 	skipped []topdown.Error
+	// hasSecrets reports whether the input holds any.
+	hasSecrets func() bool
+	// tracer, if set, sees every step.
+	tracer tracer
 }
+
+type tracer func(topdown.Event)
+
+func (t tracer) Enabled() bool                  { return t != nil }
+func (t tracer) TraceEvent(event topdown.Event) { t(event) }
+func (t tracer) Config() topdown.TraceConfig    { return topdown.TraceConfig{} }
+
+// ruleError is a fault of a rule, as opposed to a limit that was passed.
+type ruleError struct{ error }
 
 // ask runs questions in a new session, within the limits of [confine].
 func ask[T any](
@@ -52,6 +64,7 @@ func ask[T any](
 		s := &session{
 			compiler: p.compiler, input: input, store: store, txn: txn,
 			cache: topdown.NewVirtualCache(), cancel: topdown.NewCancel(), now: time.Now(),
+			hasSecrets: func() bool { return in.hasSecrets(&p.usage) },
 		}
 		defer context.AfterFunc(ctx, s.cancel.Cancel)()
 		return questions(withIndexes(ctx), s)
@@ -77,6 +90,8 @@ func (s *session) value(ctx context.Context, ref ast.Ref) (ast.Value, error) {
 		WithCompiler(s.compiler).WithStore(s.store).WithTransaction(s.txn).WithInput(s.input).
 		WithVirtualCache(s.cache).WithCancel(s.cancel).WithMetrics(metrics.NoOp()).
 		WithBuiltins(functions).WithBuiltinErrorList(&s.skipped).
+		// An index would skip, unseen, the very rules that miss a value.
+		WithQueryTracer(s.tracer).WithIndexing(s.tracer == nil).
 		// With a fixed seed, a policy that draws random numbers still judges one plan one way.
 		WithTime(s.now).WithSeed(rand.NewChaCha8([32]byte{})).
 		Iter(ctx, func(result topdown.QueryResult) error {
@@ -84,7 +99,7 @@ func (s *session) value(ctx context.Context, ref ast.Ref) (ast.Value, error) {
 			return nil
 		})
 	if fault, ok := errors.AsType[*topdown.Error](err); ok {
-		return nil, fmt.Errorf("%s: %s", place(fault.Location), withoutValues(fault))
+		return nil, ruleError{errors.New(s.describe(fault))}
 	}
 	// Findings copy and print the value.
 	if value != nil && !mayAllocate(ctx, 4*printedSize(ast.NewTerm(value))) {
@@ -93,13 +108,17 @@ func (s *session) value(ctx context.Context, ref ast.Ref) (ast.Value, error) {
 	return value, err
 }
 
-// withoutValues drops the values that a conflict's message goes on to list, since a plan may not be redacted.
-func withoutValues(fault *topdown.Error) string {
-	if fault.Code != topdown.ConflictErr {
-		return fault.Message
+// describe words a fault. The values that its message goes on to quote are left out if they may be secret.
+func (s *session) describe(fault *topdown.Error) string {
+	message, _, goesOn := strings.Cut(fault.Message, ":")
+	switch {
+	case !goesOn || fault.Code == topdown.ConflictErr:
+	case s.hasSecrets():
+		message += " failed, with a message that may quote a secret"
+	default:
+		message = fault.Message
 	}
-	message, _, _ := strings.Cut(fault.Message, ":")
-	return message
+	return place(fault.Location) + ": " + message
 }
 
 // excepted reports whether the package's exception rule lifts a check, as `exception contains ["suffix"]` does.

@@ -16,12 +16,16 @@ var aliases = []string{"plan", "tfplan", "terraform"}
 
 func isAlias(key string) bool { return slices.Contains(aliases, key) }
 
-const subjectKey = "plangate"
+const (
+	subjectKey = "plangate"
+	priorState = "prior_state"
+)
 
 // planRoots are the keys of a plan that can reach a policy.
 var planRoots = []string{
 	"action_invocations", "applyable", "checks", "complete", "configuration", "deferred_action_invocations",
-	"deferred_changes", "errored", "format_version", "output_changes", "planned_values", "relevant_attributes",
+	"deferred_changes", "errored", "format_version", "output_changes", "planned_values", priorState,
+	"relevant_attributes",
 	"resource_changes", "resource_drift", "terraform_version", "timestamp", "variables",
 }
 
@@ -35,8 +39,8 @@ type usage struct {
 	data      []dataRead
 	// words holds the first place of each literal string, which includes the keys of references.
 	words map[string]*ast.Location
-	// knowsMarker is set if the rules look for redacted values themselves.
-	knowsMarker bool
+	// walks is set if a rule can come upon values without naming them.
+	walks bool
 }
 
 // observe records what the compiler's modules read. It runs when imports are resolved and nothing is yet rewritten.
@@ -105,7 +109,7 @@ func (u *usage) word(text string, location *ast.Location) {
 	if u.words[text] == nil {
 		u.words[text] = location
 	}
-	u.knowsMarker = u.knowsMarker || strings.Contains(text, plan.MarkerPrefix)
+
 }
 
 // namesPlan reports whether a rule only gives the plan another name, as tfplan := input.plan does.
@@ -131,7 +135,9 @@ func (u *usage) call(call []*ast.Term, visitor *ast.GenericVisitor) bool {
 		return false
 	}
 	source, _ := call[1].Value.(ast.Ref)
-	switch name := call[0].String(); {
+	name := call[0].String()
+	u.walks = u.walks || name == ast.WalkBuiltin.Name
+	switch {
 	case name == ast.WalkBuiltin.Name && source.Equal(ast.InputRootRef):
 		// A walk should meet each value once, not again under every alias.
 		u.wholePlan = true
@@ -178,12 +184,21 @@ func (u *usage) warnings() []string {
 		if slices.Contains(planRoots, root) {
 			continue
 		}
-		advice := "The plan is at input, input.plan, input.tfplan and input.terraform; its context at input.plangate."
-		if root == "prior_state" {
-			advice = "It is dropped because it holds secrets; read change.before in input.resource_changes."
-		}
+		const advice = "The plan is at input, input.plan, input.tfplan and input.terraform; its context at input.plangate."
 		warnings = append(warnings, fmt.Sprintf("%s reads %q from the input, which is never supplied. %s",
 			place(u.roots[root]), root, advice))
+	}
+	return warnings
+}
+
+// markerTests warns of rules that were written when guardrails saw only the redacted plan.
+func (u *usage) markerTests() []string {
+	var warnings []string
+	for _, word := range slices.Sorted(maps.Keys(u.words)) {
+		if strings.Contains(word, plan.MarkerPrefix) {
+			warnings = append(warnings, fmt.Sprintf("%s tests for %q, which it never meets: guardrails see the real values. "+
+				"To tell that one is secret, read change.after_sensitive.", place(u.words[word]), plan.MarkerPrefix))
+		}
 	}
 	return warnings
 }

@@ -48,7 +48,9 @@ func (r *run) apply(pulse *pulse) *protocol.Result {
 	} else if state != nil {
 		result.Outputs = r.outputs(state)
 	}
-	r.setChanges(result, transcript.Outcomes(r.granted, state))
+	outcomes := transcript.Outcomes(r.granted, state)
+	r.setChanges(result, outcomes)
+	result.Landed = r.judgeLanded(pulse.interrupt, state, outcomes)
 	return result
 }
 

@@ -13,11 +13,17 @@ import (
 
 const stateTimeout = 5 * time.Minute
 
-// classify notes which outputs of a generated root module the engine marks, and returns how to redact the plan.
-func (r *run) classify(p *plan.Plan) plan.Redaction {
-	redaction := plan.Redaction{Key: r.job.RedactionKey, Secrets: r.jobSecrets(), CheckData: r.checkData}
+// classifyOutputs notes which outputs of a generated root module the engine marks.
+func (r *run) classifyOutputs(p *plan.Plan) {
 	if r.source == nil {
 		p.ClassifyOutputs(rootmodule.MarkOutput)
+	}
+}
+
+// redaction says how to redact a plan whose outputs are classified.
+func (r *run) redaction() plan.Redaction {
+	redaction := plan.Redaction{Key: r.job.RedactionKey, Secrets: r.jobSecrets(), CheckData: r.checkData}
+	if r.source == nil {
 		redaction.Unseeded = rootmodule.IsPlainOutput
 	}
 	return redaction
@@ -39,7 +45,8 @@ func (r *run) readFailedPlan(interrupt context.Context) bool {
 	if err != nil {
 		return false
 	}
-	r.log.adopt(failed.Redact(r.classify(failed)))
+	r.classifyOutputs(failed)
+	r.log.adopt(failed.Redact(r.redaction()))
 	r.hideSensitiveVariables(shown.Prior)
 	return true
 }
@@ -78,6 +85,9 @@ func (r *run) hideSensitiveVariables(state *engine.State) {
 	}
 }
 
-func (r *run) hideMarked(texts []string) {
-	r.log.hide(slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return len(text) < plan.MinSecretLength }))
+func (r *run) hideMarked(texts []string) { r.log.hide(longEnough(texts)) }
+
+// longEnough leaves out the marked texts that are too short to look for elsewhere.
+func longEnough(texts []string) []string {
+	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return len(text) < plan.MinSecretLength })
 }

@@ -16,10 +16,12 @@ import (
 
 // plan does everything from the opened job to the redacted plan.
 func (r *run) plan(ctx context.Context) (protocol.PlanReport, []engine.Change, error) {
+	stopLoading := r.startLoadingGuardrails(ctx)
+	defer stopLoading()
 	var report protocol.PlanReport
 	shown, err := r.savePlan(ctx)
 	if err == nil {
-		report, err = r.describePlan(shown)
+		report, err = r.describePlan(ctx, shown)
 	}
 	// Whatever a stopped engine says, the reason it was stopped comes first.
 	return report, shown.Changes, errors.Join(context.Cause(ctx), err)
@@ -74,8 +76,8 @@ func checkForgotten(forgotten []string, changes []engine.Change) error {
 	return nil
 }
 
-// describePlan redacts a plan, logs it, and returns what the service is told of it.
-func (r *run) describePlan(shown engine.Shown) (protocol.PlanReport, error) {
+// describePlan redacts a plan, logs it, judges it, and returns what the service is told of it.
+func (r *run) describePlan(ctx context.Context, shown engine.Shown) (protocol.PlanReport, error) {
 	if len(r.job.RedactionKey) == 0 {
 		return protocol.PlanReport{}, errors.New("the job has no redaction key, so a changed secret would not show")
 	}
@@ -83,16 +85,21 @@ func (r *run) describePlan(shown engine.Shown) (protocol.PlanReport, error) {
 	if err != nil {
 		return protocol.PlanReport{}, fmt.Errorf("reading the plan: %w", err)
 	}
-	r.log.adopt(parsed.Redact(r.classify(parsed)))
+	r.classifyOutputs(parsed)
+	r.planned = parsed.WithCode(r.code)
+	redacted, scrubber := r.planned.Redacted(r.redaction())
+	r.log.adopt(scrubber)
 	r.logWarnings()
-	r.log.printf("\n%s", describe(parsed))
+	r.log.printf("\n%s", describe(redacted))
 
-	redacted, err := parsed.JSON()
-	if err != nil {
+	report := protocol.PlanReport{Resolution: r.resolved, StateCopies: r.workspace.stateCopies()}
+	if report.Plan, err = redacted.JSON(); err != nil {
 		return protocol.PlanReport{}, err
 	}
-	report := protocol.PlanReport{Plan: redacted, Resolution: r.resolved, StateCopies: r.workspace.stateCopies()}
-	if !parsed.HasChanges() {
+	if report.Judgement, err = r.judgePlan(ctx, redacted); err != nil {
+		return protocol.PlanReport{}, err
+	}
+	if !redacted.HasChanges() {
 		r.hideSecretsOf(shown.Prior)
 		report.Unchanged = &protocol.Result{
 			Outcome: protocol.Succeeded, Untouched: true, Outputs: r.outputs(shown.Prior), Managed: &shown.Prior.Managed,

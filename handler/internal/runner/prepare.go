@@ -47,7 +47,7 @@ func (r *run) prepare(ctx context.Context) error {
 	if err := r.requireApprovedProviders(); err != nil {
 		return err
 	}
-	r.engine, r.checkData = driver, installer.CheckData()
+	r.engine, r.checkData, r.code = driver, installer.CheckData(), installer.Code()
 	return nil
 }
 

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/engine"
+	"github.com/plangate/plangate/handler/internal/plan"
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/resolution"
+	"github.com/plangate/plangate/handler/internal/rules"
 	"github.com/plangate/plangate/handler/internal/runner/install"
 )
 
@@ -55,6 +57,7 @@ type run struct {
 	// resolved is what has been installed, once the engine is initialised.
 	resolved  resolution.Resolution
 	checkData []string
+	code      plan.Code
 	// source is set for a root module from a repository.
 	source *source
 	// relay is set if the operation signs in to Azure with the CI's token.
@@ -65,6 +68,10 @@ type run struct {
 	state *engine.State
 	// unscrubbable is a failure that may quote secrets whose marks are lost. The service is not told its words.
 	unscrubbable *engine.Failure
+	// guardrails waits until the job's guardrails are compiled.
+	guardrails func() ([]rules.Guardrail, error)
+	// planned is the plan with its real values, which never leave the runner.
+	planned *plan.Plan
 	// granted lists the changes of the plan, once the service has granted it.
 	granted []engine.Change
 }

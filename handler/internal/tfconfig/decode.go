@@ -36,10 +36,15 @@ func (l *loader) decode(b *block) {
 func (l *loader) resource(b *block) Resource {
 	r := Resource{Block: b.Type, InCheck: b.inCheck, At: position(b.DefRange)}
 	for _, provisioner := range b.nested {
-		r.Provisioners = append(r.Provisioners, place(provisioner))
+		r.Provisioners = append(r.Provisioners,
+			Provisioner{Block: place(provisioner), OnDestroy: traversalIn(provisioner.Body, "when") == "destroy"})
 	}
 	if b.Type == "removed" {
+		r.From = traversalIn(b.Body, "from")
 		return r
+	}
+	for _, body := range append(b.overrides, b.Body) {
+		r.Dynamic.add(body, "", false)
 	}
 	r.Type, r.Name = b.Labels[0], b.Labels[1]
 	r.Provider, _, _ = strings.Cut(r.Type, "_")
@@ -48,6 +53,27 @@ func (l *loader) resource(b *block) Resource {
 	}
 	l.use(r.Provider, r.At)
 	return r
+}
+
+// traversalIn returns an argument that is a keyword or an address, bare or quoted, without instance keys.
+func traversalIn(body hcl.Body, name string) string {
+	content, _, _ := body.PartialContent(schema([]string{name}))
+	attribute, has := content.Attributes[name]
+	if !has {
+		return ""
+	}
+	traversal, diags := hcl.AbsTraversalForExpr(attribute.Expr)
+	if diags.HasErrors() {
+		text, _ := fixedText(attribute.Expr)
+		return text
+	}
+	address := traversal.RootName()
+	for _, step := range traversal {
+		if step, isName := step.(hcl.TraverseAttr); isName {
+			address += "." + step.Name
+		}
+	}
+	return address
 }
 
 func (l *loader) call(b *block) Call {

@@ -108,6 +108,8 @@ type block struct {
 	attributes hcl.Attributes
 	nested     hcl.Blocks
 	inCheck    bool
+	// overrides holds the bodies of the blocks that override it.
+	overrides []hcl.Body
 }
 
 func (l *loader) file(name string) error {
@@ -173,6 +175,7 @@ func (l *loader) merge(b *block, override bool) {
 	switch {
 	case exists && override:
 		maps.Copy(base.attributes, b.attributes)
+		base.overrides = append(base.overrides, b.Body)
 		if len(b.nested) > 0 {
 			base.nested = b.nested
 		}

@@ -64,10 +64,19 @@ type Resource struct {
 	Block, Type, Name string
 	// Provider is the provider's local name.
 	Provider     string
-	Provisioners []Block
+	Provisioners []Provisioner
+	Dynamic      Dynamic
+	// From is the address, within the module, that a removed block names.
+	From string
 	// InCheck marks the data source of a check block.
 	InCheck bool
 	At      string
+}
+
+// Provisioner is a provisioner block, whose label is its type.
+type Provisioner struct {
+	Block
+	OnDestroy bool
 }
 
 // Block is where a block stands.

@@ -22,8 +22,10 @@ func listApprovals(v *visit) error {
 	}
 	var rows [][]any
 	for _, d := range found.Items {
-		for _, number := range slices.Concat([]int{d.UnderReview}, d.Gated, d.BreakGlass) {
-			if number == 0 {
+		violations := ui.Each(d.Violations, func(v deployment.Violation) int { return v.Operation })
+		numbers := slices.Concat([]int{d.UnderReview}, d.Gated, d.BreakGlass, violations)
+		for i, number := range numbers {
+			if number == 0 || slices.Contains(numbers[:i], number) {
 				continue
 			}
 			op, err := v.Operations.Get(v.ctx, v.caller, d.Name, number)
@@ -34,7 +36,7 @@ func listApprovals(v *visit) error {
 		}
 	}
 	return v.show(ui.Page{
-		Title: "Approvals", Intro: "Plans that wait for a person, and break-glass applies that nobody has reviewed.",
+		Title: "Approvals", Intro: "Plans that wait for a person, and applies that broke glass or violated a guardrail.",
 		Body: []any{ui.Card("", nil,
 			ui.Filters(path("approvals"), v.filter("search", "Search by name, owner or project"),
 				v.filter("environment", "Environment", v.environmentNames()...)),
@@ -50,6 +52,8 @@ func approvalRow(d deployment.Summary, op operation.Detail) []any {
 	switch {
 	case slices.Contains(d.BreakGlass, op.Number):
 		waiting = ui.Titled("A review of the broken glass", nil)
+	case d.HasViolation(op.Number):
+		waiting = ui.Titled("A fix or a review of its violation", nil)
 	case op.Status == operation.InReview:
 		waiting = ui.Titled(ui.Capital(op.WaitingFor), "A fresh apply, held until "+heldUntil(op))
 	}

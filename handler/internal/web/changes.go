@@ -60,6 +60,9 @@ func (r review) planCards() []any {
 	invocations, moreInvocations := pageOf(r, "actions_page", p.Invocations)
 	needsFilters := len(p.Changes) > maxListed || len(changes) < len(p.Changes)
 	return []any{
+		r.remarks("Failed checks", "checks_page", p.FailedChecks),
+		r.remarks("Provisioners that the apply runs", "provisioners_page", p.Provisioners),
+		r.remarks("Read only during the apply", "reads_page", p.ReadsAtApply),
 		ui.If(len(p.Changes) > 0, anchored("changes", ui.Card("Changes", nil,
 			ui.If(needsFilters, ui.Filters(operationPath(r.op.Operation)+"#changes", filters...)),
 			r.changeGroups(p.grouped(changes), true), pager))),
@@ -74,6 +77,13 @@ func (r review) planCards() []any {
 		ui.If(len(outputs) > 0, ui.Card("Outputs", nil, attributeTable(ui.Each(outputs, p.asAttribute), false), moreOutputs)),
 		ui.If(len(p.Warnings) > 0, ui.Notice(ui.Warn, "The guardrails have warnings", strings.Join(p.Warnings, "\n"))),
 	}
+}
+
+// remarks lists what a reviewer should know of a plan, although it is no change.
+func (r review) remarks(title, parameter string, all []report.Note) any {
+	notes, pager := pageOf(r, parameter, all)
+	return ui.If(len(all) > 0, ui.Card(title, nil,
+		ui.Each(notes, func(n report.Note) any { return ui.Text(ui.Sentence(r.plan.named(n.Message))) }), pager))
 }
 
 func (r review) otherChanges(title, parameter string, all []plan.Change) any {

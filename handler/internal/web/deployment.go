@@ -67,7 +67,8 @@ func showDeployment(v *visit, d deployment.Deployment) error {
 	if d.Checkout != nil {
 		content = []any{warningNotices(d.Checkout.Warnings), v.variablesCard(d)}
 	}
-	return v.show(v.deploymentPage(d, v.nextAction(d, reviewed, recent.Items), ui.Columns(
+	next := v.nextAction(d, reviewed, recent.Items)
+	return v.show(v.deploymentPage(d, violationNotices(d.Summary), next, ui.Columns(
 		[]any{
 			content, outputsCard(outputs), ui.Card("Recent operations", nil, operationsTable(recent.Items)),
 			resolutionCard(d.Resolution, "As last applied or, before that, planned. A plan with upgrade looks for newer ones."),

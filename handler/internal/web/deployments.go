@@ -116,6 +116,7 @@ func statusBadges(d deployment.Summary) []any {
 	}
 	return []any{
 		ui.Status(status), ui.If(d.Drift.Found(), ui.Status("drifted")),
+		ui.If(len(d.Violations) > 0, ui.Badge(ui.Bad, "Violation")),
 		ui.If(d.UnderReview != 0 && d.Running == 0, ui.Badge(ui.Warn, "Open plan")),
 	}
 }

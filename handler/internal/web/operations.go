@@ -27,6 +27,7 @@ func (c *Console) mountOperations() {
 	c.private("POST "+one+"/cancel", onOperation(c.Operations.Cancel))
 	c.form(one+"/break-glass", withOperation(breakGlass))
 	c.form(one+"/break-glass-review", withOperation(reviewBreakGlass))
+	c.form(one+"/violation-review", withOperation(reviewViolation))
 	c.form(one+"/unlock", withOperation(unlockState))
 }
 

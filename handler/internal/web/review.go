@@ -124,7 +124,7 @@ func (r review) differs() bool { return r.op.Plan != nil && len(r.op.Plan.Differ
 
 func (r review) notices() []any {
 	op := r.op
-	notices := []any{r.outcome(), ui.If(r.countsAsApplied(), ui.Notice(ui.Good,
+	notices := []any{r.outcome(), r.violation(), ui.If(r.countsAsApplied(), ui.Notice(ui.Good,
 		"Nothing to change, so this plan counts as applied", "It needs no approval and no apply.", r.backButton()))}
 	if glass := op.BreakGlass; glass != nil && glass.ReviewedBy.ID == "" {
 		notices = append(notices, ui.Notice(ui.Warn, "Break-glass apply, not yet reviewed", glass.Reason,
@@ -172,6 +172,9 @@ func (r review) outcome() any {
 		}
 		return ui.If(op.Status == operation.InReview, r.heldNotice())
 	case operation.Applied:
+		if op.Violation != nil {
+			return ui.Notice(ui.Info, "Applied", op.Message, back)
+		}
 		return ui.Notice(ui.Good, "Applied as reviewed", op.Message, back)
 	case operation.Validated, operation.Unlocked:
 		return ui.Notice(ui.Good, ui.Words(op.Status), op.Message, back)

@@ -21,24 +21,34 @@ const maxFindingsShown = 200
 
 func (v *visit) backtest(name string, settings guardrail.Settings) (any, error) {
 	result, err := v.Operations.Backtest(v.ctx, v.caller, name, settings, store.Paging{Cursor: v.posted("cursor")})
+	link := func(e operation.Effect) any {
+		return ui.A(fmt.Sprintf("%s #%d", e.Deployment, e.Operation),
+			path("deployments", e.Deployment, "operations", e.Operation))
+	}
 	rows := ui.Each(slices.Concat(result.NewlyBlocked, result.Freed, result.Other), func(e operation.Effect) []any {
 		var why string
 		if len(e.Findings) > 0 {
 			why = e.Findings[0].Message
 		}
-		link := ui.A(fmt.Sprintf("%s #%d", e.Deployment, e.Operation),
-			path("deployments", e.Deployment, "operations", e.Operation))
-		return []any{link, ui.Status(e.Before), ui.Status(e.After), why}
+		return []any{link(e), ui.Status(e.Before), ui.Status(e.After), why}
 	})
+	unsure := ui.Each(result.CannotTell, func(e operation.Effect) []any {
+		return []any{link(e), ui.Titled(e.CannotTell[0].Message, e.CannotTell[0].Address)}
+	})
+	unchanged := "No verdict would change."
+	if len(unsure) > 0 {
+		unchanged = "No verdict would change, as far as the stored plans show."
+	}
 	return ui.Card("Back-test of "+ui.Count(result.Judged, "plan"),
 		ui.If(result.NextCursor != "", form.Again("Next deployments", "cursor", result.NextCursor)),
-		ui.Table([]string{"Plan", "Now", "With these settings", "First finding"}, rows, "No verdict would change.")), err
+		ui.Table([]string{"Plan", "Now", "With these settings", "First finding"}, rows, unchanged),
+		ui.If(len(unsure) > 0, ui.Table([]string{"Plan whose verdict may differ", "Why"}, unsure, ""))), err
 }
 
 // shapePlan describes a pasted plan. It is typed as a secret, since it may have some in it.
 func shapePlan(s *form.Schema) {
 	s.At("plan").Code = true
-	s.At("plan").Help = "The output of show -json. Its secrets are redacted before it is judged."
+	s.At("plan").Help = "The output of show -json. Its secrets are neither stored nor shown."
 }
 
 func findingsTable(findings []rules.Finding) any {
@@ -77,7 +87,6 @@ func tryGuardrail(v *visit, g guardrail.Guardrail) error {
 			if err != nil {
 				return nil, err
 			}
-			p.Redact(plan.Redaction{})
 			outcome, err := trial.Run(v.ctx, guardrail.Case{Plan: p})
 			return ui.Card("What "+g.Name+" finds first", nil, findingsTable(outcome.Findings)), err
 		},
@@ -106,8 +115,10 @@ func checkPlan(v *visit) error {
 }
 
 func reportCard(r report.Report, more any) ui.View {
-	dangers := ui.Each(first(r.Dangers), func(n report.Note) any { return ui.Text(ui.Sentence(n.Message)) })
-	return ui.Card("", nil, verdictLine(r, r.Counts()), dangers, findingsTable(r.Findings), more)
+	notes := slices.Concat(first(r.Dangers), first(r.FailedChecks), first(r.Provisioners), first(r.ReadsAtApply))
+	return ui.Card("", nil, verdictLine(r, r.Counts()),
+		ui.Each(notes, func(n report.Note) any { return ui.Text(ui.Sentence(n.Message)) }),
+		findingsTable(r.Findings), warningNotices(r.Warnings), more)
 }
 
 // showReport shows the judgement of a plan that was submitted from anywhere.

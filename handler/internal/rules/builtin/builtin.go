@@ -125,7 +125,7 @@ var loaded = sync.OnceValue(func() []Builtin {
 		b.Parameters = json.RawMessage(b.Bundle[defaultsFile])
 		b.Version = b.Bundle.Digest()[:12]
 		b.program = sync.OnceValues(func() (*rules.Program, error) {
-			return rules.Compile(context.Background(), b.Bundle)
+			return rules.CompileBuiltin(context.Background(), b.Bundle)
 		})
 	}
 	return all

@@ -86,9 +86,6 @@ func (in *Installer) Resolution() (resolution.Resolution, error) {
 	return resolved, err
 }
 
-// CheckData returns the addresses, without instance keys, of the data sources in the code's check blocks.
-func (in *Installer) CheckData() []string { return in.last.checkData }
-
 // modulesDir is where the engines keep packages. Using the same place gives path.module the same value.
 func (in *Installer) modulesDir() string { return path.Join(in.Dir, engine.DataDir, "modules") }
 

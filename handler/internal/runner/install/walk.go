@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/plangate/plangate/handler/internal/plan"
 	"github.com/plangate/plangate/handler/internal/resolution"
 	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
@@ -38,6 +39,8 @@ type walk struct {
 	// constraints holds what the code asks of each provider, by full source.
 	constraints map[string][]string
 	checkData   []string
+	// code is nil once some file could not be read.
+	code plan.Code
 	// missing says, of each call that the engine has to download, why the service declined to, if it did.
 	missing map[string]string
 	// uncertain is set if only the engine can tell what some module calls.
@@ -66,6 +69,7 @@ func (in *Installer) walk(ctx context.Context) (*walk, error) {
 	w := &walk{
 		Installer: in, tree: tfconfig.Dir(in.Root), read: map[string]reading{},
 		modules: map[string]*resolution.Module{}, constraints: map[string][]string{}, missing: map[string]string{},
+		code: plan.Code{},
 	}
 	return w, w.visit(ctx, site{dir: in.Dir})
 }
@@ -79,11 +83,7 @@ func (w *walk) visit(ctx context.Context, at site) error {
 	if err != nil {
 		return err
 	}
-	for _, r := range m.Resources {
-		if r.InCheck {
-			w.checkData = append(w.checkData, addressOf(at.call)+r.QualifiedType()+"."+r.Name)
-		}
-	}
+	w.noteBlocks(addressOf(at.call), m)
 	for _, call := range w.calls(at, m) {
 		// The name becomes that of a directory.
 		if !hclsyntax.ValidIdentifier(call.Name) {

@@ -1,0 +1,148 @@
+// Package guardrails tests, with real engines, that guardrails judge the values that are applied.
+package guardrails
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/plangate/plangate/handler/internal/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/notify"
+	"github.com/plangate/plangate/handler/internal/operation"
+	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/rules"
+	"github.com/plangate/plangate/handler/internal/testenv"
+)
+
+type (
+	object = devtest.Object
+	files  = map[string]string
+)
+
+var aPlan = operation.Request{Kind: protocol.Plan}
+
+// noLocalCopies is the guardrail of every scene.
+const noLocalCopies = `package main
+
+deny contains msg if {
+	some c in input.resource_changes
+	c.change.after.input.replication == "LRS"
+	msg := sprintf("%s keeps only local copies", [c.address])
+}
+`
+
+// storage is the object that the guardrail is about.
+func storage(replication string) string {
+	return "resource \"terraform_data\" \"storage\" {\n  input = { replication = " + replication + " }\n}\n"
+}
+
+// scene is a service with that guardrail and a channel. Its deployment is called "app", and needs no approval.
+type scene struct {
+	*devtest.World
+	engine          string
+	admin, approver devtest.Person
+	inbox           *inbox
+}
+
+func newScene(t *testing.T, engine string) scene {
+	t.Helper()
+	t.Parallel()
+	box := &inbox{}
+	w := devtest.New(t, devtest.Options{
+		Engine: engine, Transport: box, Settings: map[string]string{"PLANGATE_NOTIFY_HOSTS": "hooks.example"},
+	})
+	s := scene{World: w, engine: engine, admin: w.As("admin"), approver: w.As("approver"), inbox: box}
+	s.admin.Must("POST /guardrails", object{"name": "copies", "level": "block", "files": files{"main.rego": noLocalCopies}})
+	s.admin.Must("POST /channels", object{
+		"name": "ops", "kind": "webhook", "url": "https://hooks.example/in", "events": []string{"blocked"},
+		"signing_secret": "whsec_" + strings.Repeat("c2VjcmV0", 5),
+	})
+	return s
+}
+
+func onEachEngine(t *testing.T, test func(*testing.T, scene)) {
+	t.Parallel()
+	for _, engine := range devtest.Engines() {
+		t.Run(engine, func(t *testing.T) { test(t, newScene(t, engine)) })
+	}
+}
+
+// deployCode makes the deployment from a repository with one file.
+func (s scene) deployCode(code string) *testenv.Repo {
+	s.T.Helper()
+	repo := testenv.NewRepo(s.T)
+	repo.Commit(files{"main.tf": code})
+	definition := devtest.Definition("dev")
+	definition["source"] = object{"repository": object{"url": repo.Dir}, "branch": "main"}
+	definition["engine"] = object{"name": s.engine}
+	s.admin.Deploy("app", definition)
+	return repo
+}
+
+// blocked makes a plan that is to be blocked.
+func (s scene) blocked() operation.Detail {
+	s.T.Helper()
+	return s.admin.Await(s.admin.Start("app", aPlan), operation.Blocked)
+}
+
+// ship applies a plan, whose findings an approver has acknowledged.
+func (s scene) ship(planned operation.Detail) operation.Detail {
+	s.T.Helper()
+	s.approver.Approve(planned)
+	return s.admin.Apply(planned, operation.Applied)
+}
+
+func (s scene) findings(op operation.Detail) []string {
+	s.T.Helper()
+	return lines(s.admin.Read(op).Findings)
+}
+
+func lines(findings []rules.Finding) (all []string) {
+	for _, f := range findings {
+		all = append(all, string(f.Level)+" "+f.Address+": "+f.Message)
+	}
+	return all
+}
+
+func (s scene) get(path string) string {
+	s.T.Helper()
+	return string(devtest.Answer[json.RawMessage](s.admin, "GET "+path, nil))
+}
+
+// told returns all that the service and the CI's log say of an operation.
+func (s scene) told(op operation.Detail) string {
+	s.T.Helper()
+	log, err := os.ReadFile(strings.TrimPrefix(op.Run.URL, "file://"))
+	require.NoError(s.T, err)
+	return string(log) + s.get(devtest.At(op)) + s.get(devtest.At(op, "plan")) + s.get("/deployments/app/evidence")
+}
+
+// notifications returns what the channel has been sent.
+func (s scene) notifications() []notify.Message {
+	s.Pass(time.Minute)
+	s.inbox.mu.Lock()
+	defer s.inbox.mu.Unlock()
+	return s.inbox.heard
+}
+
+// inbox is the channel's receiver, and the service's whole network.
+type inbox struct {
+	mu    sync.Mutex
+	heard []notify.Message
+}
+
+func (i *inbox) RoundTrip(r *http.Request) (*http.Response, error) {
+	var body struct{ Data notify.Message }
+	err := json.NewDecoder(r.Body).Decode(&body)
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.heard = append(i.heard, body.Data)
+	return httptest.NewRecorder().Result(), err
+}

@@ -1,0 +1,77 @@
+package plan
+
+import "strings"
+
+// configuredModule is a module call in a plan's configuration, or the root module.
+type configuredModule struct {
+	body, call any
+	parent     *configuredModule
+}
+
+// configuredBlock is a resource or data block in a plan's configuration.
+type configuredBlock struct {
+	body any
+	in   *configuredModule
+}
+
+// blocks returns the configuration's blocks by their addresses, which have no instance keys.
+func (p *Plan) blocks() map[string]configuredBlock {
+	found := map[string]configuredBlock{}
+	var add func(prefix string, m *configuredModule)
+	add = func(prefix string, m *configuredModule) {
+		for _, body := range asList(member(m.body, "resources")) {
+			found[prefix+asString(member(body, "address"))] = configuredBlock{body: body, in: m}
+		}
+		for name, call := range asObject(member(m.body, "module_calls")) {
+			add(prefix+"module."+name+".", &configuredModule{body: member(call, "module"), call: call, parent: m})
+		}
+	}
+	add("", &configuredModule{body: member(p.doc, "configuration", "root_module")})
+	return found
+}
+
+// isExpression tells an expression from a nested block. A call of a function without references is an empty object.
+func isExpression(v any) bool {
+	o := asObject(v)
+	_, constant := o["constant_value"]
+	return o != nil && (len(o) == 0 || constant || asString(element(o["references"], 0)) != "")
+}
+
+// references returns what an expression refers to. The engines follow each reference with its prefixes, as in
+// a.b[0].id, a.b[0], a.b; those are left out.
+func references(expression any) []string {
+	var found []string
+	previous := ""
+	for _, each := range asList(member(expression, "references")) {
+		reference := asString(each)
+		if !strings.HasPrefix(previous, reference+".") && !strings.HasPrefix(previous, reference+"[") {
+			found = append(found, reference)
+		}
+		previous = reference
+	}
+	return found
+}
+
+// variable returns the value of a reference such as var.disk.size, if the plan shows it.
+func (p *Plan) variable(in *configuredModule, reference string, below ...string) (value any, shown bool) {
+	steps := strings.Split(strings.NewReplacer(`["`, ".", `"]`, "").Replace(reference), ".")
+	if steps[0] != "var" || len(steps) < 2 || strings.Contains(strings.Join(steps, ""), "[") {
+		return nil, false
+	}
+	name, below := steps[1], append(steps[2:], below...)
+	if in.parent == nil {
+		given := member(p.doc, "variables", name)
+		return member(member(given, "value"), below...), given != nil
+	}
+	argument := asObject(member(in.call, "expressions", name))
+	constant, isConstant := argument["constant_value"]
+	switch passed := references(argument); {
+	case argument == nil:
+		return member(member(in.body, "variables", name, "default"), below...), true
+	case isConstant:
+		return member(constant, below...), true
+	case len(passed) == 1:
+		return p.variable(in.parent, passed[0], below...)
+	}
+	return nil, false
+}

@@ -1,0 +1,38 @@
+package install
+
+import (
+	"cmp"
+
+	"github.com/plangate/plangate/handler/internal/plan"
+)
+
+// CheckData returns the addresses, without instance keys, of the data sources in the code's check blocks.
+func (in *Installer) CheckData() []string { return in.last.checkData }
+
+// Code returns what a plan does not show of the resource blocks. It is nil unless all of the code could be read.
+func (in *Installer) Code() plan.Code { return in.last.code }
+
+// noteBlocks records a module's resource blocks, whose addresses start with prefix.
+func (w *walk) noteBlocks(prefix string, m reading) {
+	if !m.whole {
+		w.code = nil
+	}
+	for _, r := range m.Resources {
+		address := prefix + cmp.Or(r.From, r.QualifiedType()+"."+r.Name)
+		if r.InCheck {
+			w.checkData = append(w.checkData, address)
+		}
+		if w.code == nil || len(r.Dynamic.Blocks)+len(r.Provisioners) == 0 {
+			continue
+		}
+		block := plan.Block{DynamicBlocks: r.Dynamic.Blocks, DynamicArguments: r.Dynamic.Arguments}
+		for _, p := range r.Provisioners {
+			if p.OnDestroy {
+				block.OnDestroy = append(block.OnDestroy, p.Label)
+			} else {
+				block.OnCreate = append(block.OnCreate, p.Label)
+			}
+		}
+		w.code[address] = block
+	}
+}
