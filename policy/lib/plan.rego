@@ -49,16 +49,34 @@ elements(r, path) := [array.concat(path, [i]) | some i, _ in list] if {
 
 field(r, path, name) := value(r, array.concat(path, [name]))
 
-# The values under some names of one block, each of which may hold one value or a list.
-fields(r, path, names) := {v |
-	some name in names
-	some v in listed(r, array.concat(path, [name]))
-	not v in {null, ""}
-}
-
+# The values at a path that may hold one value or a list.
 listed(r, path) := [value(r, p) | some p in elements(r, path)] if is_array(value(r, path))
 
 else := [value(r, path)]
+
+legible(v) if {
+	not v in {null, ""}
+	not hidden(v)
+}
+
+# Whether the plan marks the value at a path as sensitive, or anything around or in it. A message quotes no such value,
+# so it reads the same for the real plan and for the redacted one.
+marked(r, path) if flagged(r.change.after_sensitive, path)
+
+marked(r, path) if {
+	is_object(r.change.after_sensitive)
+	walk(object.get(r.change.after_sensitive, path, false), [_, true])
+}
+
+# The part of a path at which marks, such as after_unknown, are true.
+flagged(marks, path) := [] if marks == true
+
+else := [start |
+	is_object(marks)
+	some i, _ in path
+	start := array.slice(path, 0, i + 1)
+	object.get(marks, start, false) == true
+][0]
 
 # How far a condition holds. Where it surely does not, the functions that return these are undefined.
 sure := 2
@@ -73,9 +91,14 @@ else := sure if {
 }
 
 # The result for a resource that breaks a rule, or may. A resource that the plan leaves as it is only earns advice.
-finding(r, certainty, message) := {"address": r.address, "level": levels[certainty], "msg": message} if enforced(r)
+finding(r, certainty, message) := result(r, levels[certainty], certainty, message) if enforced(r)
 
-else := {"address": r.address, "level": "advise", "msg": message} if parameters.unchanged_resources == "advise"
+else := result(r, "advise", certainty, message) if parameters.unchanged_resources == "advise"
+
+result(r, level, certainty, message) := {
+	"address": r.address, "level": level, "msg": message,
+	"undecided": certainty == maybe,
+}
 
 levels := {sure: "block", maybe: "review"}
 

@@ -3,17 +3,21 @@ package allowed_regions
 import data.lib.config
 import data.lib.plan
 
-deny contains plan.finding(r, plan.sure, message) if {
+deny contains plan.finding(r, plan.sure, message(r, region)) if {
 	some [r, region] in placed
 	not plan.hidden(region)
 	not normal(region) in allowed
-	message := sprintf("Is in %q, which is not an allowed region (%s).", [region, plan.quoted(plan.parameters.regions)])
 }
 
 deny contains plan.finding(r, plan.maybe, plan.undecided("whether its region is allowed")) if {
 	some [r, region] in placed
 	plan.hidden(region)
 }
+
+message(r, region) := sprintf("Is not in an allowed region (%s).", [plan.quoted(plan.parameters.regions)]) if {
+	some name in attributes[split(r.type, "_")[0]]
+	plan.marked(r, [name])
+} else := sprintf("Is in %q, which is not an allowed region (%s).", [region, plan.quoted(plan.parameters.regions)])
 
 allowed := {normal(region) | some region in plan.parameters.regions} | {"global"}
 

@@ -38,3 +38,9 @@ test_an_older_aws_provider_gives_the_region_itself if {
 	levels(object.union(document, {"configuration": configuration})) == ["block"]
 	levels(document) == ["review"]
 }
+
+test_a_sensitive_region_is_judged_and_not_quoted if {
+	r := fixtures.marked("azurerm_resource_group", {"location": "eastus"}, {"location": true})
+	results := deny with input as fixtures.configured(r, {"regions": ["westeurope"]})
+	fixtures.messages(results) == {`Is not in an allowed region ("westeurope").`}
+}

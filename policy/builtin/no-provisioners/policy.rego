@@ -10,7 +10,10 @@ deny contains plan.finding(r, plan.sure, message) if {
 	message := sprintf("Has a %s provisioner, whose commands the plan does not show.", [provisioner.type])
 }
 
-deny contains {"level": "review", "msg": "Cannot tell whether provisioners run: the plan has no configuration."} if {
+deny contains {
+	"level": "review", "undecided": true,
+	"msg": "Cannot tell whether provisioners run: the plan has no configuration.",
+} if {
 	not input.configuration.root_module
 	some r in plan.managed
 	plan.changed(r)

@@ -114,3 +114,60 @@ test_a_database_open_to_every_address_is_blocked if {
 	levels(created("azurerm_mssql_firewall_rule", rule)) == ["block"]
 	levels(created("azurerm_mssql_firewall_rule", object.union(rule, {"end_ip_address": "0.0.0.0"}))) == []
 }
+
+test_marked_values_are_judged_and_not_quoted if {
+	marked := {name: messages(fixtures.plan(fixtures.marked("azurerm_network_security_rule", ssh, {name: true}))) |
+		some name in ["name", "source_address_prefix", "destination_port_range"]
+	}
+	marked == {
+		"name": {"A rule opens port 22 to everyone."},
+		"source_address_prefix": {`The rule "ssh" opens port 22 to everyone.`},
+		"destination_port_range": {`The rule "ssh" opens ports that are not allowed to everyone.`},
+	}
+	group := fixtures.marked("azurerm_network_security_group", {"security_rule": [ssh]}, {"security_rule": true})
+	messages(fixtures.plan(group)) == {"A rule opens ports that are not allowed to everyone."}
+}
+
+test_rules_that_the_code_does_not_set_need_no_review_in_an_operation if {
+	every type, name in {
+		"azurerm_network_security_group": "security_rule",
+		"aws_security_group": "ingress",
+		"aws_network_acl": "ingress",
+	} {
+		group := fixtures.pending(type, {}, {name: true})
+		levels(fixtures.operated(group, {}, [])) == []
+		levels(fixtures.operated(group, {}, ["timeouts"])) == []
+		levels(fixtures.operated(group, {}, [name])) == ["review"]
+		levels(fixtures.operated(group, {name: {"references": ["var.rules"]}}, [])) == ["review"]
+		levels(fixtures.coded(group, {})) == ["review"]
+	}
+}
+
+test_dynamic_blocks_are_found_by_address_without_keys if {
+	group := object.union(
+		fixtures.pending("azurerm_network_security_group", {}, {"security_rule": true}),
+		{"address": `module.net["a.b"].azurerm_network_security_group.main[0]`},
+	)
+	module := {"resources": [{"address": "azurerm_network_security_group.main"}]}
+	document := {"resource_changes": [group], "configuration": {"root_module": {"module_calls": {"net": {"module": module}}}}}
+	dynamic := {"module.net.azurerm_network_security_group.main": ["security_rule"]}
+	levels(object.union(document, {"plangate": {"dynamic_blocks": {}}})) == []
+	levels(object.union(document, {"plangate": {"dynamic_blocks": dynamic}})) == ["review"]
+}
+
+test_an_inner_block_that_the_code_does_not_set_needs_no_review if {
+	unknown := {"settings": [{"ip_configuration": true}]}
+	database := fixtures.pending("google_sql_database_instance", {"settings": [{}]}, unknown)
+	settings := {"settings": [{"tier": {"constant_value": "small"}}]}
+	levels(fixtures.operated(database, settings, [])) == []
+	levels(fixtures.operated(database, settings, ["settings.ip_configuration"])) == ["review"]
+	levels(fixtures.operated(database, {}, ["settings"])) == ["review"]
+	levels(fixtures.coded(database, settings)) == ["review"]
+}
+
+test_a_range_wider_than_a_slash_8_is_everyone if {
+	found := {last: levels(created("azurerm_redis_firewall_rule", {"start_ip": "10.0.0.0", "end_ip": last})) |
+		some last in ["10.255.255.255", "127.255.255.255", "not an address"]
+	}
+	found == {"10.255.255.255": [], "127.255.255.255": ["block"], "not an address": []}
+}

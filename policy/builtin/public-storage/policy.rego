@@ -86,4 +86,5 @@ left_to_provider(r, path) if {
 	plan.value(r, path) == plan.unknown
 	block := config.block(r)
 	not block.expressions[path[0]]
+	not config.dynamic(r, path)
 }

@@ -61,3 +61,9 @@ configuration(expressions) := {"configuration": {"root_module": {"resources": [{
 	"address": "aws_s3_bucket.this",
 	"expressions": expressions,
 }]}}}
+
+test_a_dynamic_block_over_unknown_values_needs_review if {
+	acl := fixtures.pending("aws_s3_bucket_acl", {}, {"access_control_policy": true})
+	levels(fixtures.operated(acl, {}, [])) == []
+	levels(fixtures.operated(acl, {}, ["access_control_policy"])) == ["review"]
+}

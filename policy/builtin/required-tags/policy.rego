@@ -1,13 +1,15 @@
 package required_tags
 
+import data.azure_tags
 import data.lib.azapi
+import data.lib.config
 import data.lib.plan
 import data.lib.tags
 
 deny contains plan.finding(r, problem.certainty, problem.message) if {
 	some r in plan.kept
 	not ignored(r.type)
-	path := tags.place(r)
+	some path in tags.places(r)
 	not cannot_carry_tags(r)
 	some problem in problems(r.type, effective(r, path))
 }
@@ -61,10 +63,14 @@ doubtful(names) := [{"certainty": plan.maybe, "message": message} |
 ]
 
 # AWS plans tags_all as unknown when a resource has no tags at all. Without default_tags, it can only equal tags.
+# Cloud SQL does the same with user_labels, to which no defaults are added.
 effective(r, path) := tags.planned(r, ["tags"]) if {
 	path == ["tags_all"]
 	plan.hidden(plan.value(r, path))
 	no_default_tags
+} else := {} if {
+	path[count(path) - 1] == "user_labels"
+	config.left_to_provider(r, path)
 } else := tags.planned(r, path)
 
 no_default_tags if {
@@ -73,21 +79,33 @@ no_default_tags if {
 	}
 }
 
-# Every azapi resource has the attribute, but Azure keeps tags only on those that have a location.
+# Every azapi resource has the attribute, so Azure's type definitions decide. A type that they lack can carry tags if
+# it is given tags or a location, as all that Azure tracks are.
 cannot_carry_tags(r) if {
 	startswith(r.type, "azapi_")
-	not is_object(plan.value(r, ["tags"]))
-	not located(r)
+	not taggable(r)
 }
 
-located(r) if {
-	location := plan.value(r, ["location"])
-	not location in {null, "", plan.unknown}
+taggable(r) := answer if {
+	answer := defined(plan.value(r, ["type"]))
+} else if {
+	is_object(plan.value(r, ["tags"]))
+} else := located(r)
+
+defined(type) := in_version(azure_tags.types[namespace][name], version) if {
+	is_string(type)
+	[[_, namespace, name, version]] := regex.find_all_string_submatch_n(`^([^/]+)/([^@]+)@?(.*)$`, lower(type), 1)
 }
 
-# While its body is unknown, so is its location. Child resources and assignments seldom have one.
+# Where API versions differ, the data has the answer from each version on.
+in_version(answer, version) := answer if is_boolean(answer)
+
+else := answer[max({since | some since, _ in answer; since <= version})]
+
+located(r) if not plan.value(r, ["location"]) in {null, "", plan.unknown}
+
+# While its body is unknown, so is its location. Child resources seldom have one.
 located(r) if {
 	plan.value(r, ["location"]) == plan.unknown
-	count(split(azapi.azure_type(r), "/")) <= 2
-	not startswith(azapi.azure_type(r), "microsoft.authorization/")
+	count(split(azapi.declared_type(r), "/")) <= 2
 }

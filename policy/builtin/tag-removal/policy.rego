@@ -3,8 +3,8 @@ package tag_removal
 import data.lib.plan
 import data.lib.tags
 
-deny contains {"address": r.address, "msg": message(r.address, name)} if {
-	some [r, before, after] in retagged
+deny contains {"address": r.address, "msg": message(r, path, name)} if {
+	some [r, path, before, after] in retagged
 	is_object(before)
 	is_object(after)
 	cloud := tags.cloud(r.type)
@@ -15,30 +15,35 @@ deny contains {"address": r.address, "msg": message(r.address, name)} if {
 	not plan.matches(plan.parameters.ignored_tags, name)
 }
 
-deny contains {"address": r.address, "level": "review", "msg": plan.undecided("whether tags are removed")} if {
-	some [r, before, after] in retagged
+deny contains plan.result(r, "review", plan.maybe, plan.undecided("whether tags are removed")) if {
+	some [r, _, before, after] in retagged
 	some side in [before, after]
 	plan.hidden(side)
 }
 
-# Each resource that has tags and is updated or replaced, with its tags before and after.
-retagged := [[r, before, tags.planned(r, path)] |
+# Each resource that has tags and is updated or replaced, with where they are, and what they are before and after.
+retagged := [[r, path, before, tags.planned(r, path)] |
 	some r in plan.kept
 	is_object(r.change.before)
 	plan.changed(r)
-	path := tags.place(r)
-	before := object.get(r.change.before, path, null)
-	not before in {null, {}}
+	some path in tags.places(r)
+	before := tags.current(r, path)
+	before != {}
 ]
 
-message(address, name) := sprintf("Removes the tag %q, which was set by hand, outside Terraform.", [name]) if {
-	[address, name] in set_by_hand
+message(r, path, name) := "Removes a tag whose name is sensitive." if {
+	plan.flagged(r.change.before_sensitive, path)
+} else := sprintf("Removes the tag %q, which was set by hand, outside Terraform.", [name]) if {
+	[r.address, name] in set_by_hand
 } else := sprintf("Removes the tag %q.", [name])
 
 set_by_hand contains [drift.address, name] if {
 	some drift in input.resource_drift
 	drift.change.actions == ["update"]
-	path := tags.place(drift)
-	some name, _ in object.get(drift.change.after, path, {})
-	object.get(drift.change.before, array.concat(path, [name]), null) == null
+	some path in tags.places(drift)
+	before := tags.current(drift, path)
+	some name, _ in tags.planned(drift, path)
+	not has(before, name)
 }
+
+has(names, name) if names[name] != null

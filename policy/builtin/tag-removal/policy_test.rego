@@ -50,3 +50,14 @@ test_a_deletion_removes_no_tag if {
 test_tags_can_be_ignored if {
 	levels(fixtures.configured(updated({"hidden-link:/a.b": "1"}, {}), {"ignored_tags": ["hidden-*"]})) == []
 }
+
+test_a_tag_block_can_be_removed if {
+	[a, b] := [{"key": "a", "value": "1"}, {"key": "b", "value": "2"}]
+	change := {"before": {"tag": [a, b]}, "after": {"tag": [b]}}
+	messages(fixtures.plan(fixtures.resource("aws_autoscaling_group", ["update"], change))) == {`Removes the tag "a".`}
+}
+
+test_a_name_in_a_sensitive_map_is_not_quoted if {
+	r := object.union(updated({"a": "1"}, {}), {"change": {"before_sensitive": {"tags": true}}})
+	messages(fixtures.plan(r)) == {"Removes a tag whose name is sensitive."}
+}

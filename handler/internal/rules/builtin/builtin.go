@@ -134,24 +134,42 @@ var loaded = sync.OnceValue(func() []Builtin {
 // defaultsFile puts a guardrail's defaults at data.defaults.
 const defaultsFile = "defaults/data.json"
 
-// bundleOf gathers a guardrail's files and the shared packages that they import.
+// bundleOf gathers a guardrail's files, and the shared ones that they read, directly or through each other.
 func bundleOf(name string, withTests bool) rules.Bundle {
-	bundle := rules.Bundle{defaultsFile: embedded("builtin/" + name + "/defaults.json")}
-	var source strings.Builder
-	for _, file := range glob("builtin/" + name + "/*.rego") {
-		if withTests || !strings.HasSuffix(file, "_test.rego") {
-			bundle[path.Base(file)] = embedded(file)
-			source.WriteString(embedded(file))
+	bundle := rules.Bundle{}
+	var add func(file, at string)
+	add = func(file, at string) {
+		if kind := path.Ext(file); kind != ".rego" {
+			bundle[stem(file)+"/data"+kind] = embedded(file)
+			return
+		}
+		if _, added := bundle[at]; added {
+			return
+		}
+		bundle[at] = embedded(file)
+		for _, shared := range glob("lib/*") {
+			if strings.Contains(bundle[at], "import "+reference(shared)+"\n") {
+				add(shared, shared)
+			}
 		}
 	}
-	for _, file := range glob("lib/*.rego") {
-		library := strings.TrimSuffix(strings.TrimSuffix(path.Base(file), ".rego"), "_test")
-		if strings.Contains(source.String(), "import data.lib."+library) {
-			bundle[file] = embedded(file)
+	for _, file := range glob("builtin/" + name + "/*") {
+		if withTests || !strings.HasSuffix(file, "_test.rego") {
+			add(file, path.Base(file))
 		}
 	}
 	return bundle
 }
+
+// reference returns how Rego imports a shared file: a package as data.lib.NAME, and data as data.NAME.
+func reference(file string) string {
+	if path.Ext(file) == ".rego" {
+		return "data.lib." + strings.TrimSuffix(stem(file), "_test")
+	}
+	return "data." + stem(file)
+}
+
+func stem(file string) string { return strings.TrimSuffix(path.Base(file), path.Ext(file)) }
 
 // embedded and glob can fail only on a name that the tests would catch.
 func embedded(name string) string {
