@@ -18,6 +18,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/pipeline"
 	"github.com/plangate/plangate/handler/internal/registry"
+	"github.com/plangate/plangate/handler/internal/staging"
 	"github.com/plangate/plangate/handler/internal/starter"
 	"github.com/plangate/plangate/handler/internal/state"
 	"github.com/plangate/plangate/handler/internal/telemetry"
@@ -50,6 +51,7 @@ func (a *App) addCatalog() {
 	a.handlers[guardrail.WaiverTask] = a.Guardrails.ExpireWaiver
 	a.handlers[guardrail.SubmissionTask] = a.Guardrails.ExpireSubmission
 	a.handlers[connection.EraseTask] = a.Connections.Erase
+	a.handlers[staging.EraseTask] = staging.New(a.ledger, p.Vault).Erase
 	a.handlers[token.ExpireTask] = a.Tokens.Expire
 	a.handlers[notify.TaskKind] = a.Channels.Deliver
 }

@@ -78,8 +78,7 @@ func (s Site) put(ctx context.Context, tenant string, i item) error {
 	case i.Blob != "":
 		return s.Store.Blobs.Put(ctx, i.Blob, i.Data)
 	case i.Ref != "":
-		_, err := s.Vault.put(ctx, tenant, i.Ref, secret.New(string(i.Data)))
-		return err
+		return s.Vault.restore(ctx, tenant, i.Ref, secret.New(string(i.Data)))
 	default:
 		return s.Store.Table.Commit(ctx, i.Partition,
 			store.Write{Action: store.Upsert, Row: store.Row{Key: i.Row, Data: i.Data}})

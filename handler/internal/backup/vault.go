@@ -29,20 +29,26 @@ type listed struct {
 
 func listPartition(tenant string) string { return store.Key(tenant, "secrets") }
 
-// Put implements [secret.Vault].
-func (v *Vault) Put(ctx context.Context, tenant string, value secret.Value) (secret.Ref, error) {
-	return v.put(ctx, tenant, "", value)
+// Put implements [secret.Vault]. The reference is the id, so that a deletion by the id finds the entry in the list.
+func (v *Vault) Put(ctx context.Context, tenant, id string, value secret.Value) (secret.Ref, error) {
+	return secret.Ref(id), v.put(ctx, tenant, id, secret.Ref(id), value)
 }
 
-func (v *Vault) put(ctx context.Context, tenant string, ref secret.Ref, value secret.Value) (secret.Ref, error) {
-	at, err := v.vault.Put(ctx, tenant, value)
+// restore keeps a value under the reference that it had, unless an earlier attempt has done that.
+func (v *Vault) restore(ctx context.Context, tenant string, ref secret.Ref, value secret.Value) error {
+	_, err := store.Load[listed](ctx, v.table, listPartition(tenant), store.Key(string(ref)))
+	if !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	return v.put(ctx, tenant, store.NewID(), ref, value)
+}
+
+func (v *Vault) put(ctx context.Context, tenant, id string, ref secret.Ref, value secret.Value) error {
+	at, err := v.vault.Put(ctx, tenant, id, value)
 	if err != nil {
-		return "", err
+		return err
 	}
-	if ref == "" {
-		ref = at
-	}
-	return ref, store.Save(ctx, v.table, listPartition(tenant), store.Key(string(ref)), listed{Ref: ref, At: at})
+	return store.Save(ctx, v.table, listPartition(tenant), store.Key(string(ref)), listed{Ref: ref, At: at})
 }
 
 // Get implements [secret.Vault].

@@ -68,13 +68,24 @@ func (s Shelf[T, P]) All(ctx context.Context, tenant string) ([]T, error) {
 
 // Create stores a record under a name that is not taken.
 func (s Shelf[T, P]) Create(ctx context.Context, c Change, record T) (T, error) {
-	err := s.ledger.Transact(ctx, Partition(c.Tenant), func(tx *evidence.Tx) error {
+	return s.CreateWith(ctx, c, record, func(*evidence.Tx, *T) error { return nil })
+}
+
+// CreateWith is Create for a record that is completed in its transaction. Complete may run more than once.
+func (s Shelf[T, P]) CreateWith(
+	ctx context.Context, c Change, start T, complete func(*evidence.Tx, *T) error,
+) (record T, err error) {
+	err = s.ledger.Transact(ctx, Partition(c.Tenant), func(tx *evidence.Tx) error {
+		record = start
 		_, taken, err := store.Read[T](ctx, tx.Tx, s.key(c.Name))
 		if err != nil {
 			return err
 		}
 		if taken {
 			return Taken(s.kind, c.Name)
+		}
+		if err := complete(tx, &record); err != nil {
+			return err
 		}
 		s.put(tx, c, "created", &record, Meta{Name: c.Name, CreatedAt: tx.Now})
 		return nil

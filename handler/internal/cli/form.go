@@ -16,6 +16,8 @@ type form struct {
 	module        string
 	variables     map[string]inputs.Variable
 	open, secrets object
+	// remove is told of each stored secret that the flags take away, since the service keeps one that is left out.
+	remove func(name string)
 	// untyped leaves text as it is, for the service to read by the root module's declarations.
 	untyped bool
 }
@@ -37,7 +39,28 @@ func byName(variables []inputs.Variable) map[string]inputs.Variable {
 	return named
 }
 
+// removing returns a form's remove function, which adds names to a list in the body.
+func removing(body object, field string) func(name string) {
+	return func(name string) {
+		names, _ := body[field].([]any)
+		body[field] = append(names, name)
+	}
+}
+
 func (f form) fill(s *session) error {
+	before := maps.Clone(f.secrets)
+	if err := f.readFlags(s); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(before)) {
+		if _, stays := f.secrets[name]; !stays && before[name] == nil && s.edits != "" {
+			f.remove(name)
+		}
+	}
+	return nil
+}
+
+func (f form) readFlags(s *session) error {
 	for _, name := range s.texts("unset") {
 		_, isOpen := f.open[name]
 		if _, isSecret := f.secrets[name]; !isOpen && !isSecret {

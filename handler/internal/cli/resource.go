@@ -42,7 +42,7 @@ func resourceNoun() noun {
 				example: "--version 2.0.1 --var size=64", amend: setInputs, next: planNext,
 				flags: append([]field{
 					flag(aText, "rename=name", "its new `name`, which plans no change"),
-					option(aList, "unset", "`inputs` to take back to their defaults"),
+					option(aList, "unset", "`inputs` to take back to their defaults, plain or secret"),
 				}, flags...),
 			},
 			{
@@ -64,7 +64,9 @@ func setInputs(s *session, body object) error {
 }
 
 func (s *session) newForm(body object) (form, error) {
-	f := form{open: within(body, "inputs"), secrets: within(body, "secret_inputs")}
+	f := form{
+		open: within(body, "inputs"), secrets: within(body, "secret_inputs"), remove: removing(body, "remove_secret_inputs"),
+	}
 	f.module, _ = body["module"].(string)
 	if f.module == "" {
 		return f, unusable(`Name the module with --module. "plangate module list" shows them.`)

@@ -35,15 +35,17 @@ func connectionNoun() noun {
 			k.update("--environments prod"),
 			{
 				use: "rotate CONNECTION", route: "POST " + k.one() + "/versions", short: "Replace a connection's secrets",
-				long: "Give every secret. Settings stay as they are, unless --set names them.", edits: k.one(),
-				example: "--secret client_secret --expires 180d", flags: material(wholeBody), amend: dropOldExpiry,
+				long:  "The secrets and settings that you do not name stay as they are.",
+				edits: k.one(), example: "--secret client_secret --expires 180d\n--remove-secret OLD_TOKEN", amend: dropOldExpiry,
+				flags: material(wholeBody, flag(aList, "remove-secret=remove_secrets", "`names` of stored secrets to remove")),
 			},
 			k.test("Sign in as a connection", ""), k.remove(),
 		},
 	}
 }
 
-// dropOldExpiry keeps the end of the old secret from becoming that of the new one.
+// dropOldExpiry keeps the end of the old secret from becoming that of the new one. The service keeps it for as long as
+// an old secret stays.
 func dropOldExpiry(s *session, body object) error {
 	if !s.cmd.Flags().Changed("expires") && !s.cmd.Flags().Changed(wholeBody.name) {
 		delete(body, "expires_at")

@@ -51,7 +51,7 @@ func variableSetNoun() noun {
 func (s *session) setVariables(body object, declared []inputs.Variable) error {
 	f := form{
 		open: within(body, "variables"), secrets: within(body, "secret_variables"), variables: byName(declared),
-		untyped: true,
+		remove: removing(body, "remove_secret_variables"), untyped: true,
 	}
 	err := f.fill(s)
 	dropEmpty(body, "variables", "secret_variables")

@@ -33,8 +33,10 @@ type Policy struct {
 // Material is one version of a credential, as it is handed in.
 type Material struct {
 	Settings  map[string]string       `json:"settings,omitempty" doc:"What is not secret, such as ids. It is shown, and changing it changes the fingerprint of plans."`
-	Secrets   map[string]secret.Value `json:"secrets,omitempty" writeOnly:"true" doc:"Kept in the vault and never returned."`
-	ExpiresAt time.Time               `json:"expires_at,omitzero" doc:"When the secret stops working. Plangate warns 30 days ahead."`
+	Secrets   map[string]secret.Value `json:"secrets,omitempty" writeOnly:"true" doc:"Kept in the vault and never returned. A new version keeps those that it leaves out."`
+	ExpiresAt time.Time               `json:"expires_at,omitzero" doc:"When the secret stops working. Plangate warns 30 days ahead. If absent, a version that keeps a secret keeps this too."`
+
+	RemoveSecrets []string `json:"remove_secrets,omitempty" maxItems:"200" writeOnly:"true" doc:"The stored secrets that the new version is not to have."`
 }
 
 // Connection is a credential without its secrets.

@@ -1,7 +1,6 @@
 package connection
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/secret"
+	"github.com/plangate/plangate/handler/internal/staging"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -66,60 +66,44 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	var faults problem.Fields
 	catalog.CheckName("name", request.Name, &faults)
 	request.Policy.check(request.Kind, &faults)
+	request.checkRemovals(nil, &faults)
 	material := request.tidy(request.Kind)
 	material.check(request.Kind, &faults)
 	if err := faults.Err(); err != nil {
 		return Connection{}, err
 	}
-	if _, err := s.shelf.Get(ctx, caller.Tenant, request.Name); err == nil {
-		return Connection{}, catalog.Taken(Noun, request.Name)
-	}
-	first, err := s.seal(ctx, caller.Tenant, material)
-	if err != nil {
-		return Connection{}, err
-	}
-	c := Connection{ID: store.NewID(), Kind: request.Kind, Policy: request.Policy}
-	first.Number = c.adopt(material)
-	row := versionKey(c.ID, first.Number)
-	if err := store.Save(ctx, s.ledger.Table(), catalog.Partition(caller.Tenant), row, first); err != nil {
-		return Connection{}, err
-	}
-	return s.dated(s.shelf.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), c))
+	staged := s.begin(caller.Tenant)
+	defer staged.Close(ctx)
+	start := Connection{ID: store.NewID(), Kind: request.Kind, Policy: request.Policy}
+	return s.dated(s.shelf.CreateWith(ctx, caller.Change(request.Name, catalog.AnyEdition), start,
+		func(tx *evidence.Tx, c *Connection) error {
+			first, err := seal(ctx, staged, tx, material)
+			first.Number = c.adopt(material)
+			tx.Put(versionKey(c.ID, first.Number), first)
+			return err
+		}))
 }
 
-// Rotate adds a version. Operations in flight keep the version that they pinned.
+// Rotate adds a version, which keeps what the request leaves out. Operations in flight keep the version that they
+// pinned.
 func (s *Service) Rotate(
-	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, material Material,
+	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, request Material,
 ) (Connection, error) {
 	if err := caller.Require(access.Admin); err != nil {
 		return Connection{}, err
 	}
-	current, err := s.shelf.Get(ctx, caller.Tenant, name)
-	// Before the vault is written to, since no version would refer to that secret and nothing would erase it.
-	if err := cmp.Or(err, ifMatch.Match(current.Edition, Noun, name)); err != nil {
-		return Connection{}, err
-	}
-	if material.Settings == nil {
-		material.Settings = current.Settings
-	}
-	if material.Secrets == nil && len(current.SecretNames) > 0 {
-		return Connection{}, problem.InField("secrets", "a version holds all its secrets; give them again, or {} for none")
-	}
-	var faults problem.Fields
-	material = material.tidy(current.Kind)
-	material.check(current.Kind, &faults)
-	if err := faults.Err(); err != nil {
-		return Connection{}, err
-	}
-	next, err := s.seal(ctx, caller.Tenant, material)
-	if err != nil {
-		return Connection{}, err
-	}
+	staged := s.begin(caller.Tenant)
+	defer staged.Close(ctx)
 	change := caller.Change(name, ifMatch)
 	change.Verb = "rotated"
 	return s.dated(s.shelf.Update(ctx, change, func(tx *evidence.Tx, c *Connection) error {
-		if c.ID != current.ID {
-			return catalog.NotFound(Noun, name)
+		material, err := s.nextMaterial(ctx, caller.Tenant, *c, request)
+		if err != nil {
+			return err
+		}
+		next, err := seal(ctx, staged, tx, material)
+		if err != nil {
+			return err
 		}
 		before := *c
 		next.Number = c.adopt(material)
@@ -207,7 +191,11 @@ func (s *Service) open(ctx context.Context, tenant string, c Connection, number 
 	return credential, nil
 }
 
-func (s *Service) seal(ctx context.Context, tenant string, material Material) (version, error) {
+func (s *Service) begin(tenant string) *staging.Change {
+	return staging.New(s.ledger, s.vault).Begin(tenant, catalog.Partition(tenant))
+}
+
+func seal(ctx context.Context, staged *staging.Change, tx *evidence.Tx, material Material) (version, error) {
 	plain := make(map[string]string, len(material.Secrets))
 	for name, value := range material.Secrets {
 		plain[name] = value.Reveal()
@@ -220,8 +208,8 @@ func (s *Service) seal(ctx context.Context, tenant string, material Material) (v
 		return version{}, problem.InField("secrets",
 			"together these take more than %d KiB; split them over several connections", secret.MaxSize>>10)
 	}
-	ref, err := s.vault.Put(ctx, tenant, secret.New(string(data)))
-	return version{Settings: material.Settings, Secrets: ref}, err
+	refs, err := staged.Stage(ctx, tx.Tx, map[string]secret.Value{Noun: secret.New(string(data))})
+	return version{Settings: material.Settings, Secrets: refs[Noun]}, err
 }
 
 func (s *Service) dated(c Connection, err error) (Connection, error) {

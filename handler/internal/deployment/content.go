@@ -32,8 +32,10 @@ type Definition struct {
 	VolatileData []string         `json:"volatile_data,omitempty" maxItems:"50" doc:"Address patterns of data sources whose results the fingerprint leaves out."`
 
 	Variables       map[string]json.RawMessage `json:"variables,omitempty" maxProperties:"200" doc:"For a repository deployment. They win over its variable sets and files."`
-	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" maxProperties:"200" doc:"Kept in the vault and shown as null. Null keeps the stored value. Variables that the root module declares sensitive are moved here."`
+	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" maxProperties:"200" doc:"Kept in the vault and shown as null. One that is null or left out keeps its stored value. Variables that the root module declares sensitive are moved here."`
 	VariableSets    []string                   `json:"variable_sets,omitempty" maxItems:"20" doc:"A later one wins, and all win over the variable files."`
+
+	RemoveSecretVariables []string `json:"remove_secret_variables,omitempty" maxItems:"200" writeOnly:"true" doc:"The stored secret variables to remove."`
 }
 
 // State says where a deployment's state is.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/access"
+	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/checkout"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
@@ -64,10 +65,16 @@ func (s *Service) draft(
 	if err != nil || e.unchanged() {
 		return Draft{}, false, err
 	}
-	if err := e.storeSecrets(ctx); err != nil {
-		return Draft{}, false, err
-	}
-	sum, err := e.Records.saveContent(ctx, record, e.content)
+	var sum string
+	_, err = s.transact(ctx, record, func(tx *Tx) (err error) {
+		if tx.Deployment.Deleted {
+			return catalog.NotFound(Noun, record.Name)
+		}
+		if err = e.storeSecrets(ctx, tx); err == nil {
+			sum, err = e.Records.saveContent(ctx, record, e.content)
+		}
+		return err
+	})
 	return Draft{Base: record.Revision.Number, Digest: sum, Change: what, Coauthors: e.coauthors}, err == nil, err
 }
 

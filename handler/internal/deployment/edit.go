@@ -13,12 +13,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/rootmodule"
-	"github.com/plangate/plangate/handler/internal/secret"
 	"github.com/plangate/plangate/handler/internal/state"
 	"github.com/plangate/plangate/handler/internal/store"
 )
-
-const secretRow = "secret"
 
 // edit is one caller's change to a deployment's content, on its way to becoming a revision. Nothing is written
 // until all of it has been checked.
@@ -40,13 +37,6 @@ type edit struct {
 	// location is set if the edit links a state.
 	location *state.Location
 	events   []evidence.Event
-}
-
-// newSecret is a value whose place in the vault is to be noted in refs, under its name.
-type newSecret struct {
-	name  string
-	value secret.Value
-	refs  map[string]secret.Ref
 }
 
 func (s *Service) newEdit(caller access.Caller, record Record, before Content) *edit {
@@ -177,13 +167,13 @@ func (e *edit) unchanged() bool {
 }
 
 // store writes all that the new revision refers to, and returns the digest of its content.
-func (e *edit) store(ctx context.Context) (string, error) {
+func (e *edit) store(ctx context.Context, tx *Tx) (string, error) {
 	if e.location != nil {
 		if err := e.Records.reserveState(ctx, e.record, *e.location, e.content); err != nil {
 			return "", err
 		}
 	}
-	if err := e.storeSecrets(ctx); err != nil {
+	if err := e.storeSecrets(ctx, tx); err != nil {
 		return "", err
 	}
 	if err := e.Records.announce(ctx, e.record, e.before, e.content); err != nil {
@@ -195,25 +185,9 @@ func (e *edit) store(ctx context.Context) (string, error) {
 	return e.Records.saveContent(ctx, e.record, e.content)
 }
 
-func (e *edit) storeSecrets(ctx context.Context) error {
-	for _, s := range e.secrets {
-		ref, err := e.Vault.Put(ctx, e.record.Tenant, s.value)
-		if err != nil {
-			return fmt.Errorf("storing the secret %q: %w", s.name, err)
-		}
-		// The row lets the deployment's deletion find the secrets of all its revisions.
-		key := store.Key(secretRow, string(ref))
-		if err := store.Save(ctx, e.Records.ledger.Table(), e.record.Partition(), key, ref); err != nil {
-			return err
-		}
-		s.refs[s.name] = ref
-	}
-	return nil
-}
-
 // saveAs makes the edit the deployment's current revision.
 func (e *edit) saveAs(ctx context.Context, tx *Tx, author evidence.Actor, change string) error {
-	sum, err := e.store(ctx)
+	sum, err := e.store(ctx, tx)
 	if err != nil {
 		return err
 	}

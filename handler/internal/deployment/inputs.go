@@ -31,6 +31,8 @@ func (e *edit) set(ctx context.Context, i int, request ResourceRequest) error {
 		r.Aliases = keptAliases(old, version, e.content)
 	}
 	var faults problem.Fields
+	request.SecretInputs = variableset.Values{Noun: "inputs", Plain: request.Inputs, Secret: request.SecretInputs}.
+		Keep(old.Secrets, request.RemoveSecretInputs, &faults)
 	plain, secrets := splitSecrets(request, version, &faults)
 	if r.Inputs, err = e.keyReferences(plain, &faults); err != nil {
 		return err
@@ -53,6 +55,9 @@ func (e *edit) set(ctx context.Context, i int, request ResourceRequest) error {
 	}
 	supplyTags(values, version, e.content.tags(version.Home, r.HyphenatedTags))
 	for _, fault := range version.CheckInputs(values) {
+		if _, declared := version.Variable(fault.Name); !declared && r.Secrets[fault.Name] != "" {
+			fault.Message = "this version of the module has no such input; name the stored secret in remove_secret_inputs"
+		}
 		faults.Add(inputField(fault.Name, request), "%s", fault.Message)
 	}
 	e.content.Resources[i] = r

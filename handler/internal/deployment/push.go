@@ -47,7 +47,7 @@ func (s Source) unknownPusher(commit string) evidence.Actor {
 // has changed. It reads the head and not the push's commit, because pushes can be heard of in any order. The service
 // that calls it has verified the push.
 func (s *Service) Sync(ctx context.Context, record Record, push Push) (Record, error) {
-	return s.Records.Transact(ctx, record.Tenant, record.ID, func(tx *Tx) error {
+	return s.transact(ctx, record, func(tx *Tx) error {
 		before, err := s.Records.Content(ctx, tx.Deployment, tx.Deployment.Pin())
 		if err != nil || before.Source == nil || tx.Deployment.Deleted {
 			return err

@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/staging"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -71,6 +72,8 @@ type Tx struct {
 	// Deployment is the record as the transaction found it, and as Save will write it.
 	Deployment Record
 	saved      bool
+	// staged is set in the transactions of edits, which can bring new secrets.
+	staged *staging.Change
 }
 
 // Save writes the deployment's record with the transaction.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/checkout"
 	"github.com/plangate/plangate/handler/internal/module"
+	"github.com/plangate/plangate/handler/internal/secret"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -34,19 +35,19 @@ func (s *Service) ForResolution(ctx context.Context, tenant string, job module.R
 
 // insertUnlisted writes a record with a new key, unless another call has got there first.
 func (s *Service) insertUnlisted(ctx context.Context, record Record) (stored Record, err error) {
-	if record.Key, err = s.newKey(ctx, record.Tenant); err != nil {
-		return Record{}, err
-	}
+	values := map[string]secret.Value{"key": newKey()}
+	staged := s.begin(record)
+	defer staged.Close(ctx)
 	err = store.Transact(ctx, s.Records.ledger.Table(), record.Partition(), func(tx *store.Tx) (err error) {
 		var found bool
-		if stored, found, err = store.Read[Record](ctx, tx, recordRow); err == nil && !found {
-			stored = record
-			tx.Put(recordRow, record)
+		if stored, found, err = store.Read[Record](ctx, tx, recordRow); err != nil || found {
+			return err
 		}
+		refs, err := staged.Stage(ctx, tx, values)
+		stored = record
+		stored.Key = refs["key"]
+		tx.Put(recordRow, stored)
 		return err
 	})
-	if err == nil && stored.Key != record.Key {
-		err = s.Vault.Delete(ctx, record.Tenant, record.Key)
-	}
 	return stored, err
 }

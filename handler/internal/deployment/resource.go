@@ -59,7 +59,7 @@ func (s *Service) AddResource(
 	return d.Resource(request.Name)
 }
 
-// UpdateResource replaces a Resource's name, version and inputs.
+// UpdateResource replaces a Resource's name, version and inputs, but keeps the secrets that the request leaves out.
 func (s *Service) UpdateResource(
 	ctx context.Context, caller access.Caller, name, resourceName string, ifMatch catalog.Edition, request ResourceRequest,
 ) (Resource, error) {

@@ -2,7 +2,6 @@ package deployment
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 
@@ -95,16 +94,13 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 // insert writes a new deployment: first what it refers to and what announces it, and last the record itself.
 func (s *Service) insert(ctx context.Context, e *edit) (record Record, err error) {
 	record = e.record
-	if record.Key, err = s.newKey(ctx, record.Tenant); err != nil {
-		return Record{}, err
-	}
 	if err := s.Records.reserveName(ctx, record); err != nil {
 		return Record{}, err
 	}
-	sum, err := e.store(ctx)
-	if err != nil {
-		return Record{}, err
-	}
+	keys := map[string]secret.Ref{}
+	e.secrets = append(e.secrets, newSecret{name: "key", value: newKey(), refs: keys})
+	staged := s.begin(record)
+	defer staged.Close(ctx)
 	err = s.Records.ledger.Transact(ctx, record.Partition(), func(inner *evidence.Tx) error {
 		_, buried, err := store.Read[Record](ctx, inner.Tx, recordRow)
 		if err != nil {
@@ -113,8 +109,12 @@ func (s *Service) insert(ctx context.Context, e *edit) (record Record, err error
 		if buried {
 			return catalog.Taken(Noun, record.Name)
 		}
-		tx := &Tx{Tx: inner, Deployment: record}
-		tx.Deployment.CreatedAt = tx.Now
+		tx := &Tx{Tx: inner, Deployment: e.record, staged: staged}
+		sum, err := e.store(ctx, tx)
+		if err != nil {
+			return err
+		}
+		tx.Deployment.Key, tx.Deployment.CreatedAt = keys["key"], tx.Now
 		tx.revise(e.content.Definition, "deployment.created",
 			Revision{Digest: sum, Change: "created", Author: e.caller.Actor()})
 		record = tx.Deployment
@@ -126,11 +126,7 @@ func (s *Service) insert(ctx context.Context, e *edit) (record Record, err error
 	return record, err
 }
 
-func (s *Service) newKey(ctx context.Context, tenant string) (secret.Ref, error) {
-	return s.Vault.Put(ctx, tenant, secret.New(rand.Text()+rand.Text()))
-}
-
-// Update replaces a deployment's definition, and leaves its Resources as they are.
+// Update replaces a deployment's definition. Its Resources stay, and so do the secrets that the definition leaves out.
 func (s *Service) Update(
 	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, definition Definition,
 ) (Deployment, error) {
@@ -148,7 +144,7 @@ func (s *Service) revise(
 		return Deployment{}, err
 	}
 	var content Content
-	record, err = s.Records.Transact(ctx, record.Tenant, record.ID, func(tx *Tx) error {
+	record, err = s.transact(ctx, record, func(tx *Tx) error {
 		if err := tx.Admit(caller, access.Deployer); err != nil {
 			return err
 		}

@@ -152,7 +152,7 @@ func (s *Service) CurrentSets(ctx context.Context, tenant string, c Content) ([]
 // FollowSets makes a revision of a deployment, in the name of their editors, if its variable sets now give it other
 // values. That closes its review.
 func (s *Service) FollowSets(ctx context.Context, record Record) (Record, error) {
-	return s.Records.Transact(ctx, record.Tenant, record.ID, func(tx *Tx) error {
+	return s.transact(ctx, record, func(tx *Tx) error {
 		before, err := s.Records.Content(ctx, tx.Deployment, tx.Deployment.Pin())
 		if err != nil || len(before.VariableSets) == 0 || tx.Deployment.Deleted {
 			return err

@@ -22,13 +22,16 @@ import (
 func (e *edit) setVariables(ctx context.Context) error {
 	c := &e.content
 	if c.Source == nil {
-		if len(c.Variables)+len(c.SecretVariables)+len(c.VariableSets) > 0 {
+		if len(c.Variables)+len(c.SecretVariables)+len(c.VariableSets)+len(c.RemoveSecretVariables) > 0 {
 			return problem.InField("variables",
 				"only a repository deployment has variables and variable sets; give Resources their inputs instead")
 		}
 		return nil
 	}
 	var faults problem.Fields
+	c.SecretVariables = variableset.Values{Noun: "variables", Plain: c.Variables, Secret: c.SecretVariables}.
+		Keep(e.before.VariableSecrets, c.RemoveSecretVariables, &faults)
+	c.RemoveSecretVariables = nil
 	plain, secrets := c.splitVariables()
 	isStored := func(name string) bool { return e.before.VariableSecrets[name] != "" }
 	variableset.CheckValues(plain, secrets, isStored, &faults)

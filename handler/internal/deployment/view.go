@@ -34,8 +34,10 @@ type ResourceRequest struct {
 	Module       string                     `json:"module"`
 	Version      string                     `json:"version"`
 	Inputs       map[string]json.RawMessage `json:"inputs,omitempty" doc:"At any depth, {\"$output\": \"NAME.OUTPUT\"} stands for another Resource's output. OUTPUT may go on to a part of it, as in subnets[0].id."`
-	SecretInputs map[string]json.RawMessage `json:"secret_inputs,omitempty" doc:"Kept in the vault and shown as null. Null keeps the stored value. Inputs that the module declares sensitive are moved here."`
+	SecretInputs map[string]json.RawMessage `json:"secret_inputs,omitempty" doc:"Kept in the vault and shown as null. One that is null or left out keeps its stored value. Inputs that the module declares sensitive are moved here."`
 	Aliases      map[string]string          `json:"aliases,omitempty" doc:"The deployment's alias for each provider of the module, such as {\"azurerm\": \"main\"}; needed only if there is a choice."`
+
+	RemoveSecretInputs []string `json:"remove_secret_inputs,omitempty" maxItems:"200" writeOnly:"true" doc:"The stored secret inputs to remove."`
 }
 
 // Resource is one configured instance of a module version. It can be sent back as a request.

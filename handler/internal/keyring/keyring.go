@@ -9,12 +9,12 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/secret"
+	"github.com/plangate/plangate/handler/internal/staging"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -100,26 +100,16 @@ func (k *Keyring) load(ctx context.Context, n name) (secret.Value, error) {
 func (k *Keyring) create(ctx context.Context, n name) error {
 	key := make([]byte, KeySize)
 	rand.Read(key)
-	ref, err := k.vault.Put(ctx, n.tenant, secret.New(hex.EncodeToString(key)))
-	if err != nil {
-		return err
-	}
-	var stored record
-	err = k.ledger.Transact(ctx, catalog.Partition(n.tenant), func(tx *evidence.Tx) (err error) {
-		var exists bool
-		if stored, exists, err = store.Read[record](ctx, tx.Tx, n.row()); err != nil || exists {
+	values := map[string]secret.Value{n.purpose: secret.New(hex.EncodeToString(key))}
+	staged := staging.New(k.ledger, k.vault).Begin(n.tenant, catalog.Partition(n.tenant))
+	defer staged.Close(ctx)
+	return k.ledger.Transact(ctx, catalog.Partition(n.tenant), func(tx *evidence.Tx) error {
+		if _, exists, err := store.Read[record](ctx, tx.Tx, n.row()); err != nil || exists {
 			return err
 		}
-		stored = record{Ref: ref}
-		tx.Put(n.row(), stored)
+		refs, err := staged.Stage(ctx, tx.Tx, values)
+		tx.Put(n.row(), record{Ref: refs[n.purpose]})
 		tx.Record(evidence.Event{Actor: evidence.System(), Action: "key.created", Subject: n.purpose})
-		return nil
+		return err
 	})
-	// After an error the row may have been written all the same, so the secret stays.
-	if err == nil && stored.Ref != ref {
-		if err := k.vault.Delete(ctx, n.tenant, ref); err != nil {
-			slog.WarnContext(ctx, "an unused key stays in the vault", "tenant", n.tenant, "ref", ref, "error", err)
-		}
-	}
-	return err
 }

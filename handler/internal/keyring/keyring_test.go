@@ -24,8 +24,8 @@ type watchedVault struct {
 	afterPut func()
 }
 
-func (v *watchedVault) Put(ctx context.Context, tenant string, value secret.Value) (secret.Ref, error) {
-	ref, err := v.Vault.Put(ctx, tenant, value)
+func (v *watchedVault) Put(ctx context.Context, tenant, id string, value secret.Value) (secret.Ref, error) {
+	ref, err := v.Vault.Put(ctx, tenant, id, value)
 	if v.refs = append(v.refs, ref); v.afterPut != nil {
 		v.afterPut()
 	}

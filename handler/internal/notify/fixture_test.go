@@ -70,8 +70,8 @@ type countingVault struct {
 	live sync.Map
 }
 
-func (v *countingVault) Put(ctx context.Context, tenant string, value secret.Value) (secret.Ref, error) {
-	ref, err := v.Vault.Put(ctx, tenant, value)
+func (v *countingVault) Put(ctx context.Context, tenant, id string, value secret.Value) (secret.Ref, error) {
+	ref, err := v.Vault.Put(ctx, tenant, id, value)
 	v.live.Store(ref, true)
 	return ref, err
 }

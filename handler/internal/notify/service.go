@@ -55,13 +55,12 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	if err := faults.Err(); err != nil {
 		return Channel{}, err
 	}
-	fresh, err := s.seal(ctx, caller.Tenant, request.Endpoint)
+	staged := s.begin(caller.Tenant)
+	defer staged.Close(ctx)
+	r, err := s.shelf.CreateWith(ctx, caller.Change(request.Name, catalog.AnyEdition), r,
+		func(tx *evidence.Tx, r *record) error { return r.replace(ctx, staged, tx, request.Endpoint) })
 	if err != nil {
 		return Channel{}, err
-	}
-	r.sealed = fresh
-	if r, err = s.shelf.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), r); err != nil {
-		return Channel{}, s.refused(ctx, caller.Tenant, fresh, err)
 	}
 	return r.Channel, nil
 }
@@ -79,23 +78,18 @@ func (s *Service) Update(
 	if err := faults.Err(); err != nil {
 		return Channel{}, err
 	}
-	fresh, err := s.seal(ctx, caller.Tenant, settings.Endpoint)
-	if err != nil {
-		return Channel{}, err
-	}
-	var replaced sealed
-	updated, err := s.shelf.Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, r *record) error {
+	staged := s.begin(caller.Tenant)
+	defer staged.Close(ctx)
+	updated, err := s.shelf.Update(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r *record) error {
 		if r.ID != current.ID {
 			return catalog.NotFound(Noun, name)
 		}
 		r.Filter, r.Host = settings.Filter, cmp.Or(host, r.Host)
-		r.sealed, replaced = r.overlay(fresh)
-		return nil
+		return r.replace(ctx, staged, tx, settings.Endpoint)
 	})
 	if err != nil {
-		return Channel{}, s.refused(ctx, caller.Tenant, fresh, err)
+		return Channel{}, err
 	}
-	s.discard(ctx, caller.Tenant, replaced)
 	return s.view(ctx, caller.Tenant, updated)
 }
 
@@ -104,9 +98,10 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, name string,
 	if err := caller.Require(access.Admin); err != nil {
 		return err
 	}
+	staged := s.begin(caller.Tenant)
+	defer staged.Close(ctx)
 	_, err := s.shelf.Delete(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r record) error {
-		// The secrets go first: if this stops half way the channel is still listed, and can be deleted again.
-		if err := s.erase(ctx, caller.Tenant, r.sealed); err != nil {
+		if _, err := staged.Stage(ctx, tx.Tx, nil, r.URL, r.SigningSecret); err != nil {
 			return err
 		}
 		return tx.Delete(ctx, latestKey(r.ID))

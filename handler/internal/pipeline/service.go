@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"crypto/rand"
-	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/secret"
+	"github.com/plangate/plangate/handler/internal/staging"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -59,9 +59,9 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	if err := faults.Err(); err != nil {
 		return Webhook{}, err
 	}
-	return s.withNewSecret(ctx, caller.Tenant, func(key secret.Ref) (record, error) {
-		return s.shelf().Create(ctx, caller.Change(request.Name, catalog.AnyEdition),
-			record{Kind: request.Kind, Settings: request.Settings, Key: key})
+	return s.withNewSecret(ctx, caller.Tenant, func(renew func(*evidence.Tx, *record) error) (record, error) {
+		return s.shelf().CreateWith(ctx, caller.Change(request.Name, catalog.AnyEdition),
+			record{Kind: request.Kind, Settings: request.Settings}, renew)
 	})
 }
 
@@ -72,32 +72,23 @@ func (s *Service) Rotate(ctx context.Context, caller access.Caller, name string)
 	}
 	change := caller.Change(name, catalog.AnyEdition)
 	change.Verb = "rotated"
-	var old secret.Ref
-	webhook, err := s.withNewSecret(ctx, caller.Tenant, func(key secret.Ref) (record, error) {
-		return s.shelf().Update(ctx, change, func(_ *evidence.Tx, r *record) error {
-			old, r.Key = r.Key, key
-			return nil
-		})
+	return s.withNewSecret(ctx, caller.Tenant, func(renew func(*evidence.Tx, *record) error) (record, error) {
+		return s.shelf().Update(ctx, change, renew)
 	})
-	if err == nil {
-		s.discard(ctx, caller.Tenant, old)
-	}
-	return webhook, err
 }
 
+// withNewSecret has write store a record, to which renew gives a new secret in place of any that it has.
 func (s *Service) withNewSecret(
-	ctx context.Context, tenant string, write func(secret.Ref) (record, error),
+	ctx context.Context, tenant string, write func(renew func(*evidence.Tx, *record) error) (record, error),
 ) (Webhook, error) {
 	text := rand.Text() + rand.Text()
-	key, err := s.Vault.Put(ctx, tenant, secret.New(text))
-	if err != nil {
-		return Webhook{}, err
-	}
-	r, err := write(key)
-	// After any other error the record may have been stored.
-	if problem.Code(err) != "" {
-		s.discard(ctx, tenant, key)
-	}
+	staged := s.begin(tenant)
+	defer staged.Close(ctx)
+	r, err := write(func(tx *evidence.Tx, r *record) error {
+		refs, err := staged.Stage(ctx, tx.Tx, map[string]secret.Value{Noun: secret.New(text)}, r.Key)
+		r.Key = refs[Noun]
+		return err
+	})
 	if err != nil {
 		return Webhook{}, err
 	}
@@ -106,10 +97,8 @@ func (s *Service) withNewSecret(
 	return webhook, nil
 }
 
-func (s *Service) discard(ctx context.Context, tenant string, key secret.Ref) {
-	if err := s.Vault.Delete(ctx, tenant, key); err != nil {
-		slog.WarnContext(ctx, "an unused secret of a webhook stays in the vault", "ref", key, "error", err)
-	}
+func (s *Service) begin(tenant string) *staging.Change {
+	return staging.New(s.Ledger, s.Vault).Begin(tenant, catalog.Partition(tenant))
 }
 
 // Update changes what a webhook may speak for.
@@ -133,10 +122,12 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, name string,
 	if err := caller.Require(access.Admin); err != nil {
 		return err
 	}
-	r, err := s.shelf().Delete(ctx, caller.Change(name, ifMatch), nil)
-	if err == nil {
-		s.discard(ctx, caller.Tenant, r.Key)
-	}
+	staged := s.begin(caller.Tenant)
+	defer staged.Close(ctx)
+	_, err := s.shelf().Delete(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r record) error {
+		_, err := staged.Stage(ctx, tx.Tx, nil, r.Key)
+		return err
+	})
 	return err
 }
 

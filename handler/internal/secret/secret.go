@@ -2,12 +2,15 @@
 package secret
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/plangate/plangate/handler/internal/problem"
@@ -68,6 +71,19 @@ func Check(value Value) error {
 	return nil
 }
 
+// CheckRemovals records the faults in a request's field that names stored secrets to remove. A misspelt name would
+// leave a secret in use that its owner takes for gone.
+func CheckRemovals(field string, remove, stored []string, isGiven func(name string) bool, faults *problem.Fields) {
+	for _, name := range remove {
+		if !slices.Contains(stored, name) {
+			faults.Add(field, "no secret %.200q is stored; the stored ones are: %.1000s",
+				name, cmp.Or(strings.Join(stored, ", "), "none"))
+		} else if isGiven(name) {
+			faults.Add(field, "%.200q has a new value in this request too; either replace it or remove it", name)
+		}
+	}
+}
+
 // ErrNotFound means that the tenant has no secret under a reference.
 var ErrNotFound = errors.New("no such secret")
 
@@ -76,10 +92,11 @@ type Ref string
 
 // Vault keeps secrets apart from the store. A reference works only for the tenant that made it.
 type Vault interface {
-	// Put stores a value that passes [Check] under a fresh reference.
-	Put(ctx context.Context, tenant string, value Value) (Ref, error)
+	// Put stores a value that passes [Check] under a fresh id of lower-case base32, and returns its reference.
+	Put(ctx context.Context, tenant, id string, value Value) (Ref, error)
 	// Get returns the value behind ref, or ErrNotFound.
 	Get(ctx context.Context, tenant string, ref Ref) (Value, error)
-	// Delete removes the value behind ref. Deleting what is not there is no error.
+	// Delete removes the value behind ref. Deleting what is not there is no error. It also takes an id for ref, so that
+	// a value can be removed although the answer of Put was lost.
 	Delete(ctx context.Context, tenant string, ref Ref) error
 }

@@ -2,9 +2,9 @@ package variableset
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/access"
@@ -13,6 +13,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/secret"
+	"github.com/plangate/plangate/handler/internal/staging"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -48,87 +49,68 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	if catalog.CheckName("name", request.Name, &faults); len(faults) > 0 {
 		return Set{}, faults.Err()
 	}
-	if err := request.check(nil); err != nil {
-		return Set{}, err
-	}
-	return s.withSecrets(ctx, caller.Tenant, request.Settings, func(fresh map[string]secret.Ref) (Record, error) {
-		var r Record
-		r.replace(request.Settings, fresh, caller.Actor())
-		return s.shelf.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), r)
-	})
+	staged := s.begin(caller.Tenant)
+	defer staged.Close(ctx)
+	r, err := s.shelf.CreateWith(ctx, caller.Change(request.Name, catalog.AnyEdition), Record{},
+		func(tx *evidence.Tx, r *Record) error {
+			return r.take(ctx, staged, tx, request.Settings, caller.Actor())
+		})
+	return r.Set, err
 }
 
-// Update replaces a set's settings. Each deployment whose values change by it gets a revision by the caller.
+// Update replaces a set's settings, but keeps the secrets that they do not name. Each deployment whose values change by
+// it gets a revision by the caller.
 func (s *Service) Update(
 	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, settings Settings,
 ) (Set, error) {
 	if err := caller.Require(access.Admin); err != nil {
 		return Set{}, err
 	}
-	before, err := s.Lookup(ctx, caller.Tenant, name)
-	if err != nil {
-		return Set{}, err
-	}
-	if err := settings.check(before.Secrets); err != nil {
-		return Set{}, err
-	}
-	task := due.Task{At: s.ledger.Now().Add(changeGrace), Kind: ChangeTask, Tenant: caller.Tenant, Subject: name}
-	if err := s.due.Add(ctx, task); err != nil {
-		return Set{}, err
-	}
-	var replaced map[string]secret.Ref
-	set, err := s.withSecrets(ctx, caller.Tenant, settings, func(fresh map[string]secret.Ref) (Record, error) {
-		return s.shelf.Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, r *Record) error {
-			if err := settings.check(r.Secrets); err != nil {
-				return err
-			}
-			replaced = r.Secrets
-			r.replace(settings, fresh, caller.Actor())
-			maps.DeleteFunc(replaced, func(name string, ref secret.Ref) bool { return r.Secrets[name] == ref })
-			return nil
-		})
+	task := due.Task{Kind: ChangeTask, Tenant: caller.Tenant, Subject: name}
+	staged := s.begin(caller.Tenant)
+	defer staged.Close(ctx)
+	r, err := s.shelf.Update(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r *Record) error {
+		if err := r.take(ctx, staged, tx, settings, caller.Actor()); err != nil {
+			return err
+		}
+		task.At = s.ledger.Now().Add(changeGrace)
+		return s.due.Add(ctx, task)
 	})
 	if err != nil {
 		return Set{}, err
 	}
-	// Deployments keep copies of their own, for as long as a revision needs one.
-	s.discard(ctx, caller.Tenant, replaced)
 	if _, err := s.Follow(ctx, task); err != nil {
 		slog.WarnContext(ctx, "a timer will bring a variable set's change to its users", "set", name, "error", err)
 	}
-	return set, nil
+	return r.Set, nil
 }
 
-// withSecrets puts the settings' new secret values in the vault, and takes them out again if write refuses them.
-func (s *Service) withSecrets(
-	ctx context.Context, tenant string, settings Settings, write func(fresh map[string]secret.Ref) (Record, error),
-) (Set, error) {
-	fresh := map[string]secret.Ref{}
+func (s *Service) begin(tenant string) *staging.Change {
+	return staging.New(s.ledger, s.vault).Begin(tenant, catalog.Partition(tenant))
+}
+
+// take checks settings and gives them to the record. The secrets that they replace or remove can be erased at once,
+// because deployments keep copies of their own for as long as a revision needs one.
+func (r *Record) take(
+	ctx context.Context, staged *staging.Change, tx *evidence.Tx, settings Settings, by evidence.Actor,
+) error {
+	settings, err := settings.complete(r.Secrets)
+	if err != nil {
+		return err
+	}
+	values, released := map[string]secret.Value{}, maps.Clone(r.Secrets)
 	for name, value := range settings.SecretVariables {
 		if IsNull(value) {
-			continue
-		}
-		ref, err := s.vault.Put(ctx, tenant, secret.New(string(value)))
-		if err != nil {
-			s.discard(ctx, tenant, fresh)
-			return Set{}, fmt.Errorf("storing the secret variable %q: %w", name, err)
-		}
-		fresh[name] = ref
-	}
-	r, err := write(fresh)
-	// After any other error the record may have been stored.
-	if problem.Code(err) != "" {
-		s.discard(ctx, tenant, fresh)
-	}
-	return r.Set, err
-}
-
-func (s *Service) discard(ctx context.Context, tenant string, refs map[string]secret.Ref) {
-	for _, ref := range refs {
-		if err := s.vault.Delete(ctx, tenant, ref); err != nil {
-			slog.WarnContext(ctx, "an unused secret variable stays in the vault", "ref", ref, "error", err)
+			delete(released, name)
+		} else {
+			values[name] = secret.New(string(value))
 		}
 	}
+	fresh, err := staged.Stage(ctx, tx.Tx, values, slices.Collect(maps.Values(released))...)
+	if err == nil {
+		r.replace(settings, fresh, by)
+	}
+	return err
 }
 
 // Delete removes a set that no deployment uses, and its secrets.
@@ -136,12 +118,15 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, name string,
 	if err := caller.Require(access.Admin); err != nil {
 		return err
 	}
-	r, err := s.shelf.Delete(ctx, caller.Change(name, ifMatch), func(*evidence.Tx, Record) error {
-		return s.users.RequireUnused(ctx, caller.Tenant, Noun, name)
+	staged := s.begin(caller.Tenant)
+	defer staged.Close(ctx)
+	_, err := s.shelf.Delete(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r Record) error {
+		if err := s.users.RequireUnused(ctx, caller.Tenant, Noun, name); err != nil {
+			return err
+		}
+		_, err := staged.Stage(ctx, tx.Tx, nil, slices.Collect(maps.Values(r.Secrets))...)
+		return err
 	})
-	if err == nil {
-		s.discard(ctx, caller.Tenant, r.Secrets)
-	}
 	return err
 }
 

@@ -32,9 +32,11 @@ const (
 type Settings struct {
 	Description     string                     `json:"description,omitempty" maxLength:"1000"`
 	Variables       map[string]json.RawMessage `json:"variables,omitempty" maxProperties:"200" doc:"A root module gets those that it declares."`
-	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" maxProperties:"200" doc:"Kept in the vault and shown as null. Null keeps the stored value."`
+	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" maxProperties:"200" doc:"Kept in the vault and shown as null. One that is null or left out keeps its stored value."`
 	UsableBy        access.Audience            `json:"usable_by,omitempty" maxItems:"200" doc:"user:ID, group:ID or everyone. Admins always may."`
 	Environments    []string                   `json:"environments,omitempty" maxItems:"200" doc:"Where it may be used; anywhere if absent."`
+
+	RemoveSecretVariables []string `json:"remove_secret_variables,omitempty" maxItems:"200" writeOnly:"true" doc:"The stored secret variables to remove."`
 }
 
 // New is a request for a set.
@@ -99,14 +101,18 @@ func CheckValues(plain, secrets map[string]json.RawMessage, stored func(name str
 // IsNull reports whether a value is absent or null.
 func IsNull(raw json.RawMessage) bool { return len(raw) == 0 || string(raw) == "null" }
 
-func (s Settings) check(stored map[string]secret.Ref) error {
+// complete checks the settings, and returns them with every secret variable that the set is to have.
+func (s Settings) complete(stored map[string]secret.Ref) (Settings, error) {
 	var faults problem.Fields
+	s.SecretVariables = Values{Noun: "variables", Plain: s.Variables, Secret: s.SecretVariables}.
+		Keep(stored, s.RemoveSecretVariables, &faults)
+	s.RemoveSecretVariables = nil
 	s.UsableBy.Check("usable_by", &faults)
 	for i, name := range s.Environments {
 		catalog.CheckName(fmt.Sprintf("environments[%d]", i), name, &faults)
 	}
 	CheckValues(s.Variables, s.SecretVariables, func(name string) bool { return stored[name] != "" }, &faults)
-	return faults.Err()
+	return s, faults.Err()
 }
 
 // replace gives the record new settings. Fresh says where the secret values that came with them are in the vault.

@@ -3,8 +3,10 @@ package web
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
@@ -87,7 +89,7 @@ func (c *Console) mountConnections() {
 		add: ui.Menu("New connection", kinds...), create: c.Connections.Create,
 		start: func(v *visit) connection.New { return connection.New{Kind: kindOf(v)} },
 		shape: func(v *visit, s *form.Schema) {
-			s.Omit("disabled")
+			s.Omit("disabled", "remove_secrets")
 			s.At("kind").Options, s.At("environments.*").Options = []string{string(kindOf(v))}, v.environmentNames()
 			if shapeMaterial(kindOf(v), s); kindOf(v) != connection.Azure {
 				s.Omit("resource_groups")
@@ -101,37 +103,52 @@ func (c *Console) mountConnections() {
 		func(v *visit, _ connection.Connection, s *form.Schema) {
 			s.At("environments.*").Options = v.environmentNames()
 		}))
-	c.form(t.route()+"/{name}/rotate", c.rotateConnection(t))
+	c.form(t.route()+"/{name}/rotate",
+		editing(t, "Rotate", c.Connections.Get, rotationOf, c.rotateConnection, shapeRotation))
 	c.private("POST "+t.route()+"/{name}/test", testing(t, c.Doctor.TestConnection))
 }
 
-// rotateConnection takes empty secrets as forgotten, which the service refuses, unless a box says that they are meant.
-func (c *Console) rotateConnection(t tab) handler {
-	type request struct {
-		connection.Material
-		NoSecrets bool `json:"no_secrets,omitempty" doc:"Erase the stored secrets, and give no new ones."`
+// rotation is the form of a connection's next version. A stored secret whose field is left empty is null.
+type rotation struct {
+	Settings  map[string]string          `json:"settings,omitempty" doc:"What is not secret, such as ids. Changing it changes the fingerprint of plans."`
+	Secrets   map[string]json.RawMessage `json:"secrets,omitempty" doc:"They can be replaced, never read."`
+	ExpiresAt time.Time                  `json:"expires_at,omitzero" doc:"When the secret stops working. Left empty, the date stays for as long as a stored secret does."`
+}
+
+func rotationOf(c connection.Connection) rotation {
+	r := rotation{Settings: c.Settings, Secrets: map[string]json.RawMessage{}}
+	for _, name := range c.SecretNames {
+		r.Secrets[name] = nil
 	}
-	rotate := func(
-		ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, r request,
-	) (connection.Connection, error) {
-		if len(r.Secrets) == 0 && !r.NoSecrets {
-			r.Secrets = nil
-		} else if r.Secrets == nil {
-			r.Secrets = map[string]secret.Value{}
-		}
-		if r.Settings == nil {
-			r.Settings = map[string]string{}
-		}
-		return c.Connections.Rotate(ctx, caller, name, ifMatch, r.Material)
+	return r
+}
+
+func (c *Console) rotateConnection(
+	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, r rotation,
+) (connection.Connection, error) {
+	old, err := c.Connections.Get(ctx, caller, name)
+	if err != nil {
+		return old, err
 	}
-	return editing(t, "Rotate", c.Connections.Get,
-		func(old connection.Connection) request {
-			return request{Material: connection.Material{Settings: old.Settings}}
-		}, rotate,
-		func(_ *visit, old connection.Connection, s *form.Schema) {
-			s.At("secrets").Help = "These replace all of the stored secrets."
-			if shapeMaterial(old.Kind, s); old.Kind != connection.Azure && old.Kind != connection.Env {
-				s.Omit("no_secrets")
-			}
-		})
+	material := connection.Material{
+		Settings: map[string]string{}, Secrets: map[string]secret.Value{}, ExpiresAt: r.ExpiresAt,
+		RemoveSecrets: removed(rotationOf(old).Secrets, r.Secrets),
+	}
+	maps.Copy(material.Settings, r.Settings)
+	for name, value := range r.Secrets {
+		var text string
+		if json.Unmarshal(value, &text) == nil && text != "" {
+			material.Secrets[name] = secret.New(text)
+		}
+	}
+	return c.Connections.Rotate(ctx, caller, name, ifMatch, material)
+}
+
+func shapeRotation(_ *visit, old connection.Connection, s *form.Schema) {
+	secrets := s.At("secrets")
+	secrets.Element, secrets.StoredKeys = &form.Schema{Kind: form.String, Secret: true}, old.SecretNames
+	shapeMaterial(old.Kind, s)
+	for _, field := range secrets.Properties {
+		field.Stored = slices.Contains(old.SecretNames, field.Name)
+	}
 }

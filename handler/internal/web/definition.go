@@ -27,7 +27,7 @@ func (v *visit) gitConnectionNames() []string {
 func (v *visit) shapeDefinition(s *form.Schema) {
 	s.At("environment").Options, s.At("runner").Options = v.environmentNames(), v.runnerNames()
 	// These have a page of their own, whose form is made from what the root module declares.
-	s.Omit("variables", "secret_variables", "variable_sets")
+	s.Omit("variables", "secret_variables", "remove_secret_variables", "variable_sets")
 	s.At("environment").Help = "Its gates decide who must approve, and when an apply may run."
 	s.At("state.container").Options = v.containerNames()
 	s.At("state").Required = v.Dev == nil

@@ -81,7 +81,7 @@ func (v *visit) askForResource(
 		Intro: v.versionChoice(version), Value: old, Edition: d.ETag(), Outputs: outputs, Pasteable: true,
 		Shape: func(s *form.Schema) {
 			*s.At("inputs") = *inputs
-			s.Omit("module", "version", "secret_inputs")
+			s.Omit("module", "version", "secret_inputs", "remove_secret_inputs")
 			s.At("name").Help = "How this deployment refers to it. Renaming it later changes nothing in the cloud."
 			s.At("aliases.*").Options = slices.Sorted(maps.Keys(d.Definition.Connections))
 			if len(d.Definition.Connections) < 2 && len(old.Aliases) == 0 {
@@ -147,7 +147,17 @@ func keepSecret(r, old deployment.ResourceRequest) deployment.ResourceRequest {
 			delete(r.Inputs, name)
 		}
 	}
+	r.RemoveSecretInputs = removed(old.SecretInputs, r.SecretInputs)
 	return r
+}
+
+// removed returns the names of the stored secrets that a form has not sent back. A field that is left empty comes back
+// as null, so one is missing only if its row was removed, or its box was ticked.
+func removed[S, T any](stored map[string]S, sent map[string]T) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(stored)), func(name string) bool {
+		_, isSent := sent[name]
+		return isSent
+	})
 }
 
 // referableOutputs lists the outputs of every Resource but one.

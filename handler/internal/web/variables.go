@@ -145,6 +145,7 @@ func editVariables(v *visit, d deployment.Deployment) error {
 			maps.Copy(secrets, r.SecretVariables)
 			definition := d.Definition
 			definition.Variables, definition.SecretVariables, definition.VariableSets = r.Variables, secrets, r.VariableSets
+			definition.RemoveSecretVariables = removed(d.Definition.SecretVariables, secrets)
 			_, err := v.Deployments.Update(v.ctx, v.caller, d.Name, v.edition(), definition)
 			return v.then(path("deployments", d.Name), err)
 		},

@@ -1,10 +1,12 @@
 package web
 
 import (
+	"context"
 	"maps"
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/access"
+	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/variableset"
 	"github.com/plangate/plangate/handler/internal/web/form"
 	"github.com/plangate/plangate/handler/internal/web/ui"
@@ -26,6 +28,7 @@ func shapeSecretRows(s *form.Schema, help string) {
 }
 
 func shapeVariableSet(v *visit, old variableset.Set, s *form.Schema) {
+	s.Omit("remove_secret_variables")
 	shapePlainRows(s.At("variables"))
 	shapeSecretRows(s.At("secret_variables"), "They can be replaced, never read.")
 	s.At("secret_variables").StoredKeys = slices.Collect(maps.Keys(old.SecretVariables))
@@ -53,5 +56,16 @@ func (c *Console) mountVariableSets() {
 		consequence: "Its secrets are erased. It must not be in use.",
 	}.mount(c)
 	c.form(t.route()+"/{name}/edit", editing(t, "Edit", c.VariableSets.Get,
-		func(s variableset.Set) variableset.Settings { return s.Settings }, c.VariableSets.Update, shapeVariableSet))
+		func(s variableset.Set) variableset.Settings { return s.Settings }, c.updateVariableSet, shapeVariableSet))
+}
+
+func (c *Console) updateVariableSet(
+	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, settings variableset.Settings,
+) (variableset.Set, error) {
+	old, err := c.VariableSets.Get(ctx, caller, name)
+	if err != nil {
+		return old, err
+	}
+	settings.RemoveSecretVariables = removed(old.SecretVariables, settings.SecretVariables)
+	return c.VariableSets.Update(ctx, caller, name, ifMatch, settings)
 }

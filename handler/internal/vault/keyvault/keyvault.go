@@ -21,7 +21,6 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/secret"
-	"github.com/plangate/plangate/handler/internal/store"
 )
 
 const (
@@ -33,7 +32,8 @@ const (
 )
 
 // refPattern matches an id and a version. With the version pinned, setting the secret in the portal changes nothing.
-var refPattern = regexp.MustCompile(`^([a-z2-7]{1,64})\.([0-9a-zA-Z]{1,64})$`)
+// Only a deletion does without the version.
+var refPattern = regexp.MustCompile(`^([a-z2-7]{1,64})(?:\.([0-9a-zA-Z]{1,64}))?$`)
 
 // Vault implements [secret.Vault].
 type Vault struct {
@@ -62,11 +62,10 @@ func New(vaultURL string, credential azcore.TokenCredential, transport policy.Tr
 }
 
 // Put implements [secret.Vault].
-func (v *Vault) Put(ctx context.Context, tenant string, value secret.Value) (secret.Ref, error) {
+func (v *Vault) Put(ctx context.Context, tenant, id string, value secret.Value) (secret.Ref, error) {
 	if err := secret.Check(value); err != nil {
 		return "", err
 	}
-	id := store.NewID()
 	parameters := azsecrets.SetSecretParameters{Value: new(format + value.Reveal())}
 	resp, err := v.client.SetSecret(ctx, name(tenant, id), parameters, nil)
 	if err != nil {
@@ -81,7 +80,7 @@ func (v *Vault) Put(ctx context.Context, tenant string, value secret.Value) (sec
 // Get implements [secret.Vault].
 func (v *Vault) Get(ctx context.Context, tenant string, ref secret.Ref) (secret.Value, error) {
 	parts := refPattern.FindStringSubmatch(string(ref))
-	if parts == nil {
+	if parts == nil || parts[2] == "" {
 		return secret.Value{}, secret.ErrNotFound
 	}
 	resp, err := v.client.GetSecret(ctx, name(tenant, parts[1]), parts[2], nil)

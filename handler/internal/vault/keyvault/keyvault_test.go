@@ -11,6 +11,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/secret"
+	"github.com/plangate/plangate/handler/internal/store"
 	"github.com/plangate/plangate/handler/internal/vault/keyvault"
 	"github.com/plangate/plangate/handler/internal/vault/keyvault/keyvaulttest"
 	"github.com/plangate/plangate/handler/internal/vault/vaulttest"
@@ -30,7 +31,7 @@ func TestMeetsTheContract(t *testing.T) {
 func TestAVersionSetByHandDoesNotChangeAReference(t *testing.T) {
 	server := keyvaulttest.New()
 	vault := open(t, server)
-	ref, err := vault.Put(t.Context(), "acme", secret.New("reviewed"))
+	ref, err := vault.Put(t.Context(), "acme", store.NewID(), secret.New("reviewed"))
 	require.NoError(t, err)
 
 	portal, err := azsecrets.NewClient(keyvaulttest.URL, &fake.TokenCredential{},
@@ -48,14 +49,14 @@ func TestBriefThrottlingIsWaitedOutAndLongThrottlingReported(t *testing.T) {
 	server := keyvaulttest.New()
 	vault := open(t, server)
 	server.Throttle(2)
-	ref, err := vault.Put(t.Context(), "acme", secret.New("marker"))
+	ref, err := vault.Put(t.Context(), "acme", store.NewID(), secret.New("marker"))
 	require.NoError(t, err)
 	value, err := vault.Get(t.Context(), "acme", ref)
 	require.NoError(t, err)
 	assert.Equal(t, "marker", value.Reveal())
 
 	server.Throttle(100)
-	_, err = vault.Put(t.Context(), "acme", secret.New("marker"))
+	_, err = vault.Put(t.Context(), "acme", store.NewID(), secret.New("marker"))
 	busy, ok := problem.As(err)
 	require.True(t, ok, err)
 	assert.Equal(t, "vault_busy", busy.Code)
@@ -67,7 +68,7 @@ func TestAMissingRoleIsNamedAndNotTakenForAMissingSecret(t *testing.T) {
 	server := keyvaulttest.New()
 	vault := open(t, server)
 	server.Deny()
-	_, putErr := vault.Put(t.Context(), "acme", secret.New("value"))
+	_, putErr := vault.Put(t.Context(), "acme", store.NewID(), secret.New("value"))
 	_, getErr := vault.Get(t.Context(), "acme", "a.b")
 	for _, err := range []error{putErr, getErr, vault.Delete(t.Context(), "acme", "a.b")} {
 		assert.Equal(t, "vault_refused", problem.Code(err))

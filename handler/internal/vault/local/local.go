@@ -51,11 +51,11 @@ func New(blobs store.Blobs, key []byte) (*Vault, error) {
 }
 
 // Put implements [secret.Vault].
-func (v *Vault) Put(ctx context.Context, tenant string, value secret.Value) (secret.Ref, error) {
+func (v *Vault) Put(ctx context.Context, tenant, id string, value secret.Value) (secret.Ref, error) {
 	if err := secret.Check(value); err != nil {
 		return "", err
 	}
-	ref := secret.Ref(store.NewID())
+	ref := secret.Ref(id)
 	name := blobName(tenant, ref)
 	box := v.aead.Seal(nil, nil, []byte(value.Reveal()), []byte(name)) // The AEAD makes its own nonce.
 	if err := store.SaveBlob(ctx, v.blobs, name, sealed{KeyID: v.keyID, Box: box}); err != nil {

@@ -29,7 +29,7 @@ func putMarker(t *testing.T) (secret.Vault, store.Blobs, secret.Ref, sealed) {
 	t.Helper()
 	blobs := storetest.New(t).Blobs
 	vault := vaulttest.New(t, blobs)
-	ref, err := vault.Put(t.Context(), "acme", secret.New("marker"))
+	ref, err := vault.Put(t.Context(), "acme", store.NewID(), secret.New("marker"))
 	require.NoError(t, err)
 	stored, err := store.LoadBlob[sealed](t.Context(), blobs, "acme/secrets/"+string(ref))
 	require.NoError(t, err)

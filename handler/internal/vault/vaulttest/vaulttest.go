@@ -32,6 +32,7 @@ func Contract(t *testing.T, open func(*testing.T) secret.Vault) {
 		"every put has a reference of its own":         referencesAreFresh,
 		"a reference works only for its tenant":        tenantsAreApart,
 		"a deleted value is gone, and can be put anew": deletionIsFinal,
+		"a value can be deleted by its id alone":       idIsEnoughToDelete,
 		"an unknown reference is not found":            unknownIsNotFound,
 		"a value that cannot be kept is refused":       limitsHold,
 	} {
@@ -41,7 +42,7 @@ func Contract(t *testing.T, open func(*testing.T) secret.Vault) {
 
 func put(t *testing.T, v secret.Vault, text string) secret.Ref {
 	t.Helper()
-	ref, err := v.Put(t.Context(), tenant, secret.New(text))
+	ref, err := v.Put(t.Context(), tenant, store.NewID(), secret.New(text))
 	assert.NoError(t, err)
 	return ref
 }
@@ -93,6 +94,15 @@ func deletionIsFinal(t *testing.T, v secret.Vault) {
 	assert.ErrorIs(t, err, secret.ErrNotFound)
 }
 
+func idIsEnoughToDelete(t *testing.T, v secret.Vault) {
+	id := store.NewID()
+	ref, err := v.Put(t.Context(), tenant, id, secret.New("value"))
+	require.NoError(t, err)
+	require.NoError(t, v.Delete(t.Context(), tenant, secret.Ref(id)))
+	_, err = v.Get(t.Context(), tenant, ref)
+	assert.ErrorIs(t, err, secret.ErrNotFound)
+}
+
 func unknownIsNotFound(t *testing.T, v secret.Vault) {
 	known := string(put(t, v, "value"))
 	for _, ref := range []string{
@@ -106,9 +116,9 @@ func unknownIsNotFound(t *testing.T, v secret.Vault) {
 }
 
 func limitsHold(t *testing.T, v secret.Vault) {
-	_, err := v.Put(t.Context(), tenant, secret.New(strings.Repeat("x", secret.MaxSize+1)))
+	_, err := v.Put(t.Context(), tenant, store.NewID(), secret.New(strings.Repeat("x", secret.MaxSize+1)))
 	assert.True(t, problem.Is(err, problem.TooLarge))
 	assert.ErrorContains(t, err, "at most 24 KiB")
-	_, err = v.Put(t.Context(), tenant, secret.New("\xff"))
+	_, err = v.Put(t.Context(), tenant, store.NewID(), secret.New("\xff"))
 	assert.Equal(t, "secret_not_text", problem.Code(err))
 }

@@ -1,0 +1,62 @@
+package secrets
+
+import (
+	"encoding/base64"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/plangate/plangate/handler/internal/audit"
+	"github.com/plangate/plangate/handler/internal/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/store/embedded"
+	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/vault/local"
+)
+
+// openUnclassified starts a service on a copy of testdata/unclassified. That is the store and the state as the release
+// 0ceb949 left them, once it had applied the deriving module with the password "quiet-horse". It never changes.
+func openUnclassified(t *testing.T) scene {
+	dir, clock := t.TempDir(), testenv.NewClock()
+	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/unclassified")))
+	key := base64.StdEncoding.EncodeToString(make([]byte, local.KeySize))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "vault.key"), []byte(key), 0o600))
+	db, err := embedded.Open(filepath.Join(dir, "store"))
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, db.Close()) })
+	clock.Set(time.Date(2027, time.January, 5, 12, 0, 0, 0, time.UTC))
+	return newScene(t, devtest.Options{Engine: protocol.OpenTofu, Dir: dir, Store: db.Store(), Clock: clock})
+}
+
+func TestOutputsThatWereStoredWithoutMarksAreHiddenUntilARunHasClassifiedThem(t *testing.T) {
+	s := openUnclassified(t)
+	requireHidden := func(shown string) {
+		t.Helper()
+		for _, derived := range []string{"YXBWONF1AWV0", "QUIET-HORSE", "ESROH-TEIUQ"} {
+			require.NotContains(t, strings.ToUpper(shown), derived)
+		}
+	}
+	requireHidden(s.served())
+	assert.Equal(t, "hidden", s.outputs()["db.region"])
+	assert.Contains(t, s.get("/deployments/app/outputs"), `"unclassified":true`)
+
+	bundle := devtest.Answer[audit.Document](s.admin, "GET /deployments/app/operations/2/bundle", nil)
+	statement, faults := audit.Verify(bundle, devtest.Answer[jose.JSONWebKeySet](s.admin, "GET /evidence/keys", nil))
+	assert.Empty(t, faults)
+	assert.Contains(t, statement.About, "unclassified outputs withheld")
+
+	planned := s.admin.Plan("app")
+	assert.True(t, planned.Plan.CountsAsApplied, "asking for the marks is no change")
+	assert.Equal(t, `"northeurope"`, s.outputs()["db.region"])
+	assert.Equal(t, "hidden", s.outputs()["db.header"])
+
+	// The next plan has the old values, which the state still holds without their marks.
+	s.admin.Must("DELETE /deployments/app/resources/db?mode=destroy", nil)
+	requireHidden(s.log(planned) + s.log(s.admin.Plan("app")) + s.served())
+}
