@@ -206,3 +206,9 @@ func planFor(name string) protocol.PlanReport {
 }
 
 func numbered(prefix string, n int) string { return fmt.Sprintf("%s-%05d", prefix, n) }
+
+func (h atHome) History(
+	ctx context.Context, tenant string, _ source.Repository, span source.Span,
+) (source.History, error) {
+	return h.local.History(ctx, tenant, source.Repository{URL: h.dir}, span)
+}

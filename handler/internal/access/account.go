@@ -18,6 +18,9 @@ func Pusher(host, id, login string) evidence.Actor {
 	return evidence.Actor{ID: accountPrefix + strings.ToLower(host+"/"+id), Name: login + " on " + host}
 }
 
+// IsAccount reports whether an actor is an account on a git host.
+func IsAccount(actor evidence.Actor) bool { return strings.HasPrefix(actor.ID, accountPrefix) }
+
 // Link says which user an account on a git host is, so that a push counts as that user's edit.
 type Link struct {
 	Account string    `json:"account" example:"git:github.com/583231" doc:"The pusher's id, as a plan's authors show it."`
@@ -69,7 +72,7 @@ func (s *Service) Accounts(ctx context.Context, caller Caller, paging store.Pagi
 // SubjectOf returns the subject of the user whom an actor stands for, or "" for a pusher who is not linked to anyone
 // known. A link to a mistyped name would otherwise let the pusher approve.
 func (s *Service) SubjectOf(ctx context.Context, tenant string, actor evidence.Actor) (string, error) {
-	if !strings.HasPrefix(actor.ID, accountPrefix) {
+	if !IsAccount(actor) {
 		return actor.ID, nil
 	}
 	account, err := s.accounts.Get(ctx, tenant, digest(actor.ID))

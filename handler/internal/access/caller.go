@@ -48,6 +48,8 @@ type Identity struct {
 	Service bool `json:"service,omitempty"`
 	// Epoch is how often the user had been disabled when the identity was vouched for.
 	Epoch int `json:"epoch,omitempty"`
+	// TokenMaker is set for the token of a service identity.
+	TokenMaker evidence.TokenMaker `json:"token_maker,omitzero"`
 }
 
 // Caller is an identity with the roles granted to it and to its groups.
@@ -57,11 +59,13 @@ type Caller struct {
 	// ByToken is true if the caller came with an API token and not by signing in.
 	ByToken bool `json:"by_token,omitempty"`
 	// Listener is nil unless someone waits for the answer, and can be warned.
-	Listener *Listener `json:"-"`
+	Listener Listener `json:"-"`
 }
 
 // Actor names the caller in evidence.
-func (c Caller) Actor() evidence.Actor { return evidence.Actor{ID: c.Subject, Name: c.Name} }
+func (c Caller) Actor() evidence.Actor {
+	return evidence.Actor{ID: c.Subject, Name: c.Name, TokenMaker: c.TokenMaker}
+}
 
 // Has reports whether the caller holds a role on the tenant or on any of the scopes.
 func (c Caller) Has(role Role, scopes ...Scope) bool {

@@ -27,6 +27,8 @@ type Locator func(ctx context.Context, tenant string, scope Scope) ([]Scope, err
 
 // Service keeps a tenant's grants.
 type Service struct {
+	Warn Warning[Loss]
+
 	ledger   *evidence.Ledger
 	locate   Locator
 	accounts catalog.Shelf[Account, *Account]
@@ -112,7 +114,7 @@ func (s *Service) Revoke(ctx context.Context, caller Caller, id string) error {
 		if err := cmp.Or(err, caller.Require(Admin, grant.managedOn(scopes)...)); err != nil {
 			return err
 		}
-		if err := s.requireAnotherAdmin(ctx, caller, grant); err != nil {
+		if err := s.checkRevocation(ctx, caller, grant); err != nil {
 			return err
 		}
 		if err := tx.Delete(ctx, store.Key(grantRow, id)); err != nil {
@@ -122,29 +124,15 @@ func (s *Service) Revoke(ctx context.Context, caller Caller, id string) error {
 	})
 }
 
-// requireAnotherAdmin refuses to revoke a grant without which nobody who is known could grant roles in the tenant.
-func (s *Service) requireAnotherAdmin(ctx context.Context, caller Caller, revoked Grant) error {
-	staysAdmin := func(c Caller) bool {
-		c.Grants = slices.DeleteFunc(slices.Clone(c.Grants), func(g Grant) bool { return g.ID == revoked.ID })
-		return c.Has(Admin)
-	}
-	if revoked.Role != Admin || revoked.Scope.Kind != OnTenant {
+// checkRevocation looks at what a tenant is left with, if the grant lets anyone administer or approve in an environment.
+func (s *Service) checkRevocation(ctx context.Context, caller Caller, revoked Grant) error {
+	if !revoked.Role.includes(Approver) || revoked.Scope.Kind != OnTenant && revoked.Scope.Kind != OnEnvironment {
 		return nil
 	}
-	people, err := store.LoadAll[Person](ctx, s.ledger.Table(), catalog.Partition(caller.Tenant),
-		store.Range{Prefix: store.Prefix(userRow)})
-	if err != nil {
-		return err
-	}
-	// The caller's grants are read again, since another admin may be revoking one of them at this moment.
-	for _, person := range slices.Insert(people, 0, Person{Identity: caller.Identity}) {
-		c, err := s.withGrants(ctx, person.Identity)
-		if err != nil || !person.Disabled && staysAdmin(c) {
-			return err
-		}
-	}
-	return problem.New(problem.Conflict, "last_admin",
-		"Without this grant the tenant would have no admin. First give the role to someone else, and have them sign in.")
+	return s.checkLoss(ctx, caller, func(c Caller) Caller {
+		c.Grants = slices.DeleteFunc(slices.Clone(c.Grants), func(g Grant) bool { return g.ID == revoked.ID })
+		return c
+	})
 }
 
 // List returns the caller's own grants and those on the scopes of which the caller is an admin.

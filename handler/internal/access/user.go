@@ -130,6 +130,15 @@ func (s *Service) SetDisabled(
 		if person.Disabled = disabled; disabled {
 			action = "user.disabled"
 			person.Epoch++
+			err := s.checkLoss(ctx, caller, func(c Caller) Caller {
+				if c.Subject == subject {
+					return Caller{}
+				}
+				return c
+			})
+			if err != nil {
+				return err
+			}
 		}
 		tx.Put(userKey(subject), person)
 		tx.Record(evidence.Event{Actor: caller.Actor(), Action: action, Subject: string(User(subject))})

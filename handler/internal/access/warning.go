@@ -1,23 +1,36 @@
 package access
 
-import "context"
+import (
+	"context"
+	"fmt"
 
-// AuthorWarning warns a caller whose change to a record of the catalog would make them an author of the deployments
-// that use it, if that leaves one of those too few approvers.
-type AuthorWarning func(ctx context.Context, caller Caller, kind, name string) error
+	"github.com/plangate/plangate/handler/internal/problem"
+)
+
+// TooFewApprovers is the code of an act that a warning has stopped.
+const TooFewApprovers = "too_few_approvers"
+
+// Listener takes the warnings of one request. It returns an error if the act is to stop.
+type Listener func(warning string) error
+
+// Stop is the [Listener] of a caller who wants to decide first. Nothing is changed until they ask again without it.
+func Stop(warning string) error { return problem.New(problem.Conflict, TooFewApprovers, "%s", warning) }
+
+// Warning looks at an act that is about to be stored, and tells the caller's listener if it leaves too few approvers.
+type Warning[Act any] func(ctx context.Context, caller Caller, act Act) error
 
 // Of gives the warning, if there is one and anyone listens. It returns an error if the act is to stop.
-func (w AuthorWarning) Of(ctx context.Context, caller Caller, kind, name string) error {
+func (w Warning[Act]) Of(ctx context.Context, caller Caller, act Act) error {
 	if w == nil || caller.Listener == nil {
 		return nil
 	}
-	return w(ctx, caller, kind, name)
+	return w(ctx, caller, act)
 }
 
-// Listener takes the warnings of one request.
-type Listener struct {
-	// Stop is true if a warning is to refuse the act, so that its caller can decide first.
-	Stop bool
-	// Warning is the latest one that did not.
-	Warning string
+// Warn tells the caller's listener, and returns an error if the act is to stop.
+func (c Caller) Warn(format string, args ...any) error {
+	if c.Listener == nil {
+		return nil
+	}
+	return c.Listener(fmt.Sprintf(format, args...))
 }

@@ -29,6 +29,10 @@ type (
 		OfOperation
 		Body operation.AfterReview
 	}
+	liftRequest struct {
+		OfOperation
+		Body operation.LiftRequest
+	}
 	operationListRequest struct {
 		OfOperation
 		store.Paging
@@ -67,6 +71,10 @@ func (r *Router) mountOperations() {
 		})
 	handle(r, at("DELETE "+one+"/approvals", "withdraw-approval", "Withdraw your own vote"),
 		numbered(operations.Withdraw))
+	handle(r, at("POST "+one+"/lifts", "create-lift", "Lift an indirect authorship or a rejection").creates(),
+		func(ctx context.Context, c access.Caller, in *liftRequest) (operation.Detail, error) {
+			return operations.Lift(ctx, c, in.Name, in.Number, in.Body)
+		})
 	handle(r, at("POST "+one+"/release", "release-plan", "Let a plan through the gate before plan"),
 		numbered(operations.Release))
 	handle(r, at("POST "+one+"/break-glass-review", "review-break-glass", "Clear the flag of a break-glass apply"),

@@ -98,6 +98,13 @@ func (r *Router) authenticate(ctx huma.Context, next func(huma.Context)) {
 	}
 	// JSON is the only format, and curl calls whatever it posts a form.
 	request.Header.Set("Content-Type", "application/json")
+	caller.Listener = func(warning string) error {
+		if request.Header.Get("Plangate-Warnings") == "stop" {
+			return access.Stop(warning)
+		}
+		w.Header().Set("Plangate-Warning", warning)
+		return nil
+	}
 	next(huma.WithValue(ctx, callerKey{}, caller))
 }
 

@@ -107,6 +107,7 @@ func New(ctx context.Context, parts Parts) (*App, error) {
 		a.addDeployments()
 		a.addPipelines()
 		a.addUpgrades()
+		a.addWarnings()
 		a.addRoutes()
 	}
 	err := a.addStateless(ctx)

@@ -61,3 +61,13 @@ func (s sources) Tags(ctx context.Context, tenant string, repo source.Repository
 	}
 	return host.Tags(ctx, tenant, repo)
 }
+
+func (s sources) History(
+	ctx context.Context, tenant string, repo source.Repository, span source.Span,
+) (source.History, error) {
+	host, err := s.host(ctx, tenant, repo)
+	if err != nil {
+		return source.History{}, err
+	}
+	return host.History(ctx, tenant, repo, span)
+}

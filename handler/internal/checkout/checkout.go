@@ -47,6 +47,8 @@ type Fetched struct {
 	service *Service
 	clone   *clone
 	dir     string
+	// used lists the files and directories that its digest covers.
+	used []string
 }
 
 // DigestWith returns a digest like the checkout's that also covers what is at or below some paths, which are relative
@@ -55,6 +57,11 @@ func (f Fetched) DigestWith(paths []string) string {
 	if len(paths) == 0 {
 		return f.Digest
 	}
+	return f.Digest + f.clone.digest(f.fromRoot(paths), nil)
+}
+
+// fromRoot returns, as paths in the repository, those that are relative to the root module's directory.
+func (f Fetched) fromRoot(paths []string) []string {
 	// The engine starts from the directory without links. One that is missing has had its fault.
 	dir, _ := f.clone.tree.Real(f.dir)
 	var reads []string
@@ -63,7 +70,7 @@ func (f Fetched) DigestWith(paths []string) string {
 			reads = append(reads, name)
 		}
 	}
-	return f.Digest + f.clone.digest(reads, nil)
+	return reads
 }
 
 // Save stores the whole commit, and returns the checkout with its Archive.
@@ -99,8 +106,8 @@ func (s *Service) Fetch(
 	ctx context.Context, tenant string, spec Spec, commit string, engine protocol.Engine,
 ) (fetched Fetched, err error) {
 	err = s.read(ctx, tenant, spec, commit, func(c *clone) error {
-		found, err := inspect(c, spec.Clean(), engine, s.registryHost)
-		fetched = Fetched{Checkout: found, service: s, clone: c, dir: spec.Clean().Path}
+		fetched, err = inspect(c, spec.Clean(), engine, s.registryHost)
+		fetched.service = s
 		return err
 	})
 	return fetched, err

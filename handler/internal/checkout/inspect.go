@@ -30,23 +30,24 @@ type inspection struct {
 }
 
 // inspect reads the root module of a clean spec.
-func inspect(repository *clone, spec Spec, engine protocol.Engine, registryHost string) (Checkout, error) {
+func inspect(repository *clone, spec Spec, engine protocol.Engine, registryHost string) (Fetched, error) {
 	survey, err := tfconfig.TakeSurvey(repository.tree, spec.Path, engine)
 	if err != nil {
-		return Checkout{}, err
+		return Fetched{}, err
 	}
 	in := inspection{clone: repository, spec: spec, survey: survey, root: survey.Modules[0]}
 	in.checkCode()
 	if err := in.checkLocks(); err != nil {
-		return Checkout{}, err
+		return Fetched{}, err
 	}
 	if err := in.readVariableFiles(); err != nil {
-		return Checkout{}, err
+		return Fetched{}, err
 	}
 	in.faults.addObstacles(survey.Unreachable(in.Unfetched))
 	versions := findVersionFiles(in.tree, spec.Path)
+	used, digest := in.used(versions)
 	c := Checkout{
-		Commit: in.key.commit, Digest: in.digestOfUsed(versions), Warnings: versions.warnings(engine),
+		Commit: in.key.commit, Digest: digest, Warnings: versions.warnings(engine),
 		Variables: declarations(in.root), Backend: in.root.Backend,
 		ProviderAliases: providerAliases(survey), ResourceTypes: resourceTypes(survey),
 		PrivateSubmodules: slices.Sorted(maps.Keys(in.Private)),
@@ -56,7 +57,7 @@ func inspect(repository *clone, spec Spec, engine protocol.Engine, registryHost 
 	}
 	in.sortCalls(&c, registryHost)
 	c.Faults = in.faults.list()
-	return c, nil
+	return Fetched{Checkout: c, clone: repository, dir: spec.Path, used: used}, nil
 }
 
 func (in *inspection) checkCode() {
@@ -135,10 +136,10 @@ func (in *inspection) variableFiles() []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-// digestOfUsed returns the digest of the files that a plan can depend on.
-func (in *inspection) digestOfUsed(versions versionFiles) string {
+// used returns the files and directories that a plan can depend on, and their digest.
+func (in *inspection) used(versions versionFiles) (paths []string, digest string) {
 	if len(in.survey.ComputedReads()) > 0 {
-		return in.wholeDigest()
+		return []string{""}, in.wholeDigest()
 	}
 	reads, dirs := append(in.survey.Reads(), in.variableFiles()...), []string{in.spec.Path}
 	for _, file := range versions {
@@ -154,5 +155,5 @@ func (in *inspection) digestOfUsed(versions versionFiles) string {
 			}
 		}
 	}
-	return in.digest(reads, dirs)
+	return slices.Concat(reads, dirs), in.digest(reads, dirs)
 }

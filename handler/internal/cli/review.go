@@ -52,6 +52,9 @@ func (s *session) showOperation(op operation.Detail, shown extent) (err error) {
 	if p != nil {
 		s.printPlan(op, p, shown)
 	}
+	if p != nil || len(op.Authors) > 0 {
+		s.printHands(op)
+	}
 	s.printStanding(op)
 	if next := nextStep(op); next != "" {
 		s.note("Next: %s", next)
@@ -75,6 +78,7 @@ func (s *session) showForDecision(op operation.Detail) (*operation.PlanDetail, e
 	}
 	defer s.besideQuestion()()
 	s.printPlan(op, p, wholePlan)
+	s.printHands(op)
 	s.printStanding(op)
 	return p, nil
 }

@@ -53,6 +53,7 @@ func newSession(c *call, command *cobra.Command, args []string) (s *session, err
 	}
 	if !c.offline {
 		s.api, err = connect()
+		s.listen()
 	}
 	return s, err
 }

@@ -37,6 +37,7 @@ func voteCalls() []call {
 			example: `--comment "Not before the month's end"`, fixed: object{"decision": "reject"}, flags: []field{comment},
 		},
 		{use: "withdraw DEPLOYMENT NUMBER", route: "DELETE " + approvals, short: "Take back your vote", show: showStanding},
+		liftCall(),
 		{
 			use: "release DEPLOYMENT NUMBER", route: "POST " + oneOperation + "/release", show: showStanding,
 			short: "Let a plan run that waits at its environment's plan gate",

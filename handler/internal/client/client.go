@@ -30,6 +30,9 @@ type Client struct {
 	HTTP *http.Client
 	// Header is added to every request.
 	Header http.Header
+	// Confirm, if set, is asked before an act that the service warns of, and Warn, if set, is told after any other.
+	Confirm func(warning string) error
+	Warn    func(warning string)
 }
 
 // Path joins segments into a path below /api, escaping each.
@@ -53,6 +56,21 @@ func (c Client) With(name, value string) Client {
 // Do sends a body, which is nil, an [io.Reader] or a value to marshal, to a path below /api. It decodes the answer
 // into out, or copies it if out is an [io.Writer], unless that is nil.
 func (c Client) Do(ctx context.Context, method, path string, body, out any) error {
+	if _, isStream := body.(io.Reader); isStream || c.Confirm == nil {
+		return c.send(ctx, method, path, body, out)
+	}
+	err := c.With("Plangate-Warnings", "stop").send(ctx, method, path, body, out)
+	if problem.Code(err) != "too_few_approvers" {
+		return err
+	}
+	if err := c.Confirm(err.Error()); err != nil {
+		return err
+	}
+	c.Warn = nil
+	return c.send(ctx, method, path, body, out)
+}
+
+func (c Client) send(ctx context.Context, method, path string, body, out any) error {
 	content, isStream := body.(io.Reader)
 	if !isStream && body != nil {
 		data, err := json.Marshal(body)
@@ -80,6 +98,9 @@ func (c Client) Do(ctx context.Context, method, path string, body, out any) erro
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return refusal(response)
+	}
+	if warning := response.Header.Get("Plangate-Warning"); warning != "" && c.Warn != nil {
+		c.Warn(warning)
 	}
 	if out == nil || response.StatusCode == http.StatusNoContent {
 		return nil

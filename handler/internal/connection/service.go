@@ -20,7 +20,7 @@ import (
 // Service keeps a tenant's connections. Admins change them; others see those that they may use.
 type Service struct {
 	// Warn hears of a change of settings, which makes the caller an author.
-	Warn access.AuthorWarning
+	Warn access.Warning[string]
 
 	due    *due.Index
 	ledger *evidence.Ledger
@@ -108,7 +108,7 @@ func (s *Service) Rotate(
 		before := *c
 		next.Number = c.adopt(material)
 		if next.Change = c.noteChange(before, caller.Actor()); next.Change != nil {
-			if err := s.Warn.Of(ctx, caller, Noun, name); err != nil {
+			if err := s.Warn.Of(ctx, caller, name); err != nil {
 				return err
 			}
 		}

@@ -66,6 +66,9 @@ func (e *edit) link(ctx context.Context, field string, alias *Alias) error {
 		return problem.InField(field+".connection",
 			"%q is for Plangate's own calls to a git host; link a connection of kind azure, aws, google or env", c.Name)
 	}
+	if !e.before.uses()[use{connection.Noun, c.Name}] {
+		e.linked = append(e.linked, c.Pin())
+	}
 	if c.Kind == connection.Env {
 		return nil
 	}

@@ -4,13 +4,11 @@ package deployment
 
 import (
 	"cmp"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/secret"
@@ -90,8 +88,11 @@ type Record struct {
 	Tenant string `json:"tenant"`
 	// Key is the secret from which the deployment's nonces and redaction digests are derived.
 	Key secret.Ref `json:"key"`
-	// Editors holds, by id, those who edited since the last successful apply.
+	// Editors holds those who had a hand in a revision since the last successful apply.
 	Editors map[string]Editor `json:"editors,omitempty"`
+	// AuthorsSettledBy is read through [Record.Baseline]. Linked lists the connections that have been linked since.
+	AuthorsSettledBy *int             `json:"authors_settled_by,omitempty"`
+	Linked           []connection.Pin `json:"linked,omitempty"`
 	// Settled is the latest revision whose removals have been carried out.
 	Settled int `json:"settled,omitempty"`
 	// Outputs is the operation whose result holds the current outputs, or 0.
@@ -103,12 +104,6 @@ type Record struct {
 	PlannedResolution string `json:"planned_resolution,omitempty"`
 }
 
-// Editor is someone who made a revision, with the latest one that they made.
-type Editor struct {
-	evidence.Actor
-	Revision int `json:"revision"`
-}
-
 // Partition returns the key of the partition that holds a deployment's record, operations and evidence.
 func Partition(tenant, id string) string { return store.Key(tenant, Noun, id) }
 
@@ -118,38 +113,6 @@ func (r Record) Partition() string { return Partition(r.Tenant, r.ID) }
 // BlobName returns the name of one of the deployment's blobs.
 func (r Record) BlobName(parts ...string) string {
 	return store.BlobName(append([]string{r.Tenant, "deployments", r.ID}, parts...)...)
-}
-
-// Authors returns everyone who edited the deployment since its last successful apply.
-func (r Record) Authors() []evidence.Actor {
-	authors := make([]evidence.Actor, 0, len(r.Editors))
-	for _, editor := range r.Editors {
-		authors = append(authors, editor.Actor)
-	}
-	slices.SortFunc(authors, func(a, b evidence.Actor) int { return strings.Compare(a.ID, b.ID) })
-	return authors
-}
-
-// AddAuthors counts people among the authors of the current revision. The service itself is none.
-func (r *Record) AddAuthors(authors ...evidence.Actor) {
-	for _, author := range authors {
-		if r.Editors == nil {
-			r.Editors = map[string]Editor{}
-		}
-		if author != evidence.System() {
-			r.Editors[author.ID] = Editor{Actor: author, Revision: r.Revision.Number}
-		}
-	}
-}
-
-// HasEditsToApply reports whether someone answers for what the next plan changes.
-func (r Record) HasEditsToApply() bool {
-	for _, editor := range r.Editors {
-		if editor.Revision > r.Settled || r.LastApply.Destroy {
-			return true
-		}
-	}
-	return false
 }
 
 // CurrentResolution returns the digest of the resolution that was last applied or, before any was, last planned.
@@ -194,20 +157,15 @@ func (r *Record) EndApply(operation int, succeeded bool, managed *int) {
 	if !succeeded {
 		return
 	}
+	r.settleAuthors(apply)
 	apply.Outcome, r.Settled, r.Outputs = StatusApplied, apply.Revision, operation
 	r.HasInfrastructure = managed == nil && !apply.Destroy || managed != nil && *managed > 0
-	// A destroy's reviewers did not see what the edits would build, and an empty plan has had none. So the authors remain.
-	if !apply.Destroy && !apply.NoChanges {
-		r.Editors = maps.Clone(r.Editors)
-		maps.DeleteFunc(r.Editors, func(_ string, e Editor) bool { return e.Revision <= apply.Revision })
-	}
 }
 
 func (r *Record) revise(revision Revision, definition Definition) {
 	r.Revision, r.UnderReview = revision, 0
 	r.Environment, r.Owner, r.Project = definition.Environment, definition.Owner, definition.Project
 	r.Description = definition.Description
-	r.AddAuthors(revision.Author)
 }
 
 func (r Record) status() Status {

@@ -91,6 +91,6 @@ func (s *Service) Adopt(ctx context.Context, tx *Tx, draft Draft, author evidenc
 	}
 	// A draft links nothing new but module versions, and the index of uses knows modules by name alone.
 	tx.revise(content.Definition, "deployment.revised",
-		Revision{Digest: draft.Digest, Change: draft.Change, Author: author}, draft.Coauthors...)
+		Revision{Digest: draft.Digest, Change: draft.Change, Author: author}, Edited, draft.Coauthors...)
 	return nil
 }

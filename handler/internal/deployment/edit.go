@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/access"
+	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/problem"
@@ -30,6 +31,11 @@ type edit struct {
 	secrets []newSecret
 	// coauthors have changed a variable set whose new values the edit takes in.
 	coauthors []evidence.Actor
+	// how is the part of the revision's author, and makers have made commits that the edit takes in.
+	how    Contribution
+	makers []Editor
+	// linked lists the connections that the content before lacks.
+	linked []connection.Pin
 	// upgrades reports whether a module version is to move to its latest resolution. It may be nil.
 	upgrades func(module.Pin) bool
 	// readable is true once the connection of the repository has allowed the edit to read it.
@@ -187,22 +193,37 @@ func (e *edit) store(ctx context.Context, tx *Tx) (string, error) {
 
 // saveAs makes the edit the deployment's current revision.
 func (e *edit) saveAs(ctx context.Context, tx *Tx, author evidence.Actor, change string) error {
+	if author == e.caller.Actor() {
+		if err := e.warn(ctx); err != nil {
+			return err
+		}
+	}
 	sum, err := e.store(ctx, tx)
 	if err != nil {
 		return err
 	}
 	tx.Deployment.HasInfrastructure = e.record.HasInfrastructure
-	tx.revise(e.content.Definition, "deployment.revised", Revision{Digest: sum, Change: change, Author: author},
-		e.coauthors...)
+	e.commit(tx, "deployment.revised", Revision{Digest: sum, Change: change, Author: author})
 	tx.Record(e.events...)
 	return nil
 }
 
+// commit makes the edit's stored content the current revision, with all who had a hand in it.
+func (e *edit) commit(tx *Tx, action string, revision Revision) {
+	tx.revise(e.content.Definition, action, revision, e.how, e.coauthors...)
+	tx.Deployment.noteLinks(e.linked)
+	tx.creditMakers(e.makers)
+	tx.Save()
+}
+
 // revise numbers a revision whose content is stored, and makes it the current one.
-func (tx *Tx) revise(definition Definition, action string, revision Revision, coauthors ...evidence.Actor) {
+func (tx *Tx) revise(
+	definition Definition, action string, revision Revision, how Contribution, coauthors ...evidence.Actor,
+) {
 	revision.Number, revision.At = tx.Deployment.Revision.Number+1, tx.Now
 	tx.Deployment.revise(revision, definition)
-	tx.Deployment.AddAuthors(coauthors...)
+	tx.Deployment.AddAuthors(how, revision.Author)
+	tx.Deployment.AddAuthors(ChangedASet, coauthors...)
 	tx.Put(revisionKey(revision.Number), revision)
 	tx.Record(evidence.Event{Actor: revision.Author, Action: action, Subject: tx.Deployment.Name, Detail: revision})
 	tx.Save()

@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/evidence"
-	"github.com/plangate/plangate/handler/internal/source"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -39,8 +37,7 @@ type Push struct {
 // unknownPusher stands for whoever pushed a commit. It is an account of its own for each commit, so that linking it to
 // a user says nothing of any other.
 func (s Source) unknownPusher(commit string) evidence.Actor {
-	host, _, _ := strings.Cut(source.Canonical(s.Repository.URL), "/")
-	return access.Pusher(host, "unknown/"+commit, fmt.Sprintf("of commit %.12s", commit))
+	return access.Pusher(s.host(), "unknown/"+commit, fmt.Sprintf("of commit %.12s", commit))
 }
 
 // Sync makes the head of a repository deployment's branch its current revision, if anything that its root module uses
@@ -97,6 +94,14 @@ func (e *edit) moveTo(ctx context.Context, tx *Tx, push Push, head string, curre
 		}
 		author = evidence.System()
 	}
+	if changed && push.Commit != head {
+		if err := e.findMakers(ctx, last.Commit, fetched, current.alsoRead); err != nil {
+			return false, err
+		}
+	}
+	if push.Asker.Subject != "" {
+		e.how = TookCommit
+	}
 	if err := e.keep(ctx, fetched); err != nil {
 		return false, err
 	}
@@ -151,6 +156,7 @@ func (tx *Tx) identify(unknown evidence.Actor, push Push) {
 		return
 	}
 	delete(d.Editors, unknown.ID)
+	d.dismissMakers(push.Commit)
 	tx.Record(evidence.Event{
 		Actor: push.By, Action: "deployment.pusher_identified", Subject: d.Name,
 		Detail: map[string]string{"commit": push.Commit, "replaces": unknown.ID},
@@ -164,7 +170,7 @@ func (tx *Tx) credit(pusher evidence.Actor, commit string) {
 	if len(d.Editors) == 0 || d.Editors[pusher.ID].Revision == d.Revision.Number {
 		return
 	}
-	d.Editors[pusher.ID] = Editor{Actor: pusher, Revision: d.Revision.Number}
+	d.AddAuthors(Edited, pusher)
 	tx.Record(evidence.Event{
 		Actor: pusher, Action: "deployment.pushed", Subject: d.Name, Detail: map[string]string{"commit": commit},
 	})

@@ -45,6 +45,7 @@ type Service struct {
 	Checkouts    *checkout.Service
 	Artifacts    artifact.Store
 	VariableSets *variableset.Service
+	Warn         access.Warning[Edit]
 }
 
 // New is a request for a deployment.
@@ -84,6 +85,9 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	if err := e.complete(ctx); err != nil {
 		return Deployment{}, err
 	}
+	if err := e.warn(ctx); err != nil {
+		return Deployment{}, err
+	}
 	record, err := s.insert(ctx, e)
 	if err != nil {
 		return Deployment{}, err
@@ -115,8 +119,7 @@ func (s *Service) insert(ctx context.Context, e *edit) (record Record, err error
 			return err
 		}
 		tx.Deployment.Key, tx.Deployment.CreatedAt = keys["key"], tx.Now
-		tx.revise(e.content.Definition, "deployment.created",
-			Revision{Digest: sum, Change: "created", Author: e.caller.Actor()})
+		e.commit(tx, "deployment.created", Revision{Digest: sum, Change: "created", Author: e.caller.Actor()})
 		record = tx.Deployment
 		return nil
 	})

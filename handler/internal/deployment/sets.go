@@ -161,6 +161,7 @@ func (s *Service) FollowSets(ctx context.Context, record Record) (Record, error)
 		if err := e.takeValues(ctx); err != nil || len(e.coauthors) == 0 {
 			return err
 		}
+		e.how = ChangedASet
 		return e.saveAs(ctx, tx, e.coauthors[0], "took new values from its variable sets")
 	})
 }

@@ -12,6 +12,8 @@ import (
 
 // Service keeps a tenant's environments. Every member sees them, and only an admin changes one.
 type Service struct {
+	Warn access.Warning[Edit]
+
 	ledger *evidence.Ledger
 	shelf  catalog.Shelf[Environment, *Environment]
 	users  catalog.Users
@@ -67,6 +69,9 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	return s.shelf.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), e)
 }
 
+// Edit is an environment before and after a change that has yet to be stored.
+type Edit struct{ Before, After Environment }
+
 // Update replaces an environment's gates. Loosening them is marked as such in the evidence.
 func (s *Service) Update(
 	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, definition Definition,
@@ -86,8 +91,9 @@ func (s *Service) Update(
 				Detail: map[string]Gates{"before": e.Gates, "after": gates},
 			})
 		}
+		before := *e
 		e.Description, e.Gates = definition.Description, gates
-		return nil
+		return s.Warn.Of(ctx, caller, Edit{Before: before, After: *e})
 	})
 }
 

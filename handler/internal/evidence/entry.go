@@ -16,6 +16,20 @@ import (
 type Actor struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
+
+	TokenMaker TokenMaker `json:"token_maker,omitzero" doc:"For a service identity: who made the token that it acted with."`
+}
+
+// TokenMaker is whoever made a service identity's token. They have seen it, and so can act as that identity.
+type TokenMaker struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+}
+
+// MayBe reports whether one person could be behind both actors.
+func (a Actor) MayBe(other Actor) bool {
+	is := func(id string) bool { return id != "" && (id == other.ID || id == other.TokenMaker.ID) }
+	return is(a.ID) || is(a.TokenMaker.ID)
 }
 
 // System is the actor of what the service does by itself, such as expiring a plan.
@@ -65,6 +79,8 @@ type head struct {
 }
 
 func (h head) next(event Event, at time.Time) (Entry, error) {
+	// A verifier hashes the fields that it knows, so an entry gains none. The token's maker is in the detail.
+	event.Actor.TokenMaker = TokenMaker{}
 	entry := Entry{
 		Sequence: h.Sequence + 1, At: at, Previous: h.Hash,
 		Actor: event.Actor, Action: event.Action, Subject: event.Subject, Operation: event.Operation,

@@ -48,7 +48,7 @@ func (r *Remote) Resolve(ctx context.Context, tenant string, repo source.Reposit
 	defer cancel()
 	return talk(ctx, r, tenant, repo, func(s *session) (string, error) {
 		return s.refs.resolve(ref, func() (storer.EncodedObjectStorer, error) {
-			return s.fetch(ctx, s.tips(), false, packp.FilterTreeDepth(0))
+			return s.fetch(ctx, s.tips(), 0, packp.FilterTreeDepth(0))
 		})
 	})
 }

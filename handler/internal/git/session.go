@@ -73,23 +73,28 @@ func (s *session) fetchCommit(ctx context.Context, commit string, filter packp.F
 	if !source.IsCommit(commit) || len(s.refs) == 0 {
 		return nil, source.UnknownRef(commit)
 	}
-	objects, err := s.fetch(ctx, []plumbing.Hash{plumbing.NewHash(commit)}, true, filter)
-	if err != nil && errors.Join(s.guard.refusal, ctx.Err()) == nil && !isProblem(err) {
+	objects, err := s.fetch(ctx, []plumbing.Hash{plumbing.NewHash(commit)}, 1, filter)
+	if err != nil && s.refusedCommit(ctx, err) {
 		// Some servers hand out only what a ref points to, so an older commit takes the whole history.
-		return s.fetch(ctx, s.tips(), false, filter)
+		return s.fetch(ctx, s.tips(), 0, filter)
 	}
 	return objects, err
 }
 
-// fetch returns the objects of commits. Where the server can, it leaves out their history if shallow is set, and what
-// a filter excludes.
+// refusedCommit reports whether a fetch may have failed only because the server will not hand out what it named.
+func (s *session) refusedCommit(ctx context.Context, err error) bool {
+	return errors.Join(s.guard.refusal, ctx.Err()) == nil && !isProblem(err)
+}
+
+// fetch returns the objects of commits. Where the server can, it leaves out their history past a depth, unless that is
+// 0, and what a filter excludes.
 func (s *session) fetch(
-	ctx context.Context, commits []plumbing.Hash, shallow bool, filter packp.Filter,
+	ctx context.Context, commits []plumbing.Hash, depth int, filter packp.Filter,
 ) (*memory.Storage, error) {
 	request := packp.NewUploadPackRequestFromCapabilities(s.offers)
 	request.Wants = commits
-	if shallow && s.offers.Supports(capability.Shallow) {
-		request.Depth = packp.DepthCommits(1)
+	if depth > 0 && s.offers.Supports(capability.Shallow) {
+		request.Depth = packp.DepthCommits(depth)
 		if err := request.Capabilities.Set(capability.Shallow); err != nil {
 			return nil, err
 		}

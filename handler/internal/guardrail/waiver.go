@@ -95,9 +95,10 @@ func (s *Service) GrantWaiver(ctx context.Context, caller access.Caller, id stri
 		switch err := caller.Require(access.PolicyAdmin); {
 		case err != nil:
 			return err
-		case caller.Subject == w.RequestedBy.ID || caller.Service:
+		case caller.Actor().MayBe(w.RequestedBy) || caller.Service:
 			return problem.New(problem.Forbidden, "own_request",
-				"A waiver is granted by a person other than its requester. Ask another policy-admin.")
+				"A waiver is granted by a person other than its requester, or the maker of the requester's token. "+
+					"Ask another policy-admin.")
 		case !tx.Now.Before(w.ExpiresAt) || w.GrantedBy.ID != "":
 			return problem.New(problem.Conflict, "wrong_status", "This waiver has been granted already, or has expired.")
 		}

@@ -179,10 +179,10 @@ func (s *Service) requireSecondPerson(
 		return problem.New(problem.Conflict, "unlinked_pusher",
 			"%s (%s) pushed the tag of module %s, and this tenant wants a second person to approve it. "+
 				"Ask a Plangate admin to link that account to a user who has signed in.", by.Name, by.ID, release)
-	case submitter == caller.Subject:
+	case caller.Actor().MayBe(evidence.Actor{ID: submitter, TokenMaker: by.TokenMaker}):
 		return problem.New(problem.Forbidden, "self_approval",
-			"You added or resolved module %s, and this tenant wants a second person to approve it. "+
-				"Ask another module owner.", release)
+			"You added or resolved module %s, yourself or by a token that you made, and this tenant wants a second "+
+				"person to approve it. Ask another module owner.", release)
 	default:
 		return nil
 	}

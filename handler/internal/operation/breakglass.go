@@ -32,7 +32,7 @@ func (s *Service) ReviewBreakGlass(
 		case op.BreakGlass == nil || op.BreakGlass.ReviewedBy.ID != "" || !op.Status.Ended():
 			return problem.New(problem.Conflict, "wrong_status", "%s is not an ended break-glass apply that awaits review.",
 				op.Title())
-		case caller.Subject == op.RequestedBy.ID:
+		case caller.Actor().MayBe(op.RequestedBy):
 			return problem.New(problem.Forbidden, "own_change", "You broke the glass, so someone else must review it.")
 		case strings.TrimSpace(r.Comment) == "":
 			return problem.InField("comment", "say what you found")

@@ -140,6 +140,7 @@ func replaceDriftReview(ctx context.Context, tx *deployment.Tx, check *record, r
 	next, err := readReview(ctx, tx)
 	if err == nil {
 		next.First, next.Latest, next.Votes = min(r.First, next.First), max(r.Latest, next.Latest), r.Votes
+		next.Lifts = r.Lifts
 		tx.Put(reviewRow, next)
 	}
 	return op, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/environment"
@@ -22,17 +23,10 @@ type gates struct {
 	review      *review
 	// approvers holds the voters who may approve the deployment now, by the roles and groups that they still have.
 	approvers map[string]bool
-	// authors are those who made the change, with the user whom each stands for.
-	authors []author
+	authors   []Author
 	// outside holds what stands against the apply elsewhere: a revoked module, a disabled connection, an unprotected
 	// state container, a requester who has lost a role.
 	outside []Hold
-}
-
-type author struct {
-	evidence.Actor
-	// subject is empty for a pusher whose account is not linked to a user.
-	subject string
 }
 
 // attempt is a wish to apply one operation's plan.
@@ -47,7 +41,7 @@ type pass struct {
 	At                 time.Time        `json:"at"`
 	Fingerprint        string           `json:"fingerprint"`
 	Approvers          []evidence.Actor `json:"approvers"`
-	Authors            []evidence.Actor `json:"authors"`
+	Authors            []Author         `json:"authors"`
 	Environment        string           `json:"environment"`
 	EnvironmentEdition catalog.Edition  `json:"environment_edition"`
 	TenantEdition      catalog.Edition  `json:"tenant_edition"`
@@ -76,9 +70,9 @@ func (g gates) check(a attempt) (pass, []Hold) {
 		return pass{}, holds
 	}
 	return pass{
-		At: g.now, Fingerprint: a.fingerprint, Approvers: g.counted(), Authors: g.named(), BreakGlass: a.breakGlass,
+		At: g.now, Fingerprint: a.fingerprint, Approvers: g.counted(), Authors: append([]Author{}, g.authors...),
 		Environment: g.environment.Name, EnvironmentEdition: g.environment.Edition, TenantEdition: g.tenant.Edition,
-		NoChanges: g.review.Empty && len(g.counted()) < g.environment.Gates.Approvals,
+		BreakGlass: a.breakGlass, NoChanges: g.review.Empty && len(g.counted()) < g.environment.Gates.Approvals,
 	}, nil
 }
 
@@ -139,7 +133,7 @@ func (g gates) counted() []evidence.Actor {
 	counted := []evidence.Actor{}
 	for _, v := range g.review.Votes {
 		if v.Decision == Approve && g.discounted(v) == "" {
-			counted = append(counted, evidence.Actor{ID: v.By.Subject, Name: v.By.Name})
+			counted = append(counted, v.actor())
 		}
 	}
 	return counted
@@ -163,16 +157,20 @@ func (g gates) discounted(v vote) string {
 	}
 }
 
-func (g gates) barredAsAuthor(subject string) bool {
-	return !g.environment.Gates.AuthorsMayApprove &&
-		slices.ContainsFunc(g.authors, func(a author) bool { return a.subject == subject })
+func (g gates) barredAsAuthor(subject string) bool { return len(g.barring(subject)) > 0 }
+
+// barring returns the authors who keep a subject from approving: that user, and their git accounts.
+func (g gates) barring(subject string) []Author {
+	return slices.DeleteFunc(slices.Clone(g.authors), func(a Author) bool {
+		return g.environment.Gates.AuthorsMayApprove || a.User != access.User(subject) || a.Lifted != nil
+	})
 }
 
 // unlinked holds a change while one of its pushers could be any of the approvers.
 func (g gates) unlinked() []Hold {
 	var holds []Hold
 	for _, a := range g.authors {
-		if a.subject == "" && !g.environment.Gates.AuthorsMayApprove {
+		if a.User == "" && !g.environment.Gates.AuthorsMayApprove {
 			holds = append(holds, Hold{
 				Code: "unlinked_pusher", Passing: true,
 				Message: fmt.Sprintf("needs an admin to link the pusher %s (%s) to a user who has signed in", a.Name, a.ID),
@@ -180,14 +178,6 @@ func (g gates) unlinked() []Hold {
 		}
 	}
 	return holds
-}
-
-func (g gates) named() []evidence.Actor {
-	actors := make([]evidence.Actor, len(g.authors))
-	for i, a := range g.authors {
-		actors[i] = a.Actor
-	}
-	return actors
 }
 
 func (g gates) window() []Hold {

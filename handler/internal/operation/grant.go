@@ -67,14 +67,18 @@ func (s *Service) takeUpgrade(ctx context.Context, tx *deployment.Tx, op *record
 	if op.Draft != nil {
 		// The gate has found the draft's plan to be of the current revision, whatever its number was then.
 		op.Draft.Base = tx.Deployment.Revision.Number
-		if err := s.Deployments.Adopt(ctx, tx, *op.Draft, op.Initiators[0]); err != nil {
+		if err := s.Deployments.Adopt(ctx, tx, *op.Draft, op.Initiators[0].Actor); err != nil {
 			return err
 		}
 		op.Revision = tx.Deployment.Revision.Number
 	} else {
 		op.Replaced = tx.Deployment.CurrentResolution()
 	}
-	tx.Deployment.AddAuthors(r.Initiators...)
+	for _, asker := range r.Initiators {
+		if !asker.Indirect {
+			tx.Deployment.AddAuthors(deployment.Edited, asker.Actor)
+		}
+	}
 	return nil
 }
 

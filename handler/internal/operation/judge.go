@@ -112,6 +112,7 @@ func (s *Service) judge(ctx context.Context, st step, submitted protocol.PlanRep
 	st.op.WithholdOutputs(p)
 	j.report, j.plan = r, Plan{
 		Fingerprint: r.Fingerprint, Verdict: r.Verdict, Summary: r.Summary, HasChanges: p.HasChanges(),
+		ChangesDigest: p.ChangesDigest(),
 	}
 	if submitted.Unchanged != nil && st.changesNothing(j) {
 		j.plan.CountsAsApplied, j.managed = true, submitted.Unchanged.Managed

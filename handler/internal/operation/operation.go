@@ -1,8 +1,8 @@
 // Package operation plans and applies deployments, and keeps the promise that what is applied is what was reviewed
 // and what the guardrails accepted.
 //
-// An operation's life cycle is in record.go, its review in review.go and the one gate to an apply in gate.go. None of
-// the three does any I/O.
+// An operation's life cycle is in record.go, its review in review.go, its authors in author.go and the one gate to an
+// apply in gate.go. None of the four does any I/O.
 package operation
 
 import (
@@ -94,6 +94,8 @@ type Operation struct {
 	HeldUntil   time.Time         `json:"held_until,omitzero" doc:"For a fresh apply: when it stops waiting for its gates."`
 	GrantedAt   time.Time         `json:"granted_at,omitzero"`
 	EndedAt     time.Time         `json:"ended_at,omitzero"`
+
+	ConnectionChanges []connection.Change `json:"connection_changes,omitempty" doc:"How the settings of its connections have changed since the last apply, or since they were linked."`
 }
 
 // Title names the operation to people.
@@ -118,6 +120,8 @@ type ModulePin struct {
 	Version string `json:"version"`
 	Commit  string `json:"commit"`
 	Digest  string `json:"digest"`
+
+	Resolution int `json:"resolution,omitempty" doc:"Which of the version's resolutions it runs with."`
 }
 
 // Plan is what an operation's plan came to.
@@ -131,6 +135,8 @@ type Plan struct {
 	MadeAt          time.Time         `json:"made_at"`
 	Closed          Standing          `json:"closed,omitempty" enum:"superseded,expired,used" doc:"Why it can no longer be approved or applied."`
 	Purged          bool              `json:"purged,omitempty" doc:"Its details have passed their retention."`
+
+	ChangesDigest string `json:"changes_digest,omitempty" doc:"Covers the planned changes alone. A rejection stands while this is the same."`
 }
 
 // BreakGlass marks an apply that skipped approvals and windows. It stays flagged until someone else reviews it.

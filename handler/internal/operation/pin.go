@@ -40,29 +40,34 @@ func (s *Service) pin(ctx context.Context, d deployment.Record, op *record) erro
 	}
 	op.keepResolutions(d)
 	op.Target = dispatch.Target{Tenant: d.Tenant, Runner: runner}
-	op.Pins, op.Warnings = Pins{Engine: content.Engine, Connections: map[string]connection.Pin{}}, nil
-	op.Context = plan.Context{VolatileData: content.VolatileData, Facts: map[string]string{
+	op.unpin(content)
+	op.Context.Facts = map[string]string{
 		"revision": op.Content.Digest,
 		"engine":   content.Engine.Name + " " + content.Engine.Version,
 		"state":    describeBackend(op.Backend),
 		"destroy":  strconv.FormatBool(op.Destroy),
 		"replace":  strings.Join(slices.Sorted(slices.Values(op.Replace)), ", "),
-	}}
+	}
 	for _, provider := range content.Providers {
 		op.Context.Facts["lock of "+provider.Source] = provider.Version + " " + digestOfIDs(provider.Hashes)
 	}
-	if err := cmp.Or(op.pinCheckout(content), s.pinModules(ctx, d, content, op)); err != nil {
+	if err := cmp.Or(op.pinCheckout(content), s.pinCatalog(ctx, d, content, op)); err != nil {
 		return err
 	}
-	if op.Kind == protocol.Validate {
-		// It gets no connection and no state, so there is nothing more to pin or to verify.
+	if !op.getsCredentials() {
 		_, err := s.verifyRun(ctx, d, content, op)
 		return err
 	}
-	if err := cmp.Or(s.checkParts(ctx, d, content), s.pinConnections(ctx, d, content, op)); err != nil {
+	if err := s.checkParts(ctx, d, content); err != nil {
 		return err
 	}
 	return s.verify(ctx, d, content, op)
+}
+
+// unpin leaves the operation with nothing pinned but its content's engine.
+func (o *record) unpin(content deployment.Content) {
+	o.Pins, o.Warnings = Pins{Engine: content.Engine, Connections: map[string]connection.Pin{}}, nil
+	o.Context = plan.Context{VolatileData: content.VolatileData, Facts: map[string]string{}}
 }
 
 // keepResolutions decides which resolutions the runner starts from. An apply has its plan's already.
@@ -114,16 +119,18 @@ func (o *record) checkReplace(check func(string) error) error {
 func (s *Service) pinModules(ctx context.Context, d deployment.Record, content deployment.Content, op *record) error {
 	versions, err := s.Deployments.Versions(ctx, d.Tenant, content)
 	for _, v := range versions {
-		op.pinModule(v.Release)
+		op.pinModule(v)
 		op.Context.Facts["code of "+v.Module+" "+v.Version] = strings.TrimSpace(v.Commit + " " + v.Digest + " " + v.Whole)
 	}
 	return err
 }
 
-func (o *record) pinModule(v module.Release) {
+func (o *record) pinModule(v module.Version) {
 	pin := ModulePin{Module: v.Module, Version: v.Version, Commit: v.Commit, Digest: v.Digest}
+	pin.Resolution = v.Resolution.Number
 	if !slices.Contains(o.Pins.Modules, pin) {
 		o.Pins.Modules = append(o.Pins.Modules, pin)
+		o.Indirect = merged(o.Indirect, adopterOf(v, o.Established))
 	}
 	o.warn(v.Warning())
 }
@@ -142,7 +149,7 @@ func (s *Service) checkParts(ctx context.Context, d deployment.Record, content d
 }
 
 func (s *Service) pinConnections(
-	ctx context.Context, d deployment.Record, content deployment.Content, op *record,
+	ctx context.Context, d deployment.Record, content deployment.Content, op *record, known []connection.Pin,
 ) error {
 	aliases := content.AllAliases()
 	for _, alias := range slices.Sorted(maps.Keys(aliases)) {
@@ -159,6 +166,9 @@ func (s *Service) pinConnections(
 		op.Pins.Connections[alias] = c.Pin()
 		op.Context.Facts["identity behind "+alias] = c.Name + " " + c.Identity()
 		op.warn(c.Warning)
+		if err := s.noteChanges(ctx, d.Tenant, op, c, known); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -111,9 +111,10 @@ func (s *Service) PlanPullRequest(
 		head.Planned = true
 		tx.Put(pullHeadKey(number), head)
 		op := newRecord(tx, kind, by)
-		op.preview(draft, by)
+		op.preview(draft)
 		op.Origin.PullRequest, op.Commit, op.Environment = number, head.Commit, content.Environment
-		op.Initiators, err = authorsOfPullRequest(ctx, tx, number)
+		pushers, err := authorsOfPullRequest(ctx, tx, number)
+		op.Initiators = pushersOf(pushers)
 		return op, err
 	})
 	return err
@@ -139,7 +140,6 @@ func pullRequestAuthorsKey(number int) string {
 	return store.Key("pull-request-authors", store.Ascending(int64(number)))
 }
 
-// authorsOfPullRequest returns nobody for the number 0, which an operation has if it is not of a pull request.
 func authorsOfPullRequest(ctx context.Context, tx *deployment.Tx, number int) ([]evidence.Actor, error) {
 	authors, _, err := store.Read[[]evidence.Actor](ctx, tx.Tx.Tx, pullRequestAuthorsKey(number))
 	return authors, err

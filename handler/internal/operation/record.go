@@ -21,7 +21,12 @@ type record struct {
 	// Requester is kept so that an operation that waited can be checked against the requester's rights as they are then.
 	Requester *access.Identity `json:"requester,omitempty"`
 	// Initiators count as authors of the plan although they edited nothing, as whoever asks for a destroy does.
-	Initiators []evidence.Actor `json:"initiators,omitempty"`
+	Initiators []authorship `json:"initiators,omitempty"`
+	// Indirect are the authors that its pins bring, given the Established modules, which an earlier apply has used.
+	Indirect    []authorship `json:"indirect,omitempty"`
+	Established []ModulePin  `json:"established,omitempty"`
+	// Lifts let indirect authors release it at the gate before plan.
+	Lifts []lift `json:"lifts,omitempty"`
 	// Wanted is the fingerprint that an apply's fresh plan must have.
 	Wanted  string           `json:"wanted,omitempty"`
 	Content deployment.Pin   `json:"content"`
@@ -81,6 +86,9 @@ func (o *record) runner() evidence.Actor {
 
 // exclusive reports whether the operation takes the deployment's lock and the state's.
 func (o *record) exclusive() bool { return !o.Preview && o.Kind != protocol.Validate }
+
+// getsCredentials reports whether the operation's runner is given connections and the state.
+func (o *record) getsCredentials() bool { return o.Kind != protocol.Validate }
 
 // plans reports whether the operation's runner submits a plan.
 func (o *record) plans() bool {

@@ -34,7 +34,7 @@ func (s *Service) StartResolution(ctx context.Context, tenant string, job module
 		op.Resolves = &versionResolution{
 			Pin: module.Pin{Module: job.Module, Version: job.Version}, Number: job.Resolution.Number,
 		}
-		op.pinModule(job.Release)
+		op.pinModule(module.Version{Release: job.Release})
 		tx.Deployment.Operations = op.Number
 		tx.Record(op.event(op.RequestedBy, "requested", op.Resolves), op.queue(tx.Now))
 		return op, s.keep(ctx, tx, op)

@@ -37,16 +37,21 @@ const (
 // a run, so they last through any number of plans that come out the same.
 type review struct {
 	Fingerprint string `json:"fingerprint"`
+	// Changes is the digest of the planned changes alone, to which rejections belong.
+	Changes string `json:"changes,omitempty"`
 	// First and Latest are the operations that made this fingerprint first and last, with no other one between them.
 	First    int            `json:"first"`
 	Latest   int            `json:"latest"`
 	Revision int            `json:"revision"`
 	Verdict  report.Verdict `json:"verdict"`
 	// Findings is the digest of the findings that approvers must acknowledge, or empty if there are none.
-	Findings   string           `json:"findings,omitempty"`
-	MadeAt     time.Time        `json:"made_at"`
-	Initiators []evidence.Actor `json:"initiators,omitempty"`
-	Votes      []vote           `json:"votes,omitempty"`
+	Findings   string             `json:"findings,omitempty"`
+	MadeAt     time.Time          `json:"made_at"`
+	Initiators []authorship       `json:"initiators,omitempty"`
+	Indirect   []authorship       `json:"indirect,omitempty"`
+	Votes      []vote             `json:"votes,omitempty"`
+	Lifts      []lift             `json:"lifts,omitempty"`
+	Earlier    []EarlierRejection `json:"earlier,omitempty"`
 	// Empty is true if the plan counts as applied.
 	Empty bool `json:"empty,omitempty"`
 	// Drift is true if no person made the plan or waits for its apply, so that a later drift check may take its place.
@@ -63,31 +68,31 @@ type vote struct {
 	// Findings is the digest of the findings that the voter acknowledged.
 	Findings string    `json:"findings,omitempty"`
 	At       time.Time `json:"at"`
+	// Operation is the one whose plan the voter read.
+	Operation int `json:"operation,omitempty"`
 }
+
+func (v vote) actor() evidence.Actor { return evidence.Actor{ID: v.By.Subject, Name: v.By.Name} }
 
 // next returns the review after an operation has made a plan. The receiver is nil if there was none.
 func (r *review) next(o *record, findings string, lifetime time.Duration) *review {
 	next := &review{
 		Fingerprint: o.Plan.Fingerprint, First: o.Number, Latest: o.Number, Revision: o.Revision,
 		Verdict: o.Plan.Verdict, Findings: findings, MadeAt: o.Plan.MadeAt, Initiators: o.Initiators, Drift: o.Origin.Drift,
-		Empty: o.Plan.CountsAsApplied,
+		Empty: o.Plan.CountsAsApplied, Changes: o.Plan.ChangesDigest, Indirect: o.Indirect,
 	}
 	if r == nil {
 		return next
 	}
 	same := r.Fingerprint == next.Fingerprint && !r.expired(lifetime, next.MadeAt)
 	if same {
-		next.First, next.Votes, next.Scheduled = r.First, r.Votes, r.Scheduled
+		next.First, next.Votes, next.Lifts, next.Scheduled = r.First, r.Votes, r.Lifts, r.Scheduled
 	}
 	// Planning the same again makes nobody an author, unless that is asking for more than the code does.
 	if same && !o.asksForMore() {
 		next.Initiators = r.Initiators
 	} else if same || o.repeatsPlan() {
-		next.Initiators = slices.Concat(
-			r.Initiators,
-			slices.DeleteFunc(slices.Clone(o.Initiators),
-				func(a evidence.Actor) bool { return slices.Contains(r.Initiators, a) }),
-		)
+		next.Initiators = merged(r.Initiators, o.Initiators)
 	}
 	return next
 }

@@ -161,7 +161,10 @@ func (s *Service) draft(
 		return op, s.draftUnlock(ctx, tx.Deployment, caller, op, request.StateLock)
 	case !op.repeatsPlan():
 		if op.asksForMore() || !tx.Deployment.HasEditsToApply() {
-			op.Initiators = []evidence.Actor{caller.Actor()}
+			op.Initiators = op.askedBy(caller.Actor())
+		}
+		if op.proposes() && len(op.Initiators) > 0 {
+			return op, s.WarnOfAsking(ctx, caller, tx.Deployment)
 		}
 		return op, nil
 	}

@@ -135,7 +135,7 @@ func (s *Service) supplyLibrary(
 		Dir: path.Join(v.Path, call.Subdirectory()),
 	}}
 	return answer, s.give(ctx, from, func(op *record) {
-		op.pinModule(v.Release)
+		op.pinModule(v)
 		op.allowArchives(append(packagesOf(answer.Nested), sum)...)
 	})
 }

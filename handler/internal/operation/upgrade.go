@@ -14,8 +14,8 @@ import (
 )
 
 // preview makes an operation the run of a draft. It takes no lock, and leaves the plan under review alone.
-func (o *record) preview(draft deployment.Draft, author evidence.Actor) {
-	o.Preview, o.Draft, o.Content, o.Initiators = true, &draft, draft.Pin(), []evidence.Actor{author}
+func (o *record) preview(draft deployment.Draft) {
+	o.Preview, o.Draft, o.Content = true, &draft, draft.Pin()
 }
 
 // ErrHeld means that the apply of an upgrade has to wait for something that passes: an approval, a window, a freeze
@@ -35,9 +35,10 @@ func (s *Service) PlanUpgrade(
 	author := access.Caller{Identity: requester}.Actor()
 	sub, err := s.startOnce(ctx, d, upgradeOccasion(upgrade, protocol.Plan), func(tx *deployment.Tx) (*record, error) {
 		op := newRecord(tx, protocol.Plan, author)
-		op.preview(draft, author)
+		op.preview(draft)
 		// If there has been an edit since the draft was made, the plan is superseded at once.
 		op.Origin.Upgrade, op.Requester, op.Revision = upgrade, &requester, draft.Base
+		op.Initiators = op.askedBy(author)
 		return op, nil
 	})
 	if err == nil && sub.op == nil {

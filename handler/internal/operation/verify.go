@@ -207,15 +207,8 @@ func (s *Service) readGates(ctx context.Context, d deployment.Record, r *review)
 	if g.tenant, err = s.Tenants.Lookup(ctx, d.Tenant); err != nil || r == nil {
 		return g, err
 	}
-	for _, actor := range slices.Concat(d.Authors(), r.Initiators) {
-		if slices.ContainsFunc(g.authors, func(a author) bool { return a.ID == actor.ID }) {
-			continue
-		}
-		subject, err := s.Access.SubjectOf(ctx, d.Tenant, actor)
-		if err != nil {
-			return gates{}, err
-		}
-		g.authors = append(g.authors, author{Actor: actor, subject: subject})
+	if g.authors, err = s.readAuthors(ctx, d, r); err != nil {
+		return gates{}, err
 	}
 	for _, v := range r.Votes {
 		voter, err := s.Access.Resolve(ctx, v.By)

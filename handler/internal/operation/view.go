@@ -26,6 +26,8 @@ type Detail struct {
 	Findings   []protocol.Finding      `json:"findings,omitempty" doc:"For a validation."`
 	Violations []rules.Finding         `json:"violations,omitempty" doc:"For an apply: what guardrails object to in the values that it made known."`
 
+	Authors []Author `json:"authors,omitempty" doc:"At the gate before plan: those who may not release it. Later they are in the review."`
+
 	// reported is true if the message is the runner's.
 	reported bool
 }
@@ -38,13 +40,15 @@ func (d Detail) MayWait() bool { return allPassing(d.Holds) }
 
 // Review is how a plan stands with its approvers.
 type Review struct {
-	Standing  Standing         `json:"standing" enum:"open,superseded,expired,used"`
-	Needed    int              `json:"approvals_needed"`
-	Counted   int              `json:"approvals_counted"`
-	Votes     []Vote           `json:"votes" nullable:"false"`
-	Authors   []evidence.Actor `json:"authors,omitempty"`
-	Scheduled int              `json:"scheduled_apply,omitempty" doc:"The apply that was asked to wait for this plan's gates."`
-	ExpiresAt time.Time        `json:"expires_at,omitzero"`
+	Standing  Standing  `json:"standing" enum:"open,superseded,expired,used"`
+	Needed    int       `json:"approvals_needed"`
+	Counted   int       `json:"approvals_counted"`
+	Votes     []Vote    `json:"votes" nullable:"false"`
+	Authors   []Author  `json:"authors,omitempty"`
+	Scheduled int       `json:"scheduled_apply,omitempty" doc:"The apply that was asked to wait for this plan's gates."`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+
+	Earlier []EarlierRejection `json:"earlier_rejections,omitempty" doc:"Those since the last apply that do not hold this plan, newest first."`
 }
 
 // Vote is one person's answer to a plan.
@@ -54,6 +58,7 @@ type Vote struct {
 	Comment    string         `json:"comment,omitempty"`
 	At         time.Time      `json:"at"`
 	Discounted string         `json:"discounted,omitempty" doc:"Why it does not count now."`
+	Operation  int            `json:"operation,omitempty" doc:"The operation whose plan the voter read."`
 }
 
 // Get returns an operation.
@@ -157,7 +162,15 @@ func (s *Service) detail(ctx context.Context, sub subject) (Detail, error) {
 	if op.Status == Waiting {
 		detail.Holds, err = s.holds(ctx, sub, r)
 		detail.WaitingFor = cmp.Or(describe(detail.Holds), "the timer, which starts it within a minute")
-		return detail, err
+		if err != nil || !detail.HeldBy(codePlanGate) {
+			return detail, err
+		}
+		g, pinned, err := s.readGateBeforePlan(ctx, sub)
+		if err != nil {
+			return Detail{}, err
+		}
+		detail.Authors, detail.ConnectionChanges = g.authors, pinned.ConnectionChanges
+		return detail, nil
 	}
 	d, r := sub.reviewed(r)
 	g, err := s.readGates(ctx, d, r)
@@ -195,12 +208,12 @@ func (g gates) show(op *record) *Review {
 		}
 		return shown
 	}
-	shown.Needed, shown.Counted, shown.Authors = g.needed(), len(g.counted()), g.named()
+	shown.Needed, shown.Counted, shown.Authors, shown.Earlier = g.needed(), len(g.counted()), g.authors, g.review.Earlier
 	shown.Scheduled, shown.ExpiresAt = g.review.Scheduled, g.review.MadeAt.Add(g.environment.Gates.PlanLifetime())
 	for _, v := range g.review.Votes {
 		shown.Votes = append(shown.Votes, Vote{
-			By: evidence.Actor{ID: v.By.Subject, Name: v.By.Name}, Decision: v.Decision, Comment: v.Comment, At: v.At,
-			Discounted: g.discounted(v),
+			By: v.actor(), Decision: v.Decision, Comment: v.Comment, At: v.At, Discounted: g.discounted(v),
+			Operation: v.Operation,
 		})
 	}
 	return shown

@@ -36,6 +36,7 @@ func (s *Service) Vote(
 			return err
 		}
 		v := vote{By: caller.Identity, Decision: ballot.Decision, Comment: ballot.Comment, At: tx.Now}
+		v.Operation = op.Number
 		verb := "rejected"
 		if ballot.Decision == Approve {
 			if err := s.checkAcknowledged(ctx, g, ballot); err != nil {
@@ -47,7 +48,7 @@ func (s *Service) Vote(
 		tx.Record(op.event(caller.Actor(), verb, map[string]string{
 			"fingerprint": g.review.Fingerprint, "comment": v.Comment, "acknowledged": v.Findings,
 		}))
-		return nil
+		return noteRejection(ctx, tx, g.review, caller.Subject)
 	})
 }
 
@@ -58,11 +59,11 @@ func (s *Service) Withdraw(ctx context.Context, caller access.Caller, name strin
 			return problem.New(problem.NotFound, "not_found", "You have not voted on the plan of %s.", op.Title())
 		}
 		tx.Record(op.event(caller.Actor(), "vote_withdrawn", map[string]string{"fingerprint": g.review.Fingerprint}))
-		return nil
+		return noteRejection(ctx, tx, g.review, caller.Subject)
 	})
 }
 
-// reviewing changes the votes on a plan that is under review, and then starts the apply that waited for them.
+// reviewing changes the votes or lifts of a plan that is under review, and then starts the apply that waited for them.
 func (s *Service) reviewing(
 	ctx context.Context, caller access.Caller, name string, number int, role access.Role,
 	change func(*deployment.Tx, *record, gates) error,
@@ -98,7 +99,7 @@ func (s *Service) reviewing(
 		if r != op.Proposal {
 			tx.Put(reviewRow, r)
 		}
-		return noteRejection(ctx, tx, r, caller.Subject)
+		return nil
 	})
 	if err != nil {
 		return Detail{}, err
@@ -123,12 +124,23 @@ func (g gates) admitVoter(caller access.Caller, approving bool) error {
 		return problem.New(problem.Forbidden, "not_an_approver",
 			"In %s only these may approve: %v. Ask one of them.", g.environment.Name, g.environment.Gates.Approvers)
 	case approving && g.barredAsAuthor(caller.Subject):
-		return problem.New(problem.Forbidden, "own_change",
-			"You are an author of this change, and %s needs the approval of someone else. Ask another approver.",
-			g.environment.Name)
+		return g.ownChange(g.barring(caller.Subject))
 	default:
 		return nil
 	}
+}
+
+// ownChange refuses an approver who is behind some of the authors, and says why.
+func (g gates) ownChange(behind []Author) error {
+	whys, wayOut := make([]string, len(behind)), ", or have another admin lift your authorship of this plan"
+	for i, a := range behind {
+		if whys[i] = a.Name + " " + a.Why(); !a.Indirect {
+			wayOut = ""
+		}
+	}
+	return problem.New(problem.Forbidden, "own_change",
+		"You are an author of this change (%s), and %s needs the approval of someone else. Ask another approver%s.",
+		strings.Join(whys, "; "), g.environment.Name, wayOut)
 }
 
 func (b Ballot) check(op *record) error {
@@ -182,40 +194,4 @@ func (s *Service) checkAcknowledged(ctx context.Context, g gates, ballot Ballot)
 			problem.Field{Name: "acknowledge", Message: fmt.Sprintf("add %q: %s", id, finding.Message)})
 	}
 	return refused
-}
-
-// Release lets a plan through the gate before plan, which keeps unreviewed code away from credentials.
-func (s *Service) Release(ctx context.Context, caller access.Caller, name string, number int) (Detail, error) {
-	sub, err := s.open(ctx, caller, name, number, access.Approver)
-	if err != nil {
-		return Detail{}, err
-	}
-	_, err = s.change(ctx, sub.handle(), func(tx *deployment.Tx, op *record) error {
-		if op.Status != Waiting || !op.proposes() {
-			return problem.New(problem.Conflict, "wrong_status", "%s does not wait at the gate before plan.", op.Title())
-		}
-		pushers, err := authorsOfPullRequest(ctx, tx, op.Origin.PullRequest)
-		if err != nil {
-			return err
-		}
-		asked := &review{Initiators: slices.Concat(op.Initiators, pushers)}
-		d, r := subject{deployment: tx.Deployment, op: op}.reviewed(asked)
-		g, err := s.readGates(ctx, d, r)
-		if err == nil {
-			err = cmp.Or(tx.Admit(caller, access.Approver), g.admitVoter(caller, true))
-		}
-		if holds := g.unlinked(); err == nil && len(holds) > 0 {
-			err = refusal(op.Title()+" cannot be released", holds...)
-		}
-		op.ReleasedBy = caller.Actor()
-		tx.Record(op.event(caller.Actor(), "released", nil))
-		return err
-	})
-	if err == nil {
-		sub, err = s.advance(ctx, sub.handle())
-	}
-	if err != nil {
-		return Detail{}, err
-	}
-	return s.detail(ctx, sub)
 }

@@ -38,6 +38,9 @@ func (p *Plan) Fingerprint(c Context) string {
 	return hex.EncodeToString(h.Sum(nil))
 }
 
+// ChangesDigest returns a digest of the planned changes alone, whatever revision, identity or data has led to them.
+func (p *Plan) ChangesDigest() string { return p.Fingerprint(Context{VolatileData: []string{"*"}}) }
+
 type clauseDigest = [sha256.Size]byte
 
 // A clause is one thing that an approval agrees to. The fingerprint is a digest of a plan's clauses and [Compare]

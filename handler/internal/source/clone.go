@@ -25,6 +25,8 @@ type Tree struct {
 	Unfetched map[string]string
 	// Private holds the submodules' repositories that were read with the Connection, by [Canonical].
 	Private map[string]bool
+	// Submodules lists the paths of those that are in Files.
+	Submodules []string
 }
 
 // Clone returns the files of a commit with its submodules in place. A submodule that is a [Repository.Sibling] is read
@@ -106,6 +108,7 @@ func (c *cloner) place(ctx context.Context, p part, repo Repository, depth int) 
 		if err != nil {
 			return err
 		}
+		c.tree.Submodules = append(c.tree.Submodules, dir)
 		if err := c.place(ctx, inner, from, depth+1); err != nil {
 			return err
 		}

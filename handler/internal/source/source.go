@@ -49,6 +49,8 @@ type Host interface {
 	// Gitlinks returns, by its path, the commit of each submodule that the repository has at a commit. Archive leaves
 	// their files out, and [Clone] puts them in.
 	Gitlinks(ctx context.Context, tenant string, repo Repository, commit string) (map[string]string, error)
+	// History says who made the commits of a span.
+	History(ctx context.Context, tenant string, repo Repository, span Span) (History, error)
 	// Tags returns every tag.
 	Tags(ctx context.Context, tenant string, repo Repository) ([]Tag, error)
 }

@@ -111,6 +111,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 			return Created{}, catalog.Referred("service_identity", err)
 		}
 		p.Identity = identity.in(caller.Tenant)
+		p.Identity.TokenMaker = evidence.TokenMaker{ID: caller.Subject, Name: caller.Name}
 	}
 	id := store.NewID()
 	text := Prefix + base64.RawURLEncoding.EncodeToString([]byte(caller.Tenant)) + "." + id + "." + rand.Text()
@@ -119,7 +120,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 		return Created{}, err
 	}
 	// The listed record goes first, so that no token works which cannot be seen and revoked.
-	owner := access.Caller{Identity: p.Identity}.Actor()
+	owner := evidence.Actor{ID: p.Identity.Subject, Name: p.Identity.Name}
 	token, err := s.tokens.Create(ctx, caller.Change(id, catalog.AnyEdition),
 		Token{Description: request.Description, Owner: owner, ExpiresAt: p.ExpiresAt})
 	if err == nil {
@@ -201,6 +202,14 @@ func (s *Service) Caller(ctx context.Context, text string) (access.Caller, error
 	}
 	if err := s.requireOwner(ctx, p); err != nil {
 		return access.Caller{}, err
+	}
+	if p.Service != "" && p.Identity.TokenMaker.ID == "" {
+		// A proof that was stored without its maker takes it from the token, which only its creation has written.
+		token, err := s.tokens.Get(ctx, p.Identity.Tenant, id)
+		if err != nil {
+			return access.Caller{}, err
+		}
+		p.Identity.TokenMaker = evidence.TokenMaker{ID: token.UpdatedBy.ID, Name: token.UpdatedBy.Name}
 	}
 	caller, err := s.access.Resolve(ctx, p.Identity)
 	caller.ByToken = true

@@ -146,7 +146,7 @@ func (s *Service) choose(ctx context.Context, caller access.Caller, request New)
 			Index: i, ID: d.ID, Member: Member{Deployment: name, Environment: d.Environment, Status: MemberPending},
 		}
 	}
-	return members, nil
+	return members, s.Operations.WarnOfAsking(ctx, caller, slices.Collect(maps.Values(chosen))...)
 }
 
 // candidates returns the named deployments, or else those that use any part of the target. Some may come twice.

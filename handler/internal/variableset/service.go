@@ -25,6 +25,7 @@ const changeGrace = time.Minute
 
 // Service keeps a tenant's variable sets. Admins change them; others see those that they may use.
 type Service struct {
+	Warn access.Warning[string]
 	// Follow handles a [ChangeTask]. It is called at once too, so that reviews close with the change.
 	Follow due.Handler
 
@@ -70,8 +71,14 @@ func (s *Service) Update(
 	staged := s.begin(caller.Tenant)
 	defer staged.Close(ctx)
 	r, err := s.shelf.Update(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r *Record) error {
+		plain, secrets := maps.Clone(r.Variables), maps.Clone(r.Secrets)
 		if err := r.take(ctx, staged, tx, settings, caller.Actor()); err != nil {
 			return err
+		}
+		if !maps.Equal(secrets, r.Secrets) || !maps.EqualFunc(plain, r.Variables, sameValue) {
+			if err := s.Warn.Of(ctx, caller, name); err != nil {
+				return err
+			}
 		}
 		task.At = s.ledger.Now().Add(changeGrace)
 		return s.due.Add(ctx, task)

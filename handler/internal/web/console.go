@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/api"
 	"github.com/plangate/plangate/handler/internal/auth"
 	"github.com/plangate/plangate/handler/internal/doctor"
@@ -120,6 +121,9 @@ func (c *Console) private(pattern string, h handler) {
 		}
 		if v.caller.RequireMember() != nil {
 			return v.showNoRole()
+		}
+		if v.posted(anyway) == "" {
+			v.caller.Listener = access.Stop
 		}
 		return h(v)
 	})

@@ -77,10 +77,6 @@ func (r review) approversCard() any {
 	return nil
 }
 
-func (r review) isAuthor() bool {
-	return slices.ContainsFunc(r.op.Review.Authors, func(a evidence.Actor) bool { return a.ID == r.caller.Subject })
-}
-
 func (r review) applyButtons() any {
 	op := r.op
 	apply := func(style ui.Style, label string, wait bool) ui.View {

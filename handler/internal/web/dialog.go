@@ -81,6 +81,11 @@ func ask[T any](v *visit, d dialog[T]) error {
 		p, edition = problem.New(problem.Stale, p.Code, "Someone changed this while you were editing. Look at it in "+
 			"another tab; submitting again puts what is below in place of their change."), d.Edition
 	}
+	if p.Code == access.TooFewApprovers {
+		p = problem.New(p.Kind, p.Code, "%s To go ahead all the same, submit again.", p.Detail)
+		d.Hidden = maps.Collect(maps.All(d.Hidden))
+		d.Hidden[anyway] = "true"
+	}
 	f.Refuse(p)
 	return d.show(v, int(p.Kind), f, edition, nil)
 }

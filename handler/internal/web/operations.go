@@ -25,6 +25,7 @@ func (c *Console) mountOperations() {
 	c.private("POST "+one+"/withdraw", onOperation(c.Operations.Withdraw))
 	c.private("POST "+one+"/release", onOperation(c.Operations.Release))
 	c.private("POST "+one+"/cancel", onOperation(c.Operations.Cancel))
+	c.form(one+"/lift", withOperation(lift))
 	c.form(one+"/break-glass", withOperation(breakGlass))
 	c.form(one+"/break-glass-review", withOperation(reviewBreakGlass))
 	c.form(one+"/violation-review", withOperation(reviewViolation))

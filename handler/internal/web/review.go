@@ -80,7 +80,7 @@ func (r review) page() ui.Page {
 			ui.If(strings.HasPrefix(op.Run.URL, "https://"), ui.Button(ui.Normal, "Open the run", op.Run.URL)),
 		},
 	}
-	body := append(r.notices(), r.validation())
+	body := append(r.notices(), r.validation(), r.earlierRejectionsCard(), r.connectionsCard())
 	if running {
 		live := ui.Live(operationPath(op.Operation) + r.here("seen", r.progress()))
 		body = append([]any{progressBar(r.steps()), live}, body...)
@@ -93,7 +93,7 @@ func (r review) page() ui.Page {
 		body = append(body, r.verdictCard(), movesCard(r.plan.ResolutionChanges), r.planCards(),
 			resolutionCard(r.plan.Resolution, "The plan was made with exactly these."))
 	}
-	page.Body = []any{ui.Columns(body, []any{r.decisionCard(), r.contextCard()})}
+	page.Body = []any{ui.Columns(append(body, r.authorsCard()), []any{r.decisionCard(), r.contextCard()})}
 	return page
 }
 

@@ -168,15 +168,27 @@ func (v *visit) alert(status int, notice ui.View) error {
 	return v.write(status, ui.Alert(notice))
 }
 
+// anyway is the field by which a visitor who has been warned goes ahead.
+const anyway = "anyway"
+
+// goAhead returns, for an act that a warning has stopped, the button that posts it again.
+func (v *visit) goAhead(p *problem.Error) any {
+	fields := []string{anyway, "true"}
+	for name := range v.r.PostForm {
+		fields = append(fields, name, v.posted(name))
+	}
+	return ui.If(p.Code == access.TooFewApprovers, ui.Post(ui.Danger, "Go ahead", v.r.URL.RequestURI(), fields...))
+}
+
 func (v *visit) fail(err error) {
 	p := problem.Shown(v.ctx, err)
 	title := cmp.Or(map[problem.Kind]string{
 		problem.NotFound: "Not found", problem.Forbidden: "Not allowed", problem.Unauthenticated: "Sign-in failed",
 	}[p.Kind], "That did not go through")
 	if v.byHTMX() {
-		err = v.alert(int(p.Kind), ui.Notice(ui.Bad, title, p.Detail))
+		err = v.alert(int(p.Kind), ui.Notice(ui.Bad, title, p.Detail, v.goAhead(p)))
 	} else {
-		why := ui.Notice(ui.Bad, ui.Capital(p.Detail), nil, ui.Button(ui.Normal, "Go back", v.cameFrom()))
+		why := ui.Notice(ui.Bad, ui.Capital(p.Detail), nil, ui.Button(ui.Normal, "Go back", v.cameFrom()), v.goAhead(p))
 		err = v.showAs(int(p.Kind), ui.Page{Title: title, Body: []any{why}})
 	}
 	if err != nil {

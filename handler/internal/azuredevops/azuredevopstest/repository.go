@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/plangate/plangate/handler/internal/forge"
 	"github.com/plangate/plangate/handler/internal/hostapi/hostapitest"
 	"github.com/plangate/plangate/handler/internal/testenv"
 )
@@ -28,6 +29,8 @@ type Repository struct {
 	pushes   hostapitest.Pushes
 	// iterations are by the number of their pull request.
 	iterations map[string][]object
+	// pushers are by the address of the author whose commits they push.
+	pushers map[string]forge.Account
 }
 
 // Status is a commit status as it was sent.
@@ -55,6 +58,7 @@ func (s *Server) AddRepository(name string, git *testenv.Repo) *Repository {
 	defer s.mu.Unlock()
 	r := &Repository{
 		Name: name, ID: uuid.NewString(), server: s, git: hostapitest.Git(git.Dir), iterations: map[string][]object{},
+		pushers:  map[string]forge.Account{},
 		CloneURL: s.OrganizationURL + "/" + url.PathEscape(Project) + "/_git/" + url.PathEscape(name),
 	}
 	s.repositories[strings.ToLower(name)] = r
@@ -127,7 +131,37 @@ func paginate(c *call, all []object) answer {
 	return collection(hostapitest.Page(all, offset, size))
 }
 
+// AddAccount has an account be the pusher of every commit whose author has an address.
+func (r *Repository) AddAccount(email string, account forge.Account) {
+	r.server.mu.Lock()
+	defer r.server.mu.Unlock()
+	r.pushers[email] = account
+}
+
+func listHistory(c *call, head string) answer {
+	log, ok := c.repo.git.Log(head, strings.TrimPrefix(c.FormValue("searchCriteria.itemPath"), "/"))
+	if !ok {
+		return notFound("TF401175: The version descriptor <Commit: %s> could not be resolved.", head)
+	}
+	top, err := strconv.Atoi(c.FormValue("searchCriteria.$top"))
+	if err != nil || c.FormValue("searchCriteria.itemVersion.versionType") != "commit" {
+		return invalid("The double serves only a bounded history of a commit.")
+	}
+	var commits []object
+	for _, commit := range log[:min(len(log), top)] {
+		described := object{"commitId": commit.ID, "author": object{"name": commit.Author.Name, "email": commit.Author.Email}}
+		if pusher, ok := c.repo.pushers[commit.Author.Email]; ok && c.FormValue("searchCriteria.includePushData") == "true" {
+			described["push"] = object{"pushedBy": identity(pusher)}
+		}
+		commits = append(commits, described)
+	}
+	return collection(commits, 0)
+}
+
 func (*Server) listCommits(c *call) answer {
+	if head := c.FormValue("searchCriteria.itemVersion.version"); head != "" {
+		return listHistory(c, head)
+	}
 	from, to := c.FormValue("searchCriteria.fromCommitId"), c.FormValue("searchCriteria.toCommitId")
 	if len(from) != 40 || len(to) != 40 {
 		return invalid("An object ID must be 40 characters long and only have hex digits.")

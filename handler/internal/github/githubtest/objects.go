@@ -1,9 +1,11 @@
 package githubtest
 
 import (
+	"encoding/json"
 	"net/http"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/forge"
 	"github.com/plangate/plangate/handler/internal/hostapi/hostapitest"
 )
 
@@ -55,4 +57,34 @@ func (s *Server) asMediaType(c *call, name string, body []byte) answer {
 
 func emptyRepository() answer {
 	return hostapitest.Refusal(http.StatusConflict, "Git Repository is empty.")
+}
+
+// AddAccount has GitHub know the account behind an address in commits. Its id is a number.
+func (r *Repository) AddAccount(email string, account forge.Account) {
+	r.server.mu.Lock()
+	defer r.server.mu.Unlock()
+	r.accounts[email] = account
+}
+
+func (*Server) listCommits(c *call) answer {
+	commits, ok := c.repo.git.Log(c.FormValue("sha"), c.FormValue("path"))
+	if !ok {
+		return notFound()
+	}
+	signature := func(s hostapitest.Signature) object { return object{"name": s.Name, "email": s.Email} }
+	account := func(s hostapitest.Signature) any {
+		if known, ok := c.repo.accounts[s.Email]; ok {
+			return object{"id": json.Number(known.ID), "login": known.Login}
+		}
+		return nil
+	}
+	var all []object
+	for _, commit := range commits {
+		all = append(all, object{
+			"sha": commit.ID, "author": account(commit.Author), "committer": account(commit.Committer),
+			"commit": object{"author": signature(commit.Author), "committer": signature(commit.Committer)},
+		})
+	}
+	page, header := paginate(c, all)
+	return answer{Status: http.StatusOK, Header: header, Body: page}
 }

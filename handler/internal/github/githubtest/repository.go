@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/forge"
 	"github.com/plangate/plangate/handler/internal/hostapi/hostapitest"
 	"github.com/plangate/plangate/handler/internal/testenv"
 )
@@ -31,6 +32,8 @@ type Repository struct {
 	git      hostapitest.Git
 	pushes   hostapitest.Pushes
 	disabled map[string]bool
+	// accounts are by the address that their commits carry.
+	accounts map[string]forge.Account
 	statuses []Status
 	comments []Comment
 }
@@ -42,7 +45,7 @@ func (s *Server) AddRepository(fullName string, git *testenv.Repo) *Repository {
 	defer s.mu.Unlock()
 	r := &Repository{
 		FullName: fullName, ID: s.newID(), CloneURL: "https://" + s.options.Host + "/" + fullName + ".git",
-		server: s, git: hostapitest.Git(git.Dir), disabled: map[string]bool{},
+		server: s, git: hostapitest.Git(git.Dir), disabled: map[string]bool{}, accounts: map[string]forge.Account{},
 	}
 	s.repositories[strings.ToLower(fullName)] = r
 	return r

@@ -82,6 +82,7 @@ var routes = []route{
 	{"GET " + repoPath + "/actions/runs/{run_id}", ReadActions, (*Server).getRun},
 	{"POST " + repoPath + "/actions/runs/{run_id}/cancel", WriteActions, (*Server).cancelRun},
 	{"GET " + repoPath + "/contents/{path...}", Contents, (*Server).getContent},
+	{"GET " + repoPath + "/commits", Contents, (*Server).listCommits},
 	{"GET " + repoPath + "/commits/{ref}", Contents, (*Server).getCommit},
 	{"GET " + repoPath + "/git/blobs/{file_sha}", Contents, (*Server).getBlob},
 	{"GET " + repoPath + "/git/trees/{tree_sha}", Contents, (*Server).getTree},

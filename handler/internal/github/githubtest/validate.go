@@ -100,6 +100,9 @@ func complete(schema *openapi3.Schema, value any) (err error) {
 		}
 	}
 	fields, ok := value.(object)
+	if ok && len(schema.OneOf) == 2 && strings.HasSuffix(schema.OneOf[1].Ref, "/empty-object") {
+		schema = schema.OneOf[0].Value
+	}
 	if !ok || len(schema.Properties) == 0 {
 		return err
 	}

@@ -128,3 +128,23 @@ func (g Git) Commits(prefix string) []string {
 func (g Git) Tarball(prefix, commit string) ([]byte, bool) {
 	return g.run("archive", "--format=tar.gz", "--prefix="+prefix, commit)
 }
+
+// Signature is the author or the committer of a commit.
+type Signature struct{ Name, Email string }
+
+// Commit is an entry of a log.
+type Commit struct {
+	ID                string
+	Author, Committer Signature
+}
+
+// Log returns the commits that lead to one and change a path, which is "" for any, newest first.
+func (g Git) Log(commit, path string) ([]Commit, bool) {
+	out, ok := g.run("log", "--format=%H%x00%an%x00%ae%x00%cn%x00%ce", commit, "--", ":(literal)"+cmp.Or(path, "."))
+	var commits []Commit
+	for line := range strings.Lines(string(out)) {
+		f := strings.Split(strings.TrimSuffix(line, "\n"), "\x00")
+		commits = append(commits, Commit{ID: f[0], Author: Signature{f[1], f[2]}, Committer: Signature{f[3], f[4]}})
+	}
+	return commits, ok
+}
