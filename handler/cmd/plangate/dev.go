@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plangate/plangate/handler/internal/dev"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/secret"
 	"github.com/plangate/plangate/handler/internal/settings"
 	"github.com/plangate/plangate/handler/internal/store/embedded"
@@ -68,6 +69,7 @@ func runDev(ctx context.Context, listen, data string, out io.Writer) (err error)
 		return err
 	}
 	o.URL, o.Store, o.Launch = "http://"+listener.Addr().String(), db.Store(), dev.ChildProcess(program, os.Environ())
+	memory.LimitProcess()
 	service, err := dev.New(ctx, o)
 	if err != nil {
 		return errors.Join(err, listener.Close())

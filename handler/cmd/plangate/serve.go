@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plangate/plangate/handler/internal/app"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/settings"
 	"github.com/plangate/plangate/handler/internal/telemetry"
 )
@@ -53,6 +54,7 @@ func serve(ctx context.Context, listen string) (err error) {
 		}
 		defer flush(ctx, stopExport)
 	}
+	memory.LimitProcess()
 	service, err := app.Open(ctx, s, app.Outside{})
 	if err != nil {
 		return err

@@ -1,9 +1,13 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"io"
 	"net/http"
+	"reflect"
 	"strconv"
 	"strings"
 
@@ -12,6 +16,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/token"
 )
@@ -65,7 +70,9 @@ func (rt route) operation(scheme string) huma.Operation {
 	return huma.Operation{
 		Method: method, Path: "/api" + path, OperationID: rt.id, Summary: rt.summary, Tags: []string{tag},
 		DefaultStatus: rt.status, MaxBodyBytes: cmp.Or(rt.maxBody, maxBody),
-		Security: []map[string][]string{{scheme: {}}},
+		// The deadlines are those of [Bounded].
+		BodyReadTimeout: -1,
+		Security:        []map[string][]string{{scheme: {}}},
 	}
 }
 
@@ -108,12 +115,32 @@ func (r *Router) authenticate(ctx huma.Context, next func(huma.Context)) {
 	next(huma.WithValue(ctx, callerKey{}, caller))
 }
 
+// admitBody reads a JSON body, and reserves what huma will need to decode it.
+func admitBody(ctx huma.Context, next func(huma.Context)) {
+	request, w := humago.Unwrap(ctx)
+	limit := ctx.Operation().MaxBodyBytes
+	body, err := memory.ReadAll(ctx.Context(), request.Body, limit)
+	if errors.Is(err, memory.ErrTooLarge) {
+		err = problem.New(problem.TooLarge, "too_large", "The body of this request is limited to %d MiB.", limit>>20)
+	}
+	if err == nil {
+		err = memory.ReserveJSON(ctx.Context(), body, "")
+	}
+	if err != nil {
+		WriteError(w, request, err)
+		return
+	}
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	next(ctx)
+}
+
 // Caller returns the bearer of a token, with the roles that they hold now, unless they are past the rate limit.
 func (r *Router) Caller(ctx context.Context, text string) (access.Caller, error) {
 	caller, err := r.identify(ctx, text)
 	if err != nil {
 		return access.Caller{}, err
 	}
+	memory.SetOwner(ctx, memory.Owner{Tenant: caller.Tenant})
 	return caller, r.limiter.Admit(caller)
 }
 
@@ -166,6 +193,9 @@ func handleEmpty[I any](r *Router, rt route, call func(context.Context, access.C
 func register[I, O any](r *Router, rt route, call func(context.Context, access.Caller, *I) (*O, error)) {
 	op := rt.operation(personScheme)
 	op.Middlewares = huma.Middlewares{r.authenticate}
+	if _, decoded := reflect.TypeFor[I]().FieldByName("Body"); decoded {
+		op.Middlewares = append(op.Middlewares, admitBody)
+	}
 	add(r, rt, op, func(ctx context.Context, in *I) (*O, error) {
 		// Without a caller this is the zero value, which holds no role.
 		caller, _ := ctx.Value(callerKey{}).(access.Caller)

@@ -20,6 +20,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/due"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/keyring"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/secret"
 	"github.com/plangate/plangate/handler/internal/settings"
 	"github.com/plangate/plangate/handler/internal/source"
@@ -90,6 +91,7 @@ type App struct {
 	hosts    *hosts
 	keys     *keyring.Keyring
 	router   *api.Router
+	budget   memory.Budget
 	// closers run in reverse order.
 	closers []func() error
 }
@@ -113,7 +115,7 @@ func New(ctx context.Context, parts Parts) (*App, error) {
 	err := a.addStateless(ctx)
 	a.Mux.Handle("GET /api/ready", &readiness{app: a})
 	for kind, handler := range a.handlers {
-		a.handlers[kind] = telemetry.Tasks(handler)
+		a.handlers[kind] = telemetry.Tasks(a.withLease(handler))
 	}
 	return a, err
 }
@@ -144,7 +146,19 @@ func (a *App) Close() (err error) {
 }
 
 // Handler serves the service's routes.
-func (a *App) Handler() http.Handler { return telemetry.Requests(api.Handler(a.Mux)) }
+func (a *App) Handler() http.Handler {
+	return api.Bounded(&a.budget, telemetry.Requests(api.Handler(a.Mux)))
+}
+
+// withLease gives each run of a task its own lease of the instance's memory.
+func (a *App) withLease(next due.Handler) due.Handler {
+	return func(ctx context.Context, task due.Task) (time.Time, error) {
+		ctx, end := a.budget.Begin(ctx)
+		defer end()
+		memory.SetOwner(ctx, memory.Owner{Tenant: task.Tenant})
+		return next(ctx, task)
+	}
+}
 
 // Tick does all the work that has fallen due. Any number of instances may tick at once.
 func (a *App) Tick(ctx context.Context) error {

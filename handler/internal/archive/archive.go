@@ -5,6 +5,7 @@
 package archive
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 )
 
@@ -78,6 +80,29 @@ type Budget struct {
 	what               string
 	maxFiles, maxBytes int64
 	files, bytes       int64
+	// reserve is set if what is counted is also held in memory.
+	reserve  func(bytes int64) error
+	reserved int64
+}
+
+// entrySize is the memory of a file's path and of its places in maps, for the longest paths.
+const entrySize = 1500
+
+type wholeKey struct{}
+
+// AddingTo returns a context for reading further parts of a repository, such as its submodules. A part is refused as
+// soon as it passes what is left of the whole's budget, and not only once it is all in memory.
+func AddingTo(ctx context.Context, whole *Budget) context.Context {
+	return context.WithValue(ctx, wholeKey{}, whole)
+}
+
+// Within makes a new budget reserve memory for what it counts.
+func (b *Budget) Within(ctx context.Context) *Budget {
+	if whole, ok := ctx.Value(wholeKey{}).(*Budget); ok {
+		b.files, b.bytes, b.reserved = whole.files, whole.bytes, whole.bytes+whole.files*entrySize
+	}
+	b.reserve = func(bytes int64) error { return memory.Reserve(ctx, bytes) }
+	return b
 }
 
 // RepositoryBudget returns the budget of a repository at one commit.
@@ -101,6 +126,11 @@ func (b *Budget) Grow(size int64) error {
 		return TooLarge("The %s's files add up to more than %d MiB.", b.what, b.maxBytes>>20)
 	}
 	b.bytes += size
+	if need := b.bytes + b.files*entrySize; b.reserve != nil && need > b.reserved {
+		more := need - b.reserved + need/16
+		b.reserved += more
+		return b.reserve(more)
+	}
 	return nil
 }
 

@@ -85,7 +85,8 @@ func TestWhatGitArchivesPacksToOneDigestInEveryFormat(t *testing.T) {
 
 	for _, format := range []string{"tar.gz", "zip"} {
 		for prefix, read := range map[string]func([]byte) (archive.Files, error){
-			"": archive.Read, "./": archive.Read, "owner-repo-1234567/": archive.ReadWrapped,
+			"": archive.Read, "./": archive.Read,
+			"owner-repo-1234567/": func(data []byte) (archive.Files, error) { return archive.ReadWrapped(t.Context(), data) },
 		} {
 			name := filepath.Join(t.TempDir(), "out")
 			repo.Git("archive", "--format="+format, "--prefix="+prefix, "--output="+name, "HEAD")
@@ -228,7 +229,7 @@ func TestADamagedArchiveIsRefused(t *testing.T) {
 		_, err := archive.Read(data)
 		assert.Equal(t, "unreadable_archive", problem.Code(err))
 	}
-	_, err := archive.ReadWrapped(tarOf(t, entry{"a/x", ""}, entry{"b/x", ""}))
+	_, err := archive.ReadWrapped(t.Context(), tarOf(t, entry{"a/x", ""}, entry{"b/x", ""}))
 	assert.Equal(t, "unreadable_archive", problem.Code(err))
 }
 

@@ -5,29 +5,43 @@ import (
 	"archive/zip"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 )
 
 // maxTarStream bounds a tar's headers too, which its reader consumes without returning an entry.
 const maxTarStream = MaxRepositorySize + MaxRepositoryFiles*4096
 
+// Download reads what a git host sends, within the limit on downloads and the service's memory.
+func Download(ctx context.Context, body io.Reader) ([]byte, error) {
+	data, err := memory.ReadAll(ctx, body, MaxDownloadSize)
+	if errors.Is(err, memory.ErrTooLarge) {
+		return nil, TooLarge("The download is larger than %d MiB.", MaxDownloadSize>>20)
+	}
+	return data, err
+}
+
 // Read returns the files of a tar.gz or zip archive. Links are returned as they are; a [Tree] follows them.
-func Read(data []byte) (Files, error) {
+func Read(data []byte) (Files, error) { return ReadWithin(context.Background(), data) }
+
+// ReadWithin is [Read] for the service, where the files' memory is reserved.
+func ReadWithin(ctx context.Context, data []byte) (Files, error) {
 	if len(data) > MaxDownloadSize {
 		return nil, TooLarge("The archive is larger than %d MiB.", MaxDownloadSize>>20)
 	}
-	r := reader{files: Files{}, budget: RepositoryBudget()}
+	r := reader{files: Files{}, budget: RepositoryBudget().Within(ctx)}
 	read := r.readTar
 	if bytes.HasPrefix(data, []byte("PK")) {
 		read = r.readZip
 	}
 	err := read(data)
-	if _, isProblem := problem.As(err); err != nil && !isProblem {
+	if _, isProblem := problem.As(err); err != nil && !isProblem && ctx.Err() == nil {
 		err = problem.New(problem.Invalid, "unreadable_archive",
 			"This is not a whole tar.gz or zip archive (%v). Fetch it again.", err)
 	}
@@ -39,8 +53,8 @@ func Read(data []byte) (Files, error) {
 
 // ReadWrapped is [Read] for an archive with one directory around everything, as GitHub makes them. The caller chooses,
 // because a repository with a single directory in it looks the same.
-func ReadWrapped(data []byte) (Files, error) {
-	wrapped, err := Read(data)
+func ReadWrapped(ctx context.Context, data []byte) (Files, error) {
+	wrapped, err := ReadWithin(ctx, data)
 	if err != nil {
 		return nil, err
 	}
@@ -103,6 +117,10 @@ func (r reader) readTarEntries(entries *tar.Reader) error {
 }
 
 func (r reader) readZip(data []byte) error {
+	// The directory is decoded whole, before any entry can be counted.
+	if bytes.Count(data, []byte("PK\x01\x02")) > 4*MaxRepositoryFiles {
+		return TooLarge("The archive has more than %d files and directories.", MaxRepositoryFiles)
+	}
 	entries, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return err

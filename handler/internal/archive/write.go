@@ -2,7 +2,6 @@ package archive
 
 import (
 	"archive/tar"
-	"bytes"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -40,11 +39,7 @@ func Snapshot(files Files) ([]byte, error) {
 			return nil, err
 		}
 	}
-	data, err := compress(files, gzip.BestSpeed)
-	if len(data) > MaxDownloadSize {
-		return nil, TooLarge("The repository's files are larger than %d MiB when compressed.", MaxDownloadSize>>20)
-	}
-	return data, err
+	return compress(files, gzip.BestSpeed)
 }
 
 // contained returns the files without working directories, and without links that dangle or lead outside.
@@ -78,8 +73,8 @@ func InWorkingDirectory(name string) bool {
 func isWorkingDirectory(base string) bool { return base == ".git" || base == ".terraform" }
 
 func compress(files Files, level int) ([]byte, error) {
-	var packed bytes.Buffer
-	zipped, err := gzip.NewWriterLevel(&packed, level)
+	packed := bufferFor(files)
+	zipped, err := gzip.NewWriterLevel(packed, level)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +98,28 @@ func compress(files Files, level int) ([]byte, error) {
 	if err := errors.Join(entries.Close(), zipped.Close()); err != nil {
 		return nil, fmt.Errorf("closing an archive: %w", err)
 	}
-	return packed.Bytes(), nil
+	return packed.data, nil
+}
+
+// boundedBuffer holds an archive as it is written.
+type boundedBuffer struct{ data []byte }
+
+// bufferFor allocates once, for the worst case. A buffer that grows could take three times the archive's size.
+func bufferFor(files Files) *boundedBuffer {
+	const headers = 128
+	size := headers
+	for name, file := range files {
+		size += headers + len(name) + len(file.Data)
+	}
+	return &boundedBuffer{make([]byte, 0, min(size+size/100, MaxDownloadSize))}
+}
+
+func (b *boundedBuffer) Write(data []byte) (int, error) {
+	if len(b.data)+len(data) > MaxDownloadSize {
+		return 0, TooLarge("The repository's files are larger than %d MiB when compressed.", MaxDownloadSize>>20)
+	}
+	b.data = append(b.data, data...)
+	return len(data), nil
 }
 
 func (f File) mode() fs.FileMode {

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,7 +19,7 @@ func (s *Service) withholdOutputs(ctx context.Context, tenant string, stored Doc
 	if err := json.Unmarshal(stored.Parts["operation"], &apply); err != nil {
 		return Document{}, fmt.Errorf("reading the operation of a bundle: %w", err)
 	}
-	p, err := plan.Read(bytes.NewReader(stored.Parts["plan"]))
+	p, err := plan.Reading{Stored: true}.ParseWithin(ctx, stored.Parts["plan"])
 	if err != nil || !apply.WithholdOutputs(p) {
 		return stored, err
 	}

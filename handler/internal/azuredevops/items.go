@@ -2,7 +2,6 @@ package azuredevops
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/hostapi"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/source"
 )
 
@@ -31,7 +31,10 @@ func (c *Client) Archive(
 	if err != nil {
 		return nil, r.explainAt(ctx, err, commit, "download "+r.String())
 	}
-	files, err := archive.Read(withUnixModes(data))
+	if err := memory.Reserve(ctx, int64(len(data))); err != nil {
+		return nil, err
+	}
+	files, err := archive.ReadWithin(ctx, withUnixModes(data))
 	if err != nil || !mayHoldGitlinks(files) {
 		return files, err
 	}
@@ -121,5 +124,5 @@ func (r repository) zip(ctx context.Context, commit string) ([]byte, error) {
 		return nil, err
 	}
 	defer response.Body.Close()
-	return io.ReadAll(response.Body)
+	return archive.Download(ctx, response.Body)
 }

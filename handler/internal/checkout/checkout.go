@@ -19,8 +19,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
 
-const maxConcurrentReads = 2
-
 // Checkout is what was learnt from a root module at one commit.
 type Checkout struct {
 	Commit   string        `json:"commit"`
@@ -75,10 +73,8 @@ func (f Fetched) fromRoot(paths []string) []string {
 
 // Save stores the whole commit, and returns the checkout with its Archive.
 func (f Fetched) Save(ctx context.Context) (Checkout, error) {
-	err := f.service.inTurn(ctx, func() (err error) {
-		f.Archive, err = f.clone.save(ctx, artifact.NewStore(f.service.blobs))
-		return err
-	})
+	var err error
+	f.Archive, err = f.clone.save(ctx, artifact.NewStore(f.service.blobs))
 	return f.Checkout, err
 }
 
@@ -87,17 +83,12 @@ type Service struct {
 	blobs        store.Blobs
 	host         source.Host
 	registryHost string
-	// reading bounds how many repositories are being read or packed at once.
-	reading chan struct{}
-	latest  keptClone
+	latest       keptClone
 }
 
 // NewService returns a service for which the modules on registryHost, as sources name it, are the library's.
 func NewService(blobs store.Blobs, host source.Host, registryHost string) *Service {
-	return &Service{
-		blobs: blobs, host: host, registryHost: strings.ToLower(registryHost),
-		reading: make(chan struct{}, maxConcurrentReads),
-	}
+	return &Service{blobs: blobs, host: host, registryHost: strings.ToLower(registryHost)}
 }
 
 // Fetch reads a root module at a full commit id, as an engine at an exact version sees it, and stores nothing. What is

@@ -8,6 +8,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/artifact"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/source"
 )
 
@@ -37,7 +38,7 @@ type clone struct {
 	saved string
 }
 
-// read calls use with a commit, while it counts as one of those in memory.
+// read calls use with a commit, whose memory stays reserved.
 func (s *Service) read(ctx context.Context, tenant string, spec Spec, commit string, use func(*clone) error) error {
 	if err := spec.err(); err != nil {
 		return err
@@ -45,28 +46,16 @@ func (s *Service) read(ctx context.Context, tenant string, spec Spec, commit str
 	if !source.IsCommit(commit) {
 		return source.UnknownRef(commit)
 	}
-	return s.inTurn(ctx, func() error {
-		c, err := s.clone(ctx, cloneKey{tenant: tenant, repository: spec.Repository, commit: strings.ToLower(commit)})
-		if err != nil {
-			return err
-		}
-		return use(c)
-	})
-}
-
-func (s *Service) inTurn(ctx context.Context, work func() error) error {
-	select {
-	case s.reading <- struct{}{}:
-		defer func() { <-s.reading }()
-		return work()
-	case <-ctx.Done():
-		return ctx.Err()
+	c, err := s.clone(ctx, cloneKey{tenant: tenant, repository: spec.Repository, commit: strings.ToLower(commit)})
+	if err != nil {
+		return err
 	}
+	return use(c)
 }
 
 func (s *Service) clone(ctx context.Context, key cloneKey) (*clone, error) {
 	if c := s.latest.get(key); c != nil {
-		return c, nil
+		return c, memory.Reserve(ctx, c.size()+c.Need())
 	}
 	cloned, err := source.Clone(ctx, s.host, key.tenant, key.repository, key.commit)
 	if err != nil {
@@ -77,8 +66,20 @@ func (s *Service) clone(ctx context.Context, key cloneKey) (*clone, error) {
 		return nil, err
 	}
 	c.wholeDigest = sync.OnceValue(func() string { return c.digest([]string{""}, nil) })
-	s.latest.keep(c)
+	if size := c.size(); size <= maxKeptSize {
+		s.latest.keep(c)
+		memory.Cache(ctx, size, s.latest.drop)
+	}
 	return c, nil
+}
+
+func (c *clone) size() (size int64) {
+	// An entry has a place in the files and in the tree.
+	const entry = 300
+	for name, file := range c.Files {
+		size += int64(entry + len(name) + len(file.Data))
+	}
+	return size
 }
 
 // save stores the snapshot, unless that has been done, and returns its digest.
@@ -113,13 +114,6 @@ func (k *keptClone) get(key cloneKey) *clone {
 }
 
 func (k *keptClone) keep(c *clone) {
-	size := 0
-	for name, file := range c.Files {
-		size += len(name) + len(file.Data)
-	}
-	if size > maxKeptSize {
-		return
-	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.expiry != nil {

@@ -113,11 +113,11 @@ func (s *session) fetch(
 	if request.Capabilities.Supports(capability.Sideband64k) || request.Capabilities.Supports(capability.Sideband) {
 		stream = sideband.NewDemuxer(sideband.Sideband64k, response)
 	}
-	pack, err := io.ReadAll(stream)
+	pack, err := archive.Download(ctx, stream)
 	if err := errors.Join(err, response.Close()); err != nil {
 		return nil, err
 	}
-	if err := measure(pack); err != nil {
+	if err := measure(ctx, pack); err != nil {
 		return nil, err
 	}
 	objects := memory.NewStorage()
@@ -125,13 +125,13 @@ func (s *session) fetch(
 }
 
 // measure refuses a pack that would unpack to more than a repository may hold, before any of it is unpacked.
-func measure(pack []byte) error {
+func measure(ctx context.Context, pack []byte) error {
 	scanner := packfile.NewScanner(bytes.NewReader(pack))
 	_, count, err := scanner.Header()
 	if err != nil {
 		return err
 	}
-	budget := archive.RepositoryBudget()
+	budget := archive.RepositoryBudget().Within(ctx)
 	var delta bytes.Buffer
 	for range count {
 		header, err := scanner.NextObjectHeader()

@@ -10,6 +10,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/storer"
+	"github.com/go-git/go-git/v5/storage/memory"
 
 	"github.com/plangate/plangate/handler/internal/archive"
 	"github.com/plangate/plangate/handler/internal/source"
@@ -18,7 +19,8 @@ import (
 // checkout returns the files of a commit. Submodules are left out.
 func checkout(ctx context.Context, objects storer.EncodedObjectStorer, commit string) (archive.Files, error) {
 	files := archive.Files{}
-	w := treeWalk{objects: objects, budget: archive.RepositoryBudget()}
+	w := treeWalk{objects: objects, budget: archive.RepositoryBudget().Within(ctx)}
+	w.contents = map[plumbing.Hash][]byte{}
 	w.visit = func(name string, entry object.TreeEntry) (err error) {
 		if entry.Mode != filemode.Submodule {
 			files[name], err = w.file(entry)
@@ -50,6 +52,8 @@ func gitlinks(ctx context.Context, objects storer.EncodedObjectStorer, commit st
 type treeWalk struct {
 	objects storer.EncodedObjectStorer
 	budget  *archive.Budget
+	// contents holds the blobs that have been read.
+	contents map[plumbing.Hash][]byte
 	// visit is called for every entry but a directory.
 	visit func(name string, entry object.TreeEntry) error
 }
@@ -90,19 +94,31 @@ func (w treeWalk) tree(ctx context.Context, dir string, hash plumbing.Hash) erro
 }
 
 func (w treeWalk) file(entry object.TreeEntry) (archive.File, error) {
-	blob, err := object.GetBlob(w.objects, entry.Hash)
+	data, err := w.content(entry.Hash)
+	return archive.File{Data: data, Executable: entry.Mode == filemode.Executable, Link: entry.Mode == filemode.Symlink}, err
+}
+
+func (w treeWalk) content(hash plumbing.Hash) ([]byte, error) {
+	if data, read := w.contents[hash]; read {
+		return data, w.budget.Grow(int64(len(data)))
+	}
+	blob, err := object.GetBlob(w.objects, hash)
 	if err != nil {
-		return archive.File{}, err
+		return nil, err
 	}
 	if err := w.budget.Grow(blob.Size); err != nil {
-		return archive.File{}, err
+		return nil, err
 	}
 	content, err := blob.Reader()
 	if err != nil {
-		return archive.File{}, err
+		return nil, err
 	}
-	data := make([]byte, blob.Size)
-	_, err = io.ReadFull(content, data)
-	file := archive.File{Data: data, Executable: entry.Mode == filemode.Executable, Link: entry.Mode == filemode.Symlink}
-	return file, errors.Join(err, content.Close())
+	w.contents[hash] = make([]byte, blob.Size)
+	_, err = io.ReadFull(content, w.contents[hash])
+	if fetched, ok := w.objects.(*memory.Storage); ok {
+		// The commit would otherwise be in memory twice.
+		delete(fetched.Objects, hash)
+		delete(fetched.Blobs, hash)
+	}
+	return w.contents[hash], errors.Join(err, content.Close())
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/plangate/plangate/handler/internal/archive"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 )
 
@@ -32,6 +33,11 @@ func (r repository) restore(ctx context.Context, commit string, files archive.Fi
 			"GitHub's archive of %s leaves out or alters %d files, and Plangate fetches at most %d one by one. Narrow "+
 				"export-ignore and export-subst in .gitattributes, or read the repository with a Connection of kind git.",
 			r, len(names), maxRestored)
+	}
+	for _, name := range names {
+		if err := memory.Reserve(ctx, 2*int64(entries[name].GetSize())); err != nil {
+			return err
+		}
 	}
 	blobs := make([][]byte, len(names))
 	group, ctx := errgroup.WithContext(ctx)

@@ -157,7 +157,7 @@ func (c *Client) Archive(
 	if err != nil {
 		return nil, r.Explain(err, "download "+r.String(), needsContents)
 	}
-	files, err := archive.ReadWrapped(data)
+	files, err := archive.ReadWrapped(ctx, data)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/plan"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/report"
@@ -50,8 +51,8 @@ func (s *Service) judge(ctx context.Context, tenant string, all []Guardrail, c C
 	own := slices.Clone(c.Findings)
 	for _, g := range inForce(all, c.Subject) {
 		ready, err := s.ready(ctx, tenant, g)
-		switch _, broken := problem.As(err); {
-		case broken:
+		switch {
+		case isBroken(err):
 			own = append(own, rules.Failure(g.Name, err))
 		case err != nil:
 			return report.Report{}, err
@@ -71,9 +72,12 @@ func (s *Service) judge(ctx context.Context, tenant string, all []Guardrail, c C
 		slices.SortStableFunc(r.Findings, heaviestFirst)
 		r.Verdict = report.VerdictOf(r.Findings)
 	}
-	// A caller who hung up is no reason to record a plan as blocked.
-	return r, ctx.Err()
+	// Neither a caller who hung up nor a full instance is a reason to record a plan as blocked.
+	return r, memory.Err(ctx)
 }
+
+// isBroken reports whether an error of [Service.ready] is the guardrail's own fault.
+func isBroken(err error) bool { return problem.Code(err) != "" && !problem.Is(err, problem.Busy) }
 
 // inForce returns the guardrails that judge a subject's plans.
 func inForce(all []Guardrail, subject rules.Subject) []Guardrail {
@@ -108,14 +112,8 @@ func (s *Service) ready(ctx context.Context, tenant string, g Guardrail) (rules.
 	if err != nil {
 		return rules.Guardrail{}, err
 	}
-	program, err := s.programs.get(version.Digest, func() (*rules.Program, error) {
-		// Others may be waiting for this compilation, so it does not end with this caller.
-		ctx := context.WithoutCancel(ctx)
-		files, err := s.bundle(ctx, tenant, version)
-		if err != nil {
-			return nil, err
-		}
-		return rules.Compile(ctx, files)
+	program, err := s.programs.get(ctx, version.Digest, func(ctx context.Context) (rules.Bundle, error) {
+		return s.bundle(ctx, tenant, version)
 	})
 	return rules.Guardrail{
 		Name: g.Name, Version: strconv.Itoa(g.Version), Level: g.Level, Parameters: g.Parameters, Program: program,

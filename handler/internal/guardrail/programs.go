@@ -1,51 +1,62 @@
 package guardrail
 
 import (
+	"cmp"
+	"context"
 	"sync"
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/rules"
 )
 
-// maxPrograms bounds the memory that compiled bundles take.
-const maxPrograms = 256
+// compiledPerByte is about what a compiled bundle keeps in memory for each byte of its files.
+const compiledPerByte = 60
 
-// programs holds compiled bundles by digest, so that an instance compiles a version once.
+// programs holds compiled bundles by digest, so that an instance compiles a version once while it has the memory.
 type programs struct {
 	compiling singleflight.Group
-	mu        sync.Mutex
-	compiled  map[string]*rules.Program
+	compiled  sync.Map
 }
 
-func newPrograms() *programs { return &programs{compiled: map[string]*rules.Program{}} }
-
-func (p *programs) get(digest string, compile func() (*rules.Program, error)) (*rules.Program, error) {
+func (p *programs) get(
+	ctx context.Context, digest string, load func(context.Context) (rules.Bundle, error),
+) (*rules.Program, error) {
 	result, err, _ := p.compiling.Do(digest, func() (any, error) {
-		p.mu.Lock()
-		program, ok := p.compiled[digest]
-		p.mu.Unlock()
-		if ok {
+		if program, found := p.compiled.Load(digest); found {
 			return program, nil
 		}
-		program, err := compile()
-		if err == nil {
-			p.keep(digest, program)
+		// Others may be waiting for this compilation, so it does not end with this caller.
+		ctx := context.WithoutCancel(ctx)
+		files, err := load(ctx)
+		if err != nil {
+			return nil, err
 		}
-		return program, err
+		return p.compile(ctx, files)
 	})
 	program, _ := result.(*rules.Program)
 	return program, err
 }
 
-func (p *programs) keep(digest string, program *rules.Program) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for other := range p.compiled {
-		if len(p.compiled) < maxPrograms {
-			break
-		}
-		delete(p.compiled, other)
+func (p *programs) compile(ctx context.Context, files rules.Bundle) (*rules.Program, error) {
+	var size int64
+	for _, text := range files {
+		size += compiledPerByte * int64(len(text))
 	}
-	p.compiled[digest] = program
+	compiling, end := memory.Scope(ctx)
+	defer end()
+	if err := memory.Reserve(compiling, size); err != nil {
+		return nil, err
+	}
+	program, err := rules.Compile(compiling, files)
+	if err != nil {
+		return nil, cmp.Or(memory.Err(ctx), err)
+	}
+	end()
+	digest := files.Digest()
+	if _, known := p.compiled.LoadOrStore(digest, program); !known {
+		memory.Cache(ctx, size, func() { p.compiled.Delete(digest) })
+	}
+	return program, nil
 }

@@ -25,9 +25,7 @@ type Service struct {
 	locate   access.Locator
 	shelf    catalog.Shelf[Guardrail, *Guardrail]
 	waivers  catalog.Shelf[Waiver, *Waiver]
-	programs *programs
-	// reading has a place for each submitted plan that may be in memory at once.
-	reading chan struct{}
+	programs programs
 	// retention is how long the report of a submitted plan is kept.
 	retention time.Duration
 }
@@ -37,9 +35,8 @@ func NewService(
 	ledger *evidence.Ledger, blobs store.Blobs, tasks *due.Index, locate access.Locator, retention time.Duration,
 ) *Service {
 	return &Service{
-		ledger: ledger, blobs: blobs, due: tasks, locate: locate, retention: retention, programs: newPrograms(),
-		reading: make(chan struct{}, maxSubmissions),
-		shelf:   catalog.NewShelf[Guardrail](ledger, noun), waivers: catalog.NewShelf[Waiver](ledger, "waiver"),
+		ledger: ledger, blobs: blobs, due: tasks, locate: locate, retention: retention,
+		shelf: catalog.NewShelf[Guardrail](ledger, noun), waivers: catalog.NewShelf[Waiver](ledger, "waiver"),
 	}
 }
 

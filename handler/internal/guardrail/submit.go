@@ -20,12 +20,6 @@ import (
 // SubmissionTask is the kind of task that [Service.ExpireSubmission] handles.
 const SubmissionTask = "expire-submission"
 
-// A large plan takes some hundreds of MiB, so an instance judges only a few at once, and the others wait their turn.
-const (
-	maxSubmissions = 3
-	maxTurnWait    = 30 * time.Second
-)
-
 // Audience picks the scoped guardrails and waivers that judge a submitted plan, beside those for all plans.
 type Audience struct {
 	Environment string `query:"environment" maxLength:"63" doc:"Judge as for this environment."`
@@ -50,20 +44,9 @@ func (s *Service) Submit(
 	if err != nil {
 		return Submission{}, err
 	}
-	select {
-	case s.reading <- struct{}{}:
-		defer func() { <-s.reading }()
-	case <-ctx.Done():
-		return Submission{}, ctx.Err()
-	case <-time.After(maxTurnWait):
-		busy := problem.New(problem.Busy, "busy", "Too many plans are being judged at once. Post this one again.")
-		busy.RetryAfter = maxTurnWait
-		return Submission{}, busy
-	}
-	if c.Plan, err = (plan.Reading{Fixtures: true}).Read(body); err != nil {
+	if err := c.ReadPlan(ctx, body); err != nil {
 		return Submission{}, err
 	}
-
 	submission := Submission{ID: store.NewID(), SubmittedBy: caller.Actor(), ExpiresAt: s.ledger.Now().Add(s.retention)}
 	if submission.Report, err = s.Judge(ctx, caller.Tenant, c); err != nil {
 		return Submission{}, err
@@ -73,6 +56,15 @@ func (s *Service) Submit(
 		return Submission{}, err
 	}
 	return submission, store.SaveBlob(ctx, s.blobs, submissionBlob(caller.Tenant, submission.ID), submission)
+}
+
+// ReadPlan gives the case a plan that someone has sent, within the memory that the service has for it.
+func (c *Case) ReadPlan(ctx context.Context, body io.Reader) (err error) {
+	if c.Plan, err = (plan.Reading{Fixtures: true}).ReadWithin(ctx, body); err != nil {
+		return err
+	}
+	c.Redacted, _, err = c.Plan.RedactedWithin(ctx, plan.Redaction{})
+	return err
 }
 
 func (s *Service) caseFor(ctx context.Context, caller access.Caller, audience Audience) (Case, error) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/access"
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/report"
 	"github.com/plangate/plangate/handler/internal/rules"
 )
@@ -75,14 +75,14 @@ func (t Trial) cannotTell(ctx context.Context, c Case) ([]rules.Finding, error) 
 			continue
 		}
 		ready, err := t.service.ready(ctx, t.tenant, g)
-		if _, broken := problem.As(err); broken {
+		if isBroken(err) {
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
 		if hidden := ready.CannotTell(ctx, c.Plan, c.Subject); len(hidden) > 0 {
-			return hidden, ctx.Err()
+			return hidden, memory.Err(ctx)
 		}
 	}
 	return nil, nil

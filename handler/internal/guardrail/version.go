@@ -10,6 +10,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/evidence"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/rules"
 	"github.com/plangate/plangate/handler/internal/store"
 )
@@ -55,15 +56,14 @@ func (s *Service) AddVersion(
 
 // prepare compiles, tests and stores a bundle.
 func (s *Service) prepare(ctx context.Context, caller access.Caller, name string, files rules.Bundle) (Version, error) {
-	program, err := rules.Compile(ctx, files)
+	program, err := s.programs.compile(ctx, files)
 	if err != nil {
 		return Version{}, err
 	}
 	version := Version{Guardrail: name, Digest: files.Digest(), Warnings: program.Warnings(), CreatedBy: caller.Actor()}
 	if version.TestsPassed, err = rules.RunTests(ctx, files); err != nil {
-		return Version{}, err
+		return Version{}, cmp.Or(memory.Err(ctx), err)
 	}
-	s.programs.keep(version.Digest, program)
 	return version, store.SaveBlob(ctx, s.blobs, bundleBlob(caller.Tenant, version.Digest), files)
 }
 

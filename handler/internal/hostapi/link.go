@@ -3,7 +3,6 @@ package hostapi
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -182,7 +181,7 @@ func (l *Link) Download(ctx context.Context, address *url.URL) ([]byte, error) {
 	defer response.Body.Close()
 	switch response.StatusCode {
 	case http.StatusOK:
-		return io.ReadAll(http.MaxBytesReader(nil, response.Body, archive.MaxDownloadSize))
+		return archive.Download(ctx, response.Body)
 	case http.StatusNotFound:
 		return nil, readRefusal(response)
 	default:

@@ -11,10 +11,10 @@ import (
 // An instance has 2 GB, which it shares with the Functions host, so the process stays under 1.5 GiB.
 const (
 	// collectAt is where the garbage collector starts to work harder rather than let the process grow.
-	collectAt = 1200 << 20
+	collectAt = 1250 << 20
 	// maxLive is the most that a policy may bring the live heap to. It is above [Capacity], and the difference is what
 	// policies can count on whatever else is running.
-	maxLive = 1150 << 20
+	maxLive = 1200 << 20
 )
 
 var limited atomic.Bool

@@ -6,6 +6,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/evidence"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/source"
 	"github.com/plangate/plangate/handler/internal/store"
@@ -104,12 +105,8 @@ func (n NewVersion) number(m Module) (string, error) {
 
 // fetch stores the blobs of a release, before any row refers to them.
 func (s *Service) fetch(ctx context.Context, tenant string, m Module, release Release) (record, error) {
-	select {
-	case s.reading <- struct{}{}:
-		defer func() { <-s.reading }()
-	case <-ctx.Done():
-		return record{}, ctx.Err()
-	}
+	ctx, end := memory.Scope(ctx)
+	defer end()
 	repository, err := source.Clone(ctx, s.host, tenant, m.Repository, release.Commit)
 	if err != nil {
 		return record{}, err

@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/archive"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/source"
 	"github.com/plangate/plangate/handler/internal/tfconfig"
 )
 
@@ -27,12 +29,17 @@ func (s *Service) CheckPart(ctx context.Context, tenant string, part Part) error
 }
 
 func (s *Service) checkDirectory(ctx context.Context, tenant string, r record, dir string) error {
+	ctx, end := memory.Scope(ctx)
+	defer end()
 	data, err := s.Archive(ctx, tenant, r.Digest)
 	if err != nil {
 		return err
 	}
-	files, err := archive.Read(data)
+	files, err := archive.ReadWithin(ctx, data)
 	if err != nil {
+		return err
+	}
+	if err := memory.Reserve(ctx, source.Tree{Files: files}.Need()); err != nil {
 		return err
 	}
 	tree, err := archive.NewTree(files)

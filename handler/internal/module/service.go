@@ -43,11 +43,7 @@ type Service struct {
 	tenants     Tenants
 	// accounts is asked only about pushers and grants, which the ledger alone answers.
 	accounts *access.Service
-	// reading bounds how many repositories are in memory at once.
-	reading chan struct{}
 }
-
-const maxConcurrentReads = 2
 
 // NewService returns the service of the modules in a ledger.
 func NewService(
@@ -56,7 +52,7 @@ func NewService(
 ) *Service {
 	return &Service{
 		ledger: ledger, shelf: catalog.NewShelf[Module](ledger, Noun), blobs: blobs,
-		host: host, connections: connections, tenants: tenants, reading: make(chan struct{}, maxConcurrentReads),
+		host: host, connections: connections, tenants: tenants,
 		accounts: access.NewService(ledger, nil), artifacts: artifact.NewStore(blobs), runners: runners,
 	}
 }

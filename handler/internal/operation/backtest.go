@@ -6,6 +6,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/guardrail"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/report"
 	"github.com/plangate/plangate/handler/internal/rules"
@@ -73,6 +74,8 @@ func (s *Service) Backtest(
 }
 
 func (s *Service) try(ctx context.Context, trial guardrail.Trial, d deployment.Record) (Effect, error) {
+	ctx, end := memory.Scope(ctx)
+	defer end()
 	latest, err := s.latest(ctx, d, backtestDepth)
 	if err != nil {
 		return Effect{}, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/dispatch"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/secret"
@@ -64,6 +65,7 @@ func (s *Service) identify(ctx context.Context, c Callback) (runCaller, error) {
 	} else if run.ID != sub.op.Run.ID {
 		err = errOtherRun()
 	}
+	memory.SetOwner(ctx, memory.Owner{Tenant: sub.deployment.Tenant, Runner: true})
 	return runCaller{subject: sub, run: run}, err
 }
 
@@ -84,7 +86,7 @@ func (s *Service) receive(ctx context.Context, c Callback, name string, limit in
 	if err != nil {
 		return step{}, err
 	}
-	body, err := c.read(name, limit)
+	body, err := c.read(ctx, name, limit)
 	if err != nil {
 		return step{}, err
 	}
@@ -96,21 +98,27 @@ func (s *Service) receive(ctx context.Context, c Callback, name string, limit in
 	if st.repeat, err = trial.spend(st.keys, from.handle(), st.nonce, name, st.digest); err != nil {
 		return step{}, err
 	}
-	return st, decodeBody(body, name, into)
+	return st, decodeBody(ctx, body, name, into)
 }
 
-func (c Callback) read(name string, limit int64) ([]byte, error) {
-	body, err := io.ReadAll(io.LimitReader(c.Body, limit+1))
-	if err != nil {
+func (c Callback) read(ctx context.Context, name string, limit int64) ([]byte, error) {
+	body, err := memory.ReadAll(ctx, c.Body, limit)
+	switch {
+	case errors.Is(err, memory.ErrTooLarge) && name == protocol.StepPlan:
+		return nil, problem.New(problem.TooLarge, "too_large",
+			"The redacted plan is larger than the service's limit of %d MiB. Split the deployment.", limit>>20)
+	case errors.Is(err, memory.ErrTooLarge):
+		return nil, problem.New(problem.TooLarge, "too_large", "The body of a %s is limited to %d KiB.", name, limit>>10)
+	case err != nil && problem.Code(err) == "":
 		return nil, problem.New(problem.Malformed, "malformed", "The body could not be read to its end; send it again.")
 	}
-	if int64(len(body)) > limit {
-		return nil, problem.New(problem.TooLarge, "too_large", "The body of a %s is limited to %d KiB.", name, limit>>10)
-	}
-	return body, nil
+	return body, err
 }
 
-func decodeBody(body []byte, name string, into any) error {
+func decodeBody(ctx context.Context, body []byte, name string, into any) error {
+	if err := memory.ReserveJSON(ctx, body, "plan"); err != nil {
+		return err
+	}
 	if json.Unmarshal(body, into) != nil {
 		// The decoder's error could quote a secret.
 		return problem.New(problem.Malformed, "malformed",

@@ -1,7 +1,6 @@
 package operation
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"regexp"
@@ -35,7 +34,7 @@ type judgement struct {
 // that one saved plan, or with the reason why there is none.
 func (s *Service) SubmitPlan(ctx context.Context, c Callback) (protocol.PlanAnswer, error) {
 	var submitted protocol.PlanReport
-	st, err := s.receive(ctx, c, protocol.StepPlan, plan.MaxSize, &submitted)
+	st, err := s.receive(ctx, c, protocol.StepPlan, plan.MaxSentSize, &submitted)
 	switch {
 	case err != nil:
 		return protocol.PlanAnswer{}, err
@@ -78,15 +77,18 @@ func (s *Service) judge(ctx context.Context, st step, submitted protocol.PlanRep
 	if err != nil {
 		return judgement{}, err
 	}
-	asSent, err := plan.Read(bytes.NewReader(submitted.Plan))
+	asSent, err := plan.Reading{}.ParseWithin(ctx, submitted.Plan)
 	if refusal, ok := problem.As(err); ok {
 		refusal.Detail = plan.NewScrubber(m.Secrets()...).Scrub(refusal.Detail)
 	}
 	if err != nil {
 		return judgement{}, err
 	}
-	p, _ := asSent.Redacted(
+	p, _, err := asSent.RedactedWithin(ctx,
 		plan.Redaction{Key: st.keys.redaction(), Secrets: m.Secrets(), Unseeded: rootmodule.IsPlainOutput})
+	if err != nil {
+		return judgement{}, err
+	}
 	j := judgement{content: m.content, context: withResolution(st.op.Context, submitted.Resolution)}
 	if j.resolution, err = s.saveResolution(ctx, st.subject, submitted.Resolution); err != nil {
 		return judgement{}, err
@@ -97,7 +99,7 @@ func (s *Service) judge(ctx context.Context, st step, submitted protocol.PlanRep
 	}
 	c := st.asCase()
 	c.Plan, c.Redacted, c.Context, c.Findings = asSent, p, j.context, append(m.limits().Check(p), ofState...)
-	if c.Runner, err = readJudgement(submitted.Judgement, plan.NewScrubber(m.Secrets()...)); err != nil {
+	if c.Runner, err = readJudgement(ctx, submitted.Judgement, plan.NewScrubber(m.Secrets()...)); err != nil {
 		return judgement{}, err
 	}
 	if len(st.op.Replace) > 0 {
@@ -132,10 +134,10 @@ func (s *Service) judge(ctx context.Context, st step, submitted protocol.PlanRep
 }
 
 // readJudgement decodes what a runner's guardrails have found, which may be nothing.
-func readJudgement(sent json.RawMessage, scrubber *plan.Scrubber) (*report.Judgement, error) {
+func readJudgement(ctx context.Context, sent json.RawMessage, scrubber *plan.Scrubber) (*report.Judgement, error) {
 	var judged report.Judgement
 	if len(sent) > 0 {
-		if err := decodeBody(sent, "judgement", &judged); err != nil {
+		if err := decodeBody(ctx, sent, "judgement", &judged); err != nil {
 			return nil, err
 		}
 	}

@@ -49,7 +49,7 @@ func (s *Service) loadPlan(ctx context.Context, sub subject) (*plan.Plan, error)
 	if err != nil {
 		return nil, sub.purged(err)
 	}
-	p, err := plan.Read(bytes.NewReader(data))
+	p, err := plan.Reading{Stored: true}.ParseWithin(ctx, data)
 	if err == nil {
 		sub.op.WithholdOutputs(p)
 	}

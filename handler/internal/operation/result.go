@@ -32,7 +32,7 @@ func (s *Service) SubmitResult(ctx context.Context, c Callback) error {
 		return err
 	}
 	m, err := s.assemble(ctx, st.subject)
-	landed, unreadable := readJudgement(result.Landed, plan.NewScrubber(m.Secrets()...))
+	landed, unreadable := readJudgement(ctx, result.Landed, plan.NewScrubber(m.Secrets()...))
 	switch {
 	case unreadable != nil:
 		return unreadable

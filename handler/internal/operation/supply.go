@@ -69,7 +69,7 @@ func (s *Service) TakePackage(ctx context.Context, c Callback) error {
 		return problem.New(problem.TooLarge, "resolution_too_large", "%s has too many packages. Split its code up.",
 			from.op.Title())
 	}
-	data, err := c.read("package", maxPackageSize)
+	data, err := c.read(ctx, "package", maxPackageSize)
 	if err != nil {
 		return err
 	}
@@ -87,12 +87,12 @@ func (s *Service) SupplyModule(ctx context.Context, c Callback) (protocol.Module
 		return protocol.ModuleAnswer{}, err
 	}
 	const name = "request for a module"
-	body, err := c.read(name, maxModuleRequest)
+	body, err := c.read(ctx, name, maxModuleRequest)
 	if err != nil {
 		return protocol.ModuleAnswer{}, err
 	}
 	var request protocol.ModuleRequest
-	if err := decodeBody(body, name, &request); err != nil {
+	if err := decodeBody(ctx, body, name, &request); err != nil {
 		return protocol.ModuleAnswer{}, err
 	}
 	call := tfconfig.Call{Source: request.Source, Version: request.Constraint}

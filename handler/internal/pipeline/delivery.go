@@ -13,6 +13,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/due"
 	"github.com/plangate/plangate/handler/internal/forge"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/store"
 )
@@ -91,13 +92,20 @@ func (s *Service) read(ctx context.Context, handle string, header http.Header, b
 	if err != nil {
 		return delivery{}, err
 	}
-	data, err := io.ReadAll(io.LimitReader(body, maxDelivery+1))
-	if err != nil {
-		return delivery{}, problem.New(problem.Malformed, "unreadable_body", "The delivery broke off. Send it again.")
-	}
-	if len(data) > maxDelivery {
+	// Nothing vouches for the sender yet, so the delivery does not take from the share of the tenant's own work.
+	memory.SetOwner(ctx, memory.Owner{Tenant: tenant + "/webhooks"})
+	data, err := memory.ReadAll(ctx, body, maxDelivery)
+	switch {
+	case errors.Is(err, memory.ErrTooLarge):
 		return delivery{}, problem.New(problem.TooLarge, "too_large",
 			"A delivery may have %d MB at most. Plan the deployment by hand.", maxDelivery>>20)
+	case problem.Is(err, problem.Busy), problem.Is(err, http.StatusRequestTimeout):
+		return delivery{}, err
+	case err != nil:
+		return delivery{}, problem.New(problem.Malformed, "unreadable_body", "The delivery broke off. Send it again.")
+	}
+	if err := memory.ReserveJSON(ctx, data, ""); err != nil {
+		return delivery{}, err
 	}
 	key, err := s.Vault.Get(ctx, tenant, webhook.Key)
 	if err != nil {
@@ -144,6 +152,10 @@ func (s *Service) Finish(ctx context.Context, task due.Task) (again time.Time, e
 
 // attempt works on a delivery for a time, and stores how far that got. Every part of the work is safe to repeat.
 func (s *Service) attempt(ctx context.Context, d delivery, limit time.Duration) error {
+	// The work can outlast the request that brought the delivery.
+	ctx, end := memory.Scope(ctx)
+	defer end()
+	memory.SetOwner(ctx, memory.Owner{Tenant: d.Tenant})
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	parts, err := s.parts(limited, d)
@@ -152,8 +164,11 @@ func (s *Service) attempt(ctx context.Context, d delivery, limit time.Duration) 
 		if slices.Contains(d.Done, p.name) {
 			continue
 		}
+		scoped, end := memory.Scope(limited)
+		err := p.do(scoped)
+		end()
 		// One deployment's trouble does not hold up the others.
-		if err := p.do(limited); err != nil {
+		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", p.name, err))
 		} else {
 			d.Done = append(d.Done, p.name)

@@ -21,6 +21,9 @@ type decoder struct {
 	// opened is the index of the next extent.
 	opened int32
 	shared map[string]any
+	meter  *meter
+	// longest is the length of the longest string.
+	longest int
 }
 
 func newDecoder(text string) *decoder {
@@ -31,11 +34,15 @@ func newDecoder(text string) *decoder {
 // decode returns the value that starts at an offset. It leaves d.at after the value, or at the fault.
 func (d *decoder) decode(start int) (any, error) {
 	d.at, d.extents = start, d.extents[:0]
+	values, longest := d.values, d.longest
 	if err := d.value(0); err != nil {
 		return nil, err
 	}
 	d.at, d.opened = start, 0
-	return d.build(), nil
+	d.meter.spend(perValue * (d.values - values))
+	v := d.build()
+	d.meter.spend(perStringByte * (d.longest - longest))
+	return v, nil
 }
 
 // build relies on the scanner having accepted the text.
@@ -83,6 +90,7 @@ func (d *decoder) buildShared() any {
 }
 
 func (d *decoder) buildObject(size int) object {
+	d.meter.spend(perObject + perMember*size)
 	o := make(object, size)
 	for range size {
 		d.skipPunctuation()
@@ -95,6 +103,7 @@ func (d *decoder) buildObject(size int) object {
 }
 
 func (d *decoder) buildList(size int) []any {
+	d.meter.spend(perList + perElement*size)
 	list := make([]any, size)
 	for i := range list {
 		d.skipPunctuation()
@@ -114,9 +123,11 @@ func (d *decoder) buildString() string {
 	rest := d.text[start+1:]
 	if plain := rest[:strings.IndexByte(rest, '"')]; strings.IndexByte(plain, '\\') < 0 {
 		d.at += len(plain) + len(`""`)
+		d.longest = max(d.longest, len(plain))
 		return plain
 	}
 	_ = d.string()
+	d.longest = max(d.longest, d.at-start)
 	// Go reads the escapes that it shares with JSON as JSON does, and refuses the others: \/ and surrogates.
 	if unescaped, err := strconv.Unquote(d.text[start:d.at]); err == nil {
 		return unescaped

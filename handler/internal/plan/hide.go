@@ -84,13 +84,13 @@ func (r *redactor) hide(v, marks, unknown any) any {
 	case v == nil || marks == nil:
 		return v
 	case asObject(v) != nil && asObject(marks) != nil:
-		return editMarked(v, marks, func(key string, child any) any {
+		return r.meter.spendOnDraft(v, editMarked(v, marks, func(key string, child any) any {
 			return r.hide(child, member(marks, key), member(unknown, key))
-		})
+		}))
 	case asList(v) != nil && asList(marks) != nil:
-		return editElements(v, func(i int, child any) any {
+		return r.meter.spendOnDraft(v, editElements(v, func(i int, child any) any {
 			return r.hide(child, element(marks, i), element(unknown, i))
-		})
+		}))
 	case r.again && isMarker(asString(v)):
 		return v
 	}
@@ -110,7 +110,8 @@ func (r *redactor) seed(v any) {
 		if number, ok := leaf.(json.Number); ok {
 			text = number.String()
 		}
-		if text != "" {
+		if _, known := r.seeds[text]; text != "" && !known {
+			r.meter.spend(perSecret)
 			r.seeds[text] = struct{}{}
 		}
 		return false

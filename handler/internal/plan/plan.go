@@ -11,6 +11,8 @@ package plan
 type Plan struct {
 	// doc is never modified: equal parts of it are one value in memory, so an edit makes copies along its path.
 	doc object
+	// need and reserved are those of the [meter] that read the plan, if one did.
+	need, reserved int64
 }
 
 // Document returns the plan as encoding/json would decode it, with json.Number for numbers. The caller must not
@@ -19,7 +21,12 @@ func (p *Plan) Document() map[string]any { return p.doc }
 
 // JSON returns the plan in a form that [Read] takes. Equal plans give equal bytes.
 func (p *Plan) JSON() ([]byte, error) {
-	data := appendJSON(nil, p.doc)
+	// What is shared in memory is written out each time, so the text can be far larger than the plan.
+	size := leastJSONSize(p.doc)
+	if size > MaxSize {
+		return nil, tooLarge()
+	}
+	data := appendJSON(make([]byte, 0, size+size/16), p.doc)
 	if len(data) > MaxSize {
 		return nil, tooLarge()
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -39,6 +40,8 @@ type Reading struct {
 	// Fixtures also takes a plan without format_version, as the tests of policies write them. It is for plans that are
 	// only judged, and never applied.
 	Fixtures bool
+	// Stored is for a plan that the service has accepted before, which is never refused for the memory that it needs.
+	Stored bool
 }
 
 // Read is like the function [Read].
@@ -47,10 +50,18 @@ func (how Reading) Read(r io.Reader) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	doc, err := how.findPlan(text)
+	return how.parse(text, nil)
+}
+
+func (how Reading) parse(text string, m *meter) (*Plan, error) {
+	doc, err := how.findPlan(text, m)
 	if err != nil {
 		return nil, err
 	}
+	if isFixture(doc) {
+		m.spend(2 * perObject * len(asList(doc["resource_changes"])))
+	}
+	m.spend(perObject * len(asList(doc["resource_drift"])))
 	doc = complete(doc)
 	if err := validate(doc); err != nil {
 		return nil, err
@@ -68,10 +79,14 @@ func readText(r io.Reader, limit int64) (string, error) {
 			return "", err
 		}
 	}
+	return decodeText(data)
+}
+
+func decodeText(data []byte) (string, error) {
 	if bytes.HasPrefix(data, []byte(zipMagic)) {
 		return "", refuse("binary_plan", "this is a binary saved plan, or another zip archive. "+showAdvice)
 	}
-	data, err = textfile.Decode(data)
+	data, err := textfile.Decode(data)
 	if problem.Code(err) == textfile.CodeCutOff {
 		return "", cutOff()
 	}
@@ -122,21 +137,27 @@ func inflate(data []byte, limit int64) ([]byte, error) {
 	if err == nil {
 		data, err = readAll(r, limit)
 	}
+	return data, explainInflating(err)
+}
+
+func explainInflating(err error) error {
 	switch {
-	case err == nil || problem.Is(err, problem.TooLarge):
-		return data, err
+	case err == nil || problem.Code(err) != "" || errors.Is(err, context.Canceled) ||
+		errors.Is(err, context.DeadlineExceeded):
+		return err
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, cutOff()
+		return cutOff()
 	}
-	return nil, refuse("damaged_plan", "the file starts like gzip but cannot be inflated. Compress the plan again.")
+	return refuse("damaged_plan", "the file starts like gzip but cannot be inflated. Compress the plan again.")
 }
 
 // findPlan picks the plan from among whatever else the text holds. It reads to the end, because to judge the first
 // of two plans would let the second pass unseen.
-func (how Reading) findPlan(text string) (object, error) {
+func (how Reading) findPlan(text string, m *meter) (object, error) {
 	var plan, other object
 	text = strings.TrimRight(text, " \t\r\n")
 	d := newDecoder(text)
+	d.meter = m
 	for start := nextObject(text, 0); start >= 0; start = nextObject(text, d.at) {
 		v, err := d.decode(start)
 		if err == nil && strings.IndexByte(",}]", d.token()) >= 0 {

@@ -32,11 +32,14 @@ type Redaction struct {
 	// blocks. A plan does not tell them from others in a destroy, or while their read waits for the apply. The first
 	// redaction records them for the fingerprint.
 	CheckData []string
+
+	meter *meter
 }
 
 // redactor holds the state of one redaction.
 type redactor struct {
 	*digester
+	meter *meter
 	// again is true if the plan has been redacted before.
 	again bool
 	// markedSomewhere reports whether an output is sensitive only because the engine marks some part of it.
@@ -53,11 +56,11 @@ type redactor struct {
 //
 // It returns a scrubber of every secret that it met, for the logs of the same run.
 func (p *Plan) Redact(how Redaction) *Scrubber {
-	r := &redactor{digester: newDigester(how.Key), again: p.redacted(), seeds: map[string]struct{}{}}
+	r := &redactor{digester: newDigester(how.Key), meter: how.meter, again: p.redacted(), seeds: map[string]struct{}{}}
 	r.markedSomewhere = func(output string) bool {
 		return member(p.doc, outputsMember, output) == markedOutput && how.Unseeded != nil && how.Unseeded(output)
 	}
-	r.scrubAttributes = onceEach(func(v any) any { return r.scrubObject(asObject(v), attributesLayout) })
+	r.scrubAttributes = onceEach(func(v any) any { return r.meter.spendOnCopy(v, r.scrubValue(v, attributesLayout)) })
 	marked := asObject(r.hideMarked(unmarkOutputs(p.doc, how.Unseeded)))
 	r.scrubber = NewScrubber(how.Secrets...)
 	r.addSeeds()
@@ -84,13 +87,15 @@ func (r *redactor) addSeeds() {
 	for _, seed := range slices.SortedFunc(maps.Keys(r.seeds), func(a, b string) int {
 		return cmp.Or(len(a)-len(b), cmp.Compare(a, b))
 	}) {
-		if len(seed) < MinSecretLength {
-			r.scrubber.add(seed)
-		} else if total += len(seed); total <= maxExpanded {
-			r.scrubber.Add(seed)
-		} else {
-			r.scrubber.add(seed, seed)
+		var sought []string
+		if len(seed) >= MinSecretLength {
+			sought = []string{seed}
+			if total += len(seed); total <= maxExpanded {
+				sought = forms(seed)
+			}
 		}
+		r.meter.spendOnSecret(sought)
+		r.scrubber.add(seed, sought...)
 	}
 }
 

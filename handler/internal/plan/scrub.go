@@ -9,6 +9,13 @@ import (
 
 // scrub is the second half of redaction: it replaces the text of every known secret in the values of v.
 func (r *redactor) scrub(v any, l *layout) any {
+	if l == attributesLayout && asObject(v) != nil {
+		return r.scrubAttributes(v)
+	}
+	return r.meter.spendOnCopy(v, r.scrubValue(v, l))
+}
+
+func (r *redactor) scrubValue(v any, l *layout) any {
 	switch typed := v.(type) {
 	case hidden:
 		return string(typed)
@@ -26,9 +33,6 @@ func (r *redactor) scrub(v any, l *layout) any {
 		}
 		return editElements(v, func(_ int, child any) any { return r.scrub(child, l.elements()) })
 	case object:
-		if l == attributesLayout {
-			return r.scrubAttributes(v)
-		}
 		return r.scrubObject(typed, l)
 	}
 	return v

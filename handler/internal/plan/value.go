@@ -188,6 +188,28 @@ func sortedKeys(o object) []string {
 	return keys
 }
 
+// leastJSONSize is about the length of v as JSON, without the escapes.
+func leastJSONSize(v any) int {
+	size := len(`""`)
+	switch v := v.(type) {
+	case string:
+		size += len(v)
+	case json.Number:
+		size = len(v)
+	case []any:
+		for _, child := range v {
+			size += leastJSONSize(child) + len(",")
+		}
+	case object:
+		for key, child := range v {
+			size += len(key) + leastJSONSize(child) + len(`"":,`)
+		}
+	default:
+		size = len("null")
+	}
+	return size
+}
+
 // appendJSON writes v in one canonical form. Fingerprints and markers are digests of it, so it must not change.
 func appendJSON(out []byte, v any) []byte {
 	switch v := v.(type) {

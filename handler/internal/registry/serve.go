@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/module"
 	"github.com/plangate/plangate/handler/internal/problem"
 )
@@ -85,6 +86,7 @@ func (r *Registry) serveArchive(w http.ResponseWriter, request *http.Request) er
 	if !isServed(release) {
 		return notServed(release)
 	}
+	memory.SetOwner(ctx, memory.Owner{Tenant: ticket.Tenant, Runner: true})
 	data, err := r.config.Modules.Archive(ctx, ticket.Tenant, release.Digest)
 	if err != nil {
 		return err

@@ -70,7 +70,7 @@ func Judge(ctx context.Context, request Request) Report {
 	all := Judgement{Guardrails: []Evaluated{}, Findings: []rules.Finding{}, Warnings: []string{}}
 	all.Add(NewJudgement(request.Guardrails, outcome))
 	all.Add(request.Judged)
-	if request.Redacted == nil && slices.ContainsFunc(request.Guardrails, func(g rules.Guardrail) bool {
+	if slices.ContainsFunc(request.Guardrails, func(g rules.Guardrail) bool {
 		return g.Program.NeedsRealValues(request.Plan)
 	}) {
 		all.Warnings = append(all.Warnings, "this plan was redacted before, so guardrails cannot see all that they read. "+

@@ -46,13 +46,17 @@ var sharing = semaphore.NewWeighted(math.MaxInt32)
 // interrupted, and reports a panic as an error. Only what work does on its own goroutine counts as processor time.
 //
 // The heap does not tell whose it is. So work that was running when it grew too far is run again, alone, and fails
-// only if that happens again. Work must therefore leave all that it finds in its result.
+// only if that happens again. On the service it first waits for all the memory that one request can have, so that it
+// does not fail for what its neighbours hold: see [memory.Err]. Work must therefore leave all that it finds in its result.
 func confine[T any](ctx context.Context, l limits, work func(context.Context) (T, error)) (T, error) {
 	value, err := attempt(ctx, l, false, work)
-	if errors.Is(err, errMemory) {
-		return attempt(ctx, l, true, work)
+	if !errors.Is(err, errMemory) {
+		return value, err
 	}
-	return value, err
+	if err := memory.Reserve(ctx, memory.MaxLease); err != nil {
+		return value, err
+	}
+	return attempt(ctx, l, true, work)
 }
 
 func attempt[T any](ctx context.Context, l limits, alone bool, work func(context.Context) (T, error)) (T, error) {
@@ -143,6 +147,9 @@ func (m *meter) watch(ctx context.Context, cpuTime func() time.Duration, done <-
 
 // allows reports whether the heap may grow by so many bytes more, and stops the work if not.
 func (m *meter) allows(bytes int64) bool {
+	if bytes > 0 && bytes > memory.Room() {
+		runtime.GC() // Garbage takes room too.
+	}
 	growth := memory.Live() - m.heapAtStart + bytes
 	if growth > assuredGrowth && bytes > memory.Room() ||
 		growth > maxHeapGrowth && growth > maxHeapGrowth+m.values()*heapPerValue {

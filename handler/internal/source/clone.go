@@ -6,8 +6,10 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/plangate/plangate/handler/internal/archive"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 )
 
@@ -39,6 +41,7 @@ func Clone(ctx context.Context, host Host, tenant string, repo Repository, commi
 		host: host, tenant: tenant, budget: archive.RepositoryBudget(),
 		tree: Tree{Files: archive.Files{}, Unfetched: map[string]string{}, Private: map[string]bool{}},
 	}
+	ctx = archive.AddingTo(ctx, c.budget)
 	root, err := c.read(ctx, "", repo, commit)
 	if err != nil {
 		return Tree{}, err
@@ -46,7 +49,19 @@ func Clone(ctx context.Context, host Host, tenant string, repo Repository, commi
 	if err := c.place(ctx, root, repo, 0); err != nil {
 		return Tree{}, err
 	}
-	return c.tree, nil
+	return c.tree, memory.Reserve(ctx, c.tree.Need())
+}
+
+// Need returns the memory that it takes, beside the files, to parse the code among them and to pack them.
+func (t Tree) Need() int64 {
+	var all, largestCode int64
+	for name, file := range t.Files {
+		all += int64(len(file.Data))
+		if ext := path.Ext(strings.TrimSuffix(name, ".json")); ext == ".tf" || ext == ".tofu" || ext == ".tfvars" {
+			largestCode = max(largestCode, memory.ForCode(file.Data))
+		}
+	}
+	return min(all, archive.MaxDownloadSize) + largestCode
 }
 
 type cloner struct {

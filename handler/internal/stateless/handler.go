@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/stateless/octopus"
 )
@@ -46,7 +47,9 @@ func route[T any](
 		if err != nil {
 			return resource{}, err
 		}
-		attributes, err := readAttributes[T](w, r, kind)
+		// No tenant's name has a slash.
+		memory.SetOwner(ctx, memory.Owner{Tenant: "/stateless"})
+		attributes, err := readAttributes[T](r, kind)
 		if err != nil {
 			return resource{}, err
 		}

@@ -3,11 +3,11 @@ package stateless
 import (
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/stateless/screen"
 	"github.com/plangate/plangate/handler/internal/textfile"
@@ -15,8 +15,7 @@ import (
 
 const (
 	// maxBody leaves room for the largest configuration to be escaped as JSON.
-	maxBody     = 4 * screen.MaxSize
-	bodyTimeout = 30 * time.Second
+	maxBody = 4 * screen.MaxSize
 )
 
 // resource is the primary data of a JSON:API document.
@@ -27,14 +26,14 @@ type resource struct {
 }
 
 // readAttributes asks for neither an id nor a content type, since SpaceBuilder's clients send none.
-func readAttributes[T any](w http.ResponseWriter, r *http.Request, kind string) (T, error) {
+func readAttributes[T any](r *http.Request, kind string) (T, error) {
 	var document struct {
 		Data struct {
 			Type       string `json:"type"`
 			Attributes T      `json:"attributes"`
 		} `json:"data"`
 	}
-	body, err := readBody(w, r)
+	body, err := readBody(r)
 	if err != nil {
 		return document.Data.Attributes, err
 	}
@@ -47,20 +46,18 @@ func readAttributes[T any](w http.ResponseWriter, r *http.Request, kind string) 
 	return document.Data.Attributes, nil
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	// Not every writer supports deadlines; the server's own then apply.
-	connection := http.NewResponseController(w)
-	_ = connection.SetReadDeadline(time.Now().Add(bodyTimeout))
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+func readBody(r *http.Request) ([]byte, error) {
+	body, err := memory.ReadAll(r.Context(), r.Body, maxBody)
+	if errors.Is(err, memory.ErrTooLarge) {
 		return nil, problem.New(problem.TooLarge, "body_too_large",
 			"A request holds at most %d MiB, and a configuration %d MiB. Split it.", maxBody>>20, screen.MaxSize>>20)
+	}
+	if problem.Is(err, problem.Busy) || problem.Is(err, http.StatusRequestTimeout) {
+		return nil, err
 	}
 	if err != nil {
 		return nil, problem.New(problem.Malformed, "malformed_body", "The body did not arrive in full. Send it again.")
 	}
-	// A deadline that passed later would count as the client hanging up.
-	_ = connection.SetReadDeadline(time.Time{})
 	text, err := textfile.Decode(body)
 	if err != nil {
 		return nil, problem.New(problem.Malformed, "malformed_body", "The body is unreadable: %v", err)

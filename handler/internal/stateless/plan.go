@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/plan"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/stateless/octopus"
@@ -76,9 +77,7 @@ func (s *Service) plan(ctx context.Context, run *run, request PlanRequest) (acce
 		return accepted{}, err
 	}
 	caller := run.caller
-	config, err := screen.Check(request.Configuration, s.settings.sandbox.Profile, func(value string) bool {
-		return caller.Server.Is(value) || value == caller.Credential().Reveal()
-	})
+	config, err := s.screen(ctx, caller, request.Configuration)
 	if err != nil {
 		return accepted{}, err
 	}
@@ -103,11 +102,29 @@ func (s *Service) plan(ctx context.Context, run *run, request PlanRequest) (acce
 	return accepted{Saved: made.Saved, SpaceID: spaceID, Secrets: run.planSecrets}, nil
 }
 
+func (s *Service) screen(ctx context.Context, caller octopus.Caller, text string) (screen.Config, error) {
+	// The memory is not held while the engine runs. What is too large is refused before it is parsed.
+	ctx, end := memory.Scope(ctx)
+	defer end()
+	if err := memory.Reserve(ctx, memory.ForCode([]byte(text[:min(len(text), screen.MaxSize)]))); err != nil {
+		return screen.Config{}, err
+	}
+	return screen.Check(text, s.settings.sandbox.Profile, func(value string) bool {
+		return caller.Server.Is(value) || value == caller.Credential().Reveal()
+	})
+}
+
 func (s *Service) judge(ctx context.Context, run *run, made sandbox.Plan, config screen.Config) error {
 	if err := refuseCredentials(run.caller, made.JSON); err != nil {
 		return err
 	}
-	parsed, err := plan.Read(bytes.NewReader(made.JSON))
+	ctx, end := memory.Scope(ctx)
+	defer end()
+	// The saved plan is copied as it is sealed.
+	if err := memory.Reserve(ctx, int64(len(made.JSON)+len(made.Text)+3*len(made.Saved))); err != nil {
+		return err
+	}
+	parsed, err := plan.Reading{}.ParseWithin(ctx, made.JSON)
 	if err != nil {
 		return fmt.Errorf("reading the engine's plan: %w", err)
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+
+	"github.com/plangate/plangate/handler/internal/memory"
 )
 
 // format is the version that every stored record carries. A change that an older release would misread raises it,
@@ -81,9 +83,22 @@ func Remove(ctx context.Context, table Table, partition, key string) error {
 	return Transact(ctx, table, partition, func(tx *Tx) error { return tx.Delete(ctx, key) })
 }
 
+// ReserveBlob reserves memory for a blob that is about to be read. Small ones do not count, since work that reads many
+// of them does not keep them.
+func ReserveBlob(ctx context.Context, size int64) error {
+	if size < 1<<20 {
+		return nil
+	}
+	return memory.Reserve(ctx, size)
+}
+
 // LoadBlob returns the record in a blob, or ErrNotFound.
 func LoadBlob[T any](ctx context.Context, blobs Blobs, name string) (T, error) {
 	data, err := blobs.Get(ctx, name)
+	if err == nil {
+		// The record, and the answer or page that is made of it.
+		err = ReserveBlob(ctx, 5*int64(len(data)))
+	}
 	if err != nil {
 		var zero T
 		return zero, err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/deployment"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/protocol"
@@ -104,6 +105,8 @@ func gone(d deployment.Record) string {
 
 // classify puts a member whose plan is ready into the group of that plan's shape.
 func (s *Service) classify(ctx context.Context, r *record, d deployment.Record, m member) (member, error) {
+	ctx, end := memory.Scope(ctx)
+	defer end()
 	outcome, err := s.Operations.LookupPlan(ctx, d, m.Plan)
 	if operation.IsRefusal(err) {
 		return m.ended(MemberFailed, err.Error()), nil

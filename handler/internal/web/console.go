@@ -5,6 +5,8 @@
 package web
 
 import (
+	"bytes"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -16,6 +18,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/auth"
 	"github.com/plangate/plangate/handler/internal/doctor"
 	"github.com/plangate/plangate/handler/internal/due"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/store"
 	"github.com/plangate/plangate/handler/internal/web/ui"
@@ -92,6 +95,18 @@ func below(pattern string) string { return strings.Replace(pattern, " /", " /ui/
 
 // public adds a route below /ui that needs no session.
 func (c *Console) public(pattern string, h handler) {
+	c.route(pattern, func(v *visit) error {
+		if err := v.readForm(maxPublicForm); err != nil {
+			return err
+		}
+		return h(v)
+	})
+}
+
+// maxPublicForm is enough to sign in or out, and too little for a stranger to hold memory with.
+const maxPublicForm = 16 << 10
+
+func (c *Console) route(pattern string, h handler) {
 	c.mux.HandleFunc(below(pattern), func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("Referrer-Policy", "same-origin")
@@ -109,11 +124,12 @@ func (c *Console) public(pattern string, h handler) {
 // private adds a route for members of a tenant.
 func (c *Console) private(pattern string, h handler) {
 	c.routes = append(c.routes, below(pattern))
-	c.public(pattern, func(v *visit) (err error) {
+	c.route(pattern, func(v *visit) (err error) {
 		if v.caller, err = v.resume(); problem.Is(err, problem.Unauthenticated) {
 			return v.askToSignIn()
 		}
 		if err == nil {
+			memory.SetOwner(v.ctx, memory.Owner{Tenant: v.caller.Tenant})
 			err = v.Limiter.Admit(v.caller)
 		}
 		if err != nil {
@@ -121,6 +137,9 @@ func (c *Console) private(pattern string, h handler) {
 		}
 		if v.caller.RequireMember() != nil {
 			return v.showNoRole()
+		}
+		if err := v.readForm(maxForm); err != nil {
+			return err
 		}
 		if v.posted(anyway) == "" {
 			v.caller.Listener = access.Stop
@@ -135,7 +154,7 @@ func (c *Console) form(path string, h handler) {
 	c.private("POST "+path, h)
 }
 
-// admit refuses what another site had a browser send, and reads the form.
+// admit refuses what another site had a browser send.
 func (v *visit) admit() error {
 	if v.Dev != nil && !isLoopback(v.r.Host) {
 		// Another site can point its own name at this machine, and would then count as the same origin.
@@ -144,8 +163,20 @@ func (v *visit) admit() error {
 	if v.origins.Check(v.r) != nil {
 		return problem.New(problem.Forbidden, "cross_origin", "Another site sent this request, so it was refused.")
 	}
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxForm)
-	if v.r.ParseForm() != nil {
+	return nil
+}
+
+func (v *visit) readForm(limit int64) error {
+	body, err := memory.ReadAll(v.ctx, v.r.Body, limit)
+	if err == nil {
+		// The fields are copies, and are copied again as they are decoded.
+		err = memory.Reserve(v.ctx, 4*int64(len(body)))
+	}
+	if problem.Code(err) != "" {
+		return err
+	}
+	v.r.Body = io.NopCloser(bytes.NewReader(body))
+	if err != nil || v.r.ParseForm() != nil {
 		return problem.New(problem.Malformed, "malformed",
 			"The form cannot be read. It may hold %d MiB in 10,000 fields; for more, use the command line.", maxForm>>20)
 	}

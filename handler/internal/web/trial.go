@@ -83,11 +83,11 @@ func tryGuardrail(v *visit, g guardrail.Guardrail) error {
 			if err != nil {
 				return nil, err
 			}
-			p, err := plan.Reading{Fixtures: true}.Read(strings.NewReader(r.Plan.Reveal()))
-			if err != nil {
+			var c guardrail.Case
+			if err := c.ReadPlan(v.ctx, strings.NewReader(r.Plan.Reveal())); err != nil {
 				return nil, err
 			}
-			outcome, err := trial.Run(v.ctx, guardrail.Case{Plan: p})
+			outcome, err := trial.Run(v.ctx, c)
 			return ui.Card("What "+g.Name+" finds first", nil, findingsTable(outcome.Findings)), err
 		},
 	})

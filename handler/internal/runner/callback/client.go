@@ -20,7 +20,7 @@ import (
 // Client calls back for one operation. It is safe for concurrent use.
 type Client struct {
 	// Patience is how long a call is repeated, with the same bytes and nonce, after a network error, a 429 or a
-	// 5xx. Zero means one attempt.
+	// 5xx. Zero means one attempt. A 429 raises any other to 20 minutes.
 	Patience time.Duration
 	// Run is the CI's id of this run.
 	Run string

@@ -22,6 +22,8 @@ const (
 	maxAnswer  = 512 << 20
 	firstPause = 200 * time.Millisecond
 	maxPause   = 15 * time.Second
+	// busyPatience is for a service that says it is busy, and so is known to be there.
+	busyPatience = 20 * time.Minute
 )
 
 var web = &http.Client{
@@ -118,12 +120,15 @@ func receive(client *http.Client, req *http.Request) ([]byte, error) {
 
 // persist repeats attempt, with growing pauses, for as long as its failures may pass and patience lasts.
 func persist(ctx context.Context, patience time.Duration, attempt func() ([]byte, error)) ([]byte, error) {
-	giveUp := time.Now().Add(patience)
+	started := time.Now()
 	for pause := firstPause; ; pause = min(2*pause, maxPause) {
 		answer, err := attempt()
 		asked, again := mayPass(err)
 		wait := max(asked, pause/2+rand.N(pause/2)) //nolint:gosec // Jitter need not be unpredictable.
-		if !again || wait > time.Until(giveUp) {
+		if patience > 0 && problem.Is(err, problem.Busy) {
+			patience = max(patience, busyPatience)
+		}
+		if !again || time.Since(started)+wait > patience {
 			return answer, err
 		}
 		select {

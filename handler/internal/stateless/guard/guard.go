@@ -2,6 +2,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/plan"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/rules"
@@ -45,13 +47,13 @@ func New(ctx context.Context, p profile.Profile, dir string) (*Guard, error) {
 	return &Guard{profile: p, custom: custom}, nil
 }
 
-// Judge returns a problem unless the plan of config is accepted. Either way it redacts p, and returns its secrets.
+// Judge returns a problem unless the plan of config is accepted. Either way it returns the secrets that it found.
 func (g *Guard) Judge(ctx context.Context, p *plan.Plan, config screen.Config) (*plan.Scrubber, error) {
 	v, err := g.judge(ctx, p.Document(), config)
-	secrets := p.Redact(plan.Redaction{})
-	switch {
-	case ctx.Err() != nil:
-		return secrets, context.Cause(ctx)
+	_, secrets, unredacted := p.RedactedWithin(ctx, plan.Redaction{})
+	switch refused := cmp.Or(unredacted, memory.Err(ctx)); {
+	case refused != nil:
+		return cmp.Or(secrets, plan.NewScrubber()), cmp.Or(context.Cause(ctx), refused)
 	case err != nil || v.accepted:
 		return secrets, err
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
@@ -54,11 +53,19 @@ func (b *blobs) Get(ctx context.Context, name string) ([]byte, error) {
 		return nil, explain(err, "reading a blob", blobRole)
 	}
 	body := resp.NewRetryReader(ctx, nil)
-	data, err := io.ReadAll(body)
+	var size int64
+	if resp.ContentLength != nil {
+		size = *resp.ContentLength
+	}
+	if err := store.ReserveBlob(ctx, size); err != nil {
+		return nil, errors.Join(err, body.Close())
+	}
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err = data.ReadFrom(body)
 	if err := errors.Join(err, body.Close()); err != nil {
 		return nil, explain(err, "reading a blob", blobRole)
 	}
-	return data, nil
+	return data.Bytes(), nil
 }
 
 func (b *blobs) Delete(ctx context.Context, name string) error {

@@ -59,6 +59,11 @@ func (b *blobs) Get(ctx context.Context, name string) ([]byte, error) {
 	if err := cmp.Or(store.CheckBlobName(name), ctx.Err()); err != nil {
 		return nil, err
 	}
+	if info, err := os.Stat(b.path(name)); err == nil {
+		if err := store.ReserveBlob(ctx, info.Size()); err != nil {
+			return nil, err
+		}
+	}
 	data, err := os.ReadFile(b.path(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, store.ErrNotFound
