@@ -57,28 +57,18 @@ func (s scene) within(value string) json.RawMessage {
 	return json.RawMessage(strings.Replace(string(devtest.Creating(value)), "terraform_data.this", address, 1))
 }
 
-func TestAValueHiddenFromTheTenantsGuardrailsNeedsReview(t *testing.T) {
+func TestASecretThatAGuardrailReadsIsNeverPassedOver(t *testing.T) {
 	s := newScene(t, "dev")
-	s.deployer.Must("PUT "+resources+"/first",
-		with(devtest.Resource("first", "note", nil), "secret_inputs", object{"text": "0.0.0.0/0"}))
-	assert.Equal(t, report.Accepted, s.PlayPlan("app", s.within("0.0.0.0/0")).Plan.Verdict)
-
 	s.admin.Must("POST /guardrails", object{"name": "words", "files": forbidding(`value == "0.0.0.0/0"`)})
-	planned := s.PlayPlan("app", s.within("0.0.0.0/0"))
-	assert.Contains(t, fmt.Sprint(s.deployer.Read(planned).Findings), `"text" is given as a secret`)
-	s.deployer.Refused("approval_required", operations, devtest.ApplyOf(planned))
-
-	// A password is rightly secret, but its text is redacted wherever else it stands.
-	s.deployer.Must("PUT "+resources+"/first", devtest.Resource("first", "note", object{"password": "0.0.0.0/0"}))
-	for change, want := range map[string]report.Verdict{
-		`"after":{"input":"0.0.0.0/0"},"before":null`:                                  report.Review,
-		`"after":{"input":[{"0.0.0.0/0":1}]},"before":null`:                            report.Review,
-		`"after":{"input":["a","0.0.0.0/0"]},"after_sensitive":{"input":[true,false]}`: report.Review,
-		`"after":{"input":["a","0.0.0.0/0"]},"after_sensitive":{"input":[false,true]}`: report.Accepted,
-		`"after":{"input":"0.0.0.0/0","a":1},"before":{"input":"0.0.0.0/0"}`:           report.Accepted,
+	for _, resource := range []object{
+		with(devtest.Resource("first", "note", nil), "secret_inputs", object{"text": "0.0.0.0/0"}),
+		// A password's text is redacted wherever else it stands.
+		devtest.Resource("first", "note", object{"text": "other", "password": "0.0.0.0/0"}),
 	} {
-		changed := strings.Replace(string(s.within("a")), `"after":{"input":"a"},"before":null`, change, 1)
-		assert.Equal(t, want, s.PlayPlan("app", json.RawMessage(changed)).Plan.Verdict, change)
+		s.deployer.Must("PUT "+resources+"/first", resource)
+		planned := s.PlayPlan("app", s.within("0.0.0.0/0"))
+		assert.Equal(t, report.Blocked, planned.Plan.Verdict)
+		assert.NotContains(t, fmt.Sprint(s.deployer.Read(planned)), "0.0.0.0/0")
 	}
 }
 
@@ -100,9 +90,9 @@ func TestASecretInputIsStillRedactedAfterItHasBeenReplaced(t *testing.T) {
 	r.Finish(protocol.Result{Outcome: protocol.Succeeded, Outputs: map[string]map[string]protocol.Output{
 		r.Job.Root.Calls[0].Key: {"text": {Value: json.RawMessage(`"url-` + inputMarker + `"`)}},
 	}})
-	for _, path := range []string{devtest.At(planned, "plan"), "/deployments/app/outputs"} {
-		assert.Contains(t, string(devtest.Answer[json.RawMessage](s.deployer, "GET "+path, nil)), "url-[redacted", path)
-	}
+	get := func(path string) string { return string(devtest.Answer[json.RawMessage](s.deployer, "GET "+path, nil)) }
+	assert.Contains(t, get(devtest.At(planned, "plan")), "url-[redacted")
+	assert.Contains(t, get("/deployments/app/outputs"), `"text":{"sensitive":true}`)
 }
 
 func TestRestoringARevisionUndoesARemoval(t *testing.T) {

@@ -115,7 +115,8 @@ func TestAConnectionSignsInWhereItCanAndSaysWhereItCannot(t *testing.T) {
 	said := w.examine(path, nil, "connection, expiry!, sign-in!")
 	assert.Contains(t, said, "AADSTS7000215")
 	assert.NotContains(t, said, "an-old-secret")
-	rotate(object{}, time.Hour)
+	w.admin().Must("POST "+path+"/versions",
+		object{"remove_secrets": []string{"client_secret"}, "expires_at": w.now().Add(time.Hour)})
 	assert.Contains(t, w.examine(path, nil, "connection, expiry, sign-in?"), "only from inside a run")
 
 	w.admin().Must("POST /connections", object{"name": "vars", "kind": "env", "secrets": object{"A": "b"}})

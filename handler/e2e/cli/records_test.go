@@ -134,9 +134,13 @@ func (x tenant) addDeployments() {
 	emergency := devtest.ApplyOf(x.PlayPlan("ours-glass", plan))
 	emergency.BreakGlass = "An outage."
 	x.As("deployer").Start("ours-glass", emergency)
-	x.finish(plan, protocol.Succeeded)
+	run := x.NextRunner().Claimed()
+	require.True(x.T, run.Submit(plan))
+	run.Finish(protocol.Result{
+		Outcome: protocol.Succeeded, Landed: []byte(`{"findings": [{"guardrail": "ours", "level": "block"}]}`),
+	})
 
-	x.deploy("ours-gated", "ours-gated")
+	x.As("deployer").Deploy("ours-gated", devtest.Definition("ours-gated"), devtest.Resource("note", "ours", nil))
 	x.As("deployer").Start("ours-gated", operation.Request{Kind: protocol.Plan})
 	x.deploy("ours-spare", "ours")
 	x.remember("$WAIVER", "name", "POST /waivers", object{

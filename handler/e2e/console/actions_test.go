@@ -121,8 +121,8 @@ func TestSettingsAreSavedWithoutLossTestedAndDeleted(t *testing.T) {
 		"fresh-one")
 	forgotten := v.post("/ui/settings/connections/ours/rotate",
 		"f.settings.tenant_id", guid, "f.settings.client_id", guid, "f.settings.subscription_id", guid)
-	assert.Contains(t, forgotten.body, "give them again")
-	v.submit("/ui/settings/connections/ours/rotate", "f.no_secrets", "true")
+	assert.Contains(t, forgotten.body, "a secret that is left out stays")
+	v.submit("/ui/settings/connections/ours/rotate", "f.secrets.client_secret:clear", "true")
 	assert.Empty(t, devtest.Answer[object](admin, "GET /connections/ours", nil)["secret_names"])
 	assert.Contains(t, v.submit("/ui/settings/webhooks/ours/rotate").body, "Copy it now")
 	v.submit("/ui/settings/tenant/edit", "f.default_runner", "local")

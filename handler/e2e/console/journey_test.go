@@ -70,6 +70,8 @@ func TestTwoPeopleGoFromAnEmptyTenantToAnAppliedResource(t *testing.T) {
 	b.fill("Environment", "test")
 	b.fill("Owner", "platform")
 	b.fill("Project", "tests")
+	b.press("Create the deployment")
+	b.see("This leaves hello too few approvers")
 	b.press("Create the deployment", "Add a Resource", "Use greeter")
 
 	const password = "correct horse battery"

@@ -110,6 +110,7 @@ func TestEveryPageIsAccessible(t *testing.T) {
 	checked := v.post("/ui/new/check", "f.plan", string(devtest.Deleting("1")))
 	queue := []string{
 		"/ui/", plan + "break-glass", plan + "break-glass-review", plan + "unlock", "/ui/guardrails/sizes",
+		plan + "violation-review", plan + "lift?what=authorship&user=user:explorer",
 		"/ui/modules/network/versions/1.0.0/approve", "/ui/deployments/billing-prod/operations/2",
 		"/ui/deployments/billing-prod/revisions/1/restore", v.follow(checked, "Link to this report").path,
 		"/ui/deployments/infra/variables", "/ui/modules/network/versions/1.0.0/resolutions/1/approve",

@@ -96,7 +96,7 @@ func TestAnOutputIsShownUnderTheNameThatItsModuleGaveIt(t *testing.T) {
 	key := strings.TrimPrefix(added.Address, "module.")
 	giving := func(value string) json.RawMessage {
 		return fmt.Appendf(nil, `{"format_version": "1.2", "terraform_version": "1.11.5", "planned_values": {},
-			"output_changes": {"%s__url": {"actions": ["create"], "after": %q},
+			"plangate_outputs": {}, "output_changes": {"%s__url": {"actions": ["create"], "after": %q},
 			"%[1]s__key__sensitive": {"actions": ["create"], "after": "a long secret", "after_sensitive": true}}}`, key, value)
 	}
 	w.PlayApply(w.As("approver").Approve(w.PlayPlan("app", giving("a"))), giving("b"))

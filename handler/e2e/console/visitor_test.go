@@ -40,6 +40,8 @@ func newVisitor(t testing.TB, url string) visitor {
 func signIn(w *devtest.World, identity string) visitor {
 	w.T.Helper()
 	v := newVisitor(w.T, w.URL)
+	// Without an approver who has signed in, every first edit is warned of.
+	w.As("approver").Must("GET /me", nil)
 	v.post("/ui/signin", "identity", identity)
 	return v
 }

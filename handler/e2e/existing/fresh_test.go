@@ -26,18 +26,6 @@ data "local_file" "token" { filename = %q }
 output "input" { value = terraform_data.this.input }
 `
 
-// held starts a fresh apply, and returns it once its plan is in review.
-func (s *scene) held(request operation.Request) operation.Detail {
-	s.T.Helper()
-	op := s.deployer.Start("app", request)
-	require.Eventually(s.T, func() bool {
-		op = s.deployer.Reread(op)
-		return op.Status == operation.InReview || op.Status.Ended()
-	}, 3*time.Minute, 50*time.Millisecond)
-	require.Equal(s.T, operation.InReview, op.Status, op.Message)
-	return op
-}
-
 func TestAPlanThatNeverRepeatsIsAppliedAsItWasReviewed(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *scene) {
 		token := filepath.Join(t.TempDir(), "token")
@@ -52,7 +40,7 @@ func TestAPlanThatNeverRepeatsIsAppliedAsItWasReviewed(t *testing.T) {
 		assert.Contains(t, stopped.Message, "list data.local_file.token in volatile_data, or use a fresh apply")
 
 		renew()
-		fresh := s.held(aFreshApply)
+		fresh := s.deployer.Held("app", aFreshApply)
 		assert.Equal(t, "needs 1 approval", fresh.WaitingFor)
 		assert.Equal(t, fresh.Number, s.app().UnderReview)
 		renew()
@@ -69,7 +57,7 @@ func TestAFreshApplyEndsCleanlyAndSkipsNoGate(t *testing.T) {
 	s.deployer.Deploy("app", s.definition(nil, nil))
 	ends := func(want operation.Status, why string, cause func(operation.Detail)) {
 		t.Helper()
-		op := s.held(aFreshApply)
+		op := s.deployer.Held("app", aFreshApply)
 		cause(op)
 		assert.Contains(t, s.deployer.Await(op, want).Message, why)
 		app := s.app()

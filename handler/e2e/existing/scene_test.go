@@ -54,6 +54,7 @@ func newScene(t *testing.T, engine testenv.Engine, options ...func(*devtest.Opti
 	}
 	s.World = devtest.New(t, o)
 	s.admin, s.deployer, s.approver = s.As("admin"), s.As("deployer"), s.As("approver")
+	s.LinkCommitter("deployer")
 	return s
 }
 
@@ -226,8 +227,9 @@ func marshal(t testing.TB, value any) string {
 }
 
 func authorsOf(op operation.Detail) (ids []string) {
-	for _, author := range op.Review.Authors {
-		ids = append(ids, author.ID)
+	for _, author := range op.Authorship {
+		ids = append(ids, strings.TrimPrefix(string(author.User), "user:"))
 	}
-	return ids
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }

@@ -63,11 +63,11 @@ func (s scene) reasons(op operation.Detail) map[string][]string {
 	s.T.Helper()
 	reasons := map[string][]string{}
 	for _, a := range devtest.Answer[struct {
-		Authors []struct {
+		Authorship []struct {
 			Name    string
 			Reasons []string
 		}
-	}](s.deployer, "GET "+votes(op), nil).Authors {
+	}](s.deployer, "GET "+devtest.At(op), nil).Authorship {
 		reasons[a.Name] = a.Reasons
 	}
 	return reasons

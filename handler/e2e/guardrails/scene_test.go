@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -126,7 +125,6 @@ func (s scene) told(op operation.Detail) string {
 
 // notifications returns what the channel has been sent.
 func (s scene) notifications() []notify.Message {
-	s.Pass(time.Minute)
 	s.inbox.mu.Lock()
 	defer s.inbox.mu.Unlock()
 	return s.inbox.heard

@@ -17,7 +17,7 @@ func TestASensitiveValueIsJudgedLikeAnyOther(t *testing.T) {
 		repo := s.deployCode(storage(`sensitive("LRS")`))
 		blocked := s.blocked()
 		assert.Equal(t, []string{"block terraform_data.storage: " +
-			"deny (main.rego:3) objects. Its message depends on a secret, so it is not shown."}, s.findings(blocked))
+			"main.deny (main.rego:3) objects. Its message depends on a secret, so it is not shown."}, s.findings(blocked))
 		assert.NotContains(t, s.told(blocked), "LRS")
 
 		repo.Commit(files{"main.tf": storage(`sensitive("GRS")`)})
@@ -66,7 +66,7 @@ func TestAGuardrailThatChangesWhileASecretPlanIsHeldStopsTheApply(t *testing.T) 
 	s := newScene(t, protocol.OpenTofu)
 	s.admin.Must("PUT /guardrails/copies", object{"level": "review"})
 	s.deployCode(storage(`sensitive("LRS")`))
-	held := s.admin.Await(s.admin.Start("app", operation.Request{Kind: protocol.Apply, Fresh: true}), operation.InReview)
+	held := s.admin.Held("app", operation.Request{Kind: protocol.Apply, Fresh: true})
 
 	s.admin.Must("POST /guardrails", object{"name": "later", "files": files{"main.rego": noLocalCopies}})
 	s.approver.Approve(held)

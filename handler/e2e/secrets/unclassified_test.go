@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/stretchr/testify/assert"
@@ -16,22 +15,20 @@ import (
 	"github.com/plangate/plangate/handler/internal/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/store/embedded"
-	"github.com/plangate/plangate/handler/internal/testenv"
 	"github.com/plangate/plangate/handler/internal/vault/local"
 )
 
 // openUnclassified starts a service on a copy of testdata/unclassified. That is the store and the state as the release
 // 0ceb949 left them, once it had applied the deriving module with the password "quiet-horse". It never changes.
 func openUnclassified(t *testing.T) scene {
-	dir, clock := t.TempDir(), testenv.NewClock()
+	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/unclassified")))
 	key := base64.StdEncoding.EncodeToString(make([]byte, local.KeySize))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "vault.key"), []byte(key), 0o600))
 	db, err := embedded.Open(filepath.Join(dir, "store"))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
-	clock.Set(time.Date(2027, time.January, 5, 12, 0, 0, 0, time.UTC))
-	return newScene(t, devtest.Options{Engine: protocol.OpenTofu, Dir: dir, Store: db.Store(), Clock: clock})
+	return newScene(t, devtest.Options{Engine: protocol.OpenTofu, Dir: dir, Store: db.Store()})
 }
 
 func TestOutputsThatWereStoredWithoutMarksAreHiddenUntilARunHasClassifiedThem(t *testing.T) {

@@ -170,7 +170,7 @@ warn contains "never" if to_number(input.resource_changes[0].change.after.passwo
 		)), "--policy", policy)
 	}
 
-	one, other := with("first-secret"), with("another, and longer")
+	one, other := with("his-bonus"), with("only fog, no sun")
 
 	assert.Equal(t, one, other)
 	said := map[string]string{}

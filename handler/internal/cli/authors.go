@@ -24,14 +24,10 @@ func liftCall() call {
 
 // printHands says who has had a hand in a plan that is up for approval or release, and who has objected before.
 func (s *session) printHands(op operation.Detail) {
-	authors := op.Authors
-	if op.Review != nil {
-		authors = op.Review.Authors
-	}
 	section(s, yellow, "Connections that have changed", op.ConnectionChanges, func(c connection.Change) string {
 		return fmt.Sprintf("%s, by %s: %s", c.Connection, c.By.Name, strings.Join(c.Sentences, "; "))
 	})
-	section(s, bold, "Authors", authors, func(a operation.Author) string {
+	section(s, bold, "Authors", op.Authorship, func(a operation.Author) string {
 		id := string(a.User)
 		if id == "" {
 			id = a.ID + ", not linked"

@@ -52,7 +52,7 @@ func (s *session) showOperation(op operation.Detail, shown extent) (err error) {
 	if p != nil {
 		s.printPlan(op, p, shown)
 	}
-	if p != nil || len(op.Authors) > 0 {
+	if p != nil || len(op.Authorship) > 0 {
 		s.printHands(op)
 	}
 	s.printStanding(op)

@@ -19,6 +19,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/secret"
+	"github.com/plangate/plangate/handler/internal/staging"
 	"github.com/plangate/plangate/handler/internal/store/storetest"
 	"github.com/plangate/plangate/handler/internal/testenv"
 	"github.com/plangate/plangate/handler/internal/vault/keyvault"
@@ -170,7 +171,7 @@ func TestRotationKeepsThePinnedVersionAndChangesTheIdentityOnlyWithTheSettings(t
 	}
 
 	_, err := rotate(Material{})
-	require.ErrorContains(t, err, "give them again", "leaving the secrets out must not switch to OIDC")
+	require.ErrorContains(t, err, "a secret that is left out stays", "leaving the secrets out must not switch to OIDC")
 	second, err := rotate(material(nil, values{"client_secret": "second-secret"}))
 	require.NoError(t, err)
 	assert.Equal(t, first.Identity(), second.Identity())
@@ -213,7 +214,9 @@ func TestDeletingErasesEveryVersionOnceNothingUsesIt(t *testing.T) {
 }
 
 func (f *fixture) runTasks() {
-	_, err := f.due.Run(f.t.Context(), f.clock.Now().Add(eraseAfter), map[string]due.Handler{EraseTask: f.Erase})
+	_, err := f.due.Run(f.t.Context(), f.clock.Now().Add(time.Hour), map[string]due.Handler{
+		EraseTask: f.Erase, staging.EraseTask: staging.New(f.Service.ledger, f.Service.vault).Erase,
+	})
 	require.NoError(f.t, err)
 }
 

@@ -56,6 +56,7 @@ func samplePerson(name string, role access.Role) access.Caller {
 var (
 	explorer       = samplePerson("explorer", access.Admin)
 	sampleOwner    = samplePerson("platform-admin", access.Admin)
+	sampleWriter   = samplePerson("module-writer", access.ModuleOwner)
 	sampleDeployer = samplePerson("billing-developer", access.Deployer)
 	sampleReviewer = samplePerson("billing-lead", access.Approver)
 )
@@ -86,7 +87,7 @@ func (s *sample) note(_ any, err error) {
 }
 
 func (s *sample) addLibrary(ctx context.Context) {
-	for _, person := range []access.Caller{sampleOwner, sampleDeployer, sampleReviewer} {
+	for _, person := range []access.Caller{sampleOwner, sampleWriter, sampleDeployer, sampleReviewer} {
 		s.note(s.Access.SignIn(ctx, person.Identity))
 	}
 	for _, name := range []string{"dev", "test", "prod"} {
@@ -104,10 +105,10 @@ func (s *sample) addLibrary(ctx context.Context) {
 			Name: m.name, Description: m.description,
 			Origin: module.Origin{Repository: source.Repository{URL: repository}, Path: m.name},
 		}))
-		s.note(s.Modules.AddVersion(ctx, sampleOwner, m.name, module.NewVersion{Version: "1.0.0", Ref: commit}))
+		s.note(s.Modules.AddVersion(ctx, sampleWriter, m.name, module.NewVersion{Version: "1.0.0", Ref: commit}))
 		s.note(s.Modules.Approve(ctx, sampleOwner, m.name, "1.0.0", module.Verdict{}))
 	}
-	s.note(s.Modules.AddVersion(ctx, sampleOwner, "database", module.NewVersion{Version: "1.1.0", Ref: commit}))
+	s.note(s.Modules.AddVersion(ctx, sampleWriter, "database", module.NewVersion{Version: "1.1.0", Ref: commit}))
 }
 
 func commitSampleModules(dir string) (string, error) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/notify"
 	"github.com/plangate/plangate/handler/internal/secret"
+	"github.com/plangate/plangate/handler/internal/staging"
 	"github.com/plangate/plangate/handler/internal/store"
 	"github.com/plangate/plangate/handler/internal/store/storetest"
 	"github.com/plangate/plangate/handler/internal/testenv"
@@ -157,13 +159,20 @@ func (f *fixture) announce(m notify.Message) {
 	require.NoError(f.t, f.Announce(f.t.Context(), tenant, m))
 }
 
-// wait moves the clock on, runs the timer, and returns how many tasks were due.
+// wait moves the clock on, runs the timer, and returns how many deliveries were due.
 func (f *fixture) wait(d time.Duration) int {
 	f.t.Helper()
 	f.clock.Advance(d)
-	n, err := f.index.Run(f.t.Context(), f.clock.Now(), map[string]due.Handler{notify.TaskKind: f.Deliver})
+	var deliveries atomic.Int64
+	_, err := f.index.Run(f.t.Context(), f.clock.Now(), map[string]due.Handler{
+		staging.EraseTask: staging.New(f.ledger, f.vault).Erase,
+		notify.TaskKind: func(ctx context.Context, task due.Task) (time.Time, error) {
+			deliveries.Add(1)
+			return f.Deliver(ctx, task)
+		},
+	})
 	require.NoError(f.t, err)
-	return n
+	return int(deliveries.Load())
 }
 
 func (f *fixture) latest() notify.Delivery {

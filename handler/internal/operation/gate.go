@@ -173,7 +173,8 @@ func (g gates) unlinked() []Hold {
 		if a.User == "" && !g.environment.Gates.AuthorsMayApprove {
 			holds = append(holds, Hold{
 				Code: "unlinked_pusher", Passing: true,
-				Message: fmt.Sprintf("needs an admin to link the pusher %s (%s) to a user who has signed in", a.Name, a.ID),
+				Message: fmt.Sprintf("needs an admin to link the pusher %s (%s) to a user who has signed in "+
+					"or, if it is a bot or has left, to a service identity", a.Name, a.ID),
 			})
 		}
 	}

@@ -26,7 +26,7 @@ type Detail struct {
 	Findings   []protocol.Finding      `json:"findings,omitempty" doc:"For a validation."`
 	Violations []rules.Finding         `json:"violations,omitempty" doc:"For an apply: what guardrails object to in the values that it made known."`
 
-	Authors []Author `json:"authors,omitempty" doc:"At the gate before plan: those who may not release it. Later they are in the review."`
+	Authorship []Author `json:"authorship,omitempty" doc:"Why each author is one, while it waits for a release or its plan is open."`
 
 	// reported is true if the message is the runner's.
 	reported bool
@@ -40,13 +40,13 @@ func (d Detail) MayWait() bool { return allPassing(d.Holds) }
 
 // Review is how a plan stands with its approvers.
 type Review struct {
-	Standing  Standing  `json:"standing" enum:"open,superseded,expired,used"`
-	Needed    int       `json:"approvals_needed"`
-	Counted   int       `json:"approvals_counted"`
-	Votes     []Vote    `json:"votes" nullable:"false"`
-	Authors   []Author  `json:"authors,omitempty"`
-	Scheduled int       `json:"scheduled_apply,omitempty" doc:"The apply that was asked to wait for this plan's gates."`
-	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	Standing  Standing         `json:"standing" enum:"open,superseded,expired,used"`
+	Needed    int              `json:"approvals_needed"`
+	Counted   int              `json:"approvals_counted"`
+	Votes     []Vote           `json:"votes" nullable:"false"`
+	Authors   []evidence.Actor `json:"authors,omitempty"`
+	Scheduled int              `json:"scheduled_apply,omitempty" doc:"The apply that was asked to wait for this plan's gates."`
+	ExpiresAt time.Time        `json:"expires_at,omitzero"`
 
 	Earlier []EarlierRejection `json:"earlier_rejections,omitempty" doc:"Those since the last apply that do not hold this plan, newest first."`
 }
@@ -169,7 +169,7 @@ func (s *Service) detail(ctx context.Context, sub subject) (Detail, error) {
 		if err != nil {
 			return Detail{}, err
 		}
-		detail.Authors, detail.ConnectionChanges = g.authors, pinned.ConnectionChanges
+		detail.Authorship, detail.ConnectionChanges = g.authors, pinned.ConnectionChanges
 		return detail, nil
 	}
 	d, r := sub.reviewed(r)
@@ -179,6 +179,7 @@ func (s *Service) detail(ctx context.Context, sub subject) (Detail, error) {
 	}
 	if detail.Review = g.show(op); detail.Review.Standing == Open {
 		held := op.Status == InReview
+		detail.Authorship = g.authors
 		_, detail.Holds = g.check(
 			attempt{plan: op.Number, fingerprint: op.Plan.Fingerprint, breakGlass: held && op.BreakGlass != nil})
 		switch {
@@ -208,7 +209,10 @@ func (g gates) show(op *record) *Review {
 		}
 		return shown
 	}
-	shown.Needed, shown.Counted, shown.Authors, shown.Earlier = g.needed(), len(g.counted()), g.authors, g.review.Earlier
+	shown.Needed, shown.Counted, shown.Earlier = g.needed(), len(g.counted()), g.review.Earlier
+	for _, a := range g.authors {
+		shown.Authors = append(shown.Authors, a.Actor)
+	}
 	shown.Scheduled, shown.ExpiresAt = g.review.Scheduled, g.review.MadeAt.Add(g.environment.Gates.PlanLifetime())
 	for _, v := range g.review.Votes {
 		shown.Votes = append(shown.Votes, Vote{

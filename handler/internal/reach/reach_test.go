@@ -110,6 +110,7 @@ func judged(t *testing.T, limits reach.Limits, typ, settings, change string) str
 	}
 	var doc map[string]json.RawMessage
 	require.NoError(t, json.Unmarshal(plantest.JSON(t, plantest.NoChange, plantest.Terraform), &doc))
+	doc["planned_values"] = []byte("{}")
 	doc["configuration"] = []byte(shorthand.Replace(configuration))
 	doc["resource_changes"] = []byte(shorthand.Replace(fmt.Sprintf(`[
 		{"address": "%[1]s.x", "mode": "managed", "type": %[1]q, "name": "x", "change": {%[3]s},

@@ -71,7 +71,7 @@ func Judge(ctx context.Context, request Request) Report {
 	all.Add(NewJudgement(request.Guardrails, outcome))
 	all.Add(request.Judged)
 	if slices.ContainsFunc(request.Guardrails, func(g rules.Guardrail) bool {
-		return g.Program.NeedsRealValues(request.Plan)
+		return g.Program != nil && g.Program.NeedsRealValues(request.Plan)
 	}) {
 		all.Warnings = append(all.Warnings, "this plan was redacted before, so guardrails cannot see all that they read. "+
 			"Judge the output of show -json instead.")

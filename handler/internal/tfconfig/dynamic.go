@@ -5,8 +5,6 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-
-	"github.com/plangate/plangate/handler/internal/inputs"
 )
 
 // Dynamic describes the dynamic blocks of a resource, which a plan's configuration leaves out.
@@ -29,7 +27,7 @@ func (d *Dynamic) add(body hcl.Body, prefix string, generated bool) {
 		return
 	}
 	for name, attribute := range native.Attributes {
-		if generated && inputs.CheckConstant(attribute.Expr) != nil {
+		if generated && len(attribute.Expr.Variables()) > 0 {
 			d.Arguments = append(d.Arguments, prefix+name)
 		}
 	}

@@ -9,21 +9,15 @@ import (
 	"github.com/plangate/plangate/handler/internal/web/ui"
 )
 
-// authors returns those of an open plan, or of one at the gate before plan.
-func (r review) authors() []operation.Author {
-	if r.op.Review != nil {
-		return r.op.Review.Authors
-	}
-	return r.op.Authors
-}
-
 func (r review) isAuthor() bool {
-	return slices.ContainsFunc(r.authors(), func(a operation.Author) bool { return r.caller.Is(a.User) && a.Lifted == nil })
+	return slices.ContainsFunc(r.op.Authorship, func(a operation.Author) bool {
+		return r.caller.Is(a.User) && a.Lifted == nil
+	})
 }
 
 // authorsCard says why each is an author.
 func (r review) authorsCard() any {
-	rows := ui.Each(r.authors(), func(a operation.Author) []any {
+	rows := ui.Each(r.op.Authorship, func(a operation.Author) []any {
 		var standing any
 		switch {
 		case a.Lifted != nil:

@@ -160,6 +160,18 @@ func (p Person) Await(op operation.Detail, want operation.Status) operation.Deta
 	return op
 }
 
+// Held starts a fresh apply, and waits until its runner holds the plan.
+func (p Person) Held(name string, request operation.Request) operation.Detail {
+	p.T.Helper()
+	op := p.Start(name, request)
+	require.Eventually(p.T, func() bool {
+		op = p.Reread(op)
+		return op.Status == operation.InReview || op.Status.Ended()
+	}, 3*time.Minute, 50*time.Millisecond)
+	require.Equal(p.T, operation.InReview, op.Status, op.Message)
+	return op
+}
+
 // Plan plans a deployment with a real runner.
 func (p Person) Plan(name string) operation.Detail {
 	p.T.Helper()
@@ -196,4 +208,11 @@ func (w *World) Ship(name string) operation.PlanDetail {
 	w.As("approver").Approve(planned)
 	deployer.Apply(planned, operation.Applied)
 	return deployer.Read(planned)
+}
+
+// LinkCommitter says that whoever commits to the tests' repositories is one of dev mode's identities.
+func (w *World) LinkCommitter(identity string) {
+	w.T.Helper()
+	w.As(identity).Must("GET /me", nil)
+	w.As("admin").Must("POST /git-accounts", Object{"account": "git:email/test@example.test", "user": "user:" + identity})
 }
