@@ -41,6 +41,7 @@ func fromRepository(t *testing.T, files map[string]string, fields ...string) (*d
 	t.Helper()
 	w, repo := devtest.New(t, devtest.Options{}), testenv.NewRepo(t)
 	repo.Commit(files)
+	w.LinkCommitter("admin")
 	signIn(w, "admin").submit("/ui/new/deployment", append(fields, "f.name", "app", "f.environment", "test",
 		"f.runner", "local", "f.owner", "platform", "f.project", "tests",
 		"f.source.repository.url", repo.Dir, "f.source.branch", "main")...)

@@ -92,7 +92,7 @@ func TestAProviderAliasSignsInAsTheConnectionOfItsName(t *testing.T) {
 	assert.Equal(t, "azurerm_resource_group.hub", blocked[0].Address)
 
 	a.deployer.Must("PUT /deployments/app", linking("hub", "read-write"))
-	fresh := a.held(aFreshApply)
+	fresh := a.deployer.Held("app", aFreshApply)
 	a.approver.Approve(fresh)
 	a.deployer.Await(fresh, operation.Applied)
 	state := a.blobs.Read(a.app().Definition.State.Key + "env:blue")
@@ -102,4 +102,50 @@ func TestAProviderAliasSignsInAsTheConnectionOfItsName(t *testing.T) {
 		assert.Contains(t, state, id)
 		assert.NotContains(t, state, p.Secret)
 	}
+}
+
+const securityGroups = `
+variable "plangate_tags" { type = map(string) }
+provider "azurerm" {
+  features {}
+  resource_provider_registrations = "none"
+}
+resource "azurerm_network_security_group" "empty" {
+  name                = "empty"
+  resource_group_name = "rg"
+  location            = "westeurope"
+  tags                = var.plangate_tags
+}
+resource "terraform_data" "sources" { input = ["*"] }
+resource "azurerm_network_security_group" "generated" {
+  name                = "generated"
+  resource_group_name = "rg"
+  location            = "westeurope"
+  tags                = var.plangate_tags
+  dynamic "security_rule" {
+    for_each = terraform_data.sources.output
+    content {
+      name                       = "ssh"
+      priority                   = 100
+      direction                  = "Inbound"
+      access                     = "Allow"
+      protocol                   = "Tcp"
+      source_port_range          = "*"
+      destination_port_range     = "22"
+      source_address_prefix      = security_rule.value
+      destination_address_prefix = "*"
+    }
+  }
+}
+`
+
+func TestAnOperationTellsAnEmptySecurityGroupFromOneWhoseRulesAreUnknown(t *testing.T) {
+	t.Parallel()
+	a := onAzure(t, testenv.Engines(t)[0])
+	a.repo.Commit(files{"main.tf": securityGroups})
+	a.deployer.Deploy("app", a.definition(nil, object{"connections": object{"main": object{"connection": "main"}}}))
+	findings := a.admin.Read(a.run(aPlan, operation.Planned)).Findings
+	require.Len(t, findings, 1)
+	assert.Equal(t, []any{"azurerm_network_security_group.generated", rules.Review, true},
+		[]any{findings[0].Address, findings[0].Level, findings[0].Undecided})
 }

@@ -317,7 +317,7 @@ func TestAnAdminLiftsARejectionOnlyOnceItsPersonIsAbsent(t *testing.T) {
 	p.bob.Refused("rejected", operations, devtest.ApplyOf(again))
 	p.Pass(3 * day)
 	p.bob.Must(lifts(again), lifting("rejection", "admin"))
-	assert.Equal(t, operation.Applied, p.PlayApply(again, creation).Status)
+	assert.Equal(t, operation.Applied, p.PlayApply(p.bob.Approve(again), creation).Status)
 }
 
 func TestNobodyDisablesOrDemotesTheLastAdminWhoCanSignIn(t *testing.T) {

@@ -39,6 +39,8 @@ type host struct {
 	push     func(key string, by forge.Account, ref string) hostapitest.Delivery
 	pull     func(key string, by forge.Account, pull forge.PullRequest) hostapitest.Delivery
 	comments func(pullRequest int) []string
+	// know has the host name an account for the commits with an address.
+	know func(email string, account forge.Account)
 	// statuses holds "state context: description", oldest first.
 	statuses func(commit string) []string
 }
@@ -60,6 +62,7 @@ func gitHub(t *testing.T, git *testenv.Repo, clock *testenv.Clock) host {
 	return host{
 		Server: server.Server, kind: connection.GitHub, material: server.TokenMaterial(), url: repo.CloneURL,
 		organization: "https://github.com/example", pusher: "git:github.com/4711", push: repo.Push,
+		know: repo.AddAccount,
 		pull: func(key string, by forge.Account, pull forge.PullRequest) hostapitest.Delivery {
 			return repo.PullRequest(key, by, "synchronize", pull)
 		},
@@ -80,7 +83,7 @@ func azureDevOps(t *testing.T, git *testenv.Repo, clock *testenv.Clock) host {
 	states := map[string]string{"pending": "pending", "succeeded": "success", "failed": "failure"}
 	return host{
 		Server: server.Server, kind: connection.AzureDevOps, material: server.TokenMaterial(), url: repo.CloneURL,
-		organization: server.OrganizationURL, pusher: "git:dev.azure.com/4711",
+		organization: server.OrganizationURL, pusher: "git:dev.azure.com/4711", know: repo.AddAccount,
 		push: func(key string, by forge.Account, ref string) hostapitest.Delivery { return repo.Push(key, by, ref) },
 		pull: func(key string, by forge.Account, pull forge.PullRequest) hostapitest.Delivery {
 			return repo.PullRequest(key, by, "updated", pull)
@@ -155,6 +158,7 @@ func setStage(t *testing.T, makeHost hostMaker, options devtest.Options, gates o
 	})
 	s.webhook = devtest.Answer[pipeline.Webhook](s.admin, "POST /webhooks",
 		object{"name": "pushes", "kind": s.host.kind, "repository": s.host.organization})
+	s.LinkCommitter("deployer")
 	s.deployer.Deploy("app", s.definition("live", "apply"))
 	return s
 }

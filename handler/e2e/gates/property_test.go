@@ -199,7 +199,8 @@ func TestNoOrderOfEventsFindsAGrantThatAGateForbids(t *testing.T) {
 		cases++
 		m := &machine{scene: s, name: fmt.Sprint("app-", cases), world: "a", outcomes: outcomes, model: model{
 			needed: rapid.IntRange(1, 2).Draw(t, "approvals"), frozen: map[string]bool{}, text: "one",
-			authors: map[string]bool{"deployer": true},
+			// The admin has added and approved the module, which the first apply adopts.
+			authors: map[string]bool{"deployer": true, "admin": true},
 		}}
 		defer m.thaw()
 		s.setGates(object{"approvals": m.needed})

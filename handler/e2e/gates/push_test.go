@@ -3,6 +3,7 @@ package gates
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,8 +22,10 @@ func calling(source, version string) map[string]string {
 	return map[string]string{"infra/call.tf": fmt.Sprintf("module \"m\" {\n  source = %q\n  %s\n}\n", source, version)}
 }
 
+// authors leaves out the committer, who is the deployer.
 func authors(op operation.Detail) []string {
-	return each(op.Review.Authors, func(a evidence.Actor) string { return a.ID })
+	return slices.DeleteFunc(each(op.Review.Authors, func(a evidence.Actor) string { return a.ID }),
+		func(id string) bool { return id == devtest.Committer })
 }
 
 func TestOnlyAPushThatChangesWhatTheRootModuleUsesStartsAnything(t *testing.T) {
@@ -78,9 +81,8 @@ func TestAnUnlinkedPusherHoldsUpApprovalUntilLinked(t *testing.T) {
 	s := newStage(t, gitHub, object{"approvals": 1})
 	s.push(pusher, root("second"))
 	planned := s.approver.Approve(s.validateAndPlan())
-	assert.Equal(t,
-		"needs an admin to link the pusher pusher on github.com (git:github.com/4711) to a user who has signed in",
-		s.latest().WaitingFor)
+	assert.Contains(t, s.latest().WaitingFor,
+		"needs an admin to link the pusher pusher on github.com (git:github.com/4711) to a user who has signed in")
 
 	s.approver.Refused("forbidden", "POST /git-accounts", object{"account": s.host.pusher, "user": "user:viewer"})
 	s.link("approver")

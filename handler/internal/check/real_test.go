@@ -248,3 +248,19 @@ func TestAReportNamesProvisionersAndReadsDuringTheApply(t *testing.T) {
 	assert.Contains(t, r.stdout, "Read only during the apply (1)\n"+
 		"  - reads data.a.late only during the apply, because one of its arguments is not known yet\n")
 }
+
+func TestTheBuiltInsKnowWhatATypeCarriesAndWhereAScopeComesFrom(t *testing.T) {
+	for name, want := range map[string][]string{
+		"autoscaling-tags":        {"block required-tags"},
+		"azapi-policy-assignment": nil,
+		"role-on-new-group":       nil,
+		// A plan alone does not show whether a dynamic block makes the rules.
+		"empty-security-group": {"review open-ingress"},
+	} {
+		var got []string
+		for _, finding := range judgeCase(t, name).Findings {
+			got = append(got, string(finding.Level)+" "+finding.Guardrail)
+		}
+		assert.Equal(t, want, got, name)
+	}
+}

@@ -210,9 +210,12 @@ func (w *World) Ship(name string) operation.PlanDetail {
 	return deployer.Read(planned)
 }
 
-// LinkCommitter says that whoever commits to the tests' repositories is one of dev mode's identities.
+// Committer is the account that commits to the tests' repositories.
+const Committer = "git:email/test@example.test"
+
+// LinkCommitter says that [Committer] is one of dev mode's identities.
 func (w *World) LinkCommitter(identity string) {
 	w.T.Helper()
 	w.As(identity).Must("GET /me", nil)
-	w.As("admin").Must("POST /git-accounts", Object{"account": "git:email/test@example.test", "user": "user:" + identity})
+	w.As("admin").Must("POST /git-accounts", Object{"account": Committer, "user": "user:" + identity})
 }

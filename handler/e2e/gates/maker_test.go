@@ -1,0 +1,85 @@
+package gates
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/plangate/plangate/handler/internal/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/hostapi/hostapitest"
+	"github.com/plangate/plangate/handler/internal/operation"
+)
+
+// withoutWebhook leaves the host unable to say who pushes.
+func (s stage) withoutWebhook() { s.admin.Must("DELETE /webhooks/pushes", nil) }
+
+// linkAddress says whose the commits of [hostapitest.CommitAs] under a name are.
+func (s stage) linkAddress(name, user string) {
+	s.As(user).Must("GET /me", nil)
+	s.admin.Must("POST /git-accounts", object{"account": "git:email/" + name + "@example.test", "user": "user:" + user})
+}
+
+func TestWithoutAWebhookWhoeverTheHostSaysMadeACommitIsAnAuthor(t *testing.T) {
+	onBothHosts(t, object{"approvals": 1}, func(t *testing.T, s stage) {
+		s.withoutWebhook()
+		s.host.know("writer@example.test", pusher)
+		s.linkAddress("writer", "approver")
+		hostapitest.CommitAs(s.git, "writer", root("second"))
+		hostapitest.CommitAs(s.git, "neighbour", map[string]string{"README.md": "Words."})
+		planned := s.PlayPlan("app", creation)
+		assert.Contains(t, authors(planned), s.host.pusher)
+		assert.NotContains(t, strings.Join(authors(planned), " "), "neighbour", "that commit changed nothing here")
+
+		s.second.Approve(planned)
+		s.deployer.Refused("unlinked_pusher", operations, devtest.ApplyOf(planned))
+		s.link("approver")
+		s.approver.Refused("own_change", "POST "+votes(planned), nil)
+		assert.Equal(t, operation.Applied, s.PlayApply(planned, creation).Status)
+	})
+}
+
+func TestAMakerIsNotHiddenByALaterCommitOrByWhoeverMakesTheDeployment(t *testing.T) {
+	s := newStage(t, gitHub, object{"approvals": 1})
+	s.withoutWebhook()
+	s.linkAddress("writer", "approver")
+	s.linkAddress("tidier", "second-approver")
+	hostapitest.CommitAs(s.git, "writer", root("second"))
+	hostapitest.CommitAs(s.git, "tidier", root("third"))
+	planned := s.PlayPlan("app", creation)
+	s.approver.Refused("own_change", "POST "+votes(planned), nil)
+	s.second.Refused("own_change", "POST "+votes(planned), nil)
+
+	s.deployer.Deploy("new", s.definition("live", "apply"))
+	s.second.Refused("own_change", "POST "+votes(s.PlayPlan("new", creation)), nil)
+}
+
+func TestATeamOfTwoGetsPastACommitOfOneThatTheOtherPlanned(t *testing.T) {
+	s := newStage(t, gitHub, object{"approvals": 1})
+	s.withoutWebhook()
+	s.linkAddress("writer", "admin")
+	s.grant("deployer", "approver")
+	require.Equal(t, operation.Applied, s.PlayApply(s.admin.Approve(s.PlayPlan("app", creation)), creation).Status)
+
+	hostapitest.CommitAs(s.git, "writer", root("second"))
+	s.admin.Must("DELETE /git-accounts/"+s.accountOf(devtest.Committer), nil)
+	s.LinkCommitter("admin")
+	planned := s.PlayPlan("app", creation)
+	s.admin.Refused("own_change", "POST "+votes(planned), nil)
+	s.deployer.Refused("own_change", "POST "+votes(planned), nil)
+	s.admin.Must(lifts(planned), lifting("authorship", "deployer"))
+	assert.Equal(t, operation.Applied, s.PlayApply(s.deployer.Approve(planned), creation).Status)
+}
+
+// accountOf returns the name of an account's link.
+func (s stage) accountOf(account string) string {
+	for _, link := range devtest.Answer[struct {
+		Items []struct{ Name, Account string }
+	}](s.admin, "GET /git-accounts", nil).Items {
+		if link.Account == account {
+			return link.Name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,136 @@
+package limits
+
+import (
+	"bytes"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/plangate/plangate/handler/internal/auth/devauth"
+	"github.com/plangate/plangate/handler/internal/client"
+	"github.com/plangate/plangate/handler/internal/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/plan/plantest"
+	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/secret"
+	"github.com/plangate/plangate/handler/internal/testenv"
+)
+
+const (
+	verdict  = "verdict"
+	tooLarge = "plan_too_large"
+)
+
+// hungry is a guardrail that takes all the memory it can get.
+const hungry = `package main
+deny contains "never" if count([[i, j, sprintf("%d %d", [i, j])] | some i in n; some j in n]) < 0
+n := numbers.range(1, 20000)
+`
+
+// BenchmarkMemory posts plans to a process of the service, from two tenants at once, and reports its peak resident
+// memory. A plan may be told to come back later, but one of each kind must get the answer that it is due.
+func BenchmarkMemory(b *testing.B) {
+	for _, load := range []struct {
+		name, due string
+		copies    int
+		plan      func() []byte
+		guardrail string
+	}{
+		{"100MiB-of-creations", verdict, 1, func() []byte { return plantest.Generate(51_000) }, ""},
+		{"100MiB-of-existing", verdict, 1, func() []byte { return plantest.GenerateUpdate(23_000) }, ""},
+		{"100MiB-of-existing", verdict, 4, func() []byte { return plantest.GenerateUpdate(23_000) }, ""},
+		{"20MiB-of-creations", verdict, 20, func() []byte { return plantest.Generate(10_000) }, ""},
+		{"2MiB-of-creations", verdict, 200, func() []byte { return plantest.Generate(1000) }, ""},
+		{"241MiB", tooLarge, 3, func() []byte { return creating(`"` + strings.Repeat("x", 241<<20) + `"`) }, ""},
+		{"inflating-to-4GiB", tooLarge, 8, func() []byte { return inflatingTo(4 << 10) }, ""},
+		{"5M-small-objects", tooLarge, 3, func() []byte { return smallObjects(5_000_000) }, ""},
+		{"900k-small-objects", verdict, 3, func() []byte { return smallObjects(900_000) }, ""},
+		{"200k-deletions", verdict, 3, func() []byte { return deletions(200_000) }, ""},
+		{"400k-secrets", verdict, 3, func() []byte { return secrets(400_000) }, ""},
+		{"3M-copies-of-a-secret", verdict, 3, func() []byte { return copiesOfASecret(3_000_000) }, ""},
+		{"1M-differences", verdict, 3, func() []byte { return differences(1_000_000) }, ""},
+		{"a-hungry-guardrail", verdict, 3, func() []byte { return plantest.Generate(10_000) }, hungry},
+	} {
+		b.Run(fmt.Sprint(load.name, "-x", load.copies), func(b *testing.B) {
+			plan := load.plan()
+			for b.Loop() {
+				service, tenants := start(b)
+				if load.guardrail != "" {
+					tenants[0].Must("POST /guardrails",
+						devtest.Object{"name": "hungry", "files": devtest.Object{"main.rego": load.guardrail}})
+				}
+				started := time.Now()
+				answers := post(tenants, plan, load.copies)
+				b.ReportMetric(time.Since(started).Seconds(), "s")
+				b.ReportMetric(float64(len(plan))/(1<<20), "plan-MiB")
+				b.ReportMetric(float64(answers["busy"]), "told-to-come-back")
+				assert.Positive(b, answers[load.due], answers)
+				assert.Equal(b, load.copies, answers[load.due]+answers["busy"], answers)
+				peak := peakMiB(b, service)
+				b.ReportMetric(peak, "peak-MiB")
+				assert.Less(b, peak, 1536.0)
+				require.NoError(b, service.Process.Signal(os.Interrupt))
+				require.NoError(b, service.Wait())
+			}
+		})
+	}
+}
+
+// start runs dev mode, which limits its memory as serve does, and returns the admins of both its tenants.
+func start(b *testing.B) (*exec.Cmd, []devtest.Person) {
+	listener, err := new(net.ListenConfig).Listen(b.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(b, err)
+	address := listener.Addr().String()
+	require.NoError(b, listener.Close())
+	service := exec.CommandContext(b.Context(), testenv.Binary(b), "dev", "--listen", address, "--data", b.TempDir())
+	service.Env = []string{"PLANGATE_DEV_TOKEN=bench"}
+	require.NoError(b, service.Start())
+	var admins []devtest.Person
+	for _, login := range devauth.NewIdentities(secret.New("bench")).List() {
+		if slices.Contains([]string{"admin", "other-admin"}, login.Identity.Subject) {
+			admins = append(admins, devtest.Person{T: b, Client: client.Client{URL: "http://" + address, Token: login.Token}})
+		}
+	}
+	require.Eventually(b, func() bool { return admins[0].Try("GET /me", nil, nil) == nil }, time.Minute, time.Second/50)
+	return service, admins
+}
+
+// post counts the answers by their code.
+func post(tenants []devtest.Person, plan []byte, copies int) map[string]int {
+	answers := map[string]int{}
+	var mu sync.Mutex
+	var posting sync.WaitGroup
+	for i := range copies {
+		posting.Go(func() {
+			answer := verdict
+			if err := tenants[i%len(tenants)].Try("POST /plans", bytes.NewReader(plan), nil); problem.Code(err) != "" {
+				answer = problem.Code(err)
+			} else if err != nil {
+				answer = err.Error()
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			answers[answer]++
+		})
+	}
+	posting.Wait()
+	return answers
+}
+
+func peakMiB(b *testing.B, process *exec.Cmd) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Process.Pid))
+	require.NoError(b, err)
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var kib float64
+	_, err = fmt.Sscan(line, &kib)
+	require.NoError(b, err)
+	return kib / 1024
+}

@@ -1,0 +1,83 @@
+// Package limits tests that no caller, however slow or large their requests, keeps the service from the others.
+package limits
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/plangate/plangate/handler/internal/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/operation"
+	"github.com/plangate/plangate/handler/internal/plan/plantest"
+	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/report"
+)
+
+func newWorld(t *testing.T) *devtest.World {
+	t.Parallel()
+	return devtest.New(t, devtest.Options{})
+}
+
+// stall announces a body to a route, and sends only its start.
+func stall(w *devtest.World, route string, announced, sent int) net.Conn {
+	connection, err := new(net.Dialer).DialContext(w.T.Context(), "tcp", strings.TrimPrefix(w.URL, "http://"))
+	require.NoError(w.T, err)
+	w.T.Cleanup(func() { _ = connection.Close() })
+	_, err = fmt.Fprintf(connection, "%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n"+
+		"Content-Length: %d\r\n\r\n%s", route, w.Client("admin").Token.Reveal(), announced, strings.Repeat(" ", sent))
+	require.NoError(w.T, err)
+	return connection
+}
+
+func answerOn(t *testing.T, connection net.Conn) (int, string) {
+	response, err := http.ReadResponse(bufio.NewReader(connection), nil)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	return response.StatusCode, string(body)
+}
+
+func TestStalledUploadsHoldNobodyUpAndAreCutOff(t *testing.T) {
+	w := newWorld(t)
+	stalled := []net.Conn{stall(w, "POST /api/deployments", 1000, 10)}
+	for range 8 {
+		stalled = append(stalled, stall(w, "POST /api/plans", 100<<20, 1<<20))
+	}
+	for _, identity := range []string{"admin", "other-admin"} {
+		judged := devtest.Answer[report.Report](w.As(identity), "POST /plans", bytes.NewReader(plantest.Generate(100)))
+		assert.Equal(t, 100, judged.Summary.Create, identity)
+	}
+	for _, connection := range stalled {
+		status, body := answerOn(t, connection)
+		assert.Equal(t, http.StatusRequestTimeout, status)
+		assert.Contains(t, body, "came too slowly")
+	}
+}
+
+func TestAPlanPastTheLimitOnBytesIsRefusedBeforeItIsRead(t *testing.T) {
+	w := newWorld(t)
+	status, body := answerOn(t, stall(w, "POST /api/plans", 241<<20, 10))
+	assert.Equal(t, http.StatusRequestEntityTooLarge, status)
+	assert.Contains(t, body, "limit of 128 MiB")
+	w.As("admin").Refused("plan_too_large", "POST /plans", bytes.NewReader(inflatingTo(200)))
+}
+
+func TestAPlanThatNeedsTooMuchMemoryIsRefusedHoweverItComes(t *testing.T) {
+	w := newWorld(t)
+	admin, costly := w.As("admin"), smallObjects(1_500_000)
+	assert.Contains(t, admin.Refused("plan_too_large", "POST /plans", bytes.NewReader(costly)).Detail, "MiB of memory")
+
+	admin.Deploy("app", devtest.Definition("dev"))
+	op := admin.Start("app", operation.Request{Kind: protocol.Plan})
+	assert.False(t, w.NextRunner().Claimed().Submit(costly))
+	assert.Contains(t, admin.Reread(op).Message, "MiB of memory")
+}
