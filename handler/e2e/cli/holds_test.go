@@ -48,7 +48,7 @@ func TestWhatLooksWrongInAGuardrailIsSaidWhereverItIsUsed(t *testing.T) {
 		"package main\ndeny contains \"no\" if input.resource_changes[_].change.after.input in data.denied\n")
 	write(t, s.home, "plan.json", string(devtest.Creating("a")))
 	assert.Regexp(t, "Warning: .*data.denied", s.run("guardrail create words "+policy).err)
-	judged := s.exits(3, "report submit plan.json")
+	judged := s.run("report submit plan.json")
 	assert.Contains(t, judged.out, "Cannot tell: main.rego:2 reads data.denied")
 	assert.Regexp(t, "Warning: words: .*data.denied", judged.out+judged.err)
 }

@@ -52,11 +52,11 @@ func BenchmarkMemory(b *testing.B) {
 		{"241MiB", tooLarge, 3, func() []byte { return creating(`"` + strings.Repeat("x", 241<<20) + `"`) }, ""},
 		{"inflating-to-4GiB", tooLarge, 8, func() []byte { return inflatingTo(4 << 10) }, ""},
 		{"5M-small-objects", tooLarge, 3, func() []byte { return smallObjects(5_000_000) }, ""},
-		{"900k-small-objects", verdict, 3, func() []byte { return smallObjects(900_000) }, ""},
-		{"200k-deletions", verdict, 3, func() []byte { return deletions(200_000) }, ""},
+		{"1.1M-small-objects", verdict, 3, func() []byte { return smallObjects(1_100_000) }, ""},
+		{"250k-deletions", verdict, 3, func() []byte { return deletions(250_000) }, ""},
 		{"400k-secrets", verdict, 3, func() []byte { return secrets(400_000) }, ""},
 		{"3M-copies-of-a-secret", verdict, 3, func() []byte { return copiesOfASecret(3_000_000) }, ""},
-		{"1M-differences", verdict, 3, func() []byte { return differences(1_000_000) }, ""},
+		{"2M-differences", verdict, 3, func() []byte { return differences(2_000_000) }, ""},
 		{"a-hungry-guardrail", verdict, 3, func() []byte { return plantest.Generate(10_000) }, hungry},
 	} {
 		b.Run(fmt.Sprint(load.name, "-x", load.copies), func(b *testing.B) {

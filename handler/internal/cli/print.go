@@ -71,7 +71,7 @@ func (s *session) styled(look style, format string, args ...any) {
 func (s *session) print(answer json.RawMessage) error {
 	if s.warns {
 		for _, warning := range elements(lookup(answer, "warnings")) {
-			s.note("warning: %s", decode(warning))
+			s.note("Warning: %s", decode(warning))
 		}
 	}
 	switch items := lookup(answer, "items"); {

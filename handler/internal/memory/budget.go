@@ -13,7 +13,7 @@ import (
 
 const (
 	// MaxLease is the most that one request or task holds. What needs more gets this much, and so runs nearly alone.
-	MaxLease = 832 << 20
+	MaxLease = 960 << 20
 	// MaxUpload is the largest body of any request, after inflating.
 	MaxUpload = 128 << 20
 	// Capacity is what all work holds together. Whatever one tenant's unfinished uploads hold, the largest lease fits.

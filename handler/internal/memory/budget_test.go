@@ -93,7 +93,7 @@ func TestARunnerGoesFirst(t *testing.T) {
 func TestOfTwoThatMeetHalfwayTheYoungerGivesUpAtOnce(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *Budget) {
 		older, younger := begin(t, b, Owner{Tenant: "a"}), begin(t, b, Owner{Tenant: "b"})
-		require.True(t, older.gets(500*mib) && younger.gets(500*mib))
+		require.True(t, older.gets(550*mib) && younger.gets(550*mib))
 		more, refused := older.ask(300*mib), younger.ask(300*mib)
 		require.Len(t, refused, 1)
 		assert.True(t, problem.Is(<-refused, problem.Busy))
@@ -105,7 +105,7 @@ func TestOfTwoThatMeetHalfwayTheYoungerGivesUpAtOnce(t *testing.T) {
 func TestACacheGivesWayToWork(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *Budget) {
 		w, dropped := begin(t, b, Owner{}), false
-		Cache(w.ctx, 400*mib, func() { dropped = true })
+		Cache(w.ctx, 500*mib, func() { dropped = true })
 		require.True(t, w.gets(400*mib))
 		assert.False(t, dropped)
 		require.True(t, w.gets(400*mib))

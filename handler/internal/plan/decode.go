@@ -128,6 +128,7 @@ func (d *decoder) buildString() string {
 	}
 	_ = d.string()
 	d.longest = max(d.longest, d.at-start)
+	d.meter.spend(d.at - start)
 	// Go reads the escapes that it shares with JSON as JSON does, and refuses the others: \/ and surrogates.
 	if unescaped, err := strconv.Unquote(d.text[start:d.at]); err == nil {
 		return unescaped

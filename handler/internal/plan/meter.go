@@ -51,10 +51,13 @@ func (how Reading) ParseWithin(ctx context.Context, data []byte) (_ *Plan, err e
 	defer catch(&err)
 	// Two large plans that both started to decode could meet halfway, where one would have to give up.
 	m.reserveUpTo(usualNeed * int64(len(data)))
-	m.spend(perByte * len(data))
+	m.spend(len(data))
 	text, err := decodeText(data)
 	if err != nil {
 		return nil, err
+	}
+	if len(text) != len(data) {
+		m.spend(len(text))
 	}
 	m.spend(perBracket * (strings.Count(text, "{") + strings.Count(text, "[")))
 	p, err := how.parse(text, m)

@@ -5,9 +5,8 @@ import "strings"
 // What judging a plan keeps in memory at most, in bytes: the document, its copy for Rego, and the report. They were
 // measured on the plans of BenchmarkMemory.
 const (
-	perByte = 2
 	// usualNeed is what all of this comes to for each byte of a plan of real resources.
-	usualNeed = 7
+	usualNeed = 9
 	// perBracket and perValue are for every occurrence, even of what is shared.
 	perBracket = 16
 	perValue   = 8
@@ -18,7 +17,7 @@ const (
 	perElement = 130
 	// perChange is for the description of a change, and a finding or two.
 	perChange     = 1500
-	perDifference = 250
+	perDifference = 130
 	// perStringByte is for the places of the secrets in the one string that is being scrubbed.
 	perStringByte = 20
 	// perPatternByte and perSecret are for the search for a secret, in one of its forms, and for its digests.
