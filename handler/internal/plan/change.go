@@ -140,14 +140,14 @@ func (r resource) describe(changedSecrets object) Change {
 	}
 	slices.Sort(c.ReplacePaths)
 	if r.action != Forget {
-		c.Attributes = forPeople(r.diff(changedSecrets))
+		c.Attributes = forPeople(r.diff(differ{changedSecrets: changedSecrets}))
 	}
 	markForcing(c.Attributes, c.ReplacePaths)
 	return c
 }
 
-func (r resource) diff(changedSecrets object) []Attribute {
-	return diffObjects(r.change["before"], r.change["after"], r.change["after_unknown"], changedSecrets)
+func (r resource) diff(d differ) []Attribute {
+	return d.objects(r.change["before"], r.change["after"], r.change["after_unknown"])
 }
 
 func importID(importing any) string {

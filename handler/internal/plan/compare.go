@@ -50,7 +50,10 @@ func Compare(before *Plan, beforeCtx Context, after *Plan, afterCtx Context) []D
 // clausesByTopic has several clauses for one topic if an action runs twice, or if redaction made addresses equal.
 func (p *Plan) clausesByTopic(c Context) map[topic][]clause {
 	clauses := map[topic][]clause{}
-	p.eachClause(c, func(cl clause) { clauses[cl.topic] = append(clauses[cl.topic], cl) })
+	p.eachClause(c, func(cl clause) {
+		cl.attributes = slices.Clone(cl.attributes)
+		clauses[cl.topic] = append(clauses[cl.topic], cl)
+	})
 	return clauses
 }
 

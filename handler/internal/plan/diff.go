@@ -23,10 +23,13 @@ type differ struct {
 
 // diffObjects compares two sets of attributes, where one that is null is as good as absent.
 func diffObjects(before, after, unknown any, changedSecrets object) []Attribute {
+	return (&differ{changedSecrets: changedSecrets}).objects(before, after, unknown)
+}
+
+func (d *differ) objects(before, after, unknown any) []Attribute {
 	keys := keysOf(before, after, unknown)
-	d := differ{changedSecrets: changedSecrets}
 	if before == nil {
-		d.found = make([]Attribute, 0, len(keys))
+		d.found = slices.Grow(d.found, len(keys))
 	}
 	for _, key := range keys {
 		old, value := member(before, key), member(after, key)

@@ -98,6 +98,7 @@ func appendAttribute(out []byte, a Attribute) []byte {
 	return append(out, '\n')
 }
 
+// eachClause uses the memory of one clause's attributes again for the next.
 func (p *Plan) eachClause(c Context, visit func(clause)) {
 	if !p.redacted() {
 		p = &Plan{doc: p.doc}
@@ -114,17 +115,26 @@ func (p *Plan) eachClause(c Context, visit func(clause)) {
 			visit(clause{topic: topic{dataClause, address}, address: address, terms: terms})
 		}
 	}
+	var attributes []Attribute
+	visitResource := func(r resource, kind clauseKind) {
+		cl := r.clause(kind)
+		if r.action != Delete && r.action != Forget {
+			attributes = r.diff(differ{found: attributes[:0]})
+			cl.attributes = attributes
+		}
+		visit(cl)
+	}
 	for r := range p.resources("resource_changes") {
 		switch {
 		case r.isChange():
-			visit(r.clause(changeClause))
+			visitResource(r, changeClause)
 		case r.action == read && covers(r.address()):
 			// A read at apply is no change, but what it will ask for decides values that are unknown now.
-			visit(r.clause(readClause))
+			visitResource(r, readClause)
 		}
 	}
 	for _, deferred := range asList(p.doc["deferred_changes"]) {
-		visit(newResource(member(deferred, "resource_change")).clause(deferredClause))
+		visitResource(newResource(member(deferred, "resource_change")), deferredClause)
 	}
 	for _, invocation := range asList(p.doc["action_invocations"]) {
 		visit(clauseOfInvocation(asObject(invocation)))
@@ -139,7 +149,7 @@ func (c Context) exempts(address string) bool {
 }
 
 func (r resource) clause(kind clauseKind) clause {
-	c := clause{topic: topic{kind, r.name()}, address: r.address(), terms: []term{
+	return clause{topic: topic{kind, r.name()}, address: r.address(), terms: []term{
 		{"action", r.verb()},
 		{"type", r.entry["type"]},
 		{"provider", r.entry["provider_name"]},
@@ -147,10 +157,6 @@ func (r resource) clause(kind clauseKind) clause {
 		{"previous address", r.entry["previous_address"]},
 		{"old object", r.oldObject()},
 	}}
-	if r.action != Delete && r.action != Forget {
-		c.attributes = r.diff(nil)
-	}
-	return c
 }
 
 func (e effect) verb() string {

@@ -84,9 +84,7 @@ func (r *redactor) hide(v, marks, unknown any) any {
 	case v == nil || marks == nil:
 		return v
 	case asObject(v) != nil && asObject(marks) != nil:
-		return r.meter.spendOnDraft(v, editMarked(v, marks, func(key string, child any) any {
-			return r.hide(child, member(marks, key), member(unknown, key))
-		}))
+		return r.hideMembers(asObject(v), asObject(marks), unknown)
 	case asList(v) != nil && asList(marks) != nil:
 		return r.meter.spendOnDraft(v, editElements(v, func(i int, child any) any {
 			return r.hide(child, element(marks, i), element(unknown, i))
@@ -100,6 +98,25 @@ func (r *redactor) hide(v, marks, unknown any) any {
 		return hidden(r.marker("partly unknown", []any{v, unknown}))
 	}
 	return hidden(r.marker("secret", v))
+}
+
+// hideMembers remembers its results, since a resource's values stand in the plan up to four times.
+func (r *redactor) hideMembers(v, marks object, unknown any) any {
+	repeats := true
+	for key := range marks {
+		repeats = repeats && !anyLeaf(member(unknown, key), isTrue)
+	}
+	at := [2]identity{identify(v), identify(marks)}
+	if done, found := r.hiddenMembers[at]; found && repeats {
+		return done
+	}
+	done := r.meter.spendOnDraft(v, editMarked(v, marks, func(key string, child any) any {
+		return r.hide(child, marks[key], member(unknown, key))
+	}))
+	if repeats && r.hiddenMembers != nil {
+		r.hiddenMembers[at] = done
+	}
+	return done
 }
 
 func (r *redactor) hideWhole(v any) any { return r.hide(v, true, nil) }

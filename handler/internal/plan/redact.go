@@ -47,6 +47,8 @@ type redactor struct {
 	// seeds are the marked values that must also go wherever else they stand, or whose digests must if they are short.
 	seeds    map[string]struct{}
 	scrubber *Scrubber
+	// hiddenMembers holds what has become of each object, by it and its marks.
+	hiddenMembers map[[2]identity]any
 	// scrubAttributes remembers its results, since most sets of attributes stand in the plan more than once.
 	scrubAttributes func(any) any
 }
@@ -57,6 +59,7 @@ type redactor struct {
 // It returns a scrubber of every secret that it met, for the logs of the same run.
 func (p *Plan) Redact(how Redaction) *Scrubber {
 	r := &redactor{digester: newDigester(how.Key), meter: how.meter, again: p.redacted(), seeds: map[string]struct{}{}}
+	r.hiddenMembers = map[[2]identity]any{}
 	r.markedSomewhere = func(output string) bool {
 		return member(p.doc, outputsMember, output) == markedOutput && how.Unseeded != nil && how.Unseeded(output)
 	}

@@ -9,15 +9,17 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// The alphabet is tiny, so that most values have an equal or a near miss among the earlier ones.
-func TestSharingEqualValuesNeverChangesOne(t *testing.T) {
+func TestAValueIsConvertedAsByOPAAndOnlyOnce(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	c := newConverter()
 	for range 3000 {
-		value := randomJSON(random, 3)
-		first := c.convert(value).term
-		require.Equal(t, ast.MustInterfaceToValue(value).String(), first.String())
-		require.Same(t, first, c.convert(value).term)
+		list := []any{randomJSON(random, 3), randomJSON(random, 3)}
+		// A part of a list starts where the whole does.
+		for _, value := range []any{list, list[:1], map[string]any{"a": list}} {
+			first := c.convert(value)
+			require.Equal(t, ast.MustInterfaceToValue(value).String(), first.String())
+			require.Same(t, first, c.convert(value))
+		}
 	}
 }
 

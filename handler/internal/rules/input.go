@@ -42,7 +42,7 @@ func newInputs(document map[string]any, subject Subject) *inputs {
 	return (&inputs{subject: subject, mu: new(sync.Mutex), converter: newConverter()}).of(document)
 }
 
-// of returns the inputs of another form of the same plan. They share whatever values are equal.
+// of returns the inputs of another form of the same plan. They share whatever the two forms do.
 func (in *inputs) of(document map[string]any) *inputs {
 	return &inputs{
 		document: document, subject: in.subject, mu: in.mu, converter: in.converter, roots: map[string]*ast.Term{},
@@ -98,7 +98,7 @@ func (in *inputs) convert(u *usage) ([][2]*ast.Term, error) {
 			if err := in.converter.err; err != nil {
 				return nil, err
 			}
-			in.roots[root] = converted.term
+			in.roots[root] = converted
 		}
 		items = append(items, ast.Item(ast.StringTerm(root), in.roots[root]))
 	}
