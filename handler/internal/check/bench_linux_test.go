@@ -36,8 +36,8 @@ func BenchmarkLargePlanBesideConftest(b *testing.B) {
 	for name, generate := range plans {
 		b.Run(name, func(b *testing.B) {
 			ours, theirs := besideConftest(b, "testdata/three", generate(10_000))
-			assert.Less(b, ours.wall, theirs.wall, "time")
-			assert.Less(b, ours.mebibytes, theirs.mebibytes, "peak memory")
+			assert.GreaterOrEqual(b, ratio(theirs.wall, ours.wall), 1.8, "times faster than conftest")
+			assert.LessOrEqual(b, ours.mebibytes/theirs.mebibytes, 0.6, "of conftest's peak memory")
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/operation"
+	"github.com/plangate/plangate/handler/internal/plan"
 	"github.com/plangate/plangate/handler/internal/report"
 	"github.com/plangate/plangate/handler/internal/rules"
 )
@@ -169,13 +171,13 @@ func submitPlan(s *session) error {
 	if err != nil {
 		return err
 	}
-	file, err := s.open(s.args["FILE"])
+	data, err := s.read(s.args["FILE"], plan.MaxSentSize)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
 	var answer json.RawMessage
-	if err := s.api.Do(s.ctx, http.MethodPost, withQuery(s.path(), query), file, &answer); err != nil {
+	err = s.api.Persist(s.ctx, http.MethodPost, withQuery(s.path(), query), bytes.NewReader(data), &answer, s.troubled)
+	if err != nil {
 		return err
 	}
 	return cmp.Or(s.print(answer), s.judge(answer))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
@@ -34,6 +35,11 @@ func Passing(err error) bool {
 func (c Client) Persist(ctx context.Context, method, path string, body, out any, troubled func(error)) error {
 	waited := time.Duration(0)
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+		if stream, isStream := body.(io.Seeker); isStream {
+			if _, err := stream.Seek(0, io.SeekStart); err != nil {
+				return err
+			}
+		}
 		started := time.Now()
 		attempt, cancel := context.WithTimeout(ctx, attemptLimit)
 		err := c.Do(attempt, method, path, body, out)

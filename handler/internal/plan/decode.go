@@ -13,9 +13,6 @@ const maxShared = 8 << 10
 // maxReserved bounds the extents that are allocated before the text is known to be JSON.
 const maxReserved = 1 << 20
 
-// maxKeys is more than the names of attributes in any plan.
-const maxKeys = 10_000
-
 // decoder turns JSON into the values that encoding/json would give, at a fraction of the cost. A plan says most
 // things several times: a resource's values stand in up to four places, and masks and tags repeat from one resource
 // to the next. So objects and lists with the same text are decoded once and shared, and strings point into the text.
@@ -24,7 +21,6 @@ type decoder struct {
 	// opened is the index of the next extent.
 	opened int32
 	shared map[string]any
-	keys   map[string]string
 	meter  *meter
 	// longest is the length of the longest string.
 	longest int
@@ -32,10 +28,7 @@ type decoder struct {
 
 func newDecoder(text string) *decoder {
 	containers := min(strings.Count(text, "{")+strings.Count(text, "["), maxReserved)
-	return &decoder{
-		scanner: scanner{text: text, extents: make([]extent, 0, containers)},
-		shared:  map[string]any{}, keys: map[string]string{},
-	}
+	return &decoder{scanner: scanner{text: text, extents: make([]extent, 0, containers)}, shared: map[string]any{}}
 }
 
 // decode returns the value that starts at an offset. It leaves d.at after the value, or at the fault.
@@ -102,24 +95,11 @@ func (d *decoder) buildObject(size int) object {
 	for range size {
 		d.skipPunctuation()
 		d.token()
-		key := d.buildKey()
+		key := d.buildString()
 		d.skipPunctuation()
 		o[key] = d.build()
 	}
 	return o
-}
-
-// buildKey gives equal keys one place in memory. Every lookup reads a key, and one that points into a large text is
-// seldom in the processor's cache.
-func (d *decoder) buildKey() string {
-	key := d.buildString()
-	if known, found := d.keys[key]; found {
-		return known
-	}
-	if len(d.keys) < maxKeys {
-		d.keys[key] = key
-	}
-	return key
 }
 
 func (d *decoder) buildList(size int) []any {

@@ -3,6 +3,7 @@ package rules
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,12 +23,15 @@ func (j *judging) word(ctx context.Context, g Guardrail, findings []Finding) ([]
 	worded, rest := j.reword(findings, func(f Finding) (Finding, bool) {
 		return f, !namesSecret && j.shownAddresses()[f.Address] == f.Address && g.Program.check(f.Rule).isFixed(f)
 	})
-	if len(rest) > 0 {
-		// A rule may well fail on a marker, where it expects a list or a number. It then has no message to offer.
-		again, _ := g.run(ctx, j.wording(), g.Program.checksOf(rest))
-		var echoed []Finding
-		echoed, rest = j.reword(rest, j.echoes(again.Findings))
-		worded = append(worded, echoed...)
+	// A message seldom depends on other resources than its own, so those are tried first.
+	for _, input := range []func([]Finding) *inputs{j.wordingOf, func([]Finding) *inputs { return j.wording() }} {
+		if len(rest) > 0 {
+			// A rule may well fail on a marker, where it expects a list or a number. It then has no message to offer.
+			again, _ := g.run(ctx, input(rest), g.Program.checksOf(rest))
+			var echoed []Finding
+			echoed, rest = j.reword(rest, j.echoes(again.Findings))
+			worded = append(worded, echoed...)
+		}
 	}
 	if len(rest) > 0 {
 		definition, err := j.definitions(ctx, g, g.Program.checksOf(rest))
@@ -47,6 +51,24 @@ func (j *judging) word(ctx context.Context, g Guardrail, findings []Finding) ([]
 	}
 	slices.SortFunc(worded, CompareFindings)
 	return slices.CompactFunc(worded, func(a, b Finding) bool { return a == b && !unaltered[a.ID] }), nil
+}
+
+// wordingOf is the input for wording, with only the changes that some findings are about. Which those are is no secret.
+func (j *judging) wordingOf(findings []Finding) *inputs {
+	wanted := map[string]bool{}
+	for _, f := range findings {
+		wanted[j.shownAddresses()[f.Address]] = true
+	}
+	document := maps.Clone(j.wording().document)
+	var changes []any
+	all, _ := document["resource_changes"].([]any)
+	for entry, change := range all {
+		if wanted[j.redacted().Address(entry)] {
+			changes = append(changes, change)
+		}
+	}
+	document["resource_changes"] = changes
+	return j.in.of(document)
 }
 
 // namesSecret reports whether a bundle is likely to come upon a redacted value.
