@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"net/http"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/plangate/plangate/handler/internal/api"
 	"github.com/plangate/plangate/handler/internal/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/operation"
+	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/protocol"
 )
 
@@ -66,4 +70,20 @@ func TestAViolationIsShownUntilAnApproverHasReviewedIt(t *testing.T) {
 	s.run(`operation review-violation shop 2 --comment "It is closed again"`)
 	reviewed := devtest.Answer[operation.Detail](w.As("viewer"), "GET /deployments/shop/operations/2", nil)
 	assert.Equal(t, "It is closed again", reviewed.Violation.Comment)
+}
+
+func TestAPlanIsSubmittedAgainWhileTheServiceIsBusy(t *testing.T) {
+	t.Parallel()
+	var posts atomic.Int32
+	w := devtest.New(t, devtest.Options{Front: func(service http.Handler) http.Handler {
+		return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost && posts.Add(1) <= 2 {
+				api.WriteError(rw, r, problem.New(problem.Busy, "busy", "Later."))
+				return
+			}
+			service.ServeHTTP(rw, r)
+		})
+	}})
+	submitted := shellOf(t, w, "viewer").piping(string(devtest.Creating("a"))).run("report submit -")
+	assert.Contains(t, submitted.out, "1 to create")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/plan"
+	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/report"
 	"github.com/plangate/plangate/handler/internal/rules"
 )
@@ -171,12 +172,15 @@ func submitPlan(s *session) error {
 	if err != nil {
 		return err
 	}
-	data, err := s.read(s.args["FILE"], plan.MaxSentSize)
+	data, err := s.read(s.args["FILE"], plan.MaxSize)
 	if err != nil {
 		return err
 	}
 	var answer json.RawMessage
-	err = s.api.Persist(s.ctx, http.MethodPost, withQuery(s.path(), query), bytes.NewReader(data), &answer, s.troubled)
+	path, body := withQuery(s.path(), query), bytes.NewReader(data)
+	if err = s.api.Do(s.ctx, http.MethodPost, path, body, &answer); problem.Is(err, problem.Busy) {
+		err = s.api.Persist(s.ctx, http.MethodPost, path, body, &answer, s.troubled)
+	}
 	if err != nil {
 		return err
 	}

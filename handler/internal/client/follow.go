@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ const (
 	// patience outlasts a restart of the service, or a change of network.
 	patience     = 3 * time.Minute
 	attemptLimit = time.Minute
+	uploadLimit  = 5 * time.Minute
 )
 
 // Passing reports whether an error may go away by itself.
@@ -35,13 +37,12 @@ func Passing(err error) bool {
 func (c Client) Persist(ctx context.Context, method, path string, body, out any, troubled func(error)) error {
 	waited := time.Duration(0)
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
-		if stream, isStream := body.(io.Seeker); isStream {
-			if _, err := stream.Seek(0, io.SeekStart); err != nil {
-				return err
-			}
+		started, limit := time.Now(), attemptLimit
+		if upload, isUpload := body.(*bytes.Reader); isUpload {
+			_, _ = upload.Seek(0, io.SeekStart) // That cannot fail in memory.
+			limit = uploadLimit
 		}
-		started := time.Now()
-		attempt, cancel := context.WithTimeout(ctx, attemptLimit)
+		attempt, cancel := context.WithTimeout(ctx, limit)
 		err := c.Do(attempt, method, path, body, out)
 		cancel()
 		if !Passing(err) || ctx.Err() != nil || waited > patience {
