@@ -106,7 +106,7 @@ enforced(r) if changed(r)
 
 enforced(_) if parameters.unchanged_resources == "enforce"
 
-undecided(what) := sprintf("Cannot tell %s: the deciding value is sensitive or known only after apply.", [what])
+undecided(what) := sprintf("Cannot tell %s: the deciding value is known only after apply, or redacted.", [what])
 
 quoted(names) := concat(", ", [json.marshal(name) | some name in names])
 

@@ -113,13 +113,13 @@ func (x tenant) addLibrary() {
 	x.remember("$REPORT", "id", "POST /plans", x.values["$PLAN"])
 }
 
-func (x tenant) deploy(name, environment string) string {
-	return x.admin.Deploy(name, devtest.Definition(environment), devtest.Resource("note", "ours", nil)).ID
+func (x tenant) deploy(name string) string {
+	return x.admin.Deploy(name, devtest.Definition("ours"), devtest.Resource("note", "ours", nil)).ID
 }
 
 func (x tenant) addDeployments() {
 	plan := devtest.Creating("one")
-	x.values["$DEPLOYMENT_ID"] = x.deploy("ours", "ours")
+	x.values["$DEPLOYMENT_ID"] = x.deploy("ours")
 	planned := x.PlayPlan("ours", plan)
 	x.As("approver").Approve(planned)
 	require.Equal(x.T, operation.Applied, x.PlayApply(planned, plan).Status)
@@ -129,7 +129,7 @@ func (x tenant) addDeployments() {
 	x.As("newcomer").Approve(x.PlayPlan("ours", devtest.Creating("two")))
 	x.admin.Must("DELETE /grants/"+grant, nil)
 
-	x.deploy("ours-glass", "ours")
+	x.deploy("ours-glass")
 	x.grant("deployer", "break-glass", "ours")
 	emergency := devtest.ApplyOf(x.PlayPlan("ours-glass", plan))
 	emergency.BreakGlass = "An outage."
@@ -142,7 +142,7 @@ func (x tenant) addDeployments() {
 
 	x.As("deployer").Deploy("ours-gated", devtest.Definition("ours-gated"), devtest.Resource("note", "ours", nil))
 	x.As("deployer").Start("ours-gated", operation.Request{Kind: protocol.Plan})
-	x.deploy("ours-spare", "ours")
+	x.deploy("ours-spare")
 	x.remember("$WAIVER", "name", "POST /waivers", object{
 		"guardrail": "ours", "deployment": "ours", "address": "*", "reason": "ours", "expires_at": x.values["$EXPIRY"],
 	})
@@ -159,7 +159,7 @@ func (x tenant) addUpgrades() {
 		Replace(string(devtest.Creating("new"))))
 	planned := func(name string, members ...string) upgrade.Group {
 		for _, member := range members {
-			x.deploy(member, "ours")
+			x.deploy(member)
 		}
 		x.admin.Must("POST /upgrades",
 			object{"name": name, "modules": object{"ours": "1.1.0"}, "deployments": members, "at_once": 1})

@@ -58,7 +58,8 @@ func newScene(t *testing.T, engine string) scene {
 		Engine: engine, Transport: box, Settings: map[string]string{"PLANGATE_NOTIFY_HOSTS": "hooks.example"},
 	})
 	s := scene{World: w, engine: engine, admin: w.As("admin"), approver: w.As("approver"), inbox: box}
-	s.admin.Must("POST /guardrails", object{"name": "copies", "level": "block", "files": files{"main.rego": noLocalCopies}})
+	s.admin.Must("POST /guardrails",
+		object{"name": "copies", "level": "block", "files": files{"main.rego": noLocalCopies}})
 	s.admin.Must("POST /channels", object{
 		"name": "ops", "kind": "webhook", "url": "https://hooks.example/in", "events": []string{"blocked"},
 		"signing_secret": "whsec_" + strings.Repeat("c2VjcmV0", 5),

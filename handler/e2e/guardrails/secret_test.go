@@ -43,7 +43,9 @@ func TestAPolicyCannotPrintASecretInAnyForm(t *testing.T) {
 	s := newScene(t, protocol.OpenTofu)
 	s.admin.Must("POST /guardrails", object{"name": "tattle", "level": "advise", "files": files{"main.rego": `package main
 warn contains upper(substring(c.change.after.input.replication, 2, 9)) if some c in input.resource_changes
-warn contains {"msg": "somewhere", "address": upper(c.change.after.input.replication)} if some c in input.resource_changes
+warn contains {"msg": "somewhere", "address": upper(c.change.after.input.replication)} if {
+	some c in input.resource_changes
+}
 `}})
 	s.deployCode(storage(`sensitive("a-quiet-horse")`))
 	planned := s.admin.Plan("app")

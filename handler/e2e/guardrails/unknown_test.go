@@ -19,6 +19,8 @@ func late(replication string) string {
 	return `resource "terraform_data" "choice" { input = ` + replication + " }\n" + storage("terraform_data.choice.output")
 }
 
+var aDestroy = operation.Request{Kind: protocol.Plan, Destroy: true}
+
 const undecided = "review terraform_data.storage: " +
 	"Cannot tell: main.rego:5 reads input.replication, which is known only after apply."
 
@@ -128,7 +130,7 @@ resource "terraform_data" "last" {
 	failed := s.admin.Apply(planned, operation.Failed)
 	assert.Len(t, s.violations(failed), 1)
 
-	s.ship(s.admin.Await(s.admin.Start("app", operation.Request{Kind: protocol.Plan, Destroy: true}), operation.Planned))
+	s.ship(s.admin.Await(s.admin.Start("app", aDestroy), operation.Planned))
 	assert.Empty(t, s.marks())
 }
 
@@ -163,10 +165,11 @@ check "size" {
 			return strings.Join(all, "\n")
 		}
 		planned := s.admin.Plan("app")
-		assert.Regexp(t, `^check.size fails: It is too small.\n[^\n]*local-exec[^\n]*terraform_data.job[^\n]*$`, notes(planned))
+		assert.Regexp(t, `^check.size fails: It is too small.\n[^\n]*local-exec[^\n]*terraform_data.job[^\n]*$`,
+			notes(planned))
 		s.admin.Apply(planned, operation.Applied)
 
-		destroy := s.admin.Await(s.admin.Start("app", operation.Request{Kind: protocol.Plan, Destroy: true}), operation.Planned)
+		destroy := s.admin.Await(s.admin.Start("app", aDestroy), operation.Planned)
 		assert.Contains(t, notes(destroy), "terraform_data.cleanup")
 		assert.NotContains(t, notes(destroy), "terraform_data.job")
 	})

@@ -3,6 +3,7 @@ package limits
 import (
 	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -74,14 +75,79 @@ func BenchmarkMemory(b *testing.B) {
 				b.ReportMetric(float64(answers["busy"]), "told-to-come-back")
 				assert.Positive(b, answers[load.due], answers)
 				assert.Equal(b, load.copies, answers[load.due]+answers["busy"], answers)
-				peak := peakMiB(b, service)
-				b.ReportMetric(peak, "peak-MiB")
-				assert.Less(b, peak, 1536.0)
-				require.NoError(b, service.Process.Signal(os.Interrupt))
-				require.NoError(b, service.Wait())
+				stop(b, service)
 			}
 		})
 	}
+}
+
+// BenchmarkMemoryOfCode does the same for the largest guardrails and repositories. Any answer but a fault will do.
+func BenchmarkMemoryOfCode(b *testing.B) {
+	guardrail := func(file, text string) func(devtest.Person, string) error {
+		return func(by devtest.Person, name string) error {
+			return by.Try("POST /guardrails", devtest.Object{"name": name, "files": devtest.Object{
+				"main.rego": "package main\ndeny contains \"" + name + "\" if data.list[0] == 1\n", file: text,
+			}}, nil)
+		}
+	}
+	module := func(files func() map[string]string) func(devtest.Person, string) error {
+		repo := sync.OnceValue(func() *testenv.Repo {
+			repo := testenv.NewRepo(b)
+			repo.Commit(files())
+			return repo
+		})
+		return func(by devtest.Person, name string) error {
+			by.Must("POST /modules", devtest.Object{"name": name, "repository": devtest.Object{"url": repo().Dir}, "path": "m"})
+			return by.Try("POST /modules/"+name+"/versions", devtest.Object{"version": "1.0.0", "ref": "main"}, nil)
+		}
+	}
+	numbers := func(n int) string { return listOf(n, func(i int) string { return fmt.Sprint(i % 10) }) }
+	for name, send := range map[string]func(devtest.Person, string) error{
+		"15MiB-of-Rego": guardrail("more.rego", "package more\nlist := "+numbers(7_800_000)),
+		"15MiB-of-data": guardrail("data.yaml", "list: "+numbers(7_800_000)),
+		"31MiB-of-HCL": module(func() map[string]string {
+			files := map[string]string{}
+			for i := range 8 {
+				files[fmt.Sprintf("m/%d.tf", i)] = fmt.Sprintf("locals {\n  list%d = %s\n}\n", i, numbers(2_000_000))
+			}
+			return files
+		}),
+		"a-500MiB-commit": module(func() map[string]string {
+			files, random := map[string]string{"m/main.tf": ""}, rand.NewChaCha8([32]byte{})
+			for i := range 50 {
+				data := make([]byte, 10<<20)
+				_, _ = random.Read(data[:len(data)*45/100]) // It never fails.
+				files[fmt.Sprint("data/", i)] = string(data)
+			}
+			return files
+		}),
+	} {
+		b.Run(name+"-x3", func(b *testing.B) {
+			for b.Loop() {
+				service, tenants := start(b)
+				var sending sync.WaitGroup
+				for i := range 3 {
+					sending.Go(func() {
+						err := send(tenants[i%len(tenants)], fmt.Sprint("n", i))
+						b.Logf("%.200v", err)
+						refusal, refused := problem.As(err)
+						assert.True(b, err == nil || refused && refusal.Kind < problem.Internal, err)
+					})
+				}
+				sending.Wait()
+				stop(b, service)
+			}
+		})
+	}
+}
+
+// stop reports the service's peak memory, and ends it.
+func stop(b *testing.B, service *exec.Cmd) {
+	peak := peakMiB(b, service)
+	b.ReportMetric(peak, "peak-MiB")
+	assert.Less(b, peak, 1536.0)
+	require.NoError(b, service.Process.Signal(os.Interrupt))
+	require.NoError(b, service.Wait())
 }
 
 // start runs dev mode, which limits its memory as serve does, and returns the admins of both its tenants.

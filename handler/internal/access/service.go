@@ -124,7 +124,7 @@ func (s *Service) Revoke(ctx context.Context, caller Caller, id string) error {
 	})
 }
 
-// checkRevocation looks at what a tenant is left with, if the grant lets anyone administer or approve in an environment.
+// checkRevocation looks at what a tenant is left with, if the grant lets anyone approve in an environment.
 func (s *Service) checkRevocation(ctx context.Context, caller Caller, revoked Grant) error {
 	if !revoked.Role.includes(Approver) || revoked.Scope.Kind != OnTenant && revoked.Scope.Kind != OnEnvironment {
 		return nil

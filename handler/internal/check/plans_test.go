@@ -92,7 +92,7 @@ func TestNewResourcesAreHeldToTheDefaultGuardrails(t *testing.T) {
 		const (
 			missing     = ": Required tags are missing or empty: "
 			undecidable = ": Cannot tell whether the required tags are set: " +
-				"the deciding value is sensitive or known only after apply."
+				"the deciding value is known only after apply, or redacted."
 		)
 		assert.Equal(t, []string{
 			"block open-ingress " + securityGroup + `: The rule "ssh" opens ports 20-25 to everyone.`,

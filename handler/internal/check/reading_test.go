@@ -23,8 +23,9 @@ func TestAPlanWhoseChangesWereRemovedIsRefused(t *testing.T) {
 		"another resource": planned + `, "resource_changes": [{"address": "aws_security_group.x[0]",
 			"type": "aws_security_group", "name": "x", "change": {"actions": ["no-op"]}}]`,
 		"only a deletion": planned + `, "resource_changes": [{` + groupHeader + `, "change": {"actions": ["delete"]}}]`,
-		"in a module":     `"format_version": "1.2", "planned_values": {"root_module": {"child_modules": [` + resources + `]}}`,
-		"in a fixture":    `"planned_values": {"root_module": ` + resources + `}`,
+		"in a module": `"format_version": "1.2", "planned_values": {"root_module": {"child_modules": [` +
+			resources + `]}}`,
+		"in a fixture": `"planned_values": {"root_module": ` + resources + `}`,
 	} {
 		r := run(t, []byte("{"+members+"}"), "-")
 		assert.Equal(t, 2, r.code, name)

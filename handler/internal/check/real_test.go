@@ -98,7 +98,9 @@ func planWithMarkedWords(t *rapid.T) []byte {
 	doc := planOf(changes...)
 	doc["variables"] = object{"v": object{"value": word()}}
 	doc["configuration"] = object{"root_module": object{"variables": object{"v": object{"sensitive": marked()}}}}
-	doc["output_changes"] = object{"o": object{"actions": []string{"create"}, "after": word(), "after_sensitive": marked()}}
+	doc["output_changes"] = object{
+		"o": object{"actions": []string{"create"}, "after": word(), "after_sensitive": marked()},
+	}
 	doc["prior_state"] = object{"values": object{"root_module": object{"resources": []any{object{
 		"address": "data.a.b", "mode": "data", "values": object{"read": word()}, "sensitive_values": object{"read": marked()},
 	}}}}}

@@ -139,7 +139,8 @@ warn contains "late" if input.resource_changes[_].change.after_unknown.expiry`)
 }
 
 func TestARuleThatObjectsAnywayIsNotAlsoUndecided(t *testing.T) {
-	policy := policyDir(t, `deny contains r.address if { some r in input.resource_changes; not r.change.after.sku == "GRS" }`)
+	policy := policyDir(t,
+		`deny contains r.address if { some r in input.resource_changes; not r.change.after.sku == "GRS" }`)
 
 	verdict, messages := undecidedOf(t, planWithUnknowns(t), policy)
 

@@ -57,7 +57,9 @@ func (m Material) checkRemovals(stored []string, faults *problem.Fields) {
 func (m Material) displaces(kind Kind, stored string) bool {
 	ways := shapes[kind].ways
 	together := func(a, b string) bool {
-		return slices.ContainsFunc(ways, func(way []string) bool { return slices.Contains(way, a) && slices.Contains(way, b) })
+		return slices.ContainsFunc(ways, func(way []string) bool {
+			return slices.Contains(way, a) && slices.Contains(way, b)
+		})
 	}
 	for given := range m.Secrets {
 		// A certificate's password is no way to sign in by itself.

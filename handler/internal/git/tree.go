@@ -95,7 +95,8 @@ func (w treeWalk) tree(ctx context.Context, dir string, hash plumbing.Hash) erro
 
 func (w treeWalk) file(entry object.TreeEntry) (archive.File, error) {
 	data, err := w.content(entry.Hash)
-	return archive.File{Data: data, Executable: entry.Mode == filemode.Executable, Link: entry.Mode == filemode.Symlink}, err
+	file := archive.File{Data: data, Executable: entry.Mode == filemode.Executable, Link: entry.Mode == filemode.Symlink}
+	return file, err
 }
 
 func (w treeWalk) content(hash plumbing.Hash) ([]byte, error) {

@@ -64,7 +64,8 @@ func (t Trial) Run(ctx context.Context, c Case) (Outcome, error) {
 	hidden, err := t.cannotTell(ctx, c)
 	return Outcome{
 		Before: before.Verdict, After: after.Verdict,
-		Findings: findings[:min(len(findings), maxFindingsInTrial)], CannotTell: hidden[:min(len(hidden), maxFindingsInTrial)],
+		Findings:   findings[:min(len(findings), maxFindingsInTrial)],
+		CannotTell: hidden[:min(len(hidden), maxFindingsInTrial)],
 	}, err
 }
 

@@ -168,7 +168,8 @@ func InTheWay(ctx context.Context) bool {
 	b := s.lease.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return s.lease.counted() > 0 && slices.ContainsFunc(b.leases, func(l *lease) bool { return l != s.lease && l.waiting() })
+	return s.lease.counted() > 0 &&
+		slices.ContainsFunc(b.leases, func(l *lease) bool { return l != s.lease && l.waiting() })
 }
 
 func (s *scope) end() {

@@ -37,7 +37,7 @@ func (s *Service) pinCatalog(ctx context.Context, d deployment.Record, content d
 func (s *Service) noteChanges(
 	ctx context.Context, tenant string, op *record, c connection.Connection, known []connection.Pin,
 ) error {
-	if slices.ContainsFunc(op.ConnectionChanges, func(noted connection.Change) bool { return noted.Connection == c.Name }) {
+	if slices.ContainsFunc(op.ConnectionChanges, func(old connection.Change) bool { return old.Connection == c.Name }) {
 		return nil
 	}
 	since := 0

@@ -94,7 +94,8 @@ func costsAnApprover(caller access.Caller, d deployment.Record) bool {
 func (s *Service) WarnOfEdit(ctx context.Context, caller access.Caller, edit deployment.Edit) error {
 	before, after := edit.Before, edit.After
 	barsMore := slices.ContainsFunc(after.Record.Authors(), func(e deployment.Editor) bool {
-		known := slices.ContainsFunc(before.Record.Authors(), func(old deployment.Editor) bool { return old.Actor == e.Actor })
+		known := slices.ContainsFunc(before.Record.Authors(),
+			func(old deployment.Editor) bool { return old.Actor == e.Actor })
 		return !known && (e.ID != caller.Subject || costsAnApprover(caller, after.Record))
 	})
 	if !barsMore && before.Record.Environment == after.Record.Environment &&

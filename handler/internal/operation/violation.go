@@ -59,7 +59,7 @@ func noteViolations(tx *deployment.Tx, op *record, result storedResult) {
 	}))
 }
 
-// ReviewViolation takes an apply's mark off its deployment, although the objects stay as they are. It takes an approver.
+// ReviewViolation takes an apply's mark off its deployment, although the objects stay. It takes an approver.
 func (s *Service) ReviewViolation(
 	ctx context.Context, caller access.Caller, name string, number int, r AfterReview,
 ) (Detail, error) {

@@ -34,7 +34,7 @@ func digitValues(alphabets ...string) (values [256]byte) {
 	}
 	for _, alphabet := range alphabets {
 		for value := range len(alphabet) {
-			values[alphabet[value]] = byte(value) //nolint:gosec // It is below 64.
+			values[alphabet[value]] = byte(value)
 		}
 	}
 	return values

@@ -53,7 +53,8 @@ func (m *meter) spendOnChanges(doc object) {
 	spendOn := func(entry, before, after, unknown any) {
 		m.spend(perChange + 4*len(asString(member(entry, "address"))))
 		for _, key := range keysOf(before, after, unknown) {
-			if old, value, mask := member(before, key), member(after, key), member(unknown, key); !same(old, value) || mask != nil {
+			old, value, mask := member(before, key), member(after, key), member(unknown, key)
+			if !same(old, value) || mask != nil {
 				m.spendOnDifferences(len(key), old, value, mask)
 			}
 		}

@@ -74,7 +74,8 @@ func isLiteral(rule *ast.Rule) bool {
 
 // check returns the check of that name.
 func (p *Program) check(name string) check {
-	i, _ := slices.BinarySearchFunc(p.checks, name, func(c check, name string) int { return strings.Compare(c.name, name) })
+	i, _ := slices.BinarySearchFunc(p.checks, name,
+		func(c check, name string) int { return strings.Compare(c.name, name) })
 	return p.checks[i]
 }
 

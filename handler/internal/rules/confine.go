@@ -47,7 +47,7 @@ var sharing = semaphore.NewWeighted(math.MaxInt32)
 //
 // The heap does not tell whose it is. So work that was running when it grew too far is run again, alone, and fails
 // only if that happens again. On the service it first waits for all the memory that one request can have, so that it
-// does not fail for what its neighbours hold: see [memory.Err]. Work must therefore leave all that it finds in its result.
+// does not fail for what its neighbours hold: see [memory.Err]. Work must leave all that it finds in its result.
 func confine[T any](ctx context.Context, l limits, work func(context.Context) (T, error)) (T, error) {
 	value, err := attempt(ctx, l, false, work)
 	if !errors.Is(err, errMemory) {
