@@ -103,14 +103,13 @@ func BenchmarkMemoryOfCode(b *testing.B) {
 	}
 	numbers := func(n int) string { return listOf(n, func(i int) string { return fmt.Sprint(i % 10) }) }
 	for name, send := range map[string]func(devtest.Person, string) error{
-		"15MiB-of-Rego": guardrail("more.rego", "package more\nlist := "+numbers(7_800_000)),
-		"15MiB-of-data": guardrail("data.yaml", "list: "+numbers(7_800_000)),
-		"31MiB-of-HCL": module(func() map[string]string {
-			files := map[string]string{}
-			for i := range 8 {
-				files[fmt.Sprintf("m/%d.tf", i)] = fmt.Sprintf("locals {\n  list%d = %s\n}\n", i, numbers(2_000_000))
+		"the-most-Rego": guardrail("more.rego", "package more\nlist := "+numbers(990_000)),
+		"the-most-YAML": guardrail("data.yaml", "list: "+numbers(990_000)),
+		"the-most-JSON": guardrail("data.json", `{"list":`+listOf(1_900_000, func(int) string { return `{"a":1}` })+"}"),
+		"the-most-HCL": module(func() map[string]string {
+			return map[string]string{
+				"m/a.tf": "locals { a = " + numbers(990_000) + " }", "m/b.tf": "locals { b = " + numbers(990_000) + " }",
 			}
-			return files
 		}),
 		"a-500MiB-commit": module(func() map[string]string {
 			files, random := map[string]string{"m/main.tf": ""}, rand.NewChaCha8([32]byte{})

@@ -19,6 +19,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/plan/plantest"
 	"github.com/plangate/plangate/handler/internal/protocol"
 	"github.com/plangate/plangate/handler/internal/report"
+	"github.com/plangate/plangate/handler/internal/testenv"
 )
 
 func newWorld(t *testing.T) *devtest.World {
@@ -80,4 +81,19 @@ func TestAPlanThatNeedsTooMuchMemoryIsRefusedHoweverItComes(t *testing.T) {
 	op := admin.Start("app", operation.Request{Kind: protocol.Plan})
 	assert.False(t, w.NextRunner().Claimed().Submit(costly))
 	assert.Contains(t, admin.Reread(op).Message, "MiB of memory")
+}
+
+func TestCodeThatWouldTakeTooMuchMemoryIsRefusedBeforeItIsParsed(t *testing.T) {
+	admin, list := newWorld(t).As("admin"), "["+strings.Repeat("1,", 1_100_000)+"1]"
+	for file, text := range map[string]string{"more.rego": "package more\nlist := " + list, "data.yaml": "list: " + list} {
+		err := admin.Try("POST /guardrails", devtest.Object{"name": "long", "files": devtest.Object{
+			"main.rego": "package main\ndeny if data.list[0] == 1", file: text,
+		}}, nil)
+		assert.ErrorContains(t, err, "words and signs", file)
+	}
+	repo := testenv.NewRepo(t)
+	commit := repo.Commit(map[string]string{"main.tf": "locals { list = " + list + " }"})
+	admin.Must("POST /modules", devtest.Object{"name": "long", "repository": devtest.Object{"url": repo.Dir}})
+	assert.ErrorContains(t, admin.Try("POST /modules/long/versions",
+		devtest.Object{"version": "1.0.0", "ref": commit}, nil), "words and signs")
 }

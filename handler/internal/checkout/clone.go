@@ -33,6 +33,9 @@ type clone struct {
 	// wholeDigest returns the digest for a root module that can read anything.
 	wholeDigest func() string
 
+	// need is the memory that one more use of the kept commit takes.
+	need func() int64
+
 	saving sync.Mutex
 	// saved is the digest of the snapshot, once that is stored.
 	saved string
@@ -55,7 +58,7 @@ func (s *Service) read(ctx context.Context, tenant string, spec Spec, commit str
 
 func (s *Service) clone(ctx context.Context, key cloneKey) (*clone, error) {
 	if c := s.latest.get(key); c != nil {
-		return c, memory.Reserve(ctx, c.size()+c.Need())
+		return c, memory.Reserve(ctx, c.need())
 	}
 	cloned, err := source.Clone(ctx, s.host, key.tenant, key.repository, key.commit)
 	if err != nil {
@@ -66,6 +69,7 @@ func (s *Service) clone(ctx context.Context, key cloneKey) (*clone, error) {
 		return nil, err
 	}
 	c.wholeDigest = sync.OnceValue(func() string { return c.digest([]string{""}, nil) })
+	c.need = sync.OnceValue(func() int64 { return c.size() + c.Need() })
 	if size := c.size(); size <= maxKeptSize {
 		s.latest.keep(c)
 		memory.Cache(ctx, size, s.latest.drop)

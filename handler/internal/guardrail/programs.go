@@ -11,9 +11,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/rules"
 )
 
-// compiledPerByte is about what a compiled bundle keeps in memory for each byte of its files.
-const compiledPerByte = 60
-
 // programs holds compiled bundles by digest, so that an instance compiles a version once while it has the memory.
 type programs struct {
 	compiling singleflight.Group
@@ -40,10 +37,7 @@ func (p *programs) get(
 }
 
 func (p *programs) compile(ctx context.Context, files rules.Bundle) (*rules.Program, error) {
-	var size int64
-	for _, text := range files {
-		size += compiledPerByte * int64(len(text))
-	}
+	size := files.Need()
 	compiling, end := memory.Scope(ctx)
 	defer end()
 	if err := memory.Reserve(compiling, size); err != nil {

@@ -54,17 +54,31 @@ func (s *Service) AddVersion(
 	return version, err
 }
 
-// prepare compiles, tests and stores a bundle.
+// prepare tests, compiles and stores a bundle.
 func (s *Service) prepare(ctx context.Context, caller access.Caller, name string, files rules.Bundle) (Version, error) {
+	// The tests come first, so that their copy of the data is gone before the one that is kept is made.
+	passed, err := runTests(ctx, files)
+	if err != nil {
+		return Version{}, err
+	}
 	program, err := s.programs.compile(ctx, files)
 	if err != nil {
 		return Version{}, err
 	}
-	version := Version{Guardrail: name, Digest: files.Digest(), Warnings: program.Warnings(), CreatedBy: caller.Actor()}
-	if version.TestsPassed, err = rules.RunTests(ctx, files); err != nil {
-		return Version{}, cmp.Or(memory.Err(ctx), err)
+	version := Version{
+		Guardrail: name, Digest: files.Digest(), TestsPassed: passed, Warnings: program.Warnings(), CreatedBy: caller.Actor(),
 	}
 	return version, store.SaveBlob(ctx, s.blobs, bundleBlob(caller.Tenant, version.Digest), files)
+}
+
+func runTests(ctx context.Context, files rules.Bundle) (passed int, err error) {
+	ctx, end := memory.Scope(ctx)
+	defer end()
+	if err := memory.Reserve(ctx, files.Need()); err != nil {
+		return 0, err
+	}
+	passed, err = rules.RunTests(ctx, files)
+	return passed, cmp.Or(memory.Err(ctx), err)
 }
 
 // append gives a version the next number. Numbers go on where a deleted guardrail of the same name left off, so that

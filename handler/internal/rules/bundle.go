@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 )
 
@@ -77,4 +78,17 @@ func isRego(name string) bool { return extension(name) == ".rego" }
 
 func isData(name string) bool {
 	return slices.Contains([]string{".json", ".yaml", ".yml"}, extension(name))
+}
+
+// Need returns about the most memory that compiling the bundle takes.
+func (b Bundle) Need() (bytes int64) {
+	const perJSONByte, perToken = 50, 450
+	for name, text := range b {
+		if extension(name) == ".json" {
+			bytes += perJSONByte * int64(len(text))
+		} else {
+			bytes += perToken * memory.Tokens(text)
+		}
+	}
+	return bytes
 }

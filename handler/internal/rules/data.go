@@ -11,6 +11,8 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/util"
+
+	"github.com/plangate/plangate/handler/internal/memory"
 )
 
 // loadData merges the parts of the bundle's data files that its rules read. The rest is never parsed, so sample plans
@@ -77,6 +79,8 @@ func decodeData(name, text string) (any, error) {
 		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(raw, new(json.RawMessage))); ok {
 			return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(raw[:syntax.Offset], []byte("\n")), syntax)
 		}
+	} else if memory.Tokens(text) > memory.MaxFileTokens {
+		return nil, fmt.Errorf("it has more than %d words and signs; write so much data as JSON", memory.MaxFileTokens)
 	}
 	var content any
 	err := util.Unmarshal(raw, &content)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/problem"
 )
 
@@ -24,8 +25,13 @@ func parse(bundle Bundle) (map[string]*ast.Module, error) {
 	}
 	modules := map[string]*ast.Module{}
 	var faults ast.Errors
+	var tokens int64
 	for _, name := range bundle.paths() {
 		if isRego(name) {
+			if tokens += memory.Tokens(bundle[name]); tokens > memory.MaxFileTokens {
+				return nil, invalid("With %s, the bundle has more than %d words and signs of Rego. "+
+					"Move long lists into JSON files.", name, memory.MaxFileTokens)
+			}
 			module, errs := parseFile(name, bundle[name])
 			modules[name] = module
 			faults = append(faults, errs...)

@@ -54,14 +54,15 @@ func Clone(ctx context.Context, host Host, tenant string, repo Repository, commi
 
 // Need returns the memory that it takes, beside the files, to parse the code among them and to pack them.
 func (t Tree) Need() int64 {
-	var all, largestCode int64
+	var size, tokens, largest int64
 	for name, file := range t.Files {
-		all += int64(len(file.Data))
+		size += int64(len(file.Data))
 		if ext := path.Ext(strings.TrimSuffix(name, ".json")); ext == ".tf" || ext == ".tofu" || ext == ".tfvars" {
-			largestCode = max(largestCode, memory.ForCode(file.Data))
+			own := memory.Tokens(file.Data)
+			tokens, largest = tokens+own, max(largest, own)
 		}
 	}
-	return min(all, archive.MaxDownloadSize) + largestCode
+	return min(size, archive.MaxDownloadSize) + memory.ForCode(tokens, largest)
 }
 
 type cloner struct {

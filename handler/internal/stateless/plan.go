@@ -106,7 +106,8 @@ func (s *Service) screen(ctx context.Context, caller octopus.Caller, text string
 	// The memory is not held while the engine runs. What is too large is refused before it is parsed.
 	ctx, end := memory.Scope(ctx)
 	defer end()
-	if err := memory.Reserve(ctx, memory.ForCode([]byte(text[:min(len(text), screen.MaxSize)]))); err != nil {
+	tokens := memory.Tokens(text[:min(len(text), screen.MaxSize)])
+	if err := memory.Reserve(ctx, memory.ForCode(tokens, tokens)); err != nil {
 		return screen.Config{}, err
 	}
 	return screen.Check(text, s.settings.sandbox.Profile, func(value string) bool {

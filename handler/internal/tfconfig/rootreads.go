@@ -8,6 +8,8 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/plangate/plangate/handler/internal/memory"
 )
 
 // finishReads adds the reads that can be told only once the root module is known.
@@ -48,11 +50,14 @@ func (s Survey) existing(texts []string) []string {
 	return names
 }
 
+// maxTemplateTokens bounds the memory for looking into a template. A longer one may read anything.
+const maxTemplateTokens = 250_000
+
 func callsFileFunction(template []byte) bool {
 	if !bytes.Contains(template, []byte("file")) {
 		return false
 	}
-	if len(template) > MaxFileSize {
+	if memory.Tokens(template) > maxTemplateTokens {
 		return true
 	}
 	tokens, _ := hclsyntax.LexTemplate(template, "", hcl.InitialPos)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/archive"
+	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/protocol"
 )
 
@@ -67,13 +68,23 @@ type surveyor struct {
 // meteredTree refuses to read more configuration than one survey may hold.
 type meteredTree struct {
 	Tree
-	read int
+	read   int
+	tokens int64
 }
 
 func (t *meteredTree) ReadFile(name string) ([]byte, error) {
 	data, err := t.Tree.ReadFile(name)
 	if t.read += len(data); t.read > maxConfigSize {
 		return nil, archive.TooLarge("The module and those it calls have more than %d MiB of code.", maxConfigSize>>20)
+	}
+	// A file that is too long is not parsed, and has a fault of its own.
+	if len(data) > MaxFileSize {
+		return data, err
+	}
+	tokens := memory.Tokens(data)
+	if t.tokens += tokens; tokens > memory.MaxFileTokens || t.tokens > memory.MaxTokens {
+		return nil, archive.TooLarge("With %s, the code has more than %d words and signs in one file, or %d in all. "+
+			"Move long lists into data files.", name, memory.MaxFileTokens, memory.MaxTokens)
 	}
 	return data, err
 }
