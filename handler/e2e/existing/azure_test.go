@@ -1,6 +1,7 @@
 package existing
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -148,4 +149,48 @@ func TestAnOperationTellsAnEmptySecurityGroupFromOneWhoseRulesAreUnknown(t *test
 	require.Len(t, findings, 1)
 	assert.Equal(t, []any{"azurerm_network_security_group.generated", rules.Review, true},
 		[]any{findings[0].Address, findings[0].Level, findings[0].Undecided})
+}
+
+const storageAccounts = `
+variable "plangate_tags" { type = map(string) }
+provider "azurerm" {
+  features {}
+  resource_provider_registrations = "none"
+}
+resource "terraform_data" "tier" { input = "Cool" }
+locals {
+  plain    = { a = { tier = null } }
+  accounts = local.plain
+  late     = { a = { tier = terraform_data.tier.output } }
+}
+`
+
+func storageAccount(name, accounts string) string {
+	return fmt.Sprintf(`
+resource "azurerm_storage_account" %[1]q {
+  for_each                 = %[2]s
+  name                     = %[1]q
+  resource_group_name      = "rg"
+  location                 = "westeurope"
+  account_tier             = "Standard"
+  account_replication_type = "GRS"
+  access_tier              = each.value.tier
+  tags                     = var.plangate_tags
+}`, name, accounts)
+}
+
+func TestANullFromALocalValueIsLeftToTheProviderAndAnUnknownOneIsUndecided(t *testing.T) {
+	t.Parallel()
+	a := onAzure(t, testenv.Engines(t)[0])
+	a.admin.Must("POST /guardrails", object{"name": "hot", "files": files{
+		"main.rego": `package main
+deny contains "cool" if input.resource_changes[_].change.after.access_tier == "Cool"`,
+	}})
+	a.repo.Commit(files{
+		"main.tf": storageAccounts + storageAccount("computed", "local.accounts") + storageAccount("late", "local.late"),
+	})
+	a.deployer.Deploy("app", a.definition(nil, object{"connections": object{"main": object{"connection": "main"}}}))
+	findings := a.admin.Read(a.run(aPlan, operation.Planned)).Findings
+	require.Len(t, findings, 1)
+	assert.Equal(t, `azurerm_storage_account.late["a"]`, findings[0].Address)
 }

@@ -1,6 +1,7 @@
 package guardrails
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -97,4 +98,13 @@ func TestABacktestSaysWhereItCannotTell(t *testing.T) {
 	repo.Commit(files{"main.tf": storage(`"GRS"`) + `resource "random_password" "unrelated" { length = 20 }`})
 	s.admin.Plan("app")
 	assert.Empty(t, backtest())
+
+	repo.Commit(files{"main.tf": storage(`sensitive("LRS")`)})
+	s.Ship("app")
+	repo.Commit(files{"main.tf": storage(`"GRS"`)})
+	s.admin.Plan("app")
+	s.admin.Must("POST /guardrails/copies/versions", object{
+		"activate": true, "files": files{"main.rego": strings.Replace(noLocalCopies, "after", "before", 1)},
+	})
+	assert.Contains(t, backtest()[0].CannotTell[0].Message, "reads before")
 }

@@ -174,3 +174,23 @@ check "size" {
 		assert.NotContains(t, notes(destroy), "terraform_data.job")
 	})
 }
+
+func TestAnUnknownOutputAndTheTimeOfTheApplyNeedReview(t *testing.T) {
+	s := newScene(t, protocol.OpenTofu)
+	s.admin.Must("POST /guardrails", object{"name": "late", "files": files{"main.rego": `package main
+deny contains "long" if input.resource_changes[_].change.after.input.expires > "2100"
+deny contains "the output is LRS" if input.output_changes.kind.after == "LRS"
+`}})
+	s.deployCode(`
+variable "expires" { default = null }
+resource "terraform_data" "choice" { input = "LRS" }
+resource "terraform_data" "key" { input = { expires = coalesce(var.expires, timeadd(timestamp(), "1h")) } }
+output "kind" { value = terraform_data.choice.output }
+`)
+	planned := s.admin.Plan("app")
+	assert.Equal(t, []string{
+		"review output.kind: Cannot tell: main.rego:3 reads the output kind, which is known only after apply.",
+		"review terraform_data.key: Cannot tell: main.rego:2 reads input.expires, which is known only after apply.",
+	}, s.findings(planned))
+	assert.Equal(t, []string{"block : the output is LRS"}, s.violations(s.ship(planned)))
+}

@@ -20,7 +20,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/upgrade"
 )
 
-// quotingRoot has the local provider quote three secrets, none of which Plangate was given as one.
+// quotingRoot has the local provider quote secrets, and what code makes of them, none of which Plangate was given as one.
 const quotingRoot = `
 variable "file" {}
 variable "token" { sensitive = true }
@@ -29,6 +29,12 @@ locals { passed = trimspace(var.passed.word) }
 data "local_sensitive_file" "vault" { filename = var.file }
 data "local_file" "a" { filename = "/missing/a/${data.local_sensitive_file.vault.content}" }
 data "local_file" "b" { filename = "/missing/b/${var.token}" }
+variable "pair" {
+  default   = "{\"user\": \"a\", \"password\": \"of-the-field\"}"
+  sensitive = true
+}
+data "local_file" "d" { filename = "/missing/d/${jsondecode(var.pair).password}" }
+data "local_file" "e" { filename = "/missing/e/${base64encode("app:${var.token}")}" }
 module "child" {
   source   = "./child"
   password = local.passed
@@ -50,9 +56,10 @@ func TestAFailedPlanQuotesNothingThatIsMarked(t *testing.T) {
 		s.admin.Deploy("app", with(definition, "source", object{"repository": object{"url": repo.Dir}, "branch": "main"}))
 
 		failed := s.admin.Await(s.admin.Start("app", aPlan), operation.Failed)
-		for _, place := range []string{"a", "b", "c"} {
+		for _, place := range []string{"a", "b", "c", "d"} {
 			assert.Contains(t, failed.Message, "/missing/"+place+"/[redacted]")
 		}
+		assert.Contains(t, failed.Message, "/missing/e/YXBwOm[redacted]")
 		assert.NotContains(t, s.served()+s.log(failed), "of-the-")
 		assert.NotContains(t, s.get("/deployments/app/evidence"), "/missing/")
 	})

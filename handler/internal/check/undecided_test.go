@@ -20,6 +20,7 @@ func planWithUnknowns(t *testing.T) []byte {
 	disk := object{"address": "module.m.disk.main[0]", "mode": "managed", "type": "disk", "change": object{
 		"actions": []string{"create"}, "after": after, "after_unknown": object{
 			"sku": true, "id": true, "zone": true, "tier": true, "expiry": true, "settings": true,
+			"each": true, "named": true, "late": true, "local": true,
 			"tags": object{"owner": true}, "rule": []any{object{"ports": []any{false, true}, "id": true}},
 		},
 	}}
@@ -34,11 +35,16 @@ func planWithUnknowns(t *testing.T) []byte {
 	doc["configuration"] = object{"root_module": object{
 		"resources": []any{object{"address": "bucket.main"}},
 		"module_calls": object{"m": object{
-			"expressions": object{"sku": late, "options": refers("var.options")},
+			"expressions": object{
+				"sku": late, "options": refers("var.options"),
+				"name": refers("bucket.main.name", "bucket.main"), "late": refers("bucket.main.sku", "bucket.main"),
+			},
 			"module": object{"variables": object{"tier": object{"default": nil}}, "resources": []any{object{
-				"address": "disk.main",
+				"address": "disk.main", "for_each_expression": refers("var.options"),
 				"expressions": object{
-					"sku": refers("var.sku"), "tier": refers("var.tier"), "zone": refers("var.options.zone", "var.options"),
+					"each": refers("each.value.kind", "each.value"), "named": refers("var.name"), "late": refers("var.late"),
+					"local": refers("local.kind"),
+					"sku":   refers("var.sku"), "tier": refers("var.tier"), "zone": refers("var.options.zone", "var.options"),
 					"expiry": refers("var.options.days", "var.options"), "tags": late, "settings": object{},
 					"rule": []any{object{"ports": late}},
 				},
@@ -71,21 +77,28 @@ func undecidedOf(t *testing.T, planJSON []byte, policy string) (verdict string, 
 
 func TestARuleThatTurnsOnAnUnknownValueIsUndecided(t *testing.T) {
 	for condition, path := range map[string]string{
-		`r.change.after.sku == "LRS"`:                            "sku",
-		`object.get(r.change.after, "sku", "") == "LRS"`:         "sku",
-		`object.get(r, ["change", "after", "sku"], "") == "LRS"`: "sku",
-		`is_local(r.change.after)`:                               "sku",
-		`is_local(object.union(r.change.after, {"a": 1}))`:       "sku",
-		`everything[_].values.sku == "LRS"`:                      "sku",
-		`some name in {"sku"}; r.change.after[name] == "LRS"`:    "sku",
-		`input.resource_changes[0].change.after.sku == "LRS"`:    "sku",
-		`count([1 | r.change.after.sku == "LRS"]) > 0`:           "sku",
-		`is_local(planned[_].values)`:                            "sku",
-		`r.change.after.tags.owner == "nobody"`:                  "tags.owner",
-		`r.change.after.tags[_] == "nobody"`:                     "tags.owner",
-		`r.change.after.settings.tls == "1.0"`:                   "settings",
-		`r.change.after.expiry > "2030"`:                         "expiry",
-		`22 in r.change.after.rule[_].ports`:                     "rule[0].ports[1]",
+		`r.change.after.sku == "LRS"`:                               "sku",
+		`object.get(r.change.after, "sku", "") == "LRS"`:            "sku",
+		`object.get(r, ["change", "after", "sku"], "") == "LRS"`:    "sku",
+		`is_local(r.change.after)`:                                  "sku",
+		`is_local(object.union(r.change.after, {"a": 1}))`:          "sku",
+		`everything[_].values.sku == "LRS"`:                         "sku",
+		`some name in {"sku"}; r.change.after[name] == "LRS"`:       "sku",
+		`input.resource_changes[0].change.after.sku == "LRS"`:       "sku",
+		`count([1 | r.change.after.sku == "LRS"]) > 0`:              "sku",
+		`is_local(planned[_].values)`:                               "sku",
+		`r.change.after.tags.owner == "nobody"`:                     "tags.owner",
+		`r.change.after.tags[_] == "nobody"`:                        "tags.owner",
+		`r.change.after.settings.tls == "1.0"`:                      "settings",
+		`r.change.after.expiry > "2030"`:                            "expiry",
+		`r.change.after.sku == "LRS"; r.change.after_unknown.id`:    "sku",
+		`object.subset(r.change.after, {"sku": "LRS"})`:             "sku",
+		`r.change.after.tags == {"owner": "nobody"}`:                "tags.owner",
+		`json.filter(r.change.after, ["sku"]) == {"sku": "LRS"}`:    "sku",
+		`walk(r.change.after, [p, v]); "owner" in p; v == "nobody"`: "tags.owner",
+		`r.change.after.late == "x"`:                                "late",
+		`r.change.after.local == "x"`:                               "local",
+		`22 in r.change.after.rule[_].ports`:                        "rule[0].ports[1]",
 	} {
 		t.Run(condition, func(t *testing.T) {
 			policy := policyDir(t, fmt.Sprintf(`deny contains "no" if { some r in input.resource_changes; %s }
@@ -110,6 +123,8 @@ func TestUnknownValuesDoNotNag(t *testing.T) {
 		"computed in a block":      `deny contains "no" if { ` + each + `r.change.after.rule[_].id == "x" }`,
 		"null by default":          `deny contains "no" if { ` + each + `r.change.after.tier == "x" }`,
 		"null from the root":       `deny contains "no" if { ` + each + `r.change.after.zone == "x" }`,
+		"of a known for_each":      `deny contains "no" if { ` + each + `r.change.after.each == "x" }`,
+		"from a known attribute":   `deny contains "no" if { ` + each + `r.change.after.named == "x" }`,
 		"of another type":          `deny contains "no" if { ` + each + `r.type == "bucket"; r.change.after.sku == "x" }`,
 		"beside a known one":       `deny contains "no" if { ` + each + `r.change.after.tags.team == "x" }`,
 		"among all attributes":     `deny contains "sku" if { ` + each + `r.change.after[_] == "x" }`,
@@ -148,6 +163,15 @@ func TestARuleThatObjectsAnywayIsNotAlsoUndecided(t *testing.T) {
 	assert.Empty(t, messages)
 }
 
+func TestAdviceOnAResourceExcusesNoUnknownValueOfIt(t *testing.T) {
+	policy := policyDir(t, `deny contains "no" if input.resource_changes[_].change.after.sku == "LRS"
+deny contains {"msg": "a hint", "level": "advise", "address": input.resource_changes[_].address}`)
+
+	verdict, _ := undecidedOf(t, planWithUnknowns(t), policy)
+
+	assert.Equal(t, "review", verdict)
+}
+
 func TestARuleThatReadsMissingDataNeverPassesSilently(t *testing.T) {
 	const each = `deny contains "no" if { some r in input.resource_changes; `
 	for source, missing := range map[string]string{
@@ -156,6 +180,12 @@ func TestARuleThatReadsMissingDataNeverPassesSilently(t *testing.T) {
 		each + `not r.type in data.allowed }`:                                                "data.allowed",
 		each + `not fine(r) } | fine(r) if not data.denied[r.type]`:                          "data.denied",
 		each + `bad } | default bad := false | bad if data.denied`:                           "data.denied",
+		each + `r.type in cfg.denied } | cfg := data.config`:                                 "data.config.denied",
+		each + `cfg := data.config; r.type in cfg.denied }`:                                  "data.config.denied",
+		each + `some name in ["config"]; r.type in data[name].denied }`:                      "data[_].denied",
+		each + `some name in ["config"]; r.type in data[name].Denied }`:                      "",
+		each + `r.type in cfg.Denied } | cfg := data.config`:                                 "",
+		each + `data.config[r.type] }`:                                                       "",
 		each + `r.type in data.Denied }`:                                                     "",
 		each + `r.type == "other"; r.type in data.denied }`:                                  "",
 		each + `not exempt(r); r.type == "other" } | exempt(r) if r.type in data.exemptions`: "",

@@ -6,6 +6,13 @@ import "strings"
 type configuredModule struct {
 	body, call any
 	parent     *configuredModule
+	// prefix is what the addresses in it start with.
+	prefix string
+}
+
+func (m *configuredModule) child(name string) *configuredModule {
+	call := member(m.body, "module_calls", name)
+	return &configuredModule{body: member(call, "module"), call: call, parent: m, prefix: m.prefix + "module." + name + "."}
 }
 
 // configuredBlock is a resource or data block in a plan's configuration.
@@ -17,16 +24,16 @@ type configuredBlock struct {
 // blocks returns the configuration's blocks by their addresses, which have no instance keys.
 func (p *Plan) blocks() map[string]configuredBlock {
 	found := map[string]configuredBlock{}
-	var add func(prefix string, m *configuredModule)
-	add = func(prefix string, m *configuredModule) {
+	var add func(m *configuredModule)
+	add = func(m *configuredModule) {
 		for _, body := range asList(member(m.body, "resources")) {
-			found[prefix+asString(member(body, "address"))] = configuredBlock{body: body, in: m}
+			found[m.prefix+asString(member(body, "address"))] = configuredBlock{body: body, in: m}
 		}
-		for name, call := range asObject(member(m.body, "module_calls")) {
-			add(prefix+"module."+name+".", &configuredModule{body: member(call, "module"), call: call, parent: m})
+		for name := range asObject(member(m.body, "module_calls")) {
+			add(m.child(name))
 		}
 	}
-	add("", &configuredModule{body: member(p.doc, "configuration", "root_module")})
+	add(&configuredModule{body: member(p.doc, "configuration", "root_module")})
 	return found
 }
 

@@ -5,17 +5,23 @@ import "maps"
 // CodeMember is the member of a plan that holds its [Code]. No engine writes it.
 const CodeMember = "plangate_code"
 
-// Code is what the HCL says and a plan leaves out, by the address of a resource block, which has no instance keys.
+// Code is what the HCL says and a plan leaves out, by the address of a resource block or a local value, which has no
+// instance keys.
 type Code map[string]Block
 
-// Block describes one resource block, or the removed block that stands in for it.
+// Block describes a resource block, the removed block that stands in for one, or a local value.
 type Block struct {
 	// DynamicBlocks holds dotted paths, such as site_config.ip_restriction.
 	DynamicBlocks []string
-	// DynamicArguments holds the paths of the arguments that those blocks set from an expression.
+	// DynamicArguments holds the paths of the arguments that those blocks set from an expression, or that call a
+	// function whose result is known only during the apply.
 	DynamicArguments []string
 	// OnCreate and OnDestroy hold the types of its provisioners.
 	OnCreate, OnDestroy []string
+
+	// IsLocal marks a local value that is known wherever all its References are.
+	IsLocal    bool
+	References []string
 }
 
 // WithCode returns the plan with what the code says of its objects, unless that is nil. It stays with the plan when
@@ -25,6 +31,11 @@ func (p *Plan) WithCode(code Code) *Plan {
 		return p
 	}
 	blocks := object{}
+	for address, b := range code {
+		if b.IsLocal {
+			blocks[address] = object{"references": sortedList(b.References)}
+		}
+	}
 	for r := range p.resources("resource_changes") {
 		address := withoutKeys(r.address())
 		if b, described := code[address]; described && blocks[address] == nil {

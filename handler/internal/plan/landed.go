@@ -1,5 +1,7 @@
 package plan
 
+import "maps"
+
 // Landed is an object as the state holds it after an apply.
 type Landed struct {
 	// Values is decoded JSON, with [encoding/json.Number] for numbers.
@@ -26,4 +28,26 @@ func (p *Plan) Applied(objects map[string]Landed) *Plan {
 		}
 		return d.value
 	})
+}
+
+// WithOutput returns the plan with the value that an unknown output has got, and whether that is sensitive.
+func (p *Plan) WithOutput(name string, value any, sensitive bool) *Plan {
+	with := func(v any, more object) any {
+		merged := object{}
+		maps.Copy(merged, asObject(v))
+		maps.Copy(merged, more)
+		return merged
+	}
+	change, planned := object{"after": value, "after_unknown": false}, object{"value": value}
+	doc := any(p.doc)
+	if sensitive {
+		change["after_sensitive"], planned["sensitive"] = true, true
+		doc = edit(doc, outputsMember, func(classes any) any { return with(classes, object{name: markedOutput}) })
+	}
+	in := func(fields object) func(any) any {
+		return func(outputs any) any { return edit(outputs, name, func(old any) any { return with(old, fields) }) }
+	}
+	doc = edit(doc, "output_changes", in(change))
+	doc = edit(doc, "planned_values", func(values any) any { return edit(values, "outputs", in(planned)) })
+	return &Plan{doc: asObject(doc)}
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -102,4 +103,26 @@ func outline(module any, shown object) object {
 		}
 	}
 	return kept
+}
+
+// HidesBesideNewValues returns the top-level members, and "before" for the resources' old values, in which a value is
+// redacted whose nearest key is a wanted one. [Plan.Markers] covers the new values.
+func (p *Plan) HidesBesideNewValues(wanted func(key string) bool) []string {
+	var hides func(key string, v any) bool
+	hides = func(key string, v any) bool {
+		for inner, child := range asObject(v) {
+			if hides(inner, child) {
+				return true
+			}
+		}
+		return slices.ContainsFunc(asList(v), func(child any) bool { return hides(key, child) }) ||
+			strings.Contains(asString(v), MarkerPrefix) && wanted(key)
+	}
+	parts := maps.Clone(p.doc)
+	parts["planned_values"] = member(p.doc, "planned_values", "outputs")
+	delete(parts, "resource_changes")
+	for r := range p.resources("resource_changes") {
+		parts["before"] = append(asList(parts["before"]), r.change["before"])
+	}
+	return slices.DeleteFunc(sortedKeys(parts), func(key string) bool { return !wanted(key) || !hides(key, parts[key]) })
 }

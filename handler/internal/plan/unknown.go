@@ -3,18 +3,20 @@ package plan
 import (
 	"slices"
 	"strings"
+	"sync"
 )
 
-// Unknowns returns the places, within the wanted attributes, that the code sets to a value known only after apply. A
+// Unknowns returns the places, at or below a wanted name, that the code sets to a value known only after apply. A
 // value that the provider merely computes is not among them.
 func (p *Plan) Unknowns(wanted func(attribute string) bool) []Place {
 	var places []Place
-	var blocks map[string]configuredBlock
+	blocks, origins := sync.OnceValue(p.blocks), sync.OnceValue(p.origins)
+	isWanted := func(step any) bool { return asString(step) != "" && wanted(asString(step)) }
 	// Resources of one type mostly share one object of unknowns.
 	wantedSteps := onceEach(func(unknown any) any {
 		var all [][]any
 		eachLeaf(unknown, nil, func(steps []any, leaf any) {
-			if isTrue(leaf) && len(steps) > 0 && wanted(asString(steps[0])) {
+			if isTrue(leaf) && slices.ContainsFunc(steps, isWanted) {
 				all = append(all, slices.Clone(steps))
 			}
 		})
@@ -25,13 +27,11 @@ func (p *Plan) Unknowns(wanted func(attribute string) bool) []Place {
 		if len(all) == 0 {
 			continue
 		}
-		if blocks == nil {
-			blocks = p.blocks()
-		}
 		address := withoutKeys(asString(member(entry, "address")))
-		block, code := blocks[address], member(p.doc, CodeMember, address)
+		block, code := blocks()[address], member(p.doc, CodeMember, address)
+		explains := func(expression any) bool { return origins().explains(block, expression) }
 		for _, steps := range all {
-			if p.blockSets(block.in, member(block.body, "expressions"), steps) || dynamicBlockSets(code, steps) {
+			if sets(member(block.body, "expressions"), steps, explains) || dynamicBlockSets(code, steps) {
 				places = append(places, Place{Entry: i, Steps: steps})
 			}
 		}
@@ -39,37 +39,20 @@ func (p *Plan) Unknowns(wanted func(attribute string) bool) []Place {
 	return places
 }
 
-// blockSets reports whether the unknown value at steps comes from an expression of a block, or of a list of blocks.
-func (p *Plan) blockSets(in *configuredModule, block any, steps []any) bool {
+// sets reports whether the unknown value at steps comes from an expression of a block, or of a list of blocks.
+func sets(block any, steps []any, explains func(expression any) bool) bool {
 	if len(steps) == 0 {
 		return block != nil
 	}
 	if _, isIndex := steps[0].(int); isIndex {
 		// The blocks of a set are not in the order of the code, so any of them may be the one.
-		return slices.ContainsFunc(asList(block), func(each any) bool { return p.blockSets(in, each, steps[1:]) })
+		return slices.ContainsFunc(asList(block), func(each any) bool { return sets(each, steps[1:], explains) })
 	}
 	child := member(block, asString(steps[0]))
 	if isExpression(child) {
-		return p.mayBeUnknown(in, child)
+		return explains(child)
 	}
-	return child != nil && p.blockSets(in, child, steps[1:])
-}
-
-// mayBeUnknown is false for a constant, and for known variables of which one is null. Modules pass null on for every
-// optional argument, and the provider then computes the value.
-func (p *Plan) mayBeUnknown(in *configuredModule, expression any) bool {
-	if _, isConstant := asObject(expression)["constant_value"]; isConstant {
-		return false
-	}
-	null := false
-	for _, reference := range references(expression) {
-		value, shown := p.variable(in, reference)
-		if !shown {
-			return true
-		}
-		null = null || value == nil
-	}
-	return !null
+	return child != nil && sets(child, steps[1:], explains)
 }
 
 // dynamicBlockSets reports whether steps lead to a dynamic block as a whole, or into an argument that one sets.
@@ -88,4 +71,12 @@ func dynamicBlockSets(code any, steps []any) bool {
 		slices.ContainsFunc(asList(member(code, "dynamic_arguments")), func(argument any) bool {
 			return strings.HasPrefix(path+".", asString(argument)+".")
 		})
+}
+
+// UnknownOutputs returns the names of the outputs of which some part is known only after apply.
+func (p *Plan) UnknownOutputs() []string {
+	outputs := asObject(p.doc["output_changes"])
+	return slices.DeleteFunc(sortedKeys(outputs), func(name string) bool {
+		return !anyLeaf(member(outputs, name, "after_unknown"), isTrue)
+	})
 }

@@ -3,6 +3,7 @@ package rules
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -99,19 +100,86 @@ func (pr *probe) trace(event topdown.Event) {
 	}
 	for _, operand := range operands {
 		if ref, isRef := operand.Value.(ast.Ref); isRef {
-			root, path := pr.start(event, ref, operand.Location)
+			pr.noteIfMissing(event, operand)
+			root, path := pr.start(event, ref)
 			pr.follow(event, root, path, true)
+		} else if _, isVariable := operand.Value.(ast.Var); isVariable && pr.program.usage.walks {
+			pr.meetWalked(event, event.Plug(operand).Value)
 		}
+	}
+	if expr.IsCall() && len(operands) > 1 && slices.ContainsFunc(comparisons, func(b *ast.Builtin) bool {
+		return expr.Operator().Equal(b.Ref())
+	}) {
+		a, b := pr.valueOf(event, operands[0]), pr.valueOf(event, operands[1])
+		pr.compare(event, a, b)
+		pr.compare(event, b, a)
 	}
 	if expr.IsCall() && expr.Operator().Equal(objectGet) && len(operands) > 1 {
 		pr.follow(event, event.Plug(operands[0]).Value, keysOf(event.Plug(operands[1])), true)
 	}
 }
 
-var objectGet = ast.ObjectGet.Ref()
+var (
+	objectGet = ast.ObjectGet.Ref()
+	// comparisons look into objects without a reference to each member.
+	comparisons = []*ast.Builtin{ast.Equality, ast.Equal, ast.NotEqual, ast.ObjectSubset}
+)
+
+func (pr *probe) noteIfMissing(event topdown.Event, reference *ast.Term) {
+	if len(pr.program.silencing) == 0 {
+		return
+	}
+	if missing, found := pr.program.silencing[readAt(reference)]; found {
+		pr.record(event, lookup{data: missing.name})
+	}
+}
+
+// valueOf returns an operand's value, or nil if it has none yet or several.
+func (pr *probe) valueOf(event topdown.Event, operand *ast.Term) ast.Value {
+	ref, isRef := operand.Value.(ast.Ref)
+	if !isRef {
+		return event.Plug(operand).Value
+	}
+	value, path := pr.start(event, ref)
+	for _, key := range path {
+		if value == nil {
+			return nil
+		}
+		child := ast.NewTerm(value).Get(event.Plug(key))
+		if value = nil; child != nil {
+			value = child.Value
+		}
+	}
+	return value
+}
+
+// compare notes the tokens in an object at the keys that another object has too.
+func (pr *probe) compare(event topdown.Event, value, other ast.Value) {
+	object, isObject := value.(ast.Object)
+	pattern, isPattern := other.(ast.Object)
+	if !isObject || !isPattern {
+		return
+	}
+	pattern.Foreach(func(key, wanted *ast.Term) {
+		if child := object.Get(key); child != nil && !child.Equal(wanted) {
+			pr.follow(event, child.Value, nil, true)
+			pr.compare(event, child.Value, wanted.Value)
+		}
+	})
+}
+
+// meetWalked notes a token that a rule has come upon by walk, if the bundle has its key.
+func (pr *probe) meetWalked(event topdown.Event, value ast.Value) {
+	text, _ := value.(ast.String)
+	if t, isToken := pr.tokens[text]; isToken && !t.isMark {
+		if key, isKey := t.place.Steps[len(t.place.Steps)-1].(string); isKey && pr.program.usage.words[key] != nil {
+			pr.meet(event, text, true)
+		}
+	}
+}
 
 // start returns the value at which a reference starts, or nil, and the keys that follow.
-func (pr *probe) start(event topdown.Event, ref ast.Ref, at *ast.Location) (ast.Value, ast.Ref) {
+func (pr *probe) start(event topdown.Event, ref ast.Ref) (ast.Value, ast.Ref) {
 	switch {
 	case ref[0].Equal(ast.InputRootDocument):
 		return event.Input().Value, ref[1:]
@@ -119,9 +187,6 @@ func (pr *probe) start(event topdown.Event, ref ast.Ref, at *ast.Location) (ast.
 		return event.Plug(ref[0]).Value, ref[1:]
 	}
 	literal := ref[:1+len(literalPath(ref))]
-	if len(pr.program.silencing) > 0 && pr.program.silencing[dataLine{lineOf(at), literal.String()}] {
-		pr.record(event, lookup{data: literal.String()})
-	}
 	for end := 2; end <= len(literal) && end < len(ref); end++ {
 		if len(pr.program.compiler.GetRulesExact(ref[:end])) > 0 {
 			return pr.ruleValue(ref[:end]), ref[end:]
@@ -162,7 +227,10 @@ func (pr *probe) meet(event topdown.Event, text ast.String, named bool) {
 		pr.handled[t.place] = true
 	// A rule that goes through all attributes of a resource names none of them.
 	case named || len(t.place.Steps) > 1:
-		pr.handled[t.place] = pr.handled[t.place] || pr.program.asksIfUnknown()[lineOf(event.Location)]
+		asked := pr.program.asksIfUnknown()[lineOf(event.Location)]
+		if name, _ := t.place.Steps[0].(string); asked[name] || asked[anyAttribute] {
+			pr.handled[t.place] = true
+		}
 		pr.record(event, lookup{place: t.place})
 	}
 }
@@ -188,19 +256,31 @@ func lineOf(location *ast.Location) line {
 	return line{location.File, location.Row}
 }
 
-// linesThatAskIfUnknown returns the lines of the rules that mention after_unknown.
-func linesThatAskIfUnknown(compiler *ast.Compiler) map[line]bool {
-	lines, word := map[line]bool{}, ast.StringTerm("after_unknown")
+// anyAttribute stands for an attribute that a rule does not spell out after after_unknown.
+const anyAttribute = ""
+
+// linesThatAskIfUnknown returns, for each line of a rule that reads after_unknown, the attributes that it asks about.
+func linesThatAskIfUnknown(compiler *ast.Compiler) map[line]map[string]bool {
+	lines, word := map[line]map[string]bool{}, ast.StringTerm("after_unknown")
 	for _, module := range compiler.Modules {
 		for _, rule := range module.Rules {
-			asks := false
+			asked := map[string]bool{}
 			ast.WalkTerms(rule, func(term *ast.Term) bool {
-				asks = asks || term.Equal(word)
-				return asks
+				ref, _ := term.Value.(ast.Ref)
+				i := slices.IndexFunc(ref, word.Equal)
+				if i < 0 && !term.Equal(word) {
+					return false
+				}
+				names := []string{anyAttribute}
+				if i >= 0 {
+					names = append(literalPath(ref[i:]), anyAttribute)
+				}
+				asked[names[0]] = true
+				return true
 			})
-			if asks {
+			if len(asked) > 0 {
 				ast.WalkExprs(rule, func(expr *ast.Expr) bool {
-					lines[lineOf(expr.Location)] = true
+					lines[lineOf(expr.Location)] = asked
 					return false
 				})
 			}

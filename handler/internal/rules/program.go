@@ -23,11 +23,11 @@ type Program struct {
 	// builtin marks rules that deal with unknown and redacted values themselves.
 	builtin bool
 	// silencing holds the reads of missing data that keep a check from firing.
-	silencing map[dataLine]bool
+	silencing map[readLine]missingRead
 
 	// vocabulary returns every text of the rules and their data.
 	vocabulary    func() string
-	asksIfUnknown func() map[line]bool
+	asksIfUnknown func() map[line]map[string]bool
 }
 
 // Compile prepares a bundle for [Judge]. It refuses, with a problem that gives file and line, a bundle that does
@@ -110,7 +110,7 @@ func build(bundle Bundle) (*Program, error) {
 	p.silencing = p.silencingReads()
 	p.warnings = append(p.usage.warnings(), p.missingData()...)
 	p.vocabulary = sync.OnceValue(func() string { return fmt.Sprint(slices.Collect(maps.Keys(p.usage.words)), p.data) })
-	p.asksIfUnknown = sync.OnceValue(func() map[line]bool { return linesThatAskIfUnknown(p.compiler) })
+	p.asksIfUnknown = sync.OnceValue(func() map[line]map[string]bool { return linesThatAskIfUnknown(p.compiler) })
 	return p, nil
 }
 

@@ -11,25 +11,44 @@ import (
 )
 
 // undecided returns a finding for each value that a check needs and cannot have: one that the code sets and that is
-// known only after apply, or data that the bundle lacks. Where a check objects to a resource anyway, there is none.
+// known only after apply, or data that the bundle lacks. Where a check blocks a resource anyway, there is none.
 func (j *judging) undecided(ctx context.Context, g Guardrail, decided []Finding) ([]Finding, error) {
 	if g.Program.builtin {
 		return nil, nil
 	}
 	unknowns := j.plan.Unknowns(g.names())
 	if len(unknowns)+len(g.Program.silencing) == 0 {
-		return nil, nil
+		return g.unknownOutputs(j.plan), nil
 	}
 	lookups, err := g.lookUps(ctx, j.in, j.plan, unknowns)
-	objects := map[[2]string]bool{}
+	blocks := map[[2]string]bool{}
 	for _, f := range decided {
-		objects[[2]string{f.Rule, f.Address}] = true
+		if f.Level == Block {
+			blocks[[2]string{f.Rule, f.Address}] = true
+		}
 	}
 	lookups = slices.DeleteFunc(lookups, func(l lookup) bool {
 		return l.check.advisory || l.handled ||
-			l.place != nil && objects[[2]string{l.check.name, j.plan.Address(l.place.Entry)}]
+			l.place != nil && blocks[[2]string{l.check.name, j.plan.Address(l.place.Entry)}]
 	})
-	return g.findingsOf(lookups, j.redacted, "is known only after apply"), err
+	return append(g.findingsOf(lookups, j.redacted, "is known only after apply"), g.unknownOutputs(j.plan)...), err
+}
+
+// unknownOutputs returns a finding for each unknown output whose value the bundle reads by name.
+func (g Guardrail) unknownOutputs(p *plan.Plan) (findings []Finding) {
+	words := g.Program.usage.words
+	readsValues := words["output_changes"] != nil && words["after"] != nil && words["after_unknown"] == nil ||
+		words["planned_values"] != nil && words["outputs"] != nil && words["value"] != nil
+	if !readsValues || !slices.ContainsFunc(g.Program.checks, func(c check) bool { return !c.advisory }) {
+		return nil
+	}
+	for _, name := range p.UnknownOutputs() {
+		if at := words[name]; at != nil {
+			findings = append(findings, g.undecidedFinding("", "output."+name,
+				fmt.Sprintf("%s reads the output %s, which is known only after apply", place(at), name)))
+		}
+	}
+	return findings
 }
 
 // CannotTell returns an undecided finding for each value that a guardrail looks up in a redacted plan, and that only
@@ -44,6 +63,11 @@ func (g Guardrail) CannotTell(ctx context.Context, redacted *plan.Plan, subject 
 	}
 	if g.Program.usage.walks {
 		findings = append(findings, g.undecidedFinding("", "", "the policy walks through values, and some are redacted"))
+	}
+	words := g.Program.usage.words
+	for _, part := range redacted.HidesBesideNewValues(func(key string) bool { return words[key] != nil }) {
+		findings = append(findings,
+			g.undecidedFinding("", "", place(words[part])+" reads "+part+", where a value that it names is redacted"))
 	}
 	subject.dynamicBlocks = redacted.DynamicBlocks()
 	lookups, err := g.lookUps(ctx, newInputs(redacted.Document(), subject), redacted, redacted.Markers(g.names()))

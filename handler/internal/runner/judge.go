@@ -96,6 +96,11 @@ func (r *run) judgeLanded(
 		ctx, cancel := linger(interrupt)
 		defer cancel()
 		landed := r.planned.Applied(landedObjects(state, outcomes))
+		for _, name := range landed.UnknownOutputs() {
+			if value, found := state.Outputs[name]; found {
+				landed = landed.WithOutput(name, value, state.Sensitive[name])
+			}
+		}
 		outcome = rules.Judge(ctx, landed, func() *plan.Plan {
 			how := r.redaction()
 			how.Secrets = append(how.Secrets, longEnough(state.Secrets)...)

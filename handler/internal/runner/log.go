@@ -27,6 +27,8 @@ type log struct {
 	mu       sync.Mutex
 	out      io.Writer
 	scrubber *plan.Scrubber
+	// forErrors is made from scrubber when it is first needed.
+	forErrors *plan.Scrubber
 }
 
 func newLog(out io.Writer, own []string, maskCommand func(string) string) *log {
@@ -39,6 +41,7 @@ func (l *log) hide(secrets []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.scrubber.Add(secrets...)
+	l.forErrors = nil
 }
 
 // mask hides secrets here, and has the CI hide them too, in whatever else the job prints.
@@ -59,13 +62,26 @@ func (l *log) adopt(scrubber *plan.Scrubber) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	scrubber.Add(l.own...)
-	l.scrubber = scrubber
+	l.scrubber, l.forErrors = scrubber, nil
 }
 
 func (l *log) clean(text string) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.scrubber.Scrub(text)
+}
+
+// cleanError is clean for what an engine or a provider says.
+func (l *log) cleanError(text string) string {
+	if text == "" {
+		return ""
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.forErrors == nil {
+		l.forErrors = l.scrubber.ForErrors()
+	}
+	return l.forErrors.Scrub(text)
 }
 
 func (l *log) printf(format string, args ...any) {

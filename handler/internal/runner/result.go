@@ -42,7 +42,7 @@ func (r *run) conclude(ctx context.Context, pulse *pulse, err error) *protocol.R
 
 func (r *run) fail(result *protocol.Result, pulse *pulse, err error) {
 	r.hideSensitiveVariables(r.state)
-	r.log.printf("Error: %v", err)
+	r.log.printf("Error: %s", r.log.cleanError(err.Error()))
 	if failure, ok := errors.AsType[*engine.Failure](err); ok {
 		result.StateLock = r.log.clean(failure.StateLock)
 		// Only the state that an apply leaves has the marks of what it made and read.
@@ -76,7 +76,7 @@ func (r *run) brief(text string, limit int) string {
 	if r.unscrubbable != nil {
 		text = r.unscrubbable.Omit(text)
 	}
-	if text = r.log.clean(text); len(text) <= limit {
+	if text = r.log.cleanError(text); len(text) <= limit {
 		return text
 	}
 	const more = "…"

@@ -11,7 +11,8 @@ import (
 type Dynamic struct {
 	// Blocks holds dotted paths, such as site_config.ip_restriction.
 	Blocks []string
-	// Arguments holds the paths of the arguments that they set from an expression.
+	// Arguments holds the paths of the arguments that they set from an expression, and of any that calls a function
+	// whose result is known only during the apply.
 	Arguments []string
 }
 
@@ -27,7 +28,7 @@ func (d *Dynamic) add(body hcl.Body, prefix string, generated bool) {
 		return
 	}
 	for name, attribute := range native.Attributes {
-		if generated && len(attribute.Expr.Variables()) > 0 {
+		if generated && len(attribute.Expr.Variables()) > 0 || isLate(attribute.Expr) {
 			d.Arguments = append(d.Arguments, prefix+name)
 		}
 	}

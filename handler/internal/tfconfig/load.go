@@ -58,6 +58,7 @@ func Read(tree Tree, dir, engine string) (Module, Faults, error) {
 	}
 	l.configureProviders()
 	l.findReads()
+	l.module.Locals = describeLocals(l.locals)
 	return l.module, l.Faults, nil
 }
 

@@ -28,6 +28,7 @@ type Module struct {
 	Files     []string
 	Variables []inputs.Variable
 	Outputs   []Output
+	Locals    map[string]Local
 	// Providers holds, by local name, those that are declared and those that are only used or configured.
 	Providers       map[string]Provider
 	ProviderConfigs []ProviderConfig

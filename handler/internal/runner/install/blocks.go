@@ -12,17 +12,22 @@ func (in *Installer) CheckData() []string { return in.last.checkData }
 // Code returns what a plan does not show of the resource blocks. It is nil unless all of the code could be read.
 func (in *Installer) Code() plan.Code { return in.last.code }
 
-// noteBlocks records a module's resource blocks, whose addresses start with prefix.
+// noteBlocks records a module's locals and resource blocks, whose addresses start with prefix.
 func (w *walk) noteBlocks(prefix string, m reading) {
 	if !m.whole {
 		w.code = nil
+	}
+	for name, local := range m.Locals {
+		if w.code != nil && !local.Late {
+			w.code[prefix+"local."+name] = plan.Block{IsLocal: true, References: local.References}
+		}
 	}
 	for _, r := range m.Resources {
 		address := prefix + cmp.Or(r.From, r.QualifiedType()+"."+r.Name)
 		if r.InCheck {
 			w.checkData = append(w.checkData, address)
 		}
-		if w.code == nil || len(r.Dynamic.Blocks)+len(r.Provisioners) == 0 {
+		if w.code == nil || len(r.Dynamic.Blocks)+len(r.Dynamic.Arguments)+len(r.Provisioners) == 0 {
 			continue
 		}
 		block := plan.Block{DynamicBlocks: r.Dynamic.Blocks, DynamicArguments: r.Dynamic.Arguments}
