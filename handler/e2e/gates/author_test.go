@@ -1,15 +1,20 @@
 package gates
 
 import (
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plangate/plangate/handler/internal/auth/devauth"
+	"github.com/plangate/plangate/handler/internal/deployment"
 	"github.com/plangate/plangate/handler/internal/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/operation"
 	"github.com/plangate/plangate/handler/internal/secret"
+	"github.com/plangate/plangate/handler/internal/store"
 )
 
 // pair is a team of two, who are both admins. Their "app" has been applied, and links the connection "dns".
@@ -328,4 +333,62 @@ func TestNobodyDisablesOrDemotesTheLastAdminWhoCanSignIn(t *testing.T) {
 	robot.Must("PUT /users/admin", object{"disabled": true})
 	robot.Refused("last_admin", "PUT /users/deployer", object{"disabled": true})
 	robot.Refused("last_admin", "DELETE /grants/"+grant.ID, nil)
+}
+
+func TestWhatWasNeverAppliedKeepsItsAuthorsWhenItIsClonedOrRestored(t *testing.T) {
+	p := newPair(t, object{"approvals": 1})
+	p.edit(p.ann, "never applied")
+	p.bob.Must("POST /deployments/app/clone", object{"name": "twin"})
+	assert.Contains(t, p.reasons(p.PlayPlan("twin", creation))["admin"][0], "cloned or restored")
+
+	p.edit(p.bob, "in its place")
+	require.Equal(t, operation.Applied, p.PlayApply(p.approver.Approve(p.PlayPlan("app", creation)), creation).Status)
+	p.bob.Must("POST /deployments/app/revisions/1/restore", nil)
+	assert.NotContains(t, p.reasons(p.PlayPlan("app", creation)), "admin", "that one has been applied")
+	p.bob.Must("POST /deployments/app/revisions/2/restore", nil)
+	p.ann.Refused("own_change", "POST "+votes(p.PlayPlan("app", creation)), nil)
+}
+
+func TestTwoWhoHaveBothEditedGoBackToWhatWasAppliedAndStartAgain(t *testing.T) {
+	p := newPair(t, object{"approvals": 1})
+	p.ann.Must("PUT /deployments/app", with(p.definition(), "description", "Reworded."))
+	p.edit(p.bob, "two")
+	assert.NotContains(t, p.reasons(p.PlayPlan("app", creation)), "admin", "a description reaches no plan")
+
+	p.edit(p.ann, "three")
+	assert.Len(t, p.reasons(p.PlayPlan("app", creation)), 2)
+	p.ann.Must("POST /deployments/app/revisions/1/restore", nil)
+	p.edit(p.bob, "three")
+	assert.Equal(t, operation.Applied, p.PlayApply(p.ann.Approve(p.PlayPlan("app", creation)), creation).Status)
+}
+
+func TestNeitherANewAddressNorAnOutputShedsARejection(t *testing.T) {
+	p := newPair(t, object{"approvals": 1})
+	plan := func(outputs string) operation.Detail {
+		added := devtest.Answer[struct{ Address string }](p.bob, "POST /deployments/app/resources",
+			devtest.Resource("second", "note", nil))
+		return p.PlayPlan("app", []byte(strings.NewReplacer(
+			"terraform_data.this", added.Address+".terraform_data.this", `"planned_values"`, outputs+`"planned_values"`,
+		).Replace(string(creation))))
+	}
+	p.ann.Must("POST "+votes(plan("")), rejection)
+	p.bob.Must("DELETE /deployments/app/resources/second?mode=destroy", nil)
+	assert.True(t, plan(`"output_changes": {"o": {"actions": ["create"], "after": 1}}, `).HeldBy("rejected"))
+}
+
+func TestARejectionThatWasStoredWithOnlyAFingerprintStandsToo(t *testing.T) {
+	p := newPair(t, object{"approvals": 1})
+	p.edit(p.bob, "two")
+	p.ann.Must("POST "+votes(p.PlayPlan("app", creation)), rejection)
+	partition := deployment.Partition(devauth.Tenant, p.app().ID)
+	for _, key := range []string{"review", "rejections"} {
+		row, err := p.Store.Table.Get(t.Context(), partition, key)
+		require.NoError(t, err)
+		older := regexp.MustCompile(`"changes":"\w+",`).ReplaceAll(row.Data, nil)
+		require.NotEqual(t, row.Data, older)
+		require.NoError(t, p.Store.Table.Commit(t.Context(), partition,
+			store.Write{Action: store.Upsert, Row: store.Row{Key: key, Data: older}}))
+	}
+	p.bob.Must("PUT /deployments/app", with(p.definition(), "description", "Reworded."))
+	assert.True(t, p.PlayPlan("app", creation).HeldBy("rejected"))
 }

@@ -83,3 +83,25 @@ func (s stage) accountOf(account string) string {
 	}
 	return ""
 }
+
+func TestChangingTheBranchAndTheVariableFilesAtOnceHidesNoMaker(t *testing.T) {
+	s := newStage(t, gitHub, object{"approvals": 1})
+	s.withoutWebhook()
+	s.linkAddress("writer", "approver")
+	s.linkAddress("tidier", "second-approver")
+	hostapitest.CommitAs(s.git, "tidier", root("second"))
+	require.Equal(t, operation.Applied, s.PlayApply(s.admin.Approve(s.PlayPlan("app", creation)), creation).Status)
+	use := func(branch string, files ...string) operation.Detail {
+		definition := s.definition("live", "apply")
+		source, _ := definition["source"].(object)
+		source["branch"], source["variable_files"] = branch, files
+		s.deployer.Must("PUT /deployments/app", definition)
+		return s.PlayPlan("app", creation)
+	}
+	assert.Equal(t, []string{"deployer"}, authors(use(branch)), "what has been applied has no new maker")
+
+	s.git.Git("switch", "-c", "other")
+	hostapitest.CommitAs(s.git, "writer", root("third"))
+	s.git.Commit(map[string]string{"infra/more.tf": "# Words."})
+	s.approver.Refused("own_change", "POST "+votes(use("other", "live.tfvars")), nil)
+}

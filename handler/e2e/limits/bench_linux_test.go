@@ -30,11 +30,23 @@ const (
 	tooLarge = "plan_too_large"
 )
 
-// hungry is a guardrail that takes all the memory it can get.
-const hungry = `package main
+// addHungry adds a guardrail that takes all the memory it can get.
+func addHungry(admin devtest.Person) {
+	admin.Must("POST /guardrails", devtest.Object{"name": "hungry", "files": devtest.Object{"main.rego": `package main
 deny contains "never" if count([[i, j, sprintf("%d %d", [i, j])] | some i in n; some j in n]) < 0
 n := numbers.range(1, 20000)
-`
+`}})
+}
+
+func addMuchData(admin devtest.Person) {
+	for _, name := range []string{"a", "b"} {
+		list := listOf(400_000, func(i int) string { return fmt.Sprintf(`{"name":"%s-%d","ip":"10.0.0.1"}`, name, i) })
+		admin.Must("POST /guardrails", devtest.Object{"name": name, "files": devtest.Object{
+			"main.rego": `package main
+deny if data.list[0].name == "none"`, "data.json": `{"list":` + list + "}",
+		}})
+	}
+}
 
 // BenchmarkMemory posts plans to a process of the service, from two tenants at once, and reports its peak resident
 // memory. A plan may be told to come back later, but one of each kind must get the answer that it is due.
@@ -43,30 +55,30 @@ func BenchmarkMemory(b *testing.B) {
 		name, due string
 		copies    int
 		plan      func() []byte
-		guardrail string
+		prepare   func(devtest.Person)
 	}{
-		{"100MiB-of-creations", verdict, 1, func() []byte { return plantest.Generate(51_000) }, ""},
-		{"100MiB-of-existing", verdict, 1, func() []byte { return plantest.GenerateUpdate(23_000) }, ""},
-		{"100MiB-of-existing", verdict, 4, func() []byte { return plantest.GenerateUpdate(23_000) }, ""},
-		{"20MiB-of-creations", verdict, 20, func() []byte { return plantest.Generate(10_000) }, ""},
-		{"2MiB-of-creations", verdict, 200, func() []byte { return plantest.Generate(1000) }, ""},
-		{"241MiB", tooLarge, 3, func() []byte { return creating(`"` + strings.Repeat("x", 241<<20) + `"`) }, ""},
-		{"inflating-to-4GiB", tooLarge, 8, func() []byte { return inflatingTo(4 << 10) }, ""},
-		{"5M-small-objects", tooLarge, 3, func() []byte { return smallObjects(5_000_000) }, ""},
-		{"1.1M-small-objects", verdict, 3, func() []byte { return smallObjects(1_100_000) }, ""},
-		{"250k-deletions", verdict, 3, func() []byte { return deletions(250_000) }, ""},
-		{"400k-secrets", verdict, 3, func() []byte { return secrets(400_000) }, ""},
-		{"3M-copies-of-a-secret", verdict, 3, func() []byte { return copiesOfASecret(3_000_000) }, ""},
-		{"2M-differences", verdict, 3, func() []byte { return differences(2_000_000) }, ""},
-		{"a-hungry-guardrail", verdict, 3, func() []byte { return plantest.Generate(10_000) }, hungry},
+		{"100MiB-of-creations", verdict, 1, func() []byte { return plantest.Generate(51_000) }, nil},
+		{"100MiB-of-existing", verdict, 1, func() []byte { return plantest.GenerateUpdate(23_000) }, nil},
+		{"100MiB-of-existing", verdict, 4, func() []byte { return plantest.GenerateUpdate(23_000) }, nil},
+		{"20MiB-of-creations", verdict, 20, func() []byte { return plantest.Generate(10_000) }, nil},
+		{"2MiB-of-creations", verdict, 200, func() []byte { return plantest.Generate(1000) }, nil},
+		{"241MiB", tooLarge, 3, func() []byte { return creating(`"` + strings.Repeat("x", 241<<20) + `"`) }, nil},
+		{"inflating-to-4GiB", tooLarge, 8, func() []byte { return inflatingTo(4 << 10) }, nil},
+		{"5M-small-objects", tooLarge, 3, func() []byte { return smallObjects(5_000_000) }, nil},
+		{"1.1M-small-objects", verdict, 3, func() []byte { return smallObjects(1_100_000) }, nil},
+		{"250k-deletions", verdict, 3, func() []byte { return deletions(250_000) }, nil},
+		{"400k-secrets", verdict, 3, func() []byte { return secrets(400_000) }, nil},
+		{"3M-copies-of-a-secret", verdict, 3, func() []byte { return copiesOfASecret(3_000_000) }, nil},
+		{"2M-differences", verdict, 3, func() []byte { return differences(2_000_000) }, nil},
+		{"a-hungry-guardrail", verdict, 3, func() []byte { return plantest.Generate(10_000) }, addHungry},
+		{"guardrails-with-much-data", verdict, 16, func() []byte { return plantest.Generate(10) }, addMuchData},
 	} {
 		b.Run(fmt.Sprint(load.name, "-x", load.copies), func(b *testing.B) {
 			plan := load.plan()
 			for b.Loop() {
 				service, tenants := start(b)
-				if load.guardrail != "" {
-					tenants[0].Must("POST /guardrails",
-						devtest.Object{"name": "hungry", "files": devtest.Object{"main.rego": load.guardrail}})
+				if load.prepare != nil {
+					load.prepare(tenants[0])
 				}
 				started := time.Now()
 				answers := post(tenants, plan, load.copies)
@@ -113,8 +125,8 @@ func BenchmarkMemoryOfCode(b *testing.B) {
 		}),
 		"a-500MiB-commit": module(func() map[string]string {
 			files, random := map[string]string{"m/main.tf": ""}, rand.NewChaCha8([32]byte{})
-			for i := range 50 {
-				data := make([]byte, 10<<20)
+			for i := range 4 {
+				data := make([]byte, 125<<20)
 				_, _ = random.Read(data[:len(data)*45/100]) // It never fails.
 				files[fmt.Sprint("data/", i)] = string(data)
 			}

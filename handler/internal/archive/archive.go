@@ -85,6 +85,9 @@ type Budget struct {
 	reserved int64
 }
 
+// maxFileSize leaves room for the copies that are made of one file as it is read.
+const maxFileSize = 128 << 20
+
 // entrySize is the memory of a file's path and of its places in maps, for the longest paths.
 const entrySize = 1500
 
@@ -124,6 +127,9 @@ func (b *Budget) Spend(size int64) error {
 func (b *Budget) Grow(size int64) error {
 	if size < 0 || size > b.maxBytes-b.bytes {
 		return TooLarge("The %s's files add up to more than %d MiB.", b.what, b.maxBytes>>20)
+	}
+	if size > maxFileSize {
+		return TooLarge("The %s has a file of more than %d MiB.", b.what, maxFileSize>>20)
 	}
 	b.bytes += size
 	if need := b.bytes + b.files*entrySize; b.reserve != nil && need > b.reserved {

@@ -55,11 +55,11 @@ func (f Fetched) DigestWith(paths []string) string {
 	if len(paths) == 0 {
 		return f.Digest
 	}
-	return f.Digest + f.clone.digest(f.fromRoot(paths), nil)
+	return f.Digest + f.clone.digest(f.FromRoot(paths), nil)
 }
 
-// fromRoot returns, as paths in the repository, those that are relative to the root module's directory.
-func (f Fetched) fromRoot(paths []string) []string {
+// FromRoot returns, as paths in the repository, those that are relative to the root module's directory.
+func (f Fetched) FromRoot(paths []string) []string {
 	// The engine starts from the directory without links. One that is missing has had its fault.
 	dir, _ := f.clone.tree.Real(f.dir)
 	var reads []string

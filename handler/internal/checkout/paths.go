@@ -13,7 +13,7 @@ const maxPaths = 10
 // be more, their parents stand for them.
 func (f Fetched) Paths(alsoRead []string) []string {
 	var paths []string
-	for _, name := range slices.Concat(f.used, f.fromRoot(alsoRead)) {
+	for _, name := range slices.Concat(f.used, f.FromRoot(alsoRead)) {
 		if target, err := f.clone.tree.Real(name); err == nil {
 			paths = append(paths, name, target)
 		}

@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/connection"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/module"
+	"github.com/plangate/plangate/handler/internal/store"
 )
 
 // Contribution is how someone had a hand in a revision.
@@ -20,6 +22,8 @@ const (
 	TookCommit  Contribution = "took_commit"
 	MadeCommit  Contribution = "made_commit"
 	ChangedASet Contribution = "changed_set"
+	// WasCopied is a hand in a revision that was never applied, and that has been cloned or restored.
+	WasCopied Contribution = "was_copied"
 )
 
 // Editor is someone who had a hand in a revision, with the latest one.
@@ -76,6 +80,9 @@ func (r Record) Baseline() int {
 	return *r.AuthorsSettledBy
 }
 
+// maxReviewed keeps a record small. A revision from before those counts as never applied.
+const maxReviewed = 200
+
 // settleAuthors forgets those whose work a successful apply has carried out. A destroy's reviewers did not see what the
 // edits would build, and an empty plan has had none, so then the authors remain.
 func (r *Record) settleAuthors(apply Apply) {
@@ -84,6 +91,7 @@ func (r *Record) settleAuthors(apply Apply) {
 		return
 	}
 	r.AuthorsSettledBy, r.Editors = &apply.Operation, maps.Clone(r.Editors)
+	r.Reviewed = slices.Compact(slices.Concat(r.Reviewed[max(0, len(r.Reviewed)-maxReviewed):], []int{apply.Revision}))
 	maps.DeleteFunc(r.Editors, func(_ string, e Editor) bool { return e.Revision <= apply.Revision })
 	if apply.Revision == r.Revision.Number {
 		r.Linked = nil
@@ -109,12 +117,33 @@ func (e *edit) warn(ctx context.Context) error {
 		before = User{}
 	}
 	after.Environment, after.Editors = e.content.Environment, maps.Clone(after.Editors)
-	after.AddAuthors(e.how, e.caller.Actor())
+	e.credit(&after, e.caller.Actor())
 	after.noteLinks(e.linked)
 	for _, maker := range e.makers {
 		after.addEditor(maker)
 	}
 	return e.Warn.Of(ctx, e.caller, Edit{Before: before, After: User{Record: after, Content: e.content}})
+}
+
+// credit counts the revision's author, and those whose work it takes in, among a record's authors.
+func (e *edit) credit(r *Record, author evidence.Actor) {
+	switch {
+	case e.undoes:
+		r.Editors = nil
+		return
+	case e.how != Edited || len(e.secrets) > 0 || !e.content.plansAs(e.before):
+		r.AddAuthors(e.how, author)
+	}
+	r.AddAuthors(ChangedASet, e.coauthors...)
+	r.AddAuthors(WasCopied, e.copied...)
+}
+
+// plansAs reports whether two contents differ in nothing that a plan could show.
+func (c Content) plansAs(other Content) bool {
+	c.Description, c.FormerSecrets = other.Description, other.FormerSecrets
+	ours, errOurs := store.Encode(c)
+	theirs, errTheirs := store.Encode(other)
+	return errOurs == nil && errTheirs == nil && bytes.Equal(ours, theirs)
 }
 
 // ModuleVersions returns the versions of the library that the content names.

@@ -93,6 +93,8 @@ type Record struct {
 	// AuthorsSettledBy is read through [Record.Baseline]. Linked lists the connections that have been linked since.
 	AuthorsSettledBy *int             `json:"authors_settled_by,omitempty"`
 	Linked           []connection.Pin `json:"linked,omitempty"`
+	// Reviewed lists, in order, the latest revisions whose applies settled their authors.
+	Reviewed []int `json:"reviewed,omitempty"`
 	// Settled is the latest revision whose removals have been carried out.
 	Settled int `json:"settled,omitempty"`
 	// Outputs is the operation whose result holds the current outputs, or 0.

@@ -91,6 +91,9 @@ func (s *Service) Adopt(ctx context.Context, tx *Tx, draft Draft, author evidenc
 	}
 	// A draft links nothing new but module versions, and the index of uses knows modules by name alone.
 	tx.revise(content.Definition, "deployment.revised",
-		Revision{Digest: draft.Digest, Change: draft.Change, Author: author}, Edited, draft.Coauthors...)
+		Revision{Digest: draft.Digest, Change: draft.Change, Author: author})
+	tx.Deployment.AddAuthors(Edited, author)
+	tx.Deployment.AddAuthors(ChangedASet, draft.Coauthors...)
+	tx.Save()
 	return nil
 }

@@ -34,6 +34,10 @@ type edit struct {
 	// how is the part of the revision's author, and makers have made commits that the edit takes in.
 	how    Contribution
 	makers []Editor
+	// copied had a hand in an unapplied revision that the edit clones or restores.
+	copied []evidence.Actor
+	// undoes is true if the edit leads back to what was last applied, so that nobody has changed anything.
+	undoes bool
 	// linked lists the connections that the content before lacks.
 	linked []connection.Pin
 	// upgrades reports whether a module version is to move to its latest resolution. It may be nil.
@@ -169,7 +173,7 @@ func (e *edit) checkCycles() error {
 func (e *edit) unchanged() bool {
 	before, errBefore := store.Encode(e.before)
 	after, errAfter := store.Encode(e.content)
-	return len(e.secrets) == 0 && errBefore == nil && errAfter == nil && bytes.Equal(before, after)
+	return !e.undoes && len(e.secrets) == 0 && errBefore == nil && errAfter == nil && bytes.Equal(before, after)
 }
 
 // store writes all that the new revision refers to, and returns the digest of its content.
@@ -210,20 +214,17 @@ func (e *edit) saveAs(ctx context.Context, tx *Tx, author evidence.Actor, change
 
 // commit makes the edit's stored content the current revision, with all who had a hand in it.
 func (e *edit) commit(tx *Tx, action string, revision Revision) {
-	tx.revise(e.content.Definition, action, revision, e.how, e.coauthors...)
+	tx.revise(e.content.Definition, action, revision)
+	e.credit(&tx.Deployment, revision.Author)
 	tx.Deployment.noteLinks(e.linked)
 	tx.creditMakers(e.makers)
 	tx.Save()
 }
 
 // revise numbers a revision whose content is stored, and makes it the current one.
-func (tx *Tx) revise(
-	definition Definition, action string, revision Revision, how Contribution, coauthors ...evidence.Actor,
-) {
+func (tx *Tx) revise(definition Definition, action string, revision Revision) {
 	revision.Number, revision.At = tx.Deployment.Revision.Number+1, tx.Now
 	tx.Deployment.revise(revision, definition)
-	tx.Deployment.AddAuthors(how, revision.Author)
-	tx.Deployment.AddAuthors(ChangedASet, coauthors...)
 	tx.Put(revisionKey(revision.Number), revision)
 	tx.Record(evidence.Event{Actor: revision.Author, Action: action, Subject: tx.Deployment.Name, Detail: revision})
 	tx.Save()

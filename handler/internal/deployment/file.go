@@ -97,6 +97,13 @@ func (s *Service) Clone(ctx context.Context, caller access.Caller, name string, 
 	if err != nil {
 		return Deployment{}, err
 	}
+	original, err := s.Records.ByName(ctx, caller.Tenant, name)
+	if err != nil {
+		return Deployment{}, err
+	}
+	for _, author := range original.Authors() {
+		file.copied = append(file.copied, author.Actor)
+	}
 	return s.Import(ctx, caller, file)
 }
 

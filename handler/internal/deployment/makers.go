@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/access"
-	"github.com/plangate/plangate/handler/internal/checkout"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/source"
 )
@@ -16,22 +16,47 @@ import (
 // maxMakers keeps the authors within the deployment's record.
 const maxMakers = 50
 
-// findMakers asks the git host who made the commits that lead from one commit to that which the edit takes in, where
-// no webhook has named their pusher. Without a start, it asks for the latest. An unknown pusher stands for whoever the
-// host does not name, as after a forced push to an older commit.
-func (e *edit) findMakers(ctx context.Context, since string, head checkout.Fetched, alsoRead []string) error {
-	src := e.content.Source
-	history, err := e.Sources.History(ctx, e.record.Tenant, src.Repository,
-		source.Span{Since: since, Head: head.Commit, Paths: head.Paths(alsoRead)})
+// follow moves the content to code that no push has brought it, and finds who made that: the commits since the one that
+// it had, and the latest commit of whatever it has not used before.
+func (e *edit) follow(ctx context.Context, commit string) error {
+	if err := e.checkOut(ctx, commit); err != nil {
+		return err
+	}
+	fetched, err := e.fetch(ctx, commit)
 	if err != nil {
 		return err
 	}
-	e.makers = nil
-	for _, maker := range history.Makers[:min(len(history.Makers), maxMakers)] {
-		e.makers = append(e.makers, Editor{Actor: src.account(maker), How: MadeCommit, Commit: head.Commit})
+	before, now, newlyUsed := e.before.Source, e.content.Source, fetched.Paths(nil)
+	if before != nil && before.Repository.URL == now.Repository.URL {
+		if since := e.before.Checkout; since.Commit != commit && since.Digest != e.content.Checkout.Digest {
+			if err := e.findMakers(ctx, source.Span{Since: since.Commit, Head: commit, Paths: newlyUsed}); err != nil {
+				return err
+			}
+		}
+		if before.Path == now.Path {
+			newlyUsed = fetched.FromRoot(slices.DeleteFunc(slices.Clone(now.VariableFiles),
+				func(name string) bool { return slices.Contains(before.VariableFiles, name) }))
+		}
 	}
-	if history.Cut || len(history.Makers) == 0 || len(history.Makers) > maxMakers {
-		e.makers = append(e.makers, Editor{Actor: src.unknownPusher(head.Commit), How: MadeCommit, Commit: head.Commit})
+	if len(newlyUsed) == 0 {
+		return nil
+	}
+	return e.findMakers(ctx, source.Span{Head: commit, Paths: newlyUsed})
+}
+
+// findMakers asks the git host who made the commits of a span, where no webhook has named their pusher. An unknown
+// pusher stands for whoever the host does not name, as after a forced push to an older commit.
+func (e *edit) findMakers(ctx context.Context, span source.Span) error {
+	src := e.content.Source
+	history, err := e.Sources.History(ctx, e.record.Tenant, src.Repository, span)
+	if err != nil {
+		return err
+	}
+	for _, maker := range history.Makers[:min(len(history.Makers), maxMakers)] {
+		e.makers = append(e.makers, Editor{Actor: src.account(maker), How: MadeCommit, Commit: span.Head})
+	}
+	if history.Cut || len(history.Makers) == 0 && span.Since != "" || len(history.Makers) > maxMakers {
+		e.makers = append(e.makers, Editor{Actor: src.unknownPusher(span.Head), How: MadeCommit, Commit: span.Head})
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/evidence"
+	"github.com/plangate/plangate/handler/internal/source"
 	"github.com/plangate/plangate/handler/internal/store"
 )
 
@@ -95,7 +96,9 @@ func (e *edit) moveTo(ctx context.Context, tx *Tx, push Push, head string, curre
 		author = evidence.System()
 	}
 	if changed && push.Commit != head {
-		if err := e.findMakers(ctx, last.Commit, fetched, current.alsoRead); err != nil {
+		e.makers = nil // Those of an older head, which has been overtaken.
+		span := source.Span{Since: last.Commit, Head: fetched.Commit, Paths: fetched.Paths(current.alsoRead)}
+		if err := e.findMakers(ctx, span); err != nil {
 			return false, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/access"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/store"
 )
 
 // Restore makes a revision with the Resources of an earlier one, at their old addresses and with their old secrets.
@@ -37,6 +38,30 @@ func (s *Service) Restore(
 		restored := earlier.ResourceNames()
 		e.content.Leftovers.Forget = slices.DeleteFunc(e.content.Leftovers.Forget,
 			func(key string) bool { return restored[key] != "" })
-		return fmt.Sprintf("restored the Resources of revision %d", number), nil
+		return fmt.Sprintf("restored the Resources of revision %d", number), e.traceRestored(ctx, number, earlier)
 	})
+}
+
+// traceRestored finds who is behind the revision that the edit restores, as far as no apply has settled that.
+func (e *edit) traceRestored(ctx context.Context, number int, earlier Content) error {
+	reviewed := e.record.Reviewed
+	i, wasApplied := slices.BinarySearch(reviewed, number)
+	if wasApplied || len(reviewed) == 0 && number == e.record.Settled {
+		restored := e.content
+		restored.Leftovers = earlier.Leftovers
+		e.undoes = i == len(reviewed)-1 && len(e.record.Editors) > 0 && restored.plansAs(earlier)
+		return nil
+	}
+	first := number
+	if i > 0 {
+		first = max(reviewed[i-1]+1, number-maxMakers)
+	}
+	for n := first; n <= number; n++ {
+		revision, err := store.Load[Revision](ctx, e.Records.ledger.Table(), e.record.Partition(), revisionKey(n))
+		if err != nil {
+			return err
+		}
+		e.copied = append(e.copied, revision.Author)
+	}
+	return nil
 }

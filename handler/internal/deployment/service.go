@@ -54,6 +54,9 @@ type New struct {
 	Definition
 	Resources []ResourceRequest `json:"resources,omitempty" maxItems:"500"`
 	Adoption  Adoption          `json:"adoption,omitzero" doc:"Imports and moves for the first apply."`
+
+	// copied are the authors of the deployment that this is a clone of.
+	copied []evidence.Actor
 }
 
 // Create makes a deployment. It takes the deployer role on its environment.
@@ -73,6 +76,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 		Name: request.Name, ID: store.NewID(), Environment: request.Environment,
 	}}
 	e := s.newEdit(caller, record, Content{})
+	e.copied = request.copied
 	if err := e.define(ctx, request.Definition); err != nil {
 		return Deployment{}, err
 	}

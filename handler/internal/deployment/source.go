@@ -78,10 +78,7 @@ func (e *edit) setSource(ctx context.Context) error {
 			return nil
 		}
 		// The same commit, because a newer one has pushers who must be counted as its authors.
-		if before.Path == s.Path && slices.Equal(before.VariableFiles, s.VariableFiles) {
-			return e.checkOut(ctx, e.before.Checkout.Commit)
-		}
-		return e.follow(ctx, "", e.before.Checkout.Commit)
+		return e.follow(ctx, e.before.Checkout.Commit)
 	}
 	if err := e.requireReadable(ctx); err != nil {
 		return err
@@ -90,24 +87,7 @@ func (e *edit) setSource(ctx context.Context) error {
 	if err != nil {
 		return catalog.Referred("source", err)
 	}
-	if before != nil && before.Repository.URL == s.Repository.URL && before.Path == s.Path &&
-		slices.Equal(before.VariableFiles, s.VariableFiles) {
-		return e.follow(ctx, e.before.Checkout.Commit, head)
-	}
-	return e.follow(ctx, "", head)
-}
-
-// follow moves the content to code that no push has brought it, and so finds who made that. Since is the commit whose
-// code it has had, if any.
-func (e *edit) follow(ctx context.Context, since, commit string) error {
-	if err := e.checkOut(ctx, commit); err != nil || since != "" && e.content.Checkout.Digest == e.before.Checkout.Digest {
-		return err
-	}
-	fetched, err := e.fetch(ctx, commit)
-	if err != nil {
-		return err
-	}
-	return e.findMakers(ctx, since, fetched, nil)
+	return e.follow(ctx, head)
 }
 
 // requireReadable comes before every read of the repository.

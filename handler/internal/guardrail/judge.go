@@ -49,8 +49,19 @@ func (s *Service) judge(ctx context.Context, tenant string, all []Guardrail, c C
 	}
 	request := report.Request{Plan: c.Plan, Redacted: c.Redacted, Context: c.Context, Subject: c.Subject, Waivers: waivers}
 	own := slices.Clone(c.Findings)
+	ctx, end := memory.Scope(ctx)
+	defer end()
+	var held int64
 	for _, g := range inForce(all, c.Subject) {
 		ready, err := s.ready(ctx, tenant, g)
+		if err == nil && !g.Builtin {
+			if held += ready.Program.Size(); held > maxProgramsSize {
+				own = append(own, rules.Failure(g.Name, errTooLargeTogether))
+				break
+			}
+			// The cache may let go of the program while it is still in use here.
+			err = memory.Reserve(ctx, ready.Program.Size())
+		}
 		switch {
 		case isBroken(err):
 			own = append(own, rules.Failure(g.Name, err))

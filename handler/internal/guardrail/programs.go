@@ -3,6 +3,7 @@ package guardrail
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"sync"
 
 	"golang.org/x/sync/singleflight"
@@ -10,6 +11,15 @@ import (
 	"github.com/plangate/plangate/handler/internal/memory"
 	"github.com/plangate/plangate/handler/internal/rules"
 )
+
+// The most that compiled guardrails may keep in memory: one, and all that judge one plan.
+const (
+	maxProgramSize  = 300 << 20
+	maxProgramsSize = 600 << 20
+)
+
+var errTooLargeTogether = fmt.Errorf(
+	"with it, the guardrails of this plan keep more than %d MiB in memory. Give them less data", maxProgramsSize>>20)
 
 // programs holds compiled bundles by digest, so that an instance compiles a version once while it has the memory.
 type programs struct {
@@ -37,10 +47,9 @@ func (p *programs) get(
 }
 
 func (p *programs) compile(ctx context.Context, files rules.Bundle) (*rules.Program, error) {
-	size := files.Need()
 	compiling, end := memory.Scope(ctx)
 	defer end()
-	if err := memory.Reserve(compiling, size); err != nil {
+	if err := memory.Reserve(compiling, files.Need()); err != nil {
 		return nil, err
 	}
 	program, err := rules.Compile(compiling, files)
@@ -50,7 +59,7 @@ func (p *programs) compile(ctx context.Context, files rules.Bundle) (*rules.Prog
 	end()
 	digest := files.Digest()
 	if _, known := p.compiled.LoadOrStore(digest, program); !known {
-		memory.Cache(ctx, size, func() { p.compiled.Delete(digest) })
+		memory.Cache(ctx, program.Size(), func() { p.compiled.Delete(digest) })
 	}
 	return program, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/evidence"
 	"github.com/plangate/plangate/handler/internal/memory"
+	"github.com/plangate/plangate/handler/internal/problem"
 	"github.com/plangate/plangate/handler/internal/rules"
 	"github.com/plangate/plangate/handler/internal/store"
 )
@@ -64,6 +65,10 @@ func (s *Service) prepare(ctx context.Context, caller access.Caller, name string
 	program, err := s.programs.compile(ctx, files)
 	if err != nil {
 		return Version{}, err
+	}
+	if program.Size() > maxProgramSize {
+		return Version{}, problem.New(problem.TooLarge, "too_large", "Compiled, this bundle keeps about %d MiB in memory, "+
+			"and the limit is %d. Give its rules less data to read.", program.Size()>>20, maxProgramSize>>20)
 	}
 	version := Version{
 		Guardrail: name, Digest: files.Digest(), TestsPassed: passed, Warnings: program.Warnings(), CreatedBy: caller.Actor(),

@@ -92,6 +92,7 @@ func editorsOf(d deployment.Record) (reasons []authorship) {
 			deployment.Edited:      "edited the deployment",
 			deployment.TookCommit:  "asked for the run that took in a new commit",
 			deployment.MadeCommit:  "made a commit whose pusher no webhook has named",
+			deployment.WasCopied:   "had a hand in what was cloned or restored, and had never been applied",
 			deployment.ChangedASet: "changed a value of a variable set",
 		}[e.How]
 		if e.How == deployment.Edited && access.IsAccount(e.Actor) {

@@ -114,7 +114,7 @@ func (s *Service) judge(ctx context.Context, st step, submitted protocol.PlanRep
 	st.op.WithholdOutputs(p)
 	j.report, j.plan = r, Plan{
 		Fingerprint: r.Fingerprint, Verdict: r.Verdict, Summary: r.Summary, HasChanges: p.HasChanges(),
-		ChangesDigest: p.ChangesDigest(),
+		ChangesDigest: p.ChangesDigest(st.op.Commit == ""),
 	}
 	if submitted.Unchanged != nil && st.changesNothing(j) {
 		j.plan.CountsAsApplied, j.managed = true, submitted.Unchanged.Managed
@@ -209,6 +209,9 @@ func (s *Service) openReview(ctx context.Context, tx *deployment.Tx, op *record,
 	}
 	e, err := s.Environments.Lookup(ctx, d.Tenant, d.Environment)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.learnRejectedChanges(ctx, tx, before); err != nil {
 		return nil, err
 	}
 	r := before.next(op, findings, e.Gates.PlanLifetime())

@@ -112,3 +112,29 @@ func recallRejections(ctx context.Context, tx *deployment.Tx, r *review) error {
 	kept.showIn(r, tx.Deployment.Baseline())
 	return err
 }
+
+// learnRejectedChanges gives the rejections of a review that was stored with only a fingerprint the changes of its plan.
+func (s *Service) learnRejectedChanges(ctx context.Context, tx *deployment.Tx, r *review) error {
+	if r == nil || r.Changes != "" || !slices.ContainsFunc(r.Votes, func(v vote) bool { return v.Decision == Reject }) {
+		return nil
+	}
+	op, err := s.load(ctx, tx.Deployment, r.Latest)
+	if err != nil {
+		return err
+	}
+	p, err := s.loadPlan(ctx, subject{deployment: tx.Deployment, op: op})
+	if IsRefusal(err) {
+		return nil // The plan has passed its retention.
+	}
+	if err != nil {
+		return err
+	}
+	r.Changes = p.ChangesDigest(op.Commit == "")
+	for i, v := range r.Votes {
+		r.Votes[i].Operation = r.Latest
+		if err := noteRejection(ctx, tx, r, v.By.Subject); err != nil {
+			return err
+		}
+	}
+	return nil
+}

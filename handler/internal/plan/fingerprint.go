@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
+	"strings"
 )
 
 // fingerprintVersion starts every fingerprint's input. A change to what is covered, or how, needs a new one.
@@ -29,6 +30,10 @@ func (p *Plan) Fingerprint(c Context) string {
 		buffer = cl.appendTo(buffer[:0])
 		digests = append(digests, sha256.Sum256(buffer))
 	})
+	return digestOfAll(digests)
+}
+
+func digestOfAll(digests []clauseDigest) string {
 	slices.SortFunc(digests, func(a, b clauseDigest) int { return bytes.Compare(a[:], b[:]) })
 	h := sha256.New()
 	h.Write([]byte(fingerprintVersion))
@@ -38,8 +43,26 @@ func (p *Plan) Fingerprint(c Context) string {
 	return hex.EncodeToString(h.Sum(nil))
 }
 
-// ChangesDigest returns a digest of the planned changes alone, whatever revision, identity or data has led to them.
-func (p *Plan) ChangesDigest() string { return p.Fingerprint(Context{VolatileData: []string{"*"}}) }
+// ChangesDigest returns a digest of what the plan does to objects, whatever revision, identity or data has led to that.
+// Outputs count only if nothing else changes. In a generated root module it leaves out the keys of the Resources, which
+// are new when one is removed and added again.
+func (p *Plan) ChangesDigest(generated bool) string {
+	var objects, outputs []clauseDigest
+	p.eachClause(Context{VolatileData: []string{"*"}}, func(cl clause) {
+		if rest, inModule := strings.CutPrefix(cl.subject, "module."); inModule && generated {
+			_, cl.subject, _ = strings.Cut(rest, ".")
+		}
+		if digest := sha256.Sum256(cl.appendTo(nil)); cl.kind == outputClause {
+			outputs = append(outputs, digest)
+		} else {
+			objects = append(objects, digest)
+		}
+	})
+	if len(objects) == 0 {
+		return digestOfAll(outputs)
+	}
+	return digestOfAll(objects)
+}
 
 type clauseDigest = [sha256.Size]byte
 

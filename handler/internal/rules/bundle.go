@@ -92,3 +92,32 @@ func (b Bundle) Need() (bytes int64) {
 	}
 	return bytes
 }
+
+// size returns about what a compiled bundle keeps in memory.
+func (b Bundle) size(data map[string]any) int64 {
+	const perToken = 200
+	bytes := sizeOfData(data)
+	for name, text := range b {
+		if bytes += 2 * int64(len(text)); isRego(name) {
+			bytes += perToken * memory.Tokens(text)
+		}
+	}
+	return bytes
+}
+
+func sizeOfData(value any) int64 {
+	const perValue, perObject = 50, 350
+	bytes := int64(perValue)
+	switch value := value.(type) {
+	case map[string]any:
+		bytes += perObject
+		for _, child := range value {
+			bytes += sizeOfData(child)
+		}
+	case []any:
+		for _, child := range value {
+			bytes += sizeOfData(child)
+		}
+	}
+	return bytes
+}

@@ -22,6 +22,7 @@ type Program struct {
 	warnings []string
 	// builtin marks rules that deal with unknown and redacted values themselves.
 	builtin bool
+	size    int64
 	// silencing holds the reads of missing data that keep a check from firing.
 	silencing map[readLine]missingRead
 
@@ -62,6 +63,9 @@ func compileChecks(ctx context.Context, bundle Bundle) (*Program, error) {
 	program.warnings = append(program.warnings, unrunRules(program.compiler, program.checks)...)
 	return program, nil
 }
+
+// Size returns about what the program keeps in memory.
+func (p *Program) Size() int64 { return p.size }
 
 // Warnings returns what looks wrong in the bundle but does not stop it from running.
 func (p *Program) Warnings() []string { return bounded(p.warnings) }
@@ -107,6 +111,7 @@ func build(bundle Bundle) (*Program, error) {
 	if p.data, err = loadData(bundle, p.usage.data); err != nil {
 		return nil, err
 	}
+	p.size = bundle.size(p.data)
 	p.silencing = p.silencingReads()
 	p.warnings = append(p.usage.warnings(), p.missingData()...)
 	p.vocabulary = sync.OnceValue(func() string { return fmt.Sprint(slices.Collect(maps.Keys(p.usage.words)), p.data) })
