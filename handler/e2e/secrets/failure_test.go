@@ -20,7 +20,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/upgrade"
 )
 
-// quotingRoot has the local provider quote secrets, and what code makes of them, none of which Plangate was given as one.
+// quotingRoot has the local provider quote secrets, and what code makes of them. Plangate was given none as one.
 const quotingRoot = `
 variable "file" {}
 variable "token" { sensitive = true }

@@ -1,7 +1,6 @@
 package operation
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -20,15 +19,8 @@ type AfterReview struct {
 func (s *Service) ReviewBreakGlass(
 	ctx context.Context, caller access.Caller, name string, number int, r AfterReview,
 ) (Detail, error) {
-	sub, err := s.open(ctx, caller, name, number, access.Approver)
-	if err != nil {
-		return Detail{}, err
-	}
-	sub, err = s.change(ctx, sub.handle(), func(tx *deployment.Tx, op *record) error {
-		g, err := s.readGates(ctx, tx.Deployment, nil)
-		switch err := cmp.Or(err, g.admitVoter(caller, false)); {
-		case err != nil:
-			return err
+	return s.reviewAfterwards(ctx, caller, name, number, func(tx *deployment.Tx, op *record) error {
+		switch {
 		case op.BreakGlass == nil || op.BreakGlass.ReviewedBy.ID != "" || !op.Status.Ended():
 			return problem.New(problem.Conflict, "wrong_status", "%s is not an ended break-glass apply that awaits review.",
 				op.Title())
@@ -40,11 +32,6 @@ func (s *Service) ReviewBreakGlass(
 		op.BreakGlass.ReviewedBy, op.BreakGlass.ReviewedAt, op.BreakGlass.Comment = caller.Actor(), tx.Now, r.Comment
 		tx.Deployment.BreakGlass = slices.DeleteFunc(tx.Deployment.BreakGlass, func(n int) bool { return n == number })
 		tx.Record(op.event(caller.Actor(), "break_glass_reviewed", r))
-		tx.Save()
 		return nil
 	})
-	if err != nil {
-		return Detail{}, err
-	}
-	return s.detail(ctx, sub)
 }

@@ -113,7 +113,7 @@ func recallRejections(ctx context.Context, tx *deployment.Tx, r *review) error {
 	return err
 }
 
-// learnRejectedChanges gives the rejections of a review that was stored with only a fingerprint the changes of its plan.
+// learnRejectedChanges adds the changes of its plan to the rejections of a review that has only a fingerprint.
 func (s *Service) learnRejectedChanges(ctx context.Context, tx *deployment.Tx, r *review) error {
 	if r == nil || r.Changes != "" || !slices.ContainsFunc(r.Votes, func(v vote) bool { return v.Decision == Reject }) {
 		return nil

@@ -1,7 +1,6 @@
 package operation
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -63,15 +62,8 @@ func noteViolations(tx *deployment.Tx, op *record, result storedResult) {
 func (s *Service) ReviewViolation(
 	ctx context.Context, caller access.Caller, name string, number int, r AfterReview,
 ) (Detail, error) {
-	sub, err := s.open(ctx, caller, name, number, access.Approver)
-	if err != nil {
-		return Detail{}, err
-	}
-	sub, err = s.change(ctx, sub.handle(), func(tx *deployment.Tx, op *record) error {
-		g, err := s.readGates(ctx, tx.Deployment, nil)
-		switch err := cmp.Or(err, g.admitVoter(caller, false)); {
-		case err != nil:
-			return err
+	return s.reviewAfterwards(ctx, caller, name, number, func(tx *deployment.Tx, op *record) error {
+		switch {
 		case !tx.Deployment.HasViolation(number):
 			return problem.New(problem.Conflict, "wrong_status", "%s has no violation that awaits review.", op.Title())
 		case strings.TrimSpace(r.Comment) == "":
@@ -80,11 +72,6 @@ func (s *Service) ReviewViolation(
 		op.Violation.ReviewedBy, op.Violation.ReviewedAt, op.Violation.Comment = caller.Actor(), tx.Now, r.Comment
 		tx.Deployment.ClearViolation(number)
 		tx.Record(op.event(caller.Actor(), "violation_reviewed", r))
-		tx.Save()
 		return nil
 	})
-	if err != nil {
-		return Detail{}, err
-	}
-	return s.detail(ctx, sub)
 }

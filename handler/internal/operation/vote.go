@@ -63,6 +63,34 @@ func (s *Service) Withdraw(ctx context.Context, caller access.Caller, name strin
 	})
 }
 
+// reviewAfterwards lets an approver change an ended apply, and the marks that it has left on its deployment.
+func (s *Service) reviewAfterwards(
+	ctx context.Context, caller access.Caller, name string, number int, do func(*deployment.Tx, *record) error,
+) (Detail, error) {
+	sub, err := s.open(ctx, caller, name, number, access.Approver)
+	if err != nil {
+		return Detail{}, err
+	}
+	sub, err = s.change(ctx, sub.handle(), func(tx *deployment.Tx, op *record) error {
+		g, err := s.readGates(ctx, tx.Deployment, nil)
+		if err != nil {
+			return err
+		}
+		if err := g.admitVoter(caller, false); err != nil {
+			return err
+		}
+		if err := do(tx, op); err != nil {
+			return err
+		}
+		tx.Save()
+		return nil
+	})
+	if err != nil {
+		return Detail{}, err
+	}
+	return s.detail(ctx, sub)
+}
+
 // reviewing changes the votes or lifts of a plan that is under review, and then starts the apply that waited for them.
 func (s *Service) reviewing(
 	ctx context.Context, caller access.Caller, name string, number int, role access.Role,

@@ -12,7 +12,8 @@ type configuredModule struct {
 
 func (m *configuredModule) child(name string) *configuredModule {
 	call := member(m.body, "module_calls", name)
-	return &configuredModule{body: member(call, "module"), call: call, parent: m, prefix: m.prefix + "module." + name + "."}
+	prefix := m.prefix + "module." + name + "."
+	return &configuredModule{body: member(call, "module"), call: call, parent: m, prefix: prefix}
 }
 
 // configuredBlock is a resource or data block in a plan's configuration.
