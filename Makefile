@@ -39,13 +39,13 @@ race: tools
 	MAKEFLAGS= GORACE=atexit_sleep_ms=0 $(RACE) go test -vet=off -p 3 -exec '$(STATIC)' -timeout 12m ./...
 
 generate: tools ## Write the Go code of the console's templates
-	.tools/bin/templ generate -path handler/internal/web
+	.tools/bin/templ generate -path handler/internal/server/web
 
 screenshot: build ## Retake the README's picture of the console; needs Chromium
 	@$(GO) run ./scripts/screenshot
 
 lint: vet tools ## Run go vet and golangci-lint, and check the generated code
-	.tools/bin/templ generate -check -path handler/internal/web
+	.tools/bin/templ generate -check -path handler/internal/server/web
 	$(RACE) .tools/bin/golangci-lint run ./...
 
 vet:

@@ -14,16 +14,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/auth/devauth"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/app/devauth"
 	"github.com/plangate/plangate/handler/internal/catalog"
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/guardrail"
-	"github.com/plangate/plangate/handler/internal/operation"
-	"github.com/plangate/plangate/handler/internal/plan/plantest"
-	"github.com/plangate/plangate/handler/internal/report"
-	"github.com/plangate/plangate/handler/internal/rules"
-	"github.com/plangate/plangate/handler/internal/store"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/terraform/plan/plantest"
+	"github.com/plangate/plangate/handler/internal/terraform/report"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 // forbidding returns a bundle that denies the inputs for which a condition on value holds.

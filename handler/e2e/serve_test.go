@@ -13,15 +13,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plangate/plangate/handler/internal/adapter/auth/authtest"
 	"github.com/plangate/plangate/handler/internal/app"
-	"github.com/plangate/plangate/handler/internal/auth/authtest"
-	"github.com/plangate/plangate/handler/internal/client"
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/problem"
-	"github.com/plangate/plangate/handler/internal/secret"
-	"github.com/plangate/plangate/handler/internal/settings"
-	"github.com/plangate/plangate/handler/internal/store"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/app/settings"
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/cli/client"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 var vaultKey = base64.StdEncoding.EncodeToString([]byte(strings.Repeat("k", 32)))
@@ -92,7 +92,7 @@ func TestServeOnAzureStorageHasNoShortcutOfDevMode(t *testing.T) {
 
 	imports, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "../internal/app").Output()
 	require.NoError(t, err)
-	assert.NotRegexp(t, `internal/(dev|auth/devauth)\n`, string(imports))
+	assert.NotRegexp(t, `internal/app/(dev|devauth)\n`, string(imports))
 }
 
 func TestEntraTokensOfAllowedTenantsGetTheirOwnTenantAndTheirGroupsRoles(t *testing.T) {

@@ -16,10 +16,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/auth/devauth"
-	"github.com/plangate/plangate/handler/internal/client"
-	"github.com/plangate/plangate/handler/internal/secret"
-	"github.com/plangate/plangate/handler/internal/tour"
+	"github.com/plangate/plangate/handler/cmd/demo/tour"
+	"github.com/plangate/plangate/handler/internal/app/devauth"
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/cli/client"
 )
 
 func main() {

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plangate/plangate/handler/internal/app"
-	"github.com/plangate/plangate/handler/internal/backup"
-	"github.com/plangate/plangate/handler/internal/settings"
+	"github.com/plangate/plangate/handler/internal/app/settings"
+	"github.com/plangate/plangate/handler/internal/workflow/backup"
 )
 
 const (

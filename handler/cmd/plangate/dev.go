@@ -14,12 +14,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plangate/plangate/handler/internal/dev"
-	"github.com/plangate/plangate/handler/internal/memory"
-	"github.com/plangate/plangate/handler/internal/secret"
-	"github.com/plangate/plangate/handler/internal/settings"
-	"github.com/plangate/plangate/handler/internal/store/embedded"
-	"github.com/plangate/plangate/handler/internal/telemetry"
+	"github.com/plangate/plangate/handler/internal/adapter/store/embedded"
+	"github.com/plangate/plangate/handler/internal/app/dev"
+	"github.com/plangate/plangate/handler/internal/app/settings"
+	"github.com/plangate/plangate/handler/internal/app/telemetry"
+	"github.com/plangate/plangate/handler/internal/base/memory"
+	"github.com/plangate/plangate/handler/internal/base/secret"
 )
 
 func devCommand() *cobra.Command {

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plangate/plangate/handler/internal/check"
 	"github.com/plangate/plangate/handler/internal/cli"
+	"github.com/plangate/plangate/handler/internal/cli/check"
+	"github.com/plangate/plangate/handler/internal/cli/starter"
 	"github.com/plangate/plangate/handler/internal/runner"
-	"github.com/plangate/plangate/handler/internal/starter"
 )
 
 // exitUsage is the exit code of a command that could not run as it was given.

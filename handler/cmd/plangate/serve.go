@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plangate/plangate/handler/internal/app"
-	"github.com/plangate/plangate/handler/internal/memory"
-	"github.com/plangate/plangate/handler/internal/settings"
-	"github.com/plangate/plangate/handler/internal/telemetry"
+	"github.com/plangate/plangate/handler/internal/app/settings"
+	"github.com/plangate/plangate/handler/internal/app/telemetry"
+	"github.com/plangate/plangate/handler/internal/base/memory"
 )
 
 const tickInterval = 10 * time.Second

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plangate/plangate/handler/internal/archive"
+	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
 // addVersion adds --version. A build carries no commit, so it is known by its checksum, which is what pipelines pin.

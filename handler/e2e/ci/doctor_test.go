@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/arm"
-	"github.com/plangate/plangate/handler/internal/cloudtest"
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/doctor"
-	"github.com/plangate/plangate/handler/internal/starter"
+	"github.com/plangate/plangate/handler/internal/adapter/arm"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/cli/starter"
+	"github.com/plangate/plangate/handler/internal/testing/cloudtest"
+	"github.com/plangate/plangate/handler/internal/workflow/doctor"
 )
 
 // examine has the deployer test a set-up, and compares the steps with want, in which one that fails ends in "!" and one

@@ -11,13 +11,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/auth/authtest"
-	"github.com/plangate/plangate/handler/internal/azuredevops/azuredevopstest"
-	"github.com/plangate/plangate/handler/internal/connection"
-	"github.com/plangate/plangate/handler/internal/github/githubtest"
-	"github.com/plangate/plangate/handler/internal/hostapi/hostapitest"
-	"github.com/plangate/plangate/handler/internal/starter"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/adapter/auth/authtest"
+	"github.com/plangate/plangate/handler/internal/adapter/azuredevops/azuredevopstest"
+	"github.com/plangate/plangate/handler/internal/adapter/github/githubtest"
+	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/cli/starter"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 // platform is the double of a CI platform, with a repository for the starter.

@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/cli"
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
 )
 
 // agreeable answers every route with just enough for any command to go on.

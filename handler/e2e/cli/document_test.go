@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 // route is one operation of the OpenAPI document.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/plangate/plangate/handler/internal/store/storetest"
+	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
 )
 
 func TestAnUpdateChangesWhatItNamesAndNothingElse(t *testing.T) {

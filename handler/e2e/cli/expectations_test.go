@@ -1,6 +1,6 @@
 package cli
 
-import "github.com/plangate/plangate/handler/internal/access"
+import "github.com/plangate/plangate/handler/internal/catalog/access"
 
 // reach is where a role has to be held.
 type reach int

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/store"
+	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
 // journal notes what is written to a store and can take it back, so that every request meets the same records.

@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/access"
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog"
-	"github.com/plangate/plangate/handler/internal/client"
-	"github.com/plangate/plangate/handler/internal/problem"
-	"github.com/plangate/plangate/handler/internal/store/storetest"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/cli/client"
+	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
 )
 
 // holder is someone with one role, or with none. Their reach is the narrowest that the role's scope satisfies.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 )
 
 func TestAGuardrailIsEditedTriedAndBackTestedBeforeItBlocks(t *testing.T) {

@@ -12,14 +12,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/oauth2"
 
-	"github.com/plangate/plangate/handler/internal/access"
+	"github.com/plangate/plangate/handler/internal/adapter/auth"
+	"github.com/plangate/plangate/handler/internal/adapter/auth/authtest"
+	"github.com/plangate/plangate/handler/internal/adapter/vault/local"
 	"github.com/plangate/plangate/handler/internal/app"
-	"github.com/plangate/plangate/handler/internal/auth"
-	"github.com/plangate/plangate/handler/internal/auth/authtest"
-	"github.com/plangate/plangate/handler/internal/store"
-	"github.com/plangate/plangate/handler/internal/store/storetest"
-	"github.com/plangate/plangate/handler/internal/testenv"
-	"github.com/plangate/plangate/handler/internal/vault/local"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 const (

@@ -8,13 +8,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/arm"
-	"github.com/plangate/plangate/handler/internal/arm/armtest"
-	"github.com/plangate/plangate/handler/internal/cloudtest"
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/operation"
-	"github.com/plangate/plangate/handler/internal/rules"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/adapter/arm"
+	"github.com/plangate/plangate/handler/internal/adapter/arm/armtest"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
+	"github.com/plangate/plangate/handler/internal/testing/cloudtest"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 // azure is an offline Azure with a protected state container, which the connection "main" signs in to.

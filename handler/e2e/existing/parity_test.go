@@ -13,16 +13,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/archive"
-	"github.com/plangate/plangate/handler/internal/auth/devauth"
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/github/githubtest"
-	"github.com/plangate/plangate/handler/internal/hostapi/hostapitest"
-	"github.com/plangate/plangate/handler/internal/operation"
-	"github.com/plangate/plangate/handler/internal/plan"
-	"github.com/plangate/plangate/handler/internal/store"
-	"github.com/plangate/plangate/handler/internal/testenv"
-	"github.com/plangate/plangate/handler/internal/tfconfig"
+	"github.com/plangate/plangate/handler/internal/adapter/github/githubtest"
+	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/app/devauth"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/terraform/archive"
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
+	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 // style is one way of writing a root module. It commits that to the scene's repository.

@@ -13,12 +13,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/deployment"
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/due"
-	"github.com/plangate/plangate/handler/internal/operation"
-	"github.com/plangate/plangate/handler/internal/protocol"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 func played(o *devtest.Options) { o.Engine = "" }

@@ -9,12 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/auth/devauth"
-	"github.com/plangate/plangate/handler/internal/deployment"
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/operation"
-	"github.com/plangate/plangate/handler/internal/secret"
-	"github.com/plangate/plangate/handler/internal/store"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/app/devauth"
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
 // pair is a team of two, who are both admins. Their "app" has been applied, and links the connection "dns".

@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 )
 
 // limit replaces the policy of the connection that reads the repository.

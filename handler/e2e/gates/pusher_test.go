@@ -8,12 +8,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/access"
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/forge"
-	"github.com/plangate/plangate/handler/internal/hostapi/hostapitest"
-	"github.com/plangate/plangate/handler/internal/operation"
-	"github.com/plangate/plangate/handler/internal/token"
+	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/token"
+	"github.com/plangate/plangate/handler/internal/core/operation"
 )
 
 func unknownPusher(commit string) string { return "git:github.com/unknown/" + commit }

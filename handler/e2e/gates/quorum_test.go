@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 )
 
 // warned checks that an act is stopped for one who asks to be warned, and changes nothing, and then goes through.

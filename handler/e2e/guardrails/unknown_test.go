@@ -7,11 +7,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/operation"
-	"github.com/plangate/plangate/handler/internal/protocol"
-	"github.com/plangate/plangate/handler/internal/report"
-	"github.com/plangate/plangate/handler/internal/rules"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/report"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
 // late is code whose storage gets a replication that only the apply makes known.

@@ -21,13 +21,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/auth/devauth"
-	"github.com/plangate/plangate/handler/internal/client"
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/secret"
-	"github.com/plangate/plangate/handler/internal/settings"
-	"github.com/plangate/plangate/handler/internal/testenv"
-	"github.com/plangate/plangate/handler/internal/tour"
+	"github.com/plangate/plangate/handler/cmd/demo/tour"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/app/devauth"
+	"github.com/plangate/plangate/handler/internal/app/settings"
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/cli/client"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 type object = devtest.Object

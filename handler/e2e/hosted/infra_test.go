@@ -15,12 +15,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/access"
-	"github.com/plangate/plangate/handler/internal/arm"
-	"github.com/plangate/plangate/handler/internal/cloudtest"
-	"github.com/plangate/plangate/handler/internal/report"
-	"github.com/plangate/plangate/handler/internal/settings"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/adapter/arm"
+	"github.com/plangate/plangate/handler/internal/app/settings"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/terraform/report"
+	"github.com/plangate/plangate/handler/internal/testing/cloudtest"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 const (

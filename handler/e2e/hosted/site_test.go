@@ -12,14 +12,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/plangate/plangate/handler/internal/auth/authtest"
-	"github.com/plangate/plangate/handler/internal/client"
-	"github.com/plangate/plangate/handler/internal/cloudtest"
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/github/githubtest"
-	"github.com/plangate/plangate/handler/internal/hosttest"
-	"github.com/plangate/plangate/handler/internal/secret"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/adapter/auth/authtest"
+	"github.com/plangate/plangate/handler/internal/adapter/github/githubtest"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/cli/client"
+	"github.com/plangate/plangate/handler/internal/testing/cloudtest"
+	"github.com/plangate/plangate/handler/internal/testing/hosttest"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 const (

@@ -6,14 +6,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/plangate/plangate/handler/internal/azuredevops/azuredevopstest"
-	"github.com/plangate/plangate/handler/internal/connection"
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/github/githubtest"
-	"github.com/plangate/plangate/handler/internal/module"
-	"github.com/plangate/plangate/handler/internal/operation"
-	"github.com/plangate/plangate/handler/internal/protocol"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/adapter/azuredevops/azuredevopstest"
+	"github.com/plangate/plangate/handler/internal/adapter/github/githubtest"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/module"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 func TestModulesComeFromGitHubByItsAPI(t *testing.T) {

@@ -19,10 +19,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/plangate/plangate/handler/internal/store"
-	"github.com/plangate/plangate/handler/internal/store/azure/azuretest"
-	"github.com/plangate/plangate/handler/internal/store/storetest"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/adapter/store/azure/azuretest"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 // BenchmarkStart measures plangate serve, set up for Azure storage, from its start to its first answer.

@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/audit"
-	"github.com/plangate/plangate/handler/internal/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/protocol"
-	"github.com/plangate/plangate/handler/internal/store/embedded"
-	"github.com/plangate/plangate/handler/internal/vault/local"
+	"github.com/plangate/plangate/handler/internal/adapter/store/embedded"
+	"github.com/plangate/plangate/handler/internal/adapter/vault/local"
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/workflow/audit"
 )
 
 // openUnclassified starts a service on a copy of testdata/unclassified. That is the store and the state as the release

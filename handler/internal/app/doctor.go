@@ -3,10 +3,10 @@ package app
 import (
 	"context"
 
-	"github.com/plangate/plangate/handler/internal/arm"
-	"github.com/plangate/plangate/handler/internal/connection"
-	"github.com/plangate/plangate/handler/internal/doctor"
-	"github.com/plangate/plangate/handler/internal/state"
+	"github.com/plangate/plangate/handler/internal/adapter/arm"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/workflow/doctor"
 )
 
 type doctorServices struct {

@@ -8,17 +8,17 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
-	"github.com/plangate/plangate/handler/internal/arm"
-	"github.com/plangate/plangate/handler/internal/azuredevops"
-	"github.com/plangate/plangate/handler/internal/connection"
-	"github.com/plangate/plangate/handler/internal/dispatch"
-	"github.com/plangate/plangate/handler/internal/git"
-	"github.com/plangate/plangate/handler/internal/github"
-	"github.com/plangate/plangate/handler/internal/hostapi"
-	"github.com/plangate/plangate/handler/internal/problem"
-	"github.com/plangate/plangate/handler/internal/source"
-	"github.com/plangate/plangate/handler/internal/starter"
-	"github.com/plangate/plangate/handler/internal/state"
+	"github.com/plangate/plangate/handler/internal/adapter/arm"
+	"github.com/plangate/plangate/handler/internal/adapter/azuredevops"
+	"github.com/plangate/plangate/handler/internal/adapter/git"
+	"github.com/plangate/plangate/handler/internal/adapter/github"
+	"github.com/plangate/plangate/handler/internal/adapter/hostapi"
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
+	"github.com/plangate/plangate/handler/internal/catalog/source"
+	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/cli/starter"
 )
 
 // hosts are the outside systems that the service calls with a tenant's connections.

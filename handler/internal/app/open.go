@@ -5,14 +5,14 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/plangate/plangate/handler/internal/auth"
-	"github.com/plangate/plangate/handler/internal/backup"
-	"github.com/plangate/plangate/handler/internal/evidence"
-	"github.com/plangate/plangate/handler/internal/settings"
-	"github.com/plangate/plangate/handler/internal/store/azure"
-	"github.com/plangate/plangate/handler/internal/store/embedded"
-	"github.com/plangate/plangate/handler/internal/vault/keyvault"
-	"github.com/plangate/plangate/handler/internal/vault/local"
+	"github.com/plangate/plangate/handler/internal/adapter/auth"
+	"github.com/plangate/plangate/handler/internal/adapter/store/azure"
+	"github.com/plangate/plangate/handler/internal/adapter/store/embedded"
+	"github.com/plangate/plangate/handler/internal/adapter/vault/keyvault"
+	"github.com/plangate/plangate/handler/internal/adapter/vault/local"
+	"github.com/plangate/plangate/handler/internal/app/settings"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/workflow/backup"
 )
 
 // Open returns the service that the settings of plangate serve describe.

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/keyring"
-	"github.com/plangate/plangate/handler/internal/store"
+	"github.com/plangate/plangate/handler/internal/catalog/keyring"
+	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/api"
+	"github.com/plangate/plangate/handler/internal/server/api"
 )
 
 // TimerFunction is the name of the timer in the Functions app, and so the path that the host posts to. No HTTP

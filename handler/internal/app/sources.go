@@ -3,9 +3,9 @@ package app
 import (
 	"context"
 
-	"github.com/plangate/plangate/handler/internal/archive"
-	"github.com/plangate/plangate/handler/internal/connection"
-	"github.com/plangate/plangate/handler/internal/source"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/source"
+	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
 // sources reads a repository through the API that its connection is for, and any other by git's own protocol.

@@ -1,8 +1,8 @@
 package app
 
 import (
-	"github.com/plangate/plangate/handler/internal/connection"
-	"github.com/plangate/plangate/handler/internal/variableset"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/variableset"
 )
 
 // addWarnings has each service whose acts can leave too few approvers ask the one that knows a plan's authors.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
 // RequireAllowedIn refuses a record that is kept to other environments. One without any is allowed in all.

@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/evidence"
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
 )
 
 // Meta is what every record on a shelf embeds.

@@ -8,8 +8,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/plangate/plangate/handler/internal/evidence"
-	"github.com/plangate/plangate/handler/internal/store"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
 // Partition returns the key of a tenant's catalog.

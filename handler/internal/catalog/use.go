@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
 // Users lists what depends on a record of the catalog, each as a phrase such as `the deployment "billing"`. It may

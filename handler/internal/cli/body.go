@@ -12,8 +12,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/client"
-	"github.com/plangate/plangate/handler/internal/textfile"
+	"github.com/plangate/plangate/handler/internal/base/textfile"
+	"github.com/plangate/plangate/handler/internal/cli/client"
 )
 
 func (s *session) given(f field) bool { return !f.own && s.cmd.Flags().Changed(f.name) }

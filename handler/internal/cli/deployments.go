@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/inputs"
+	"github.com/plangate/plangate/handler/internal/terraform/inputs"
 )
 
 const evidenceColumns = "sequence at actor=actor.name action subject"

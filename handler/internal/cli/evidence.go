@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plangate/plangate/handler/internal/audit"
+	"github.com/plangate/plangate/handler/internal/workflow/audit"
 )
 
 func evidenceNouns() []noun {

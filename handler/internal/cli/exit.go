@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/client"
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/cli/client"
 )
 
 // The exit codes other than 0, which [exitCodes] explains. Scripts rely on them.

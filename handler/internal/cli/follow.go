@@ -3,7 +3,7 @@ package cli
 import (
 	"fmt"
 
-	"github.com/plangate/plangate/handler/internal/operation"
+	"github.com/plangate/plangate/handler/internal/core/operation"
 )
 
 func followNumbered(s *session) error {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/inputs"
-	"github.com/plangate/plangate/handler/internal/tfvars"
+	"github.com/plangate/plangate/handler/internal/terraform/inputs"
+	"github.com/plangate/plangate/handler/internal/terraform/tfvars"
 )
 
 // form puts the values of flags into a request: a Resource's inputs, or the variables of a deployment or a set.

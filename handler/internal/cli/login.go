@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/access"
-	"github.com/plangate/plangate/handler/internal/client"
-	"github.com/plangate/plangate/handler/internal/secret"
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/cli/client"
 )
 
 // signIn is what login keeps.

@@ -12,7 +12,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
-	"github.com/plangate/plangate/handler/internal/report"
+	"github.com/plangate/plangate/handler/internal/terraform/report"
 )
 
 // printable is [report.Printable] for text that may start a line, where GitHub Actions obeys "::".

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/plangate/plangate/handler/internal/resolution"
+	"github.com/plangate/plangate/handler/internal/terraform/resolution"
 )
 
 // printResolution lists the providers and the remote modules. Their checksums are in the JSON.

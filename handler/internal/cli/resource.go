@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"github.com/plangate/plangate/handler/internal/client"
-	"github.com/plangate/plangate/handler/internal/inputs"
+	"github.com/plangate/plangate/handler/internal/cli/client"
+	"github.com/plangate/plangate/handler/internal/terraform/inputs"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/plangate/plangate/handler/internal/client"
+	"github.com/plangate/plangate/handler/internal/cli/client"
 )
 
 // session is one run of one command.

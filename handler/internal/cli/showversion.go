@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/inputs"
-	"github.com/plangate/plangate/handler/internal/module"
-	"github.com/plangate/plangate/handler/internal/tfconfig"
+	"github.com/plangate/plangate/handler/internal/catalog/module"
+	"github.com/plangate/plangate/handler/internal/terraform/inputs"
+	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
 // The widths to which the columns of an input's line are cut.

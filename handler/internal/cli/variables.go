@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/checkout"
-	"github.com/plangate/plangate/handler/internal/deployment"
-	"github.com/plangate/plangate/handler/internal/inputs"
-	"github.com/plangate/plangate/handler/internal/resolution"
+	"github.com/plangate/plangate/handler/internal/core/checkout"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/terraform/inputs"
+	"github.com/plangate/plangate/handler/internal/terraform/resolution"
 )
 
 func (c call) withVariablesHelp() call {

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/plangate/plangate/handler/internal/module"
+	"github.com/plangate/plangate/handler/internal/catalog/module"
 )
 
 const (

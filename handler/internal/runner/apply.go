@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/plangate/plangate/handler/internal/archive"
-	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/archive"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
 // checkGrant returns nil only if the grant, the plan that was submitted and the file as it is now are one.

@@ -14,14 +14,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/cloudtest"
-	"github.com/plangate/plangate/handler/internal/connection"
-	deployments "github.com/plangate/plangate/handler/internal/deployment"
-	"github.com/plangate/plangate/handler/internal/protocol"
-	"github.com/plangate/plangate/handler/internal/rootmodule"
-	"github.com/plangate/plangate/handler/internal/secret"
-	"github.com/plangate/plangate/handler/internal/state"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/state"
+	deployments "github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
+	"github.com/plangate/plangate/handler/internal/testing/cloudtest"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 // The ways of signing in to Azure. Each is also the name of its alias.

@@ -8,7 +8,7 @@ import (
 
 	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/plangate/plangate/handler/internal/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
 )
 
 // The variables with which the backend signs in by certificate.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/plan"
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
 )
 
 // describe words a redacted plan for the log. The engine's own wording would show the secrets that it does not mark,

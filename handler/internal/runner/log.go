@@ -8,7 +8,7 @@ import (
 	"sync"
 	"unicode"
 
-	"github.com/plangate/plangate/handler/internal/plan"
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
 )
 
 var (

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/engine"
-	"github.com/plangate/plangate/handler/internal/plan"
-	"github.com/plangate/plangate/handler/internal/rootmodule"
+	"github.com/plangate/plangate/handler/internal/runner/engine"
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
+	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
 )
 
 const stateTimeout = 5 * time.Minute

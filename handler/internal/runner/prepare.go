@@ -11,12 +11,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/plangate/plangate/handler/internal/engine"
-	"github.com/plangate/plangate/handler/internal/protocol"
-	"github.com/plangate/plangate/handler/internal/resolution"
-	"github.com/plangate/plangate/handler/internal/rootmodule"
+	"github.com/plangate/plangate/handler/internal/runner/engine"
 	"github.com/plangate/plangate/handler/internal/runner/install"
-	"github.com/plangate/plangate/handler/internal/tfconfig"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/resolution"
+	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
+	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
 // prepare lays out the root module and initialises the engine in it.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/engine"
 	"github.com/plangate/plangate/handler/internal/runner/callback"
+	"github.com/plangate/plangate/handler/internal/runner/engine"
 )
 
 // program returns the pinned engine: the one at hand if that is it, or else a download.

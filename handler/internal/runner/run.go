@@ -8,12 +8,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/engine"
-	"github.com/plangate/plangate/handler/internal/plan"
-	"github.com/plangate/plangate/handler/internal/protocol"
-	"github.com/plangate/plangate/handler/internal/resolution"
-	"github.com/plangate/plangate/handler/internal/rules"
+	"github.com/plangate/plangate/handler/internal/runner/engine"
 	"github.com/plangate/plangate/handler/internal/runner/install"
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/resolution"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
 const (

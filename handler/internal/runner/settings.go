@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/problem"
-	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/runner/callback"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
 const sharedMemory = "/dev/shm"

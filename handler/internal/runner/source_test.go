@@ -14,12 +14,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/plangate/plangate/handler/internal/archive"
-	"github.com/plangate/plangate/handler/internal/protocol"
-	"github.com/plangate/plangate/handler/internal/resolution"
-	"github.com/plangate/plangate/handler/internal/rootmodule"
 	"github.com/plangate/plangate/handler/internal/runner/callback"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/terraform/archive"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/resolution"
+	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 func pack(t testing.TB, texts map[string]string) []byte {

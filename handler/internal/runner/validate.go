@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/plangate/plangate/handler/internal/engine"
-	"github.com/plangate/plangate/handler/internal/protocol"
-	"github.com/plangate/plangate/handler/internal/tfconfig"
+	"github.com/plangate/plangate/handler/internal/runner/engine"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
 // The service keeps this much of the findings. All of them are in the log.

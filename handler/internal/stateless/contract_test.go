@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plangate/plangate/handler/internal/adapter/store/azure/azuretest"
 	"github.com/plangate/plangate/handler/internal/stateless/octopustest"
-	"github.com/plangate/plangate/handler/internal/store"
-	"github.com/plangate/plangate/handler/internal/store/azure/azuretest"
+	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
 func TestTheContractHoldsOnBothStores(t *testing.T) {

@@ -19,11 +19,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/due"
 	"github.com/plangate/plangate/handler/internal/stateless/octopustest"
-	"github.com/plangate/plangate/handler/internal/store"
-	"github.com/plangate/plangate/handler/internal/store/storetest"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 const (

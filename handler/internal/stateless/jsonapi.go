@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/memory"
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/base/memory"
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/base/textfile"
 	"github.com/plangate/plangate/handler/internal/stateless/screen"
-	"github.com/plangate/plangate/handler/internal/textfile"
 )
 
 const (

@@ -10,12 +10,12 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/plangate/plangate/handler/internal/memory"
-	"github.com/plangate/plangate/handler/internal/plan"
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/base/memory"
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/stateless/octopus"
 	"github.com/plangate/plangate/handler/internal/stateless/sandbox"
 	"github.com/plangate/plangate/handler/internal/stateless/screen"
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
 const retryAfter = 5 * time.Second

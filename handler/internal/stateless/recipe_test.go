@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plangate/plangate/handler/internal/stateless/octopustest"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 func freePort(t *testing.T) string {

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/plangate/plangate/handler/internal/stateless/octopustest"
-	"github.com/plangate/plangate/handler/internal/testenv"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 var detailed = env{"ENHANCED_LOGGING_INSTANCES": `["127.0.0.1"]`}

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/plan"
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/stateless/octopus"
 	"github.com/plangate/plangate/handler/internal/stateless/sandbox"
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
 )
 
 const (

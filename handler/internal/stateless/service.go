@@ -11,10 +11,10 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/due"
 	"github.com/plangate/plangate/handler/internal/stateless/guard"
 	"github.com/plangate/plangate/handler/internal/stateless/sandbox"
-	"github.com/plangate/plangate/handler/internal/store"
+	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
 // TaskCleanup is the kind of the tasks that [Service.Cleanup] handles.

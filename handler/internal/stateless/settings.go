@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/secret"
+	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/stateless/octopus"
 	"github.com/plangate/plangate/handler/internal/stateless/profile"
 	"github.com/plangate/plangate/handler/internal/stateless/sandbox"

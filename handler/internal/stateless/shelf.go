@@ -15,10 +15,10 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/plangate/plangate/handler/internal/due"
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/stateless/octopus"
-	"github.com/plangate/plangate/handler/internal/store"
+	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
 const (

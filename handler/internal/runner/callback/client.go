@@ -14,7 +14,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
 // Client calls back for one operation. It is safe for concurrent use.

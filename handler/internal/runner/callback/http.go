@@ -15,7 +15,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
 const (

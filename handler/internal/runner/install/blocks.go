@@ -3,7 +3,7 @@ package install
 import (
 	"cmp"
 
-	"github.com/plangate/plangate/handler/internal/plan"
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
 )
 
 // CheckData returns the addresses, without instance keys, of the data sources in the code's check blocks.

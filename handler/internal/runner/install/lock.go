@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/resolution"
-	"github.com/plangate/plangate/handler/internal/tfconfig"
+	"github.com/plangate/plangate/handler/internal/terraform/resolution"
+	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
 // Lock writes the lock file that init starts from. What the root module's own lock file has wins. Any other provider

@@ -10,7 +10,7 @@ import (
 
 	gogit "github.com/go-git/go-git/v5"
 
-	"github.com/plangate/plangate/handler/internal/archive"
+	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
 // Packages fetches each archive once, and writes copies of it.

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/plangate/plangate/handler/internal/memory"
-	"github.com/plangate/plangate/handler/internal/plan"
-	"github.com/plangate/plangate/handler/internal/problem"
-	"github.com/plangate/plangate/handler/internal/rules"
+	"github.com/plangate/plangate/handler/internal/base/memory"
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/stateless/profile"
 	"github.com/plangate/plangate/handler/internal/stateless/screen"
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
 	policy "github.com/plangate/plangate/policy/stateless"
 )
 

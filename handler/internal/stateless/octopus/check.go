@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/secret"
+	"github.com/plangate/plangate/handler/internal/base/secret"
 )
 
 // Router is the service through which Octopus servers on private networks are reached. The zero value is no router.

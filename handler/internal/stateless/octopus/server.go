@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
 // DefaultHosts admits Octopus Cloud.

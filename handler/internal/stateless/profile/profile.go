@@ -11,7 +11,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/textfile"
+	"github.com/plangate/plangate/handler/internal/base/textfile"
 )
 
 // Profile confines configurations to one provider.

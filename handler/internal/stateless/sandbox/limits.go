@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
 const memoryInterval = 25 * time.Millisecond

@@ -14,9 +14,9 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/plangate/plangate/handler/internal/problem"
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/base/textfile"
 	"github.com/plangate/plangate/handler/internal/stateless/profile"
-	"github.com/plangate/plangate/handler/internal/textfile"
 )
 
 // MaxSize is the size in bytes of the largest configuration.

@@ -1,0 +1,163 @@
+package tour
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog/module"
+	"github.com/plangate/plangate/handler/internal/cli/client"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
+)
+
+func (t *Tour) say(format string, args ...any) { fmt.Fprintf(t.Out, "   "+format+"\n", args...) }
+
+// call is one POST by one identity.
+type call struct {
+	as, path  string
+	body, out any
+}
+
+func (t *Tour) post(ctx context.Context, calls ...call) error {
+	for _, c := range calls {
+		if err := t.As(c.as).Do(ctx, http.MethodPost, c.path, c.body, c.out); err != nil {
+			return fmt.Errorf("POST /api%s: %w", c.path, err)
+		}
+	}
+	return nil
+}
+
+// refused shows a refusal, and fails unless it is the one expected.
+func (t *Tour) refused(err error, code string) error {
+	p, ok := problem.As(err)
+	if !ok || p.Code != code {
+		return fmt.Errorf("expected the refusal %s, and got: %w", code, err)
+	}
+	t.say("  refused (%d): %s", p.Kind, p.Detail)
+	return nil
+}
+
+// resolve waits for the resolution of a version that was just added, and shows it.
+func (t *Tour) resolve(ctx context.Context, added module.Version) error {
+	t.say("the runner %q resolves its providers, with no cloud credentials", added.Resolution.Runner)
+	version, err := t.As("module-owner").AwaitResolution(ctx, added, added.Resolution.Number, func(error) {})
+	if err != nil {
+		return err
+	}
+	r := version.Resolution
+	if r.Status != module.Resolved || len(r.Providers) == 0 {
+		return fmt.Errorf("the resolution is %s, with %d providers: %s (its log is %s)", r.Status, len(r.Providers),
+			r.Message, r.Run.URL)
+	}
+	for _, provider := range r.Providers {
+		t.say("  %s is locked to %s, checksum %.15s", provider.Name(), provider.Version, strings.Join(provider.Hashes, " "))
+	}
+	return nil
+}
+
+func (t *Tour) edit(ctx context.Context, greeting string) error {
+	path := client.Path("deployments", name, "resources", "card")
+	if err := t.As("deployer").Do(ctx, http.MethodPut, path, t.resource(greeting, "0644"), nil); err != nil {
+		return err
+	}
+	return t.plan(ctx, false, operation.Planned)
+}
+
+func (t *Tour) run(
+	ctx context.Context, request operation.Request, want operation.Status,
+) (op operation.Detail, err error) {
+	if err := t.post(ctx, call{"deployer", client.Path("deployments", name, "operations"), request, &op}); err != nil {
+		return op, err
+	}
+	if op, err = t.As("deployer").Follow(ctx, op); err == nil && op.Status != want {
+		err = fmt.Errorf("%s is %s and not %s: %s (its log is %s)", op.Title(), op.Status, want, op.Message, op.Run.URL)
+	}
+	return op, err
+}
+
+func (t *Tour) plan(ctx context.Context, destroy bool, want operation.Status) (err error) {
+	if t.planned, err = t.run(ctx, operation.Request{Kind: protocol.Plan, Destroy: destroy}, want); err != nil {
+		return err
+	}
+	detail, err := t.readPlan(ctx)
+	if err != nil {
+		return err
+	}
+	t.say("%s is %s: %s; fingerprint %.12s", t.planned.Title(), t.planned.Status, detail.Counts(), detail.Fingerprint)
+	for _, finding := range detail.Findings {
+		t.say("  %s [%s] %s: %s", finding.Level, finding.Guardrail, finding.Address, finding.Message)
+	}
+	return nil
+}
+
+func (t *Tour) readPlan(ctx context.Context) (detail operation.PlanDetail, err error) {
+	err = t.As("approver").Do(ctx, http.MethodGet, t.plannedPath("plan"), nil, &detail)
+	return detail, err
+}
+
+func (t *Tour) plannedPath(part string) string {
+	return client.Path("deployments", name, "operations", t.planned.Number, part)
+}
+
+func (t *Tour) approve(ctx context.Context, as string) error {
+	detail, err := t.readPlan(ctx)
+	if err != nil {
+		return err
+	}
+	ballot := operation.Ballot{Fingerprint: detail.Fingerprint}
+	for _, finding := range detail.Standing(rules.Review) {
+		ballot.Acknowledge = append(ballot.Acknowledge, finding.ID)
+	}
+	if err := t.post(ctx, call{as, t.plannedPath("approvals"), ballot, nil}); err != nil {
+		return err
+	}
+	if len(ballot.Acknowledge) > 0 {
+		as += " acknowledges the findings and"
+	}
+	t.say("%s approves the fingerprint %.12s", as, ballot.Fingerprint)
+	return nil
+}
+
+func (t *Tour) apply(ctx context.Context, want operation.Status) (operation.Detail, error) {
+	op, err := t.run(ctx, operation.Request{Kind: protocol.Apply, Plan: t.planned.Number, Destroy: t.planned.Destroy},
+		want)
+	if err != nil {
+		return op, err
+	}
+	t.say("%s plans afresh, gets the fingerprint %.12s, and is %s", op.Title(), op.Plan.Fingerprint, op.Status)
+	for _, change := range op.Changes {
+		t.say("  %s %s: %s", change.Action, change.Address, change.Progress)
+	}
+	return op, nil
+}
+
+// commit makes a git repository of files, with one tagged commit.
+func commit(ctx context.Context, dir, tag string, files map[string]string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	for file, text := range files {
+		if err := os.WriteFile(filepath.Join(dir, file), []byte(text), 0o600); err != nil {
+			return err
+		}
+	}
+	for _, args := range [][]string{{"init"}, {"add", "."}, {"commit", "-m", "Add the module"}, {"tag", tag}} {
+		git := exec.CommandContext(
+			ctx,
+			"git",
+			append([]string{"-c", "user.name=Tour", "-c", "user.email=tour@example.com"}, args...)...)
+		// The user's own configuration could sign commits or ignore files.
+		git.Dir, git.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "HOME=" + dir}
+		if output, err := git.CombinedOutput(); err != nil {
+			return fmt.Errorf("git %s: %w: %s", args[0], err, output)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+// Package armtest is an HTTP double of one storage account in Azure Resource Manager, for use behind the real SDK.
+package armtest
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+
+	"github.com/plangate/plangate/handler/internal/adapter/arm"
+)
+
+// Account serves the settings of an account with one container. It takes any bearer token.
+type Account struct {
+	container arm.Container
+
+	mu      sync.Mutex
+	off     map[arm.Protection]bool
+	refusal int
+	// dataActions are those of the caller's one role.
+	dataActions []string
+}
+
+// New returns an account that has every protection, and whose callers may do anything with blobs.
+func New(container arm.Container) *Account {
+	return &Account{container: container, off: map[arm.Protection]bool{}, dataActions: []string{"Microsoft.Storage/*"}}
+}
+
+// Allow replaces the data actions that callers' roles have on the container.
+func (a *Account) Allow(dataActions ...string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.dataActions = dataActions
+}
+
+// Set turns a protection on or off.
+func (a *Account) Set(protection arm.Protection, on bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.off[protection] = !on
+}
+
+// Refuse answers every request with a status: 401 for a rejected token, 403 for a missing role. 0 ends that.
+func (a *Account) Refuse(status int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.refusal = status
+}
+
+// Do makes the account a transport for the SDK, which then needs no network.
+func (a *Account) Do(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	a.ServeHTTP(w, r)
+	answer := w.Result()
+	answer.Request = r
+	return answer, r.Context().Err()
+}
+
+const permissionsPath = "/providers/Microsoft.Authorization/permissions"
+
+type object = map[string]any
+
+var errorCodes = map[int]string{
+	http.StatusUnauthorized: "InvalidAuthenticationToken",
+	http.StatusForbidden:    "AuthorizationFailed",
+	http.StatusNotFound:     "ResourceNotFound",
+}
+
+func (a *Account) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	status, properties := a.serve(r)
+	body := object{"id": r.URL.Path, "properties": properties}
+	if status != http.StatusOK {
+		body = object{"error": object{"code": errorCodes[status], "message": http.StatusText(status)}}
+	} else if strings.HasSuffix(r.URL.Path, permissionsPath) {
+		body = object{"value": []object{properties}}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // The client reports an answer that it cannot read.
+}
+
+func (a *Account) serve(r *http.Request) (status int, properties object) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch path := r.URL.Path; {
+	case a.refusal != 0:
+		return a.refusal, nil
+	case !strings.HasPrefix(r.Header.Get("Authorization"), "Bearer "):
+		return http.StatusUnauthorized, nil
+	case r.Method != http.MethodGet:
+		return http.StatusForbidden, nil
+	case strings.EqualFold(path, a.container.AccountID()):
+		return http.StatusOK, object{
+			"allowSharedKeyAccess":  a.off[arm.SharedKeysOff],
+			"minimumTlsVersion":     a.choose(arm.MinimumTLS, "TLS1_2", "TLS1_0"),
+			"allowBlobPublicAccess": a.off[arm.AccountPrivate],
+		}
+	case strings.EqualFold(path, a.container.AccountID()+"/blobServices/default"):
+		kept, lost := object{"enabled": true, "days": arm.MinRetentionDays}, object{"enabled": false}
+		return http.StatusOK, object{
+			"isVersioningEnabled":            !a.off[arm.Versioning],
+			"deleteRetentionPolicy":          a.choose(arm.BlobSoftDelete, kept, lost),
+			"containerDeleteRetentionPolicy": a.choose(arm.ContainerSoftDelete, kept, lost),
+		}
+	case strings.EqualFold(path, a.container.ID()+permissionsPath):
+		return http.StatusOK, object{"actions": []string{"*"}, "dataActions": a.dataActions}
+	case strings.EqualFold(path, a.container.ID()):
+		return http.StatusOK, object{"publicAccess": a.choose(arm.ContainerPrivate, "None", "Blob")}
+	}
+	return http.StatusNotFound, nil
+}
+
+func (a *Account) choose(protection arm.Protection, on, off any) any {
+	if a.off[protection] {
+		return off
+	}
+	return on
+}

@@ -1,0 +1,133 @@
+// Package azuredevops runs operations in Azure Pipelines, reads Azure Repos, and reports on commits and pull requests.
+package azuredevops
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	ado "github.com/microsoft/azure-devops-go-api/azuredevops/v7"
+	"github.com/microsoft/azure-devops-go-api/azuredevops/v7/build"
+	"github.com/microsoft/azure-devops-go-api/azuredevops/v7/git"
+	"github.com/microsoft/azure-devops-go-api/azuredevops/v7/location"
+	"github.com/microsoft/azure-devops-go-api/azuredevops/v7/pipelines"
+
+	"github.com/plangate/plangate/handler/internal/adapter/hostapi"
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
+	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/source"
+)
+
+// What calls need, as Azure DevOps' settings name it.
+const (
+	needsOrganization = "access to the organization"
+	needsBuilds       = `the scope "Build: read & execute" and the right to view builds`
+	needsQueue        = `the scope "Build: read & execute" and the rights "Queue builds" and ` +
+		`"Edit queue build configuration"`
+	needsStop     = `the scope "Build: read & execute" and the right "Stop builds"`
+	needsCode     = `the scope "Code: read" and the right to read the repository`
+	needsStatuses = `the scope "Code: status" and the right "Contribute"`
+	needsThreads  = `the scope "Pull Request Threads: read & write" and the right "Contribute to pull requests"`
+)
+
+var product = hostapi.Product{Name: "Azure DevOps", RedirectsToSignIn: true}
+
+// Config is what a [Client] needs. Azure DevOps fixes its tokens' audience, so Audience serves only to test a set-up.
+type Config = hostapi.Config
+
+// Client acts on Azure DevOps as any connection of kind azure-devops. It is safe for concurrent use; share one,
+// because it remembers tokens, keys and rate limits.
+type Client struct {
+	config   Config
+	sessions *hostapi.Sessions[*session]
+	issuers  *hostapi.Issuers
+}
+
+var _ interface {
+	dispatch.Platform
+	dispatch.Examiner
+	source.Host
+	forge.Host
+} = (*Client)(nil)
+
+// New returns a client. It makes no call.
+func New(config Config) *Client {
+	c := &Client{config: config.WithDefaults()}
+	c.sessions = hostapi.NewSessions(c.config, connection.AzureDevOps, c.start)
+	c.issuers = hostapi.NewIssuers(c.config)
+	return c
+}
+
+// session is one version of one connection.
+type session struct {
+	*hostapi.Link
+	organization *url.URL
+	builds       *build.ClientImpl
+	pipelines    *pipelines.ClientImpl
+	git          *git.ClientImpl
+	location     *location.ClientImpl
+	downloads    ado.Client
+}
+
+func (c *Client) start(credential connection.Credential) (*session, error) {
+	address, err := hostapi.ParseAddress(credential.Name, credential.Settings["url"])
+	if err != nil {
+		return nil, err
+	}
+	if address.Host == "dev.azure.com" && strings.Count(address.Path, "/") != 1 {
+		return nil, problem.InField("connection",
+			"the url of %q must name the organization and nothing in it, as https://dev.azure.com/ORGANIZATION",
+			credential.Name)
+	}
+	link := hostapi.NewLink(c.config, product, credential.Name, address)
+	tokens := hostapi.Fixed(ado.CreateBasicAuthHeaderValue("", credential.Secrets["token"].Reveal()))
+	if credential.Settings["client_id"] != "" {
+		tokens = c.entraTokens(credential, link)
+	}
+	// The SDK's own constructors take no HTTP client, and go to whichever host the server names for an area.
+	sdk := func(through *http.Client) ado.Client {
+		return *ado.NewClientWithOptions(&ado.Connection{SuppressFedAuthRedirect: true, UserAgent: "plangate"},
+			strings.ToLower(address.String()), ado.WithHTTPClient(through))
+	}
+	signed := checkingRoutes(link.Client(tokens))
+	api := sdk(signed)
+	return &session{
+		Link: link, organization: address, downloads: sdk(hostapi.ForDownloads(signed)),
+		builds: &build.ClientImpl{Client: api}, pipelines: &pipelines.ClientImpl{Client: api},
+		git: &git.ClientImpl{Client: api}, location: &location.ClientImpl{Client: api},
+	}, nil
+}
+
+// signIn returns the ids of the organization and of the account that the connection acts as.
+func (s *session) signIn(ctx context.Context) (organization, account string, err error) {
+	data, err := s.location.GetConnectionData(ctx, location.GetConnectionDataArgs{})
+	if err == nil && (data.InstanceId == nil || value(data.AuthenticatedUser).Id == nil) {
+		err = errIncomplete
+	}
+	if err != nil {
+		return "", "", s.Explain(err, "sign in to "+s.organization.String(), needsOrganization)
+	}
+	return data.InstanceId.String(), data.AuthenticatedUser.Id.String(), nil
+}
+
+// value reads one of the SDK's fields, all of which are optional.
+func value[T any](field *T) (v T) {
+	if field != nil {
+		v = *field
+	}
+	return v
+}
+
+func parseID(text string) (int, bool) {
+	id, err := strconv.ParseInt(text, 10, 32)
+	return int(id), err == nil && id > 0 && strconv.FormatInt(id, 10) == text
+}
+
+// isName reports whether a project's or repository's name is one segment of a path, as every real one is.
+func isName(name string) bool {
+	return strings.Trim(name, ". ") != "" && len(name) <= 256 && !strings.ContainsAny(name, `/\`)
+}

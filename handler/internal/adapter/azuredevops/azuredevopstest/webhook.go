@@ -1,0 +1,59 @@
+package azuredevopstest
+
+import (
+	"net/http"
+	"strconv"
+
+	"github.com/google/uuid"
+
+	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
+	"github.com/plangate/plangate/handler/internal/catalog/forge"
+)
+
+// Deliver returns a service hook's delivery of an event, such as "git.push", with any resource. The key is its
+// password.
+func Deliver(key, event string, resource any) hostapitest.Delivery {
+	request := http.Request{Header: http.Header{"Content-Type": {"application/json; charset=utf-8"}}}
+	request.SetBasicAuth("plangate", key)
+	return hostapitest.Delivery{Header: request.Header, Body: hostapitest.Marshal(object{
+		"id": uuid.NewString(), "eventType": event, "publisherId": "tfs", "resourceVersion": "1.0", "resource": resource,
+	})}
+}
+
+// Push returns the delivery that reports refs, given in full, as they now stand: deleted, if the repository has none.
+func (r *Repository) Push(key string, sender forge.Account, names ...string) hostapitest.Delivery {
+	var updates []object
+	for _, name := range names {
+		before, after := r.pushes.Move(r.git, name)
+		updates = append(updates, object{"name": name, "oldObjectId": before, "newObjectId": after})
+	}
+	return Deliver(key, "git.push",
+		object{"refUpdates": updates, "repository": r.describe(), "pushedBy": identity(sender)})
+}
+
+// PullRequest returns the delivery that reports an action on a pull request: "created" or "updated". As in
+// Azure DevOps, the pusher is not in it, and shows only in the pull request's iterations.
+func (r *Repository) PullRequest(
+	key string, pusher forge.Account, action string, pull forge.PullRequest,
+) hostapitest.Delivery {
+	r.server.mu.Lock()
+	defer r.server.mu.Unlock()
+	number := strconv.Itoa(pull.Number)
+	resource := object{
+		"repository": r.describe(), "pullRequestId": pull.Number, "status": "active", "createdBy": identity(pull.Opener),
+		"sourceRefName": "refs/heads/" + pull.Branch, "targetRefName": "refs/heads/" + pull.Base,
+		"lastMergeSourceCommit": object{"commitId": pull.Commit},
+	}
+	if pull.Merge == nil {
+		r.iterations[number] = append(r.iterations[number], object{"author": identity(pusher)})
+	} else {
+		resource["status"], resource["lastMergeCommit"] = "completed", object{"commitId": pull.Merge.Commit}
+		resource["lastMergeTargetCommit"] = object{"commitId": pull.Merge.Onto}
+	}
+	if pull.Fork {
+		resource["forkSource"] = object{"name": resource["sourceRefName"], "repository": object{"id": uuid.NewString()}}
+	}
+	return Deliver(key, "git.pullrequest."+action, resource)
+}
+
+func identity(a forge.Account) object { return object{"id": a.ID, "uniqueName": a.Login} }

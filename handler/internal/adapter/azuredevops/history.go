@@ -1,0 +1,43 @@
+package azuredevops
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/microsoft/azure-devops-go-api/azuredevops/v7/git"
+
+	"github.com/plangate/plangate/handler/internal/adapter/hostapi"
+	"github.com/plangate/plangate/handler/internal/catalog/source"
+)
+
+// History implements [source.Host]. Azure DevOps knows the account that first pushed a commit. That of a squashed pull
+// request is whoever completed it, so the commit's author counts too.
+func (c *Client) History(
+	ctx context.Context, tenant string, repo source.Repository, span source.Span,
+) (source.History, error) {
+	r, err := c.open(ctx, tenant, repo)
+	if err != nil {
+		return source.History{}, err
+	}
+	return hostapi.History(span, func(commit, path string, limit int) (commits []hostapi.Commit, _ error) {
+		listed, err := r.git.GetCommits(ctx, git.GetCommitsArgs{
+			Project: &r.project, RepositoryId: &r.name,
+			SearchCriteria: &git.GitQueryCommitsCriteria{
+				ItemVersion: &git.GitVersionDescriptor{Version: &commit, VersionType: &git.GitVersionTypeValues.Commit},
+				ItemPath:    new("/" + path), IncludePushData: new(true), Top: &limit,
+			},
+		})
+		if hostapi.Status(err) == http.StatusNotFound {
+			// The commit is gone, or lacks the path.
+			return nil, nil
+		}
+		for _, entry := range value(listed) {
+			pusher, author := value(value(entry.Push).PushedBy), value(entry.Author)
+			commits = append(commits, hostapi.Commit{ID: value(entry.CommitId), Makers: []source.Maker{
+				{Account: value(pusher.Id), Name: value(pusher.UniqueName)},
+				{Name: value(author.Name), Email: value(author.Email)},
+			}})
+		}
+		return commits, r.Explain(err, "read the commits of "+r.String(), needsCode)
+	})
+}

@@ -1,0 +1,128 @@
+package azuredevops
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/google/uuid"
+	"github.com/microsoft/azure-devops-go-api/azuredevops/v7/git"
+
+	"github.com/plangate/plangate/handler/internal/adapter/hostapi"
+	"github.com/plangate/plangate/handler/internal/base/memory"
+	"github.com/plangate/plangate/handler/internal/catalog/source"
+	"github.com/plangate/plangate/handler/internal/terraform/archive"
+)
+
+var itemsRoute = uuid.MustParse("fb93c0db-47ed-4a31-8c20-47552878fb44")
+
+// Archive implements [source.Host].
+func (c *Client) Archive(
+	ctx context.Context, tenant string, repo source.Repository, commit string,
+) (archive.Files, error) {
+	ctx, cancel := context.WithTimeout(ctx, source.DownloadTimeout)
+	defer cancel()
+	r, err := c.openAt(ctx, tenant, repo, commit)
+	if err != nil {
+		return nil, err
+	}
+	data, err := r.zip(ctx, commit)
+	if err != nil {
+		return nil, r.explainAt(ctx, err, commit, "download "+r.String())
+	}
+	if err := memory.Reserve(ctx, int64(len(data))); err != nil {
+		return nil, err
+	}
+	files, err := archive.ReadWithin(ctx, withUnixModes(data))
+	if err != nil || !mayHoldGitlinks(files) {
+		return files, err
+	}
+	gitlinks, err := r.gitlinks(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	for name := range gitlinks {
+		delete(files, name)
+	}
+	return files, nil
+}
+
+// mayHoldGitlinks reports whether a file holds just a commit id, which is what the zip has in place of a submodule.
+func mayHoldGitlinks(files archive.Files) bool {
+	for _, file := range files {
+		if len(file.Data) == commitDigits && source.IsCommit(string(file.Data)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Gitlinks implements [source.Host].
+func (c *Client) Gitlinks(
+	ctx context.Context, tenant string, repo source.Repository, commit string,
+) (map[string]string, error) {
+	r, err := c.openAt(ctx, tenant, repo, commit)
+	if err != nil {
+		return nil, err
+	}
+	return r.gitlinks(ctx, commit)
+}
+
+func (r repository) gitlinks(ctx context.Context, commit string) (map[string]string, error) {
+	items, err := r.git.GetItems(ctx, git.GetItemsArgs{
+		Project: &r.project, RepositoryId: &r.name, ScopePath: new("/"),
+		RecursionLevel:    &git.VersionControlRecursionTypeValues.Full,
+		VersionDescriptor: &git.GitVersionDescriptor{VersionType: &git.GitVersionTypeValues.Commit, Version: &commit},
+	})
+	if err == nil && len(value(items)) == 0 { // The root is always among them.
+		err = errIncomplete
+	}
+	if err != nil {
+		return nil, r.explainAt(ctx, err, commit, "list the files of "+r.String())
+	}
+	gitlinks := map[string]string{}
+	for _, item := range *items {
+		if value(item.GitObjectType) == git.GitObjectTypeValues.Commit {
+			gitlinks[strings.TrimPrefix(value(item.Path), "/")] = value(item.ObjectId)
+		}
+	}
+	return gitlinks, nil
+}
+
+// openAt also refuses a commit that is not a full id.
+func (c *Client) openAt(ctx context.Context, tenant string, repo source.Repository, commit string) (repository, error) {
+	r, err := c.open(ctx, tenant, repo)
+	if err == nil && !source.IsCommit(commit) {
+		return repository{}, source.UnknownRef(commit)
+	}
+	return r, err
+}
+
+// explainAt tells a missing commit from a missing repository, which Azure DevOps answers alike.
+func (r repository) explainAt(ctx context.Context, err error, commit, doing string) error {
+	if hostapi.Status(err) != http.StatusNotFound {
+		return r.Explain(err, doing, needsCode)
+	}
+	if _, err := r.git.GetRepository(ctx, git.GetRepositoryArgs{Project: &r.project, RepositoryId: &r.name}); err != nil {
+		return r.Explain(err, doing, needsCode)
+	}
+	return source.UnknownRef(commit)
+}
+
+// zip makes its own request, because the SDK's cannot ask to keep links and executable bits. It gives scopePath, since
+// a request with a path is one for a single item, which ignores zipForUnix.
+func (r repository) zip(ctx context.Context, commit string) ([]byte, error) {
+	route := map[string]string{"project": r.project, "repositoryId": r.name}
+	query := url.Values{
+		"scopePath": {"/"}, "$format": {"zip"}, "download": {"true"}, "zipForUnix": {"true"},
+		"versionDescriptor.versionType": {"commit"}, "versionDescriptor.version": {commit},
+	}
+	response, err := r.downloads.Send(
+		ctx, http.MethodGet, itemsRoute, "7.1-preview.1", route, query, nil, "", "application/zip", nil)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	return archive.Download(ctx, response.Body)
+}

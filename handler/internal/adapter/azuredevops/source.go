@@ -1,0 +1,156 @@
+package azuredevops
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/microsoft/azure-devops-go-api/azuredevops/v7/git"
+
+	"github.com/plangate/plangate/handler/internal/adapter/hostapi"
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog/source"
+)
+
+const (
+	refsPerPage  = 1000
+	commitDigits = 40
+)
+
+// repository is a repository as one connection reaches it.
+type repository struct {
+	*session
+	project, name string
+}
+
+func (r repository) String() string { return r.project + "/" + r.name }
+
+func (c *Client) open(ctx context.Context, tenant string, repo source.Repository) (repository, error) {
+	s, err := c.sessions.Open(ctx, tenant, repo.Connection)
+	if err != nil {
+		return repository{}, err
+	}
+	path, err := hostapi.PathBelow(s.organization, repo)
+	if err != nil {
+		return repository{}, err
+	}
+	if strings.HasSuffix(s.organization.Host, ".visualstudio.com") && strings.EqualFold(path[0], "DefaultCollection") {
+		path = path[1:]
+	}
+	if len(path) == 2 {
+		// The project is left out if the repository has its name.
+		path = slices.Insert(path, 0, path[1])
+	}
+	if len(path) != 3 || path[1] != "_git" || !isName(path[0]) || !isName(path[2]) {
+		return repository{}, problem.InField("repository.url", "give it as %s/PROJECT/_git/REPOSITORY", s.organization)
+	}
+	return repository{session: s, project: path[0], name: path[2]}, nil
+}
+
+// Resolve implements [source.Host]. It takes a commit id on trust.
+func (c *Client) Resolve(ctx context.Context, tenant string, repo source.Repository, ref string) (string, error) {
+	r, err := c.open(ctx, tenant, repo)
+	if err != nil {
+		return "", err
+	}
+	if source.IsCommit(ref) {
+		return strings.ToLower(ref), nil
+	}
+	names, err := r.fullRefs(ctx, ref)
+	if err != nil {
+		return "", err
+	}
+	for _, name := range names {
+		var commit string
+		err := r.eachRef(ctx, name, func(found, its string) bool {
+			if found == name {
+				commit = its
+			}
+			return commit == ""
+		})
+		if err != nil || commit != "" {
+			return commit, err
+		}
+	}
+	if source.IsAbbreviation(ref) {
+		return r.expand(ctx, ref)
+	}
+	return "", source.UnknownRef(ref)
+}
+
+func (r repository) fullRefs(ctx context.Context, ref string) ([]string, error) {
+	if ref != source.Head {
+		return hostapi.FullRefs(ref)
+	}
+	described, err := r.git.GetRepository(ctx, git.GetRepositoryArgs{Project: &r.project, RepositoryId: &r.name})
+	if err != nil {
+		return nil, r.Explain(err, "read the repository "+r.String(), needsCode)
+	}
+	if described.DefaultBranch == nil { // The repository is empty.
+		return nil, source.UnknownRef(ref)
+	}
+	return []string{*described.DefaultBranch}, nil
+}
+
+// expand returns the commit whose id starts with an abbreviation. Azure DevOps takes only full ids, but searches a
+// range of them.
+func (r repository) expand(ctx context.Context, abbreviation string) (string, error) {
+	prefix := strings.ToLower(abbreviation)
+	padded := func(digit string) *string { return new(prefix + strings.Repeat(digit, commitDigits-len(prefix))) }
+	found, err := r.git.GetCommits(ctx, git.GetCommitsArgs{
+		Project: &r.project, RepositoryId: &r.name,
+		SearchCriteria: &git.GitQueryCommitsCriteria{FromCommitId: padded("0"), ToCommitId: padded("f"), Top: new(2)},
+	})
+	if err != nil {
+		return "", r.Explain(err, "read the commits of "+r.String(), needsCode)
+	}
+	if commits := value(found); len(commits) == 1 {
+		if commit := value(commits[0].CommitId); source.IsCommit(commit) && strings.HasPrefix(commit, prefix) {
+			return commit, nil
+		}
+	}
+	return "", source.UnknownRef(abbreviation)
+}
+
+// Tags implements [source.Host].
+func (c *Client) Tags(ctx context.Context, tenant string, repo source.Repository) ([]source.Tag, error) {
+	r, err := c.open(ctx, tenant, repo)
+	if err != nil {
+		return nil, err
+	}
+	var tags []source.Tag
+	err = r.eachRef(ctx, "refs/tags/", func(name, commit string) bool {
+		tags = append(tags, source.Tag{Name: strings.TrimPrefix(name, "refs/tags/"), Commit: commit})
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	return tags, nil
+}
+
+// eachRef visits the refs whose names start with a prefix, until visit returns false.
+func (r repository) eachRef(ctx context.Context, prefix string, visit func(name, commit string) bool) error {
+	args := git.GetRefsArgs{
+		Project: &r.project, RepositoryId: &r.name,
+		Filter: new(strings.TrimPrefix(prefix, "refs/")), PeelTags: new(true), Top: new(refsPerPage),
+	}
+	for range hostapi.MaxTags / refsPerPage {
+		page, err := r.git.GetRefs(ctx, args)
+		if err != nil {
+			return r.Explain(err, "read the refs of "+r.String(), needsCode)
+		}
+		for _, ref := range page.Value {
+			name, commit := value(ref.Name), cmp.Or(value(ref.PeeledObjectId), value(ref.ObjectId))
+			if strings.HasPrefix(name, prefix) && source.IsCommit(commit) && !visit(name, commit) {
+				return nil
+			}
+		}
+		if page.ContinuationToken == "" {
+			return nil
+		}
+		args.ContinuationToken = &page.ContinuationToken
+	}
+	return hostapi.TooManyTags()
+}

@@ -1,0 +1,103 @@
+package azuredevops
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/adapter/hostapi"
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/catalog/forge"
+)
+
+const webhookFix = `In the service hook, set "Resource details to send" to All.`
+
+// resource is what Plangate reads of a push or a pull request. The SDK's types would also insist on the form of
+// fields that are of no use here.
+type resource struct {
+	Repository struct{ RemoteURL string }
+
+	PushedBy   identity
+	RefUpdates []struct{ Name, OldObjectID, NewObjectID string }
+
+	PullRequestID                          int
+	CreatedBy                              identity
+	Status, SourceRefName, TargetRefName   string
+	LastMergeSourceCommit                  struct{ CommitID string }
+	LastMergeTargetCommit, LastMergeCommit struct{ CommitID string }
+	ForkSource                             any
+}
+
+type identity struct{ ID, UniqueName string }
+
+func (i identity) account() forge.Account { return forge.Account{ID: i.ID, Login: i.UniqueName} }
+
+// Receive implements [forge.Host]. The key is the service hook's password for basic authentication, under any user
+// name.
+//
+// A delivery tells less than GitHub's. The Commit of an annotated tag is the id of its annotation, so resolve the tag.
+// Every update of an open or a completed pull request is reported, be it only a vote, and its Sender is who
+// opened it.
+func (*Client) Receive(header http.Header, body []byte, key secret.Value) (forge.Event, error) {
+	_, password, _ := (&http.Request{Header: header}).BasicAuth()
+	// Digests are of one length, so the comparison does not give away the key's.
+	got, want := sha256.Sum256([]byte(password)), sha256.Sum256([]byte(key.Reveal()))
+	if subtle.ConstantTimeCompare(got[:], want[:]) != 1 || key.IsZero() {
+		return forge.Event{}, hostapi.Refuse("webhook_refused", "The delivery's password is missing or wrong. "+
+			"Give the service hook, for basic authentication, the secret that Plangate has for it.")
+	}
+	var delivery struct {
+		ID, EventType string
+		Resource      json.RawMessage
+	}
+	if json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &delivery) != nil || delivery.ID == "" {
+		return forge.Event{}, hostapi.Unreadable(webhookFix)
+	}
+	var read func(resource) (forge.Event, bool)
+	switch delivery.EventType {
+	case "git.push":
+		read = resource.push
+	case "git.pullrequest.created", "git.pullrequest.updated":
+		read = resource.pullRequest
+	default:
+		return forge.Event{Delivery: delivery.ID}, nil
+	}
+	var r resource
+	err := json.Unmarshal(delivery.Resource, &r)
+	event, whole := read(r)
+	if err != nil || !whole {
+		return forge.Event{}, hostapi.Unreadable(webhookFix)
+	}
+	event.Delivery, event.Repository = delivery.ID, r.Repository.RemoteURL
+	return hostapi.Finish(event, webhookFix)
+}
+
+func (r resource) push() (event forge.Event, whole bool) {
+	event.Sender = r.PushedBy.account()
+	for _, update := range r.RefUpdates {
+		if hostapi.IsBranchOrTag(update.Name) && !hostapi.IsDeletion(update.NewObjectID) {
+			event.Pushes = append(event.Pushes,
+				forge.Push{Ref: update.Name, Commit: update.NewObjectID, Before: update.OldObjectID})
+		}
+	}
+	return event, len(r.RefUpdates) > 0
+}
+
+func (r resource) pullRequest() (event forge.Event, whole bool) {
+	var merge *forge.Merge
+	if r.Status == "completed" {
+		merge = &forge.Merge{Onto: r.LastMergeTargetCommit.CommitID, Commit: r.LastMergeCommit.CommitID}
+	} else if r.Status != "active" {
+		return event, r.Status != ""
+	}
+	event.Sender = r.CreatedBy.account()
+	branch, isBranch := strings.CutPrefix(r.SourceRefName, "refs/heads/")
+	event.PullRequest = &forge.PullRequest{
+		Number: r.PullRequestID, Opener: event.Sender, Base: strings.TrimPrefix(r.TargetRefName, "refs/heads/"),
+		Branch: branch, Commit: r.LastMergeSourceCommit.CommitID, Fork: r.ForkSource != nil || !isBranch, Merge: merge,
+	}
+	return event, true
+}

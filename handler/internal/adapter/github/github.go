@@ -1,0 +1,155 @@
+// Package github runs operations in GitHub Actions, reads repositories, and reports on commits and pull requests. It
+// serves github.com, GHE.com and GitHub Enterprise Server.
+package github
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync/atomic"
+
+	gh "github.com/google/go-github/v66/github"
+
+	"github.com/plangate/plangate/handler/internal/adapter/hostapi"
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
+	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/source"
+)
+
+// The permissions that calls need, as GitHub's settings name them.
+const (
+	needsRepository   = "access to the repository"
+	needsActions      = `the permission "Actions: read and write"`
+	needsContents     = `the permission "Contents: read"`
+	needsStatuses     = `the permission "Commit statuses: read and write"`
+	needsPullRequests = `the permission "Pull requests: read and write"`
+)
+
+var product = hostapi.Product{Name: "GitHub", HasQuota: true}
+
+// Config is what a [Client] needs. Without an Audience it accepts no workload token.
+type Config = hostapi.Config
+
+// Client acts on GitHub as any connection of kind github. It is safe for concurrent use; share one, because it
+// remembers tokens, keys and rate limits.
+type Client struct {
+	config   Config
+	sessions *hostapi.Sessions[*session]
+	issuers  *hostapi.Issuers
+}
+
+var _ interface {
+	dispatch.Platform
+	dispatch.Examiner
+	source.Host
+	forge.Host
+} = (*Client)(nil)
+
+// New returns a client. It makes no call.
+func New(config Config) *Client {
+	c := &Client{config: config.WithDefaults()}
+	c.sessions = hostapi.NewSessions(c.config, connection.GitHub, c.start)
+	c.issuers = hostapi.NewIssuers(c.config)
+	return c
+}
+
+// session is one version of one connection.
+type session struct {
+	*hostapi.Link
+	site site
+	http *http.Client
+	// app is nil if the connection has a token instead of a key.
+	app *installation
+	// noRunDetails is set once the server has refused to tell a dispatched run's id.
+	noRunDetails atomic.Bool
+}
+
+func (c *Client) start(credential connection.Credential) (*session, error) {
+	site, err := siteOf(credential.Connection)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{Link: hostapi.NewLink(c.config, product, credential.Name, site.api), site: site}
+	tokens := hostapi.Fixed("Bearer " + credential.Secrets["token"].Reveal())
+	if credential.Settings["app_id"] != "" {
+		if s.app, err = s.installation(credential, c.config.Now); err != nil {
+			return nil, err
+		}
+		tokens = s.app.token
+	}
+	s.http = s.Client(tokens)
+	return s, nil
+}
+
+// api returns a new client for each call, because go-github's own memory of rate limits would overrule the link's.
+func (s *session) api() *gh.Client { return s.site.client(s.http) }
+
+// repository is a repository as one connection reaches it.
+type repository struct {
+	*session
+	owner, name string
+}
+
+func (r repository) String() string { return r.owner + "/" + r.name }
+
+var fullNamePattern = regexp.MustCompile(`^(\w[\w.-]{0,99})/([\w.-]{1,100})$`)
+
+// repository refuses a name that could lead to another path of the API.
+func (s *session) repository(field, fullName string) (repository, error) {
+	match := fullNamePattern.FindStringSubmatch(fullName)
+	if match == nil || strings.Trim(match[2], ".") == "" {
+		return repository{}, problem.InField(field, "this must name one repository, as OWNER/NAME, and nothing in it")
+	}
+	return repository{session: s, owner: match[1], name: match[2]}, nil
+}
+
+func (r repository) describe(ctx context.Context) (*gh.Repository, error) {
+	described, _, err := r.api().Repositories.Get(ctx, r.owner, r.name)
+	return described, r.Explain(err, "read the repository "+r.String(), needsRepository)
+}
+
+// site is where one GitHub keeps its pages and its API, and what its workload tokens name as their issuer.
+type site struct {
+	web, api *url.URL
+	issuer   string
+}
+
+func siteOf(c connection.Connection) (site, error) {
+	address := c.Settings["url"]
+	if address == "" {
+		address = "https://github.com"
+	}
+	web, err := hostapi.ParseAddress(c.Name, address)
+	if err != nil {
+		return site{}, err
+	}
+	if web.Path != "" || web.Host == "api.github.com" {
+		return site{}, problem.InField("connection",
+			"the url of %q must be the address of GitHub's pages with no path, such as https://github.com", c.Name)
+	}
+	api := &url.URL{Scheme: "https", Host: "api." + web.Host, Path: "/"}
+	switch {
+	case web.Host == "github.com":
+		return site{web, api, "https://token.actions.githubusercontent.com"}, nil
+	case strings.HasSuffix(web.Host, ".ghe.com"):
+		return site{web, api, "https://token.actions." + web.Host}, nil
+	default:
+		api.Host, api.Path = web.Host, "/api/v3/"
+		return site{web, api, web.String() + "/_services/token"}, nil
+	}
+}
+
+func (s site) client(through *http.Client) *gh.Client {
+	client := gh.NewClient(through)
+	client.BaseURL, client.UserAgent = s.api, "plangate"
+	return client
+}
+
+// serves reports whether an address is on the site's own host or one below it, as downloads are.
+func (s site) serves(address *url.URL) bool {
+	return address.Scheme == "https" && strings.HasSuffix("."+strings.ToLower(address.Host), "."+s.web.Host)
+}

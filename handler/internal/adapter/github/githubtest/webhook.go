@@ -1,0 +1,68 @@
+package githubtest
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"github.com/google/uuid"
+
+	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
+	"github.com/plangate/plangate/handler/internal/catalog/forge"
+)
+
+// Sign returns the delivery of an event, such as "push", with any body.
+func Sign(key, event string, body []byte) hostapitest.Delivery {
+	mac := hmac.New(sha256.New, []byte(key))
+	mac.Write(body)
+	header := http.Header{"Content-Type": {jsonType}}
+	header.Set("X-GitHub-Event", event)
+	header.Set("X-GitHub-Delivery", uuid.NewString())
+	header.Set("X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
+	return hostapitest.Delivery{Header: header, Body: body}
+}
+
+// Push returns the delivery that reports a ref, given in full, as it now stands: deleted, if the repository has none.
+// The sender's id is a number.
+func (r *Repository) Push(key string, sender forge.Account, name string) hostapitest.Delivery {
+	before, after := r.pushes.Move(r.git, name)
+	payload := object{"ref": name, "before": before, "after": after, "deleted": true, "head_commit": nil}
+	if ref, ok := r.git.Ref(name); ok {
+		payload["deleted"], payload["head_commit"] = false, object{"id": ref.Commit}
+	}
+	return r.deliver(key, "push", sender, payload)
+}
+
+// PullRequest returns the delivery that reports an action, such as "opened" or "synchronize", or the closing of one
+// that has a merge. The sender's id is a number.
+func (r *Repository) PullRequest(
+	key string, sender forge.Account, action string, pull forge.PullRequest,
+) hostapitest.Delivery {
+	head := r.describe()
+	if pull.Fork {
+		head = object{"id": 666, "full_name": "outsider/fork", "fork": true}
+	}
+	base := object{"ref": pull.Base, "repo": r.describe()}
+	described := object{
+		"number": pull.Number, "user": object{"id": json.Number(pull.Opener.ID), "login": pull.Opener.Login},
+		"base": base, "head": object{"ref": pull.Branch, "sha": pull.Commit, "repo": head},
+	}
+	if pull.Merge != nil {
+		action, described["merged"] = "closed", true
+		base["sha"], described["merge_commit_sha"] = pull.Merge.Onto, pull.Merge.Commit
+	}
+	return r.deliver(key, "pull_request", sender,
+		object{"action": action, "number": pull.Number, "pull_request": described})
+}
+
+func (r *Repository) deliver(key, event string, sender forge.Account, payload object) hostapitest.Delivery {
+	r.server.mu.Lock()
+	defer r.server.mu.Unlock()
+	repository := r.describe()
+	// No two events have the same body, even if the clock stands still.
+	repository["pushed_at"], repository["size"] = r.server.options.Now().Unix(), r.server.newID()%1_000_000
+	payload["repository"], payload["sender"] = repository, object{"id": json.Number(sender.ID), "login": sender.Login}
+	return Sign(key, event, hostapitest.Marshal(payload))
+}

@@ -1,0 +1,109 @@
+package github
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	gh "github.com/google/go-github/v66/github"
+
+	"github.com/plangate/plangate/handler/internal/adapter/hostapi"
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/catalog/forge"
+)
+
+const webhookFix = "Send it from a repository's, an organization's or an App's webhook, unchanged."
+
+// Receive implements [forge.Host]. An event's Delivery is the digest of its body and not X-GitHub-Delivery: no header
+// is signed, so a replay could bring a new one.
+func (*Client) Receive(header http.Header, body []byte, key secret.Value) (forge.Event, error) {
+	signature := header.Get(gh.SHA256SignatureHeader)
+	if key.IsZero() || !strings.HasPrefix(signature, "sha256=") ||
+		gh.ValidateSignature(signature, body, []byte(key.Reveal())) != nil {
+		return forge.Event{}, hostapi.Refuse("webhook_refused", "The delivery's %s is missing or wrong. "+
+			"Give the webhook in GitHub the secret that Plangate has for it.", gh.SHA256SignatureHeader)
+	}
+	var event forge.Event
+	payload, err := payloadOf(body)
+	switch kind := header.Get(gh.EventTypeHeader); {
+	case err != nil:
+	case kind == "push":
+		event, err = readPush(payload)
+	case kind == "pull_request":
+		event, err = readPullRequest(payload)
+	}
+	if err != nil {
+		return forge.Event{}, hostapi.Unreadable(webhookFix)
+	}
+	digest := sha256.Sum256(body)
+	event.Delivery = hex.EncodeToString(digest[:])
+	return hostapi.Finish(event, webhookFix)
+}
+
+// payloadOf also reads a form, which is what a new webhook sends unless it is told otherwise.
+func payloadOf(body []byte) ([]byte, error) {
+	if !bytes.HasPrefix(body, []byte("payload=")) {
+		return body, nil
+	}
+	form, err := url.ParseQuery(string(body))
+	return []byte(form.Get("payload")), err
+}
+
+func readPush(payload []byte) (forge.Event, error) {
+	var push gh.PushEvent
+	err := json.Unmarshal(payload, &push)
+	if err != nil || push.GetDeleted() || hostapi.IsDeletion(push.GetAfter()) || !hostapi.IsBranchOrTag(push.GetRef()) {
+		return forge.Event{}, err
+	}
+	commit := push.GetAfter()
+	if strings.HasPrefix(push.GetRef(), "refs/tags/") {
+		// For an annotated tag, after is the id of the annotation.
+		commit = cmp.Or(push.GetHeadCommit().GetID(), commit)
+	}
+	return forge.Event{
+		Repository: push.GetRepo().GetCloneURL(),
+		Sender:     account(push.GetSender()),
+		Pushes:     []forge.Push{{Ref: push.GetRef(), Commit: commit, Before: push.GetBefore()}},
+	}, nil
+}
+
+func readPullRequest(payload []byte) (forge.Event, error) {
+	var event gh.PullRequestEvent
+	if err := json.Unmarshal(payload, &event); err != nil {
+		return forge.Event{}, err
+	}
+	// GitHub aims a stacked pull request at another base when the one below it is merged.
+	aimedAnew := event.GetAction() == "edited" && event.GetChanges().GetBase() != nil
+	pull := event.GetPullRequest()
+	var merge *forge.Merge
+	switch action := event.GetAction(); {
+	case action == "closed" && pull.GetMerged():
+		merge = &forge.Merge{Onto: pull.GetBase().GetSHA(), Commit: pull.GetMergeCommitSHA()}
+	case !aimedAnew && !slices.Contains([]string{"opened", "reopened", "synchronize"}, action):
+		return forge.Event{}, nil
+	}
+	// A deleted fork is null, and so has no id.
+	from := pull.GetHead().GetRepo().GetID()
+	return forge.Event{
+		Repository: event.GetRepo().GetCloneURL(),
+		Sender:     account(event.GetSender()),
+		PullRequest: &forge.PullRequest{
+			Number: pull.GetNumber(), Base: pull.GetBase().GetRef(), Opener: account(pull.GetUser()),
+			Branch: pull.GetHead().GetRef(), Commit: pull.GetHead().GetSHA(),
+			Fork: from == 0 || from != event.GetRepo().GetID(), Merge: merge,
+		},
+	}, nil
+}
+
+func account(user *gh.User) forge.Account {
+	if user.GetID() == 0 {
+		return forge.Account{}
+	}
+	return forge.Account{ID: formatID(user.GetID()), Login: user.GetLogin()}
+}

@@ -1,0 +1,120 @@
+package azure
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/data/aztables"
+
+	"github.com/plangate/plangate/handler/internal/storage/store"
+)
+
+// transactionTypes has no merge, which would leave the last chunks of a row that shrank.
+var transactionTypes = map[store.Action]aztables.TransactionType{
+	store.Insert:  aztables.TransactionTypeAdd,
+	store.Replace: aztables.TransactionTypeUpdateReplace,
+	store.Upsert:  aztables.TransactionTypeInsertReplace,
+	store.Delete:  aztables.TransactionTypeDelete,
+}
+
+// commit is one batch on its way to the service.
+type commit struct {
+	id        string
+	partition string
+	writes    []store.Write
+	// sends counts how often the SDK has sent it.
+	sends int
+}
+
+func (t *table) Commit(ctx context.Context, partition string, writes ...store.Write) error {
+	if err := store.CheckBatch(partition, writes); err != nil || len(writes) == 0 {
+		return err
+	}
+	c := &commit{id: store.NewID(), partition: partition, writes: writes}
+	err := t.send(ctx, c)
+	if hasCode(err, noTable) {
+		if _, err := t.client.CreateTable(ctx, nil); !hasCode(err, "TableAlreadyExists") && err != nil {
+			return explain(err, "creating the table", tableRole)
+		}
+		c.sends = 0
+		err = t.send(ctx, c)
+	}
+	switch {
+	case !hasCode(err, "EntityAlreadyExists", "UpdateConditionNotSatisfied", "ResourceNotFound", "EntityNotFound"):
+		return explain(err, "writing rows", tableRole)
+	case c.sends > 1:
+		return t.settle(ctx, c)
+	}
+	return store.ErrConflict
+}
+
+func (t *table) send(ctx context.Context, c *commit) error {
+	actions := make([]aztables.TransactionAction, len(c.writes))
+	for i, w := range c.writes {
+		body, err := encodeEntity(c.partition, c.id, w)
+		if err != nil {
+			return err
+		}
+		actions[i] = aztables.TransactionAction{ActionType: transactionTypes[w.Action], Entity: body}
+		if w.Action == store.Replace || w.Action == store.Delete {
+			actions[i].IfMatch = new(azcore.ETag(w.ETag))
+		}
+	}
+	ctx = context.WithValue(ctx, commitKey{}, c)
+	if len(actions) == 1 {
+		return t.sendOne(ctx, c.partition, c.writes[0], actions[0])
+	}
+	_, err := t.client.SubmitTransaction(ctx, actions, nil)
+	return err
+}
+
+func (t *table) sendOne(
+	ctx context.Context, partition string, w store.Write, a aztables.TransactionAction,
+) (err error) {
+	const replace = aztables.UpdateModeReplace
+	switch w.Action {
+	case store.Insert:
+		_, err = t.client.AddEntity(ctx, a.Entity, nil)
+	case store.Replace:
+		_, err = t.client.UpdateEntity(ctx, a.Entity, &aztables.UpdateEntityOptions{IfMatch: a.IfMatch, UpdateMode: replace})
+	case store.Upsert:
+		_, err = t.client.UpsertEntity(ctx, a.Entity, &aztables.UpsertEntityOptions{UpdateMode: replace})
+	case store.Delete:
+		_, err = t.client.DeleteEntity(ctx, partition, w.Key, &aztables.DeleteEntityOptions{IfMatch: a.IfMatch})
+	}
+	return err
+}
+
+var (
+	failedStatus = regexp.MustCompile(`(?m)^HTTP/1\.1 (([45]\d\d)[^\r\n]*)`)
+	failedCode   = regexp.MustCompile(`(?:"code"\s*:\s*"|<(?:\w+:)?[cC]ode>)(\w+)`)
+)
+
+// exposeBatchFailure gives a failed batch the status and code of the write that failed. The service answers 202
+// regardless, so the SDK would neither retry a busy server nor report the code.
+func exposeBatchFailure(req *policy.Request) (*http.Response, error) {
+	resp, err := req.Next()
+	if err != nil || resp.StatusCode != http.StatusAccepted || !strings.HasSuffix(req.Raw().URL.Path, "/$batch") {
+		return resp, err
+	}
+	body, err := runtime.Payload(resp)
+	if err != nil {
+		return nil, err
+	}
+	status := failedStatus.FindSubmatch(body)
+	if status == nil {
+		return resp, nil
+	}
+	if code := failedCode.FindSubmatch(body); code != nil {
+		resp.Header.Set("X-Ms-Error-Code", string(code[1]))
+	}
+	resp.Status = string(status[1])
+	resp.StatusCode, err = strconv.Atoi(string(status[2]))
+	return resp, err
+}

@@ -1,0 +1,107 @@
+package azure
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/base/secret"
+)
+
+const (
+	variable     = "AzureWebJobsStorage"
+	publicSuffix = "core.windows.net"
+)
+
+// ErrNotConfigured means that no setting names a storage account.
+var ErrNotConfigured = errors.New("no storage account is set: set " + variable + " to a connection string, or " +
+	variable + "__accountName to an account that the service's identity may use")
+
+var accountPattern = regexp.MustCompile(`^[a-z0-9]{3,24}$`)
+
+// Settings say where a storage account is and how to sign in to it.
+type Settings struct {
+	TableURL, BlobURL string
+	// Account is the name that Key signs for.
+	Account string
+	// Key is an account key and SAS a shared access signature. With neither, an identity signs in.
+	Key, SAS secret.Value
+	// ManagedIdentity rules out the other identities of azidentity's default chain.
+	ManagedIdentity bool
+	// ClientID picks a user-assigned managed identity.
+	ClientID string
+}
+
+// Keyless reports whether an Entra identity signs in.
+func (s Settings) Keyless() bool { return s.Key.IsZero() && s.SAS.IsZero() }
+
+// ParseSettings reads AzureWebJobsStorage in the forms that the Functions host takes. As there, a connection string
+// wins over the keyless settings. An error never quotes a value, since a misplaced key can be in any of them.
+func ParseSettings(getenv func(string) string) (Settings, error) {
+	get := func(suffix string) string { return strings.Trim(getenv(variable+suffix), " \t\r\n\ufeff\"'") }
+	text := get("")
+	if text == "" {
+		return parseKeyless(get)
+	}
+	settings, err := parseConnectionString(text)
+	if err != nil {
+		return Settings{}, fmt.Errorf("%s: %w", variable, err)
+	}
+	return settings, nil
+}
+
+func parseKeyless(get func(suffix string) string) (Settings, error) {
+	account, credential := get("__accountName"), get("__credential")
+	s := Settings{ClientID: get("__clientId")}
+	s.ManagedIdentity = credential != "" || s.ClientID != ""
+	if account+get("__tableServiceUri")+get("__blobServiceUri") == "" {
+		return Settings{}, ErrNotConfigured
+	}
+	var faults []error
+	if account != "" && !accountPattern.MatchString(account) {
+		faults = append(faults, badAccount(variable+"__accountName"))
+	}
+	if credential != "" && !strings.EqualFold(credential, "managedidentity") {
+		faults = append(faults, fmt.Errorf("%s__credential must be managedidentity, or unset", variable))
+	}
+	var tableErr, blobErr error
+	s.TableURL, tableErr = keylessEndpoint(get, "table")
+	s.BlobURL, blobErr = keylessEndpoint(get, "blob")
+	if err := errors.Join(append(faults, tableErr, blobErr)...); err != nil {
+		return Settings{}, err
+	}
+	return s, nil
+}
+
+func keylessEndpoint(get func(suffix string) string, service string) (string, error) {
+	suffix := "__" + service + "ServiceUri"
+	given, account := get(suffix), get("__accountName")
+	switch {
+	case given == "" && account == "":
+		return "", fmt.Errorf("the %s service has no address: set %s%s or %[2]s__accountName", service, variable, suffix)
+	case given == "":
+		return cloudEndpoint("https", account, service, publicSuffix), nil
+	case !strings.HasPrefix(given, "https://"):
+		return "", fmt.Errorf("%s%s must start with https://, because a token is sent to it", variable, suffix)
+	}
+	return cleanEndpoint(variable+suffix, given)
+}
+
+func cloudEndpoint(scheme, account, service, suffix string) string {
+	return scheme + "://" + account + "." + service + "." + suffix
+}
+
+func cleanEndpoint(name, endpoint string) (string, error) {
+	u, err := url.Parse(endpoint)
+	if err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Hostname() == "" || u.User != nil ||
+		strings.ContainsAny(endpoint, "?#") {
+		return "", fmt.Errorf("%s must be a URL with no query, such as https://ACCOUNT.SERVICE.%s", name, publicSuffix)
+	}
+	return strings.TrimRight(endpoint, "/"), nil
+}
+
+func badAccount(name string) error {
+	return fmt.Errorf("%s must be the account's name alone: 3 to 24 lower-case letters and digits", name)
+}

@@ -1,0 +1,133 @@
+package embedded
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"slices"
+
+	"go.etcd.io/bbolt"
+
+	"github.com/plangate/plangate/handler/internal/storage/store"
+)
+
+const (
+	bucket = "rows"
+	// divider comes between a partition and a row's key. No key contains it.
+	divider = "\x00"
+	// etagSize is the length of the write number that starts each stored value. The number is never used twice, so a
+	// row that is deleted and inserted again does not match its old ETag.
+	etagSize = 8
+)
+
+type table struct {
+	bolt *bbolt.DB
+}
+
+func (t *table) prepare() error {
+	return t.bolt.Update(func(tx *bbolt.Tx) error {
+		_, err := tx.CreateBucketIfNotExists([]byte(bucket))
+		return err
+	})
+}
+
+func (t *table) Get(ctx context.Context, partition, key string) (row store.Row, err error) {
+	if err := cmp.Or(store.CheckRow(partition, key), ctx.Err()); err != nil {
+		return store.Row{}, err
+	}
+	err = t.bolt.View(func(tx *bbolt.Tx) error {
+		value := tx.Bucket([]byte(bucket)).Get(address(partition, key))
+		if value == nil {
+			return store.ErrNotFound
+		}
+		row = decode(key, value)
+		return nil
+	})
+	return row, err
+}
+
+func (t *table) List(ctx context.Context, partition string, r store.Range) (rows []store.Row, err error) {
+	if err := cmp.Or(store.CheckRange(partition, r), ctx.Err()); err != nil {
+		return nil, err
+	}
+	err = t.bolt.View(func(tx *bbolt.Tx) error {
+		cursor, prefix := tx.Bucket([]byte(bucket)).Cursor(), address(partition, r.Prefix)
+		at, value := cursor.Seek(address(partition, max(r.Prefix, r.After)))
+		for ; bytes.HasPrefix(at, prefix); at, value = cursor.Next() {
+			key := string(at[len(partition)+len(divider):])
+			if (r.Before != "" && key >= r.Before) || (r.Limit > 0 && len(rows) == r.Limit) {
+				break
+			}
+			if key != r.After {
+				rows = append(rows, decode(key, value))
+			}
+		}
+		return nil
+	})
+	return rows, err
+}
+
+func (t *table) Partitions(ctx context.Context, prefix string) (partitions []string, err error) {
+	if err := cmp.Or(store.CheckKey(prefix), ctx.Err()); err != nil {
+		return nil, err
+	}
+	err = t.bolt.View(func(tx *bbolt.Tx) error {
+		cursor := tx.Bucket([]byte(bucket)).Cursor()
+		for at, _ := cursor.Seek([]byte(prefix)); bytes.HasPrefix(at, []byte(prefix)); at, _ = cursor.Next() {
+			partition, _, _ := bytes.Cut(at, []byte(divider))
+			if n := len(partitions); n == 0 || partitions[n-1] != string(partition) {
+				partitions = append(partitions, string(partition))
+			}
+		}
+		return nil
+	})
+	slices.Sort(partitions)
+	return partitions, err
+}
+
+func (t *table) Commit(ctx context.Context, partition string, writes ...store.Write) error {
+	if err := cmp.Or(store.CheckBatch(partition, writes), ctx.Err()); err != nil || len(writes) == 0 {
+		return err
+	}
+	return t.bolt.Update(func(tx *bbolt.Tx) error {
+		for _, w := range writes {
+			if err := apply(tx.Bucket([]byte(bucket)), address(partition, w.Key), w); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func apply(rows *bbolt.Bucket, at []byte, w store.Write) error {
+	if !holds(w, rows.Get(at)) {
+		return store.ErrConflict
+	}
+	if w.Action == store.Delete {
+		return rows.Delete(at)
+	}
+	number, err := rows.NextSequence()
+	if err != nil {
+		return err
+	}
+	return rows.Put(at, append(binary.BigEndian.AppendUint64(nil, number), w.Data...))
+}
+
+// holds reports whether a write's condition is true of the stored value, which is nil for an absent row.
+func holds(w store.Write, value []byte) bool {
+	if w.Action == store.Replace || w.Action == store.Delete {
+		return value != nil && etag(value) == w.ETag
+	}
+	return w.Action == store.Upsert || value == nil
+}
+
+func address(partition, key string) []byte { return []byte(partition + divider + key) }
+
+func etag(value []byte) string { return hex.EncodeToString(value[:etagSize]) }
+
+// decode copies the data, because bbolt's memory is valid only inside its transaction.
+func decode(key string, value []byte) store.Row {
+	return store.Row{Key: key, Data: bytes.Clone(value[etagSize:]), ETag: etag(value)}
+}

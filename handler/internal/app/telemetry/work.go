@@ -1,0 +1,112 @@
+package telemetry
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/storage/due"
+)
+
+// RequestIDHeader gives a caller the id under which the request is in the log.
+const RequestIDHeader = "Request-Id"
+
+// Requests logs, traces and measures each request to a handler that routes by an [http.ServeMux].
+func Requests(next http.Handler) http.Handler {
+	duration := seconds("http.server.request.duration", "How long requests take.")
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		started, id := time.Now(), rand.Text()[:16]
+		ctx := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
+		ctx, span := tracer().Start(ctx, "request", trace.WithSpanKind(trace.SpanKindServer))
+		defer span.End()
+		// The mux fills in the route and its values on this very request, so the labels are read when they are needed.
+		ctx = labelled(ctx, func() []slog.Attr { return requestLabels(r, id) })
+		r = r.WithContext(ctx)
+		w.Header().Set(RequestIDHeader, id)
+		recorded := &statusWriter{ResponseWriter: w, status: http.StatusOK}
+
+		next.ServeHTTP(recorded, r)
+
+		// The route stands for the path, and the query is left out, because either can hold a signature.
+		facts := []attribute.KeyValue{
+			attribute.String("http.route", r.Pattern),
+			attribute.Int("http.response.status_code", recorded.status),
+		}
+		if span.SetAttributes(facts...); r.Pattern != "" {
+			span.SetName(r.Pattern)
+		}
+		if recorded.status >= http.StatusInternalServerError {
+			span.SetStatus(codes.Error, "")
+		}
+		duration.Record(ctx, time.Since(started).Seconds(), metric.WithAttributes(facts...))
+		slog.InfoContext(ctx, "request", "route", r.Pattern, "status", recorded.status, "ms",
+			time.Since(started).Milliseconds())
+	})
+}
+
+func requestLabels(r *http.Request, id string) []slog.Attr {
+	labels := []slog.Attr{slog.String("request_id", id)}
+	if handle := r.PathValue("handle"); handle != "" {
+		labels = append(labels, slog.String("handle", handle))
+	}
+	if name, n := r.PathValue("name"), r.PathValue("n"); name != "" && n != "" {
+		labels = append(labels, slog.String("operation_id", name+" #"+n))
+	}
+	return labels
+}
+
+type statusWriter struct {
+	http.ResponseWriter
+	status int
+}
+
+func (w *statusWriter) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+// Unwrap lets [http.ResponseController] reach the connection.
+func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// Tasks traces and measures each run of a handler.
+func Tasks(next due.Handler) due.Handler {
+	duration := seconds("plangate.task.duration", "How long due tasks take.")
+	return func(ctx context.Context, task due.Task) (time.Time, error) {
+		started := time.Now()
+		ctx, span := tracer().Start(ctx, task.Kind)
+		defer span.End()
+		ctx = labelled(ctx, func() []slog.Attr {
+			return []slog.Attr{slog.String("task", task.Kind), slog.String("task_subject", task.Subject)}
+		})
+		again, err := next(ctx, task)
+		if err != nil {
+			span.SetStatus(codes.Error, "")
+		}
+		duration.Record(ctx, time.Since(started).Seconds(),
+			metric.WithAttributes(attribute.String("kind", task.Kind), attribute.Bool("failed", err != nil)))
+		return again, err
+	}
+}
+
+// Operations returns the observer that logs and measures each operation as it ends.
+func Operations() operation.Observer {
+	duration := seconds("plangate.operation.duration", "How long operations take, from request to end.")
+	return func(ctx context.Context, news operation.News) error {
+		if news.Status.Ended() {
+			duration.Record(ctx, news.EndedAt.Sub(news.CreatedAt).Seconds(),
+				metric.WithAttributes(attribute.String("kind", string(news.Kind)), attribute.String("status", string(news.Status))))
+			slog.InfoContext(ctx, "operation ended", "tenant", news.Deployment.Tenant, "operation_id", news.Title(),
+				"deployment_id", news.Deployment.ID, "kind", news.Kind, "status", news.Status)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,157 @@
+package memory
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+)
+
+const mib = 1 << 20
+
+// work is a request of some owner.
+type work struct {
+	ctx context.Context //nolint:containedctx // It stands for the request.
+	end func()
+}
+
+func begin(t *testing.T, b *Budget, owner Owner) work {
+	ctx, end := b.Begin(t.Context())
+	SetOwner(ctx, owner)
+	return work{ctx, end}
+}
+
+// ask reserves in the background, and returns once that has been answered or waits.
+func (w work) ask(bytes int64) chan error {
+	answer := make(chan error, 1)
+	go func() { answer <- Reserve(w.ctx, bytes) }()
+	synctest.Wait()
+	return answer
+}
+
+func (w work) gets(bytes int64) bool {
+	answer := w.ask(bytes)
+	return len(answer) > 0 && <-answer == nil
+}
+
+func inBubble(t *testing.T, test func(t *testing.T, b *Budget)) {
+	synctest.Test(t, func(t *testing.T) {
+		test(t, new(Budget))
+		time.Sleep(2 * patience)
+	})
+}
+
+func TestWorkWaitsForRoomAndIsThenToldToComeBack(t *testing.T) {
+	inBubble(t, func(t *testing.T, b *Budget) {
+		first := begin(t, b, Owner{Tenant: "a"})
+		require.True(t, first.gets(MaxLease))
+		second := begin(t, b, Owner{Tenant: "b"}).ask(MaxLease)
+		assert.Empty(t, second)
+		assert.True(t, InTheWay(first.ctx))
+		assert.True(t, begin(t, b, Owner{Tenant: "c"}).gets(10*mib), "small work passes")
+		first.end()
+		require.NoError(t, <-second)
+
+		third := begin(t, b, Owner{Tenant: "a"})
+		refusal, _ := problem.As(<-third.ask(MaxLease))
+		assert.Equal(t, retryAfter, refusal.RetryAfter)
+		assert.True(t, problem.Is(Err(third.ctx), problem.Busy), "what it has found meanwhile must not be kept")
+	})
+}
+
+func TestOneTenantsUploadsLeaveRoomForAnothersLargestPlan(t *testing.T) {
+	inBubble(t, func(t *testing.T, b *Budget) {
+		for _, size := range []int64{MaxUpload, 20 * mib, 2 * mib} {
+			for range 30 {
+				begin(t, b, Owner{Tenant: "greedy"}).ask(size)
+			}
+		}
+		assert.True(t, begin(t, b, Owner{Tenant: "other"}).gets(MaxLease))
+		assert.True(t, begin(t, b, Owner{Tenant: "greedy"}).gets(tinyLease), "its everyday requests go on too")
+	})
+}
+
+func TestARunnerGoesFirst(t *testing.T) {
+	inBubble(t, func(t *testing.T, b *Budget) {
+		first := begin(t, b, Owner{Tenant: "a"})
+		require.True(t, first.gets(MaxLease))
+		posted := begin(t, b, Owner{Tenant: "b"}).ask(MaxLease)
+		runner := begin(t, b, Owner{Tenant: "a", Runner: true}).ask(MaxLease)
+		first.end()
+		assert.NoError(t, <-runner)
+		assert.Empty(t, posted)
+	})
+}
+
+func TestOfTwoThatMeetHalfwayTheYoungerGivesUpAtOnce(t *testing.T) {
+	inBubble(t, func(t *testing.T, b *Budget) {
+		older, younger := begin(t, b, Owner{Tenant: "a"}), begin(t, b, Owner{Tenant: "b"})
+		require.True(t, older.gets(550*mib) && younger.gets(550*mib))
+		more, refused := older.ask(300*mib), younger.ask(300*mib)
+		require.Len(t, refused, 1)
+		assert.True(t, problem.Is(<-refused, problem.Busy))
+		younger.end()
+		assert.NoError(t, <-more)
+	})
+}
+
+func TestACacheGivesWayToWork(t *testing.T) {
+	inBubble(t, func(t *testing.T, b *Budget) {
+		w, dropped := begin(t, b, Owner{}), false
+		Cache(w.ctx, 500*mib, func() { dropped = true })
+		require.True(t, w.gets(400*mib))
+		assert.False(t, dropped)
+		require.True(t, w.gets(400*mib))
+		assert.True(t, dropped)
+	})
+}
+
+func TestNoOrderOfWorkHoldsMoreThanTheCapacityOrKeepsAnything(t *testing.T) {
+	type request struct {
+		Tenant string
+		Sizes  []int64
+		Pause  time.Duration
+	}
+	requests := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) request {
+		return request{
+			Tenant: rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "tenant"),
+			Sizes:  rapid.SliceOfN(rapid.Int64Range(1, 600), 1, 4).Draw(t, "MiB"),
+			Pause:  time.Duration(rapid.IntRange(1, 20).Draw(t, "seconds")) * time.Second,
+		}
+	}), 2, 12)
+	for seed := range 200 {
+		inBubble(t, func(t *testing.T, b *Budget) {
+			for _, r := range requests.Example(seed) {
+				w := begin(t, b, Owner{Tenant: r.Tenant})
+				go func() {
+					defer w.end()
+					for _, size := range r.Sizes {
+						if Reserve(w.ctx, size*mib) != nil {
+							return
+						}
+						b.change(func() { assert.LessOrEqual(t, b.held(), int64(Capacity), "seed %d", seed) })
+						time.Sleep(r.Pause)
+					}
+				}()
+			}
+			time.Sleep(time.Hour)
+			b.change(func() { assert.Empty(t, b.leases, "seed %d", seed) })
+		})
+	}
+}
+
+func TestReadAllStopsAtItsLimit(t *testing.T) {
+	text := strings.Repeat("x", 3*firstChunk)
+	data, err := ReadAll(t.Context(), strings.NewReader(text), int64(len(text)))
+	require.NoError(t, err)
+	assert.Equal(t, text, string(data))
+	_, err = ReadAll(t.Context(), strings.NewReader(text), int64(len(text))-1)
+	assert.ErrorIs(t, err, ErrTooLarge)
+}

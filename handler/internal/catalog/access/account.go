@@ -1,0 +1,109 @@
+package access
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+)
+
+const accountPrefix = "git:"
+
+// Pusher names an account on a git host as an actor. The id is the host's own, which never passes to someone else.
+func Pusher(host, id, login string) evidence.Actor {
+	return evidence.Actor{ID: accountPrefix + strings.ToLower(host+"/"+id), Name: login + " on " + host}
+}
+
+// IsAccount reports whether an actor is an account on a git host.
+func IsAccount(actor evidence.Actor) bool { return strings.HasPrefix(actor.ID, accountPrefix) }
+
+// Link says which user an account on a git host is, so that a push counts as that user's edit.
+type Link struct {
+	Account string    `json:"account" example:"git:github.com/583231" doc:"The pusher's id, as a plan's authors show it."`
+	User    Principal `json:"user" example:"user:4711"`
+}
+
+// Account is a stored link.
+type Account struct {
+	catalog.Meta
+	Link
+}
+
+// LinkAccount links an account to a user. It takes an admin, since a false link would let an author approve.
+func (s *Service) LinkAccount(ctx context.Context, caller Caller, link Link) (Account, error) {
+	if err := caller.Require(Admin); err != nil {
+		return Account{}, err
+	}
+	var faults problem.Fields
+	link.Account = strings.ToLower(link.Account)
+	if !strings.HasPrefix(link.Account, accountPrefix) || len(link.Account) > maxPrincipalLength {
+		faults.Add("account", "give the pusher's id as a plan's authors show it, such as git:github.com/583231")
+	}
+	if link.User.Check("user", &faults); !strings.HasPrefix(string(link.User), string(User(""))) {
+		faults.Add("user", "an account is one person's, so give a user and not a group")
+	}
+	if err := faults.Err(); err != nil {
+		return Account{}, err
+	}
+	return s.accounts.Create(ctx, caller.Change(digest(link.Account), catalog.AnyEdition), Account{Link: link})
+}
+
+// UnlinkAccount removes a link by its name.
+func (s *Service) UnlinkAccount(ctx context.Context, caller Caller, name string, ifMatch catalog.Edition) error {
+	if err := caller.Require(Admin); err != nil {
+		return err
+	}
+	_, err := s.accounts.Delete(ctx, caller.Change(name, ifMatch), nil)
+	return err
+}
+
+// Accounts returns a page of the links.
+func (s *Service) Accounts(ctx context.Context, caller Caller, paging store.Paging) (store.Page[Account], error) {
+	if err := caller.RequireMember(); err != nil {
+		return store.Page[Account]{}, err
+	}
+	return s.accounts.List(ctx, caller.Tenant, paging, nil)
+}
+
+// SubjectOf returns the subject of the user whom an actor stands for, or "" for a pusher who is not linked to anyone
+// known. A link to a mistyped name would otherwise let the pusher approve.
+func (s *Service) SubjectOf(ctx context.Context, tenant string, actor evidence.Actor) (string, error) {
+	if !IsAccount(actor) {
+		return actor.ID, nil
+	}
+	account, err := s.accounts.Get(ctx, tenant, digest(actor.ID))
+	if problem.Is(err, problem.NotFound) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	subject := strings.TrimPrefix(string(account.User), string(User("")))
+	if known, err := s.isKnown(ctx, tenant, subject); !known {
+		return "", err
+	}
+	return subject, nil
+}
+
+// isKnown reports whether a subject has signed in, or is a service identity.
+func (s *Service) isKnown(ctx context.Context, tenant, subject string) (bool, error) {
+	person, err := s.Person(ctx, tenant, subject)
+	if err != nil || !person.SignedInAt.IsZero() {
+		return err == nil, err
+	}
+	services, err := catalog.NewShelf[serviceIdentity](s.ledger, ServiceIdentityNoun).All(ctx, tenant)
+	return slices.ContainsFunc(services, func(i serviceIdentity) bool { return i.Subject == subject }), err
+}
+
+// ServiceIdentityNoun names service identities in keys, evidence and messages.
+const ServiceIdentityNoun = "service-identity"
+
+// serviceIdentity is what this package reads of one. The token package keeps them.
+type serviceIdentity struct {
+	catalog.Meta
+	Subject string `json:"subject"`
+}

@@ -1,0 +1,58 @@
+package access
+
+import (
+	"context"
+
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+)
+
+// Guarded is a record that lists who may use it. Those callers can see it, and so can viewers of the whole tenant.
+type Guarded interface {
+	Audience() Audience
+}
+
+// GetGuarded returns a record that the caller may see.
+func GetGuarded[T Guarded, P catalog.Record[T]](
+	ctx context.Context, caller Caller, shelf catalog.Shelf[T, P], name string,
+) (T, error) {
+	var none T
+	if err := caller.RequireMember(); err != nil {
+		return none, err
+	}
+	record, err := shelf.Get(ctx, caller.Tenant, name)
+	if err != nil {
+		return none, err
+	}
+	if !caller.sees(record) {
+		return none, record.Audience().Require(caller, shelf.Kind(), name)
+	}
+	return record, nil
+}
+
+// ListGuarded returns a page of the records that the caller may see.
+func ListGuarded[T Guarded, P catalog.Record[T]](
+	ctx context.Context, caller Caller, shelf catalog.Shelf[T, P], paging store.Paging,
+) (store.Page[T], error) {
+	if err := caller.RequireMember(); err != nil {
+		return store.Page[T]{}, err
+	}
+	return shelf.List(ctx, caller.Tenant, paging, func(record T) bool { return caller.sees(record) })
+}
+
+// DeleteUnused lets an admin remove a record on which nothing depends.
+func DeleteUnused[T any, P catalog.Record[T]](
+	ctx context.Context, caller Caller, shelf catalog.Shelf[T, P], users catalog.Users,
+	name string, ifMatch catalog.Edition,
+) error {
+	if err := caller.Require(Admin); err != nil {
+		return err
+	}
+	_, err := shelf.Delete(ctx, caller.Change(name, ifMatch), func(*evidence.Tx, T) error {
+		return users.RequireUnused(ctx, caller.Tenant, shelf.Kind(), name)
+	})
+	return err
+}
+
+func (c Caller) sees(record Guarded) bool { return c.Has(Viewer) || record.Audience().Admits(c) }

@@ -1,0 +1,64 @@
+package access
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+)
+
+// Principal is "user:ID", "group:ID" or, in an [Audience], "everyone".
+type Principal string
+
+// Everyone stands for every caller of the tenant.
+const Everyone Principal = "everyone"
+
+const maxPrincipalLength = 256
+
+// User returns the principal of one person or program.
+func User(subject string) Principal { return Principal("user:" + subject) }
+
+// Group returns the principal of a group.
+func Group(id string) Principal { return Principal("group:" + id) }
+
+// Check records a fault unless p names a user or a group.
+func (p Principal) Check(field string, faults *problem.Fields) {
+	kind, id, _ := strings.Cut(string(p), ":")
+	if (kind != "user" && kind != "group") || id == "" || len(id) > maxPrincipalLength ||
+		id != strings.TrimSpace(id) || strings.ContainsFunc(id, unicode.IsControl) {
+		faults.Add(field, `write "user:ID" or "group:ID", with the id that the list of users or your directory shows`)
+	}
+}
+
+// Is reports whether the identity is the principal or belongs to it.
+func (i Identity) Is(p Principal) bool {
+	group, isGroup := strings.CutPrefix(string(p), "group:")
+	return p == Everyone || p == User(i.Subject) || isGroup && slices.Contains(i.Groups, group)
+}
+
+// Audience lists who may use something that holds credentials. The tenant's admins always may.
+type Audience []Principal
+
+// Check records the faults of the list.
+func (a Audience) Check(field string, faults *problem.Fields) {
+	for i, p := range a {
+		if p != Everyone {
+			p.Check(fmt.Sprintf("%s[%d]", field, i), faults)
+		}
+	}
+}
+
+// Admits reports whether the caller is in the audience.
+func (a Audience) Admits(c Caller) bool { return c.Has(Admin) || slices.ContainsFunc(a, c.Is) }
+
+// Require refuses a caller outside the audience of the thing with this kind and name.
+func (a Audience) Require(c Caller, kind, name string) error {
+	if a.Admits(c) {
+		return nil
+	}
+	return problem.New(problem.Forbidden, "not_usable",
+		"You may not use the %s %q. Ask a Plangate admin to add %s, or one of your groups, to its usable_by.",
+		kind, name, User(c.Subject))
+}

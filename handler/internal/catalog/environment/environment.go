@@ -1,0 +1,146 @@
+// Package environment holds the gates that deployments share.
+package environment
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+)
+
+// Noun names environments in keys, evidence and messages.
+const Noun = "environment"
+
+const (
+	maxApprovals = 10
+	// defaultPlanMinutes lets a plan last until a weekly window. An old plan is no risk in itself, since an apply
+	// plans afresh and must match it.
+	defaultPlanMinutes = 7 * 24 * 60
+	maxPlanMinutes     = 30 * 24 * 60
+	// A fresh apply keeps a CI machine and the deployment's lock while it waits.
+	defaultFreshMinutes = 15
+	maxFreshMinutes     = 240
+)
+
+// Gates are what a plan must pass before it is applied.
+type Gates struct {
+	Approvals         int                `json:"approvals" minimum:"0" maximum:"10" doc:"How many people must approve a plan."`
+	AuthorsMayApprove bool               `json:"authors_may_approve,omitempty"`
+	Approvers         []access.Principal `json:"approvers,omitempty" maxItems:"200" doc:"If given, an approver must also be one of these users or in one of these groups."`
+	PlanGate          bool               `json:"plan_gate,omitempty" doc:"A plan waits until an approver releases it."`
+	TrustPullRequests bool               `json:"trust_pull_requests,omitempty" doc:"Unless there is a plan gate, a pull request is planned at once. Anyone who can push a branch can then run code with the credentials."`
+	PlanMinutes       int                `json:"plan_minutes,omitempty" minimum:"0" maximum:"43200" doc:"How long a plan and its approvals stay fresh; a week if absent."`
+	FreshMinutes      int                `json:"fresh_apply_minutes,omitempty" minimum:"0" maximum:"240" doc:"How long a fresh apply keeps its runner and its saved plan for the gates; 15 if absent."`
+	LibraryOnly       bool               `json:"library_modules_only,omitempty" doc:"Root modules in repositories may call remote modules of this library only."`
+	Schedule
+}
+
+// Environment is a named set of gates.
+type Environment struct {
+	catalog.Meta
+	Description string  `json:"description,omitempty"`
+	Gates       Gates   `json:"gates"`
+	Freeze      *Freeze `json:"freeze,omitempty"`
+}
+
+// Preset returns the gates of "dev", "test" or "prod".
+func Preset(name string) (Gates, bool) {
+	gates, ok := map[string]Gates{
+		"dev":  {Approvals: 0, AuthorsMayApprove: true},
+		"test": {Approvals: 1},
+		"prod": {Approvals: 2},
+	}[name]
+	return gates, ok
+}
+
+// PlanLifetime is how long a plan stays fresh.
+func (g Gates) PlanLifetime() time.Duration {
+	return time.Duration(cmp.Or(g.PlanMinutes, defaultPlanMinutes)) * time.Minute
+}
+
+// FreshWait is how long a fresh apply waits for its gates.
+func (g Gates) FreshWait() time.Duration {
+	return time.Duration(cmp.Or(g.FreshMinutes, defaultFreshMinutes)) * time.Minute
+}
+
+// Admits reports whether an identity is among those who may approve here. It must have the approver role too.
+func (g Gates) Admits(identity access.Identity) bool {
+	return !identity.Service && (len(g.Approvers) == 0 || slices.ContainsFunc(g.Approvers, identity.Is))
+}
+
+// LaxerThan reports whether there is anything that these gates allow and the others forbid.
+func (g Gates) LaxerThan(other Gates) bool {
+	outsider := func(p access.Principal) bool { return !slices.Contains(other.Approvers, p) }
+	return g.Approvals < other.Approvals ||
+		g.AuthorsMayApprove && !other.AuthorsMayApprove ||
+		len(other.Approvers) > 0 && (len(g.Approvers) == 0 || slices.ContainsFunc(g.Approvers, outsider)) ||
+		!g.PlanGate && other.PlanGate ||
+		g.TrustPullRequests && !other.TrustPullRequests ||
+		g.PlanLifetime() > other.PlanLifetime() ||
+		!g.LibraryOnly && other.LibraryOnly ||
+		!g.within(other.Schedule)
+}
+
+func (g Gates) check() problem.Fields {
+	var faults problem.Fields
+	if g.Approvals < 0 || g.Approvals > maxApprovals {
+		faults.Add("approvals", "give a number from 0 to %d", maxApprovals)
+	}
+	if g.PlanMinutes < 0 || g.PlanMinutes > maxPlanMinutes {
+		faults.Add("plan_minutes", "give a number from 1 to %d, which is 30 days", maxPlanMinutes)
+	}
+	if g.FreshMinutes < 0 || g.FreshMinutes > maxFreshMinutes {
+		faults.Add("fresh_apply_minutes", "give a number from 1 to %d", maxFreshMinutes)
+	}
+	for _, principal := range g.Approvers {
+		principal.Check("approvers", &faults)
+	}
+	isGroup := func(p access.Principal) bool { return strings.HasPrefix(string(p), "group:") }
+	listed := len(slices.Compact(slices.Sorted(slices.Values(g.Approvers))))
+	if listed > 0 && listed < g.Approvals && !slices.ContainsFunc(g.Approvers, isGroup) {
+		faults.Add("approvers", "fewer people are listed than must approve, so no plan could pass; add users or a group")
+	}
+	g.Schedule.check(&faults)
+	return faults
+}
+
+// Freeze stops every apply, break-glass included.
+type Freeze struct {
+	Reason string         `json:"reason" minLength:"1" maxLength:"1000"`
+	Until  time.Time      `json:"until,omitzero" doc:"When it ends by itself; it lasts until lifted if absent."`
+	By     evidence.Actor `json:"by,omitzero" readOnly:"true"`
+}
+
+// Holds reports whether there is a freeze and it is in force.
+func (f *Freeze) Holds(now time.Time) bool {
+	return f != nil && (f.Until.IsZero() || now.Before(f.Until))
+}
+
+// Signed checks a freeze that a caller asks for, and returns it in that caller's name. Nil, which lifts a freeze,
+// stays nil.
+func (f *Freeze) Signed(caller access.Caller, now time.Time) (*Freeze, error) {
+	var faults problem.Fields
+	if f != nil && strings.TrimSpace(f.Reason) == "" {
+		faults.Add("reason", "say why, since everyone whose apply is held will read it")
+	}
+	if f != nil && !f.Holds(now) {
+		faults.Add("until", "this time has passed; give a later one, or leave it out")
+	}
+	if f == nil || len(faults) > 0 {
+		return nil, faults.Err()
+	}
+	return &Freeze{Reason: f.Reason, Until: f.Until, By: caller.Actor()}, nil
+}
+
+// Verb names the change to this freeze in evidence.
+func (f *Freeze) Verb() string {
+	if f == nil {
+		return "unfrozen"
+	}
+	return "frozen"
+}

@@ -1,0 +1,76 @@
+package guardrail
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/report"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
+)
+
+// ForRunner lists the guardrails by which a subject's runner is to judge.
+func (s *Service) ForRunner(ctx context.Context, tenant string, subject rules.Subject) (protocol.Guardrails, error) {
+	all, err := s.all(ctx, tenant)
+	if err != nil {
+		return protocol.Guardrails{}, err
+	}
+	listed := protocol.Guardrails{Deployment: subject.Deployment, Environment: subject.Environment, Author: subject.Author}
+	for _, g := range inForce(all, subject) {
+		entry := protocol.Guardrail{Name: g.Name, Version: g.Version, Parameters: g.Parameters}
+		if !g.Builtin {
+			version, err := s.version(ctx, tenant, g.Name, g.Version)
+			if err != nil {
+				return protocol.Guardrails{}, err
+			}
+			entry.Bundle = version.Digest
+		}
+		listed.InForce = append(listed.InForce, entry)
+	}
+	return listed, nil
+}
+
+// Bundle returns, as JSON, the files that a digest names. The caller has made sure that they are the runner's to have.
+func (s *Service) Bundle(ctx context.Context, tenant, digest string) ([]byte, error) {
+	files, err := store.LoadBlob[rules.Bundle](ctx, s.blobs, bundleBlob(tenant, digest))
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(files)
+}
+
+// Violations returns what the guardrails that accepted a plan have newly found in what its apply left, unless a waiver
+// lifts it.
+func (s *Service) Violations(
+	ctx context.Context, tenant, deploymentID string, planned report.Report, landed report.Judgement,
+) ([]rules.Finding, error) {
+	all, err := s.all(ctx, tenant)
+	if err != nil {
+		return nil, err
+	}
+	waivers, err := s.waiversInForce(ctx, tenant, deploymentID, all)
+	if err != nil {
+		return nil, err
+	}
+	reviewed := map[string]bool{}
+	for _, f := range planned.Findings {
+		reviewed[f.ID] = true
+	}
+	var findings []rules.Finding
+	for _, g := range planned.Guardrails {
+		findings = append(findings, landed.FindingsOf(g)...)
+	}
+	for i, f := range findings {
+		if cause, failed := strings.CutPrefix(f.Message, rules.FailurePrefix); failed && f.Failed {
+			findings[i].Message = "What was applied could not be judged: " + cause
+		}
+	}
+	report.Waive(findings, waivers)
+	slices.SortFunc(findings, rules.CompareFindings)
+	return slices.DeleteFunc(findings, func(f rules.Finding) bool {
+		return reviewed[f.ID] || f.Waiver != nil || f.Undecided || f.Level == rules.Advise
+	}), nil
+}

@@ -1,0 +1,198 @@
+package guardrail
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
+	"github.com/plangate/plangate/handler/internal/terraform/rules/builtin"
+)
+
+// Service keeps a tenant's guardrails. Every member sees them, and a policy-admin of the tenant changes them.
+type Service struct {
+	ledger   *evidence.Ledger
+	blobs    store.Blobs
+	due      *due.Index
+	locate   access.Locator
+	shelf    catalog.Shelf[Guardrail, *Guardrail]
+	waivers  catalog.Shelf[Waiver, *Waiver]
+	programs programs
+	// retention is how long the report of a submitted plan is kept.
+	retention time.Duration
+}
+
+// NewService returns the service of the guardrails in a ledger. It keeps the report of a submitted plan for retention.
+func NewService(
+	ledger *evidence.Ledger, blobs store.Blobs, tasks *due.Index, locate access.Locator, retention time.Duration,
+) *Service {
+	return &Service{
+		ledger: ledger, blobs: blobs, due: tasks, locate: locate, retention: retention,
+		shelf: catalog.NewShelf[Guardrail](ledger, noun), waivers: catalog.NewShelf[Waiver](ledger, "waiver"),
+	}
+}
+
+// New is a request for a guardrail.
+type New struct {
+	Name string `json:"name"`
+	Settings
+	Files rules.Bundle `json:"files" doc:"The first version: Rego and data files by path."`
+}
+
+// Create adds a guardrail with its first version, which judges from now on unless it is disabled.
+func (s *Service) Create(ctx context.Context, caller access.Caller, request New) (Guardrail, error) {
+	if err := caller.Require(access.PolicyAdmin); err != nil {
+		return Guardrail{}, err
+	}
+	var faults problem.Fields
+	catalog.CheckName("name", request.Name, &faults)
+	request.Version = 0
+	blank := Guardrail{Meta: catalog.Meta{Name: request.Name}, Settings: Settings{Level: rules.Block}}
+	g, err := blank.with(request.Settings)
+	if err := cmp.Or(faults.Err(), err, s.checkScope(ctx, caller.Tenant, request.Scope),
+		s.requireRoom(ctx, caller.Tenant, request.Name)); err != nil {
+		return Guardrail{}, err
+	}
+	first, err := s.prepare(ctx, caller, request.Name, request.Files)
+	if err != nil {
+		return Guardrail{}, err
+	}
+	// The version goes first, so that the guardrail never judges without one.
+	err = s.ledger.Transact(ctx, catalog.Partition(caller.Tenant), func(tx *evidence.Tx) error {
+		return s.append(ctx, tx, caller.Tenant, &first)
+	})
+	if err != nil {
+		return Guardrail{}, err
+	}
+	g.Version, g.Latest, g.Warnings = first.Number, first.Number, first.Warnings
+	return s.shelf.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), g)
+}
+
+// checkScope refuses an environment that does not exist, since a misspelt one would leave plans unjudged in silence. A
+// deployment may be named ahead of its creation.
+func (s *Service) checkScope(ctx context.Context, tenant string, scope Scope) error {
+	for i, name := range scope.Environments {
+		if _, err := s.locate(ctx, tenant, access.Environment(name)); err != nil {
+			return catalog.Referred(fmt.Sprintf("scope.environments[%d]", i), err)
+		}
+	}
+	return nil
+}
+
+func (s *Service) requireRoom(ctx context.Context, tenant, name string) error {
+	all, err := s.all(ctx, tenant)
+	switch {
+	case err != nil:
+		return err
+	case slices.ContainsFunc(all, func(g Guardrail) bool { return g.Name == name }):
+		return catalog.Taken(noun, name)
+	case len(all) >= maxGuardrails:
+		return problem.New(problem.TooLarge, "too_many_guardrails",
+			"A tenant has at most %d guardrails. One can hold any number of rules, so add these to another.", maxGuardrails)
+	default:
+		return nil
+	}
+}
+
+// Update replaces a guardrail's settings.
+func (s *Service) Update(
+	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, settings Settings,
+) (Guardrail, error) {
+	if err := caller.Require(access.PolicyAdmin); err != nil {
+		return Guardrail{}, err
+	}
+	current, err := s.lookup(ctx, caller.Tenant, name)
+	if err == nil {
+		_, err = current.with(settings)
+		err = cmp.Or(err, s.checkScope(ctx, caller.Tenant, settings.Scope))
+	}
+	if err == nil && current.CreatedAt.IsZero() {
+		if _, err = s.shelf.Create(ctx, caller.Change(name, catalog.AnyEdition), current); problem.Is(err, problem.Conflict) {
+			err = nil
+		}
+	}
+	if err != nil {
+		return Guardrail{}, err
+	}
+	return s.shelf.Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, g *Guardrail) (err error) {
+		*g, err = g.with(settings)
+		return err
+	})
+}
+
+// Delete removes a tenant's own guardrail. Its versions stay, because decisions refer to them.
+func (s *Service) Delete(ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition) error {
+	if err := caller.Require(access.PolicyAdmin); err != nil {
+		return err
+	}
+	g, err := s.lookup(ctx, caller.Tenant, name)
+	if err := cmp.Or(err, g.requireOwn()); err != nil {
+		return err
+	}
+	if _, err := s.shelf.Delete(ctx, caller.Change(name, ifMatch), nil); err != nil {
+		return err
+	}
+	return s.deleteWaiversOf(ctx, caller, name)
+}
+
+// Get returns a guardrail.
+func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (Guardrail, error) {
+	if err := caller.RequireMember(); err != nil {
+		return Guardrail{}, err
+	}
+	return s.lookup(ctx, caller.Tenant, name)
+}
+
+// List returns a page of the guardrails, built-in ones included.
+func (s *Service) List(ctx context.Context, caller access.Caller, paging store.Paging) (store.Page[Guardrail], error) {
+	if err := caller.RequireMember(); err != nil {
+		return store.Page[Guardrail]{}, err
+	}
+	all, err := s.all(ctx, caller.Tenant)
+	if err != nil {
+		return store.Page[Guardrail]{}, err
+	}
+	return store.PageOf(all, func(g Guardrail) string { return g.Name }, paging)
+}
+
+// Escapes reports whether a guardrail that covers one environment does not cover the other.
+func (s *Service) Escapes(ctx context.Context, tenant, from, to string) (bool, error) {
+	all, err := s.all(ctx, tenant)
+	return slices.ContainsFunc(all, func(g Guardrail) bool {
+		return !g.Disabled && g.Scope.covers(from, "") && !g.Scope.covers(to, "")
+	}), err
+}
+
+func (s *Service) lookup(ctx context.Context, tenant, name string) (Guardrail, error) {
+	g, err := s.shelf.Get(ctx, tenant, name)
+	if b, isBuiltin := builtin.Find(name); isBuiltin && problem.Is(err, problem.NotFound) {
+		return unconfigured(b), nil
+	}
+	return g, err
+}
+
+func (s *Service) all(ctx context.Context, tenant string) ([]Guardrail, error) {
+	all, err := s.shelf.All(ctx, tenant)
+	for _, b := range builtin.Builtins() {
+		if !slices.ContainsFunc(all, func(g Guardrail) bool { return g.Name == b.Name }) {
+			all = append(all, unconfigured(b))
+		}
+	}
+	return all, err
+}
+
+func (g Guardrail) requireOwn() error {
+	if g.Builtin {
+		return problem.New(problem.Conflict, "builtin",
+			"%q is built in, so its rules cannot be changed or deleted. Change its parameters, or disable it.", g.Name)
+	}
+	return nil
+}

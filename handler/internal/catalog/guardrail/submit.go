@@ -1,0 +1,122 @@
+package guardrail
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
+	"github.com/plangate/plangate/handler/internal/terraform/report"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
+)
+
+// SubmissionTask is the kind of task that [Service.ExpireSubmission] handles.
+const SubmissionTask = "expire-submission"
+
+// Audience picks the scoped guardrails and waivers that judge a submitted plan, beside those for all plans.
+type Audience struct {
+	Environment string `query:"environment" maxLength:"63" doc:"Judge as for this environment."`
+	Deployment  string `query:"deployment" maxLength:"63" doc:"Judge as for this deployment, in its environment."`
+}
+
+// Submission is the judgement of a plan from any CI. The plan itself is not kept, and cannot be applied from here.
+type Submission struct {
+	ID string `json:"id"`
+	report.Report
+	SubmittedBy evidence.Actor `json:"submitted_by"`
+	ExpiresAt   time.Time      `json:"expires_at"`
+}
+
+func submissionBlob(tenant, id string) string { return store.BlobName(tenant, "submissions", id) }
+
+// Submit judges the output of show -json.
+func (s *Service) Submit(
+	ctx context.Context, caller access.Caller, audience Audience, body io.Reader,
+) (Submission, error) {
+	c, err := s.caseFor(ctx, caller, audience)
+	if err != nil {
+		return Submission{}, err
+	}
+	if err := c.ReadPlan(ctx, body); err != nil {
+		return Submission{}, err
+	}
+	submission := Submission{ID: store.NewID(), SubmittedBy: caller.Actor(), ExpiresAt: s.ledger.Now().Add(s.retention)}
+	if submission.Report, err = s.Judge(ctx, caller.Tenant, c); err != nil {
+		return Submission{}, err
+	}
+	task := due.Task{At: submission.ExpiresAt, Kind: SubmissionTask, Tenant: caller.Tenant, Subject: submission.ID}
+	if err := s.due.Add(ctx, task); err != nil {
+		return Submission{}, err
+	}
+	return submission, store.SaveBlob(ctx, s.blobs, submissionBlob(caller.Tenant, submission.ID), submission)
+}
+
+// ReadPlan gives the case a plan that someone has sent, within the memory that the service has for it.
+func (c *Case) ReadPlan(ctx context.Context, body io.Reader) (err error) {
+	if c.Plan, err = (plan.Reading{Fixtures: true}).ReadWithin(ctx, body); err != nil {
+		return err
+	}
+	c.Redacted, _, err = c.Plan.RedactedWithin(ctx, plan.Redaction{})
+	return err
+}
+
+func (s *Service) caseFor(ctx context.Context, caller access.Caller, audience Audience) (Case, error) {
+	c := Case{
+		Subject: rules.Subject{Environment: audience.Environment, Deployment: audience.Deployment, Author: caller.Name},
+	}
+	if err := caller.RequireMember(); err != nil {
+		return Case{}, err
+	}
+	if audience.Deployment == "" && audience.Environment == "" {
+		return c, nil
+	}
+	if audience.Deployment == "" {
+		// A misspelt name would silently leave out that environment's guardrails.
+		_, err := s.locate(ctx, caller.Tenant, access.Environment(audience.Environment))
+		return c, catalog.Referred("environment", err)
+	}
+	scopes, err := s.scopesOf(ctx, caller.Tenant, audience.Deployment)
+	if err != nil {
+		return Case{}, catalog.Referred("deployment", err)
+	}
+	if err := caller.Require(access.Viewer, scopes...); err != nil {
+		return Case{}, err
+	}
+	c.DeploymentID, c.Subject.Environment = scopes[0].ID, scopes[1].Name
+	if audience.Environment != "" && audience.Environment != c.Subject.Environment {
+		return Case{}, problem.InField("environment", "%s is in %s; leave this out", audience.Deployment,
+			c.Subject.Environment)
+	}
+	return c, nil
+}
+
+// Submission returns a judgement again, to its submitter or to a viewer of the tenant.
+func (s *Service) Submission(ctx context.Context, caller access.Caller, id string) (Submission, error) {
+	if err := caller.RequireMember(); err != nil {
+		return Submission{}, err
+	}
+	submission, err := store.LoadBlob[Submission](ctx, s.blobs, submissionBlob(caller.Tenant, id))
+	if errors.Is(err, store.ErrNotFound) || err == nil && !s.ledger.Now().Before(submission.ExpiresAt) {
+		return Submission{}, problem.New(problem.NotFound, "not_found",
+			"There is no such plan, or it has expired. Post it again.")
+	}
+	if err == nil && submission.SubmittedBy.ID != caller.Subject {
+		err = caller.Require(access.Viewer)
+	}
+	if err != nil {
+		return Submission{}, err
+	}
+	return submission, nil
+}
+
+// ExpireSubmission deletes a judgement. It is a [due.Handler].
+func (s *Service) ExpireSubmission(ctx context.Context, task due.Task) (time.Time, error) {
+	return time.Time{}, s.blobs.Delete(ctx, submissionBlob(task.Tenant, task.Subject))
+}

@@ -1,0 +1,201 @@
+package guardrail
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
+)
+
+// WaiverTask is the kind of task that [Service.ExpireWaiver] handles.
+const WaiverTask = "expire-waiver"
+
+const maxWaiverDays = 366
+
+// WaiverRequest asks for one guardrail's findings to be lifted for some addresses, for a time.
+type WaiverRequest struct {
+	Guardrail  string    `json:"guardrail"`
+	Address    string    `json:"address" maxLength:"1000" example:"module.legacy_*.azurerm_managed_disk.*" doc:"A pattern, in which * stands for anything."`
+	Deployment string    `json:"deployment,omitempty" doc:"The one deployment that it is for; every plan of the tenant if absent."`
+	Reason     string    `json:"reason" maxLength:"1000"`
+	ExpiresAt  time.Time `json:"expires_at" doc:"At most a year ahead."`
+}
+
+// Waiver is a request and who granted it. Its name is its id.
+type Waiver struct {
+	catalog.Meta
+	WaiverRequest
+	DeploymentID string         `json:"deployment_id,omitempty"`
+	RequestedBy  evidence.Actor `json:"requested_by"`
+	GrantedBy    evidence.Actor `json:"granted_by,omitzero" doc:"Absent until it is granted, and until then it lifts nothing."`
+}
+
+// RequestWaiver records a request for a waiver. It takes the deployer role on the deployment, or on the tenant.
+func (s *Service) RequestWaiver(ctx context.Context, caller access.Caller, request WaiverRequest) (Waiver, error) {
+	if err := caller.RequireMember(); err != nil {
+		return Waiver{}, err
+	}
+	waiver := Waiver{WaiverRequest: request, RequestedBy: caller.Actor()}
+	scopes, err := s.scopesOf(ctx, caller.Tenant, request.Deployment)
+	if err != nil {
+		return Waiver{}, catalog.Referred("deployment", err)
+	}
+	if !caller.Has(access.PolicyAdmin, scopes...) {
+		err = caller.Require(access.Deployer, scopes...)
+	}
+	_, unknown := s.lookup(ctx, caller.Tenant, request.Guardrail)
+	if err := cmp.Or(err, catalog.Referred("guardrail", unknown), request.check(s.ledger.Now())); err != nil {
+		return Waiver{}, err
+	}
+	if len(scopes) > 0 {
+		waiver.DeploymentID = scopes[0].ID
+	}
+	id := store.NewID()
+	if err := s.due.Add(ctx,
+		due.Task{At: request.ExpiresAt, Kind: WaiverTask, Tenant: caller.Tenant, Subject: id}); err != nil {
+		return Waiver{}, err
+	}
+	change := caller.Change(id, catalog.AnyEdition)
+	change.Verb = "requested"
+	return s.waivers.Create(ctx, change, waiver)
+}
+
+func (r WaiverRequest) check(now time.Time) error {
+	var faults problem.Fields
+	if strings.TrimSpace(r.Address) == "" {
+		faults.Add("address", "give the address of a finding, or a pattern with *")
+	}
+	if strings.TrimSpace(r.Reason) == "" {
+		faults.Add("reason", "say why; it is shown on every plan that the waiver touches")
+	}
+	if !r.ExpiresAt.After(now) || r.ExpiresAt.After(now.AddDate(0, 0, maxWaiverDays)) {
+		faults.Add("expires_at", "give a time within the next %d days", maxWaiverDays)
+	}
+	return faults.Err()
+}
+
+// GrantWaiver puts a waiver in force. It takes a policy-admin who is a person and is not the requester.
+func (s *Service) GrantWaiver(ctx context.Context, caller access.Caller, id string) (Waiver, error) {
+	if _, err := s.Waiver(ctx, caller, id); err != nil {
+		return Waiver{}, err
+	}
+	change := caller.Change(id, catalog.AnyEdition)
+	change.Verb = "granted"
+	return s.waivers.Update(ctx, change, func(tx *evidence.Tx, w *Waiver) error {
+		switch err := caller.Require(access.PolicyAdmin); {
+		case err != nil:
+			return err
+		case caller.Actor().MayBe(w.RequestedBy) || caller.Service:
+			return problem.New(problem.Forbidden, "own_request",
+				"A waiver is granted by a person other than its requester, or the maker of the requester's token. "+
+					"Ask another policy-admin.")
+		case !tx.Now.Before(w.ExpiresAt) || w.GrantedBy.ID != "":
+			return problem.New(problem.Conflict, "wrong_status", "This waiver has been granted already, or has expired.")
+		}
+		w.GrantedBy = caller.Actor()
+		return nil
+	})
+}
+
+// DeleteWaiver ends a waiver or turns its request down. It takes its requester or a policy-admin.
+func (s *Service) DeleteWaiver(ctx context.Context, caller access.Caller, id string) error {
+	w, err := s.Waiver(ctx, caller, id)
+	if err == nil && w.RequestedBy.ID != caller.Subject {
+		err = caller.Require(access.PolicyAdmin)
+	}
+	if err == nil {
+		_, err = s.waivers.Delete(ctx, caller.Change(id, catalog.AnyEdition), nil)
+	}
+	return err
+}
+
+// Waiver returns a waiver.
+func (s *Service) Waiver(ctx context.Context, caller access.Caller, id string) (Waiver, error) {
+	if err := caller.RequireMember(); err != nil {
+		return Waiver{}, err
+	}
+	w, err := s.waivers.Get(ctx, caller.Tenant, id)
+	if err == nil && !s.mayRead(ctx, caller, w) {
+		return Waiver{}, catalog.NotFound("waiver", id)
+	}
+	return w, err
+}
+
+// Waivers returns a page of the waivers and requests that concern the caller.
+func (s *Service) Waivers(ctx context.Context, caller access.Caller, paging store.Paging) (store.Page[Waiver], error) {
+	if err := caller.RequireMember(); err != nil {
+		return store.Page[Waiver]{}, err
+	}
+	return s.waivers.List(ctx, caller.Tenant, paging, func(w Waiver) bool { return s.mayRead(ctx, caller, w) })
+}
+
+func (s *Service) mayRead(ctx context.Context, caller access.Caller, w Waiver) bool {
+	if w.Deployment == "" || caller.Has(access.Viewer) {
+		return true
+	}
+	scopes, err := s.scopesOf(ctx, caller.Tenant, w.Deployment)
+	return err == nil && scopes[0].ID == w.DeploymentID && caller.Has(access.Viewer, scopes...)
+}
+
+// scopesOf returns the scopes of a deployment, its own first and then its environment's; none if the name is empty.
+func (s *Service) scopesOf(ctx context.Context, tenant, deployment string) ([]access.Scope, error) {
+	if deployment == "" {
+		return nil, nil
+	}
+	return s.locate(ctx, tenant, access.Scope{Kind: access.OnDeployment, Name: deployment})
+}
+
+// ExpireWaiver removes a waiver that has expired, which has lifted nothing since then. It is a [due.Handler].
+func (s *Service) ExpireWaiver(ctx context.Context, task due.Task) (time.Time, error) {
+	change := catalog.Change{Tenant: task.Tenant, Actor: evidence.System(), Name: task.Subject, Verb: "expired"}
+	if _, err := s.waivers.Delete(ctx, change, nil); !problem.Is(err, problem.NotFound) {
+		return time.Time{}, err
+	}
+	return time.Time{}, nil
+}
+
+// deleteWaiversOf ends the waivers of a guardrail that has been deleted.
+func (s *Service) deleteWaiversOf(ctx context.Context, caller access.Caller, guardrail string) error {
+	all, err := s.waivers.All(ctx, caller.Tenant)
+	for _, w := range all {
+		if w.Guardrail != guardrail {
+			continue
+		}
+		_, failure := s.waivers.Delete(ctx, caller.Change(w.Name, catalog.AnyEdition), nil)
+		if !problem.Is(failure, problem.NotFound) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+// predates reports whether the waiver was for an earlier guardrail of the same name.
+func (w Waiver) predates(g Guardrail) bool {
+	return g.Name == w.Guardrail && !g.Builtin && w.CreatedAt.Before(g.CreatedAt)
+}
+
+func (s *Service) waiversInForce(
+	ctx context.Context, tenant, deploymentID string, guardrails []Guardrail,
+) ([]rules.Waiver, error) {
+	all, err := s.waivers.All(ctx, tenant)
+	var inForce []rules.Waiver
+	for _, w := range all {
+		if w.GrantedBy.ID != "" && s.ledger.Now().Before(w.ExpiresAt) && !slices.ContainsFunc(guardrails, w.predates) &&
+			(w.DeploymentID == "" || w.DeploymentID == deploymentID) {
+			inForce = append(inForce, rules.Waiver{
+				ID: w.Name, Guardrail: w.Guardrail, Address: w.Address, Reason: w.Reason, ExpiresAt: w.ExpiresAt,
+			})
+		}
+	}
+	return inForce, err
+}

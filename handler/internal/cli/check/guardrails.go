@@ -1,0 +1,146 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
+	"github.com/plangate/plangate/handler/internal/terraform/rules/builtin"
+)
+
+// guardrails compiles what the command line asks for.
+func (o options) guardrails(ctx context.Context) ([]rules.Guardrail, error) {
+	settings, err := parseSettings(o.settings)
+	if err != nil {
+		return nil, err
+	}
+	var guardrails []rules.Guardrail
+	if len(o.policies) > 0 {
+		own, err := o.ownGuardrail(ctx, settings)
+		if err != nil {
+			return nil, err
+		}
+		guardrails = append(guardrails, own)
+		delete(settings, own.Name)
+	} else if len(o.data) > 0 {
+		return nil, errors.New("--data is for the rules of --policy, and there are none")
+	}
+	builtins, err := o.builtins(settings)
+	if err != nil {
+		return nil, err
+	}
+	guardrails = append(guardrails, builtins...)
+	if len(guardrails) == 0 {
+		return nil, errors.New("every guardrail is turned off, so any plan would be accepted")
+	}
+	for i := range guardrails {
+		guardrails[i].TimeLimit = o.timeLimit
+	}
+	return guardrails, nil
+}
+
+func (o options) builtins(settings settings) ([]rules.Guardrail, error) {
+	wanted := slices.Concat(o.enable, slices.Sorted(maps.Keys(settings)))
+	for _, name := range slices.Concat(wanted, o.disable) {
+		if _, ok := builtin.Find(name); !ok {
+			return nil, fmt.Errorf("%q is not a built-in guardrail. They are: %s", name, builtinNames())
+		}
+	}
+	withDefaults := o.builtin || len(o.policies) == 0
+	var guardrails []rules.Guardrail
+	for _, b := range builtin.Builtins() {
+		on := (withDefaults && b.OnByDefault) || slices.Contains(wanted, b.Name)
+		if !on || slices.Contains(o.disable, b.Name) {
+			continue
+		}
+		parameters, err := settings.parameters(b.Name, b.Parameters)
+		if err != nil {
+			return nil, err
+		}
+		guardrail, err := b.Guardrail(parameters)
+		if err != nil {
+			return nil, err
+		}
+		guardrails = append(guardrails, guardrail)
+	}
+	return guardrails, nil
+}
+
+func builtinNames() string {
+	var names []string
+	for _, b := range builtin.Builtins() {
+		names = append(names, b.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// ownGuardrail compiles all --policy directories together, as conftest does, so that one can hold another's helpers.
+func (o options) ownGuardrail(ctx context.Context, settings settings) (rules.Guardrail, error) {
+	bundle, err := o.bundle()
+	if err != nil {
+		return rules.Guardrail{}, err
+	}
+	program, err := rules.Compile(ctx, bundle)
+	if err != nil {
+		return rules.Guardrail{}, fmt.Errorf("policy %s: %w", strings.Join(o.policies, ", "), err)
+	}
+	name := ownName(o.policies)
+	parameters, err := settings.parameters(name, nil)
+	return rules.Guardrail{
+		Name: name, Version: bundle.Digest()[:12], Level: rules.Block, Parameters: parameters, Program: program,
+	}, err
+}
+
+// ownName names the user's guardrail after its directories, and never after a built-in one.
+func ownName(dirs []string) string {
+	var names []string
+	for _, dir := range dirs {
+		if absolute, err := filepath.Abs(dir); err == nil {
+			dir = absolute
+		}
+		if name := strings.TrimSuffix(filepath.Base(dir), ".rego"); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	name := strings.Join(names, "+")
+	if _, taken := builtin.Find(name); taken {
+		return name + "-policy"
+	}
+	return name
+}
+
+func (o options) bundle() (rules.Bundle, error) {
+	bundle := rules.Bundle{}
+	for i, dir := range slices.Concat(o.policies, o.data) {
+		load := rules.LoadDir
+		if i >= len(o.policies) {
+			load = rules.LoadData
+		}
+		files, err := load(dir)
+		if err != nil {
+			return nil, err
+		}
+		if len(files) == 0 {
+			return nil, fmt.Errorf("%s holds nothing to load: no .rego, .json, .yaml or .yml file", dir)
+		}
+		addFiles(bundle, files, i+1)
+	}
+	return bundle, nil
+}
+
+// addFiles adds the files of the nth directory. Where a path is taken, the file gets n into its name and keeps its
+// directory, which decides where data appears. A file that is there already is added once.
+func addFiles(bundle, files rules.Bundle, n int) {
+	for name, text := range files {
+		if existing, taken := bundle[name]; taken && existing != text {
+			name = fmt.Sprintf("%s (%d)%s", strings.TrimSuffix(name, path.Ext(name)), n, path.Ext(name))
+		}
+		bundle[name] = text
+	}
+}

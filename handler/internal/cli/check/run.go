@@ -1,0 +1,79 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
+	"github.com/plangate/plangate/handler/internal/terraform/report"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
+)
+
+type options struct {
+	policies, data            []string
+	builtin                   bool
+	enable, disable, settings []string
+	output                    string
+	maxBytes                  int
+	failOnReview              bool
+	timeLimit                 time.Duration
+	subject                   rules.Subject
+}
+
+func (o options) run(command *cobra.Command, source string) error {
+	format, err := report.ParseFormat(o.output)
+	if err != nil {
+		return unusable(err)
+	}
+	defer collectLess()()
+
+	request := report.Request{Subject: o.subject}
+	var policyErr, planErr error
+	var compiling sync.WaitGroup
+	compiling.Go(func() { request.Guardrails, policyErr = o.guardrails(command.Context()) })
+	request.Plan, planErr = readPlan(source, command.InOrStdin())
+	compiling.Wait()
+	if err := cmp.Or(policyErr, planErr); err != nil {
+		return unusable(err)
+	}
+
+	layout := report.Options{MaxBytes: o.maxBytes}
+	if source != "-" {
+		layout.Source = source
+		if request.Subject.PlanFile, err = filepath.Abs(source); err != nil {
+			return unusable(err)
+		}
+	}
+	judged := report.Judge(command.Context(), request)
+	for _, warning := range judged.Warnings {
+		command.PrintErrln("warning:", report.Printable(warning))
+	}
+	if err := report.Write(command.OutOrStdout(), format, judged, layout); err != nil {
+		return unusable(fmt.Errorf("write the report: %w", err))
+	}
+	return refusal(judged.Verdict, o.failOnReview)
+}
+
+func readPlan(source string, stdin io.Reader) (*plan.Plan, error) {
+	name, reader := "standard input", stdin
+	if source != "-" {
+		file, err := os.Open(source)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the plan: %w", err)
+		}
+		defer file.Close()
+		name, reader = source, file
+	}
+	p, err := plan.Reading{Fixtures: true}.Read(reader)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return p, nil
+}

@@ -1,0 +1,271 @@
+package starter
+
+import (
+	"bytes"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog/environment"
+	"github.com/plangate/plangate/handler/internal/terraform/archive"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
+)
+
+// program stands in for the runner, and says how it was started. Given a file called slow, it waits for a signal, and
+// then takes a while to stop.
+const program = `#!/bin/sh
+echo "$1 $PLANGATE_URL $PLANGATE_HANDLE $PLANGATE_NONCE"
+trap 'sleep 0.3; touch unlocked; exit 1' TERM
+while test -e slow; do echo yes >> started; sleep 0.02; done
+exit 3
+`
+
+func builtFor(t *testing.T, platform string) func() (*binary, error) {
+	path := filepath.Join(t.TempDir(), "plangate")
+	require.NoError(t, os.WriteFile(path, []byte(program), 0o600))
+	return func() (*binary, error) { return openBinary(path, platform) }
+}
+
+func start(own func() (*binary, error), args ...string) error {
+	cmd := command(own)
+	cmd.SetArgs(args)
+	cmd.SetOut(io.Discard)
+	cmd.SetErr(io.Discard)
+	return cmd.Execute()
+}
+
+func written(t *testing.T, args ...string) string {
+	dir := filepath.Join(t.TempDir(), "new")
+	require.NoError(t, start(builtFor(t, runnerPlatform), append(args, dir)...))
+	return dir
+}
+
+func prepare(t *testing.T, dir string, env []string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
+	cmd.Dir, cmd.Env = dir, append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()}, env...)
+	return cmd
+}
+
+func succeed(t *testing.T, cmd *exec.Cmd) {
+	t.Helper()
+	said, err := cmd.CombinedOutput()
+	require.NoError(t, err, string(said))
+}
+
+type step struct {
+	Run, Bash, Uses, Task, If string
+	Env                       map[string]string
+}
+
+func scriptSteps(t *testing.T, dir, platform string) []step {
+	type job struct{ Steps []step }
+	var workflow struct{ Jobs map[string]job }
+	var pipeline struct{ Jobs []job }
+	if platform == GitHub {
+		readYAML(t, filepath.Join(dir, WorkflowFile), &workflow)
+		return workflow.Jobs["operation"].Steps
+	}
+	readYAML(t, filepath.Join(dir, PipelineFile), &pipeline)
+	return pipeline.Jobs[0].Steps[1:]
+}
+
+func readYAML(t *testing.T, path string, into any) {
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.NoError(t, yaml.Unmarshal(text, into))
+}
+
+const awkward = `"; $(exit 1) '`
+
+func (s step) command(t *testing.T, temp string) *exec.Cmd {
+	expand := strings.NewReplacer("${{ runner.temp }}", temp, "$(Agent.TempDirectory)", temp,
+		"${{ inputs.handle }}", awkward, "${{ parameters.handle }}", awkward,
+		"${{ inputs.nonce }}", "n", "${{ parameters.nonce }}", "n")
+	var env []string
+	for name, value := range s.Env {
+		env = append(env, name+"="+expand.Replace(value))
+	}
+	assert.NotRegexp(t, `\$\{\{|\$\(`, s.Run+s.Bash, "the platform would paste text into the script")
+	assert.Empty(t, s.Uses+s.Task)
+	script := filepath.Join(t.TempDir(), "step.sh")
+	require.NoError(t, os.WriteFile(script, []byte(s.Run+s.Bash), 0o600))
+	return prepare(t, temp, env, "bash", "-e", script)
+}
+
+// fetched returns a starter's steps, and the directory to which the first of them has fetched the runner.
+func fetched(t *testing.T, platform string) (steps []step, temp, url string) {
+	service := httptest.NewServer(binaryHandler(builtFor(t, runnerPlatform)))
+	t.Cleanup(service.Close)
+	steps, temp = scriptSteps(t, written(t, platform, "--url", service.URL+"/"), platform), t.TempDir()
+	succeed(t, steps[0].command(t, temp))
+	return steps, temp, service.URL
+}
+
+func TestThePipelineEndsAsThePinnedRunnerDoesAndRunsNoOther(t *testing.T) {
+	for _, platform := range []string{GitHub, AzureDevOps} {
+		steps, temp, url := fetched(t, platform)
+		said, err := steps[1].command(t, temp).Output()
+		require.EqualError(t, err, "exit status 3")
+		assert.Equal(t, "runner "+url+" "+awkward+" n\n", string(said))
+
+		other := written(t, platform, "--url", url, "--checksum", strings.Repeat("0", 64))
+		said, err = scriptSteps(t, other, platform)[0].command(t, t.TempDir()).CombinedOutput()
+		require.Error(t, err)
+		assert.Contains(t, string(said), "not the pinned one")
+	}
+}
+
+func TestACanceledRunLastsUntilTheRunnerHasStopped(t *testing.T) {
+	// cancel signals the step's own process once the files that show the runner at work are written, and returns when
+	// that process has ended.
+	cancel := func(running step, temp string, signal os.Signal, signs ...string) {
+		require.NoError(t, os.WriteFile(filepath.Join(temp, "slow"), nil, 0o600))
+		cmd := running.command(t, temp)
+		require.NoError(t, cmd.Start())
+		for _, sign := range signs {
+			require.Eventually(t, func() bool {
+				text, err := os.ReadFile(filepath.Join(temp, sign))
+				return err == nil && len(text) > 0
+			}, time.Minute, 10*time.Millisecond)
+		}
+		require.NoError(t, cmd.Process.Signal(signal))
+		require.Error(t, cmd.Wait())
+	}
+	steps, temp, _ := fetched(t, GitHub)
+	assert.Equal(t, "cancelled()", steps[2].If)
+	succeed(t, steps[2].command(t, temp)) // The run was canceled before there was a runner.
+	cancel(steps[1], temp, os.Kill, "started", "plangate.pid")
+	succeed(t, steps[2].command(t, temp))
+	assert.FileExists(t, filepath.Join(temp, "unlocked"))
+
+	steps, temp, _ = fetched(t, AzureDevOps)
+	cancel(steps[1], temp, syscall.SIGTERM, "started")
+	assert.FileExists(t, filepath.Join(temp, "unlocked"))
+}
+
+func TestAzureDevOpsAllowsACanceledEngineItsTenMinutes(t *testing.T) {
+	var pipeline struct {
+		Jobs []struct {
+			Minutes   int            `yaml:"cancelTimeoutInMinutes"`
+			Variables map[string]int `yaml:"variables"`
+		}
+	}
+	readYAML(t, filepath.Join(written(t, AzureDevOps, "--url", "https://plangate.test"), PipelineFile), &pipeline)
+	job := pipeline.Jobs[0]
+	untilKilled := time.Duration(job.Variables["PROCESS_SIGINT_TIMEOUT"]) * time.Millisecond
+	assert.Greater(t, untilKilled, 10*time.Minute)
+	assert.Greater(t, time.Duration(job.Minutes)*time.Minute, untilKilled)
+}
+
+func TestAJobOutlastsTheLongestWaitOfAFreshApply(t *testing.T) {
+	setting, _ := reflect.TypeFor[environment.Gates]().FieldByName("FreshMinutes")
+	longestWait, err := strconv.Atoi(setting.Tag.Get("maximum"))
+	require.NoError(t, err)
+
+	var workflow struct {
+		Jobs map[string]struct {
+			Minutes int `yaml:"timeout-minutes"`
+		}
+	}
+	readYAML(t, filepath.Join(written(t, GitHub, "--url", "https://plangate.test"), WorkflowFile), &workflow)
+	assert.Greater(t, workflow.Jobs["operation"].Minutes, longestWait)
+
+	var pipeline struct{ Jobs []map[string]any }
+	readYAML(t, filepath.Join(written(t, AzureDevOps, "--url", "https://plangate.test"), PipelineFile), &pipeline)
+	assert.Equal(t, 0, pipeline.Jobs[0]["timeoutInMinutes"], "0 lifts the default of 60 minutes")
+}
+
+func TestTheWorkflowPassesActionlintAndAsksForATokenOnly(t *testing.T) {
+	dir := written(t, GitHub, "--url", "https://plangate.example")
+	succeed(t, prepare(t, dir, nil, testenv.Tool(t, "actionlint"), WorkflowFile))
+
+	var workflow struct {
+		RunName string `yaml:"run-name"`
+		On      map[string]struct{ Inputs map[string]any }
+		Jobs    map[string]struct{ Permissions map[string]string }
+	}
+	readYAML(t, filepath.Join(dir, WorkflowFile), &workflow)
+	assert.Equal(t, "Plangate ${{ inputs.handle }}", workflow.RunName)
+	assert.Len(t, workflow.On, 1)
+	assert.Equal(t, []string{"handle", "nonce"}, slices.Sorted(maps.Keys(workflow.On["workflow_dispatch"].Inputs)))
+	assert.Equal(t, map[string]string{"id-token": "write"}, workflow.Jobs["operation"].Permissions)
+}
+
+func TestTheExampleIsValidWithoutALockFile(t *testing.T) {
+	for _, engine := range testenv.Engines(t) {
+		dir := written(t, GitHub, "--url", "https://plangate.example", "--engine", engine.Name)
+		steps, err := os.ReadFile(filepath.Join(dir, "README.md"))
+		require.NoError(t, err)
+		assert.Contains(t, string(steps), `{"engines": [{"name": "`+engine.Name)
+		dir = filepath.Join(dir, "modules", "resource-group")
+		assert.NoFileExists(t, filepath.Join(dir, ".terraform.lock.hcl"))
+		for _, args := range [][]string{
+			{engine.Path, "init"}, {engine.Path, "fmt", "-check"}, {engine.Path, "validate"}, {testenv.Tool(t, "tflint")},
+		} {
+			succeed(t, prepare(t, dir, testenv.EngineEnv(t), args...))
+		}
+	}
+}
+
+func TestNothingIsWrittenBesideAFileThatWouldBeOverwritten(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "README.md"), []byte("mine"), 0o600))
+	err := start(builtFor(t, runnerPlatform), GitHub, "--url", "https://plangate.example", dir)
+	assert.ErrorContains(t, err, "already has README.md")
+	entries, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	assert.Len(t, entries, 1)
+}
+
+func TestBadOptionsAreRefusedWithTheFix(t *testing.T) {
+	const url = "--url=https://plangate.example"
+	for want, args := range map[string][]string{
+		"choose github or azure-devops": {"gitlab", url},
+		"--url: it is not a URL":        {GitHub},
+		"must start with https":         {GitHub, "--url=http://plangate.example"},
+		"without /api":                  {GitHub, url + "/api/"},
+		"special characters":            {GitHub, url + "/${{github.token}}'"},
+		"64 hex digits":                 {GitHub, url, "--checksum=abc"},
+		"choose opentofu or terraform":  {GitHub, url, "--engine=pulumi"},
+	} {
+		dir := filepath.Join(t.TempDir(), "new")
+		err := start(builtFor(t, runnerPlatform), append(args, dir)...)
+		assert.ErrorContains(t, err, want)
+		assert.True(t, problem.Is(err, problem.Invalid), want)
+		assert.NoDirExists(t, dir)
+	}
+	assert.ErrorContains(t, start(builtFor(t, "darwin/arm64"), GitHub, url, t.TempDir()), ChecksumPath)
+}
+
+func TestTheChecksumIsThatOfTheBinaryThatIsHandedOut(t *testing.T) {
+	get := func(handler http.Handler, path string) (int, *bytes.Buffer) {
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil))
+		return w.Code, w.Body
+	}
+	handler := binaryHandler(builtFor(t, runnerPlatform))
+	_, checksum := get(handler, ChecksumPath)
+	_, served := get(handler, BinaryPath)
+	assert.Equal(t, program, served.String())
+	assert.Equal(t, archive.Digest([]byte(program))+"\n", checksum.String())
+
+	status, refusal := get(binaryHandler(builtFor(t, "darwin/arm64")), BinaryPath)
+	assert.Equal(t, http.StatusNotFound, status)
+	assert.Contains(t, refusal.String(), "runner_unavailable")
+}

@@ -1,0 +1,63 @@
+package checkout
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/catalog/module"
+)
+
+// These keep a checkout small.
+const (
+	maxRemoteModules = 300
+	maxSourceLength  = 500
+)
+
+// Range is a call to the library that more than one version could meet.
+type Range struct {
+	Module     string `json:"module"`
+	Constraint string `json:"constraint,omitempty" doc:"Absent if the call gives no version, or computes it."`
+}
+
+// sortCalls sorts the calls of modules from outside the repository into the library's and the rest.
+func (in *inspection) sortCalls(c *Checkout, registryHost string) {
+	library, ranges, others := map[module.Pin]bool{}, map[Range]bool{}, map[string]bool{}
+	for _, call := range in.survey.Remote {
+		host, name, isRegistry := call.Registry()
+		version, isExact := call.ExactVersion()
+		switch {
+		case len(call.PublicSource())+len(call.Version) > maxSourceLength:
+			in.faults.add(call.At, "The source and version of this module have more than %d bytes. Shorten them.",
+				maxSourceLength)
+		case !isRegistry || host != registryHost:
+			others[call.PublicSource()] = true
+		case isExact:
+			part := module.Part{Pin: module.Pin{Module: name, Version: version}, Dir: call.Subdirectory()}
+			if library[part.Pin] = true; part.Dir != "" && !slices.Contains(c.Parts, part) {
+				c.Parts = append(c.Parts, part)
+			}
+		default:
+			ranges[Range{Module: name, Constraint: strings.TrimSpace(call.Version)}] = true
+		}
+		if max(len(library), len(c.Parts))+len(ranges)+len(others) > maxRemoteModules {
+			in.faults.add(call.At, "The root module calls more than %d different modules from outside the repository. "+
+				"Split it into several deployments.", maxRemoteModules)
+			break
+		}
+	}
+	c.Library = slices.SortedFunc(maps.Keys(library), func(a, b module.Pin) int {
+		return cmp.Or(cmp.Compare(a.Module, b.Module), cmp.Compare(a.Version, b.Version))
+	})
+	c.Ranges = slices.SortedFunc(maps.Keys(ranges), func(a, b Range) int {
+		return cmp.Or(cmp.Compare(a.Module, b.Module), cmp.Compare(a.Constraint, b.Constraint))
+	})
+	for _, o := range in.survey.Obstacles {
+		if o.Code == "computed_source" {
+			// It could be anything, so an environment that allows only the library must refuse it.
+			others["a computed source at "+o.At] = true
+		}
+	}
+	c.Remote = slices.Sorted(maps.Keys(others))
+}

@@ -1,0 +1,242 @@
+package deployment
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
+	"github.com/plangate/plangate/handler/internal/catalog/environment"
+	"github.com/plangate/plangate/handler/internal/catalog/source"
+	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/catalog/variableset"
+	"github.com/plangate/plangate/handler/internal/core/checkout"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
+)
+
+// Definition is what a team says of a deployment, apart from its Resources.
+type Definition struct {
+	Description  string           `json:"description,omitempty" maxLength:"1000"`
+	Environment  string           `json:"environment"`
+	Runner       string           `json:"runner"`
+	Owner        string           `json:"owner" maxLength:"256" doc:"Who answers for it; the owner tag."`
+	Project      string           `json:"project" maxLength:"256" doc:"What it belongs to; the project tag."`
+	Engine       protocol.Engine  `json:"engine,omitzero" doc:"The service's default if absent."`
+	State        State            `json:"state,omitzero"`
+	Connections  map[string]Alias `json:"connections,omitempty" maxProperties:"50" doc:"By alias."`
+	Source       *Source          `json:"source,omitempty" doc:"A root module in a repository, in place of Resources."`
+	Drift        *DriftSchedule   `json:"drift,omitempty" doc:"No scheduled checks if absent."`
+	VolatileData []string         `json:"volatile_data,omitempty" maxItems:"50" doc:"Address patterns of data sources whose results the fingerprint leaves out."`
+
+	Variables       map[string]json.RawMessage `json:"variables,omitempty" maxProperties:"200" doc:"For a repository deployment. They win over its variable sets and files."`
+	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" maxProperties:"200" doc:"Kept in the vault and shown as null. One that is null or left out keeps its stored value. Variables that the root module declares sensitive are moved here."`
+	VariableSets    []string                   `json:"variable_sets,omitempty" maxItems:"20" doc:"A later one wins, and all win over the variable files."`
+
+	RemoveSecretVariables []string `json:"remove_secret_variables,omitempty" maxItems:"200" writeOnly:"true" doc:"The stored secret variables to remove."`
+}
+
+// State says where a deployment's state is.
+type State struct {
+	Container string `json:"container,omitempty" doc:"Absent only in dev mode, for a local file."`
+	Alias     string `json:"alias,omitempty" doc:"The read-write azure alias that signs in to the container; needed only if there are several."`
+	Key       string `json:"key,omitempty" doc:"An existing state to adopt, which takes an admin and can be corrected until the first apply. Otherwise Plangate sets it."`
+}
+
+// Access says what may be done through an alias.
+type Access string
+
+// The kinds of access.
+const (
+	ReadOnly  Access = "read-only"
+	ReadWrite Access = "read-write"
+)
+
+// Alias links a connection, configures a provider, or both.
+type Alias struct {
+	Connection string                     `json:"connection,omitempty"`
+	Access     Access                     `json:"access,omitempty" enum:"read-only,read-write" doc:"read-write if absent. A plan that changes anything through a read-only alias is blocked."`
+	Provider   string                     `json:"provider,omitempty" example:"azurerm" doc:"The provider that it configures. An azure, aws or google connection has a default."`
+	Settings   map[string]json.RawMessage `json:"settings,omitempty" doc:"The provider's arguments and nested blocks. They are not secret."`
+}
+
+// resource is a Resource as it is stored: its references name keys, and its secrets are in the vault.
+type resource struct {
+	Key     string                     `json:"key"`
+	Name    string                     `json:"name"`
+	Module  string                     `json:"module"`
+	Version string                     `json:"version"`
+	Inputs  map[string]json.RawMessage `json:"inputs,omitempty"`
+	Secrets map[string]secret.Ref      `json:"secrets,omitempty"`
+	Aliases map[string]string          `json:"aliases,omitempty"`
+	// HyphenatedTags is decided when the Resource is saved, and then kept, so that its tags are never renamed.
+	HyphenatedTags bool `json:"hyphenated_tags,omitempty"`
+}
+
+// Content is everything that a revision holds.
+type Content struct {
+	Definition
+	Resources []resource `json:"resources,omitempty"`
+	// Checkout is the commit of a repository deployment.
+	Checkout *checkout.Checkout `json:"checkout,omitempty"`
+	// VariableSecrets says where the values of the definition's secret variables are in the vault.
+	VariableSecrets map[string]secret.Ref `json:"variable_secrets,omitempty"`
+	// Shared holds what the root module gets from its variable sets, and SharedSecrets the deployment's own copies of the
+	// secret values. A revision thus stays what it was when a set changes.
+	Shared        map[string]sharedValue `json:"shared,omitempty"`
+	SharedSecrets map[string]secret.Ref  `json:"shared_secrets,omitempty"`
+	// ProviderAliases lists the aliases whose connections go to the root module's provider blocks of the same alias.
+	ProviderAliases []string `json:"provider_aliases,omitempty"`
+	// HyphenatedTags is a Resource's field of that name for a root module.
+	HyphenatedTags bool `json:"hyphenated_tags,omitempty"`
+	// Resolutions holds the number of the resolution that a module version runs with, unless that is its first.
+	Resolutions map[string]int `json:"resolutions,omitempty"`
+	// Providers is the one locked version of each provider that the Resources need.
+	Providers []rootmodule.Provider `json:"providers,omitempty"`
+	Leftovers leftovers             `json:"leftovers,omitzero"`
+	// FormerSecrets are the latest secret inputs that edits have replaced or removed.
+	FormerSecrets []secret.Ref `json:"former_secrets,omitempty"`
+	// Adoption, like the leftovers, lasts until an apply has succeeded.
+	Adoption Adoption `json:"adoption,omitzero"`
+}
+
+// leftovers are what earlier revisions had and the state may still need. They stay in the root module until an apply
+// has succeeded, or the engine would find objects whose provider configuration is gone.
+type leftovers struct {
+	Forget    []string              `json:"forget,omitempty"`
+	Providers []rootmodule.Provider `json:"providers,omitempty"`
+	Aliases   map[string]Alias      `json:"aliases,omitempty"`
+	// Calls holds, by key, the aliases that a Resource was passed and no longer is.
+	Calls map[string][]string `json:"calls,omitempty"`
+}
+
+// AllAliases returns the deployment's aliases, with those that only removed Resources still need.
+func (c Content) AllAliases() map[string]Alias {
+	all := make(map[string]Alias, len(c.Connections))
+	maps.Copy(all, c.Leftovers.Aliases)
+	maps.Copy(all, c.Connections)
+	return all
+}
+
+// AliasesByCall returns the aliases that each Resource is passed, by its key.
+func (c Content) AliasesByCall() map[string][]string {
+	calls := make(map[string][]string, len(c.Resources))
+	maps.Copy(calls, c.Leftovers.Calls)
+	for _, r := range c.Resources {
+		calls[r.Key] = slices.Concat(calls[r.Key], slices.Sorted(maps.Values(r.Aliases)))
+	}
+	return calls
+}
+
+// Workspace returns the name of the deployment's workspace, or "" for the default one.
+func (d Definition) Workspace() string {
+	if d.Source == nil {
+		return ""
+	}
+	return d.Source.Workspace
+}
+
+// stateBlob returns the name under which the azurerm backend keeps the state.
+func (d Definition) stateBlob() string {
+	if d.Workspace() == "" {
+		return d.State.Key
+	}
+	return d.State.Key + "env:" + d.Workspace()
+}
+
+// Forgets reports whether some removed Resource has yet to be forgotten.
+func (c Content) Forgets() bool { return len(c.Leftovers.Forget) > 0 }
+
+// ResourceNames returns the name of each Resource by its key.
+func (c Content) ResourceNames() map[string]string {
+	names := make(map[string]string, len(c.Resources))
+	for _, r := range c.Resources {
+		names[r.Key] = r.Name
+	}
+	return names
+}
+
+func (c Content) find(name string) int {
+	return slices.IndexFunc(c.Resources, func(r resource) bool { return r.Name == name })
+}
+
+// clone returns content that can be edited without touching the original, as long as Resources and aliases are
+// replaced whole.
+func (c Content) clone() Content {
+	c.Connections = maps.Clone(c.Connections)
+	c.Resources = slices.Clone(c.Resources)
+	c.Leftovers.Forget = slices.Clone(c.Leftovers.Forget)
+	return c
+}
+
+// retain keeps, as leftovers, the providers and aliases that the content before had and this one lacks.
+func (c *Content) retain(before Content) {
+	c.Leftovers.Providers = slices.DeleteFunc(slices.Concat(before.Leftovers.Providers, before.Providers),
+		func(old rootmodule.Provider) bool {
+			return slices.ContainsFunc(c.Providers, func(p rootmodule.Provider) bool { return p.Source == old.Source })
+		})
+	c.Leftovers.Aliases = before.AllAliases()
+	maps.DeleteFunc(c.Leftovers.Aliases, func(name string, _ Alias) bool {
+		_, kept := c.Connections[name]
+		return kept
+	})
+	c.Leftovers.Calls = nil
+	current := Content{Resources: c.Resources}.AliasesByCall()
+	for key, passed := range before.AliasesByCall() {
+		dropped := slices.DeleteFunc(slices.Clone(passed), func(alias string) bool {
+			return slices.Contains(current[key], alias)
+		})
+		if len(dropped) > 0 {
+			if c.Leftovers.Calls == nil {
+				c.Leftovers.Calls = map[string][]string{}
+			}
+			c.Leftovers.Calls[key] = dropped
+		}
+	}
+	if len(c.Leftovers.Aliases) == 0 {
+		c.Leftovers.Aliases = nil
+	}
+	if len(c.Leftovers.Forget) == 0 {
+		c.Leftovers.Forget = nil
+	}
+	if len(c.Leftovers.Providers) == 0 {
+		c.Leftovers.Providers = nil
+	}
+}
+
+// use is a record of the catalog that a deployment depends on.
+type use struct{ kind, name string }
+
+// moduleNoun names modules in the index of uses.
+const moduleNoun = "module"
+
+func (c Content) uses() map[use]bool {
+	uses := map[use]bool{
+		{environment.Noun, c.Environment}: true, {dispatch.Noun, c.Runner}: true, {state.Noun, c.State.Container}: true,
+	}
+	for _, alias := range c.AllAliases() {
+		uses[use{connection.Noun, alias.Connection}] = true
+	}
+	for _, r := range c.Resources {
+		uses[use{moduleNoun, r.Module}] = true
+	}
+	if c.Source != nil {
+		uses[use{connection.Noun, c.Source.Repository.Connection}] = true
+		uses[use{RepositoryNoun, source.Canonical(c.Source.Repository.URL)}] = true
+	}
+	if c.Checkout != nil {
+		for _, m := range c.Checkout.Library {
+			uses[use{moduleNoun, m.Module}] = true
+		}
+		for _, m := range c.Checkout.Ranges {
+			uses[use{moduleNoun, m.Module}] = true
+		}
+	}
+	for _, name := range c.VariableSets {
+		uses[use{variableset.Noun, name}] = true
+	}
+	maps.DeleteFunc(uses, func(u use, _ bool) bool { return u.name == "" })
+	return uses
+}

@@ -1,0 +1,99 @@
+package deployment
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+)
+
+// define replaces the content's definition.
+func (e *edit) define(ctx context.Context, d Definition) error {
+	var faults problem.Fields
+	for _, tag := range []struct{ field, value string }{{"owner", d.Owner}, {"project", d.Project}} {
+		if strings.TrimSpace(tag.value) == "" || strings.ContainsFunc(tag.value, unicode.IsControl) {
+			faults.Add(tag.field, "give one line of text; it becomes the %s tag of what the deployment builds", tag.field)
+		}
+	}
+	for i, pattern := range d.VolatileData {
+		if !strings.Contains(pattern, "data.") {
+			faults.Add(fmt.Sprintf("volatile_data[%d]", i), "give a data source's address, such as module.*.data.http.status")
+		}
+	}
+	e.content.Definition = d
+	for _, step := range []func(context.Context) error{
+		e.setEnvironment, e.setRunner, e.setEngine, e.setAliases, e.setSource, e.checkDrift,
+	} {
+		if err := gather(step(ctx), &faults); err != nil {
+			return err
+		}
+	}
+	if err := faults.Err(); err != nil {
+		return err
+	}
+	if err := e.setVariables(ctx); err != nil {
+		return err
+	}
+	return e.setState(ctx)
+}
+
+// gather adds the faulty fields of an invalid request to faults, and returns any other error.
+func gather(err error, faults *problem.Fields) error {
+	if p, ok := problem.As(err); ok && p.Code == "invalid_input" {
+		*faults = append(*faults, p.Fields...)
+		return nil
+	}
+	return err
+}
+
+func (e *edit) setEnvironment(ctx context.Context) error {
+	from, to := e.before.Environment, e.content.Environment
+	target, err := e.Environments.Lookup(ctx, e.record.Tenant, to)
+	if err != nil || from == "" || from == to {
+		return catalog.Referred("environment", err)
+	}
+	if err := e.caller.Require(access.Deployer, access.Environment(to)); err != nil {
+		return err
+	}
+	source, err := e.Environments.Lookup(ctx, e.record.Tenant, from)
+	if err != nil && !problem.Is(err, problem.NotFound) {
+		return err
+	}
+	laxer, err := e.Guardrails.Escapes(ctx, e.record.Tenant, from, to)
+	if err != nil {
+		return err
+	}
+	laxer = laxer || target.Gates.LaxerThan(source.Gates) || source.Freeze.Holds(e.Records.ledger.Now())
+	if laxer && !e.caller.Has(access.Admin, access.Environment(from)) {
+		return problem.New(problem.Forbidden, "laxer_environment",
+			"%q lacks a gate or guardrail that %q has, so only an admin of %[2]q can move the deployment there.", to, from)
+	}
+	e.events = append(e.events, evidence.Event{
+		Actor: e.caller.Actor(), Action: "deployment.moved", Subject: e.record.Name,
+		Detail: map[string]any{"from": from, "to": to, "laxer": laxer},
+	})
+	return nil
+}
+
+func (e *edit) setRunner(ctx context.Context) error {
+	runner, err := e.Runners.Lookup(ctx, e.record.Tenant, e.content.Runner)
+	kept := e.content.Runner == e.before.Runner
+	if err != nil || kept && e.content.Environment == e.before.Environment {
+		return catalog.Referred("runner", err)
+	}
+	if !kept {
+		if err := runner.UsableBy.Require(e.caller, dispatch.Noun, runner.Name); err != nil {
+			return err
+		}
+	}
+	_, err = e.Connections.Use(ctx, e.record.Tenant, runner.Connection,
+		connection.Use{Environment: e.content.Environment, Purpose: connection.ToLink})
+	return err
+}

@@ -1,0 +1,183 @@
+package deployment
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/catalog/module"
+	"github.com/plangate/plangate/handler/internal/catalog/variableset"
+	"github.com/plangate/plangate/handler/internal/terraform/inputs"
+)
+
+// set fills the Resource at an index from a request.
+func (e *edit) set(ctx context.Context, i int, request ResourceRequest) error {
+	old := e.content.Resources[i]
+	version, err := e.pickVersion(ctx, old, request)
+	if err != nil {
+		return err
+	}
+	r := resource{
+		Key: old.Key, Name: old.Name, Module: version.Module, Version: version.Version,
+		Secrets: map[string]secret.Ref{}, Aliases: request.Aliases,
+	}
+	if r.Aliases == nil {
+		r.Aliases = keptAliases(old, version, e.content)
+	}
+	var faults problem.Fields
+	request.SecretInputs = variableset.Values{Noun: "inputs", Plain: request.Inputs, Secret: request.SecretInputs}.
+		Keep(old.Secrets, request.RemoveSecretInputs, &faults)
+	plain, secrets := splitSecrets(request, version, &faults)
+	if r.Inputs, err = e.keyReferences(plain, &faults); err != nil {
+		return err
+	}
+	values, err := mapReferences(r.Inputs, func(reference) any { return inputs.Unknown{} })
+	if err != nil {
+		return err
+	}
+	for name, raw := range sorted(secrets) {
+		values[name] = e.takeSecret(&r, old, name, raw, &faults)
+		// A stored value has been checked against its own version only.
+		if ref := r.Secrets[name]; ref != "" && r.Version != old.Version {
+			if values[name], err = e.storedSecret(ctx, ref); err != nil {
+				return fmt.Errorf("reading the secret input %q of %q: %w", name, r.Name, err)
+			}
+		}
+	}
+	if r.HyphenatedTags, err = e.hyphenatesResource(ctx, old, version); err != nil {
+		return err
+	}
+	supplyTags(values, version, e.content.tags(version.Home, r.HyphenatedTags))
+	for _, fault := range version.CheckInputs(values) {
+		if _, declared := version.Variable(fault.Name); !declared && r.Secrets[fault.Name] != "" {
+			fault.Message = "this version of the module has no such input; name the stored secret in remove_secret_inputs"
+		}
+		faults.Add(inputField(fault.Name, request), "%s", fault.Message)
+	}
+	e.content.Resources[i] = r
+	return faults.Err()
+}
+
+// pickVersion returns the module version of a request. A Resource may keep a version that has since been revoked, so
+// that its inputs can still be edited, but cannot move to one.
+func (e *edit) pickVersion(ctx context.Context, old resource, request ResourceRequest) (module.Version, error) {
+	if old.Module != "" && old.Module != request.Module {
+		return module.Version{}, problem.InField("module", "a Resource keeps its module, %q; add another Resource instead",
+			old.Module)
+	}
+	version, err := e.library.version(ctx, request.Module, request.Version)
+	if err != nil {
+		return module.Version{}, catalog.Referred("version", err)
+	}
+	usable := version.Status == module.Approved || version.Status == module.Deprecated
+	if !usable && version.Version != old.Version {
+		refusal := problem.New(problem.Invalid, "version_not_approved",
+			"%s %s is %s, and only an approved version can be used. Choose another, or ask the module's owner to approve it.",
+			version.Module, version.Version, version.Status)
+		refusal.Fields = []problem.Field{{Name: "version", Message: refusal.Detail}}
+		return module.Version{}, refusal
+	}
+	return version, nil
+}
+
+// keptAliases returns a Resource's picks for the providers that its module still has.
+func keptAliases(old resource, version module.Version, content Content) map[string]string {
+	kept := map[string]string{}
+	for _, binding := range version.Bindings(content.Engine) {
+		if alias, ok := old.Aliases[binding.Name]; ok {
+			kept[binding.Name] = alias
+		}
+	}
+	return kept
+}
+
+// splitSecrets moves the inputs that the module declares sensitive or ephemeral to the secret ones.
+func splitSecrets(
+	request ResourceRequest, version module.Version, faults *problem.Fields,
+) (plain, secrets map[string]json.RawMessage) {
+	plain, secrets = map[string]json.RawMessage{}, map[string]json.RawMessage{}
+	maps.Copy(secrets, request.SecretInputs)
+	for name, raw := range sorted(request.Inputs) {
+		declared, _ := version.Variable(name)
+		references, _ := referencesIn(map[string]json.RawMessage{name: raw})
+		switch given, twice := request.SecretInputs[name]; {
+		case twice && !variableset.IsNull(given):
+			faults.Add("inputs."+name, "this is in secret_inputs too; keep one of them")
+		case !declared.Sensitive && !declared.Ephemeral, variableset.IsNull(raw),
+			len(references) == 1 && len(references[0].path) == 1:
+			plain[name] = raw
+			delete(secrets, name)
+		default:
+			secrets[name] = raw
+		}
+	}
+	return plain, secrets
+}
+
+// takeSecret notes a secret input's new value or keeps its stored one, and returns what there is to check of it.
+func (e *edit) takeSecret(r *resource, old resource, name string, raw json.RawMessage, faults *problem.Fields) any {
+	field := "secret_inputs." + name
+	if variableset.IsNull(raw) {
+		if r.Secrets[name] = old.Secrets[name]; r.Secrets[name] == "" {
+			faults.Add(field, "null keeps the stored value, and there is none; give a value or leave this out")
+		}
+		return inputs.Unknown{}
+	}
+	values, err := mapReferences(map[string]json.RawMessage{name: raw}, func(reference) any {
+		faults.Add(field,
+			"a secret input cannot hold a reference; give a value, or make the whole input one reference in inputs")
+		return inputs.Unknown{}
+	})
+	if err != nil || len(raw) > secret.MaxSize {
+		faults.Add(field, "give a JSON value of at most %d KiB", secret.MaxSize>>10)
+		return inputs.Unknown{}
+	}
+	e.secrets = append(e.secrets, newSecret{name: name, value: secret.New(string(raw)), refs: r.Secrets})
+	return values[name]
+}
+
+func (e *edit) storedSecret(ctx context.Context, ref secret.Ref) (any, error) {
+	value, err := e.Vault.Get(ctx, e.record.Tenant, ref)
+	if err != nil {
+		return nil, err
+	}
+	return decodeValue(json.RawMessage(value.Reveal()))
+}
+
+// keyReferences makes references name keys, so that they survive a rename.
+func (e *edit) keyReferences(
+	values map[string]json.RawMessage, faults *problem.Fields,
+) (map[string]json.RawMessage, error) {
+	names := listOrNone(slices.Sorted(maps.Values(e.content.ResourceNames())))
+	return rewriteReferences(values, func(ref reference) any {
+		field := "inputs." + strings.Join(ref.path, ".")
+		i := e.content.find(ref.resource)
+		switch {
+		case ref.resource == "":
+			faults.Add(field, `write a reference as {"%s": "RESOURCE.OUTPUT"}, with nothing beside it`, referenceKey)
+		case i < 0:
+			faults.Add(field, "there is no Resource %q in this deployment; it has: %s", ref.resource, names)
+		default:
+			return ref.to(e.content.Resources[i].Key)
+		}
+		return ref.to("")
+	})
+}
+
+// inputField names the place of an input's fault in the request.
+func inputField(path string, request ResourceRequest) string {
+	name := path
+	if i := strings.IndexAny(path, ".["); i >= 0 {
+		name = path[:i]
+	}
+	if _, isSecret := request.SecretInputs[name]; isSecret {
+		return "secret_inputs." + path
+	}
+	return "inputs." + path
+}

@@ -1,0 +1,157 @@
+package deployment
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/staging"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+)
+
+const (
+	recordRow   = "deployment"
+	revisionRow = "revision"
+	// maxContentSize bounds what every edit writes and every callback reads.
+	maxContentSize = 8 << 20
+)
+
+// Records reads and writes deployments. It needs no other service, so any service can be given it.
+type Records struct {
+	ledger *evidence.Ledger
+	blobs  store.Blobs
+}
+
+// NewRecords returns the deployments in a ledger, with their revisions in blobs.
+func NewRecords(ledger *evidence.Ledger, blobs store.Blobs) *Records {
+	return &Records{ledger: ledger, blobs: blobs}
+}
+
+// Open returns the named deployment if the caller holds a role on it.
+func (r *Records) Open(ctx context.Context, caller access.Caller, name string, role access.Role) (Record, error) {
+	if err := caller.RequireMember(); err != nil {
+		return Record{}, err
+	}
+	record, err := r.ByName(ctx, caller.Tenant, name)
+	if err == nil {
+		err = caller.Require(role, record.Scopes()...)
+	}
+	if err != nil {
+		return Record{}, err
+	}
+	return record, nil
+}
+
+// ByName returns a deployment that has not been deleted.
+func (r *Records) ByName(ctx context.Context, tenant, name string) (Record, error) {
+	entry, err := store.Load[listing](ctx, r.ledger.Table(), catalog.Partition(tenant), listingKey(name))
+	var record Record
+	if err == nil {
+		record, err = r.ByID(ctx, tenant, entry.ID)
+	}
+	if errors.Is(err, store.ErrNotFound) || record.Deleted {
+		return Record{}, catalog.NotFound(Noun, name)
+	}
+	return record, err
+}
+
+// ByID returns a deployment, deleted or not, or [store.ErrNotFound].
+func (r *Records) ByID(ctx context.Context, tenant, id string) (Record, error) {
+	return store.Load[Record](ctx, r.ledger.Table(), Partition(tenant, id), recordRow)
+}
+
+// Tx is a change to one deployment's partition.
+type Tx struct {
+	*evidence.Tx
+	// Deployment is the record as the transaction found it, and as Save will write it.
+	Deployment Record
+	saved      bool
+	// staged is set in the transactions of edits, which can bring new secrets.
+	staged *staging.Change
+}
+
+// Save writes the deployment's record with the transaction.
+func (tx *Tx) Save() {
+	tx.Deployment.Status, tx.Deployment.UpdatedAt = tx.Deployment.status(), tx.Now
+	tx.Put(recordRow, tx.Deployment)
+	tx.saved = true
+}
+
+// Transact changes a deployment's partition, and returns its record afterwards. Change may run more than once.
+func (r *Records) Transact(ctx context.Context, tenant, id string, change func(*Tx) error) (Record, error) {
+	var (
+		tx     Tx
+		before listing
+	)
+	err := r.ledger.Transact(ctx, Partition(tenant, id), func(inner *evidence.Tx) error {
+		record, found, err := store.Read[Record](ctx, inner.Tx, recordRow)
+		if err != nil {
+			return err
+		}
+		if !found {
+			return store.ErrNotFound
+		}
+		tx, before = Tx{Tx: inner, Deployment: record}, record.listing()
+		return change(&tx)
+	})
+	if err == nil && tx.saved && tx.Deployment.listing() != before {
+		r.relist(ctx, tx.Deployment)
+	}
+	return tx.Deployment, err
+}
+
+// Pin names the content that an operation runs.
+type Pin struct {
+	Digest string `json:"digest"`
+	// Settled is true if an apply had already dealt with the content's leftovers, imports and moves.
+	Settled bool `json:"settled,omitempty"`
+}
+
+// Pin returns the deployment's current content.
+func (r Record) Pin() Pin {
+	return Pin{Digest: r.Revision.Digest, Settled: r.Settled >= r.Revision.Number}
+}
+
+// Content returns pinned content.
+func (r *Records) Content(ctx context.Context, record Record, pin Pin) (Content, error) {
+	data, err := r.blobs.Get(ctx, record.BlobName("revisions", pin.Digest))
+	if err != nil {
+		return Content{}, fmt.Errorf("reading a revision of %s: %w", record.Name, err)
+	}
+	if digest(data) != pin.Digest {
+		return Content{}, fmt.Errorf("the revision %s of %s has been altered in storage", pin.Digest, record.Name)
+	}
+	content, err := store.Decode[Content](data)
+	if pin.Settled {
+		content.Leftovers, content.Adoption = leftovers{}, Adoption{}
+	}
+	return content, err
+}
+
+func (r *Records) saveContent(ctx context.Context, record Record, content Content) (string, error) {
+	data, err := store.Encode(content)
+	if err != nil {
+		return "", err
+	}
+	if len(data) > maxContentSize {
+		return "", problem.New(problem.TooLarge, "too_large",
+			"A revision holds at most %d MiB. Put some Resources in another deployment.", maxContentSize>>20)
+	}
+	sum := digest(data)
+	return sum, r.blobs.Put(ctx, record.BlobName("revisions", sum), data)
+}
+
+func revisionKey(number int) string {
+	return store.Key(revisionRow, store.Descending(int64(number)))
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}

@@ -1,0 +1,53 @@
+package deployment
+
+import (
+	"context"
+	"errors"
+
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/catalog/module"
+	"github.com/plangate/plangate/handler/internal/core/checkout"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+)
+
+// ForResolution returns what a module version's resolution runs as: an operation of a deployment that only this module
+// has, with the version as its root module. That deployment is in no list, has no environment and no state, and nobody
+// can name it. It gives the run a key, a partition and a chain of evidence like any other's.
+func (s *Service) ForResolution(ctx context.Context, tenant string, job module.ResolveJob) (Record, Pin, error) {
+	id := "module-" + job.Module
+	record, err := s.Records.ByID(ctx, tenant, id)
+	if errors.Is(err, store.ErrNotFound) {
+		record, err = s.insertUnlisted(ctx,
+			Record{Tenant: tenant, Summary: Summary{ID: id, Name: "module " + job.Module, Status: StatusNew}})
+	}
+	if err != nil {
+		return Record{}, Pin{}, err
+	}
+	sum, err := s.Records.saveContent(ctx, record, Content{
+		Definition: Definition{
+			Runner: job.Resolution.Runner, Engine: job.Resolution.Engine,
+			Source: &Source{Spec: checkout.Spec{Repository: job.Repository, Path: job.Path}},
+		},
+		Checkout: &checkout.Checkout{Commit: job.Commit, Digest: job.Digest, Archive: job.Whole},
+	})
+	return record, Pin{Digest: sum}, err
+}
+
+// insertUnlisted writes a record with a new key, unless another call has got there first.
+func (s *Service) insertUnlisted(ctx context.Context, record Record) (stored Record, err error) {
+	values := map[string]secret.Value{"key": newKey()}
+	staged := s.begin(record)
+	defer staged.Close(ctx)
+	err = store.Transact(ctx, s.Records.ledger.Table(), record.Partition(), func(tx *store.Tx) (err error) {
+		var found bool
+		if stored, found, err = store.Read[Record](ctx, tx, recordRow); err != nil || found {
+			return err
+		}
+		refs, err := staged.Stage(ctx, tx, values)
+		stored = record
+		stored.Key = refs["key"]
+		tx.Put(recordRow, stored)
+		return err
+	})
+	return stored, err
+}

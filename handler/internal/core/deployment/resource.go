@@ -1,0 +1,163 @@
+package deployment
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+)
+
+const maxResources = 500
+
+// Removal says what becomes of a removed Resource's infrastructure.
+type Removal string
+
+// The ways to remove a Resource.
+const (
+	Destroy Removal = "destroy"
+	Forget  Removal = "forget"
+)
+
+// Resources returns a page of a deployment's Resources, by name.
+func (s *Service) Resources(
+	ctx context.Context, caller access.Caller, name string, paging store.Paging,
+) (store.Page[Resource], error) {
+	d, err := s.Get(ctx, caller, name)
+	if err != nil {
+		return store.Page[Resource]{}, err
+	}
+	return store.PageOf(d.Resources, func(r Resource) string { return r.Name }, paging)
+}
+
+// Resource returns one Resource of a deployment.
+func (s *Service) Resource(ctx context.Context, caller access.Caller, name, resourceName string) (Resource, error) {
+	d, err := s.Get(ctx, caller, name)
+	if err != nil {
+		return Resource{}, err
+	}
+	return d.Resource(resourceName)
+}
+
+// AddResource adds a Resource to a deployment.
+func (s *Service) AddResource(
+	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, request ResourceRequest,
+) (Resource, error) {
+	d, err := s.revise(ctx, caller, name, ifMatch, func(e *edit) (string, error) {
+		if err := e.reserve(request.Name); err != nil {
+			return "", err
+		}
+		return "added " + request.Name, e.set(ctx, len(e.content.Resources)-1, request)
+	})
+	if err != nil {
+		return Resource{}, err
+	}
+	return d.Resource(request.Name)
+}
+
+// UpdateResource replaces a Resource's name, version and inputs, but keeps the secrets that the request leaves out.
+func (s *Service) UpdateResource(
+	ctx context.Context, caller access.Caller, name, resourceName string, ifMatch catalog.Edition, request ResourceRequest,
+) (Resource, error) {
+	d, err := s.revise(ctx, caller, name, ifMatch, func(e *edit) (string, error) {
+		i := e.content.find(resourceName)
+		switch {
+		case i < 0:
+			return "", catalog.NotFound("Resource", resourceName)
+		case request.Name == resourceName:
+			return "changed " + resourceName, e.set(ctx, i, request)
+		default:
+			if err := e.checkFreeName(request.Name); err != nil {
+				return "", err
+			}
+			e.content.Resources[i].Name = request.Name
+			return fmt.Sprintf("changed %s, now named %s", resourceName, request.Name), e.set(ctx, i, request)
+		}
+	})
+	if err != nil {
+		return Resource{}, err
+	}
+	return d.Resource(request.Name)
+}
+
+// RemoveResource takes a Resource out of a deployment. The next apply destroys or forgets what it built.
+func (s *Service) RemoveResource(
+	ctx context.Context, caller access.Caller, name, resourceName string, ifMatch catalog.Edition, mode Removal,
+) (Deployment, error) {
+	return s.revise(ctx, caller, name, ifMatch, func(e *edit) (string, error) {
+		i := e.content.find(resourceName)
+		if i < 0 {
+			return "", catalog.NotFound("Resource", resourceName)
+		}
+		if mode != Destroy && mode != Forget {
+			return "", problem.InField("mode", "choose destroy to delete what %q built, or forget to leave it unmanaged",
+				resourceName)
+		}
+		if mode == Forget {
+			e.content.Leftovers.Forget = append(e.content.Leftovers.Forget, e.content.Resources[i].Key)
+		}
+		e.content.Resources = slices.Delete(e.content.Resources, i, i+1)
+		return fmt.Sprintf("removed %s (%s)", resourceName, mode), nil
+	})
+}
+
+// addAll adds Resources that may refer to each other in any order.
+func (e *edit) addAll(ctx context.Context, requests []ResourceRequest) error {
+	var faults problem.Fields
+	nest := func(i int, err error) error {
+		var inner problem.Fields
+		err = gather(err, &inner)
+		faults.Nest(fmt.Sprintf("resources[%d]", i), inner)
+		return err
+	}
+	first := len(e.content.Resources)
+	for i, request := range requests {
+		if err := nest(i, e.reserve(request.Name)); err != nil {
+			return err
+		}
+	}
+	if err := faults.Err(); err != nil {
+		return err
+	}
+	for i, request := range requests {
+		if err := nest(i, e.set(ctx, first+i, request)); err != nil {
+			return err
+		}
+	}
+	return faults.Err()
+}
+
+// reserve appends an empty Resource with a new key.
+func (e *edit) reserve(name string) error {
+	if e.content.Source != nil {
+		return problem.New(problem.Conflict, "repository_deployment",
+			"%s is built from a repository, and has no Resources. Change its code there.", e.record.Name)
+	}
+	if len(e.content.Resources) >= maxResources {
+		return problem.New(problem.TooLarge, "too_many_resources",
+			"A deployment holds at most %d Resources. Put this one in another deployment.", maxResources)
+	}
+	if err := e.checkFreeName(name); err != nil {
+		return err
+	}
+	// The key starts as the name so that plans are readable, and ends at random so that it is never used twice.
+	key := strings.ReplaceAll(name, "-", "_") + "_" + store.NewID()[:6]
+	if key[0] <= '9' {
+		key = "r" + key
+	}
+	e.content.Resources = append(e.content.Resources, resource{Key: key, Name: name})
+	return nil
+}
+
+func (e *edit) checkFreeName(name string) error {
+	if e.content.find(name) >= 0 {
+		return catalog.Taken("Resource", name)
+	}
+	var faults problem.Fields
+	catalog.CheckName("name", name, &faults)
+	return faults.Err()
+}

@@ -1,0 +1,279 @@
+package deployment
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
+	"github.com/plangate/plangate/handler/internal/catalog/environment"
+	"github.com/plangate/plangate/handler/internal/catalog/module"
+	"github.com/plangate/plangate/handler/internal/catalog/source"
+	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/catalog/tenant"
+	"github.com/plangate/plangate/handler/internal/catalog/variableset"
+	"github.com/plangate/plangate/handler/internal/core/checkout"
+	"github.com/plangate/plangate/handler/internal/storage/artifact"
+	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+)
+
+type guardrails interface {
+	// Escapes reports whether a guardrail that covers one environment does not cover the other.
+	Escapes(ctx context.Context, tenant, from, to string) (bool, error)
+}
+
+// Service edits deployments.
+type Service struct {
+	Records      *Records
+	Vault        secret.Vault
+	Due          *due.Index
+	Modules      *module.Service
+	Connections  *connection.Service
+	Runners      *dispatch.Service
+	Environments *environment.Service
+	States       *state.Service
+	Tenants      *tenant.Service
+	Guardrails   guardrails
+	Sources      source.Host
+	Checkouts    *checkout.Service
+	Artifacts    artifact.Store
+	VariableSets *variableset.Service
+	Warn         access.Warning[Edit]
+}
+
+// New is a request for a deployment.
+type New struct {
+	Name string `json:"name"`
+	Definition
+	Resources []ResourceRequest `json:"resources,omitempty" maxItems:"500"`
+	Adoption  Adoption          `json:"adoption,omitzero" doc:"Imports and moves for the first apply."`
+
+	// copied are the authors of the deployment that this is a clone of.
+	copied []evidence.Actor
+}
+
+// Create makes a deployment. It takes the deployer role on its environment.
+func (s *Service) Create(ctx context.Context, caller access.Caller, request New) (Deployment, error) {
+	if err := caller.Require(access.Deployer, access.Environment(request.Environment)); err != nil {
+		return Deployment{}, err
+	}
+	var faults problem.Fields
+	catalog.CheckName("name", request.Name, &faults)
+	if err := faults.Err(); err != nil {
+		return Deployment{}, err
+	}
+	if _, err := s.Records.ByName(ctx, caller.Tenant, request.Name); err == nil {
+		return Deployment{}, catalog.Taken(Noun, request.Name)
+	}
+	record := Record{Tenant: caller.Tenant, Summary: Summary{
+		Name: request.Name, ID: store.NewID(), Environment: request.Environment,
+	}}
+	e := s.newEdit(caller, record, Content{})
+	e.copied = request.copied
+	if err := e.define(ctx, request.Definition); err != nil {
+		return Deployment{}, err
+	}
+	if err := e.addAll(ctx, request.Resources); err != nil {
+		return Deployment{}, err
+	}
+	if err := e.adopt(request.Adoption); err != nil {
+		return Deployment{}, err
+	}
+	if err := e.complete(ctx); err != nil {
+		return Deployment{}, err
+	}
+	if err := e.warn(ctx); err != nil {
+		return Deployment{}, err
+	}
+	record, err := s.insert(ctx, e)
+	if err != nil {
+		return Deployment{}, err
+	}
+	return show(record, e.content)
+}
+
+// insert writes a new deployment: first what it refers to and what announces it, and last the record itself.
+func (s *Service) insert(ctx context.Context, e *edit) (record Record, err error) {
+	record = e.record
+	if err := s.Records.reserveName(ctx, record); err != nil {
+		return Record{}, err
+	}
+	keys := map[string]secret.Ref{}
+	e.secrets = append(e.secrets, newSecret{name: "key", value: newKey(), refs: keys})
+	staged := s.begin(record)
+	defer staged.Close(ctx)
+	err = s.Records.ledger.Transact(ctx, record.Partition(), func(inner *evidence.Tx) error {
+		_, buried, err := store.Read[Record](ctx, inner.Tx, recordRow)
+		if err != nil {
+			return err
+		}
+		if buried {
+			return catalog.Taken(Noun, record.Name)
+		}
+		tx := &Tx{Tx: inner, Deployment: e.record, staged: staged}
+		sum, err := e.store(ctx, tx)
+		if err != nil {
+			return err
+		}
+		tx.Deployment.Key, tx.Deployment.CreatedAt = keys["key"], tx.Now
+		e.commit(tx, "deployment.created", Revision{Digest: sum, Change: "created", Author: e.caller.Actor()})
+		record = tx.Deployment
+		return nil
+	})
+	if err == nil {
+		s.Records.relist(ctx, record)
+	}
+	return record, err
+}
+
+// Update replaces a deployment's definition. Its Resources stay, and so do the secrets that the definition leaves out.
+func (s *Service) Update(
+	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, definition Definition,
+) (Deployment, error) {
+	return s.revise(ctx, caller, name, ifMatch, func(e *edit) (string, error) {
+		return "changed the definition", e.define(ctx, definition)
+	})
+}
+
+// revise makes a new revision by one edit, unless the edit changes nothing.
+func (s *Service) revise(
+	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, change func(*edit) (string, error),
+) (Deployment, error) {
+	record, err := s.Records.Open(ctx, caller, name, access.Deployer)
+	if err != nil {
+		return Deployment{}, err
+	}
+	var content Content
+	record, err = s.transact(ctx, record, func(tx *Tx) error {
+		if err := tx.Admit(caller, access.Deployer); err != nil {
+			return err
+		}
+		if err := ifMatch.Match(tx.Deployment.ETag(), Noun, name); err != nil {
+			return err
+		}
+		e, what, err := s.attempt(ctx, caller, tx.Deployment, change)
+		if err != nil {
+			return err
+		}
+		if !e.unchanged() {
+			err = e.saveAs(ctx, tx, caller.Actor(), what)
+		}
+		content = e.content
+		return err
+	})
+	if err != nil {
+		return Deployment{}, err
+	}
+	return show(record, content)
+}
+
+// attempt makes an edit of a deployment's current content and checks it. It returns what was changed, in words.
+func (s *Service) attempt(
+	ctx context.Context, caller access.Caller, record Record, change func(*edit) (string, error),
+) (*edit, string, error) {
+	before, err := s.Records.Content(ctx, record, record.Pin())
+	if err != nil {
+		return nil, "", err
+	}
+	e := s.newEdit(caller, record, before)
+	what, err := change(e)
+	if err == nil {
+		err = e.complete(ctx)
+	}
+	return e, what, err
+}
+
+// Admit checks, inside a transaction, that the deployment still exists and that the caller still holds a role on it.
+func (tx *Tx) Admit(caller access.Caller, role access.Role) error {
+	if tx.Deployment.Deleted {
+		return catalog.NotFound(Noun, tx.Deployment.Name)
+	}
+	return caller.Require(role, tx.Deployment.Scopes()...)
+}
+
+// Get returns a deployment at its current revision.
+func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (Deployment, error) {
+	record, err := s.Records.Open(ctx, caller, name, access.Viewer)
+	if err != nil {
+		return Deployment{}, err
+	}
+	content, err := s.Records.Content(ctx, record, record.Pin())
+	if err != nil {
+		return Deployment{}, err
+	}
+	d, err := show(record, content)
+	if err != nil {
+		return Deployment{}, err
+	}
+	d.Resolution, err = s.Artifacts.Resolution(ctx, record.Tenant, record.CurrentResolution())
+	return d, err
+}
+
+// List returns a page of the deployments that the caller may see.
+func (s *Service) List(
+	ctx context.Context, caller access.Caller, filter Filter, paging store.Paging,
+) (store.Page[Summary], error) {
+	page, err := s.Records.List(ctx, caller, filter, paging)
+	return store.MapPage(page, func(r Record) Summary { return r.Summary }), err
+}
+
+// Revisions returns a page of a deployment's revisions, newest first.
+func (s *Service) Revisions(
+	ctx context.Context, caller access.Caller, name string, paging store.Paging,
+) (store.Page[Revision], error) {
+	record, err := s.Records.Open(ctx, caller, name, access.Viewer)
+	if err != nil {
+		return store.Page[Revision]{}, err
+	}
+	return store.LoadPage[Revision](ctx, s.Records.ledger.Table(), record.Partition(), store.Prefix(revisionRow), paging,
+		nil)
+}
+
+// Revision returns what a deployment held at one revision.
+func (s *Service) Revision(ctx context.Context, caller access.Caller, name string, number int) (Snapshot, error) {
+	record, err := s.Records.Open(ctx, caller, name, access.Viewer)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	revision, content, err := s.revision(ctx, record, number)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	resources, err := content.showResources()
+	return Snapshot{
+		Revision:   revision,
+		Definition: content.Definition,
+		Resources:  resources,
+		Adoption:   content.Adoption,
+	}, err
+}
+
+func (s *Service) revision(ctx context.Context, record Record, number int) (Revision, Content, error) {
+	revision, err := store.Load[Revision](ctx, s.Records.ledger.Table(), record.Partition(), revisionKey(max(number, 0)))
+	if errors.Is(err, store.ErrNotFound) {
+		err = catalog.NotFound("revision", fmt.Sprint(number))
+	}
+	if err != nil {
+		return Revision{}, Content{}, err
+	}
+	content, err := s.Records.Content(ctx, record, Pin{Digest: revision.Digest})
+	return revision, content, err
+}
+
+// Evidence returns a page of a deployment's evidence, oldest first.
+func (s *Service) Evidence(
+	ctx context.Context, caller access.Caller, name string, paging store.Paging,
+) (store.Page[evidence.Entry], error) {
+	record, err := s.Records.Open(ctx, caller, name, access.Viewer)
+	if err != nil {
+		return store.Page[evidence.Entry]{}, err
+	}
+	return s.Records.ledger.Entries(ctx, record.Partition(), paging, nil)
+}

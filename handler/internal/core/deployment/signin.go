@@ -1,0 +1,93 @@
+package deployment
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/core/checkout"
+	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
+)
+
+// assignConnections decides how each connection reaches a root module, which configures its providers itself. One for
+// each cloud is the default, in environment variables. Any other goes to the provider blocks that have its alias.
+func (e *edit) assignConnections(ctx context.Context) error {
+	var faults problem.Fields
+	linked, byKind := map[string]connection.Connection{}, map[connection.Kind][]string{}
+	for name, alias := range sorted(e.content.Connections) {
+		if alias.Connection == "" || len(alias.Settings) > 0 {
+			faults.Add("connections."+name, "a root module configures its own providers; give a connection and no settings")
+			continue
+		}
+		c, err := e.Connections.Lookup(ctx, e.record.Tenant, alias.Connection)
+		if err != nil {
+			return err
+		}
+		if linked[name] = c; c.Kind != connection.Env {
+			byKind[c.Kind] = append(byKind[c.Kind], name)
+		}
+	}
+	e.content.ProviderAliases = nil
+	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
+		if len(byKind[kind]) > 1 {
+			e.assignSeveral(kind, byKind[kind], &faults)
+		}
+	}
+	for name, c := range sorted(linked) {
+		if err := gather(e.content.CheckEngineFor(name, c), &faults); err != nil {
+			return err
+		}
+	}
+	return faults.Err()
+}
+
+func (e *edit) assignSeveral(kind connection.Kind, names []string, faults *problem.Fields) {
+	var declared []string
+	for _, block := range e.content.Checkout.ProviderAliases {
+		if slices.Contains(kind.Providers(), block.Source) && !slices.Contains(declared, block.Alias) {
+			declared = append(declared, block.Alias)
+		}
+	}
+	hasDefault := slices.Contains(names, e.content.State.Alias)
+	for _, name := range names {
+		switch {
+		case name == e.content.State.Alias:
+		// One that a push has taken out of the code must not become the default, nor hold up other edits.
+		case slices.Contains(declared, name) || slices.Contains(e.before.ProviderAliases, name):
+			e.content.ProviderAliases = append(e.content.ProviderAliases, name)
+		case !hasDefault:
+			hasDefault = true
+		default:
+			faults.Add("connections."+name, "a root module has one default connection of kind %s; name any other after "+
+				"the alias of the provider block that is to use it. Its provider aliases are: %s", kind, listOrNone(declared))
+		}
+	}
+}
+
+// placeArguments say where a provider works and not who it is, so the code's own value stands.
+var placeArguments = []string{"subscription_id", "project", "allowed_account_ids"}
+
+// addSignIns passes the connection of an alias to each provider block that has that alias.
+func (b *Build) addSignIns(name string, credential connection.Credential, blocks []checkout.ProviderAlias) error {
+	for _, block := range blocks {
+		if block.Alias != name || !slices.Contains(credential.Kind.Providers(), block.Source) {
+			continue
+		}
+		arguments := credential.Arguments(block.Source)
+		for _, argument := range placeArguments {
+			if slices.Contains(block.Arguments, argument) {
+				delete(arguments.Plain, argument)
+			}
+		}
+		signIn := rootmodule.SignIn{Provider: block.Name, Alias: name, Settings: map[string]json.RawMessage{}}
+		var err error
+		if signIn.Credentials, err = b.pass(name, credential, arguments, signIn.Settings); err != nil {
+			return err
+		}
+		b.Source.Aliases = append(b.Source.Aliases, signIn)
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+// Package operation plans and applies deployments, and keeps the promise that what is applied is what was reviewed
+// and what the guardrails accepted.
+//
+// An operation's life cycle is in record.go, its review in review.go, its authors in author.go and the one gate to an
+// apply in gate.go. None of the four does any I/O.
+package operation
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/report"
+)
+
+// Status is where an operation is in its life.
+//
+//	waiting → queued → planning → planned | blocked            (a plan or a drift check)
+//	                            → validated | unlocked         (those two kinds, which make no plan)
+//	                            → in_review                    (a fresh apply, while its runner holds the plan)
+//	                            → stopped                      (an apply that the gate refused)
+//	                            → applying → applied | unknown (an apply that was granted)
+//
+// Any that has not ended can also end as failed or canceled. A late result settles an unknown one.
+type Status string
+
+// The statuses of an operation.
+const (
+	Waiting   Status = "waiting"
+	Queued    Status = "queued"
+	Planning  Status = "planning"
+	InReview  Status = "in_review"
+	Applying  Status = "applying"
+	Planned   Status = "planned"
+	Blocked   Status = "blocked"
+	Validated Status = "validated"
+	Unlocked  Status = "unlocked"
+	// Resolved ends the resolution of a module version, which no caller sees as an operation.
+	Resolved Status = "resolved"
+	Stopped  Status = "stopped"
+	Applied  Status = "applied"
+	Failed   Status = "failed"
+	Canceled Status = "canceled"
+	Unknown  Status = "unknown"
+)
+
+// Ended reports whether nothing more is expected to happen to the operation.
+func (s Status) Ended() bool { return s != Waiting && s != Queued && !s.running() }
+
+// running reports whether a runner has the operation.
+func (s Status) running() bool { return s == Planning || s == InReview || s == Applying }
+
+// Drift is the kind of a plan that looks for changes made outside. To a runner it is a preview like any other.
+const Drift protocol.Kind = "drift"
+
+// Operation is one run for one deployment.
+type Operation struct {
+	Deployment  string            `json:"deployment"`
+	Number      int               `json:"number"`
+	Kind        protocol.Kind     `json:"kind" enum:"plan,apply,validate,drift,unlock"`
+	Preview     bool              `json:"preview,omitempty" doc:"It takes no lock, and nobody can ask for its plan to be applied."`
+	Origin      Origin            `json:"origin,omitzero"`
+	Commit      string            `json:"commit,omitempty" doc:"For a repository deployment."`
+	Destroy     bool              `json:"destroy,omitempty"`
+	Replace     []string          `json:"replace,omitempty"`
+	Upgrade     bool              `json:"upgrade,omitempty" doc:"It takes the newest providers and modules that the code allows."`
+	Fresh       bool              `json:"fresh,omitempty" doc:"For an apply: it makes the plan that is reviewed, and applies that very file."`
+	Applies     int               `json:"applies,omitempty" doc:"For an apply: the operation whose plan was asked for."`
+	Status      Status            `json:"status" enum:"waiting,queued,planning,in_review,applying,planned,blocked,validated,unlocked,stopped,applied,failed,canceled,unknown"`
+	Message     string            `json:"message,omitempty" doc:"Why it ended as it did."`
+	RequestedBy evidence.Actor    `json:"requested_by"`
+	ReleasedBy  evidence.Actor    `json:"released_by,omitzero" doc:"Who let it through the gate before plan."`
+	CanceledBy  evidence.Actor    `json:"canceled_by,omitzero" doc:"Set as soon as someone asks; the runner may take a while to stop."`
+	BreakGlass  *BreakGlass       `json:"break_glass,omitempty"`
+	Violation   *Violation        `json:"violation,omitempty" doc:"Present if guardrails object to what the apply has left."`
+	Revision    int               `json:"revision"`
+	Pins        Pins              `json:"pins,omitzero"`
+	Run         dispatch.Run      `json:"run,omitzero"`
+	Plan        *Plan             `json:"plan,omitempty"`
+	Resolution  Resolution        `json:"resolution,omitzero"`
+	Drift       *deployment.Drift `json:"drift,omitempty"`
+	SavedState  string            `json:"saved_state,omitempty" doc:"The blob, beside the state, that holds a state which could not be written."`
+	KeptState   string            `json:"kept_state,omitempty" doc:"The file on the runner that holds such a state, if the container would not take it."`
+	StateLock   string            `json:"state_lock,omitempty" doc:"The id of a lock on the state that was in its way, or that it removes."`
+	Warnings    []string          `json:"warnings,omitempty"`
+	CreatedAt   time.Time         `json:"created_at"`
+	QueuedAt    time.Time         `json:"queued_at,omitzero"`
+	ClaimedAt   time.Time         `json:"claimed_at,omitzero"`
+	HeldUntil   time.Time         `json:"held_until,omitzero" doc:"For a fresh apply: when it stops waiting for its gates."`
+	GrantedAt   time.Time         `json:"granted_at,omitzero"`
+	EndedAt     time.Time         `json:"ended_at,omitzero"`
+
+	ConnectionChanges []connection.Change `json:"connection_changes,omitempty" doc:"How the settings of its connections have changed since the last apply, or since they were linked."`
+}
+
+// Title names the operation to people.
+func (o Operation) Title() string { return fmt.Sprintf("%s #%d", o.Deployment, o.Number) }
+
+// Pins are the versions that an operation uses from start to end.
+type Pins struct {
+	Engine      protocol.Engine           `json:"engine"`
+	Modules     []ModulePin               `json:"modules,omitempty"`
+	Connections map[string]connection.Pin `json:"connections,omitempty" doc:"By alias."`
+}
+
+// Resolution names the providers and remote modules that an operation's plan was made with.
+type Resolution struct {
+	Digest  string   `json:"digest"`
+	Changes []string `json:"changes,omitempty" example:"[\"azurerm 4.74.0 → 4.81.0\"]" doc:"What differs from the resolution that was last applied."`
+}
+
+// ModulePin is one module version.
+type ModulePin struct {
+	Module  string `json:"module"`
+	Version string `json:"version"`
+	Commit  string `json:"commit"`
+	Digest  string `json:"digest"`
+
+	Resolution int `json:"resolution,omitempty" doc:"Which of the version's resolutions it runs with."`
+}
+
+// Plan is what an operation's plan came to.
+type Plan struct {
+	Fingerprint     string            `json:"fingerprint"`
+	Verdict         report.Verdict    `json:"verdict" enum:"accepted,review,blocked"`
+	Summary         plan.Summary      `json:"summary"`
+	HasChanges      bool              `json:"has_changes"`
+	CountsAsApplied bool              `json:"counts_as_applied,omitempty" doc:"It is an accepted, empty plan of the current revision, which needs no approval and no apply."`
+	Differences     []plan.Difference `json:"differences,omitempty" doc:"For an apply that stopped: how this plan departs from the one asked for."`
+	MadeAt          time.Time         `json:"made_at"`
+	Closed          Standing          `json:"closed,omitempty" enum:"superseded,expired,used" doc:"Why it can no longer be approved or applied."`
+	Purged          bool              `json:"purged,omitempty" doc:"Its details have passed their retention."`
+
+	ChangesDigest string `json:"changes_digest,omitempty" doc:"Covers the planned changes alone. A rejection stands while this is the same."`
+}
+
+// BreakGlass marks an apply that skipped approvals and windows. It stays flagged until someone else reviews it.
+type BreakGlass struct {
+	Reason     string         `json:"reason"`
+	ReviewedBy evidence.Actor `json:"reviewed_by,omitzero"`
+	ReviewedAt time.Time      `json:"reviewed_at,omitzero"`
+	Comment    string         `json:"comment,omitempty"`
+}
+
+// Timing holds the time limits of operations.
+type Timing struct {
+	// Heartbeat is how often a runner calls, and so how soon it hears of a cancellation.
+	Heartbeat time.Duration
+	// Claim is how long a queued operation waits for its runner.
+	Claim time.Duration
+	// Silence is how long a runner may go without calling.
+	Silence time.Duration
+	// Plan is how long a runner may take to plan. An apply has no limit while its heartbeats come.
+	Plan time.Duration
+	// Retention is how long a plan's details are kept. One that is still under review is kept longer.
+	Retention time.Duration
+}

@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"archive/zip"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/plangate/plangate/handler/internal/terraform/archive"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
+)
+
+// Release is the zip file of one version of an engine, for this machine.
+type Release struct {
+	URL string
+
+	checksum, program string
+}
+
+// FindRelease says where the pinned engine is published, or mirrored under the same file name.
+func FindRelease(pinned protocol.Engine, download protocol.Download) (Release, error) {
+	if err := rootmodule.CheckEngine(pinned.Name, pinned.Version); err != nil {
+		return Release{}, err
+	}
+	const platform = runtime.GOOS + "_" + runtime.GOARCH
+	release := Release{checksum: strings.ToLower(download.Checksums[platform]), program: "terraform"}
+	if release.checksum == "" {
+		return Release{}, fmt.Errorf("%s %s has no checksum for %s: ask an admin to add one to the engine's versions",
+			pinned.Name, pinned.Version, platform)
+	}
+	folder := "https://releases.hashicorp.com/terraform/" + pinned.Version
+	if pinned.Name == protocol.OpenTofu {
+		release.program, folder = "tofu", "https://github.com/opentofu/opentofu/releases/download/v"+pinned.Version
+	}
+	if download.Mirror != "" {
+		folder = download.Mirror
+	}
+	address, err := url.Parse(folder)
+	if err != nil || address.Scheme != "https" || address.Host == "" {
+		return Release{}, errors.New("the engine's mirror is not an https:// address")
+	}
+	release.URL = address.JoinPath(release.program + "_" + pinned.Version + "_" + platform + ".zip").String()
+	return release, nil
+}
+
+// Unpack writes the program in a downloaded release into dir and returns its path, if the checksum is the pinned one.
+func (r Release) Unpack(data []byte, dir string) (string, error) {
+	if got := archive.Digest(data); got != r.checksum {
+		return "", fmt.Errorf("the file has the SHA-256 %s, but %.64s was reviewed, so it is not run", got, r.checksum)
+	}
+	files, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return "", err
+	}
+	packed, err := files.Open(r.program)
+	if err != nil {
+		return "", err
+	}
+	defer packed.Close()
+	path := filepath.Join(dir, r.program)
+	return path, writeProgram(path, packed)
+}
+
+func writeProgram(path string, content io.Reader) error {
+	// A process forked meanwhile would hold the file open, and running it would fail with "text file busy".
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700) //nolint:gosec // It is to be run.
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
+}

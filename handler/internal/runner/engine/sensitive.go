@@ -1,0 +1,205 @@
+package engine
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclparse"
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
+)
+
+var (
+	codeFile    = regexp.MustCompile(`\.(tf|tofu)(\.json)?$`)
+	autoVarFile = regexp.MustCompile(`(^terraform|\.auto)\.tfvars(\.json)?$`)
+	codeSchema  = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
+		{Type: "variable", LabelNames: []string{"name"}},
+		{Type: "output", LabelNames: []string{"name"}},
+		{Type: "module", LabelNames: []string{"name"}},
+		{Type: "locals"},
+	}}
+)
+
+// symbol is a variable, a local value or an output, in the module that the engine knows by a key.
+type symbol struct{ module, kind, name string }
+
+// origin is an expression that gives a symbol its value, with the key of the module that it is written in.
+type origin struct {
+	module     string
+	expression hcl.Expression
+}
+
+// tracer follows the values of sensitive variables back to where they are written or stored.
+type tracer struct {
+	origins   map[symbol][]origin
+	sensitive []symbol
+	state     *State
+	// seen holds the references that have been followed, by their module and place.
+	seen  map[[2]string]bool
+	texts []string
+}
+
+// SensitiveValues returns the strings and numbers that go into the sensitive variables of every module. A plan shows
+// those marks only on the objects that it got through, and an error comes from the one that it did not. The state may
+// be nil. What cannot be read or parsed is passed over, as the engine has got no value from it either.
+func (e *Engine) SensitiveValues(state *State) []string {
+	t := &tracer{origins: map[symbol][]origin{}, state: state, seen: map[[2]string]bool{}}
+	for name, data := range e.varTexts {
+		t.addVariables(parse(name, data))
+	}
+	for key, dir := range e.moduleDirs() {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			switch name := entry.Name(); {
+			case codeFile.MatchString(name):
+				t.addCode(key, parseFile(dir, name))
+			case key == "" && autoVarFile.MatchString(name):
+				t.addVariables(parseFile(dir, name))
+			}
+		}
+	}
+	for _, variable := range t.sensitive {
+		t.follow(variable, nil)
+	}
+	return t.texts
+}
+
+// readVarFiles is done early, because a file with secrets is removed as soon as the engine has read it.
+func readVarFiles(config Config) map[string][]byte {
+	texts := map[string][]byte{}
+	for _, name := range config.VarFiles {
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(config.Dir, name)
+		}
+		texts[name], _ = os.ReadFile(name)
+	}
+	return texts
+}
+
+// moduleDirs returns the directories of the installed modules by their keys. The root module's key is empty.
+func (e *Engine) moduleDirs() map[string]string {
+	var manifest struct{ Modules []struct{ Key, Dir string } }
+	data, _ := os.ReadFile(filepath.Join(e.config.Dir, DataDir, "modules", "modules.json"))
+	_ = json.Unmarshal(data, &manifest)
+	dirs := map[string]string{"": e.config.Dir}
+	for _, module := range manifest.Modules {
+		if dirs[module.Key] = module.Dir; !filepath.IsAbs(module.Dir) {
+			dirs[module.Key] = filepath.Join(e.config.Dir, module.Dir)
+		}
+	}
+	return dirs
+}
+
+func parseFile(dir, name string) hcl.Body {
+	data, _ := os.ReadFile(filepath.Join(dir, name))
+	return parse(name, data)
+}
+
+func parse(name string, data []byte) hcl.Body {
+	read := hclparse.NewParser().ParseHCL
+	if strings.HasSuffix(name, ".json") {
+		read = hclparse.NewParser().ParseJSON
+	}
+	if file, _ := read(data, name); file != nil && file.Body != nil {
+		return file.Body
+	}
+	return hcl.EmptyBody()
+}
+
+func (t *tracer) add(s symbol, writtenIn string, attribute *hcl.Attribute) {
+	if attribute != nil {
+		t.origins[s] = append(t.origins[s], origin{writtenIn, attribute.Expr})
+	}
+}
+
+func (t *tracer) addVariables(file hcl.Body) {
+	attributes, _ := file.JustAttributes()
+	for name, attribute := range attributes {
+		t.add(symbol{"", "var", name}, "", attribute)
+	}
+}
+
+func (t *tracer) addCode(module string, file hcl.Body) {
+	content, _, _ := file.PartialContent(codeSchema)
+	for _, block := range content.Blocks {
+		attributes, _ := block.Body.JustAttributes()
+		switch block.Type {
+		case "variable":
+			variable := symbol{module, "var", block.Labels[0]}
+			t.add(variable, module, attributes["default"])
+			if isTrue(attributes["sensitive"]) || isTrue(attributes["ephemeral"]) {
+				t.sensitive = append(t.sensitive, variable)
+			}
+		case "output":
+			t.add(symbol{module, "output", block.Labels[0]}, module, attributes["value"])
+		case "module":
+			for name, attribute := range attributes {
+				t.add(symbol{childKey(module, block.Labels[0]), "var", name}, module, attribute)
+			}
+		default:
+			for name, attribute := range attributes {
+				t.add(symbol{module, "local", name}, module, attribute)
+			}
+		}
+	}
+}
+
+func childKey(module, call string) string { return strings.TrimPrefix(module+"."+call, ".") }
+
+func isTrue(attribute *hcl.Attribute) bool {
+	if attribute == nil {
+		return false
+	}
+	value, _ := attribute.Expr.Value(nil)
+	return value.RawEquals(cty.True) || value.RawEquals(cty.StringVal("true"))
+}
+
+// follow collects what goes into a symbol, or into the part of it that the steps lead to if its value is written out.
+func (t *tracer) follow(s symbol, steps hcl.Traversal) {
+	for _, o := range t.origins[s] {
+		// What depends on a reference comes out unknown, and what stands beside it is kept.
+		value, _ := o.expression.Value(&hcl.EvalContext{})
+		if part, diags := steps.TraverseRel(value); !diags.HasErrors() {
+			value = part
+		}
+		if t.collect(value); value.IsWhollyKnown() {
+			continue
+		}
+		for _, reference := range o.expression.Variables() {
+			t.followReference(o.module, reference)
+		}
+	}
+}
+
+func (t *tracer) followReference(module string, reference hcl.Traversal) {
+	names := []string{reference.RootName()}
+	for _, step := range reference[1:] {
+		if attribute, isName := step.(hcl.TraverseAttr); isName {
+			names = append(names, attribute.Name)
+		}
+	}
+	place := [2]string{module, reference.SourceRange().String()}
+	if t.seen[place] || len(names) < 2 {
+		return
+	}
+	t.seen[place] = true
+	switch {
+	case names[0] == "var" || names[0] == "local":
+		t.follow(symbol{module, names[0], names[1]}, reference[2:])
+	case names[0] == "module" && len(names) > 2:
+		t.follow(symbol{childKey(module, names[1]), "output", names[2]}, nil)
+	case t.state != nil:
+		t.texts = t.state.appendAttribute(t.texts, names)
+	}
+}
+
+func (t *tracer) collect(value cty.Value) {
+	data, _ := ctyjson.SimpleJSONValue{Value: cty.UnknownAsNull(value)}.MarshalJSON()
+	t.texts = rootmodule.AppendJSONTexts(t.texts, data)
+}

@@ -1,0 +1,167 @@
+// Package api is the HTTP interface. A handler decodes, calls one service method and encodes; the rules are all in the
+// services.
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"path"
+	"reflect"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/plangate/plangate/handler/internal/base/textfile"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
+	"github.com/plangate/plangate/handler/internal/catalog/environment"
+	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
+	"github.com/plangate/plangate/handler/internal/catalog/module"
+	"github.com/plangate/plangate/handler/internal/catalog/notify"
+	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/catalog/tenant"
+	"github.com/plangate/plangate/handler/internal/catalog/token"
+	"github.com/plangate/plangate/handler/internal/catalog/variableset"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/workflow/audit"
+	"github.com/plangate/plangate/handler/internal/workflow/pipeline"
+	"github.com/plangate/plangate/handler/internal/workflow/upgrade"
+)
+
+// Version is the version of the API. Within it, routes and fields are only ever added.
+const Version = "1"
+
+// Authenticator says whose a bearer token is.
+type Authenticator interface {
+	Authenticate(ctx context.Context, bearer string) (access.Identity, error)
+}
+
+// Services are what the routes call.
+type Services struct {
+	Access       *access.Service
+	Audit        *audit.Service
+	Channels     *notify.Service
+	Connections  *connection.Service
+	Deployments  *deployment.Service
+	Environments *environment.Service
+	Guardrails   *guardrail.Service
+	Modules      *module.Service
+	Operations   *operation.Service
+	Pipelines    *pipeline.Service
+	Runners      *dispatch.Service
+	States       *state.Service
+	Tenants      *tenant.Service
+	Tokens       *token.Service
+	Upgrades     *upgrade.Service
+	VariableSets *variableset.Service
+}
+
+// Mount adds the routes of these services to a mux.
+func Mount(mux *http.ServeMux, services Services, authenticator Authenticator, limiter *Limiter) *Router {
+	r := &Router{Services: services, authenticator: authenticator, limiter: limiter, api: humago.New(mux, config())}
+	// The document is made when it is first asked for, which keeps it out of a cold start.
+	document := sync.OnceValues(func() ([]byte, error) {
+		describe(r.api.OpenAPI())
+		return json.Marshal(r.api.OpenAPI())
+	})
+	mux.HandleFunc("GET /api/openapi.json", func(w http.ResponseWriter, request *http.Request) {
+		data, err := document()
+		if err != nil {
+			WriteError(w, request, err)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(data) // A caller who has hung up cannot be told.
+	})
+	r.mountIdentities()
+	r.mountTenant()
+	r.mountConnections()
+	mountCollection(r, "a variable set", r.VariableSets, maxBody)
+	mountCollection(r, "a runner", r.Runners, maxBody)
+	mountCollection(r, "a state container", r.States, maxBody)
+	r.mountChannels()
+	r.mountEnvironments()
+	r.mountModules()
+	r.mountGuardrails()
+	r.mountDeployments()
+	r.mountOperations()
+	r.mountAudit()
+	r.mountCallbacks()
+	r.mountPipelines()
+	r.mountUpgrades()
+	return r
+}
+
+func config() huma.Config {
+	format := huma.Format{
+		Marshal: huma.DefaultJSONFormat.Marshal,
+		Unmarshal: func(data []byte, into any) error {
+			// Bodies often come from files, with whatever encoding the editor or the shell chose.
+			text, err := textfile.Decode(data)
+			if err != nil {
+				return err
+			}
+			if err := json.Unmarshal(text, into); err != nil {
+				return err
+			}
+			// Go reads some times that it cannot write, and so could not store.
+			if _, err := json.Marshal(into); err != nil {
+				return errors.New("a time in it is out of range; write it as 2027-03-31T00:00:00Z")
+			}
+			return nil
+		},
+	}
+	return huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			OpenAPI: "3.1.0",
+			Info: &huma.Info{
+				Title: "Plangate", Version: Version,
+				Description: "Creates cloud resources from approved Terraform modules. " +
+					"What is applied is what was reviewed, and what the guardrails accepted.",
+			},
+			Components: &huma.Components{
+				Schemas: huma.NewMapRegistry("#/components/schemas/", schemaName),
+				SecuritySchemes: map[string]*huma.SecurityScheme{
+					personScheme: {Type: "http", Scheme: "bearer", Description: "An OIDC access token, or an API token."},
+					runnerScheme: {Type: "http", Scheme: "bearer", Description: "The workload token of a CI run."},
+				},
+			},
+		},
+		Formats:                      map[string]huma.Format{"application/json": format, "json": format},
+		DefaultFormat:                "application/json",
+		RejectUnknownQueryParameters: true,
+	}
+}
+
+var qualifiedName = regexp.MustCompile(`[\w./-]+\.\w+`)
+
+// schemaName puts the package before a type's name, because many packages have a Version or a New.
+func schemaName(t reflect.Type, hint string) string {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	name, argument, _ := strings.Cut(t.Name(), "[")
+	if name == "" {
+		return huma.DefaultSchemaNamer(t, hint)
+	}
+	if inner := qualifiedName.FindString(argument); inner != "" {
+		pkg, typ, _ := strings.Cut(path.Base(inner), ".")
+		return qualify(pkg, typ) + name
+	}
+	return qualify(path.Base(t.PkgPath()), name)
+}
+
+func qualify(pkg, name string) string {
+	capital := func(s string) string { return strings.ToUpper(s[:1]) + s[1:] }
+	if pkg == "api" || strings.HasPrefix(strings.ToLower(name), pkg) {
+		return capital(name)
+	}
+	return capital(pkg) + capital(name)
+}

@@ -1,0 +1,13 @@
+package api
+
+import "github.com/plangate/plangate/handler/internal/workflow/doctor"
+
+// MountDoctor adds the routes that test a set-up. A test that fails is still a 200, whose steps say why.
+func (r *Router) MountDoctor(service *doctor.Service) {
+	handle(r, at("POST /runners/{name}/test", "test-runner", "Test a runner's set-up without starting a run"),
+		getting(service.TestRunner))
+	handle(r, at("POST /connections/{name}/test", "test-connection", "Sign in as a connection"),
+		getting(service.TestConnection))
+	handle(r, at("POST /state-containers/{name}/test", "test-state-container",
+		"Test a container's protections, and a connection's access to it"), acting(service.TestContainer))
+}

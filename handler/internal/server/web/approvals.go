@@ -1,0 +1,66 @@
+package web
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/server/web/ui"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+)
+
+// approvalsPerPage is small because each row reads its operation's gates.
+const approvalsPerPage = 20
+
+func listApprovals(v *visit) error {
+	filter := deployment.Filter{Attention: true, Environment: v.query("environment"), Search: v.query("search")}
+	found, err := v.Deployments.List(v.ctx, v.caller, filter,
+		store.Paging{Cursor: v.query("cursor"), Limit: approvalsPerPage})
+	if err != nil {
+		return err
+	}
+	var rows [][]any
+	for _, d := range found.Items {
+		violations := ui.Each(d.Violations, func(v deployment.Violation) int { return v.Operation })
+		numbers := slices.Concat([]int{d.UnderReview}, d.Gated, d.BreakGlass, violations)
+		for i, number := range numbers {
+			if number == 0 || slices.Contains(numbers[:i], number) {
+				continue
+			}
+			op, err := v.Operations.Get(v.ctx, v.caller, d.Name, number)
+			if err != nil {
+				return err
+			}
+			rows = append(rows, approvalRow(d, op))
+		}
+	}
+	return v.show(ui.Page{
+		Title: "Approvals", Intro: "Plans that wait for a person, and applies that broke glass or violated a guardrail.",
+		Body: []any{ui.Card("", nil,
+			ui.Filters(path("approvals"), v.filter("search", "Search by name, owner or project"),
+				v.filter("environment", "Environment", v.environmentNames()...)),
+			ui.Table([]string{"Operation", "Environment", "Changes", "Waiting for", ""}, rows,
+				none(found.NextCursor, "Nothing is waiting.")),
+			v.more(found.NextCursor),
+		)},
+	})
+}
+
+func approvalRow(d deployment.Summary, op operation.Detail) []any {
+	waiting := ui.Titled(ui.Capital(op.WaitingFor), ui.If(op.Fresh, "A fresh apply"))
+	switch {
+	case slices.Contains(d.BreakGlass, op.Number):
+		waiting = ui.Titled("A review of the broken glass", nil)
+	case d.HasViolation(op.Number):
+		waiting = ui.Titled("A fix or a review of its violation", nil)
+	case op.Status == operation.InReview:
+		waiting = ui.Titled(ui.Capital(op.WaitingFor), "A fresh apply, held until "+heldUntil(op))
+	}
+	return []any{
+		ui.Titled(ui.A(fmt.Sprintf("%s #%d", d.Name, op.Number), operationPath(op.Operation)),
+			[]any{op.RequestedBy.Name, ", ", op.CreatedAt}),
+		ui.Badge(ui.Plain, d.Environment), changesOf(op.Operation), waiting,
+		ui.Button(ui.Small, "Review", operationPath(op.Operation)),
+	}
+}

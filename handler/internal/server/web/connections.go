@@ -1,0 +1,154 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/server/web/form"
+	"github.com/plangate/plangate/handler/internal/server/web/ui"
+)
+
+// connectionKinds are the fields that the form offers for each kind. The service says which go together.
+var connectionKinds = []struct {
+	kind              connection.Kind
+	label, help       string
+	settings, secrets []string
+}{
+	{
+		connection.Azure, "Azure", "Give a client secret or a certificate in base64, or neither to sign in by OIDC.",
+		[]string{"tenant_id", "client_id", "subscription_id", "service_connection_id"},
+		[]string{"client_secret", "client_certificate", "client_certificate_password"},
+	},
+	{connection.AWS, "AWS", "", []string{"account_id"}, []string{"access_key_id", "secret_access_key", "session_token"}},
+	{connection.Google, "Google Cloud", "A service account's key file.", []string{"project"}, []string{"credentials"}},
+	{
+		connection.GitHub, "GitHub", "Give a token, or the private key of the app above.",
+		[]string{"url", "app_id", "installation_id"}, []string{"token", "private_key"},
+	},
+	{
+		connection.AzureDevOps, "Azure DevOps", "Give a token, or the secret of the client above.",
+		[]string{"url", "tenant_id", "client_id"}, []string{"token", "client_secret"},
+	},
+	{connection.Git, "Other git host", "", []string{"url", "username"}, []string{"password"}},
+	{connection.Env, "Environment variables", "", nil, nil},
+}
+
+// shapeMaterial replaces the maps of settings and secrets with the fields of a kind.
+func shapeMaterial(kind connection.Kind, s *form.Schema) {
+	fields := func(group *form.Schema, names []string, secret bool) {
+		group.Kind, group.Element, group.Required = form.Object, nil, true
+		group.Properties = ui.Each(names, func(name string) *form.Schema {
+			return &form.Schema{Kind: form.String, Name: name, Label: form.Label(name), Secret: secret, Unmarked: true}
+		})
+	}
+	for _, k := range connectionKinds {
+		if k.kind == kind && k.secrets != nil {
+			fields(s.At("settings"), k.settings, false)
+			fields(s.At("secrets"), k.secrets, true)
+			s.At("secrets").Help += " " + k.help
+		}
+	}
+}
+
+func (c *Console) mountConnections() {
+	const t tab = "Connections"
+	var kinds []any
+	for _, k := range connectionKinds {
+		kinds = append(kinds, ui.A(k.label, with(path("new", "connection"), "kind", string(k.kind))))
+	}
+	kindOf := func(v *visit) connection.Kind { return cmp.Or(connection.Kind(v.query("kind")), connection.Azure) }
+	shelf[connection.Connection, connection.New]{
+		tab: t, noun: "connection", intro: "Credentials for clouds and git hosts. Their secrets can be replaced, never read.",
+		role: access.Admin, list: c.Connections.List, head: []string{"Connection", "Kind", "Usable by", "Status"},
+		name: func(c connection.Connection) string { return c.Name },
+		row: func(c connection.Connection) []any {
+			var settings []any
+			for _, name := range slices.Sorted(maps.Keys(c.Settings)) {
+				settings = append(settings, name, ui.Code(c.Settings[name]))
+			}
+			details := ui.Facts(append(settings, "Secrets", c.SecretNames, "Version", c.Version, "Expires", c.ExpiresAt)...)
+			return []any{
+				[]any{ui.Titled(c.Name, c.Description), ui.Fold("Details", details)}, c.Kind, audience(c.UsableBy),
+				ui.Titled(activity(c.Disabled), c.Warning),
+			}
+		},
+		actions: func(c connection.Connection) []any {
+			return []any{
+				ui.Post(ui.Small, "Test", t.at(c.Name, "test")), ui.Button(ui.Small, "Edit", t.at(c.Name, "edit")),
+				ui.Button(ui.Small, "Rotate", t.at(c.Name, "rotate")),
+			}
+		},
+		add: ui.Menu("New connection", kinds...), create: c.Connections.Create,
+		start: func(v *visit) connection.New { return connection.New{Kind: kindOf(v)} },
+		shape: func(v *visit, s *form.Schema) {
+			s.Omit("disabled", "remove_secrets")
+			s.At("kind").Options, s.At("environments.*").Options = []string{string(kindOf(v))}, v.environmentNames()
+			if shapeMaterial(kindOf(v), s); kindOf(v) != connection.Azure {
+				s.Omit("resource_groups")
+			}
+			s.Last("usable_by", "environments", "resource_groups")
+		},
+		remove: c.Connections.Delete, consequence: "Its secrets are erased. It must not be in use.",
+	}.mount(c)
+	c.form(t.route()+"/{name}/edit", editing(t, "Edit", c.Connections.Get,
+		func(c connection.Connection) connection.Policy { return c.Policy }, c.Connections.Update,
+		func(v *visit, _ connection.Connection, s *form.Schema) {
+			s.At("environments.*").Options = v.environmentNames()
+		}))
+	c.form(t.route()+"/{name}/rotate",
+		editing(t, "Rotate", c.Connections.Get, rotationOf, c.rotateConnection, shapeRotation))
+	c.private("POST "+t.route()+"/{name}/test", testing(t, c.Doctor.TestConnection))
+}
+
+// rotation is the form of a connection's next version. A stored secret whose field is left empty is null.
+type rotation struct {
+	Settings  map[string]string          `json:"settings,omitempty" doc:"What is not secret, such as ids. Changing it changes the fingerprint of plans."`
+	Secrets   map[string]json.RawMessage `json:"secrets,omitempty" doc:"They can be replaced, never read."`
+	ExpiresAt time.Time                  `json:"expires_at,omitzero" doc:"When the secret stops working. Left empty, the date stays for as long as a stored secret does."`
+}
+
+func rotationOf(c connection.Connection) rotation {
+	r := rotation{Settings: c.Settings, Secrets: map[string]json.RawMessage{}}
+	for _, name := range c.SecretNames {
+		r.Secrets[name] = nil
+	}
+	return r
+}
+
+func (c *Console) rotateConnection(
+	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, r rotation,
+) (connection.Connection, error) {
+	old, err := c.Connections.Get(ctx, caller, name)
+	if err != nil {
+		return old, err
+	}
+	material := connection.Material{
+		Settings: map[string]string{}, Secrets: map[string]secret.Value{}, ExpiresAt: r.ExpiresAt,
+		RemoveSecrets: removed(rotationOf(old).Secrets, r.Secrets),
+	}
+	maps.Copy(material.Settings, r.Settings)
+	for name, value := range r.Secrets {
+		var text string
+		if json.Unmarshal(value, &text) == nil && text != "" {
+			material.Secrets[name] = secret.New(text)
+		}
+	}
+	return c.Connections.Rotate(ctx, caller, name, ifMatch, material)
+}
+
+func shapeRotation(_ *visit, old connection.Connection, s *form.Schema) {
+	secrets := s.At("secrets")
+	secrets.Element, secrets.StoredKeys = &form.Schema{Kind: form.String, Secret: true}, old.SecretNames
+	shapeMaterial(old.Kind, s)
+	for _, field := range secrets.Properties {
+		field.Stored = slices.Contains(old.SecretNames, field.Name)
+	}
+}

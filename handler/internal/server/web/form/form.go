@@ -1,0 +1,170 @@
+package form
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/server/api"
+	"github.com/plangate/plangate/handler/internal/server/web/ui"
+)
+
+const (
+	rootID = "f"
+	// editButton is the name of the buttons that change the form without submitting it.
+	editButton = "edit"
+)
+
+// Form is a request in the making.
+type Form struct {
+	root *Field
+	// Outputs are offered wherever an input can refer to one.
+	Outputs []string
+	// Pasteable offers to fill a module's inputs from a variables file.
+	Pasteable bool
+	// fault and note are shown above the fields.
+	fault, note string
+	pasteFault  string
+}
+
+// New returns a form that shows a value.
+func New(s *Schema, value any) (*Form, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil, fmt.Errorf("filling a form: %w", err)
+	}
+	decoded, err := decode(string(data))
+	s.Flat = true
+	return &Form{root: fill(s, rootID, decoded, true)}, err
+}
+
+// Read returns the form that was posted.
+func Read(s *Schema, posted url.Values) *Form {
+	s.Flat = true
+	return &Form{root: read(s, rootID, posted)}
+}
+
+// Edit carries out the button that was pressed, and reports whether it was one that only changes the form.
+func (f *Form) Edit(posted url.Values) bool {
+	verb, id, _ := strings.Cut(posted.Get(editButton), " ")
+	if verb == "paste" && f.Pasteable {
+		f.paste(posted.Get("pasted"))
+	}
+	for field := range f.root.all() {
+		i := slices.IndexFunc(field.children, func(child *Field) bool { return child.id == id })
+		switch {
+		case verb == "add" && field.id == id && field.Element != nil:
+			field.addRow("", nil, false).focus = true
+		case verb == "remove" && i >= 0 && field.Element != nil:
+			field.children, field.focus = slices.Delete(field.children, i, i+1), true
+		case verb == "json" && field.id == id && field.Input && !field.Secret:
+			field.toggleJSON()
+		default:
+			continue
+		}
+		break
+	}
+	return verb != ""
+}
+
+func (f *Field) toggleJSON() {
+	value, given := f.value("")
+	if f.focus = true; f.faults() > 0 {
+		return
+	}
+	next := fill(f.Schema, f.id, value, given)
+	if !f.raw {
+		next = &Field{raw: true}
+		if given {
+			next.text = ui.JSON(value)
+		}
+	}
+	f.raw, f.text, f.children, f.reference = next.raw, next.text, next.children, next.reference
+}
+
+func (f *Field) faults() (count int) {
+	for field := range f.all() {
+		if field.fault != "" {
+			count++
+		}
+	}
+	return count
+}
+
+// Decode stores what was typed in a request, within the limits that the API sets for its type. What it refuses is
+// marked in the form, and the problem is for [Form.Refuse].
+func (f *Form) Decode(into any) error {
+	value, _ := f.root.value("")
+	if f.root.faults() > 0 {
+		return problem.New(problem.Invalid, "invalid_input", "")
+	}
+	data, err := json.Marshal(value)
+	if err != nil {
+		return fmt.Errorf("reading a form: %w", err)
+	}
+	if err := Validate(into, data); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return problem.New(problem.Invalid, "invalid_input", "A number in the form is too large, or is not whole.")
+	}
+	return nil
+}
+
+// Validate holds JSON to the limits that the API sets for the type that request points to.
+func Validate(request any, data []byte) error {
+	var value any
+	if err := json.Unmarshal(data, &value); err != nil {
+		return problem.New(problem.Invalid, "invalid_input", "A number in the form is too large.")
+	}
+	registry := huma.NewMapRegistry("#/", func(t reflect.Type, _ string) string { return t.PkgPath() + "." + t.String() })
+	schema := registry.Schema(reflect.TypeOf(request).Elem(), false, "")
+	var result huma.ValidateResult
+	huma.Validate(registry, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, value, &result)
+	var faults problem.Fields
+	for _, err := range result.Errors {
+		// A field that the form leaves out is the handler's to set.
+		if detail, ok := err.(*huma.ErrorDetail); ok && //nolint:errorlint // They are never wrapped.
+			!strings.HasPrefix(detail.Message, "expected required property") {
+			faults.Add(detail.Location, "%s", api.Reword(detail.Message))
+		}
+	}
+	return faults.Err()
+}
+
+var pathSyntax = strings.NewReplacer(`["`, ".", `"]`, "", "[", ".", "]", "",
+	"secret_inputs", "inputs", "secret_variables", "variables")
+
+// Refuse puts each fault of a problem beside the nearest field, and the rest above the form.
+func (f *Form) Refuse(p *problem.Error) {
+	byPath := map[string]*Field{}
+	for field := range f.root.all() {
+		if field.path != "" && !field.Flat {
+			byPath[pathSyntax.Replace(field.path)] = field
+		}
+	}
+	var rest []string
+	for _, fault := range p.Fields {
+		path := pathSyntax.Replace(fault.Name)
+		message := ui.Capital(fault.Message)
+		for path != "" && byPath[path] == nil {
+			path, message = path[:max(strings.LastIndex(path, "."), 0)], fault.Name+": "+fault.Message
+		}
+		if field := byPath[path]; field != nil {
+			field.fault = strings.TrimSpace(field.fault + "\n" + message)
+		} else {
+			rest = append(rest, message)
+		}
+	}
+	if len(p.Fields) == 0 {
+		rest = []string{p.Detail}
+	}
+	f.fault = cmp.Or(strings.Join(rest, "\n"), "Mend "+ui.Count(f.root.faults(), "marked field")+" below.")
+}

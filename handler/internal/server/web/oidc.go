@@ -1,0 +1,154 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+
+	"github.com/plangate/plangate/handler/internal/adapter/auth"
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+)
+
+const (
+	attemptCookie   = "plangate-signin"
+	attemptLifetime = 10 * time.Minute
+	providerTimeout = 15 * time.Second
+)
+
+// provider is where the people of one tenant sign in.
+type provider struct {
+	label, tenant, issuer string
+	entra                 bool
+}
+
+func (c *Console) providers() (all []provider) {
+	for _, id := range c.Auth.EntraTenants {
+		p := provider{label: "Microsoft Entra ID", tenant: strings.ToLower(id), entra: true}
+		if p.issuer = "https://login.microsoftonline.com/" + p.tenant + "/v2.0"; len(c.Auth.EntraTenants) > 1 {
+			p.label += " (" + p.tenant + ")"
+		}
+		all = append(all, p)
+	}
+	for _, issuer := range c.Auth.Issuers {
+		all = append(all, provider{label: issuer.Tenant, tenant: issuer.Tenant, issuer: issuer.URL})
+	}
+	return all
+}
+
+func (c *Console) redirectURL() string { return strings.TrimSuffix(c.URL, "/") + "/ui/signin/callback" }
+
+// client returns the provider at a position in the list, and the console as its client.
+func (c *Console) client(ctx context.Context, position string) (provider, *oauth2.Config, error) {
+	all := c.providers()
+	if c.Settings.ClientID == "" || whole(position) >= len(all) {
+		return provider{}, nil, errNoPage()
+	}
+	p := all[whole(position)]
+	config := &oauth2.Config{ClientID: c.Settings.ClientID, RedirectURL: c.redirectURL(), Scopes: c.scopes(p)}
+	if p.entra {
+		base := strings.TrimSuffix(p.issuer, "/v2.0") + "/oauth2/v2.0/"
+		config.Endpoint = oauth2.Endpoint{AuthURL: base + "authorize", TokenURL: base + "token"}
+	} else if found, err := oidc.NewProvider(ctx, p.issuer); err == nil {
+		config.Endpoint = found.Endpoint()
+	} else {
+		slog.WarnContext(ctx, "discovery failed", "issuer", p.issuer, "error", err)
+	}
+	if config.Endpoint.AuthStyle = oauth2.AuthStyleInParams; !isSecure(config.Endpoint.AuthURL) ||
+		!isSecure(config.Endpoint.TokenURL) {
+		return p, nil, problem.New(problem.Upstream, "issuer_unavailable",
+			"%s does not answer, or names no HTTPS endpoints to sign in at. Try again.", p.issuer)
+	}
+	return p, config, nil
+}
+
+func isSecure(endpoint string) bool {
+	address, _, _ := strings.Cut(endpoint, "?")
+	return auth.CheckIssuerURL(address) == nil
+}
+
+func (c *Console) scopes(p provider) []string {
+	switch {
+	case len(c.Settings.Scopes) > 0:
+		return c.Settings.Scopes
+	case !p.entra:
+		return []string{"openid", "profile", "email"}
+	}
+	// An application that asks for a token for itself must name itself by client id, and not by URI.
+	i := slices.IndexFunc(c.Auth.Audiences, func(audience string) bool { return !strings.Contains(audience, ":") })
+	return []string{"openid", "profile", c.Auth.Audiences[max(i, 0)] + "/.default"}
+}
+
+func (v *visit) towardsProvider() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(oidc.ClientContext(v.ctx, v.Client), providerTimeout)
+}
+
+// startSignIn keeps the attempt in the browser, so that a visitor who is not signed in costs no write.
+func startSignIn(v *visit) error {
+	ctx, cancel := v.towardsProvider()
+	defer cancel()
+	_, config, err := v.client(ctx, v.query("provider"))
+	if err != nil {
+		return err
+	}
+	state, verifier := rand.Text(), oauth2.GenerateVerifier()
+	v.setCookie(attemptCookie, url.Values{
+		"state": {state}, "verifier": {verifier}, "provider": {v.query("provider")}, "next": {local(v.query("next"))},
+	}.Encode(), attemptLifetime)
+	return v.redirect(config.AuthCodeURL(state, oauth2.S256ChallengeOption(verifier)))
+}
+
+func refuseSignIn(format string, args ...any) error {
+	return problem.New(problem.Unauthenticated, "sign_in_failed", format, args...)
+}
+
+func finishSignIn(v *visit) error {
+	attempt, err := url.ParseQuery(v.cookie(attemptCookie))
+	if err != nil || attempt.Get("state") == "" || attempt.Get("state") != v.query("state") {
+		return refuseSignIn("This sign-in was not started in this browser, or took over 10 minutes. Start again.")
+	}
+	if refusal := v.query("error"); refusal != "" {
+		return refuseSignIn("The identity provider refused: %s", cmp.Or(v.query("error_description"), refusal))
+	}
+	ctx, cancel := v.towardsProvider()
+	defer cancel()
+	p, config, err := v.client(ctx, attempt.Get("provider"))
+	if err != nil {
+		return err
+	}
+	if issuer := v.query("iss"); issuer != "" && issuer != p.issuer {
+		return refuseSignIn("The answer came from another identity provider than the one that was asked. Start again.")
+	}
+	token, err := config.Exchange(ctx, v.query("code"), oauth2.VerifierOption(attempt.Get("verifier")))
+	if err != nil {
+		slog.WarnContext(ctx, "a sign-in code was not redeemed", "issuer", p.issuer, "error", err)
+		return refuseSignIn("The identity provider gave no token. Start again. If that fails too, check that %s is "+
+			"registered for a public client; the service's log has the cause.", v.redirectURL())
+	}
+	identity, err := v.identify(p, token)
+	if err != nil {
+		return err
+	}
+	return v.begin(identity, attempt.Get("next"))
+}
+
+// identify holds a provider's answer to the same test as a token sent to the API.
+func (v *visit) identify(p provider, token *oauth2.Token) (access.Identity, error) {
+	identity, err := v.Authenticator.Authenticate(v.ctx, token.AccessToken)
+	// Many issuers' access tokens are opaque, or are for their own API.
+	if idToken, ok := token.Extra("id_token").(string); err != nil && ok && !p.entra {
+		identity, err = v.Authenticator.Authenticate(v.ctx, idToken)
+	}
+	if err == nil && (identity.Tenant != p.tenant || identity.Service) {
+		err = refuseSignIn("The token is not that of a person in the tenant %s.", p.tenant)
+	}
+	return identity, err
+}

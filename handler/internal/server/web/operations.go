@@ -1,0 +1,177 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/server/web/ui"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/report"
+)
+
+func (c *Console) mountOperations() {
+	const one = "/deployments/{name}/operations/{n}"
+	c.private("POST /deployments/{name}/operations", startOperation)
+	c.form("/deployments/{name}/replace", withDeployment(planReplacement))
+	c.form("/deployments/{name}/fresh-apply", withDeployment(startFreshApply))
+	c.private("GET "+one, func(v *visit) error { return v.showOperation(nil) })
+	c.private("POST "+one+"/vote", vote)
+	c.private("POST "+one+"/withdraw", onOperation(c.Operations.Withdraw))
+	c.private("POST "+one+"/release", onOperation(c.Operations.Release))
+	c.private("POST "+one+"/cancel", onOperation(c.Operations.Cancel))
+	c.form(one+"/lift", withOperation(lift))
+	c.form(one+"/break-glass", withOperation(breakGlass))
+	c.form(one+"/break-glass-review", withOperation(reviewBreakGlass))
+	c.form(one+"/violation-review", withOperation(reviewViolation))
+	c.form(one+"/unlock", withOperation(unlockState))
+}
+
+func operationPath(op operation.Operation) string {
+	return path("deployments", op.Deployment, "operations", op.Number)
+}
+
+func operationTitle(op operation.Operation) string {
+	kind := ui.Words(op.Kind)
+	switch {
+	case op.Fresh && op.Destroy:
+		kind = "Fresh destroy apply"
+	case op.Fresh:
+		kind = "Fresh apply"
+	case op.Destroy:
+		kind = "Destroy " + string(op.Kind)
+	case op.Kind == operation.Drift:
+		kind = "Drift check"
+	case op.Preview && op.Kind == protocol.Plan:
+		kind = "Preview"
+	}
+	return fmt.Sprintf("%s #%d", kind, op.Number)
+}
+
+func operationCrumbs(op operation.Operation) []ui.Link {
+	return append(deploymentCrumbs(op.Deployment), ui.Link{Label: operationTitle(op), URL: operationPath(op)})
+}
+
+func planSummary(p *operation.Plan) string {
+	if p == nil {
+		return ""
+	}
+	return ui.Capital(cmp.Or(report.Report{Summary: p.Summary}.Counts(), "no changes"))
+}
+
+func revisionOf(op operation.Operation) string {
+	if op.Upgrade {
+		return fmt.Sprintf("Revision %d, with upgrade", op.Revision)
+	}
+	return fmt.Sprint("Revision ", op.Revision)
+}
+
+// changesOf sums up an operation's plan for a list.
+func changesOf(op operation.Operation) any {
+	if op.Plan == nil {
+		return nil
+	}
+	var notes []string
+	if op.Plan.CountsAsApplied {
+		notes = append(notes, "counts as applied")
+	}
+	if len(op.Resolution.Changes) > 0 {
+		notes = append(notes, "providers or modules move")
+	}
+	return ui.Titled(planSummary(op.Plan), ui.Capital(strings.Join(notes, ", ")))
+}
+
+// refusal shows why a service refused.
+func (v *visit) refusal(err error, actions ...any) ui.View {
+	return ui.Notice(ui.Bad, "That did not go through", ui.Capital(problem.Shown(v.ctx, err).Detail), actions...)
+}
+
+func (v *visit) start(request operation.Request) error {
+	op, err := v.Operations.Start(v.ctx, v.caller, v.name(), request, v.posted("key"))
+	return v.then(operationPath(op.Operation), err)
+}
+
+func startOperation(v *visit) error {
+	return v.start(operation.Request{
+		Kind: protocol.Kind(v.posted("kind")), Destroy: v.posted("destroy") == "true", Plan: whole(v.posted("plan")),
+		Wait: v.posted("wait") == "true", Upgrade: v.posted("upgrade") == "true",
+	})
+}
+
+func planReplacement(v *visit, d deployment.Deployment) error {
+	type request struct {
+		Addresses []string `json:"addresses" minItems:"1" maxItems:"100" doc:"Objects as a plan names them."`
+	}
+	return ask(v, dialog[request]{
+		Title: "Replace objects", Submit: "Plan", Crumbs: deploymentCrumbs(d.Name), Value: request{[]string{""}},
+		Intro: "Plans to build objects anew although nothing about them has changed.",
+		Do:    func(r request) error { return v.start(operation.Request{Kind: protocol.Plan, Replace: r.Addresses}) },
+	})
+}
+
+// settled returns to an operation's page, with the refusal if there is one.
+func (v *visit) settled(err error) error {
+	if err != nil {
+		return v.showOperation(err)
+	}
+	return v.redirect(path("deployments", v.name(), "operations", v.number()))
+}
+
+func onOperation(do func(context.Context, access.Caller, string, int) (operation.Detail, error)) handler {
+	return func(v *visit) error { return v.settled(errorOf(do(v.ctx, v.caller, v.name(), v.number()))) }
+}
+
+func vote(v *visit) error {
+	return v.settled(errorOf(v.Operations.Vote(v.ctx, v.caller, v.name(), v.number(), operation.Ballot{
+		Decision: operation.Decision(v.posted("decision")), Comment: strings.TrimSpace(v.posted("comment")),
+		Fingerprint: v.posted("fingerprint"), Acknowledge: strings.Fields(strings.Join(v.r.PostForm["acknowledge"], " ")),
+	})))
+}
+
+func withOperation(h func(*visit, operation.Operation) error) handler {
+	return func(v *visit) error {
+		op, err := v.Operations.Get(v.ctx, v.caller, v.name(), v.number())
+		if err != nil {
+			return err
+		}
+		return h(v, op.Operation)
+	}
+}
+
+func breakGlass(v *visit, op operation.Operation) error {
+	type request struct {
+		Reason string `json:"reason" maxLength:"1000"`
+	}
+	return ask(v, dialog[request]{
+		Title: "Break glass", Submit: "Apply now", Danger: true, Crumbs: operationCrumbs(op),
+		Intro: "Applies this plan without its approvals or window. It stays flagged until someone else reviews it.",
+		Do: func(r request) error {
+			return v.start(operation.Request{Kind: protocol.Apply, Plan: op.Number, Destroy: op.Destroy, BreakGlass: r.Reason})
+		},
+	})
+}
+
+func reviewBreakGlass(v *visit, op operation.Operation) error {
+	return ask(v, dialog[operation.AfterReview]{
+		Title: "Review the broken glass", Submit: "Mark as reviewed", Crumbs: operationCrumbs(op),
+		Do: func(r operation.AfterReview) error {
+			return v.then(operationPath(op),
+				errorOf(v.Operations.ReviewBreakGlass(v.ctx, v.caller, op.Deployment, op.Number, r)))
+		},
+	})
+}
+
+func unlockState(v *visit, op operation.Operation) error {
+	return ask(v, confirmation{
+		Title: "Unlock the state", Danger: true, Crumbs: operationCrumbs(op),
+		Intro: []any{"Removes the lock ", ui.Code(op.StateLock), ". First make sure that whatever took it has stopped."},
+		Do: func(struct{}) error {
+			return v.start(operation.Request{Kind: protocol.Unlock, StateLock: op.StateLock})
+		},
+	})
+}

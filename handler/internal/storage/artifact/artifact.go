@@ -1,0 +1,70 @@
+// Package artifact keeps, by digest, what only runners are given: whole commits, module packages and resolutions.
+//
+// Each is stored once for a tenant. The package checks no roles: knowing a digest must never be enough to read one.
+package artifact
+
+import (
+	"context"
+	"errors"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/terraform/archive"
+	"github.com/plangate/plangate/handler/internal/terraform/resolution"
+	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
+)
+
+// Store holds the artifacts of all tenants.
+type Store struct{ blobs store.Blobs }
+
+// NewStore returns the artifacts in blobs.
+func NewStore(blobs store.Blobs) Store { return Store{blobs: blobs} }
+
+// SaveFiles stores a commit or a package as an engine is to get it, and returns the archive's digest.
+func (s Store) SaveFiles(ctx context.Context, tenant string, files archive.Files) (string, error) {
+	data, err := tfconfig.Whole(files)
+	if err != nil {
+		return "", err
+	}
+	return s.SavePackage(ctx, tenant, data)
+}
+
+// SavePackage stores an archive and returns its digest.
+func (s Store) SavePackage(ctx context.Context, tenant string, data []byte) (string, error) {
+	return NewFolder(s.blobs, tenant, "packages").Save(ctx, data)
+}
+
+// Package returns an archive, verified against its digest.
+func (s Store) Package(ctx context.Context, tenant, digest string) ([]byte, error) {
+	data, err := NewFolder(s.blobs, tenant, "packages").Load(ctx, digest)
+	if errors.Is(err, store.ErrNotFound) || errors.Is(err, ErrAltered) {
+		return nil, problem.New(problem.Conflict, "package_lost",
+			"The stored package %s is missing or has been altered, so it is not used. Restore it from a backup, "+
+				"or plan with upgrade to resolve the code again.", digest)
+	}
+	return data, err
+}
+
+// SaveResolution stores a resolution and returns its digest, which is "" if it holds nothing.
+func (s Store) SaveResolution(ctx context.Context, tenant string, r resolution.Resolution) (string, error) {
+	if r.IsZero() {
+		return "", nil
+	}
+	data, err := store.Encode(r)
+	if err != nil {
+		return "", err
+	}
+	return NewFolder(s.blobs, tenant, "resolutions").Save(ctx, data)
+}
+
+// Resolution returns the resolution with a digest, which may be "".
+func (s Store) Resolution(ctx context.Context, tenant, digest string) (resolution.Resolution, error) {
+	if digest == "" {
+		return resolution.Resolution{}, nil
+	}
+	data, err := NewFolder(s.blobs, tenant, "resolutions").Load(ctx, digest)
+	if err != nil {
+		return resolution.Resolution{}, err
+	}
+	return store.Decode[resolution.Resolution](data)
+}

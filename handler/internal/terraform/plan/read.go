@@ -1,0 +1,213 @@
+package plan
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+	"unsafe"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/base/textfile"
+)
+
+// The limits on a plan.
+const (
+	// MaxSize is the most bytes that a plan file may have, after inflating.
+	MaxSize = 256 << 20
+	// MaxDepth is how deeply objects and lists may nest.
+	MaxDepth = 256
+	// MaxValues bounds memory where the size does not: a file of nothing but tiny values.
+	MaxValues = 20_000_000
+)
+
+const (
+	gzipMagic = "\x1f\x8b"
+	zipMagic  = "PK\x03\x04"
+)
+
+// Read reads the output of show -json for a saved plan. The file may be compressed with gzip, in any encoding of
+// [textfile.Decode], and surrounded by the lines of a CI wrapper. A file that is not a usable plan is refused with a
+// problem that says what it is and what to run instead. An error of r itself is wrapped.
+func Read(r io.Reader) (*Plan, error) { return Reading{}.Read(r) }
+
+// Reading says how to read a plan.
+type Reading struct {
+	// Fixtures also takes a plan without format_version, as the tests of policies write them. It is for plans that are
+	// only judged, and never applied.
+	Fixtures bool
+	// Stored is for a plan that the service has accepted before, which is never refused for the memory that it needs.
+	Stored bool
+}
+
+// Read is like the function [Read].
+func (how Reading) Read(r io.Reader) (*Plan, error) {
+	text, err := readText(r, MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	return how.parse(text, nil)
+}
+
+func (how Reading) parse(text string, m *meter) (*Plan, error) {
+	doc, err := how.findPlan(text, m)
+	if err != nil {
+		return nil, err
+	}
+	if isFixture(doc) {
+		m.spend(2 * perObject * len(asList(doc["resource_changes"])))
+	}
+	m.spend(perObject * len(asList(doc["resource_drift"])))
+	doc = complete(doc)
+	if err := validate(doc); err != nil {
+		return nil, err
+	}
+	return &Plan{doc: doc}, nil
+}
+
+func readText(r io.Reader, limit int64) (string, error) {
+	data, err := readAll(r, limit)
+	if err != nil {
+		return "", err
+	}
+	if bytes.HasPrefix(data, []byte(gzipMagic)) {
+		if data, err = inflate(data, limit); err != nil {
+			return "", err
+		}
+	}
+	return decodeText(data)
+}
+
+func decodeText(data []byte) (string, error) {
+	if bytes.HasPrefix(data, []byte(zipMagic)) {
+		return "", refuse("binary_plan", "this is a binary saved plan, or another zip archive. "+showAdvice)
+	}
+	data, err := textfile.Decode(data)
+	if problem.Code(err) == textfile.CodeCutOff {
+		return "", cutOff()
+	}
+	// Nothing else refers to data, so it cannot change under the string, and a copy would double the peak of memory.
+	return unsafe.String(unsafe.SliceData(data), len(data)), err //nolint:gosec // See above.
+}
+
+func readAll(r io.Reader, limit int64) ([]byte, error) {
+	size := sizeOf(r)
+	if size > limit {
+		return nil, tooLarge()
+	}
+	data, err := readSized(io.LimitReader(r, limit+1), size)
+	if err != nil {
+		return nil, fmt.Errorf("reading the plan: %w", err)
+	}
+	if int64(len(data)) > limit {
+		return nil, tooLarge()
+	}
+	return data, nil
+}
+
+// readSized allocates once if the size is known.
+func readSized(r io.Reader, size int64) ([]byte, error) {
+	if size <= 0 {
+		return io.ReadAll(r)
+	}
+	buffer := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err := buffer.ReadFrom(r)
+	return buffer.Bytes(), err
+}
+
+// sizeOf returns 0 if r does not know its size.
+func sizeOf(r io.Reader) int64 {
+	switch r := r.(type) {
+	case interface{ Len() int }:
+		return int64(r.Len())
+	case fs.File:
+		if info, err := r.Stat(); err == nil && info.Mode().IsRegular() {
+			return info.Size()
+		}
+	}
+	return 0
+}
+
+func inflate(data []byte, limit int64) ([]byte, error) {
+	r, err := gzip.NewReader(bytes.NewReader(data))
+	if err == nil {
+		data, err = readAll(r, limit)
+	}
+	return data, explainInflating(err)
+}
+
+func explainInflating(err error) error {
+	switch {
+	case err == nil || problem.Code(err) != "" || errors.Is(err, context.Canceled) ||
+		errors.Is(err, context.DeadlineExceeded):
+		return err
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return cutOff()
+	}
+	return refuse("damaged_plan", "the file starts like gzip but cannot be inflated. Compress the plan again.")
+}
+
+// findPlan picks the plan from among whatever else the text holds. It reads to the end, because to judge the first
+// of two plans would let the second pass unseen.
+func (how Reading) findPlan(text string, m *meter) (object, error) {
+	var plan, other object
+	text = strings.TrimRight(text, " \t\r\n")
+	d := newDecoder(text)
+	d.meter = m
+	for start := nextObject(text, 0); start >= 0; start = nextObject(text, d.at) {
+		v, err := d.decode(start)
+		if err == nil && strings.IndexByte(",}]", d.token()) >= 0 {
+			// A stray brace ended the object early. The rest must not pass for a wrapper's lines.
+			err = errSyntax
+		}
+		doc := asObject(v)
+		switch {
+		case err != nil:
+			if err := explainFault(text, start, d.at, err); err != nil {
+				return nil, err
+			}
+		case !isPlan(doc) && (!how.Fixtures || !isFixture(doc)):
+			if other == nil {
+				other = doc
+			}
+		case plan != nil && !equal(plan, doc):
+			return nil, refuse("several_plans", "the file holds more than one plan. Save and check each on its own.")
+		default:
+			plan = doc
+		}
+	}
+	if plan == nil {
+		return nil, notAPlan(text, other)
+	}
+	return plan, nil
+}
+
+// nextObject returns the offset of the next object that starts a line, or of a plan that follows a prefix such as a
+// time stamp. It returns -1 if there is none.
+func nextObject(text string, at int) int {
+	for at < len(text) {
+		rest := strings.TrimLeft(text[at:], " \t\r\n\ufeff")
+		at = len(text) - len(rest)
+		if strings.HasPrefix(rest, "{") {
+			return at
+		}
+		// The wrapper of GitHub's setup actions repeats the output, escaped, in workflow commands.
+		command := strings.HasPrefix(rest, "::")
+		for ; at < len(text) && text[at] != '\n'; at++ {
+			if text[at] == '{' && !command && strings.HasPrefix(text[at:], `{"format_version"`) {
+				return at
+			}
+		}
+	}
+	return -1
+}
+
+func isPlan(doc object) bool {
+	_, versioned := doc["format_version"]
+	return versioned && (doc["planned_values"] != nil || doc["resource_changes"] != nil ||
+		doc["output_changes"] != nil || doc["errored"] != nil)
+}

@@ -1,0 +1,335 @@
+// Package protocol is what the service and a runner say to each other.
+//
+// A runner posts to /api/callbacks/{handle}/{step} with its workload token as the bearer. A claim, a plan and a
+// result also carry the operation's current nonce, and each answer gives the next one. Sending the same body with the
+// same nonce again is safe, so a runner repeats a call whose answer was lost.
+package protocol
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/plangate/plangate/handler/internal/terraform/resolution"
+	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
+)
+
+// Version is the version of this protocol.
+const Version = 1
+
+// NonceHeader carries the nonce of a callback.
+const NonceHeader = "Plangate-Nonce"
+
+// RunHeader carries the CI's id of the run that calls back. It is a claim, which the service checks with the platform
+// when the workload token does not name the run.
+const RunHeader = "Plangate-Run"
+
+// The steps of an operation, as they appear in the path.
+const (
+	StepClaim     = "claim"
+	StepHeartbeat = "heartbeat"
+	StepPlan      = "plan"
+	StepResult    = "result"
+	// StepArchives is followed by a digest, and is fetched with GET and no nonce.
+	StepArchives = "archives"
+	// StepModules takes a [ModuleRequest], and StepPackages an archive. Neither needs a nonce.
+	StepModules  = "modules"
+	StepPackages = "packages"
+)
+
+// Ticket is what a dispatch hands to a runner. Anyone who can read the CI run can read it.
+type Ticket struct {
+	// URL is the service's address, without /api.
+	URL    string
+	Handle string
+	Nonce  string
+}
+
+// Claim asks for an operation's job.
+type Claim struct {
+	Protocol int `json:"protocol"`
+	// PublicKey is the JWK of an RSA key of at least 3072 bits.
+	PublicKey json.RawMessage `json:"public_key"`
+}
+
+// ClaimAnswer hands over the job.
+type ClaimAnswer struct {
+	Nonce string `json:"nonce"`
+	// Credentials is the envelope of a [Credentials].
+	Credentials string `json:"credentials"`
+	// Input is the envelope of a [Job].
+	Input            string `json:"input"`
+	HeartbeatSeconds int    `json:"heartbeat_seconds"`
+}
+
+// Credentials reach the engine through its environment only.
+type Credentials struct {
+	Env map[string]string `json:"env,omitempty"`
+	// Aliases holds, by alias and provider argument, the values of [rootmodule.Alias.Credentials].
+	Aliases map[string]map[string]string `json:"aliases,omitempty"`
+
+	// Secrets lists the values of Env and Aliases that must be masked and redacted. An id, for one, is not among
+	// them.
+	Secrets []string `json:"secrets,omitempty"`
+}
+
+// Kind is what an operation does.
+type Kind string
+
+// The kinds of operation.
+const (
+	Plan  Kind = "plan"
+	Apply Kind = "apply"
+	// Unlock removes a stranded state lock. It sends no plan, only a result.
+	Unlock Kind = "unlock"
+	// Validate checks a [Source] without cloud credentials. It sends no plan, only a result, which has succeeded
+	// unless a finding is an error.
+	Validate Kind = "validate"
+	// Resolve installs what a library version's [Source] needs, without cloud credentials. Its result holds the
+	// resolution. The committed lock file is set aside: whatever is to stay is in [Job.Kept].
+	Resolve Kind = "resolve"
+)
+
+// Job is what a runner is to do.
+type Job struct {
+	// Title names the operation to people: "billing-prod #42".
+	Title string `json:"title"`
+	// DeploymentID is safe as a file name, and fixes the working directory.
+	DeploymentID string `json:"deployment_id"`
+	Kind         Kind   `json:"kind"`
+	Destroy      bool   `json:"destroy,omitempty"`
+	// Preview marks a plan that can never be applied, and so does not take the state's lock.
+	Preview bool `json:"preview,omitempty"`
+	// Replace lists addresses to replace although they have not changed.
+	Replace []string        `json:"replace,omitempty"`
+	Engine  Engine          `json:"engine"`
+	Backend Backend         `json:"backend"`
+	Root    rootmodule.Spec `json:"root"`
+	// Source, if set, is the root module, in place of Root.
+	Source *Source `json:"source,omitempty"`
+	// Kept holds what earlier resolutions chose, in order of preference. An entry stays while it fits the code.
+	Kept resolution.Resolution `json:"kept,omitzero"`
+	// ExpectState marks a job whose state was adopted, and must therefore hold something.
+	ExpectState bool `json:"expect_state,omitempty"`
+	// OwnStateKey is the key that the deployment would have without adopting one.
+	OwnStateKey string `json:"own_state_key,omitempty"`
+	// Download says how to get the engine when the runner lacks that version.
+	Download *Download `json:"download,omitempty"`
+	// StateLock is the id of the lock that an [Unlock] job removes.
+	StateLock string `json:"state_lock,omitempty"`
+	// Guardrails are those of a job that plans.
+	Guardrails Guardrails `json:"guardrails,omitzero"`
+	// RedactionKey is the deployment's key for the digests that stand in for secrets.
+	RedactionKey []byte `json:"redaction_key"`
+	// Deadline is when the service stops waiting for the plan. It does not limit a granted apply.
+	Deadline time.Time `json:"deadline"`
+}
+
+// Source is a root module in a repository.
+type Source struct {
+	// Archive is the digest of the repository's archive, which is fetched like a module's.
+	Archive string `json:"archive"`
+	// Path is the root module's directory in the archive.
+	Path string `json:"path,omitempty"`
+	// VariableFiles are relative to Path. A later one wins.
+	VariableFiles []string `json:"variable_files,omitempty"`
+	// Variables win over the files. Only those that the root module declares are passed.
+	Variables map[string]json.RawMessage `json:"variables,omitempty"`
+	// Secrets are variables too. The runner has the engine treat them as sensitive, whatever the root module declares.
+	Secrets map[string]json.RawMessage `json:"secrets,omitempty"`
+	// Aliases sign the root module's aliased provider blocks in as further connections.
+	Aliases []rootmodule.SignIn `json:"aliases,omitempty"`
+}
+
+// Download pins the release of an engine.
+type Download struct {
+	// Checksums holds, by platform such as "linux_amd64", the SHA-256 in hex of the release's zip file.
+	Checksums map[string]string `json:"checksums"`
+	// Mirror is an HTTPS folder with the zip files, used instead of the makers' site.
+	Mirror string `json:"mirror,omitempty"`
+}
+
+// The names of the engines.
+const (
+	OpenTofu  = "opentofu"
+	Terraform = "terraform"
+)
+
+// Engine is the program that plans and applies, at an exact version.
+type Engine struct {
+	Name    string `json:"name" enum:"opentofu,terraform"`
+	Version string `json:"version" required:"false" doc:"The service's pinned version if absent."`
+}
+
+// Registry returns the host that the engine assumes for a provider address without one.
+func (e Engine) Registry() string {
+	if e.Name == Terraform {
+		return "registry.terraform.io"
+	}
+	return "registry.opentofu.org"
+}
+
+// Backend says where the state is. Its settings hold no secret.
+type Backend struct {
+	// Type is "azurerm" or, in dev mode, "local".
+	Type     string            `json:"type"`
+	Settings map[string]string `json:"settings"`
+	// Workspace is empty for the default one.
+	Workspace string `json:"workspace,omitempty"`
+}
+
+// HeartbeatAnswer tells a runner whether to go on.
+type HeartbeatAnswer struct {
+	Cancel bool `json:"cancel"`
+	// Resubmit tells a runner that holds a plan to submit it again, because the wait is over for good or ill.
+	Resubmit bool `json:"resubmit,omitempty"`
+}
+
+// PlanReport submits a plan. It may be sent with Content-Encoding: gzip.
+type PlanReport struct {
+	// Plan is the output of show -json, redacted.
+	Plan json.RawMessage `json:"plan"`
+	// SavedPlan is the SHA-256, in hex, of the saved plan file, which stays on the runner.
+	SavedPlan string `json:"saved_plan"`
+	// Judgement is what the guardrails that need the real values say of the plan, as a report.Judgement.
+	Judgement json.RawMessage `json:"judgement,omitempty"`
+	// Resolution is what the plan was made with.
+	Resolution resolution.Resolution `json:"resolution,omitzero"`
+	// Unchanged is what an apply would report, if the plan changes nothing.
+	Unchanged *Result `json:"unchanged,omitempty"`
+	// StateCopies names the files on the runner that hold a state which an earlier run could not write.
+	StateCopies []string `json:"state_copies,omitempty"`
+}
+
+// ModuleRequest asks for the package of a remote module call that the service may have to supply: one of the library,
+// or one in a repository that the job's own git connection opens.
+type ModuleRequest struct {
+	// Source has no credentials.
+	Source     string `json:"source"`
+	Constraint string `json:"constraint,omitempty"`
+	// Kept is what an earlier resolution chose for a call of the library.
+	Kept *resolution.Module `json:"kept,omitempty"`
+}
+
+// ModuleAnswer supplies a package, or leaves the call to the engine.
+type ModuleAnswer struct {
+	// Module has no Call, and is absent if the engine is to fetch the package.
+	Module *resolution.Module `json:"module,omitempty"`
+	// Nested is the approved resolution of the calls inside a version of the library.
+	Nested []resolution.Module `json:"nested,omitempty"`
+	// Declined says why the service did not read a repository that it might have.
+	Declined string `json:"declined,omitempty"`
+}
+
+// PlanAnswer ends the operation, unless it holds a grant or says to hold the plan.
+type PlanAnswer struct {
+	Nonce string `json:"nonce"`
+	// Grant is the envelope of a [Grant].
+	Grant string `json:"grant,omitempty"`
+	// Message is for the CI log: the verdict, or why the apply was refused.
+	Message string `json:"message"`
+	// Refused is true if the plan was blocked or the apply was stopped, so that the CI run fails.
+	Refused bool `json:"refused,omitempty"`
+	// HoldSeconds tells the runner of a fresh apply to keep its saved plan, and to submit it again after that long or
+	// when a heartbeat says so.
+	HoldSeconds int `json:"hold_seconds,omitempty"`
+}
+
+// Grant allows one saved plan to be applied.
+type Grant struct {
+	SavedPlan string `json:"saved_plan"`
+}
+
+// Outcome is how a run ended.
+type Outcome string
+
+// The outcomes of a run.
+const (
+	Succeeded Outcome = "succeeded"
+	Failed    Outcome = "failed"
+	Canceled  Outcome = "canceled"
+)
+
+// Result ends a granted apply, a job that makes no plan, or a run that failed or was canceled before its grant.
+type Result struct {
+	Outcome Outcome `json:"outcome"`
+	// Error says briefly what failed, redacted. The full log stays in the CI.
+	Error string `json:"error,omitempty"`
+	// Untouched is true if the engine's apply was never started, although it was granted.
+	Untouched bool `json:"untouched,omitempty"`
+	// Changes lists every change of a granted plan.
+	Changes []ChangeResult `json:"changes,omitempty"`
+	// Outputs holds the outputs after a successful apply, by Resource key and name. A [Source] has the key "".
+	Outputs map[string]map[string]Output `json:"outputs,omitempty"`
+	// Landed is what the guardrails say of the values that an apply has left, as a report.Judgement.
+	Landed json.RawMessage `json:"landed,omitempty"`
+	// Managed is how many managed objects the state holds after an apply; nil if that could not be read.
+	Managed *int `json:"managed,omitempty"`
+	// StateLock is the id of the lock that kept the engine from the state, if one did.
+	StateLock string `json:"state_lock,omitempty"`
+	// SavedState names the blob, in the state's container, that holds a state which the engine could not write.
+	SavedState string `json:"saved_state,omitempty"`
+	// KeptState names the file on the runner that holds such a state, if the container would not take it either.
+	KeptState string `json:"kept_state,omitempty"`
+	// Resolution is that of a [Resolve] job.
+	Resolution resolution.Resolution `json:"resolution,omitzero"`
+	// Findings are those of a [Validate] job.
+	Findings []Finding `json:"findings,omitempty"`
+}
+
+// The tools of a [Validate] job.
+const (
+	ToolFormat   = "fmt"
+	ToolValidate = "validate"
+	ToolLint     = "tflint"
+)
+
+// The severities of a [Finding].
+const (
+	SeverityError   = "error"
+	SeverityWarning = "warning"
+)
+
+// Finding is one thing that a tool objects to.
+type Finding struct {
+	Tool     string `json:"tool" enum:"fmt,validate,tflint"`
+	Severity string `json:"severity" enum:"error,warning"`
+	// File is relative to the repository. It and Line are absent if the finding has no place.
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
+}
+
+// Progress is how far one change came.
+type Progress string
+
+// The states that a change can be left in.
+const (
+	Finished   Progress = "finished"
+	Errored    Progress = "failed"
+	NotStarted Progress = "not_started"
+)
+
+// ChangeResult is what became of one planned change.
+type ChangeResult struct {
+	Address  string   `json:"address"`
+	Action   string   `json:"action"`
+	Progress Progress `json:"progress" enum:"finished,failed,not_started"`
+	Error    string   `json:"error,omitempty"`
+}
+
+// Output is one output of a Resource.
+type Output struct {
+	// Value is absent if the output is sensitive.
+	Value     json.RawMessage `json:"value,omitempty"`
+	Sensitive bool            `json:"sensitive,omitempty"`
+}
+
+// SecretTexts returns every string and number in the secret variables, for scrubbing. The source may be nil.
+func (s *Source) SecretTexts() (texts []string) {
+	if s != nil {
+		for _, value := range s.Secrets {
+			texts = rootmodule.AppendJSONTexts(texts, value)
+		}
+	}
+	return texts
+}

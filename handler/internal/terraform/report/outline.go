@@ -1,0 +1,127 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
+)
+
+// section is one list of a report for people. Text and Markdown show the same sections.
+type section struct {
+	title string
+	lines []string
+}
+
+// outline returns the sections that are not empty, starting with what can hurt.
+func (r Report) outline() []section {
+	var waived []string
+	for _, f := range r.Findings {
+		if w := f.Waiver; w != nil {
+			waived = append(waived, fmt.Sprintf("%s Waived until %s: %s",
+				findingLine(f), w.ExpiresAt.UTC().Format(time.RFC3339), w.Reason))
+		}
+	}
+	return slices.DeleteFunc([]section{
+		{"What can hurt", noteLines(r.Dangers)},
+		{"Blocking", findingLines(r.Standing(rules.Block))},
+		{"To review", findingLines(r.Standing(rules.Review))},
+		{"Waived", waived},
+		{"Failed checks", noteLines(r.FailedChecks)},
+		{"Provisioners", noteLines(r.Provisioners)},
+		{"Read only during the apply", noteLines(r.ReadsAtApply)},
+		{"Changed outside Terraform", noteLines(r.Drift)},
+		{"Advice", findingLines(r.Standing(rules.Advise))},
+		{"Other changes", noteLines(r.Changes)},
+	}, func(s section) bool { return len(s.lines) == 0 })
+}
+
+func noteLines(notes []Note) []string {
+	lines := make([]string, len(notes))
+	for i, note := range notes {
+		lines[i] = note.Message
+	}
+	return lines
+}
+
+func findingLines(findings []rules.Finding) []string {
+	lines := make([]string, len(findings))
+	for i, finding := range findings {
+		lines[i] = findingLine(finding)
+	}
+	return lines
+}
+
+func findingLine(f rules.Finding) string { return f.Guardrail + ": " + located(f) }
+
+// located returns a finding's message with its address, unless the message has it already.
+func located(f rules.Finding) string {
+	if strings.Contains(f.Message, f.Address) {
+		return f.Message
+	}
+	return f.Address + ": " + f.Message
+}
+
+// Headline returns the verdict in words, such as "Blocked by 2 findings".
+func (r Report) Headline() string {
+	switch r.Verdict {
+	case Accepted:
+		return "Accepted"
+	case Review:
+		return "Needs review of " + counted(len(r.Standing(rules.Review)))
+	default:
+		return "Blocked by " + counted(len(r.Standing(rules.Block)))
+	}
+}
+
+func counted(findings int) string {
+	if findings == 1 {
+		return "1 finding"
+	}
+	return fmt.Sprintf("%d findings", findings)
+}
+
+// Counts returns the summary in words, such as "1 to delete, 3 to create".
+func (r Report) Counts() string {
+	s := r.Summary
+	var parts []string
+	for _, part := range []struct {
+		count int
+		words string
+	}{
+		{s.Delete, "to delete"}, {s.Replace, "to replace"}, {s.Forget, "to forget"}, {s.Invoke, "to invoke"},
+		{s.Update, "to update"}, {s.Create, "to create"}, {s.Import, "to import"}, {s.Move, "to move"},
+		{s.Deferred, "deferred"},
+	} {
+		if part.count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.words))
+		}
+	}
+	if len(parts) == 0 {
+		return "no resource changes"
+	}
+	return strings.Join(parts, ", ")
+}
+
+// logCommands defuses what GitHub Actions and Azure Pipelines obey anywhere in a line of a job's output. GitHub's
+// other form, ::name::, counts only at the start of a line, where users' text never stands.
+var logCommands = strings.NewReplacer("##[", "## [", "##vso[", "##vso [")
+
+// Printable spells out, as Go would escape them, the characters that could move a terminal's cursor, start a new line
+// or reverse the text, and defuses commands to a CI system. Names in a plan and messages of a policy may hold any.
+func Printable(text string) string {
+	var out strings.Builder
+	out.Grow(len(text))
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return logCommands.Replace(out.String())
+}

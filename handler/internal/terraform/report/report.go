@@ -1,0 +1,125 @@
+// Package report judges a plan and says, for people and for programs, what it does and what the guardrails found.
+package report
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
+)
+
+// Verdict is what may happen to a plan.
+type Verdict string
+
+// The verdicts.
+const (
+	Accepted Verdict = "accepted"
+	// Review means that an approver must acknowledge some findings.
+	Review  Verdict = "review"
+	Blocked Verdict = "blocked"
+)
+
+// Report is the judgement of one plan. None of its lists is nil.
+type Report struct {
+	Verdict      Verdict         `json:"verdict" enum:"accepted,review,blocked"`
+	Summary      plan.Summary    `json:"summary"`
+	Findings     []rules.Finding `json:"findings" doc:"The heaviest first. A waived one stays, with its waiver."`
+	Fingerprint  string          `json:"fingerprint"`
+	Dangers      []Note          `json:"dangers" doc:"What is destroyed, abandoned or run, in plain words."`
+	Drift        []Note          `json:"drift" doc:"What was changed outside Terraform."`
+	Changes      []Note          `json:"changes" doc:"The other changes, except plain creations."`
+	FailedChecks []Note          `json:"failed_checks,omitzero" doc:"The assertions of the code that do not hold. They stop nothing."`
+	ReadsAtApply []Note          `json:"reads_at_apply,omitzero" doc:"The data sources that are read only during the apply."`
+	Provisioners []Note          `json:"provisioners,omitzero" doc:"The provisioners that the apply runs."`
+	Guardrails   []Evaluated     `json:"guardrails" doc:"The guardrails that judged the plan."`
+	Warnings     []string        `json:"warnings" doc:"What looks wrong in the guardrails themselves."`
+}
+
+// Request is a plan and all that decides its verdict.
+type Request struct {
+	// Plan holds the real values, if the caller has them. Nothing of the report shows a secret of it.
+	Plan *plan.Plan
+	// Redacted is the plan as [plan.Plan.Redacted] returns it. If it is nil, the plan is redacted without a key.
+	Redacted   *plan.Plan
+	Context    plan.Context
+	Subject    rules.Subject
+	Guardrails []rules.Guardrail
+	// Waivers holds only those in force. Their addresses are patterns, as for [plan.MatchAddress].
+	Waivers []rules.Waiver
+	// Judged holds what other guardrails have found elsewhere.
+	Judged Judgement
+}
+
+// Judge evaluates the guardrails and describes the plan. It cannot fail: a guardrail that does blocks the plan.
+func Judge(ctx context.Context, request Request) Report {
+	redacted := sync.OnceValue(func() *plan.Plan {
+		if request.Redacted != nil {
+			return request.Redacted
+		}
+		p, _ := request.Plan.Redacted(plan.Redaction{})
+		return p
+	})
+	var report Report
+	var describing sync.WaitGroup
+	describing.Go(func() { report = describe(redacted(), request.Context) })
+	outcome := rules.Judge(ctx, request.Plan, redacted, request.Subject, request.Guardrails)
+	describing.Wait()
+
+	all := Judgement{Guardrails: []Evaluated{}, Findings: []rules.Finding{}, Warnings: []string{}}
+	all.Add(NewJudgement(request.Guardrails, outcome))
+	all.Add(request.Judged)
+	if slices.ContainsFunc(request.Guardrails, func(g rules.Guardrail) bool {
+		return g.Program != nil && g.Program.NeedsRealValues(request.Plan)
+	}) {
+		all.Warnings = append(all.Warnings, "this plan was redacted before, so guardrails cannot see all that they read. "+
+			"Judge the output of show -json instead.")
+	}
+	report.Guardrails, report.Findings, report.Warnings = all.Guardrails, all.Findings, all.Warnings
+	slices.SortFunc(report.Findings, rules.CompareFindings)
+	Waive(report.Findings, request.Waivers)
+	report.Verdict = VerdictOf(report.Findings)
+	return report
+}
+
+// Waive marks the findings that a waiver lifts.
+func Waive(findings []rules.Finding, waivers []rules.Waiver) {
+	for i, finding := range findings {
+		findings[i].Waiver = waiverOf(finding, waivers)
+	}
+}
+
+// VerdictOf returns the verdict that findings lead to. Waived ones do not count.
+func VerdictOf(findings []rules.Finding) Verdict {
+	verdict := Accepted
+	for _, finding := range findings {
+		switch {
+		case finding.Waiver != nil, finding.Level == rules.Advise:
+		case finding.Level == rules.Review:
+			verdict = Review
+		default:
+			return Blocked
+		}
+	}
+	return verdict
+}
+
+// Standing returns the findings of a level that no waiver lifts.
+func (r Report) Standing(level rules.Level) []rules.Finding {
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f rules.Finding) bool {
+		return f.Level != level || f.Waiver != nil
+	})
+}
+
+func waiverOf(finding rules.Finding, waivers []rules.Waiver) *rules.Waiver {
+	if finding.Failed {
+		return nil
+	}
+	for _, waiver := range waivers {
+		if waiver.Guardrail == finding.Guardrail && plan.MatchAddress(waiver.Address, finding.Address) {
+			return &waiver
+		}
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package tfconfig
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+)
+
+// withLanguage holds for the releases of OpenTofu that know the language block. They leave a required_version in a .tf
+// file to Terraform.
+const withLanguage = ">= 1.12.0"
+
+// EngineVersion is one constraint on the engine's version.
+type EngineVersion struct {
+	Constraint string
+	// Language is true for a language block's. Shared is true for a required_version in a file that both engines read.
+	Language, Shared bool
+}
+
+func (l *loader) requiredVersion(attribute *hcl.Attribute) EngineVersion {
+	_, extension := splitName(attribute.Range.Filename)
+	return EngineVersion{Constraint: l.constraint(attribute.Expr), Shared: !strings.HasPrefix(extension, ".tofu")}
+}
+
+func (l *loader) language(b *block) {
+	constraints := []string{withLanguage}
+	for _, nested := range b.nested {
+		if attribute, has := l.open(nested).attributes["opentofu"]; has {
+			constraints = append(constraints, l.constraint(attribute.Expr))
+		}
+	}
+	for _, constraint := range constraints {
+		l.module.EngineVersions = append(l.module.EngineVersions, EngineVersion{Constraint: constraint, Language: true})
+	}
+}
+
+// EngineNeeds is what some modules need of one engine.
+type EngineNeeds struct {
+	Unsupported string   `json:"unsupported,omitempty" doc:"Why no version of this engine can run the module."`
+	Versions    []string `json:"versions,omitempty" doc:"Each constraint on its version."`
+	Lapsing     []string `json:"lapsing,omitempty" doc:"Those of the constraints that OpenTofu ignores from 1.12 on, since they are in .tf files."`
+}
+
+// EngineNeeds returns what the surveyed modules need of the engine.
+func (s Survey) EngineNeeds() (needs EngineNeeds) {
+	var lasting []string
+	for _, m := range s.Modules {
+		for _, v := range m.EngineVersions {
+			switch isTofu := s.Engine.Name == protocol.OpenTofu; {
+			case v.Language && !isTofu:
+				return EngineNeeds{Unsupported: "Terraform knows no language block, and here one is outside a .tofu file."}
+			case !v.Shared || !isTofu:
+				lasting = append(lasting, v.Constraint)
+			}
+			needs.Versions = append(needs.Versions, v.Constraint)
+		}
+	}
+	needs.Versions = sortedSet(needs.Versions)
+	needs.Lapsing = slices.DeleteFunc(slices.Clone(needs.Versions),
+		func(c string) bool { return slices.Contains(lasting, c) })
+	return needs
+}
+
+// Check returns what rules an engine out.
+func (n EngineNeeds) Check(engine protocol.Engine) []Obstacle {
+	if n.Unsupported != "" {
+		return []Obstacle{{Code: "engine", Message: n.Unsupported, Fix: "Use the other engine, or mend the files."}}
+	}
+	var obstacles []Obstacle
+	for _, constraint := range n.Versions {
+		lapsed := slices.Contains(n.Lapsing, constraint) && AllowsEngine(withLanguage, engine.Version)
+		if !lapsed && !AllowsEngine(constraint, engine.Version) {
+			obstacles = append(obstacles, Obstacle{
+				Code: "engine",
+				Message: fmt.Sprintf("A required_version or a language block asks for %q, which rules out %s %s.",
+					constraint, engine.Name, engine.Version),
+				Fix: "Widen the constraint, or ask a Plangate admin for an engine version that meets it.",
+			})
+		}
+	}
+	return obstacles
+}

@@ -1,0 +1,47 @@
+package tfconfig
+
+import (
+	"bytes"
+	"maps"
+	"path"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/base/textfile"
+	"github.com/plangate/plangate/handler/internal/terraform/archive"
+)
+
+// Whole returns the [archive.Snapshot] of a commit or package for an engine to run. Configuration, variable files and
+// lock files in an encoding that the engines cannot read become UTF-8. All other bytes stay, since code can hash them.
+func Whole(files archive.Files) ([]byte, error) {
+	tree, err := archive.NewTree(files)
+	if err != nil {
+		return nil, err
+	}
+	readable := maps.Clone(files)
+	for name := range files {
+		if !isConfig(name) && !IsVariableFile(name) && path.Base(name) != LockFile {
+			continue
+		}
+		target, err := tree.Real(name)
+		file, isFile := files[target]
+		if err != nil || !isFile {
+			continue
+		}
+		// A file that cannot be decoded stays, and is a fault of whichever module reads it.
+		text, err := textfile.Decode(file.Data)
+		if err != nil || bytes.Equal(text, file.Data) {
+			continue
+		}
+		// Native syntax may start with a byte order mark.
+		if isJSON(name) || !bytes.Equal(text, bytes.TrimPrefix(file.Data, []byte("\ufeff"))) {
+			file.Data = text
+			readable[target] = file
+		}
+	}
+	return archive.Snapshot(readable)
+}
+
+// IsVariableFile reports whether a name is that of a .tfvars or .tfvars.json file.
+func IsVariableFile(name string) bool {
+	return path.Ext(strings.TrimSuffix(name, ".json")) == ".tfvars"
+}

@@ -1,0 +1,83 @@
+package audit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"github.com/plangate/plangate/handler/internal/base/textfile"
+	"github.com/plangate/plangate/handler/internal/terraform/report"
+)
+
+// unusable is the error of a file that cannot be verified at all, as opposed to one that fails.
+type unusable struct{ error }
+
+func (unusable) ExitCode() int { return 2 }
+
+// VerifyCommand returns `plangate evidence verify`.
+func VerifyCommand() *cobra.Command {
+	var keyFile string
+	command := &cobra.Command{
+		Use:   "verify --keys FILE DOCUMENT",
+		Short: "Check an apply's bundle or an export offline",
+		Long: "Checks signed evidence against the tenant's published keys, and names whatever was altered, dropped, " +
+			"added or reordered.\nThe exit code is 1 if anything was, and 2 if a file is unusable.",
+		Example: "  plangate evidence verify --keys keys.json billing-prod-42.json",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			return verifyFiles(command.OutOrStdout(), args[0], keyFile)
+		},
+	}
+	command.Flags().StringVar(&keyFile, "keys", "", "the `file` of published keys, from plangate evidence keys")
+	return command
+}
+
+func verifyFiles(out io.Writer, documentFile, keyFile string) error {
+	var (
+		document Document
+		keys     jose.JSONWebKeySet
+	)
+	if keyFile == "" {
+		return unusable{errors.New(`give --keys: a file with what "plangate evidence keys" prints`)}
+	}
+	for _, name := range []string{keyFile, documentFile} {
+		if _, err := os.Stat(name); err != nil {
+			return unusable{err}
+		}
+	}
+	if err := readJSON(keyFile, &keys); err != nil || len(keys.Keys) == 0 {
+		return unusable{errors.Join(fmt.Errorf(`%s holds no keys; save what "plangate evidence keys" prints`, keyFile), err)}
+	}
+	if err := readJSON(documentFile, &document); err != nil || document.Signature == "" {
+		return unusable{errors.Join(fmt.Errorf("%s is not a whole bundle or export of Plangate's", documentFile), err)}
+	}
+	statement, faults := Verify(document, keys)
+	for _, fault := range faults {
+		fmt.Fprintln(out, "FAULT:", report.Printable(fault))
+	}
+	if len(faults) > 0 {
+		return errors.New("the evidence does not hold")
+	}
+	fmt.Fprintf(out, "Verified: %s, of the tenant %s, with %d entries, signed %s.\n", report.Printable(statement.About),
+		report.Printable(statement.Tenant), len(statement.Entries), statement.SignedAt.Format(time.RFC3339))
+	return nil
+}
+
+// readJSON refuses unknown and repeated members, and those that differ in case. No signature would cover them, and
+// another program could read one in place of the member that was verified.
+func readJSON(path string, into any) error {
+	data, err := os.ReadFile(path)
+	if err == nil {
+		data, err = textfile.Decode(data)
+	}
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into, json.RejectUnknownMembers(true))
+}

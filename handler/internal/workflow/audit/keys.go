@@ -1,0 +1,89 @@
+package audit
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+)
+
+const keysRow = "evidence-keys"
+
+// Keys is a JWK set of every key that has signed a tenant's evidence. The last one signs now.
+type Keys struct {
+	Keys []Key `json:"keys"`
+}
+
+// Key is the public half of a signing key.
+type Key struct {
+	Type  string `json:"kty"`
+	Curve string `json:"crv"`
+	ID    string `json:"kid"`
+	X     string `json:"x"`
+}
+
+// Keys returns the tenant's published keys.
+func (s *Service) Keys(ctx context.Context, caller access.Caller) (Keys, error) {
+	if err := caller.RequireMember(); err != nil {
+		return Keys{}, err
+	}
+	return s.publish(ctx, caller.Tenant, evidence.System(), false)
+}
+
+// RotateKey makes a new key the one that signs. Earlier keys stay published, so what they signed still verifies.
+func (s *Service) RotateKey(ctx context.Context, caller access.Caller) (Keys, error) {
+	if err := caller.Require(access.Admin); err != nil {
+		return Keys{}, err
+	}
+	return s.publish(ctx, caller.Tenant, caller.Actor(), true)
+}
+
+// publish returns a tenant's keys, after adding one if it is asked to or if there is none.
+func (s *Service) publish(ctx context.Context, tenant string, by evidence.Actor, add bool) (keys Keys, err error) {
+	err = s.Ledger.Transact(ctx, catalog.Partition(tenant), func(tx *evidence.Tx) error {
+		var found bool
+		if keys, found, err = store.Read[Keys](ctx, tx.Tx, keysRow); err != nil || found && !add {
+			return err
+		}
+		private, err := s.privateKey(ctx, tenant, len(keys.Keys)+1)
+		if err != nil {
+			return err
+		}
+		public := private[ed25519.SeedSize:]
+		sum := sha256.Sum256(public)
+		encode := base64.RawURLEncoding.EncodeToString
+		key := Key{Type: "OKP", Curve: "Ed25519", ID: encode(sum[:12]), X: encode(public)}
+		keys.Keys = append(keys.Keys, key)
+		tx.Put(keysRow, keys)
+		tx.Record(evidence.Event{Actor: by, Action: "evidence.key_published", Subject: key.ID, Detail: key})
+		return nil
+	})
+	return keys, err
+}
+
+func (s *Service) privateKey(ctx context.Context, tenant string, number int) (ed25519.PrivateKey, error) {
+	seed, err := s.Keyring.Key(ctx, tenant, fmt.Sprint("evidence-", number))
+	if err != nil {
+		return nil, err
+	}
+	return ed25519.NewKeyFromSeed(seed), nil
+}
+
+func (s *Service) sign(ctx context.Context, d *Document, statement Statement) error {
+	keys, err := s.publish(ctx, statement.Tenant, evidence.System(), false)
+	if err != nil {
+		return err
+	}
+	private, err := s.privateKey(ctx, statement.Tenant, len(keys.Keys))
+	if err != nil {
+		return err
+	}
+	statement.SignedAt = s.Ledger.Now()
+	return d.sign(statement, keys.Keys[len(keys.Keys)-1].ID, private)
+}

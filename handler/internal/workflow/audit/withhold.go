@@ -1,0 +1,49 @@
+package audit
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/go-jose/go-jose/v4"
+
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
+)
+
+// withholdOutputs returns a stored bundle as it may be served. If its plan shows outputs that were never classified,
+// that is a copy without their values, signed again. A bundle that had been tampered with gets no new signature.
+func (s *Service) withholdOutputs(ctx context.Context, tenant string, stored Document) (Document, error) {
+	var apply operation.Operation
+	if err := json.Unmarshal(stored.Parts["operation"], &apply); err != nil {
+		return Document{}, fmt.Errorf("reading the operation of a bundle: %w", err)
+	}
+	p, err := plan.Reading{Stored: true}.ParseWithin(ctx, stored.Parts["plan"])
+	if err != nil || !apply.WithholdOutputs(p) {
+		return stored, err
+	}
+	keys, err := s.verifyingKeys(ctx, tenant)
+	if err != nil {
+		return Document{}, err
+	}
+	statement, faults := Verify(stored, keys)
+	if stored.Parts["plan"], err = p.JSON(); err != nil || len(faults) > 0 {
+		return stored, err
+	}
+	statement.About, statement.Entries = statement.About+", with unclassified outputs withheld", nil
+	err = s.sign(ctx, &stored, statement)
+	return stored, err
+}
+
+func (s *Service) verifyingKeys(ctx context.Context, tenant string) (set jose.JSONWebKeySet, _ error) {
+	keys, err := s.publish(ctx, tenant, evidence.System(), false)
+	if err != nil {
+		return set, err
+	}
+	data, err := json.Marshal(keys)
+	if err == nil {
+		err = json.Unmarshal(data, &set)
+	}
+	return set, err
+}

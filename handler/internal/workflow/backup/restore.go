@@ -1,0 +1,124 @@
+package backup
+
+import (
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"filippo.io/age"
+
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+)
+
+// restoringRow marks a restore that has begun and not finished, which may be repeated.
+const restoringRow = "restoring"
+
+// Restore copies a backup into a site that does not have its tenant. It reads the file to its end before it writes
+// anything, so a damaged one changes nothing.
+func (s Site) Restore(
+	ctx context.Context, key age.Identity, file io.ReadSeeker,
+) (tenant string, count Count, err error) {
+	tenant, err = read(key, file, func(_ string, i item) error {
+		count.add(i)
+		return nil
+	})
+	if err != nil {
+		return "", Count{}, err
+	}
+	if err := s.begin(ctx, tenant); err != nil {
+		return "", Count{}, err
+	}
+	// Tasks go last, or a running service's timer would find their records missing and drop them.
+	var shared []item
+	_, err = read(key, file, func(tenant string, i item) error {
+		if slices.Contains(sharedPartitions, i.Partition) {
+			shared = append(shared, i)
+			return nil
+		}
+		return s.put(ctx, tenant, i)
+	})
+	for i := 0; err == nil && i < len(shared); i++ {
+		err = s.put(ctx, tenant, shared[i])
+	}
+	if err != nil {
+		return "", Count{}, fmt.Errorf("the restore stopped half way, and can be run again: %w", err)
+	}
+	return tenant, count, s.Ledger.Transact(ctx, catalog.Partition(tenant), func(tx *evidence.Tx) error {
+		tx.Record(evidence.Event{
+			Actor: evidence.System(), Action: "tenant.restored", Subject: tenant, Detail: count.String(),
+		})
+		return tx.Delete(ctx, restoringRow)
+	})
+}
+
+func (s Site) begin(ctx context.Context, tenant string) error {
+	return store.Transact(ctx, s.Store.Table, catalog.Partition(tenant), func(tx *store.Tx) error {
+		if _, resumed, err := store.Read[bool](ctx, tx, restoringRow); resumed || err != nil {
+			return err
+		}
+		length, err := s.Ledger.Length(ctx, catalog.Partition(tenant))
+		if err == nil && length > 0 {
+			return fmt.Errorf("this store already has the tenant %q, and a restore never overwrites one. "+
+				"Restore into a new store, such as one with another PLANGATE_STORAGE_NAME", tenant)
+		}
+		tx.Put(restoringRow, true)
+		return err
+	})
+}
+
+func (s Site) put(ctx context.Context, tenant string, i item) error {
+	switch {
+	case i.Blob != "":
+		return s.Store.Blobs.Put(ctx, i.Blob, i.Data)
+	case i.Ref != "":
+		return s.Vault.restore(ctx, tenant, i.Ref, secret.New(string(i.Data)))
+	default:
+		return s.Store.Table.Commit(ctx, i.Partition,
+			store.Write{Action: store.Upsert, Row: store.Row{Key: i.Row, Data: i.Data}})
+	}
+}
+
+// read visits every item of a backup, and returns its tenant.
+func read(key age.Identity, file io.ReadSeeker, visit func(tenant string, i item) error) (string, error) {
+	if _, err := file.Seek(0, io.SeekStart); err != nil {
+		return "", err
+	}
+	sealed, err := age.Decrypt(file, key)
+	if err != nil {
+		return "", fmt.Errorf("this is not a backup, or not one with this passphrase: %w", err)
+	}
+	damaged := func(err error) error {
+		return fmt.Errorf("the backup is cut off or damaged; use another copy: %w", err)
+	}
+	packed, err := gzip.NewReader(sealed)
+	if err != nil {
+		return "", damaged(err)
+	}
+	decoder := json.NewDecoder(packed)
+	var header item
+	if err := decoder.Decode(&header); err != nil {
+		return "", damaged(err)
+	}
+	if header.Format != format || header.Tenant == "" {
+		return "", fmt.Errorf("the backup has format %d and this release reads %d; use the release that wrote it",
+			header.Format, format)
+	}
+	for {
+		var i item
+		if err := decoder.Decode(&i); errors.Is(err, io.EOF) {
+			return header.Tenant, nil
+		} else if err != nil {
+			return "", damaged(err)
+		}
+		if err := visit(header.Tenant, i); err != nil {
+			return "", err
+		}
+	}
+}

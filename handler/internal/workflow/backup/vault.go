@@ -1,0 +1,81 @@
+package backup
+
+import (
+	"context"
+	"errors"
+
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+)
+
+// Vault is a vault whose secrets can be backed up, and restored into another. It lists each reference in the store,
+// because a vault cannot be searched by tenant. Restoring gives a secret a new reference, while immutable revisions
+// keep the old one, so the list also says where each one has gone.
+type Vault struct {
+	vault secret.Vault
+	table store.Table
+}
+
+// NewVault returns a vault that keeps its secrets in another, and their list in a table.
+func NewVault(vault secret.Vault, table store.Table) *Vault {
+	return &Vault{vault: vault, table: table}
+}
+
+type listed struct {
+	// Ref is what records hold, and At is where the secret is now.
+	Ref secret.Ref `json:"ref"`
+	At  secret.Ref `json:"at"`
+}
+
+func listPartition(tenant string) string { return store.Key(tenant, "secrets") }
+
+// Put implements [secret.Vault]. The reference is the id, so that a deletion by the id finds the entry in the list.
+func (v *Vault) Put(ctx context.Context, tenant, id string, value secret.Value) (secret.Ref, error) {
+	return secret.Ref(id), v.put(ctx, tenant, id, secret.Ref(id), value)
+}
+
+// restore keeps a value under the reference that it had, unless an earlier attempt has done that.
+func (v *Vault) restore(ctx context.Context, tenant string, ref secret.Ref, value secret.Value) error {
+	_, err := store.Load[listed](ctx, v.table, listPartition(tenant), store.Key(string(ref)))
+	if !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	return v.put(ctx, tenant, store.NewID(), ref, value)
+}
+
+func (v *Vault) put(ctx context.Context, tenant, id string, ref secret.Ref, value secret.Value) error {
+	at, err := v.vault.Put(ctx, tenant, id, value)
+	if err != nil {
+		return err
+	}
+	return store.Save(ctx, v.table, listPartition(tenant), store.Key(string(ref)), listed{Ref: ref, At: at})
+}
+
+// Get implements [secret.Vault].
+func (v *Vault) Get(ctx context.Context, tenant string, ref secret.Ref) (secret.Value, error) {
+	at, err := v.locate(ctx, tenant, ref)
+	if err != nil {
+		return secret.Value{}, err
+	}
+	return v.vault.Get(ctx, tenant, at)
+}
+
+// Delete implements [secret.Vault].
+func (v *Vault) Delete(ctx context.Context, tenant string, ref secret.Ref) error {
+	at, err := v.locate(ctx, tenant, ref)
+	if err == nil {
+		err = v.vault.Delete(ctx, tenant, at)
+	}
+	if err != nil {
+		return err
+	}
+	return store.Remove(ctx, v.table, listPartition(tenant), store.Key(string(ref)))
+}
+
+func (v *Vault) locate(ctx context.Context, tenant string, ref secret.Ref) (secret.Ref, error) {
+	entry, err := store.Load[listed](ctx, v.table, listPartition(tenant), store.Key(string(ref)))
+	if errors.Is(err, store.ErrNotFound) {
+		return ref, nil
+	}
+	return entry.At, err
+}

@@ -1,0 +1,169 @@
+package pipeline
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/module"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/staging"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+)
+
+// Service keeps a tenant's webhooks, which only its admins see, and acts on their deliveries.
+type Service struct {
+	// URL is the service's public address.
+	URL   string
+	Hosts map[connection.Kind]forge.Host
+	// Patience is how long the answer to a delivery waits for its work.
+	Patience time.Duration
+
+	Ledger      *evidence.Ledger
+	Vault       secret.Vault
+	Due         *due.Index
+	Records     *deployment.Records
+	Deployments *deployment.Service
+	Operations  *operation.Service
+	Connections *connection.Service
+	Modules     *module.Service
+
+	working sync.WaitGroup
+}
+
+func (s *Service) shelf() catalog.Shelf[record, *record] {
+	return catalog.NewShelf[record](s.Ledger, Noun)
+}
+
+// Create adds a webhook, and returns it with its secret.
+func (s *Service) Create(ctx context.Context, caller access.Caller, request New) (Webhook, error) {
+	if err := caller.Require(access.Admin); err != nil {
+		return Webhook{}, err
+	}
+	var faults problem.Fields
+	catalog.CheckName("name", request.Name, &faults)
+	if request.check(&faults); s.Hosts[request.Kind] == nil {
+		faults.Add("kind", "choose github or azure-devops")
+	}
+	if err := faults.Err(); err != nil {
+		return Webhook{}, err
+	}
+	return s.withNewSecret(ctx, caller.Tenant, func(renew func(*evidence.Tx, *record) error) (record, error) {
+		return s.shelf().CreateWith(ctx, caller.Change(request.Name, catalog.AnyEdition),
+			record{Kind: request.Kind, Settings: request.Settings}, renew)
+	})
+}
+
+// Rotate replaces a webhook's secret, and returns it with the new one. The old one stops working at once.
+func (s *Service) Rotate(ctx context.Context, caller access.Caller, name string) (Webhook, error) {
+	if _, err := s.Get(ctx, caller, name); err != nil {
+		return Webhook{}, err
+	}
+	change := caller.Change(name, catalog.AnyEdition)
+	change.Verb = "rotated"
+	return s.withNewSecret(ctx, caller.Tenant, func(renew func(*evidence.Tx, *record) error) (record, error) {
+		return s.shelf().Update(ctx, change, renew)
+	})
+}
+
+// withNewSecret has write store a record, to which renew gives a new secret in place of any that it has.
+func (s *Service) withNewSecret(
+	ctx context.Context, tenant string, write func(renew func(*evidence.Tx, *record) error) (record, error),
+) (Webhook, error) {
+	text := rand.Text() + rand.Text()
+	staged := s.begin(tenant)
+	defer staged.Close(ctx)
+	r, err := write(func(tx *evidence.Tx, r *record) error {
+		refs, err := staged.Stage(ctx, tx.Tx, map[string]secret.Value{Noun: secret.New(text)}, r.Key)
+		r.Key = refs[Noun]
+		return err
+	})
+	if err != nil {
+		return Webhook{}, err
+	}
+	webhook := s.show(tenant, r)
+	webhook.Secret = text
+	return webhook, nil
+}
+
+func (s *Service) begin(tenant string) *staging.Change {
+	return staging.New(s.Ledger, s.Vault).Begin(tenant, catalog.Partition(tenant))
+}
+
+// Update changes what a webhook may speak for.
+func (s *Service) Update(
+	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, settings Settings,
+) (Webhook, error) {
+	if err := caller.Require(access.Admin); err != nil {
+		return Webhook{}, err
+	}
+	r, err := s.shelf().Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, r *record) error {
+		var faults problem.Fields
+		settings.check(&faults)
+		r.Settings = settings
+		return faults.Err()
+	})
+	return s.show(caller.Tenant, r), err
+}
+
+// Delete removes a webhook and its secret.
+func (s *Service) Delete(ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition) error {
+	if err := caller.Require(access.Admin); err != nil {
+		return err
+	}
+	staged := s.begin(caller.Tenant)
+	defer staged.Close(ctx)
+	_, err := s.shelf().Delete(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r record) error {
+		_, err := staged.Stage(ctx, tx.Tx, nil, r.Key)
+		return err
+	})
+	return err
+}
+
+// Get returns a webhook without its secret.
+func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (Webhook, error) {
+	if err := caller.Require(access.Admin); err != nil {
+		return Webhook{}, err
+	}
+	r, err := s.shelf().Get(ctx, caller.Tenant, name)
+	return s.show(caller.Tenant, r), err
+}
+
+// List returns a page of webhooks.
+func (s *Service) List(ctx context.Context, caller access.Caller, paging store.Paging) (store.Page[Webhook], error) {
+	if err := caller.Require(access.Admin); err != nil {
+		return store.Page[Webhook]{}, err
+	}
+	page, err := s.shelf().List(ctx, caller.Tenant, paging, nil)
+	return store.MapPage(page, func(r record) Webhook { return s.show(caller.Tenant, r) }), err
+}
+
+// Covers reports whether any of a tenant's webhooks may speak for a repository.
+func (s *Service) Covers(ctx context.Context, tenant, repositoryURL string) (bool, error) {
+	all, err := s.shelf().All(ctx, tenant)
+	return slices.ContainsFunc(all, func(r record) bool { return r.speaksFor(repositoryURL) }), err
+}
+
+func (s *Service) show(tenant string, r record) Webhook {
+	return Webhook{
+		Meta: r.Meta, Kind: r.Kind, Settings: r.Settings,
+		Address: s.URL + "/api/webhooks/" + handleOf(tenant, r.Name) + "/deliveries",
+	}
+}
+
+// Close waits for the work on deliveries that have already been answered.
+func (s *Service) Close() error {
+	s.working.Wait()
+	return nil
+}

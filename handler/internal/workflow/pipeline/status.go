@@ -1,0 +1,123 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/report"
+)
+
+// Report tells the git host how an operation on a commit stands. It is an [operation.Observer].
+func (s *Service) Report(ctx context.Context, news operation.News) error {
+	if !concernsCommit(news.Operation) && !cutShort(news) {
+		return nil
+	}
+	content, err := s.Records.Content(ctx, news.Deployment, news.Deployment.Pin())
+	if err != nil {
+		return err
+	}
+	user := deployment.User{Record: news.Deployment, Content: content}
+	if number := news.Origin.PullRequest; number != 0 {
+		err := s.thread(user, number).write(ctx, news.Commit, func(_ bool, limit int) (string, error) {
+			if stale, err := s.overtaken(ctx, news); stale {
+				return "", err
+			}
+			return comment(news, limit)
+		})
+		// A connection that may not comment may still set statuses.
+		if err := unlessRefused(ctx, err); err != nil {
+			return err
+		}
+	}
+	if stale, err := s.overtaken(ctx, news); stale {
+		return err
+	}
+	state, description := verdict(news.Detail)
+	if cutShort(news) {
+		state, description = forge.Failure,
+			fmt.Sprintf("The pipeline ended after #%d: a newer commit or an edit superseded it.", news.Number)
+	}
+	return s.setStatus(ctx, user, news.Commit, forge.Status{State: state, Description: description, URL: news.Page})
+}
+
+// concernsCommit reports whether an operation has the latest word on its commit. A stage that hands over to the next
+// has none, or late news of it would hide the next one's.
+func concernsCommit(op operation.Operation) bool {
+	switch stage := op.Origin.Pipeline; {
+	case op.Commit == "" || op.Destroy:
+		return false
+	case stage == "":
+		return op.Origin.PullRequest != 0 || op.Kind == protocol.Apply && !op.GrantedAt.IsZero()
+	case op.Status == operation.Validated:
+		return stage == deployment.StageValidate
+	default:
+		return op.Status != operation.Planned || stage != deployment.StageApply || op.Plan.CountsAsApplied
+	}
+}
+
+// cutShort reports whether a stage that would hand over ended after the deployment had changed. No stage follows it
+// then, and its commit would stay pending for ever.
+func cutShort(news operation.News) bool {
+	current := news.Deployment.Revision
+	return news.Origin.Pipeline != "" && news.Commit != "" && !concernsCommit(news.Operation) &&
+		current.Number != news.Revision && !current.At.After(news.EndedAt)
+}
+
+// overtaken reports whether an operation has ended since the news of it, or cannot be read.
+func (s *Service) overtaken(ctx context.Context, news operation.News) (bool, error) {
+	now, err := s.Operations.Lookup(ctx, news.Deployment, news.Number)
+	return err != nil || now.Status != news.Status && now.Status.Ended(), err
+}
+
+// verdict returns how an operation stands, in one line of plain text.
+func verdict(op operation.Detail) (forge.State, string) {
+	what := fmt.Sprintf("The %s #%d", op.Kind, op.Number)
+	if op.Kind == protocol.Validate {
+		what = fmt.Sprintf("The validation #%d", op.Number)
+	}
+	switch {
+	case op.Status == operation.Waiting || op.Status == operation.InReview:
+		return forge.Pending, fmt.Sprintf("%s waits: %s.", what, op.WaitingFor)
+	case !op.Status.Ended():
+		return forge.Pending, what + " is running."
+	case op.Status == operation.Blocked:
+		return forge.Failure, what + " is blocked by a guardrail."
+	case op.Status == operation.Planned && op.Plan.Verdict == report.Review:
+		return forge.Success, what + " has findings for an approver to acknowledge."
+	case op.Status == operation.Planned && op.Plan.CountsAsApplied:
+		return forge.Success, what + " has no changes, so the commit counts as applied."
+	case op.Status == operation.Planned, op.Status == operation.Validated, op.Status == operation.Applied:
+		return forge.Success, what + " succeeded."
+	case op.Status == operation.Unknown:
+		return forge.Failure, what + " lost its runner."
+	case op.Status == operation.Failed && !op.ClaimedAt.IsZero():
+		// An engine's error can quote a secret that Plangate does not know, and more people can read a repository.
+		return forge.Failure, what + " failed; its page says why."
+	default:
+		return forge.Failure, fmt.Sprintf("%s is %s. %s", what, op.Status, op.WithoutRunnerText().Message)
+	}
+}
+
+func (s *Service) setStatus(ctx context.Context, user deployment.User, commit string, status forge.Status) error {
+	host, err := s.hostOf(ctx, user)
+	if host == nil {
+		return err
+	}
+	status.Context = "plangate/" + user.Record.Name
+	return host.SetStatus(ctx, user.Record.Tenant, user.Content.Source.Repository, commit, status)
+}
+
+// hostOf returns nil if the deployment has no connection to a host that takes reports.
+func (s *Service) hostOf(ctx context.Context, user deployment.User) (forge.Host, error) {
+	c, err := s.Connections.Use(ctx, user.Record.Tenant, user.Content.Source.Repository.Connection,
+		connection.Use{Environment: user.Record.Environment})
+	if err != nil {
+		return nil, err
+	}
+	return s.Hosts[c.Kind], nil
+}

@@ -1,0 +1,80 @@
+// Package pipeline connects git hosts to repository deployments. It takes pushes and pull requests from webhooks,
+// starts the operations that they call for, and reports back with commit statuses and comments.
+package pipeline
+
+import (
+	"encoding/base64"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/source"
+)
+
+// Noun names webhooks in keys, evidence and messages.
+const Noun = "webhook"
+
+// Settings are what an admin can change of a webhook.
+type Settings struct {
+	Repository string `json:"repository" maxLength:"1000" example:"https://github.com/example" doc:"The URL of the repository that it may speak for, or of the organization or project that holds several."`
+}
+
+// New is a request for a webhook.
+type New struct {
+	Name string          `json:"name"`
+	Kind connection.Kind `json:"kind" enum:"github,azure-devops"`
+	Settings
+}
+
+// Webhook is a git host's way to report pushes and pull requests.
+type Webhook struct {
+	catalog.Meta
+	Kind connection.Kind `json:"kind" enum:"github,azure-devops"`
+	Settings
+	Address string `json:"address,omitempty" doc:"The URL to enter at the git host."`
+	Secret  string `json:"secret,omitempty" doc:"GitHub's secret, or the password of an Azure DevOps service hook. It is shown only when it is made."`
+}
+
+// record is a webhook as it is stored.
+type record struct {
+	catalog.Meta
+	Kind connection.Kind `json:"kind"`
+	Settings
+	Key secret.Ref `json:"secret_ref"`
+}
+
+func (s Settings) check(faults *problem.Fields) {
+	// Unlike a clone URL, a prefix may stop at the organization.
+	if !strings.HasPrefix(s.Repository, "https://") || strings.ContainsAny(s.Repository, "?#*") ||
+		hasPassword(s.Repository) || !strings.Contains(s.prefix(), "/") {
+		faults.Add("repository", "give the HTTPS URL of a repository, an organization or a project, without a password, "+
+			"such as https://github.com/example")
+	}
+}
+
+func hasPassword(address string) bool {
+	user, _, found := strings.Cut(strings.TrimPrefix(address, "https://"), "@")
+	return found && strings.Contains(user, ":")
+}
+
+func (s Settings) prefix() string { return strings.TrimSuffix(source.Canonical(s.Repository), "/") }
+
+// speaksFor compares whole path segments, so that github.com/example does not cover github.com/example-two.
+func (s Settings) speaksFor(repositoryURL string) bool {
+	return strings.HasPrefix(source.Canonical(repositoryURL)+"/", s.prefix()+"/")
+}
+
+// handleOf names a webhook without a caller. It proves nothing.
+func handleOf(tenant, name string) string {
+	return base64.RawURLEncoding.EncodeToString([]byte(tenant)) + "." + name
+}
+
+func parseHandle(handle string) (tenant, name string, ok bool) {
+	encoded, name, _ := strings.Cut(handle, ".")
+	decoded, _ := base64.RawURLEncoding.DecodeString(encoded)
+	var faults problem.Fields
+	catalog.CheckName("name", name, &faults)
+	return string(decoded), name, len(decoded) > 0 && len(faults) == 0 && handleOf(string(decoded), name) == handle
+}

@@ -1,0 +1,57 @@
+package upgrade
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
+)
+
+func in(status MemberStatus) member {
+	return member{Member: Member{Status: status}}
+}
+
+func TestALateStepUndoesNothing(t *testing.T) {
+	r := &record{Summary: Summary{Status: Ready, AtOnce: 1}, Planned: 2}
+	require.NoError(t, r.rollOut(access.Identity{}, []stage{{Queue: []int{0}}, {Queue: []int{1}}}))
+	require.True(t, r.proceed())
+	planned, applying := in(MemberPlanned), in(MemberApplying)
+
+	require.True(t, r.note(planned, planned, true))
+	assert.False(t, r.note(planned, planned, true), "a second instance found it held too")
+	assert.False(t, r.proceed(), "the next environment waits")
+	require.True(t, r.note(planned, applying, false), "a third found the hold lifted")
+	assert.False(t, r.note(applying, planned, true))
+	assert.False(t, r.note(applying, applying, false))
+	assert.Equal(t, []any{[]int{0}, 1}, []any{r.Active, r.Planned})
+	assert.Empty(t, r.Stages[0].Held)
+
+	require.True(t, r.note(applying, in(MemberFailed), false))
+	require.NoError(t, r.resume(access.Identity{}))
+	assert.False(t, r.note(in(MemberFailed), in(MemberFailed), false), "one failure halts once")
+	assert.Equal(t, RollingOut, r.Status)
+}
+
+func TestTheLargestUpgradeFitsTheStore(t *testing.T) {
+	st := storetest.New(t)
+	s := &Service{Ledger: evidence.NewLedger(st.Table, time.Now), Due: due.NewIndex(st.Table)}
+	long := strings.Repeat("n", 63)
+	r := &record{Tenant: "tenant", Roster: store.NewID(), Summary: Summary{Name: long, CreatedAt: time.Now()}}
+	members := make([]member, maxMembers)
+	for i := range members {
+		members[i] = member{Index: i, Member: Member{Deployment: long}}.ended(MemberRefused, strings.Repeat("€", 9000))
+		r.Stages = append(r.Stages, stage{Environment: long, Queue: []int{i}})
+	}
+	require.NoError(t, s.insert(t.Context(), r, members))
+	stored, err := s.members(t.Context(), r)
+	require.NoError(t, err)
+	assert.Equal(t, members, stored)
+}

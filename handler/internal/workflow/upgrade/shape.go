@@ -1,0 +1,178 @@
+package upgrade
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
+	"github.com/plangate/plangate/handler/internal/terraform/report"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
+)
+
+// Shape is what plans have in common once Resource keys, instance keys, values and ids are left out.
+type Shape struct {
+	Changes  []Change  `json:"changes" nullable:"false" doc:"Dangers first."`
+	Findings []Finding `json:"findings" nullable:"false" doc:"A vote on the group acknowledges those at the review level."`
+}
+
+// Change is one kind of change, and how often each member's plan makes it.
+type Change struct {
+	Action       plan.Action `json:"action" enum:"delete,replace,forget,invoke,update,create,import,move,defer,output"`
+	Address      string      `json:"address,omitempty" example:"module.network.azurerm_subnet.this[*]" doc:"With the module's name in place of the Resource's key."`
+	Type         string      `json:"type,omitempty"`
+	Count        int         `json:"count"`
+	Order        plan.Order  `json:"order,omitempty" enum:"delete_then_create,create_then_delete,forget_then_create,create_then_forget"`
+	Paths        []string    `json:"paths,omitempty" doc:"The attributes that an update or a replacement changes."`
+	RemovedPaths []string    `json:"removed_paths,omitempty" doc:"Those of the paths at which a value is taken away."`
+	ReplacePaths []string    `json:"replace_paths,omitempty" doc:"The attributes that force the replacement."`
+	Imports      bool        `json:"imports,omitempty"`
+	From         string      `json:"from,omitempty" doc:"Where the object moves from."`
+}
+
+// Finding is what a guardrail says of every member's plan.
+type Finding struct {
+	Guardrail string      `json:"guardrail"`
+	Level     rules.Level `json:"level" enum:"block,review,advise"`
+	Address   string      `json:"address,omitempty"`
+	// Message is part of the shape, because an approver can acknowledge only what they have read.
+	Message string `json:"message"`
+	Waived  bool   `json:"waived,omitempty"`
+}
+
+// What a plan can do besides changing an object.
+const (
+	invoke     plan.Action = "invoke"
+	deferred   plan.Action = "defer"
+	outputOnly plan.Action = "output"
+)
+
+var (
+	dangers = []plan.Action{plan.Delete, plan.Replace, plan.Forget, invoke}
+	actions = slices.Concat(dangers, []plan.Action{plan.Update, plan.Create, plan.Import, plan.Move, deferred, outputOnly})
+	levels  = []rules.Level{rules.Block, rules.Review, rules.Advise}
+
+	instanceKey = regexp.MustCompile(`\[(\d+|"([^"\\]|\\.)*")\]`)
+	listIndex   = regexp.MustCompile(`\[\d+\]`)
+	moduleCall  = regexp.MustCompile(`\bmodule\.[\w-]+`)
+)
+
+// library holds the module of each Resource by its key.
+type library map[string]string
+
+// unkey names Resources in a text by their modules.
+func (l library) unkey(text string) string {
+	return moduleCall.ReplaceAllStringFunc(text, func(call string) string {
+		key := strings.TrimPrefix(call, "module.")
+		return "module." + cmp.Or(l[key], key)
+	})
+}
+
+func (l library) generalize(address string) string {
+	return l.unkey(instanceKey.ReplaceAllString(address, "[*]"))
+}
+
+func shapeOf(p *plan.Plan, findings []rules.Finding, modules library) Shape {
+	var changes []Change
+	for _, c := range p.Changes() {
+		changes = append(changes, modules.change(c))
+	}
+	for _, i := range p.Invocations() {
+		changes = append(changes, Change{Action: invoke, Address: modules.generalize(i.Address), Type: i.Type})
+	}
+	for _, c := range p.Deferred() {
+		changes = append(changes, Change{Action: deferred, Address: modules.generalize(c.Address), Type: c.Type})
+	}
+	if len(changes) == 0 && p.HasChanges() {
+		changes = []Change{{Action: outputOnly}}
+	}
+	return Shape{Changes: tally(changes), Findings: modules.findings(findings)}
+}
+
+func (l library) change(c plan.Change) Change {
+	shaped := Change{
+		Action: c.Action, Address: l.generalize(c.Address), Type: c.Type, Order: c.Order,
+		ReplacePaths: pathSet(c.ReplacePaths), Imports: c.ImportID != "", From: l.generalize(c.PreviousAddress),
+	}
+	// What a new or a deleted object has set follows from its inputs, and says nothing about the upgrade.
+	if c.Action == plan.Update || c.Action == plan.Replace {
+		for _, attribute := range c.Attributes {
+			shaped.Paths = append(shaped.Paths, attribute.Path)
+			if removes(attribute) {
+				shaped.RemovedPaths = append(shaped.RemovedPaths, attribute.Path)
+			}
+		}
+		shaped.Paths, shaped.RemovedPaths = pathSet(shaped.Paths), pathSet(shaped.RemovedPaths)
+	}
+	return shaped
+}
+
+// removes tells losing a rule or a key from gaining one, which has the same path. Inside a block, the engines write a
+// removed attribute as null.
+func removes(a plan.Attribute) bool {
+	return a.Action == plan.Delete || a.Before != nil && a.After == nil && !a.Unknown
+}
+
+func pathSet(paths []string) []string {
+	set := map[string]bool{}
+	for _, path := range paths {
+		set[listIndex.ReplaceAllString(path, "[*]")] = true
+	}
+	return slices.Sorted(maps.Keys(set))
+}
+
+// tally merges equal changes, and gives them an order that does not depend on the plan's.
+func tally(changes []Change) []Change {
+	counted := map[string]Change{}
+	for _, c := range changes {
+		key := fmt.Sprintf("%02d %#v", slices.Index(actions, c.Action), c)
+		c.Count = counted[key].Count + 1
+		counted[key] = c
+	}
+	merged := []Change{}
+	for _, key := range slices.Sorted(maps.Keys(counted)) {
+		merged = append(merged, counted[key])
+	}
+	return merged
+}
+
+func (l library) findings(findings []rules.Finding) []Finding {
+	shaped := make([]Finding, len(findings))
+	for i, f := range findings {
+		address, message := l.generalize(f.Address), f.Message
+		if f.Address != "" {
+			message = strings.ReplaceAll(message, f.Address, address)
+		}
+		shaped[i] = Finding{
+			Guardrail: f.Guardrail, Level: f.Level, Address: address, Message: l.unkey(message), Waived: f.Waiver != nil,
+		}
+	}
+	slices.SortFunc(shaped, func(a, b Finding) int {
+		if a.Level != b.Level {
+			return slices.Index(levels, a.Level) - slices.Index(levels, b.Level)
+		}
+		return strings.Compare(fmt.Sprint(a), fmt.Sprint(b))
+	})
+	return slices.Compact(shaped)
+}
+
+func (s Shape) likeness(verdict report.Verdict) (Likeness, error) {
+	id, err := digest([]any{s, verdict})
+	return Likeness{
+		ID: id, Sentence: s.sentence(), Verdict: verdict,
+		Dangerous: len(s.Changes) > 0 && slices.Contains(dangers, s.Changes[0].Action),
+	}, err
+}
+
+// digest returns 128 bits of the SHA-256 of a value, in hex.
+func digest(value any) (string, error) {
+	data, err := json.Marshal(value)
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:16]), err
+}

@@ -1,0 +1,130 @@
+package upgrade
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/terraform/report"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
+)
+
+// Ballot is an approver's answer to a group.
+type Ballot struct {
+	Fingerprint string             `json:"fingerprint" doc:"That of the group as it was read. The vote is refused if a member has joined since."`
+	Decision    operation.Decision `json:"decision,omitempty" enum:"approve,reject" doc:"approve if absent."`
+	Comment     string             `json:"comment,omitempty" maxLength:"2000" doc:"Needed to reject."`
+}
+
+// Tally says on which members a vote was recorded.
+type Tally struct {
+	Recorded []string  `json:"recorded" nullable:"false"`
+	Refused  []Refusal `json:"refused" nullable:"false"`
+}
+
+// Refusal is why a vote was not recorded on one member.
+type Refusal struct {
+	Deployment string `json:"deployment"`
+	Code       string `json:"code" example:"own_change"`
+	Message    string `json:"message"`
+}
+
+// Vote casts the caller's vote on the plan of each member of a group, under that member's own gates. An approval
+// acknowledges the group's findings. Voting again replaces the votes, so a request that broke off can be repeated.
+func (s *Service) Vote(ctx context.Context, caller access.Caller, name, id string, ballot Ballot) (Tally, error) {
+	v, err := s.open(ctx, caller, name)
+	if err != nil {
+		return Tally{}, err
+	}
+	group, members, err := v.group(id)
+	if err == nil {
+		err = ballot.check(v.record, group)
+	}
+	if err != nil {
+		return Tally{}, err
+	}
+	tally, err := s.castAll(ctx, caller, members, ballot)
+	hasRole := slices.ContainsFunc(tally.Refused, func(r Refusal) bool { return r.Code != "forbidden" })
+	if len(tally.Recorded) == 0 && len(tally.Refused) > 0 && !hasRole {
+		return Tally{}, problem.New(problem.Forbidden, "forbidden", "%s", tally.Refused[0].Message)
+	}
+	if err != nil || len(tally.Recorded) == 0 {
+		return tally, err
+	}
+	r, err := s.change(ctx, v.record, func(tx *evidence.Tx, r *record) (bool, error) {
+		tx.Record(r.event(caller.Actor(), "voted", map[string]any{
+			"group": id, "fingerprint": group.Fingerprint, "decision": cmp.Or(ballot.Decision, operation.Approve),
+			"recorded": len(tally.Recorded), "refused": len(tally.Refused),
+		}))
+		return true, nil
+	})
+	if err == nil {
+		s.nudge(ctx, r)
+	}
+	return tally, err
+}
+
+func (b Ballot) check(r *record, group Group) error {
+	switch {
+	case r.Status == Canceled:
+		return r.notNow("voted on", "Start a new upgrade.")
+	case b.Decision == operation.Reject && strings.TrimSpace(b.Comment) == "":
+		return problem.InField("comment", "say why you reject the plans, so that their author can mend them")
+	case b.Fingerprint != group.Fingerprint:
+		return problem.New(problem.Conflict, "group_changed",
+			"The group is not as you read it: it now has %d members. Read it again, and vote with its fingerprint.",
+			group.Size)
+	default:
+		return nil
+	}
+}
+
+func (s *Service) castAll(ctx context.Context, caller access.Caller, members []member, ballot Ballot) (Tally, error) {
+	type vote struct {
+		member
+		refusal *problem.Error
+	}
+	votes := make([]vote, len(members))
+	for i, m := range members {
+		votes[i].member = m
+	}
+	err := each(ctx, votes, func(ctx context.Context, v *vote) error {
+		err := s.cast(ctx, caller, v.member, ballot)
+		if v.refusal, _ = problem.As(err); v.refusal != nil {
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return Tally{}, err
+	}
+	tally := Tally{Recorded: []string{}, Refused: []Refusal{}}
+	for _, v := range votes {
+		if v.refusal == nil {
+			tally.Recorded = append(tally.Recorded, v.Deployment)
+		} else {
+			tally.Refused = append(tally.Refused, Refusal{v.Deployment, v.refusal.Code, v.refusal.Detail})
+		}
+	}
+	return tally, nil
+}
+
+func (s *Service) cast(ctx context.Context, caller access.Caller, m member, ballot Ballot) error {
+	own := operation.Ballot{Decision: ballot.Decision, Comment: ballot.Comment, Fingerprint: m.Fingerprint}
+	if m.Likeness.Verdict == report.Review {
+		read, err := s.Operations.Plan(ctx, caller, m.Deployment, m.Plan)
+		if err != nil {
+			return err
+		}
+		for _, finding := range read.Standing(rules.Review) {
+			own.Acknowledge = append(own.Acknowledge, finding.ID)
+		}
+	}
+	_, err := s.Operations.Vote(ctx, caller, m.Deployment, m.Plan, own)
+	return err
+}
