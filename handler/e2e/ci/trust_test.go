@@ -62,6 +62,33 @@ func TestEachMissingProtectionIsRefusedAtLinkingAndBeforeAnApply(t *testing.T) {
 	assert.Contains(t, w.expect(op, operation.Stopped).Message, "--enable-versioning true")
 }
 
+func TestAWaitingApplyAsksAzureOnlyWhenItIsRequestedAndWhenItStarts(t *testing.T) {
+	w := inGitHub(t)
+	_, account := w.deployBilling()
+	plan, run := w.start(aPlan)
+	run.claim().submit()
+	plan = w.expect(plan, operation.Planned)
+	apply := devtest.ApplyOf(plan)
+	apply.Wait = true
+
+	account.Set(arm.Versioning, false)
+	w.deployer().Refused("state_unprotected", newOperation, apply)
+	account.Set(arm.Versioning, true)
+	waiting := w.deployer().Start(billing, apply)
+
+	account.Set(arm.Versioning, false)
+	callsBefore := len(w.cloud.Calls())
+	for range 5 {
+		w.pass(2 * time.Minute)
+	}
+	assert.Empty(t, w.cloud.Calls()[callsBefore:])
+	w.expect(waiting, operation.Waiting)
+
+	w.as("approver").Approve(plan)
+	assert.Contains(t, w.expect(waiting, operation.Failed).Message, "--enable-versioning true")
+	assert.Len(t, w.ci.runs(), 1, "only the plan has run")
+}
+
 func TestTheContainerChangesOnlyUntilThereIsState(t *testing.T) {
 	w := inGitHub(t)
 	w.deployBilling()

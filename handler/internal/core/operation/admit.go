@@ -18,7 +18,7 @@ import (
 func (s *Service) begin(ctx context.Context, tx *deployment.Tx, op *record, patient bool) error {
 	tx.Deployment.Operations = op.Number
 	tx.Record(op.event(op.RequestedBy, "requested", op.Operation))
-	holds, err := s.admit(ctx, tx, op)
+	holds, err := s.admit(ctx, tx, op, storeAndAzure)
 	switch isApply := op.repeatsPlan(); {
 	case err != nil:
 		return err
@@ -83,8 +83,9 @@ func unschedule(ctx context.Context, tx *deployment.Tx, number int) error {
 	return err
 }
 
-// admit pins and queues a waiting operation, or returns what holds it.
-func (s *Service) admit(ctx context.Context, tx *deployment.Tx, op *record) ([]Hold, error) {
+// admit pins and queues a waiting operation, or returns what holds it. An operation that is held is verified from the
+// sources whileHeld, and one that is queued always from all of them.
+func (s *Service) admit(ctx context.Context, tx *deployment.Tx, op *record, whileHeld sources) ([]Hold, error) {
 	d := &tx.Deployment
 	r, err := readReview(ctx, tx)
 	if err != nil {
@@ -100,7 +101,11 @@ func (s *Service) admit(ctx context.Context, tx *deployment.Tx, op *record) ([]H
 		// Edits that cancel out leave the content and the fingerprint as they were, under a new revision.
 		pinned.Revision = d.Revision.Number
 	}
-	err = s.pin(ctx, *d, &pinned)
+	from := storeAndAzure
+	if len(holds) > 0 {
+		from = whileHeld
+	}
+	err = s.pin(ctx, *d, &pinned, from)
 	if op.Commit = pinned.Commit; err != nil || len(holds) > 0 {
 		return holds, err
 	}
@@ -163,7 +168,7 @@ func (s *Service) advance(ctx context.Context, h handle) (subject, error) {
 		if op.Status != Waiting {
 			return errUnchanged
 		}
-		holds, err := s.admit(ctx, tx, op)
+		holds, err := s.admit(ctx, tx, op, storeOnly)
 		switch {
 		case err == nil && len(holds) > 0 && allPassing(holds):
 			if !listAtGate(tx, op.Number, has(holds, codePlanGate)) {

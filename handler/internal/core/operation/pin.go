@@ -21,7 +21,7 @@ import (
 )
 
 // pin fixes every version that an operation will use, and the context of its fingerprint.
-func (s *Service) pin(ctx context.Context, d deployment.Record, op *record) error {
+func (s *Service) pin(ctx context.Context, d deployment.Record, op *record, from sources) error {
 	content, err := s.Records.Content(ctx, d, op.Content)
 	if err != nil {
 		return err
@@ -61,7 +61,7 @@ func (s *Service) pin(ctx context.Context, d deployment.Record, op *record) erro
 	if err := s.checkParts(ctx, d, content); err != nil {
 		return err
 	}
-	return s.verify(ctx, d, content, op)
+	return s.verify(ctx, d, content, op, from)
 }
 
 // unpin leaves the operation with nothing pinned but its content's engine.

@@ -19,9 +19,22 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// verify reads again, from other partitions and from Azure, whatever can withdraw the right to use an operation's
-// pins. It runs when the operation is queued, and for an apply again just before the grant.
-func (s *Service) verify(ctx context.Context, d deployment.Record, content deployment.Content, op *record) error {
+// sources says where verify reads its facts.
+type sources int
+
+const (
+	// storeAndAzure also asks Azure whether the state container of an apply is protected.
+	storeAndAzure sources = iota
+	// storeOnly is for an operation that goes on waiting. It is verified every minute for days, and Azure limits how
+	// often a subscription's storage accounts may be read.
+	storeOnly
+)
+
+// verify reads again whatever can withdraw the right to use an operation's pins. It runs when the operation is
+// requested, while it waits, when it is queued, and for an apply again just before the grant.
+func (s *Service) verify(
+	ctx context.Context, d deployment.Record, content deployment.Content, op *record, from sources,
+) error {
 	settings, err := s.Tenants.Lookup(ctx, d.Tenant)
 	if err != nil {
 		return err
@@ -49,7 +62,7 @@ func (s *Service) verify(ctx context.Context, d deployment.Record, content deplo
 	if err := s.verifySets(ctx, d, content, op, by); err != nil {
 		return err
 	}
-	return s.verifyState(ctx, d, content, op, by)
+	return s.verifyState(ctx, d, content, op, by, from)
 }
 
 // verifySets does not count on a set's change having reached the deployment, which a timer may have yet to finish.
@@ -176,7 +189,7 @@ func (s *Service) verifyRepository(
 }
 
 func (s *Service) verifyState(
-	ctx context.Context, d deployment.Record, content deployment.Content, op *record, by requester,
+	ctx context.Context, d deployment.Record, content deployment.Content, op *record, by requester, from sources,
 ) error {
 	if content.State.Container == "" {
 		return nil
@@ -185,7 +198,7 @@ func (s *Service) verifyState(
 	if err == nil {
 		err = by.mayUse(container.UsableBy, state.Noun, container.Name)
 	}
-	if err != nil || op.Kind != protocol.Apply {
+	if err != nil || op.Kind != protocol.Apply || from == storeOnly {
 		return err
 	}
 	credential, err := s.Connections.Open(ctx, d.Tenant, op.Pins.Connections[content.State.Alias])
