@@ -94,12 +94,13 @@ func NewService(blobs store.Blobs, host source.Host, registryHost string) *Servi
 // wrong with the configuration is no error: it is in the Faults, and the commit can be saved for validate to report on.
 func (s *Service) Fetch(
 	ctx context.Context, tenant string, spec Spec, commit string, engine protocol.Engine,
-) (fetched Fetched, err error) {
-	err = s.read(ctx, tenant, spec, commit, func(c *clone) error {
-		fetched, err = inspect(c, spec.Clean(), engine, s.registryHost)
-		fetched.service = s
-		return err
-	})
+) (Fetched, error) {
+	c, err := s.read(ctx, tenant, spec, commit)
+	if err != nil {
+		return Fetched{}, err
+	}
+	fetched, err := inspect(c, spec.Clean(), engine, s.registryHost)
+	fetched.service = s
 	return fetched, err
 }
 

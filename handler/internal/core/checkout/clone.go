@@ -41,19 +41,15 @@ type clone struct {
 	saved string
 }
 
-// read calls use with a commit, whose memory stays reserved.
-func (s *Service) read(ctx context.Context, tenant string, spec Spec, commit string, use func(*clone) error) error {
+// read returns a commit, whose memory stays reserved.
+func (s *Service) read(ctx context.Context, tenant string, spec Spec, commit string) (*clone, error) {
 	if err := spec.err(); err != nil {
-		return err
+		return nil, err
 	}
 	if !source.IsCommit(commit) {
-		return source.UnknownRef(commit)
+		return nil, source.UnknownRef(commit)
 	}
-	c, err := s.clone(ctx, cloneKey{tenant: tenant, repository: spec.Repository, commit: strings.ToLower(commit)})
-	if err != nil {
-		return err
-	}
-	return use(c)
+	return s.clone(ctx, cloneKey{tenant: tenant, repository: spec.Repository, commit: strings.ToLower(commit)})
 }
 
 func (s *Service) clone(ctx context.Context, key cloneKey) (*clone, error) {

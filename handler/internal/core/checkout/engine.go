@@ -25,16 +25,16 @@ var versionInText = regexp.MustCompile(`(\d{1,6})(?:\\?\.(\d{1,6}))?(?:\\?\.(\d{
 // The name may be empty. If none fits, the problem is in the field "engine" and says which to add.
 func (s *Service) ChooseEngine(
 	ctx context.Context, tenant string, spec Spec, commit, name string, reviewed []protocol.Engine,
-) (chosen protocol.Engine, err error) {
-	err = s.read(ctx, tenant, spec, commit, func(c *clone) error {
-		w, err := readWishes(c.tree, spec.Clean().Path, name)
-		if err != nil {
-			return err
-		}
-		chosen, err = w.choose(reviewed)
-		return err
-	})
-	return chosen, err
+) (protocol.Engine, error) {
+	c, err := s.read(ctx, tenant, spec, commit)
+	if err != nil {
+		return protocol.Engine{}, err
+	}
+	w, err := readWishes(c.tree, spec.Clean().Path, name)
+	if err != nil {
+		return protocol.Engine{}, err
+	}
+	return w.choose(reviewed)
 }
 
 // wishes is what a root module says about its engine.

@@ -21,13 +21,14 @@ func (s *Service) SavePackage(
 	if commit, err = s.host.Resolve(ctx, tenant, repository, ref); err != nil {
 		return "", "", err
 	}
-	err = s.read(ctx, tenant, Spec{Repository: repository}, commit, func(c *clone) error {
-		if missing := slices.Sorted(maps.Keys(c.Unfetched)); len(missing) > 0 {
-			return problem.New(problem.Invalid, "repository_unreadable", "Its submodule %s cannot be read. %s",
-				missing[0], c.Unfetched[missing[0]])
-		}
-		digest, err = c.save(ctx, artifact.NewStore(s.blobs))
-		return err
-	})
+	c, err := s.read(ctx, tenant, Spec{Repository: repository}, commit)
+	if err != nil {
+		return commit, "", err
+	}
+	if missing := slices.Sorted(maps.Keys(c.Unfetched)); len(missing) > 0 {
+		return commit, "", problem.New(problem.Invalid, "repository_unreadable", "Its submodule %s cannot be read. %s",
+			missing[0], c.Unfetched[missing[0]])
+	}
+	digest, err = c.save(ctx, artifact.NewStore(s.blobs))
 	return commit, digest, err
 }

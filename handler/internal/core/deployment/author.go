@@ -1,7 +1,6 @@
 package deployment
 
 import (
-	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
-	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
 // Contribution is how someone had a hand in a revision.
@@ -141,9 +139,7 @@ func (e *edit) credit(r *Record, author evidence.Actor) {
 // plansAs reports whether two contents differ in nothing that a plan could show.
 func (c Content) plansAs(other Content) bool {
 	c.Description, c.FormerSecrets = other.Description, other.FormerSecrets
-	ours, errOurs := store.Encode(c)
-	theirs, errTheirs := store.Encode(other)
-	return errOurs == nil && errTheirs == nil && bytes.Equal(ours, theirs)
+	return c.equal(other)
 }
 
 // ModuleVersions returns the versions of the library that the content names.

@@ -171,9 +171,14 @@ func (e *edit) checkCycles() error {
 }
 
 func (e *edit) unchanged() bool {
-	before, errBefore := store.Encode(e.before)
-	after, errAfter := store.Encode(e.content)
-	return !e.undoes && len(e.secrets) == 0 && errBefore == nil && errAfter == nil && bytes.Equal(before, after)
+	return !e.undoes && len(e.secrets) == 0 && e.content.equal(e.before)
+}
+
+// equal reports whether two contents would be stored as the same bytes.
+func (c Content) equal(other Content) bool {
+	ours, errOurs := store.Encode(c)
+	theirs, errTheirs := store.Encode(other)
+	return errOurs == nil && errTheirs == nil && bytes.Equal(ours, theirs)
 }
 
 // store writes all that the new revision refers to, and returns the digest of its content.

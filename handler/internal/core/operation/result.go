@@ -32,7 +32,8 @@ func (s *Service) SubmitResult(ctx context.Context, c Callback) error {
 		return err
 	}
 	m, err := s.assemble(ctx, st.subject)
-	landed, unreadable := readJudgement(ctx, result.Landed, plan.NewScrubber(m.Secrets()...))
+	scrubber := plan.NewScrubber(m.Secrets()...)
+	landed, unreadable := readJudgement(ctx, result.Landed, scrubber)
 	switch {
 	case unreadable != nil:
 		return unreadable
@@ -42,7 +43,7 @@ func (s *Service) SubmitResult(ctx context.Context, c Callback) error {
 	case err != nil:
 		return err
 	default:
-		scrubResult(&result, plan.NewScrubber(m.Secrets()...))
+		scrubResult(&result, scrubber)
 		if st.op.Kind == protocol.Validate {
 			addFaults(&result, m.content.Checkout.Faults)
 		}

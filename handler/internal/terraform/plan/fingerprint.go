@@ -123,7 +123,7 @@ func appendAttribute(out []byte, a Attribute) []byte {
 
 // eachClause uses the memory of one clause's attributes again for the next.
 func (p *Plan) eachClause(c Context, visit func(clause)) {
-	if !p.redacted() {
+	if !p.IsRedacted() {
 		p = &Plan{doc: p.doc}
 		p.Redact(Redaction{})
 	}

@@ -90,8 +90,8 @@ func (p *Plan) RedactedWithin(ctx context.Context, how Redaction) (_ *Plan, _ *S
 	defer catch(&err)
 	how.meter = newMeter(ctx, p.need, p.reserved)
 	how.meter.spendOnMarks(p.doc)
-	redacted := *p
-	return &redacted, redacted.Redact(how), nil
+	redacted, scrubber := p.Redacted(how)
+	return redacted, scrubber, nil
 }
 
 // meter adds up the memory that a plan needs, and keeps it reserved. The sum depends only on the plan, so a plan that

@@ -58,7 +58,7 @@ type redactor struct {
 //
 // It returns a scrubber of every secret that it met, for the logs of the same run.
 func (p *Plan) Redact(how Redaction) *Scrubber {
-	r := &redactor{digester: newDigester(how.Key), meter: how.meter, again: p.redacted(), seeds: map[string]struct{}{}}
+	r := &redactor{digester: newDigester(how.Key), meter: how.meter, again: p.IsRedacted(), seeds: map[string]struct{}{}}
 	r.hiddenMembers = map[[2]identity]any{}
 	r.markedSomewhere = func(output string) bool {
 		return member(p.doc, outputsMember, output) == markedOutput && how.Unseeded != nil && how.Unseeded(output)
@@ -101,8 +101,6 @@ func (r *redactor) addSeeds() {
 		r.scrubber.add(seed, sought...)
 	}
 }
-
-func (p *Plan) redacted() bool { return p.doc[recordMember] != nil && p.doc["prior_state"] == nil }
 
 // digestDataSources keeps of each data source's result just enough to tell when it changes.
 func (r *redactor) digestDataSources(root any) []any {

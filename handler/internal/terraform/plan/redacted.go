@@ -13,7 +13,7 @@ func (p *Plan) Redacted(how Redaction) (*Plan, *Scrubber) {
 }
 
 // IsRedacted reports whether the plan has been through redaction.
-func (p *Plan) IsRedacted() bool { return p.redacted() }
+func (p *Plan) IsRedacted() bool { return p.doc[recordMember] != nil && p.doc["prior_state"] == nil }
 
 // Shares reports whether a copy that [Plan.Redacted] made has the very same top-level member as this plan.
 func (p *Plan) Shares(redacted *Plan, key string) bool { return same(p.doc[key], redacted.doc[key]) }

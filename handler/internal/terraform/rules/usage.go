@@ -109,7 +109,6 @@ func (u *usage) word(text string, location *ast.Location) {
 	if u.words[text] == nil {
 		u.words[text] = location
 	}
-
 }
 
 // namesPlan reports whether a rule only gives the plan another name, as tfplan := input.plan does.
