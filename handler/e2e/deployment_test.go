@@ -252,7 +252,8 @@ func TestListsPageByCursorAndFilter(t *testing.T) {
 			for _, d := range page.Items {
 				all = append(all, d.Name)
 			}
-			if cursor = page.NextCursor; cursor == "" {
+			cursor = page.NextCursor
+			if cursor == "" {
 				return all
 			}
 		}

@@ -33,10 +33,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 	"github.com/plangate/plangate/handler/internal/workflow/backup"
 )
@@ -148,8 +148,8 @@ func TestTasksAndOperationsAreMeasuredByHowTheyEnd(t *testing.T) {
 	s := setScene(devtest.New(t, devtest.Options{}), "test")
 	s.applying()
 	s.Pass(time.Hour)
-	orphan := due.Task{At: s.Clock.Now(), Kind: deployment.PurgeTask, Tenant: "dev", Subject: "no-such-id"}
-	require.NoError(t, due.NewIndex(s.Store.Table).Add(t.Context(), orphan))
+	orphan := tasks.Task{At: s.Clock.Now(), Kind: deployment.PurgeTask, Tenant: "dev", Subject: "no-such-id"}
+	require.NoError(t, tasks.NewQueue(s.Store.Table).Add(t.Context(), orphan))
 	require.Error(t, s.Service.Tick(t.Context()))
 
 	var collected metricdata.ResourceMetrics

@@ -58,7 +58,8 @@ func run() error {
 	}
 	walk := tour.Tour{As: func(identity string) client.Client { return clients[identity] }, Dir: dir, Out: os.Stdout}
 	err = walk.Run(ctx)
-	if stopService(); err != nil {
+	stopService()
+	if err != nil {
 		return fmt.Errorf("%w\nIts files are kept in %s", err, dir)
 	}
 	fmt.Printf("\nDone in %.0f s. What was applied is what was reviewed. To try it yourself: make dev\n",
@@ -81,7 +82,8 @@ func startService(ctx context.Context, tools, data string, token secret.Value) (
 		_ = service.Wait() // It was interrupted on purpose, and has printed any error of its own.
 	}
 	var out io.Reader
-	if out, err = service.StdoutPipe(); err == nil {
+	out, err = service.StdoutPipe()
+	if err == nil {
 		err = service.Start()
 	}
 	if err != nil {

@@ -44,7 +44,8 @@ func devCommand() *cobra.Command {
 
 func runDev(ctx context.Context, listen, data string, out io.Writer) (err error) {
 	var o dev.Options
-	if o.Dev, err = settings.ReadDev(os.Getenv, listen); err != nil {
+	o.Dev, err = settings.ReadDev(os.Getenv, listen)
+	if err != nil {
 		return err
 	}
 	slog.SetDefault(slog.New(telemetry.Logs(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: o.LogLevel}))))
@@ -56,7 +57,8 @@ func runDev(ctx context.Context, listen, data string, out io.Writer) (err error)
 	if err != nil {
 		return err
 	}
-	if o.Dir, err = filepath.Abs(data); err != nil {
+	o.Dir, err = filepath.Abs(data)
+	if err != nil {
 		return err
 	}
 	db, err := embedded.Open(filepath.Join(o.Dir, "store"))

@@ -89,7 +89,7 @@ func (w *world) play(j job) *played {
 	p.Client, err = callback.New(w.url, j.inputs["handle"],
 		callback.TokenFunc(func(context.Context) (string, error) { return p.token(), nil }))
 	require.NoError(w.t, err)
-	p.Patience, p.Run = 0, j.id
+	p.RetryTimeout, p.Run = 0, j.id
 	return p
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
-	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
@@ -162,7 +162,7 @@ func TestChangingASetClosesTheReviewsThatItAffectsAndMakesItsEditorAnAuthor(t *t
 	s.deployer.Start("app", devtest.ApplyOf(planned))
 	r := s.NextRunner().Claimed()
 	assert.JSONEq(t, `{"password": "the-second-one"}`, marshal(t, r.Job.Source.Secrets))
-	s.Service.VariableSets.Follow = func(context.Context, due.Task) (time.Time, error) { return time.Time{}, nil }
+	s.Service.VariableSets.Follow = func(context.Context, tasks.Task) (time.Time, error) { return time.Time{}, nil }
 	revision := s.app().Revision.Number
 	change("variables", "size", 3)
 	assert.False(t, r.Submit(devtest.Creating("a")))

@@ -15,7 +15,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
 	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 	"github.com/plangate/plangate/handler/internal/workflow/pipeline"
@@ -24,8 +24,8 @@ import (
 const branch = "release/live"
 
 var (
-	pusher    = forge.Account{ID: "4711", Login: "pusher"}
-	colleague = forge.Account{ID: "4712", Login: "colleague"}
+	pusher    = vcs.Account{ID: "4711", Login: "pusher"}
+	colleague = vcs.Account{ID: "4712", Login: "colleague"}
 )
 
 // host is what the doubles of both git hosts do alike.
@@ -36,11 +36,11 @@ type host struct {
 	url, organization string
 	// pusher is the id of that account among a plan's authors.
 	pusher   string
-	push     func(key string, by forge.Account, ref string) hostapitest.Delivery
-	pull     func(key string, by forge.Account, pull forge.PullRequest) hostapitest.Delivery
+	push     func(key string, by vcs.Account, ref string) hostapitest.Delivery
+	pull     func(key string, by vcs.Account, pull vcs.PullRequest) hostapitest.Delivery
 	comments func(pullRequest int) []string
 	// know has the host name an account for the commits with an address.
-	know func(email string, account forge.Account)
+	know func(email string, account vcs.Account)
 	// statuses holds "state context: description", oldest first.
 	statuses func(commit string) []string
 }
@@ -63,7 +63,7 @@ func gitHub(t *testing.T, git *testenv.Repo, clock *testenv.Clock) host {
 		Server: server.Server, kind: connection.GitHub, material: server.TokenMaterial(), url: repo.CloneURL,
 		organization: "https://github.com/example", pusher: "git:github.com/4711", push: repo.Push,
 		know: repo.AddAccount,
-		pull: func(key string, by forge.Account, pull forge.PullRequest) hostapitest.Delivery {
+		pull: func(key string, by vcs.Account, pull vcs.PullRequest) hostapitest.Delivery {
 			return repo.PullRequest(key, by, "synchronize", pull)
 		},
 		comments: func(n int) []string {
@@ -84,8 +84,8 @@ func azureDevOps(t *testing.T, git *testenv.Repo, clock *testenv.Clock) host {
 	return host{
 		Server: server.Server, kind: connection.AzureDevOps, material: server.TokenMaterial(), url: repo.CloneURL,
 		organization: server.OrganizationURL, pusher: "git:dev.azure.com/4711", know: repo.AddAccount,
-		push: func(key string, by forge.Account, ref string) hostapitest.Delivery { return repo.Push(key, by, ref) },
-		pull: func(key string, by forge.Account, pull forge.PullRequest) hostapitest.Delivery {
+		push: func(key string, by vcs.Account, ref string) hostapitest.Delivery { return repo.Push(key, by, ref) },
+		pull: func(key string, by vcs.Account, pull vcs.PullRequest) hostapitest.Delivery {
 			return repo.PullRequest(key, by, "updated", pull)
 		},
 		comments: func(n int) []string {
@@ -150,7 +150,7 @@ func setStage(t *testing.T, makeHost hostMaker, options devtest.Options, gates o
 	options.Transport = s.host.Transport()
 	s.scene = setScene(t, options, gates)
 	// However slow the machine, a delivery's work is done when its answer comes.
-	s.Service.Pipelines.Patience = time.Hour
+	s.Service.Pipelines.AnswerTimeout = time.Hour
 
 	s.admin.Must("POST /connections", object{
 		"name": "host", "kind": s.host.kind, "settings": s.host.material.Settings,
@@ -184,12 +184,12 @@ func (s stage) deliver(d hostapitest.Delivery) string {
 	return answer.Outcome + answer.Code
 }
 
-func (s stage) pushed(by forge.Account) hostapitest.Delivery {
+func (s stage) pushed(by vcs.Account) hostapitest.Delivery {
 	return s.host.push(s.webhook.Secret, by, "refs/heads/"+branch)
 }
 
 // push commits files to the deployment's branch, and has the host say so.
-func (s stage) push(by forge.Account, files map[string]string) string {
+func (s stage) push(by vcs.Account, files map[string]string) string {
 	s.T.Helper()
 	commit := s.git.Commit(files)
 	require.Equal(s.T, "done", s.deliver(s.pushed(by)))
@@ -206,16 +206,16 @@ func (s stage) draft(files map[string]string) string {
 	return s.git.Commit(files)
 }
 
-func (s stage) proposed(by forge.Account, commit string) hostapitest.Delivery {
+func (s stage) proposed(by vcs.Account, commit string) hostapitest.Delivery {
 	return s.host.pull(s.webhook.Secret, by, pullAt(commit))
 }
 
-func pullAt(commit string) forge.PullRequest {
-	return forge.PullRequest{Number: 7, Opener: pusher, Base: branch, Branch: "change", Commit: commit}
+func pullAt(commit string) vcs.PullRequest {
+	return vcs.PullRequest{Number: 7, Opener: pusher, Base: branch, Branch: "change", Commit: commit}
 }
 
 // propose adds a commit to the pull request, and has the host say so.
-func (s stage) propose(by forge.Account, files map[string]string) string {
+func (s stage) propose(by vcs.Account, files map[string]string) string {
 	s.T.Helper()
 	commit := s.draft(files)
 	require.Equal(s.T, "done", s.deliver(s.proposed(by, commit)))

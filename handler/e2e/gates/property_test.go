@@ -156,7 +156,8 @@ func (m *machine) apply(t *rapid.T) {
 		granted := c.runner.Submit(devtest.Creating(m.world))
 		m.shown = c.Detail
 		require.Equal(t, c.wanted == c.text+m.world && m.allowsApply(), granted, "the grant")
-		if m.outcomes[granted]++; granted {
+		m.outcomes[granted]++
+		if granted {
 			c.runner.Finish(success)
 			m.reviewed, m.approvals, m.authors = nil, nil, map[string]bool{}
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
 	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
 	"github.com/plangate/plangate/handler/internal/catalog/token"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 )
 
@@ -101,8 +101,8 @@ func TestAPusherWhoseCommitWasNeverPlannedCannotReleaseThePullRequest(t *testing
 }
 
 // merge merges a pull request at a commit, and returns the deliveries of its push and of its closing.
-func (s stage) merge(by forge.Account, pull forge.PullRequest) (pushed, closed hostapitest.Delivery) {
-	pull.Merge = &forge.Merge{Onto: s.git.Git("rev-parse", "HEAD")}
+func (s stage) merge(by vcs.Account, pull vcs.PullRequest) (pushed, closed hostapitest.Delivery) {
+	pull.Merge = &vcs.Merge{Onto: s.git.Git("rev-parse", "HEAD")}
 	s.git.Git("merge", "--no-ff", "--message", "Merge", pull.Commit)
 	pull.Merge.Commit = s.git.Git("rev-parse", "HEAD")
 	return s.pushed(by), s.host.pull(s.webhook.Secret, by, pull)
@@ -110,8 +110,8 @@ func (s stage) merge(by forge.Account, pull forge.PullRequest) (pushed, closed h
 
 func TestTheAuthorsOfAMergedPullRequestCannotApproveIt(t *testing.T) {
 	onBothHosts(t, object{"approvals": 1}, func(t *testing.T, s stage) {
-		id := func(a forge.Account) string { return strings.TrimSuffix(s.host.pusher, pusher.ID) + a.ID }
-		merger, writer := forge.Account{ID: "4713", Login: "merger"}, forge.Account{ID: "4714", Login: "writer"}
+		id := func(a vcs.Account) string { return strings.TrimSuffix(s.host.pusher, pusher.ID) + a.ID }
+		merger, writer := vcs.Account{ID: "4713", Login: "merger"}, vcs.Account{ID: "4714", Login: "writer"}
 		s.link("approver")
 		pushed, closed := s.merge(merger, pullAt(s.propose(colleague, root("second"))))
 		require.Equal(t, "done", s.deliver(closed))

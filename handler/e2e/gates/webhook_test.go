@@ -84,7 +84,7 @@ func TestTheTimerFinishesADeliveryThatFailedHalfWay(t *testing.T) {
 
 func TestTheAnswerDoesNotWaitForSlowWork(t *testing.T) {
 	s := newStage(t, gitHub, object{"approvals": 1})
-	s.Service.Pipelines.Patience = time.Millisecond
+	s.Service.Pipelines.AnswerTimeout = time.Millisecond
 	commit := s.git.Commit(root("second"))
 	answered := make(chan struct{})
 	s.host.Route("GET api.github.com/repos/example/infra/git/ref/heads/"+branch, func(*http.Request) hostapitest.Answer {

@@ -52,7 +52,8 @@ func (s scene) buildFleet() []deployment.Deployment {
 			definition["state"] = object{"key": name + ".tfstate"}
 		}
 		resource := devtest.Resource(fmt.Sprint("db", i), "database", object{"name": name, "legacy": i%5 == 0})
-		if fleet[i] = s.admin.Deploy(name, definition, resource); i == 0 {
+		fleet[i] = s.admin.Deploy(name, definition, resource)
+		if i == 0 {
 			s.Ship(name)
 			continue
 		}

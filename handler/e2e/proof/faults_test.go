@@ -63,7 +63,8 @@ func (f *fleet) travel(tenant string, fault fault) ([]store.Call, error) {
 			return errInjected
 		}
 		n := count.Add(1) - 1
-		if calls[n%int64(len(calls))] = call; n != fault.at {
+		calls[n%int64(len(calls))] = call
+		if n != fault.at {
 			return do()
 		}
 		if fault.lost {

@@ -138,7 +138,7 @@ func (j *journey) play(r run) error {
 	if err != nil {
 		return err
 	}
-	service.Patience = 0
+	service.RetryTimeout = 0
 	var (
 		claimed protocol.ClaimAnswer
 		judged  protocol.PlanAnswer
@@ -156,7 +156,8 @@ func (j *journey) play(r run) error {
 			return err
 		}
 	}
-	if j.claimed, j.ticket = claimed, r.ticket; judged.Grant == "" {
+	j.claimed, j.ticket = claimed, r.ticket
+	if judged.Grant == "" {
 		return nil
 	}
 	j.applied.Add(1)

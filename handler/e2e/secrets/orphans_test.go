@@ -136,7 +136,8 @@ func (s scene) crashEachStep(instance *mortal, writes int64, kind string, steps 
 		method, path, _ := strings.Cut(strings.ReplaceAll(step.call, "NAME", name), " ")
 		var body any
 		if step.body != nil {
-			if body = step.body; path == "" {
+			body = step.body
+			if path == "" {
 				body = with(step.body, "name", name)
 			}
 		}

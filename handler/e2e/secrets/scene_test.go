@@ -61,7 +61,8 @@ func (s scene) served() string {
 	all := s.get("/deployments/app/outputs", "/deployments/app/evidence", "/deployments/app/operations")
 	for _, op := range devtest.Answer[struct{ Items []operation.Detail }](
 		s.admin, "GET /deployments/app/operations", nil).Items {
-		if all += s.get(devtest.At(op)); op.Plan != nil {
+		all += s.get(devtest.At(op))
+		if op.Plan != nil {
 			all += s.get(devtest.At(op, "plan"))
 		}
 		if !op.GrantedAt.IsZero() {

@@ -24,9 +24,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/server/api"
 	"github.com/plangate/plangate/handler/internal/server/web"
 	"github.com/plangate/plangate/handler/internal/stateless"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 	"github.com/plangate/plangate/handler/internal/workflow/backup"
 )
 
@@ -85,8 +85,8 @@ type App struct {
 
 	parts    Parts
 	ledger   *evidence.Ledger
-	due      *due.Index
-	handlers map[string]due.Handler
+	queue    *tasks.Queue
+	handlers map[string]tasks.Handler
 	records  *deployment.Records
 	hosts    *hosts
 	keys     *keyring.Keyring
@@ -101,8 +101,8 @@ func New(ctx context.Context, parts Parts) (*App, error) {
 	parts.Outside, parts.Store = parts.complete(), telemetry.Storage(parts.Store)
 	parts.Vault = backup.NewVault(parts.Vault, parts.Store.Table)
 	a := &App{
-		Mux: http.NewServeMux(), parts: parts, handlers: map[string]due.Handler{},
-		ledger: evidence.NewLedger(parts.Store.Table, parts.Now), due: due.NewIndex(parts.Store.Table),
+		Mux: http.NewServeMux(), parts: parts, handlers: map[string]tasks.Handler{},
+		ledger: evidence.NewLedger(parts.Store.Table, parts.Now), queue: tasks.NewQueue(parts.Store.Table),
 	}
 	if !parts.StatelessOnly {
 		a.addCatalog()
@@ -124,7 +124,8 @@ func New(ctx context.Context, parts Parts) (*App, error) {
 func (a *App) addStateless(ctx context.Context) (err error) {
 	var service *stateless.Service
 	if settings := a.parts.Stateless; settings != nil {
-		if service, err = stateless.New(ctx, *settings, a.parts.Store, a.due, a.parts.Now); err != nil {
+		service, err = stateless.New(ctx, *settings, a.parts.Store, a.queue, a.parts.Now)
+		if err != nil {
 			return err
 		}
 		for _, path := range []string{stateless.PathPlan, stateless.PathApply, stateless.PathAutoApply} {
@@ -151,8 +152,8 @@ func (a *App) Handler() http.Handler {
 }
 
 // withLease gives each run of a task its own lease of the instance's memory.
-func (a *App) withLease(next due.Handler) due.Handler {
-	return func(ctx context.Context, task due.Task) (time.Time, error) {
+func (a *App) withLease(next tasks.Handler) tasks.Handler {
+	return func(ctx context.Context, task tasks.Task) (time.Time, error) {
 		ctx, end := a.budget.Begin(ctx)
 		defer end()
 		memory.SetOwner(ctx, memory.Owner{Tenant: task.Tenant})
@@ -162,7 +163,7 @@ func (a *App) withLease(next due.Handler) due.Handler {
 
 // Tick does all the work that has fallen due. Any number of instances may tick at once.
 func (a *App) Tick(ctx context.Context) error {
-	count, err := a.due.Run(ctx, a.parts.Now(), a.handlers)
+	count, err := a.queue.Run(ctx, a.parts.Now(), a.handlers)
 	slog.DebugContext(ctx, "tick", "tasks", count)
 	if err != nil {
 		return fmt.Errorf("running due tasks: %w", err)

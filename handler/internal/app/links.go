@@ -9,7 +9,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/environment"
-	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // The functions of this file answer one service's questions about the others, so that no two import each other.
@@ -52,7 +52,7 @@ func (a *App) usersOf(ctx context.Context, tenant, kind, name string) ([]string,
 }
 
 // purge erases a deleted deployment's secrets and grants at once, and the rest of it after the retention of evidence.
-func (a *App) purge(ctx context.Context, task due.Task) (time.Time, error) {
+func (a *App) purge(ctx context.Context, task tasks.Task) (time.Time, error) {
 	d, err := a.records.ByID(ctx, task.Tenant, task.Subject)
 	if err != nil || !d.Deleted {
 		return time.Time{}, err

@@ -34,7 +34,8 @@ func Open(ctx context.Context, s settings.Serve, outside Outside) (a *App, err e
 	if err != nil {
 		return nil, errors.Join(err, closeStore())
 	}
-	if a.closers = slices.Insert(a.closers, 0, closeStore); s.Hosted {
+	a.closers = slices.Insert(a.closers, 0, closeStore)
+	if s.Hosted {
 		a.mountTimer()
 	}
 	return a, nil
@@ -64,7 +65,8 @@ func (p *Parts) openVault(s settings.Site) (err error) {
 }
 
 func (p *Parts) openStore(s settings.Site) (closeStore func() error, err error) {
-	if p.Identity, err = s.Storage.NewCredential(p.client()); err != nil {
+	p.Identity, err = s.Storage.NewCredential(p.client())
+	if err != nil {
 		return nil, err
 	}
 	if s.DataDir == "" {

@@ -35,7 +35,8 @@ func (h *readiness) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	for _, ok := range parts {
 		ready = ready && ok
 	}
-	if w.Header().Set("Content-Type", "application/json"); !ready {
+	w.Header().Set("Content-Type", "application/json")
+	if !ready {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}
 	// A prober that has hung up cannot be told.
@@ -53,7 +54,8 @@ func (h *readiness) check(ctx context.Context) map[string]bool {
 	defer cancel()
 	h.parts = map[string]bool{}
 	note := func(part string, err error) {
-		if h.parts[part] = err == nil || errors.Is(err, store.ErrNotFound); !h.parts[part] {
+		h.parts[part] = err == nil || errors.Is(err, store.ErrNotFound)
+		if !h.parts[part] {
 			slog.ErrorContext(ctx, "not ready", "part", part, "error", err)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
 	"github.com/plangate/plangate/handler/internal/catalog/environment"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
 	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
 	"github.com/plangate/plangate/handler/internal/catalog/keyring"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
@@ -15,6 +14,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/tenant"
 	"github.com/plangate/plangate/handler/internal/catalog/token"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/cli/starter"
 	"github.com/plangate/plangate/handler/internal/core/checkout"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
@@ -34,13 +34,13 @@ func (a *App) addCatalog() {
 	p := a.parts
 	a.records, a.keys = deployment.NewRecords(a.ledger, p.Store.Blobs), keyring.New(a.ledger, p.Vault)
 	a.Access = access.NewService(a.ledger, a.locate)
-	a.Tokens = token.NewService(a.ledger, a.due, a.Access)
+	a.Tokens = token.NewService(a.ledger, a.queue, a.Access)
 	a.Tenants = tenant.NewService(a.ledger, p.Engines)
-	a.Connections = connection.NewService(a.ledger, p.Vault, a.due, a.usersOf)
-	a.VariableSets = variableset.NewService(a.ledger, p.Vault, a.due, a.usersOf)
+	a.Connections = connection.NewService(a.ledger, p.Vault, a.queue, a.usersOf)
+	a.VariableSets = variableset.NewService(a.ledger, p.Vault, a.queue, a.usersOf)
 	a.Environments = environment.NewService(a.ledger, a.usersOf)
-	a.Guardrails = guardrail.NewService(a.ledger, p.Store.Blobs, a.due, a.locate, p.ReportRetention)
-	a.Channels = notify.NewService(a.ledger, p.Vault, a.due, p.NotifyHosts, p.Transport)
+	a.Guardrails = guardrail.NewService(a.ledger, p.Store.Blobs, a.queue, a.locate, p.ReportRetention)
+	a.Channels = notify.NewService(a.ledger, p.Vault, a.queue, p.NotifyHosts, p.Transport)
 
 	a.hosts = newHosts(p, a.Connections)
 	a.Runners = dispatch.NewService(a.ledger, a.hosts.platforms, a.usersOf)
@@ -62,13 +62,13 @@ func (a *App) addDeployments() {
 	checkouts := checkout.NewService(p.Store.Blobs, a.hosts.sources, registry.Host(p.URL))
 	artifacts := artifact.NewStore(p.Store.Blobs)
 	a.Deployments = &deployment.Service{
-		Records: a.records, Vault: p.Vault, Due: a.due, Modules: a.Modules, Connections: a.Connections,
+		Records: a.records, Vault: p.Vault, Queue: a.queue, Modules: a.Modules, Connections: a.Connections,
 		Runners: a.Runners, Environments: a.Environments, States: a.States, Tenants: a.Tenants,
 		Guardrails: a.Guardrails, Sources: a.hosts.sources, Checkouts: checkouts, Artifacts: artifacts,
 		VariableSets: a.VariableSets,
 	}
 	a.Operations = &operation.Service{
-		URL: p.URL, Timing: p.Timing, Ledger: a.ledger, Blobs: p.Store.Blobs, Vault: p.Vault, Due: a.due,
+		URL: p.URL, Timing: p.Timing, Ledger: a.ledger, Blobs: p.Store.Blobs, Vault: p.Vault, Queue: a.queue,
 		Records: a.records, Deployments: a.Deployments, Access: a.Access, Connections: a.Connections,
 		Environments: a.Environments, Guardrails: a.Guardrails, Modules: a.Modules, Runners: a.Runners,
 		States: a.States, Tenants: a.Tenants, Checkouts: checkouts, Notifier: a.Channels, Artifacts: artifacts,
@@ -76,7 +76,7 @@ func (a *App) addDeployments() {
 	}
 	a.Modules.Resolver, a.VariableSets.Follow = a.Operations, a.Deployments.FollowSet
 	a.Audit = &audit.Service{
-		Ledger: a.ledger, Blobs: p.Store.Blobs, Due: a.due, Keyring: a.keys, Records: a.records,
+		Ledger: a.ledger, Blobs: p.Store.Blobs, Queue: a.queue, Keyring: a.keys, Records: a.records,
 		Operations: a.Operations, Retention: p.EvidenceRetention,
 	}
 	a.Operations.Observers = []operation.Observer{a.Audit.Seal, telemetry.Operations()}
@@ -90,10 +90,10 @@ func (a *App) addDeployments() {
 // addPipelines adds webhooks, and the reports to git hosts.
 func (a *App) addPipelines() {
 	a.Pipelines = &pipeline.Service{
-		URL: a.parts.URL, Patience: pipeline.DefaultPatience, Ledger: a.ledger, Vault: a.parts.Vault, Due: a.due,
+		URL: a.parts.URL, AnswerTimeout: pipeline.DefaultAnswerTimeout, Ledger: a.ledger, Vault: a.parts.Vault, Queue: a.queue,
 		Records: a.records, Deployments: a.Deployments, Operations: a.Operations, Connections: a.Connections,
 		Modules: a.Modules,
-		Hosts: map[connection.Kind]forge.Host{
+		Hosts: map[connection.Kind]vcs.Host{
 			connection.GitHub: a.hosts.github, connection.AzureDevOps: a.hosts.azureDevOps,
 		},
 	}
@@ -105,7 +105,7 @@ func (a *App) addPipelines() {
 
 func (a *App) addUpgrades() {
 	a.Upgrades = &upgrade.Service{
-		Ledger: a.ledger, Blobs: a.parts.Store.Blobs, Due: a.due, Access: a.Access, Records: a.records,
+		Ledger: a.ledger, Blobs: a.parts.Store.Blobs, Queue: a.queue, Access: a.Access, Records: a.records,
 		Deployments: a.Deployments, Modules: a.Modules, Operations: a.Operations, Tenants: a.Tenants,
 	}
 	a.Operations.Observers = append(a.Operations.Observers, a.Upgrades.Observe)
@@ -128,7 +128,7 @@ func (a *App) addRoutes() {
 
 	a.Console = &web.Console{
 		Services: a.Services, Doctor: a.Doctor, Settings: p.Console, URL: p.URL, Auth: p.Auth,
-		Authenticator: p.Authenticator, Limiter: limiter, Client: p.client(), Table: p.Store.Table, Due: a.due, Now: p.Now,
+		Authenticator: p.Authenticator, Limiter: limiter, Client: p.client(), Table: p.Store.Table, Queue: a.queue, Now: p.Now,
 	}
 	a.Console.Mount(a.Mux)
 	a.handlers[web.SessionTask] = a.Console.ExpireSession

@@ -115,7 +115,8 @@ func (s *session) readText(name string, most int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if data, err = textfile.Decode(data); err != nil {
+	data, err = textfile.Decode(data)
+	if err != nil {
 		return nil, unusable("%s: %v", name, err)
 	}
 	return data, nil

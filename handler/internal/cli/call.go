@@ -73,7 +73,8 @@ func (c *call) hasBody() bool { return c.method() == http.MethodPost || c.method
 // arguments returns the names of all arguments, and how many are required.
 func (c *call) arguments() (names []string, required int) {
 	for _, word := range strings.Fields(c.use)[1:] {
-		if names = append(names, strings.Trim(word, "[]")); word[0] != '[' {
+		names = append(names, strings.Trim(word, "[]"))
+		if word[0] != '[' {
 			required++
 		}
 	}

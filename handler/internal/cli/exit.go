@@ -50,7 +50,7 @@ func ending(err error) error {
 		return exit(exitDenied, "%v", err)
 	case problem.Is(err, problem.Invalid), problem.Is(err, problem.Malformed), problem.Is(err, problem.TooLarge):
 		return exit(exitUnusable, "%v", err)
-	case client.Passing(err):
+	case client.IsTemporary(err):
 		return exit(exitUnknown, "%v", err)
 	default:
 		return exit(exitFailed, "%v", err)

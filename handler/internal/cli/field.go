@@ -169,7 +169,8 @@ func (s *session) set(body object, f field) error {
 	case pairs:
 		into := within(body, f.path)
 		return s.eachPair(f.name, func(name, value string) error {
-			if into[name] = value; value == "" {
+			into[name] = value
+			if value == "" {
 				delete(into, name)
 			}
 			return nil
@@ -178,7 +179,8 @@ func (s *session) set(body object, f field) error {
 		value, err := s.value(f)
 		dot := strings.LastIndex(f.path, ".")
 		into, name := within(body, f.path[:max(dot, 0)]), f.path[dot+1:]
-		if into[name] = value; value == nil {
+		into[name] = value
+		if value == nil {
 			delete(into, name)
 		}
 		return err
@@ -188,7 +190,8 @@ func (s *session) set(body object, f field) error {
 func (s *session) eachPair(flag string, each func(name, value string) error) error {
 	for _, pair := range s.texts(flag) {
 		name, value, ok := strings.Cut(pair, "=")
-		if name = strings.TrimSpace(name); !ok || name == "" {
+		name = strings.TrimSpace(name)
+		if !ok || name == "" {
 			return unusable("--%s takes a name, an equals sign and a value.", flag)
 		}
 		if err := each(name, value); err != nil {

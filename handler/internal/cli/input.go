@@ -131,7 +131,8 @@ func (s *session) confirm(question, instead string) error {
 	}
 	fmt.Fprintf(s.cmd.ErrOrStderr(), "%s [yes/no] ", printable(question))
 	answer, _ := bufio.NewReader(s.cmd.InOrStdin()).ReadString('\n') // No answer is not a yes.
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "yes" && answer != "y" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer != "yes" && answer != "y" {
 		return exit(exitFailed, "Nothing was done.")
 	}
 	return nil

@@ -8,11 +8,12 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
-	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
 func libraryNouns() []noun {
@@ -122,7 +123,7 @@ func spellOutCleared(s *session, body object) error {
 }
 
 func addFiles(s *session, body object) (err error) {
-	body["files"], err = rules.LoadDir(s.args["DIR"])
+	body["files"], err = evaluator.LoadDir(s.args["DIR"])
 	return err
 }
 
@@ -178,8 +179,9 @@ func submitPlan(s *session) error {
 	}
 	var answer json.RawMessage
 	path, body := withQuery(s.path(), query), bytes.NewReader(data)
-	if err = s.api.Do(s.ctx, http.MethodPost, path, body, &answer); problem.Is(err, problem.Busy) {
-		err = s.api.Persist(s.ctx, http.MethodPost, path, body, &answer, s.troubled)
+	err = s.api.Do(s.ctx, http.MethodPost, path, body, &answer)
+	if problem.Is(err, problem.Busy) {
+		err = s.api.DoWithRetry(s.ctx, http.MethodPost, path, body, &answer, s.troubled)
 	}
 	if err != nil {
 		return err

@@ -132,7 +132,8 @@ func login(s *session) error {
 		return err
 	}
 	token = strings.TrimSpace(token)
-	if s.api, err = newClient(address, token); err != nil {
+	s.api, err = newClient(address, token)
+	if err != nil {
 		return err
 	}
 	if err := s.request(); err != nil {

@@ -19,7 +19,7 @@ func (s *session) pages(api client.Client, method, path string, query url.Values
 		err := api.Do(s.ctx, method, withQuery(path, query), body, &answer)
 		if problem.Is(err, problem.Busy) && query.Has("cursor") {
 			// A long list can run into the rate limit.
-			err = api.Persist(s.ctx, method, withQuery(path, query), body, &answer, func(error) {})
+			err = api.DoWithRetry(s.ctx, method, withQuery(path, query), body, &answer, func(error) {})
 		}
 		if err != nil {
 			return nil, err

@@ -17,7 +17,8 @@ import (
 
 // printable is [report.Printable] for text that may start a line, where GitHub Actions obeys "::".
 func printable(text string) string {
-	if text = report.Printable(text); strings.HasPrefix(strings.TrimSpace(text), "::") {
+	text = report.Printable(text)
+	if strings.HasPrefix(strings.TrimSpace(text), "::") {
 		return strings.Replace(text, "::", `\::`, 1)
 	}
 	return text

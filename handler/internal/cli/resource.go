@@ -80,7 +80,8 @@ func (s *session) newForm(body object) (form, error) {
 		if err := s.get(client.Path("modules", f.module), &module); err != nil {
 			return f, err
 		}
-		if version = module.Latest; version == "" {
+		version = module.Latest
+		if version == "" {
 			return f, exit(exitFailed, "%s has no approved version. See: plangate module version list %[1]s", f.module)
 		}
 		body["version"] = version

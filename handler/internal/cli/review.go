@@ -39,7 +39,8 @@ const (
 func (s *session) showOperation(op operation.Detail, shown extent) (err error) {
 	var p *operation.PlanDetail
 	if shown != noPlan && op.Plan != nil && !op.Plan.Purged {
-		if p, err = s.readPlan(op); err != nil {
+		p, err = s.readPlan(op)
+		if err != nil {
 			return err
 		}
 	}

@@ -155,9 +155,9 @@ func (s *session) start(body object) error {
 	defer s.untilInterrupt()()
 	var op operation.Detail
 	err := s.api.With("Idempotency-Key", cmp.Or(s.text(idempotencyKey.name), rand.Text())).
-		Persist(s.ctx, http.MethodPost, s.at(operations), body, &op, s.troubled)
+		DoWithRetry(s.ctx, http.MethodPost, s.at(operations), body, &op, s.troubled)
 	switch {
-	case err != nil && (s.ctx.Err() != nil || client.Passing(err)):
+	case err != nil && (s.ctx.Err() != nil || client.IsTemporary(err)):
 		s.note("It may have started. See: plangate operation list %s", s.args["DEPLOYMENT"])
 		return err
 	case err != nil:

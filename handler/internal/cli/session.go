@@ -48,7 +48,8 @@ func newSession(c *call, command *cobra.Command, args []string) (s *session, err
 		return nil, unusable("--limit: give a number from 1, or leave it out for the whole list.")
 	}
 	format := s.text("output")
-	if s.asJSON = format == "json"; !s.asJSON && format != "text" {
+	s.asJSON = format == "json"
+	if !s.asJSON && format != "text" {
 		return nil, unusable("--output: %q is not a format. Choose text or json.", format)
 	}
 	if !c.offline {

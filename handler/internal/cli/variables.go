@@ -116,7 +116,8 @@ func linkSets(s *session, body object) error {
 			sets = append(sets, name)
 		}
 	}
-	if body["variable_sets"] = sets; len(sets) == 0 {
+	body["variable_sets"] = sets
+	if len(sets) == 0 {
 		delete(body, "variable_sets")
 	}
 	return nil

@@ -110,7 +110,8 @@ func (s *session) followResolution(v module.Version, started module.Resolution) 
 			s.note("The run: %s", started.Run.URL)
 		}
 		var err error
-		if v, err = s.api.AwaitResolution(s.ctx, v, started.Number, s.troubled); err != nil {
+		v, err = s.api.AwaitResolution(s.ctx, v, started.Number, s.troubled)
+		if err != nil {
 			s.note("It goes on without this command. See: plangate module version show %s", versionArguments(v))
 			return err
 		}

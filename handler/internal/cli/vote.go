@@ -87,7 +87,8 @@ func approve(s *session) error {
 		return exit(exitFailed, "A guardrail blocks %s, so it cannot be approved.", op.Title())
 	}
 	ballot := operation.Ballot{Decision: operation.Approve, Comment: s.text("comment"), Fingerprint: p.Fingerprint}
-	if ballot.Acknowledge, err = s.acknowledge(p.Standing(rules.Review)); err != nil {
+	ballot.Acknowledge, err = s.acknowledge(p.Standing(rules.Review))
+	if err != nil {
 		return err
 	}
 	if !s.on("yes") {

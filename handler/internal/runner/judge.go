@@ -9,18 +9,20 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/plangate/plangate/handler/internal/runner/engine"
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator/builtin"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
-	"github.com/plangate/plangate/handler/internal/terraform/rules/builtin"
 )
 
 // startLoadingGuardrails has the guardrails compiled while the engine plans. It returns a function that ends that.
 func (r *run) startLoadingGuardrails(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	r.guardrails = sync.OnceValues(func() ([]rules.Guardrail, error) { return r.loadGuardrails(ctx) })
+	r.guardrails = sync.OnceValues(func() ([]evaluator.Guardrail, error) { return r.loadGuardrails(ctx) })
 	go func() { _, _ = r.guardrails() }()
 	return func() {
 		cancel()
@@ -29,8 +31,8 @@ func (r *run) startLoadingGuardrails(ctx context.Context) (stop func()) {
 }
 
 // loadGuardrails fetches and compiles the job's guardrails. They judge at the heaviest level, which the service lowers.
-func (r *run) loadGuardrails(ctx context.Context) ([]rules.Guardrail, error) {
-	var guardrails []rules.Guardrail
+func (r *run) loadGuardrails(ctx context.Context) ([]evaluator.Guardrail, error) {
+	var guardrails []evaluator.Guardrail
 	for _, listed := range r.job.Guardrails.InForce {
 		g, err := r.loadGuardrail(ctx, listed)
 		if err != nil {
@@ -42,24 +44,24 @@ func (r *run) loadGuardrails(ctx context.Context) ([]rules.Guardrail, error) {
 	return guardrails, nil
 }
 
-func (r *run) loadGuardrail(ctx context.Context, listed protocol.Guardrail) (rules.Guardrail, error) {
+func (r *run) loadGuardrail(ctx context.Context, listed protocol.Guardrail) (evaluator.Guardrail, error) {
 	if listed.Bundle == "" {
 		b, found := builtin.Find(listed.Name)
 		if !found {
-			return rules.Guardrail{}, errors.New("this runner does not have it: use the service's runner")
+			return evaluator.Guardrail{}, errors.New("this runner does not have it: use the service's runner")
 		}
 		return b.Guardrail(listed.Parameters)
 	}
 	data, err := r.client.Archive(ctx, listed.Bundle)
 	if err != nil {
-		return rules.Guardrail{}, err
+		return evaluator.Guardrail{}, err
 	}
-	var files rules.Bundle
+	var files evaluator.Bundle
 	if json.Unmarshal(data, &files) != nil || files.Digest() != listed.Bundle {
-		return rules.Guardrail{}, errors.New("its files are not those that the job names")
+		return evaluator.Guardrail{}, errors.New("its files are not those that the job names")
 	}
-	program, err := rules.Compile(ctx, files)
-	return rules.Guardrail{
+	program, err := evaluator.Compile(ctx, files)
+	return evaluator.Guardrail{
 		Name: listed.Name, Version: strconv.Itoa(listed.Version), Parameters: listed.Parameters, Program: program,
 	}, err
 }
@@ -70,11 +72,11 @@ func (r *run) judgePlan(ctx context.Context, redacted *plan.Plan) (json.RawMessa
 	if err != nil {
 		return nil, err
 	}
-	guardrails = slices.DeleteFunc(slices.Clone(guardrails), func(g rules.Guardrail) bool {
+	guardrails = slices.DeleteFunc(slices.Clone(guardrails), func(g evaluator.Guardrail) bool {
 		return !g.Program.NeedsRealValues(redacted)
 	})
-	outcome := rules.Judge(ctx, r.planned, func() *plan.Plan { return redacted }, r.subject(), guardrails)
-	return json.Marshal(report.NewJudgement(guardrails, outcome))
+	outcome := evaluator.Judge(ctx, r.planned, func() *plan.Plan { return redacted }, r.subject(), guardrails)
+	return json.Marshal(evaluator.NewJudgement(guardrails, outcome))
 }
 
 // judgeLanded judges the plan once more, with the values that the apply has left in the state, which may be nil.
@@ -86,7 +88,7 @@ func (r *run) judgeLanded(
 	}
 	// There would have been no plan if they had not been loaded.
 	guardrails, _ := r.guardrails()
-	var outcome rules.Outcome
+	var outcome evaluator.Outcome
 	if state == nil {
 		for _, g := range guardrails {
 			outcome.Findings = append(outcome.Findings,
@@ -101,7 +103,7 @@ func (r *run) judgeLanded(
 				landed = landed.WithOutput(name, value, state.Sensitive[name])
 			}
 		}
-		outcome = rules.Judge(ctx, landed, func() *plan.Plan {
+		outcome = evaluator.Judge(ctx, landed, func() *plan.Plan {
 			how := r.redaction()
 			how.Secrets = append(how.Secrets, longEnough(state.Secrets)...)
 			redacted, _ := landed.Redacted(how)
@@ -136,7 +138,7 @@ func landedObjects(state *engine.State, outcomes []protocol.ChangeResult) map[st
 	return landed
 }
 
-func (r *run) subject() rules.Subject {
+func (r *run) subject() evaluator.Subject {
 	g := r.job.Guardrails
-	return rules.Subject{Deployment: g.Deployment, Environment: g.Environment, Author: g.Author}
+	return evaluator.Subject{Deployment: g.Deployment, Environment: g.Environment, Author: g.Author}
 }

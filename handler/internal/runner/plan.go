@@ -93,10 +93,12 @@ func (r *run) describePlan(ctx context.Context, shown engine.Shown) (protocol.Pl
 	r.log.printf("\n%s", describe(redacted))
 
 	report := protocol.PlanReport{Resolution: r.resolved, StateCopies: r.workspace.stateCopies()}
-	if report.Plan, err = redacted.JSON(); err != nil {
+	report.Plan, err = redacted.JSON()
+	if err != nil {
 		return protocol.PlanReport{}, err
 	}
-	if report.Judgement, err = r.judgePlan(ctx, redacted); err != nil {
+	report.Judgement, err = r.judgePlan(ctx, redacted)
+	if err != nil {
 		return protocol.PlanReport{}, err
 	}
 	if !redacted.HasChanges() {

@@ -41,7 +41,8 @@ func (r *run) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if r.resolved, err = installer.Resolution(); err != nil {
+	r.resolved, err = installer.Resolution()
+	if err != nil {
 		return err
 	}
 	if err := r.requireApprovedProviders(); err != nil {
@@ -135,7 +136,8 @@ func (r *run) setUp(ctx context.Context, layOut layout) (*engine.Engine, error) 
 	}
 	if r.opensState() {
 		config.Credentials = r.credentials.Env
-		if config.Identity, err = r.federate(ctx); err != nil {
+		config.Identity, err = r.federate(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}

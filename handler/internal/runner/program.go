@@ -15,7 +15,8 @@ func (r *run) program(ctx context.Context) (engine.Program, error) {
 	program, err := r.identify[pinned.Name]()
 	switch {
 	case program.Engine != pinned && r.job.Download != nil:
-		if program, err = r.download(ctx); err != nil {
+		program, err = r.download(ctx)
+		if err != nil {
 			return program, fmt.Errorf("downloading %s %s: %w", pinned.Name, pinned.Version, err)
 		}
 	case err != nil:

@@ -61,7 +61,8 @@ func (r *run) setChanges(result *protocol.Result, changes []protocol.ChangeResul
 	for _, change := range changes {
 		change.Address, change.Error = r.log.clean(change.Address), r.brief(change.Error, maxChangeError)
 		result.Changes = append(result.Changes, change)
-		if count[change.Progress]++; change.Progress != protocol.Finished && !result.Untouched {
+		count[change.Progress]++
+		if change.Progress != protocol.Finished && !result.Untouched {
 			r.log.printf("%s: %s %s", change.Address, change.Action, strings.ReplaceAll(string(change.Progress), "_", " "))
 		}
 	}
@@ -76,7 +77,8 @@ func (r *run) brief(text string, limit int) string {
 	if r.unscrubbable != nil {
 		text = r.unscrubbable.Omit(text)
 	}
-	if text = r.log.cleanError(text); len(text) <= limit {
+	text = r.log.cleanError(text)
+	if len(text) <= limit {
 		return text
 	}
 	const more = "…"

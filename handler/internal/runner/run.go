@@ -8,12 +8,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/plangate/plangate/handler/internal/runner/engine"
 	"github.com/plangate/plangate/handler/internal/runner/install"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/resolution"
-	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
 const (
@@ -69,7 +70,7 @@ type run struct {
 	// unscrubbable is a failure that may quote secrets whose marks are lost. The service is not told its words.
 	unscrubbable *engine.Failure
 	// guardrails waits until the job's guardrails are compiled.
-	guardrails func() ([]rules.Guardrail, error)
+	guardrails func() ([]evaluator.Guardrail, error)
 	// planned is the plan with its real values, which never leave the runner.
 	planned *plan.Plan
 	// granted lists the changes of the plan, once the service has granted it.
@@ -77,7 +78,7 @@ type run struct {
 }
 
 func newRun(s settings, out io.Writer) *run {
-	s.client.Patience = callPatience
+	s.client.RetryTimeout = callPatience
 	return &run{settings: s, log: newLog(out, s.secrets, s.platform.maskCommand), nonce: s.ticket.Nonce}
 }
 
@@ -119,7 +120,8 @@ func (r *run) warmUp(ctx context.Context, background *sync.WaitGroup) {
 
 func (r *run) claim(ctx context.Context, newKey func() (*protocol.PrivateKey, error)) (protocol.ClaimAnswer, error) {
 	var err error
-	if r.key, err = newKey(); err != nil {
+	r.key, err = newKey()
+	if err != nil {
 		return protocol.ClaimAnswer{}, err
 	}
 	if ctx.Err() != nil {
@@ -179,7 +181,8 @@ func (r *run) planAndApply(ctx context.Context, pulse *pulse) (*protocol.Result,
 	}
 	answer, err := r.submit(pulse.interrupt, report)
 	for err == nil && answer.HoldSeconds > 0 {
-		if err = pulse.hold(time.Duration(answer.HoldSeconds) * time.Second); err == nil {
+		err = pulse.hold(time.Duration(answer.HoldSeconds) * time.Second)
+		if err == nil {
 			answer, err = r.submit(pulse.interrupt, report)
 		}
 	}
@@ -246,7 +249,7 @@ func (r *run) report(ctx context.Context, result protocol.Result) error {
 	ctx, cancel := linger(ctx)
 	defer cancel()
 	client := *r.client
-	client.Patience = resultPatience
+	client.RetryTimeout = resultPatience
 	if err := client.Result(ctx, r.nonce, result); err != nil {
 		return fmt.Errorf("the outcome is %q, but the service could not be told: %s",
 			result.Outcome, defuse(r.log.clean(err.Error())))

@@ -76,11 +76,13 @@ func readSettings(environ []string) (settings, error) {
 	default:
 		issuer := require(s.platform.issuerVariable, s.platform.permit)
 		require(s.platform.bearerVariable, s.platform.permit)
-		if s.tokens, err = s.platform.tokens(s.ticket.URL, ""); err != nil && issuer != "" {
+		s.tokens, err = s.platform.tokens(s.ticket.URL, "")
+		if err != nil && issuer != "" {
 			faults.Add(s.platform.issuerVariable, "%v", err)
 		}
 	}
-	if s.client, err = callback.New(s.ticket.URL, s.ticket.Handle, s.tokens); err == nil {
+	s.client, err = callback.New(s.ticket.URL, s.ticket.Handle, s.tokens)
+	if err == nil {
 		s.client.Run = s.platform.run
 	} else if s.ticket.URL != "" {
 		faults.Add("PLANGATE_URL", "%v", err)

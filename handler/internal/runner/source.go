@@ -56,7 +56,8 @@ func (r *run) layOutSource(ctx context.Context, config *engine.Config) error {
 	if err := s.supplyVariables(*spec, module.Variables, r.workspace.varFile()); err != nil {
 		return err
 	}
-	if config.Variables, err = s.writeOverrides(); err != nil {
+	config.Variables, err = s.writeOverrides()
+	if err != nil {
 		return err
 	}
 	config.Dir, config.Handwritten = s.dir, true
@@ -75,7 +76,8 @@ func unpackSource(
 	}
 	s := &source{tree: tree}
 	var module tfconfig.Module
-	if s.path, err = tree.Real(spec.Path); err == nil {
+	s.path, err = tree.Real(spec.Path)
+	if err == nil {
 		// A fault in the files is left to the engine, which explains it best.
 		module, _, err = tfconfig.Read(tree, s.path, engineName)
 	}
@@ -104,7 +106,8 @@ func (s *source) addVarFile(name string) error {
 	if !inside || err != nil {
 		return errors.New("it is not in the repository. Give its path from the root module's directory")
 	}
-	if data, err = textfile.Decode(data); err != nil {
+	data, err = textfile.Decode(data)
+	if err != nil {
 		return err
 	}
 	relative := filepath.Join(".", filepath.FromSlash(name))
@@ -151,7 +154,8 @@ func (s *source) supplyVariables(spec protocol.Source, declared []inputs.Variabl
 		if value, isPlain := spec.Variables[variable.Name]; isPlain {
 			values[variable.Name] = value
 		} else if value, isSecret := spec.Secrets[variable.Name]; isSecret {
-			if values[variable.Name] = value; !variable.Sensitive {
+			values[variable.Name] = value
+			if !variable.Sensitive {
 				s.overrides.SensitiveVariables = append(s.overrides.SensitiveVariables, variable.Name)
 			}
 		}

@@ -54,7 +54,8 @@ func (r *run) lint(ctx context.Context, driver *engine.Engine) ([]protocol.Findi
 			Message: "tflint is not installed on the runner, so nothing was linted. Put it on PATH.",
 		}}, nil
 	}
-	if tflint, err = filepath.Abs(tflint); err != nil {
+	tflint, err = filepath.Abs(tflint)
+	if err != nil {
 		return nil, err
 	}
 	return driver.Lint(ctx, tflint, r.source.varFiles)

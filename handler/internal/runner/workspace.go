@@ -50,7 +50,8 @@ func openWorkspace(ctx context.Context, s settings, deploymentID string, waiting
 	}
 	w := &workspace{dir: filepath.Join(base, deploymentID)}
 	w.memory = filepath.Join(memory, fmt.Sprintf("plangate-%.12x", sha256.Sum256([]byte(w.dir))))
-	if w.lock, err = waitForLock(ctx, w.dir+".lock", waiting); err != nil {
+	w.lock, err = waitForLock(ctx, w.dir+".lock", waiting)
+	if err != nil {
 		return nil, err
 	}
 	if err := w.create(); err != nil {

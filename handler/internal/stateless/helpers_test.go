@@ -20,9 +20,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plangate/plangate/handler/internal/stateless/octopustest"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
@@ -67,7 +67,7 @@ func (w world) instance(t testing.TB, overrides env) *world {
 	require.True(t, enabled)
 	require.Empty(t, faults)
 	var err error
-	w.service, err = New(t.Context(), settings, w.store, due.NewIndex(w.store.Table), w.clock.Now)
+	w.service, err = New(t.Context(), settings, w.store, tasks.NewQueue(w.store.Table), w.clock.Now)
 	require.NoError(t, err)
 	w.log = &logBuffer{}
 	w.service.log = slog.New(slog.NewTextHandler(w.log, nil))
@@ -82,8 +82,8 @@ func (w world) instance(t testing.TB, overrides env) *world {
 
 func (w *world) cleanUp() int {
 	w.t.Helper()
-	handlers := map[string]due.Handler{TaskCleanup: w.service.Cleanup}
-	count, err := due.NewIndex(w.store.Table).Run(w.t.Context(), w.clock.Now(), handlers)
+	handlers := map[string]tasks.Handler{TaskCleanup: w.service.Cleanup}
+	count, err := tasks.NewQueue(w.store.Table).Run(w.t.Context(), w.clock.Now(), handlers)
 	require.NoError(w.t, err)
 	return count
 }

@@ -13,8 +13,8 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/stateless/guard"
 	"github.com/plangate/plangate/handler/internal/stateless/sandbox"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // TaskCleanup is the kind of the tasks that [Service.Cleanup] handles.
@@ -35,7 +35,7 @@ type Service struct {
 
 // New returns the service. It compiles a custom policy, so that a faulty one stops start-up, and starts no process.
 func New(
-	ctx context.Context, settings Settings, s store.Store, tasks *due.Index, now func() time.Time,
+	ctx context.Context, settings Settings, s store.Store, queue *tasks.Queue, now func() time.Time,
 ) (*Service, error) {
 	judge, err := guard.New(ctx, settings.sandbox.Profile, settings.policyDir)
 	if err != nil {
@@ -48,7 +48,7 @@ func New(
 		queue:    newQueue(settings.concurrency, settings.queue, settings.timeout/4),
 		sandbox:  sandbox.New(settings.sandbox),
 		guard:    judge,
-		shelf:    shelf{store: s, tasks: tasks, now: now},
+		shelf:    shelf{store: s, queue: queue, now: now},
 	}
 	service.warn(ctx)
 	return service, nil
@@ -72,8 +72,8 @@ func (s *Service) warn(ctx context.Context) {
 	}
 }
 
-// Cleanup is the [due.Handler] that deletes a plan's record and its saved plan once they have expired.
-func (s *Service) Cleanup(ctx context.Context, task due.Task) (again time.Time, err error) {
+// Cleanup is the [tasks.Handler] that deletes a plan's record and its saved plan once they have expired.
+func (s *Service) Cleanup(ctx context.Context, task tasks.Task) (again time.Time, err error) {
 	return time.Time{}, s.shelf.discard(ctx, task.Subject)
 }
 

@@ -17,8 +17,8 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/stateless/octopus"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 const (
@@ -78,7 +78,7 @@ type accepted struct {
 // shelf keeps accepted plans until they are applied or expire.
 type shelf struct {
 	store store.Store
-	tasks *due.Index
+	queue *tasks.Queue
 	now   func() time.Time
 }
 
@@ -97,7 +97,7 @@ func (s shelf) put(ctx context.Context, id planID, caller octopus.Caller, plan a
 	if err != nil {
 		return time.Time{}, err
 	}
-	if err := s.tasks.Add(ctx, due.Task{At: r.Created.Add(lifetime), Kind: TaskCleanup, Subject: id.hash()}); err != nil {
+	if err := s.queue.Add(ctx, tasks.Task{At: r.Created.Add(lifetime), Kind: TaskCleanup, Subject: id.hash()}); err != nil {
 		return time.Time{}, err
 	}
 	if err := s.store.Blobs.Put(ctx, blobOf(id.hash()), aead.Seal(nil, nil, plain, r.terms())); err != nil {

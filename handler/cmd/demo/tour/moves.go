@@ -76,14 +76,16 @@ func (t *Tour) run(
 	if err := t.post(ctx, call{"deployer", client.Path("deployments", name, "operations"), request, &op}); err != nil {
 		return op, err
 	}
-	if op, err = t.As("deployer").Follow(ctx, op); err == nil && op.Status != want {
+	op, err = t.As("deployer").Follow(ctx, op)
+	if err == nil && op.Status != want {
 		err = fmt.Errorf("%s is %s and not %s: %s (its log is %s)", op.Title(), op.Status, want, op.Message, op.Run.URL)
 	}
 	return op, err
 }
 
 func (t *Tour) plan(ctx context.Context, destroy bool, want operation.Status) (err error) {
-	if t.planned, err = t.run(ctx, operation.Request{Kind: protocol.Plan, Destroy: destroy}, want); err != nil {
+	t.planned, err = t.run(ctx, operation.Request{Kind: protocol.Plan, Destroy: destroy}, want)
+	if err != nil {
 		return err
 	}
 	detail, err := t.readPlan(ctx)

@@ -14,6 +14,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
@@ -21,7 +23,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/cli/client"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
-	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
 const name = "hello"
@@ -106,7 +107,7 @@ func (t *Tour) block(ctx context.Context) error {
 		call{
 			"policy-admin",
 			"/guardrails",
-			guardrail.New{Name: "private-files", Files: rules.Bundle{"main.rego": guardrailText}},
+			guardrail.New{Name: "private-files", Files: evaluator.Bundle{"main.rego": guardrailText}},
 			nil,
 		},
 		call{"deployer", "/deployments", deployment.New{

@@ -95,7 +95,8 @@ func (i *Identity) permissions(ctx context.Context, scope string) (all []permiss
 		if err := i.get(ctx, next, &page); err != nil {
 			return nil, err
 		}
-		if all, next = append(all, page.Value...), page.NextLink; next == "" {
+		all, next = append(all, page.Value...), page.NextLink
+		if next == "" {
 			return all, nil
 		}
 		if link, err := url.Parse(next); err != nil || "https://"+link.Hostname() != i.client.Endpoint() {

@@ -134,7 +134,8 @@ func (c Config) admin(entry access.Principal) (tenant string, _ access.Principal
 	head, id, _ := strings.Cut(string(entry), ":")
 	tenant, kind, named := strings.Cut(head, "/")
 	tenants := c.tenants()
-	switch tenant = strings.ToLower(tenant); {
+	tenant = strings.ToLower(tenant)
+	switch {
 	case !named && len(tenants) == 1:
 		tenant, kind = tenants[0], head
 	case !named:
@@ -149,7 +150,8 @@ func (c Config) admin(entry access.Principal) (tenant string, _ access.Principal
 	}
 	principal := access.Principal(kind + ":" + id)
 	var faults problem.Fields
-	if principal.Check("", &faults); len(faults) > 0 {
+	principal.Check("", &faults)
+	if len(faults) > 0 {
 		return fault("%s", faults[0].Message)
 	}
 	return tenant, principal, nil

@@ -57,7 +57,8 @@ func (c *keyCache) find(ctx context.Context, fits func(jose.JSONWebKey) bool) (b
 		}
 	}
 	keys, _, failing := c.current()
-	if found = slices.ContainsFunc(keys, fits); !found && failing {
+	found = slices.ContainsFunc(keys, fits)
+	if !found && failing {
 		return false, c.unavailable()
 	}
 	return found, nil

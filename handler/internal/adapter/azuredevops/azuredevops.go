@@ -18,8 +18,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
 // What calls need, as Azure DevOps' settings name it.
@@ -49,9 +49,9 @@ type Client struct {
 
 var _ interface {
 	dispatch.Platform
-	dispatch.Examiner
+	dispatch.Diagnoser
 	source.Host
-	forge.Host
+	vcs.Host
 } = (*Client)(nil)
 
 // New returns a client. It makes no call.

@@ -21,9 +21,9 @@ func (c *Client) SignIn(ctx context.Context, tenant, connection string) error {
 	return err
 }
 
-// Examine implements [dispatch.Examiner].
-func (c *Client) Examine(ctx context.Context, target dispatch.Target) []dispatch.Step {
-	var exam dispatch.Exam
+// Diagnose implements [dispatch.Examiner].
+func (c *Client) Diagnose(ctx context.Context, target dispatch.Target) []dispatch.Step {
+	var exam dispatch.Diagnosis
 	p, err := c.pipeline(ctx, target.Tenant, target.Runner.Definition)
 	if exam.Step(ctx, "connection", err) &&
 		exam.Step(ctx, "organization", p.checkOrganization(ctx)) &&

@@ -13,14 +13,14 @@ import (
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/base/secret"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
 const password = "hook:password"
 
-var pusher = forge.Account{ID: "9c5e0000-0000-4000-8000-000000000009", Login: "pusher@example.test"}
+var pusher = vcs.Account{ID: "9c5e0000-0000-4000-8000-000000000009", Login: "pusher@example.test"}
 
-func receive(d hostapitest.Delivery, key string) (forge.Event, error) {
+func receive(d hostapitest.Delivery, key string) (vcs.Event, error) {
 	return azuredevops.New(azuredevops.Config{}).Receive(d.Header, d.Body, secret.New(key))
 }
 
@@ -35,16 +35,16 @@ func TestAPushNamesEachRefThatWasNotDeleted(t *testing.T) {
 
 	event, err := receive(push, password)
 	require.NoError(t, err)
-	assert.Equal(t, forge.Event{
+	assert.Equal(t, vcs.Event{
 		Delivery: sent.ID, Repository: w.repo.CloneURL, Sender: pusher,
-		Pushes: []forge.Push{{Ref: "refs/heads/release/1.x", Commit: commit}, {Ref: "refs/tags/v1.0.0", Commit: commit}},
+		Pushes: []vcs.Push{{Ref: "refs/heads/release/1.x", Commit: commit}, {Ref: "refs/tags/v1.0.0", Commit: commit}},
 	}, event)
 }
 
 func TestAnActivePullRequestIsReportedWithWhetherItIsAFork(t *testing.T) {
 	w := newWorld(t, adotest.Options{})
 	for action, fork := range map[string]bool{"created": false, "updated": true} {
-		pull := forge.PullRequest{
+		pull := vcs.PullRequest{
 			Number: 7, Base: "release/1.x", Branch: "fix/dns", Commit: strings.Repeat("a", 40), Fork: fork, Opener: pusher,
 		}
 		event, err := receive(w.repo.PullRequest(password, pusher, action, pull), password)
@@ -54,7 +54,7 @@ func TestAnActivePullRequestIsReportedWithWhetherItIsAFork(t *testing.T) {
 	for _, kind := range []string{"git.pullrequest.updated", "build.complete"} {
 		event, err := receive(adotest.Deliver(password, kind, hostapitest.Object{"status": "abandoned"}), password)
 		require.NoError(t, err)
-		assert.Equal(t, forge.Event{Delivery: event.Delivery}, event)
+		assert.Equal(t, vcs.Event{Delivery: event.Delivery}, event)
 	}
 }
 
@@ -92,11 +92,11 @@ func FuzzReceive(f *testing.F) {
 
 func TestStatusesAreSetInAzureDevOpsOwnWords(t *testing.T) {
 	w := newWorld(t, adotest.Options{})
-	for state, word := range map[forge.State]string{
-		forge.Pending: "pending", forge.Success: "succeeded", forge.Failure: "failed",
+	for state, word := range map[vcs.State]string{
+		vcs.Pending: "pending", vcs.Success: "succeeded", vcs.Failure: "failed",
 	} {
 		commit := w.git.Commit(nil)
-		status := forge.Status{
+		status := vcs.Status{
 			Context: "plangate/billing", State: state, Description: "3 to add", URL: hostapitest.ServiceURL,
 		}
 		require.NoError(t, w.client.SetStatus(t.Context(), tenant, w.source(), commit, status))

@@ -127,7 +127,8 @@ func (p pipeline) confirm(ctx context.Context, id string) (dispatch.Run, error) 
 	if errors.Is(err, dispatch.ErrNoRun) {
 		err = hostapi.Refuse("wrong_run", "The project has no run %.40q. Send Build.BuildId in Plangate-Run.", id)
 	}
-	if err = cmp.Or(err, p.checkOrigin(found)); err != nil {
+	err = cmp.Or(err, p.checkOrigin(found))
+	if err != nil {
 		return dispatch.Run{}, err
 	}
 	// A run that is being canceled still has to report how far it got.

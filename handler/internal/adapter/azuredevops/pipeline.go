@@ -57,7 +57,8 @@ func (c *Client) Prepare(ctx context.Context, tenant string, definition *dispatc
 	if err := checkPipeline(p.Pipeline); err != nil {
 		return err
 	}
-	if p.OrganizationID, _, err = p.signIn(ctx); err != nil {
+	p.OrganizationID, _, err = p.signIn(ctx)
+	if err != nil {
 		return err
 	}
 	found, err := p.read(ctx, p.Project)

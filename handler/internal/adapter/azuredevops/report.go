@@ -9,8 +9,8 @@ import (
 	"github.com/microsoft/azure-devops-go-api/azuredevops/v7/git"
 
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
 const (
@@ -19,15 +19,15 @@ const (
 	maxComment     = 150_000
 )
 
-var states = map[forge.State]git.GitStatusState{
-	forge.Pending: git.GitStatusStateValues.Pending,
-	forge.Success: git.GitStatusStateValues.Succeeded,
-	forge.Failure: git.GitStatusStateValues.Failed,
+var states = map[vcs.State]git.GitStatusState{
+	vcs.Pending: git.GitStatusStateValues.Pending,
+	vcs.Success: git.GitStatusStateValues.Succeeded,
+	vcs.Failure: git.GitStatusStateValues.Failed,
 }
 
-// SetStatus implements [forge.Host]. What stands before the context's last slash becomes its genre.
+// SetStatus implements [vcs.Host]. What stands before the context's last slash becomes its genre.
 func (c *Client) SetStatus(
-	ctx context.Context, tenant string, repo source.Repository, commit string, status forge.Status,
+	ctx context.Context, tenant string, repo source.Repository, commit string, status vcs.Status,
 ) error {
 	if err := hostapi.CheckStatus(commit, status); err != nil {
 		return err
@@ -52,7 +52,7 @@ func (c *Client) SetStatus(
 	return r.Explain(err, "set a commit's status in "+r.String(), needsStatuses)
 }
 
-// Comment implements [forge.Host]. An id is that of a thread and that of its comment, joined by a dot.
+// Comment implements [vcs.Host]. An id is that of a thread and that of its comment, joined by a dot.
 func (c *Client) Comment(
 	ctx context.Context, tenant string, repo source.Repository, pullRequest int, id, text string,
 ) (string, error) {
@@ -116,7 +116,7 @@ func (r repository) addComment(ctx context.Context, pullRequest int, text string
 	return fmt.Sprintf("%d.%d", value(thread.Id), value((*thread.Comments)[0].Id)), nil
 }
 
-// FindComment implements [forge.Host].
+// FindComment implements [vcs.Host].
 func (c *Client) FindComment(
 	ctx context.Context, tenant string, repo source.Repository, pullRequest int, text string,
 ) (string, error) {
@@ -136,23 +136,23 @@ func (c *Client) FindComment(
 	return "", r.Explain(err, fmt.Sprintf("read pull request %d of %s", pullRequest, r), needsThreads)
 }
 
-// Pushers implements [forge.Host]. Each push makes an iteration of the pull request, whose author is the pusher.
+// Pushers implements [vcs.Host]. Each push makes an iteration of the pull request, whose author is the pusher.
 func (c *Client) Pushers(
 	ctx context.Context, tenant string, repo source.Repository, pullRequest int,
-) ([]forge.Account, error) {
+) ([]vcs.Account, error) {
 	r, err := c.open(ctx, tenant, repo)
 	if err != nil {
 		return nil, err
 	}
 	iterations, err := r.git.GetPullRequestIterations(ctx,
 		git.GetPullRequestIterationsArgs{Project: &r.project, RepositoryId: &r.name, PullRequestId: &pullRequest})
-	var pushers []forge.Account
+	var pushers []vcs.Account
 	for _, iteration := range value(iterations) {
 		author := value(iteration.Author)
-		pushers = append(pushers, forge.Account{ID: value(author.Id), Login: value(author.UniqueName)})
+		pushers = append(pushers, vcs.Account{ID: value(author.Id), Login: value(author.UniqueName)})
 	}
 	return pushers, r.Explain(err, fmt.Sprintf("read pull request %d of %s", pullRequest, r), needsCode)
 }
 
-// CommentLimit implements [forge.Host].
+// CommentLimit implements [vcs.Host].
 func (*Client) CommentLimit() int { return maxComment }

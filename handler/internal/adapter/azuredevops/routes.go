@@ -35,10 +35,12 @@ func (c routeChecker) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err == nil {
 		err = json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &routes)
 	}
-	if routes.Value = slices.DeleteFunc(routes.Value, isIncomplete); err != nil || len(routes.Value) == 0 {
+	routes.Value = slices.DeleteFunc(routes.Value, isIncomplete)
+	if err != nil || len(routes.Value) == 0 {
 		return nil, errIncomplete
 	}
-	if body, err = json.Marshal(routes); err != nil {
+	body, err = json.Marshal(routes)
+	if err != nil {
 		return nil, err
 	}
 	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))

@@ -182,7 +182,7 @@ func TestTheStepThatIsWrongIsNamed(t *testing.T) {
 		w := newRunner(t, adotest.Options{})
 		spoil(w)
 		var failures string
-		for _, step := range w.client.Examine(t.Context(), w.target) {
+		for _, step := range w.client.Diagnose(t.Context(), w.target) {
 			if !step.OK {
 				failures += step.Name + ": " + step.Message
 			}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi"
 	"github.com/plangate/plangate/handler/internal/base/secret"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
 const webhookFix = `In the service hook, set "Resource details to send" to All.`
@@ -33,20 +33,20 @@ type resource struct {
 
 type identity struct{ ID, UniqueName string }
 
-func (i identity) account() forge.Account { return forge.Account{ID: i.ID, Login: i.UniqueName} }
+func (i identity) account() vcs.Account { return vcs.Account{ID: i.ID, Login: i.UniqueName} }
 
-// Receive implements [forge.Host]. The key is the service hook's password for basic authentication, under any user
+// Receive implements [vcs.Host]. The key is the service hook's password for basic authentication, under any user
 // name.
 //
 // A delivery tells less than GitHub's. The Commit of an annotated tag is the id of its annotation, so resolve the tag.
 // Every update of an open or a completed pull request is reported, be it only a vote, and its Sender is who
 // opened it.
-func (*Client) Receive(header http.Header, body []byte, key secret.Value) (forge.Event, error) {
+func (*Client) Receive(header http.Header, body []byte, key secret.Value) (vcs.Event, error) {
 	_, password, _ := (&http.Request{Header: header}).BasicAuth()
 	// Digests are of one length, so the comparison does not give away the key's.
 	got, want := sha256.Sum256([]byte(password)), sha256.Sum256([]byte(key.Reveal()))
 	if subtle.ConstantTimeCompare(got[:], want[:]) != 1 || key.IsZero() {
-		return forge.Event{}, hostapi.Refuse("webhook_refused", "The delivery's password is missing or wrong. "+
+		return vcs.Event{}, hostapi.Refuse("webhook_refused", "The delivery's password is missing or wrong. "+
 			"Give the service hook, for basic authentication, the secret that Plangate has for it.")
 	}
 	var delivery struct {
@@ -54,48 +54,48 @@ func (*Client) Receive(header http.Header, body []byte, key secret.Value) (forge
 		Resource      json.RawMessage
 	}
 	if json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &delivery) != nil || delivery.ID == "" {
-		return forge.Event{}, hostapi.Unreadable(webhookFix)
+		return vcs.Event{}, hostapi.Unreadable(webhookFix)
 	}
-	var read func(resource) (forge.Event, bool)
+	var read func(resource) (vcs.Event, bool)
 	switch delivery.EventType {
 	case "git.push":
 		read = resource.push
 	case "git.pullrequest.created", "git.pullrequest.updated":
 		read = resource.pullRequest
 	default:
-		return forge.Event{Delivery: delivery.ID}, nil
+		return vcs.Event{Delivery: delivery.ID}, nil
 	}
 	var r resource
 	err := json.Unmarshal(delivery.Resource, &r)
 	event, whole := read(r)
 	if err != nil || !whole {
-		return forge.Event{}, hostapi.Unreadable(webhookFix)
+		return vcs.Event{}, hostapi.Unreadable(webhookFix)
 	}
 	event.Delivery, event.Repository = delivery.ID, r.Repository.RemoteURL
 	return hostapi.Finish(event, webhookFix)
 }
 
-func (r resource) push() (event forge.Event, whole bool) {
+func (r resource) push() (event vcs.Event, whole bool) {
 	event.Sender = r.PushedBy.account()
 	for _, update := range r.RefUpdates {
 		if hostapi.IsBranchOrTag(update.Name) && !hostapi.IsDeletion(update.NewObjectID) {
 			event.Pushes = append(event.Pushes,
-				forge.Push{Ref: update.Name, Commit: update.NewObjectID, Before: update.OldObjectID})
+				vcs.Push{Ref: update.Name, Commit: update.NewObjectID, Before: update.OldObjectID})
 		}
 	}
 	return event, len(r.RefUpdates) > 0
 }
 
-func (r resource) pullRequest() (event forge.Event, whole bool) {
-	var merge *forge.Merge
+func (r resource) pullRequest() (event vcs.Event, whole bool) {
+	var merge *vcs.Merge
 	if r.Status == "completed" {
-		merge = &forge.Merge{Onto: r.LastMergeTargetCommit.CommitID, Commit: r.LastMergeCommit.CommitID}
+		merge = &vcs.Merge{Onto: r.LastMergeTargetCommit.CommitID, Commit: r.LastMergeCommit.CommitID}
 	} else if r.Status != "active" {
 		return event, r.Status != ""
 	}
 	event.Sender = r.CreatedBy.account()
 	branch, isBranch := strings.CutPrefix(r.SourceRefName, "refs/heads/")
-	event.PullRequest = &forge.PullRequest{
+	event.PullRequest = &vcs.PullRequest{
 		Number: r.PullRequestID, Opener: event.Sender, Base: strings.TrimPrefix(r.TargetRefName, "refs/heads/"),
 		Branch: branch, Commit: r.LastMergeSourceCommit.CommitID, Fork: r.ForkSource != nil || !isBranch, Merge: merge,
 	}

@@ -31,7 +31,8 @@ type guard struct {
 
 func (r *Remote) guard(ctx context.Context, tenant string, repo source.Repository) (*guard, error) {
 	var faults problem.Fields
-	if repo.Check("repository", &faults); len(faults) > 0 {
+	repo.Check("repository", &faults)
+	if len(faults) > 0 {
 		return nil, faults.Err()
 	}
 	u, err := url.Parse(repo.URL)
@@ -86,7 +87,8 @@ func hostKey(host string) string { return strings.TrimSuffix(strings.ToLower(hos
 
 // RoundTrip implements [http.RoundTripper].
 func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
-	if g.refusal = g.admit(request.URL); g.refusal != nil {
+	g.refusal = g.admit(request.URL)
+	if g.refusal != nil {
 		return nil, g.refusal
 	}
 	if !g.password.IsZero() && hostKey(request.URL.Host) == g.origin {
@@ -97,7 +99,8 @@ func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g.refusal = g.judge(request, response.StatusCode); g.refusal != nil {
+	g.refusal = g.judge(request, response.StatusCode)
+	if g.refusal != nil {
 		return nil, errors.Join(g.refusal, response.Body.Close())
 	}
 	response.Body = &boundedBody{ReadCloser: response.Body, guard: g, left: archive.MaxDownloadSize}
@@ -150,7 +153,8 @@ type boundedBody struct {
 
 func (b *boundedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if b.left -= n; b.left < 0 {
+	b.left -= n
+	if b.left < 0 {
 		b.guard.refusal = archive.TooLarge("The repository's download is larger than %d MiB.", archive.MaxDownloadSize>>20)
 		return 0, b.guard.refusal
 	}

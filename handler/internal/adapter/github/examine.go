@@ -33,9 +33,9 @@ func (c *Client) SignIn(ctx context.Context, tenant, connection string) error {
 	return s.Explain(err, "sign in to "+s.site.web.String(), "access to the server")
 }
 
-// Examine implements [dispatch.Examiner].
-func (c *Client) Examine(ctx context.Context, target dispatch.Target) []dispatch.Step {
-	var exam dispatch.Exam
+// Diagnose implements [dispatch.Examiner].
+func (c *Client) Diagnose(ctx context.Context, target dispatch.Target) []dispatch.Step {
+	var exam dispatch.Diagnosis
 	w, err := c.workflow(ctx, target.Tenant, target.Runner.Definition)
 	if exam.Step(ctx, "connection", err) &&
 		exam.Step(ctx, "repository", w.checkRepository(ctx)) &&

@@ -14,7 +14,7 @@ import (
 // failures returns the steps that went wrong, a line each.
 func (w *world) failures() string {
 	var lines []string
-	for _, step := range w.client.Examine(w.t.Context(), w.target) {
+	for _, step := range w.client.Diagnose(w.t.Context(), w.target) {
 		if !step.OK {
 			lines = append(lines, step.Name+": "+step.Message)
 		}
@@ -24,7 +24,7 @@ func (w *world) failures() string {
 
 func TestASoundSetUpPassesEveryStepAndStartsNoRun(t *testing.T) {
 	w := newRunner(t, githubtest.Options{})
-	steps := w.client.Examine(t.Context(), w.target)
+	steps := w.client.Diagnose(t.Context(), w.target)
 	assert.Len(t, steps, 6)
 	assert.False(t, slices.ContainsFunc(steps, func(s dispatch.Step) bool { return !s.OK }), steps)
 	assert.Empty(t, w.host.Runs())

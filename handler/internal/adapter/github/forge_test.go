@@ -13,18 +13,18 @@ import (
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/base/secret"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
 const key = "webhook-key"
 
-var sender = forge.Account{ID: "77", Login: "pusher"}
+var sender = vcs.Account{ID: "77", Login: "pusher"}
 
-func receive(d hostapitest.Delivery) (forge.Event, error) {
+func receive(d hostapitest.Delivery) (vcs.Event, error) {
 	return github.New(github.Config{}).Receive(d.Header, d.Body, secret.New(key))
 }
 
-func mustReceive(t *testing.T, d hostapitest.Delivery) forge.Event {
+func mustReceive(t *testing.T, d hostapitest.Delivery) vcs.Event {
 	event, err := receive(d)
 	require.NoError(t, err)
 	return event
@@ -40,9 +40,9 @@ func TestAPushNamesItsRefItsCommitAndItsPusher(t *testing.T) {
 		form := githubtest.Sign(key, "push", []byte("payload="+url.QueryEscape(string(push.Body))))
 		for _, d := range []hostapitest.Delivery{push, form} {
 			event := mustReceive(t, d)
-			assert.Equal(t, forge.Event{
+			assert.Equal(t, vcs.Event{
 				Delivery: event.Delivery, Repository: "https://github.com/octo/Runner.git", Sender: sender,
-				Pushes: []forge.Push{{Ref: ref, Commit: commit}},
+				Pushes: []vcs.Push{{Ref: ref, Commit: commit}},
 			}, event)
 		}
 	}
@@ -60,16 +60,16 @@ func TestAReplayIsTheSameDeliveryWhateverItsHeaderSays(t *testing.T) {
 
 func TestAPullRequestIsAForkUnlessItsBranchIsInTheRepository(t *testing.T) {
 	w := newWorld(t, githubtest.Options{})
-	pull := forge.PullRequest{
+	pull := vcs.PullRequest{
 		Number: 7, Base: "release/1.x", Branch: "fix/dns", Commit: strings.Repeat("a", 40),
-		Opener: forge.Account{ID: "99", Login: "opener"},
+		Opener: vcs.Account{ID: "99", Login: "opener"},
 	}
 	for action, fork := range map[string]bool{"opened": false, "reopened": true, "synchronize": false} {
 		pull.Fork = fork
 		assert.Equal(t, &pull, mustReceive(t, w.repo.PullRequest(key, sender, action, pull)).PullRequest)
 	}
 	assert.Nil(t, mustReceive(t, w.repo.PullRequest(key, sender, "closed", pull)).PullRequest)
-	for changed, want := range map[string]*forge.PullRequest{`"title":{"from":"x"}`: nil, `"base":{"ref":{}}`: &pull} {
+	for changed, want := range map[string]*vcs.PullRequest{`"title":{"from":"x"}`: nil, `"base":{"ref":{}}`: &pull} {
 		edit := `{"changes":{` + changed + `},` + string(w.repo.PullRequest(key, sender, "edited", pull).Body[1:])
 		assert.Equal(t, want, mustReceive(t, githubtest.Sign(key, "pull_request", []byte(edit))).PullRequest, changed)
 	}
@@ -120,8 +120,8 @@ func FuzzReceive(f *testing.F) {
 func TestAStatusIsCutToGitHubsLimit(t *testing.T) {
 	w := newWorld(t, githubtest.Options{})
 	commit := w.git.Commit(nil)
-	status := forge.Status{
-		Context: "plangate/billing", State: forge.Failure, Description: strings.Repeat("é", 141), URL: serviceURL,
+	status := vcs.Status{
+		Context: "plangate/billing", State: vcs.Failure, Description: strings.Repeat("é", 141), URL: serviceURL,
 	}
 	require.NoError(t, w.client.SetStatus(t.Context(), tenant, w.source(), commit, status))
 	assert.Equal(t, []githubtest.Status{{

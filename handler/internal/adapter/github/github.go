@@ -16,8 +16,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
 // The permissions that calls need, as GitHub's settings name them.
@@ -44,9 +44,9 @@ type Client struct {
 
 var _ interface {
 	dispatch.Platform
-	dispatch.Examiner
+	dispatch.Diagnoser
 	source.Host
-	forge.Host
+	vcs.Host
 } = (*Client)(nil)
 
 // New returns a client. It makes no call.
@@ -76,7 +76,8 @@ func (c *Client) start(credential connection.Credential) (*session, error) {
 	s := &session{Link: hostapi.NewLink(c.config, product, credential.Name, site.api), site: site}
 	tokens := hostapi.Fixed("Bearer " + credential.Secrets["token"].Reveal())
 	if credential.Settings["app_id"] != "" {
-		if s.app, err = s.installation(credential, c.config.Now); err != nil {
+		s.app, err = s.installation(credential, c.config.Now)
+		if err != nil {
 			return nil, err
 		}
 		tokens = s.app.token

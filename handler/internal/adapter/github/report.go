@@ -9,8 +9,8 @@ import (
 	gh "github.com/google/go-github/v66/github"
 
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
 // GitHub's limits, in characters.
@@ -21,9 +21,9 @@ const (
 
 const commentsPerPage = 100
 
-// SetStatus implements [forge.Host].
+// SetStatus implements [vcs.Host].
 func (c *Client) SetStatus(
-	ctx context.Context, tenant string, repo source.Repository, commit string, status forge.Status,
+	ctx context.Context, tenant string, repo source.Repository, commit string, status vcs.Status,
 ) error {
 	if err := hostapi.CheckStatus(commit, status); err != nil {
 		return err
@@ -43,7 +43,7 @@ func (c *Client) SetStatus(
 	return r.Explain(err, "set a commit's status in "+r.String(), needsStatuses)
 }
 
-// Comment implements [forge.Host].
+// Comment implements [vcs.Host].
 func (c *Client) Comment(
 	ctx context.Context, tenant string, repo source.Repository, pullRequest int, id, text string,
 ) (string, error) {
@@ -69,7 +69,7 @@ func (c *Client) Comment(
 	return formatID(written.GetID()), nil
 }
 
-// FindComment implements [forge.Host].
+// FindComment implements [vcs.Host].
 func (c *Client) FindComment(
 	ctx context.Context, tenant string, repo source.Repository, pullRequest int, text string,
 ) (string, error) {
@@ -95,10 +95,10 @@ func (c *Client) FindComment(
 	}
 }
 
-// Pushers implements [forge.Host]. On GitHub each is the sender of an event.
-func (*Client) Pushers(context.Context, string, source.Repository, int) ([]forge.Account, error) {
+// Pushers implements [vcs.Host]. On GitHub each is the sender of an event.
+func (*Client) Pushers(context.Context, string, source.Repository, int) ([]vcs.Account, error) {
 	return nil, nil
 }
 
-// CommentLimit implements [forge.Host].
+// CommentLimit implements [vcs.Host].
 func (*Client) CommentLimit() int { return maxComment }

@@ -60,7 +60,8 @@ func (l *listing) add(ctx context.Context, prefix, id string) error {
 	}
 	inParts := tree.GetTruncated()
 	if inParts {
-		if tree, err = l.get(ctx, id, false); err != nil {
+		tree, err = l.get(ctx, id, false)
+		if err != nil {
 			return err
 		}
 	}
@@ -86,7 +87,8 @@ func (l *listing) add(ctx context.Context, prefix, id string) error {
 }
 
 func (l *listing) get(ctx context.Context, id string, recursive bool) (*gh.Tree, error) {
-	if l.calls++; l.calls > maxTreeCalls {
+	l.calls++
+	if l.calls > maxTreeCalls {
 		return nil, archive.TooLarge("Listing the repository's files takes more than %d calls to GitHub.", maxTreeCalls)
 	}
 	tree, _, err := l.api().Git.GetTree(ctx, l.owner, l.name, id, recursive)

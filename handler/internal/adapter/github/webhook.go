@@ -15,21 +15,21 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi"
 	"github.com/plangate/plangate/handler/internal/base/secret"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
 const webhookFix = "Send it from a repository's, an organization's or an App's webhook, unchanged."
 
-// Receive implements [forge.Host]. An event's Delivery is the digest of its body and not X-GitHub-Delivery: no header
+// Receive implements [vcs.Host]. An event's Delivery is the digest of its body and not X-GitHub-Delivery: no header
 // is signed, so a replay could bring a new one.
-func (*Client) Receive(header http.Header, body []byte, key secret.Value) (forge.Event, error) {
+func (*Client) Receive(header http.Header, body []byte, key secret.Value) (vcs.Event, error) {
 	signature := header.Get(gh.SHA256SignatureHeader)
 	if key.IsZero() || !strings.HasPrefix(signature, "sha256=") ||
 		gh.ValidateSignature(signature, body, []byte(key.Reveal())) != nil {
-		return forge.Event{}, hostapi.Refuse("webhook_refused", "The delivery's %s is missing or wrong. "+
+		return vcs.Event{}, hostapi.Refuse("webhook_refused", "The delivery's %s is missing or wrong. "+
 			"Give the webhook in GitHub the secret that Plangate has for it.", gh.SHA256SignatureHeader)
 	}
-	var event forge.Event
+	var event vcs.Event
 	payload, err := payloadOf(body)
 	switch kind := header.Get(gh.EventTypeHeader); {
 	case err != nil:
@@ -39,7 +39,7 @@ func (*Client) Receive(header http.Header, body []byte, key secret.Value) (forge
 		event, err = readPullRequest(payload)
 	}
 	if err != nil {
-		return forge.Event{}, hostapi.Unreadable(webhookFix)
+		return vcs.Event{}, hostapi.Unreadable(webhookFix)
 	}
 	digest := sha256.Sum256(body)
 	event.Delivery = hex.EncodeToString(digest[:])
@@ -55,45 +55,45 @@ func payloadOf(body []byte) ([]byte, error) {
 	return []byte(form.Get("payload")), err
 }
 
-func readPush(payload []byte) (forge.Event, error) {
+func readPush(payload []byte) (vcs.Event, error) {
 	var push gh.PushEvent
 	err := json.Unmarshal(payload, &push)
 	if err != nil || push.GetDeleted() || hostapi.IsDeletion(push.GetAfter()) || !hostapi.IsBranchOrTag(push.GetRef()) {
-		return forge.Event{}, err
+		return vcs.Event{}, err
 	}
 	commit := push.GetAfter()
 	if strings.HasPrefix(push.GetRef(), "refs/tags/") {
 		// For an annotated tag, after is the id of the annotation.
 		commit = cmp.Or(push.GetHeadCommit().GetID(), commit)
 	}
-	return forge.Event{
+	return vcs.Event{
 		Repository: push.GetRepo().GetCloneURL(),
 		Sender:     account(push.GetSender()),
-		Pushes:     []forge.Push{{Ref: push.GetRef(), Commit: commit, Before: push.GetBefore()}},
+		Pushes:     []vcs.Push{{Ref: push.GetRef(), Commit: commit, Before: push.GetBefore()}},
 	}, nil
 }
 
-func readPullRequest(payload []byte) (forge.Event, error) {
+func readPullRequest(payload []byte) (vcs.Event, error) {
 	var event gh.PullRequestEvent
 	if err := json.Unmarshal(payload, &event); err != nil {
-		return forge.Event{}, err
+		return vcs.Event{}, err
 	}
 	// GitHub aims a stacked pull request at another base when the one below it is merged.
 	aimedAnew := event.GetAction() == "edited" && event.GetChanges().GetBase() != nil
 	pull := event.GetPullRequest()
-	var merge *forge.Merge
+	var merge *vcs.Merge
 	switch action := event.GetAction(); {
 	case action == "closed" && pull.GetMerged():
-		merge = &forge.Merge{Onto: pull.GetBase().GetSHA(), Commit: pull.GetMergeCommitSHA()}
+		merge = &vcs.Merge{Onto: pull.GetBase().GetSHA(), Commit: pull.GetMergeCommitSHA()}
 	case !aimedAnew && !slices.Contains([]string{"opened", "reopened", "synchronize"}, action):
-		return forge.Event{}, nil
+		return vcs.Event{}, nil
 	}
 	// A deleted fork is null, and so has no id.
 	from := pull.GetHead().GetRepo().GetID()
-	return forge.Event{
+	return vcs.Event{
 		Repository: event.GetRepo().GetCloneURL(),
 		Sender:     account(event.GetSender()),
-		PullRequest: &forge.PullRequest{
+		PullRequest: &vcs.PullRequest{
 			Number: pull.GetNumber(), Base: pull.GetBase().GetRef(), Opener: account(pull.GetUser()),
 			Branch: pull.GetHead().GetRef(), Commit: pull.GetHead().GetSHA(),
 			Fork: from == 0 || from != event.GetRepo().GetID(), Merge: merge,
@@ -101,9 +101,9 @@ func readPullRequest(payload []byte) (forge.Event, error) {
 	}, nil
 }
 
-func account(user *gh.User) forge.Account {
+func account(user *gh.User) vcs.Account {
 	if user.GetID() == 0 {
-		return forge.Account{}
+		return vcs.Account{}
 	}
-	return forge.Account{ID: formatID(user.GetID()), Login: user.GetLogin()}
+	return vcs.Account{ID: formatID(user.GetID()), Login: user.GetLogin()}
 }

@@ -5,20 +5,21 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
 // Finish checks an event that was read from a delivery, and takes the user name out of its repository's URL. fix says
 // how to set the webhook up.
-func Finish(event forge.Event, fix string) (forge.Event, error) {
+func Finish(event vcs.Event, fix string) (vcs.Event, error) {
 	if len(event.Pushes) == 0 && event.PullRequest == nil {
-		return forge.Event{Delivery: event.Delivery}, nil
+		return vcs.Event{Delivery: event.Delivery}, nil
 	}
 	address, err := url.Parse(event.Repository)
 	whole := err == nil && address.Scheme == "https" && address.Host != "" && event.Delivery != "" && event.Sender.ID != ""
 	for i, push := range event.Pushes {
-		if whole = whole && isLive(push.Commit); !isLive(push.Before) {
+		whole = whole && isLive(push.Commit)
+		if !isLive(push.Before) {
 			event.Pushes[i].Before = ""
 		}
 	}
@@ -26,7 +27,7 @@ func Finish(event forge.Event, fix string) (forge.Event, error) {
 		whole = whole && pull.Number > 0 && pull.Base != "" && pull.Branch != "" && isLive(pull.Commit)
 	}
 	if !whole {
-		return forge.Event{}, Unreadable(fix)
+		return vcs.Event{}, Unreadable(fix)
 	}
 	address.User = nil
 	event.Repository = address.String()
@@ -45,7 +46,7 @@ func Unreadable(fix string) error {
 }
 
 // CheckStatus refuses a status that no host would take.
-func CheckStatus(commit string, status forge.Status) error {
+func CheckStatus(commit string, status vcs.Status) error {
 	var faults problem.Fields
 	if !source.IsCommit(commit) {
 		faults.Add("commit", "give all 40 digits of the commit's id")
@@ -53,7 +54,7 @@ func CheckStatus(commit string, status forge.Status) error {
 	if status.Context == "" {
 		faults.Add("context", "name the status")
 	}
-	if status.State != forge.Pending && status.State != forge.Success && status.State != forge.Failure {
+	if status.State != vcs.Pending && status.State != vcs.Success && status.State != vcs.Failure {
 		faults.Add("state", "choose pending, success or failure")
 	}
 	return faults.Err()

@@ -30,7 +30,8 @@ func History(span source.Span, log Log) (history source.History, _ error) {
 			var err error
 			limit = logSize
 			// After a forced push the start can be gone, and then any commit may be new.
-			if known, err = log(span.Since, path, limit); err != nil && problem.Code(err) != "unknown_ref" {
+			known, err = log(span.Since, path, limit)
+			if err != nil && problem.Code(err) != "unknown_ref" {
 				return source.History{}, err
 			}
 		}

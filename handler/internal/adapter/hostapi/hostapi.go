@@ -103,7 +103,8 @@ func (s *Sessions[S]) Open(ctx context.Context, tenant, name string) (session S,
 	defer s.mu.Unlock()
 	key, now := sessionKey{tenant, credential.ID, credential.Version}, s.config.Now()
 	if s.kept[key] == nil {
-		if session, err = s.start(credential); err != nil {
+		session, err = s.start(credential)
+		if err != nil {
 			return session, err
 		}
 		s.forgetIdle(now)

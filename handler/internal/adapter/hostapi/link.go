@@ -125,7 +125,8 @@ func (t *signingTransport) try(request *http.Request) (response *http.Response, 
 	signed := request.Clone(ctx)
 	signed.Header.Set("Authorization", token.Header.Reveal())
 	if request.GetBody != nil {
-		if signed.Body, err = request.GetBody(); err != nil {
+		signed.Body, err = request.GetBody()
+		if err != nil {
 			return nil, false, err
 		}
 	}
@@ -140,7 +141,8 @@ func (t *signingTransport) try(request *http.Request) (response *http.Response, 
 
 // token holds no lock while it fetches: two calls at once may both fetch, which is harmless.
 func (t *signingTransport) token(ctx context.Context) (token *Token, reused bool, err error) {
-	if token = t.cached.Load(); token != nil && t.link.config.Now().Add(tokenMargin).Before(token.Expires) {
+	token = t.cached.Load()
+	if token != nil && t.link.config.Now().Add(tokenMargin).Before(token.Expires) {
 		return token, true, nil
 	}
 	fresh, err := t.source(ctx)

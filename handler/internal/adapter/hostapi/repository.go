@@ -48,7 +48,8 @@ func PathBelow(base *url.URL, repo source.Repository) ([]string, error) {
 // FullRefs returns the full names that a tag or branch could have, in the order in which git tries them.
 func FullRefs(ref string) ([]string, error) {
 	var faults problem.Fields
-	if source.CheckRef("ref", ref, &faults); len(faults) > 0 {
+	source.CheckRef("ref", ref, &faults)
+	if len(faults) > 0 {
 		return nil, faults.Err()
 	}
 	if IsBranchOrTag(ref) {

@@ -189,7 +189,8 @@ func (s *sample) run(ctx context.Context, name string, request operation.Request
 	}
 	for s.err == nil && !op.Status.Ended() {
 		time.Sleep(10 * time.Millisecond)
-		if op, s.err = s.Operations.Get(ctx, sampleDeployer, name, op.Number); op.Status == operation.Failed {
+		op, s.err = s.Operations.Get(ctx, sampleDeployer, name, op.Number)
+		if op.Status == operation.Failed {
 			s.err = errors.New(op.Message)
 		}
 		s.note(nil, ctx.Err())

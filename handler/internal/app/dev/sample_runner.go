@@ -178,7 +178,8 @@ func simulatePlan(job protocol.Job, before, after map[string]attributes, result 
 		case reflect.DeepEqual(old, wanted):
 			actions = []string{"no-op"}
 		}
-		if change["actions"] = actions; actions[0] != "no-op" {
+		change["actions"] = actions
+		if actions[0] != "no-op" {
 			result.Changes = append(result.Changes,
 				protocol.ChangeResult{Address: address, Action: actions[0], Progress: "finished"})
 		}

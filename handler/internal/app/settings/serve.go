@@ -70,7 +70,8 @@ func ReadServe(getenv func(string) string, listen string) (Serve, error) {
 	} else if _, _, err := net.SplitHostPort(s.Listen); err != nil {
 		r.fail("--listen", "give a host and a port, such as 127.0.0.1:8080")
 	}
-	if r.storage(&s.Site); s.DataDir != "" && s.Hosted {
+	r.storage(&s.Site)
+	if s.DataDir != "" && s.Hosted {
 		r.fail("PLANGATE_DATA_DIR", "instances on Functions share no disk; remove this to use AzureWebJobsStorage")
 	}
 	s.StatelessOnly = s.Stateless != nil && !slices.ContainsFunc([]string{
@@ -89,7 +90,8 @@ func (r *reader) storage(s *Site) {
 		return
 	}
 	var err error
-	if s.Storage, err = azure.ParseSettings(r.getenv); errors.Is(err, azure.ErrNotConfigured) {
+	s.Storage, err = azure.ParseSettings(r.getenv)
+	if errors.Is(err, azure.ErrNotConfigured) {
 		r.fail("AzureWebJobsStorage", "give a connection string, or AzureWebJobsStorage__accountName to sign in "+
 			"without a key, or PLANGATE_DATA_DIR for the embedded store")
 	} else if err != nil {
@@ -142,7 +144,8 @@ func (r *reader) vault(s *Site) {
 	case (s.KeyVault == "") == (key == ""):
 		r.fail("PLANGATE_KEY_VAULT_URL", "give either this or PLANGATE_VAULT_KEY, which `openssl rand -base64 32` makes")
 	case key != "":
-		if s.VaultKey, err = local.ParseKey(key); err != nil {
+		s.VaultKey, err = local.ParseKey(key)
+		if err != nil {
 			r.fail("PLANGATE_VAULT_KEY", "%s", err)
 		}
 	case err != nil || u.Scheme != "https" || u.Host == "":

@@ -115,7 +115,8 @@ func (r *reader) common(heartbeat time.Duration, rateLimit int) Common {
 		r.fail("PLANGATE_CONSOLE_CLIENT_ID", "set this too, or remove PLANGATE_CONSOLE_SCOPES")
 	}
 	routes, enabled, faults := stateless.ParseSettings(r.getenv)
-	if r.faults = append(r.faults, faults...); enabled {
+	r.faults = append(r.faults, faults...)
+	if enabled {
 		c.Stateless = &routes
 	}
 	if c.Timing.Silence < 3*c.Timing.Heartbeat {

@@ -14,7 +14,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/plangate/plangate/handler/internal/core/operation"
-	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // RequestIDHeader gives a caller the id under which the request is in the log.
@@ -41,7 +41,8 @@ func Requests(next http.Handler) http.Handler {
 			attribute.String("http.route", r.Pattern),
 			attribute.Int("http.response.status_code", recorded.status),
 		}
-		if span.SetAttributes(facts...); r.Pattern != "" {
+		span.SetAttributes(facts...)
+		if r.Pattern != "" {
 			span.SetName(r.Pattern)
 		}
 		if recorded.status >= http.StatusInternalServerError {
@@ -78,9 +79,9 @@ func (w *statusWriter) WriteHeader(status int) {
 func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // Tasks traces and measures each run of a handler.
-func Tasks(next due.Handler) due.Handler {
+func Tasks(next tasks.Handler) tasks.Handler {
 	duration := seconds("plangate.task.duration", "How long due tasks take.")
-	return func(ctx context.Context, task due.Task) (time.Time, error) {
+	return func(ctx context.Context, task tasks.Task) (time.Time, error) {
 		started := time.Now()
 		ctx, span := tracer().Start(ctx, task.Kind)
 		defer span.End()

@@ -47,7 +47,8 @@ func ReadAll(ctx context.Context, r io.Reader, limit int64) ([]byte, error) {
 func fill(r io.Reader, chunk []byte) ([]byte, error) {
 	for n := 0; n < len(chunk); {
 		more, err := r.Read(chunk[n:])
-		if n += more; err != nil {
+		n += more
+		if err != nil {
 			return chunk[:n], err
 		}
 	}

@@ -30,7 +30,8 @@ const (
 func Decode(data []byte) ([]byte, error) {
 	if order := utf16Order(data); order != nil {
 		var err error
-		if data, err = fromUTF16(data, order); err != nil {
+		data, err = fromUTF16(data, order)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -81,7 +82,8 @@ func fromUTF16(data []byte, order binary.ByteOrder) ([]byte, error) {
 			if len(data) < 4 {
 				return nil, cutOff()
 			}
-			if r, size = utf16.DecodeRune(r, rune(order.Uint16(data[2:]))), 4; r == utf8.RuneError {
+			r, size = utf16.DecodeRune(r, rune(order.Uint16(data[2:]))), 4
+			if r == utf8.RuneError {
 				return nil, problem.New(problem.Invalid, CodeEncoding,
 					"the file is not valid UTF-16 on line %d. Save it as UTF-8.", lineAfter(text))
 			}

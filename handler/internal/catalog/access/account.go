@@ -43,7 +43,8 @@ func (s *Service) LinkAccount(ctx context.Context, caller Caller, link Link) (Ac
 	if !strings.HasPrefix(link.Account, accountPrefix) || len(link.Account) > maxPrincipalLength {
 		faults.Add("account", "give the pusher's id as a plan's authors show it, such as git:github.com/583231")
 	}
-	if link.User.Check("user", &faults); !strings.HasPrefix(string(link.User), string(User(""))) {
+	link.User.Check("user", &faults)
+	if !strings.HasPrefix(string(link.User), string(User(""))) {
 		faults.Add("user", "an account is one person's, so give a user and not a group")
 	}
 	if err := faults.Err(); err != nil {
@@ -95,7 +96,7 @@ func (s *Service) isKnown(ctx context.Context, tenant, subject string) (bool, er
 	if err != nil || !person.SignedInAt.IsZero() {
 		return err == nil, err
 	}
-	services, err := catalog.NewShelf[serviceIdentity](s.ledger, ServiceIdentityNoun).All(ctx, tenant)
+	services, err := catalog.NewRepository[serviceIdentity](s.ledger, ServiceIdentityNoun).All(ctx, tenant)
 	return slices.ContainsFunc(services, func(i serviceIdentity) bool { return i.Subject == subject }), err
 }
 

@@ -15,7 +15,7 @@ type Guarded interface {
 
 // GetGuarded returns a record that the caller may see.
 func GetGuarded[T Guarded, P catalog.Record[T]](
-	ctx context.Context, caller Caller, shelf catalog.Shelf[T, P], name string,
+	ctx context.Context, caller Caller, shelf catalog.Repository[T, P], name string,
 ) (T, error) {
 	var none T
 	if err := caller.RequireMember(); err != nil {
@@ -33,7 +33,7 @@ func GetGuarded[T Guarded, P catalog.Record[T]](
 
 // ListGuarded returns a page of the records that the caller may see.
 func ListGuarded[T Guarded, P catalog.Record[T]](
-	ctx context.Context, caller Caller, shelf catalog.Shelf[T, P], paging store.Paging,
+	ctx context.Context, caller Caller, shelf catalog.Repository[T, P], paging store.Paging,
 ) (store.Page[T], error) {
 	if err := caller.RequireMember(); err != nil {
 		return store.Page[T]{}, err
@@ -43,7 +43,7 @@ func ListGuarded[T Guarded, P catalog.Record[T]](
 
 // DeleteUnused lets an admin remove a record on which nothing depends.
 func DeleteUnused[T any, P catalog.Record[T]](
-	ctx context.Context, caller Caller, shelf catalog.Shelf[T, P], users catalog.Users,
+	ctx context.Context, caller Caller, shelf catalog.Repository[T, P], users catalog.Users,
 	name string, ifMatch catalog.Edition,
 ) error {
 	if err := caller.Require(Admin); err != nil {

@@ -31,12 +31,12 @@ type Service struct {
 
 	ledger   *evidence.Ledger
 	locate   Locator
-	accounts catalog.Shelf[Account, *Account]
+	accounts catalog.Repository[Account, *Account]
 }
 
 // NewService returns the service of the grants in a ledger.
 func NewService(ledger *evidence.Ledger, locate Locator) *Service {
-	return &Service{ledger: ledger, locate: locate, accounts: catalog.NewShelf[Account](ledger, "git-account")}
+	return &Service{ledger: ledger, locate: locate, accounts: catalog.NewRepository[Account](ledger, "git-account")}
 }
 
 // withGrants returns an identity with the roles that are granted to it now.
@@ -156,7 +156,8 @@ func note(ctx context.Context, tx *evidence.Tx, caller Caller, action string, gr
 	if !found {
 		granted = map[Principal]int{}
 	}
-	if granted[grant.Principal] += change; granted[grant.Principal] <= 0 {
+	granted[grant.Principal] += change
+	if granted[grant.Principal] <= 0 {
 		delete(granted, grant.Principal)
 	}
 	tx.Put(groupsRow, granted)

@@ -120,14 +120,16 @@ func (s *Service) SetDisabled(
 	}
 	err = s.ledger.Transact(ctx, catalog.Partition(caller.Tenant), func(tx *evidence.Tx) error {
 		var found bool
-		if person, found, err = store.Read[Person](ctx, tx.Tx, userKey(subject)); err != nil || !found {
+		person, found, err = store.Read[Person](ctx, tx.Tx, userKey(subject))
+		if err != nil || !found {
 			return cmp.Or(err, catalog.NotFound("user", subject))
 		}
 		if person.Disabled == disabled {
 			return nil
 		}
 		action := "user.enabled"
-		if person.Disabled = disabled; disabled {
+		person.Disabled = disabled
+		if disabled {
 			action = "user.disabled"
 			person.Epoch++
 			err := s.checkLoss(ctx, caller, func(c Caller) Caller {
@@ -168,7 +170,8 @@ func noteAdmin(ctx context.Context, tx *store.Tx, who evidence.Actor, isAdmin bo
 	if isAdmin {
 		admins = slices.Insert(admins, 0, who)
 	}
-	if admins = admins[:min(len(admins), maxAdmins)]; !slices.Equal(admins, before) {
+	admins = admins[:min(len(admins), maxAdmins)]
+	if !slices.Equal(admins, before) {
 		tx.Put(adminsRow, admins)
 	}
 	return err

@@ -18,10 +18,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/staging"
 	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 	"github.com/plangate/plangate/handler/internal/testing/cloudtest"
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
@@ -56,7 +56,7 @@ func newFixture(t *testing.T) *fixture {
 	vault, err := keyvault.New(keyvaulttest.URL, &fake.TokenCredential{}, f.vault)
 	require.NoError(t, err)
 	table := storetest.New(t).Table
-	f.Service = NewService(evidence.NewLedger(table, f.clock.Now), vault, due.NewIndex(table),
+	f.Service = NewService(evidence.NewLedger(table, f.clock.Now), vault, tasks.NewQueue(table),
 		func(context.Context, string, string, string) ([]string, error) {
 			users := f.users
 			if meanwhile := f.meanwhile; meanwhile != nil {
@@ -214,7 +214,7 @@ func TestDeletingErasesEveryVersionOnceNothingUsesIt(t *testing.T) {
 }
 
 func (f *fixture) runTasks() {
-	_, err := f.due.Run(f.t.Context(), f.clock.Now().Add(time.Hour), map[string]due.Handler{
+	_, err := f.queue.Run(f.t.Context(), f.clock.Now().Add(time.Hour), map[string]tasks.Handler{
 		EraseTask: f.Erase, staging.EraseTask: staging.New(f.Service.ledger, f.Service.vault).Erase,
 	})
 	require.NoError(f.t, err)

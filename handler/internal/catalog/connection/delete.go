@@ -9,9 +9,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 const (
@@ -30,8 +30,8 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, name string,
 		if err := s.users.RequireUnused(ctx, caller.Tenant, Noun, name); err != nil {
 			return err
 		}
-		return s.due.Add(ctx,
-			due.Task{At: tx.Now.Add(eraseAfter), Kind: EraseTask, Tenant: caller.Tenant, Subject: c.ID + " " + name})
+		return s.queue.Add(ctx,
+			tasks.Task{At: tx.Now.Add(eraseAfter), Kind: EraseTask, Tenant: caller.Tenant, Subject: c.ID + " " + name})
 	})
 	if err != nil {
 		return err
@@ -42,8 +42,8 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, name string,
 	return nil
 }
 
-// Erase finishes a deletion that was cut short. It is a [due.Handler].
-func (s *Service) Erase(ctx context.Context, task due.Task) (time.Time, error) {
+// Erase finishes a deletion that was cut short. It is a [tasks.Handler].
+func (s *Service) Erase(ctx context.Context, task tasks.Task) (time.Time, error) {
 	id, name, _ := strings.Cut(task.Subject, " ")
 	switch c, err := s.shelf.Get(ctx, task.Tenant, name); {
 	case err != nil && !problem.Is(err, problem.NotFound):

@@ -234,7 +234,8 @@ func (s shape) field(name string) string {
 func (s shape) describeWays() string {
 	ways := make([]string, len(s.ways))
 	for i, way := range s.ways {
-		if ways[i] = strings.Join(way, " with "); len(way) == 0 {
+		ways[i] = strings.Join(way, " with ")
+		if len(way) == 0 {
 			ways[i] = "no secret, to sign in by OIDC"
 		}
 	}

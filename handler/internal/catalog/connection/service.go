@@ -11,10 +11,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/staging"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // Service keeps a tenant's connections. Admins change them; others see those that they may use.
@@ -22,17 +22,17 @@ type Service struct {
 	// Warn hears of a change of settings, which makes the caller an author.
 	Warn access.Warning[string]
 
-	due    *due.Index
+	queue  *tasks.Queue
 	ledger *evidence.Ledger
-	shelf  catalog.Shelf[Connection, *Connection]
+	shelf  catalog.Repository[Connection, *Connection]
 	vault  secret.Vault
 	users  catalog.Users
 }
 
 // NewService returns the service of the connections in a ledger, with their secrets in a vault.
-func NewService(ledger *evidence.Ledger, vault secret.Vault, tasks *due.Index, users catalog.Users) *Service {
+func NewService(ledger *evidence.Ledger, vault secret.Vault, queue *tasks.Queue, users catalog.Users) *Service {
 	return &Service{
-		ledger: ledger, shelf: catalog.NewShelf[Connection](ledger, Noun), vault: vault, due: tasks, users: users,
+		ledger: ledger, shelf: catalog.NewRepository[Connection](ledger, Noun), vault: vault, queue: queue, users: users,
 	}
 }
 
@@ -107,7 +107,8 @@ func (s *Service) Rotate(
 		}
 		before := *c
 		next.Number = c.adopt(material)
-		if next.Change = c.noteChange(before, caller.Actor()); next.Change != nil {
+		next.Change = c.noteChange(before, caller.Actor())
+		if next.Change != nil {
 			if err := s.Warn.Of(ctx, caller, name); err != nil {
 				return err
 			}

@@ -17,14 +17,14 @@ import (
 
 // Service keeps a tenant's runners. Admins change them; others see those that they may use.
 type Service struct {
-	shelf     catalog.Shelf[Runner, *Runner]
+	shelf     catalog.Repository[Runner, *Runner]
 	platforms map[Kind]Platform
 	users     catalog.Users
 }
 
 // NewService returns the service of the runners in a ledger.
 func NewService(ledger *evidence.Ledger, platforms map[Kind]Platform, users catalog.Users) *Service {
-	return &Service{shelf: catalog.NewShelf[Runner](ledger, Noun), platforms: platforms, users: users}
+	return &Service{shelf: catalog.NewRepository[Runner](ledger, Noun), platforms: platforms, users: users}
 }
 
 // New is a request for a runner.

@@ -90,10 +90,10 @@ func TestADefinitionThatDoesNotFitItsKindIsRefusedByField(t *testing.T) {
 }
 
 func TestAnExamShowsAProblemAndHidesAnyOtherError(t *testing.T) {
-	var exam Exam
+	var exam Diagnosis
 	assert.True(t, exam.Step(t.Context(), "first", nil))
 	assert.False(t, exam.Step(t.Context(), "second", problem.New(problem.Invalid, "code", "Mend it.")))
 	assert.False(t, exam.Step(t.Context(), "third", errors.New("internals")))
-	assert.Equal(t, Exam{{Name: "first", OK: true}, {Name: "second", Message: "Mend it."}}, exam[:2])
+	assert.Equal(t, Diagnosis{{Name: "first", OK: true}, {Name: "second", Message: "Mend it."}}, exam[:2])
 	assert.NotContains(t, exam[2].Message, "internals")
 }

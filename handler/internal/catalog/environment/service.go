@@ -15,13 +15,13 @@ type Service struct {
 	Warn access.Warning[Edit]
 
 	ledger *evidence.Ledger
-	shelf  catalog.Shelf[Environment, *Environment]
+	shelf  catalog.Repository[Environment, *Environment]
 	users  catalog.Users
 }
 
 // NewService returns the service of the environments in a ledger.
 func NewService(ledger *evidence.Ledger, users catalog.Users) *Service {
-	return &Service{ledger: ledger, shelf: catalog.NewShelf[Environment](ledger, Noun), users: users}
+	return &Service{ledger: ledger, shelf: catalog.NewRepository[Environment](ledger, Noun), users: users}
 }
 
 // Definition is what an admin says of an environment.

@@ -8,11 +8,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator/builtin"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
-	"github.com/plangate/plangate/handler/internal/terraform/rules/builtin"
 )
 
 const (
@@ -61,14 +63,14 @@ type Guardrail struct {
 
 // Version is one immutable bundle.
 type Version struct {
-	Guardrail   string         `json:"guardrail"`
-	Number      int            `json:"version"`
-	Digest      string         `json:"digest"`
-	TestsPassed int            `json:"tests_passed"`
-	Warnings    []string       `json:"warnings,omitempty"`
-	CreatedBy   evidence.Actor `json:"created_by"`
-	CreatedAt   time.Time      `json:"created_at"`
-	Files       rules.Bundle   `json:"files,omitempty" doc:"Left out of lists."`
+	Guardrail   string           `json:"guardrail"`
+	Number      int              `json:"version"`
+	Digest      string           `json:"digest"`
+	TestsPassed int              `json:"tests_passed"`
+	Warnings    []string         `json:"warnings,omitempty"`
+	CreatedBy   evidence.Actor   `json:"created_by"`
+	CreatedAt   time.Time        `json:"created_at"`
+	Files       evaluator.Bundle `json:"files,omitempty" doc:"Left out of lists."`
 }
 
 // unconfigured returns a built-in as it is until a tenant changes it.

@@ -6,22 +6,24 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/plangate/plangate/handler/internal/base/memory"
 	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator/builtin"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
-	"github.com/plangate/plangate/handler/internal/terraform/rules/builtin"
 )
 
 // Case is a plan to be judged, and whose it is.
 type Case struct {
 	// Plan holds the real values, unless it comes from a runner or from storage.
 	Plan *plan.Plan
-	// Redacted is as for [report.Request].
+	// Redacted is as for [evaluator.Request].
 	Redacted     *plan.Plan
 	Context      plan.Context
-	Subject      rules.Subject
+	Subject      evaluator.Subject
 	DeploymentID string
 	// Findings are what the service has found by itself. They count for the verdict, and no waiver lifts them.
 	Findings []rules.Finding
@@ -47,7 +49,7 @@ func (s *Service) judge(ctx context.Context, tenant string, all []Guardrail, c C
 	if err != nil {
 		return report.Report{}, err
 	}
-	request := report.Request{Plan: c.Plan, Redacted: c.Redacted, Context: c.Context, Subject: c.Subject, Waivers: waivers}
+	request := evaluator.Request{Plan: c.Plan, Redacted: c.Redacted, Context: c.Context, Subject: c.Subject, Waivers: waivers}
 	own := slices.Clone(c.Findings)
 	ctx, end := memory.Scope(ctx)
 	defer end()
@@ -55,7 +57,8 @@ func (s *Service) judge(ctx context.Context, tenant string, all []Guardrail, c C
 	for _, g := range inForce(all, c.Subject) {
 		ready, err := s.ready(ctx, tenant, g)
 		if err == nil && !g.Builtin {
-			if held += ready.Program.Size(); held > maxProgramsSize {
+			held += ready.Program.Size()
+			if held > maxProgramsSize {
 				own = append(own, rules.Failure(g.Name, errTooLargeTogether))
 				break
 			}
@@ -70,14 +73,14 @@ func (s *Service) judge(ctx context.Context, tenant string, all []Guardrail, c C
 		case c.Runner == nil || !ready.Program.NeedsRealValues(c.Plan):
 			request.Guardrails = append(request.Guardrails, ready)
 		default:
-			judged, current := c.Runner.Of(ready)
+			judged, current := c.Runner.Of(ready.Evaluated())
 			if !current {
 				own = append(own, rules.Failure(g.Name, errNotJudged))
 			}
 			request.Judged.Add(judged)
 		}
 	}
-	r := report.Judge(ctx, request)
+	r := evaluator.Report(ctx, request)
 	if len(own) > 0 {
 		r.Findings = append(own, r.Findings...)
 		slices.SortStableFunc(r.Findings, heaviestFirst)
@@ -91,7 +94,7 @@ func (s *Service) judge(ctx context.Context, tenant string, all []Guardrail, c C
 func isBroken(err error) bool { return problem.Code(err) != "" && !problem.Is(err, problem.Busy) }
 
 // inForce returns the guardrails that judge a subject's plans.
-func inForce(all []Guardrail, subject rules.Subject) []Guardrail {
+func inForce(all []Guardrail, subject evaluator.Subject) []Guardrail {
 	return slices.DeleteFunc(slices.Clone(all), func(g Guardrail) bool {
 		return g.Disabled || !g.Scope.covers(subject.Environment, subject.Deployment)
 	})
@@ -109,11 +112,11 @@ func heaviestFirst(a, b rules.Finding) int {
 }
 
 // ready returns a guardrail compiled.
-func (s *Service) ready(ctx context.Context, tenant string, g Guardrail) (rules.Guardrail, error) {
+func (s *Service) ready(ctx context.Context, tenant string, g Guardrail) (evaluator.Guardrail, error) {
 	if g.Builtin {
 		b, found := builtin.Find(g.Name)
 		if !found {
-			return rules.Guardrail{}, problem.New(problem.Conflict, "builtin", "this release has no such built-in guardrail")
+			return evaluator.Guardrail{}, problem.New(problem.Conflict, "builtin", "this release has no such built-in guardrail")
 		}
 		ready, err := b.Guardrail(g.Parameters)
 		ready.Level = g.Level
@@ -121,12 +124,12 @@ func (s *Service) ready(ctx context.Context, tenant string, g Guardrail) (rules.
 	}
 	version, err := s.version(ctx, tenant, g.Name, g.Version)
 	if err != nil {
-		return rules.Guardrail{}, err
+		return evaluator.Guardrail{}, err
 	}
-	program, err := s.programs.get(ctx, version.Digest, func(ctx context.Context) (rules.Bundle, error) {
+	program, err := s.programs.get(ctx, version.Digest, func(ctx context.Context) (evaluator.Bundle, error) {
 		return s.bundle(ctx, tenant, version)
 	})
-	return rules.Guardrail{
+	return evaluator.Guardrail{
 		Name: g.Name, Version: strconv.Itoa(g.Version), Level: g.Level, Parameters: g.Parameters, Program: program,
 	}, err
 }

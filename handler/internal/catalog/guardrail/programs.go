@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"golang.org/x/sync/singleflight"
 
 	"github.com/plangate/plangate/handler/internal/base/memory"
-	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
 // The most that compiled guardrails may keep in memory: one, and all that judge one plan.
@@ -28,8 +29,8 @@ type programs struct {
 }
 
 func (p *programs) get(
-	ctx context.Context, digest string, load func(context.Context) (rules.Bundle, error),
-) (*rules.Program, error) {
+	ctx context.Context, digest string, load func(context.Context) (evaluator.Bundle, error),
+) (*evaluator.Program, error) {
 	result, err, _ := p.compiling.Do(digest, func() (any, error) {
 		if program, found := p.compiled.Load(digest); found {
 			return program, nil
@@ -42,17 +43,17 @@ func (p *programs) get(
 		}
 		return p.compile(ctx, files)
 	})
-	program, _ := result.(*rules.Program)
+	program, _ := result.(*evaluator.Program)
 	return program, err
 }
 
-func (p *programs) compile(ctx context.Context, files rules.Bundle) (*rules.Program, error) {
+func (p *programs) compile(ctx context.Context, files evaluator.Bundle) (*evaluator.Program, error) {
 	compiling, end := memory.Scope(ctx)
 	defer end()
 	if err := memory.Reserve(compiling, files.Need()); err != nil {
 		return nil, err
 	}
-	program, err := rules.Compile(compiling, files)
+	program, err := evaluator.Compile(compiling, files)
 	if err != nil {
 		return nil, cmp.Or(memory.Err(ctx), err)
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
@@ -13,7 +15,7 @@ import (
 )
 
 // ForRunner lists the guardrails by which a subject's runner is to judge.
-func (s *Service) ForRunner(ctx context.Context, tenant string, subject rules.Subject) (protocol.Guardrails, error) {
+func (s *Service) ForRunner(ctx context.Context, tenant string, subject evaluator.Subject) (protocol.Guardrails, error) {
 	all, err := s.all(ctx, tenant)
 	if err != nil {
 		return protocol.Guardrails{}, err
@@ -35,7 +37,7 @@ func (s *Service) ForRunner(ctx context.Context, tenant string, subject rules.Su
 
 // Bundle returns, as JSON, the files that a digest names. The caller has made sure that they are the runner's to have.
 func (s *Service) Bundle(ctx context.Context, tenant, digest string) ([]byte, error) {
-	files, err := store.LoadBlob[rules.Bundle](ctx, s.blobs, bundleBlob(tenant, digest))
+	files, err := store.LoadBlob[evaluator.Bundle](ctx, s.blobs, bundleBlob(tenant, digest))
 	if err != nil {
 		return nil, err
 	}

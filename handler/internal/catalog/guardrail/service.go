@@ -7,24 +7,26 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator/builtin"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
-	"github.com/plangate/plangate/handler/internal/terraform/rules/builtin"
 )
 
 // Service keeps a tenant's guardrails. Every member sees them, and a policy-admin of the tenant changes them.
 type Service struct {
 	ledger   *evidence.Ledger
 	blobs    store.Blobs
-	due      *due.Index
+	queue    *tasks.Queue
 	locate   access.Locator
-	shelf    catalog.Shelf[Guardrail, *Guardrail]
-	waivers  catalog.Shelf[Waiver, *Waiver]
+	shelf    catalog.Repository[Guardrail, *Guardrail]
+	waivers  catalog.Repository[Waiver, *Waiver]
 	programs programs
 	// retention is how long the report of a submitted plan is kept.
 	retention time.Duration
@@ -32,11 +34,11 @@ type Service struct {
 
 // NewService returns the service of the guardrails in a ledger. It keeps the report of a submitted plan for retention.
 func NewService(
-	ledger *evidence.Ledger, blobs store.Blobs, tasks *due.Index, locate access.Locator, retention time.Duration,
+	ledger *evidence.Ledger, blobs store.Blobs, queue *tasks.Queue, locate access.Locator, retention time.Duration,
 ) *Service {
 	return &Service{
-		ledger: ledger, blobs: blobs, due: tasks, locate: locate, retention: retention,
-		shelf: catalog.NewShelf[Guardrail](ledger, noun), waivers: catalog.NewShelf[Waiver](ledger, "waiver"),
+		ledger: ledger, blobs: blobs, queue: queue, locate: locate, retention: retention,
+		shelf: catalog.NewRepository[Guardrail](ledger, noun), waivers: catalog.NewRepository[Waiver](ledger, "waiver"),
 	}
 }
 
@@ -44,7 +46,7 @@ func NewService(
 type New struct {
 	Name string `json:"name"`
 	Settings
-	Files rules.Bundle `json:"files" doc:"The first version: Rego and data files by path."`
+	Files evaluator.Bundle `json:"files" doc:"The first version: Rego and data files by path."`
 }
 
 // Create adds a guardrail with its first version, which judges from now on unless it is disabled.
@@ -115,7 +117,8 @@ func (s *Service) Update(
 		err = cmp.Or(err, s.checkScope(ctx, caller.Tenant, settings.Scope))
 	}
 	if err == nil && current.CreatedAt.IsZero() {
-		if _, err = s.shelf.Create(ctx, caller.Change(name, catalog.AnyEdition), current); problem.Is(err, problem.Conflict) {
+		_, err = s.shelf.Create(ctx, caller.Change(name, catalog.AnyEdition), current)
+		if problem.Is(err, problem.Conflict) {
 			err = nil
 		}
 	}

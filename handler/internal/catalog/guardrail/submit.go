@@ -6,15 +6,16 @@ import (
 	"io"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
-	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
 // SubmissionTask is the kind of task that [Service.ExpireSubmission] handles.
@@ -48,11 +49,12 @@ func (s *Service) Submit(
 		return Submission{}, err
 	}
 	submission := Submission{ID: store.NewID(), SubmittedBy: caller.Actor(), ExpiresAt: s.ledger.Now().Add(s.retention)}
-	if submission.Report, err = s.Judge(ctx, caller.Tenant, c); err != nil {
+	submission.Report, err = s.Judge(ctx, caller.Tenant, c)
+	if err != nil {
 		return Submission{}, err
 	}
-	task := due.Task{At: submission.ExpiresAt, Kind: SubmissionTask, Tenant: caller.Tenant, Subject: submission.ID}
-	if err := s.due.Add(ctx, task); err != nil {
+	task := tasks.Task{At: submission.ExpiresAt, Kind: SubmissionTask, Tenant: caller.Tenant, Subject: submission.ID}
+	if err := s.queue.Add(ctx, task); err != nil {
 		return Submission{}, err
 	}
 	return submission, store.SaveBlob(ctx, s.blobs, submissionBlob(caller.Tenant, submission.ID), submission)
@@ -60,7 +62,8 @@ func (s *Service) Submit(
 
 // ReadPlan gives the case a plan that someone has sent, within the memory that the service has for it.
 func (c *Case) ReadPlan(ctx context.Context, body io.Reader) (err error) {
-	if c.Plan, err = (plan.Reading{Fixtures: true}).ReadWithin(ctx, body); err != nil {
+	c.Plan, err = (plan.Reading{Fixtures: true}).ReadWithin(ctx, body)
+	if err != nil {
 		return err
 	}
 	c.Redacted, _, err = c.Plan.RedactedWithin(ctx, plan.Redaction{})
@@ -69,7 +72,7 @@ func (c *Case) ReadPlan(ctx context.Context, body io.Reader) (err error) {
 
 func (s *Service) caseFor(ctx context.Context, caller access.Caller, audience Audience) (Case, error) {
 	c := Case{
-		Subject: rules.Subject{Environment: audience.Environment, Deployment: audience.Deployment, Author: caller.Name},
+		Subject: evaluator.Subject{Environment: audience.Environment, Deployment: audience.Deployment, Author: caller.Name},
 	}
 	if err := caller.RequireMember(); err != nil {
 		return Case{}, err
@@ -116,7 +119,7 @@ func (s *Service) Submission(ctx context.Context, caller access.Caller, id strin
 	return submission, nil
 }
 
-// ExpireSubmission deletes a judgement. It is a [due.Handler].
-func (s *Service) ExpireSubmission(ctx context.Context, task due.Task) (time.Time, error) {
+// ExpireSubmission deletes a judgement. It is a [tasks.Handler].
+func (s *Service) ExpireSubmission(ctx context.Context, task tasks.Task) (time.Time, error) {
 	return time.Time{}, s.blobs.Delete(ctx, submissionBlob(task.Tenant, task.Subject))
 }

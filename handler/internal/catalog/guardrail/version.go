@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/plangate/plangate/handler/internal/base/memory"
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
-	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
 func versionPrefix(name string) string { return store.Prefix("guardrail-version", name) }
@@ -26,8 +27,8 @@ func bundleBlob(tenant, digest string) string { return store.BlobName(tenant, "g
 
 // NewVersion is a request for a version.
 type NewVersion struct {
-	Files    rules.Bundle `json:"files" doc:"Rego and data files by path. Tests in files named *_test.rego must pass."`
-	Activate bool         `json:"activate,omitempty" doc:"Judge by it at once, without a back-test."`
+	Files    evaluator.Bundle `json:"files" doc:"Rego and data files by path. Tests in files named *_test.rego must pass."`
+	Activate bool             `json:"activate,omitempty" doc:"Judge by it at once, without a back-test."`
 }
 
 // AddVersion adds a version to a guardrail.
@@ -47,7 +48,8 @@ func (s *Service) AddVersion(
 	}
 	_, err = s.shelf.Update(ctx, caller.Change(name, catalog.AnyEdition), func(tx *evidence.Tx, g *Guardrail) error {
 		err := s.append(ctx, tx, caller.Tenant, &version)
-		if g.Latest, g.Warnings = version.Number, version.Warnings; request.Activate {
+		g.Latest, g.Warnings = version.Number, version.Warnings
+		if request.Activate {
 			g.Version = version.Number
 		}
 		return err
@@ -56,7 +58,7 @@ func (s *Service) AddVersion(
 }
 
 // prepare tests, compiles and stores a bundle.
-func (s *Service) prepare(ctx context.Context, caller access.Caller, name string, files rules.Bundle) (Version, error) {
+func (s *Service) prepare(ctx context.Context, caller access.Caller, name string, files evaluator.Bundle) (Version, error) {
 	// The tests come first, so that their copy of the data is gone before the one that is kept is made.
 	passed, err := runTests(ctx, files)
 	if err != nil {
@@ -76,13 +78,13 @@ func (s *Service) prepare(ctx context.Context, caller access.Caller, name string
 	return version, store.SaveBlob(ctx, s.blobs, bundleBlob(caller.Tenant, version.Digest), files)
 }
 
-func runTests(ctx context.Context, files rules.Bundle) (passed int, err error) {
+func runTests(ctx context.Context, files evaluator.Bundle) (passed int, err error) {
 	ctx, end := memory.Scope(ctx)
 	defer end()
 	if err := memory.Reserve(ctx, files.Need()); err != nil {
 		return 0, err
 	}
-	passed, err = rules.RunTests(ctx, files)
+	passed, err = evaluator.RunTests(ctx, files)
 	return passed, cmp.Or(memory.Err(ctx), err)
 }
 
@@ -91,7 +93,8 @@ func runTests(ctx context.Context, files rules.Bundle) (passed int, err error) {
 func (s *Service) append(ctx context.Context, tx *evidence.Tx, tenant string, version *Version) error {
 	latest, err := store.LoadAll[Version](ctx, s.ledger.Table(), catalog.Partition(tenant),
 		store.Range{Prefix: versionPrefix(version.Guardrail), Limit: 1})
-	if version.Number, version.CreatedAt = 1, tx.Now; len(latest) > 0 {
+	version.Number, version.CreatedAt = 1, tx.Now
+	if len(latest) > 0 {
 		version.Number += latest[0].Number
 	}
 	tx.Put(versionKey(version.Guardrail, version.Number), version)
@@ -132,8 +135,8 @@ func (s *Service) version(ctx context.Context, tenant, name string, number int) 
 	return version, err
 }
 
-func (s *Service) bundle(ctx context.Context, tenant string, version Version) (rules.Bundle, error) {
-	files, err := store.LoadBlob[rules.Bundle](ctx, s.blobs, bundleBlob(tenant, version.Digest))
+func (s *Service) bundle(ctx context.Context, tenant string, version Version) (evaluator.Bundle, error) {
+	files, err := store.LoadBlob[evaluator.Bundle](ctx, s.blobs, bundleBlob(tenant, version.Digest))
 	if err == nil && files.Digest() != version.Digest {
 		err = errors.New("it has been altered in storage")
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
@@ -61,8 +61,8 @@ func (s *Service) RequestWaiver(ctx context.Context, caller access.Caller, reque
 		waiver.DeploymentID = scopes[0].ID
 	}
 	id := store.NewID()
-	if err := s.due.Add(ctx,
-		due.Task{At: request.ExpiresAt, Kind: WaiverTask, Tenant: caller.Tenant, Subject: id}); err != nil {
+	if err := s.queue.Add(ctx,
+		tasks.Task{At: request.ExpiresAt, Kind: WaiverTask, Tenant: caller.Tenant, Subject: id}); err != nil {
 		return Waiver{}, err
 	}
 	change := caller.Change(id, catalog.AnyEdition)
@@ -155,8 +155,8 @@ func (s *Service) scopesOf(ctx context.Context, tenant, deployment string) ([]ac
 	return s.locate(ctx, tenant, access.Scope{Kind: access.OnDeployment, Name: deployment})
 }
 
-// ExpireWaiver removes a waiver that has expired, which has lifted nothing since then. It is a [due.Handler].
-func (s *Service) ExpireWaiver(ctx context.Context, task due.Task) (time.Time, error) {
+// ExpireWaiver removes a waiver that has expired, which has lifted nothing since then. It is a [tasks.Handler].
+func (s *Service) ExpireWaiver(ctx context.Context, task tasks.Task) (time.Time, error) {
 	change := catalog.Change{Tenant: task.Tenant, Actor: evidence.System(), Name: task.Subject, Verb: "expired"}
 	if _, err := s.waivers.Delete(ctx, change, nil); !problem.Is(err, problem.NotFound) {
 		return time.Time{}, err

@@ -69,7 +69,8 @@ func (k *Keyring) Lookup(ctx context.Context, tenant, purpose string) ([]byte, e
 	k.mu.RUnlock()
 	if !cached {
 		var err error
-		if value, err = k.load(ctx, n); err != nil {
+		value, err = k.load(ctx, n)
+		if err != nil {
 			return nil, fmt.Errorf("reading the key for %s: %w", purpose, err)
 		}
 	}

@@ -26,7 +26,8 @@ type watchedVault struct {
 
 func (v *watchedVault) Put(ctx context.Context, tenant, id string, value secret.Value) (secret.Ref, error) {
 	ref, err := v.Vault.Put(ctx, tenant, id, value)
-	if v.refs = append(v.refs, ref); v.afterPut != nil {
+	v.refs = append(v.refs, ref)
+	if v.afterPut != nil {
 		v.afterPut()
 	}
 	return ref, err

@@ -41,14 +41,17 @@ func (s *Service) AddVersion(
 		return Version{}, err
 	}
 	if r.Commit != release.Commit {
-		if r, err = s.fetch(ctx, caller.Tenant, m, release); err != nil {
+		r, err = s.fetch(ctx, caller.Tenant, m, release)
+		if err != nil {
 			return Version{}, err
 		}
-		if r, err = s.insert(ctx, caller.Tenant, caller.Actor(), m, r); err != nil {
+		r, err = s.insert(ctx, caller.Tenant, caller.Actor(), m, r)
+		if err != nil {
 			return Version{}, err
 		}
 	}
-	if r, err = s.resolveAdded(ctx, caller, m, r, supplied, request.Runner); err != nil {
+	r, err = s.resolveAdded(ctx, caller, m, r, supplied, request.Runner)
+	if err != nil {
 		return Version{}, err
 	}
 	return s.reviewed(ctx, caller.Tenant, r)
@@ -120,10 +123,12 @@ func (s *Service) fetch(ctx context.Context, tenant string, m Module, release Re
 		return record{}, err
 	}
 	r := record{Release: release}
-	if r.Digest, err = s.folder(tenant, archiveBlobs).Save(ctx, packed); err != nil {
+	r.Digest, err = s.folder(tenant, archiveBlobs).Save(ctx, packed)
+	if err != nil {
 		return record{}, err
 	}
-	if r.Whole, err = s.artifacts.SaveFiles(ctx, tenant, repository.Files); err != nil {
+	r.Whole, err = s.artifacts.SaveFiles(ctx, tenant, repository.Files)
+	if err != nil {
 		return record{}, err
 	}
 	r.Contents, err = s.folder(tenant, contentsBlobs).Save(ctx, encoded)
@@ -143,7 +148,8 @@ func (s *Service) insert(
 			return problem.New(problem.Conflict, "stale", "The module %q was registered anew meanwhile. Try again.", m.Name)
 		}
 		var exists bool
-		if stored, exists, err = store.Read[record](ctx, tx.Tx, r.key()); err != nil {
+		stored, exists, err = store.Read[record](ctx, tx.Tx, r.key())
+		if err != nil {
 			return err
 		}
 		if !exists {

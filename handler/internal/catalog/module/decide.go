@@ -52,7 +52,8 @@ func (s *Service) decide(
 				return err
 			}
 		}
-		if r.Release, err = r.moveTo(status, decision); err != nil {
+		r.Release, err = r.moveTo(status, decision)
+		if err != nil {
 			return err
 		}
 		r.put(tx, caller.Actor(), string(status))
@@ -158,7 +159,8 @@ func (s *Service) toDecide(ctx context.Context, caller access.Caller, name, vers
 		return record{}, err
 	}
 	var faults problem.Fields
-	if checkText("reason", reason, &faults); len(faults) > 0 {
+	checkText("reason", reason, &faults)
+	if len(faults) > 0 {
 		return record{}, faults.Err()
 	}
 	return s.record(ctx, caller.Tenant, name, version)

@@ -76,10 +76,12 @@ func describe(tree *archive.Tree, dir string, surveys []*survey, unfetched map[s
 	c = contents{Files: map[string]string{}, Interface: Interface{
 		Variables: top.Variables, Outputs: top.Outputs, Engines: map[string]Requirements{}, Readme: readme(tree, dir),
 	}}
-	if c.Schema, err = inputs.Schema(top.Variables); err != nil {
+	c.Schema, err = inputs.Schema(top.Variables)
+	if err != nil {
 		return contents{}, err
 	}
-	if c.Locks, err = tfconfig.LoadLocks(tree, dir); err != nil {
+	c.Locks, err = tfconfig.LoadLocks(tree, dir)
+	if err != nil {
 		return contents{}, err
 	}
 	for _, s := range surveys {

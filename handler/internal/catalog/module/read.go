@@ -160,7 +160,8 @@ func (s *Service) version(
 	if of.Status == ResolutionApproved || r.Status == Revoked {
 		return v, c, nil
 	}
-	if v.Blockers, _, err = s.blockers(ctx, tenant, r, c); err != nil {
+	v.Blockers, _, err = s.blockers(ctx, tenant, r, c)
+	if err != nil {
 		return Version{}, contents{}, err
 	}
 	v.explainUnresolved()
@@ -204,7 +205,8 @@ func (s *Service) reviewed(ctx context.Context, tenant string, r record) (Versio
 			v.Proposal.Changes, v.Proposal.Blockers = next.Resolution.Resolution.Changes(v.Resolution.Resolution), next.Blockers
 		}
 	}
-	if v.CalledBy, err = s.callers(ctx, tenant, r.Release); err != nil {
+	v.CalledBy, err = s.callers(ctx, tenant, r.Release)
+	if err != nil {
 		return Version{}, err
 	}
 	records, err := s.records(ctx, tenant, r.Module)

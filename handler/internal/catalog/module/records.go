@@ -102,7 +102,8 @@ func (s *Service) contents(ctx context.Context, tenant string, r record, of Reso
 	}
 	resolved := resolution.Resolution{Providers: providersOf(c.Locks)}
 	if of.Number != 0 {
-		if resolved, err = s.artifacts.Resolution(ctx, tenant, of.Digest); err != nil {
+		resolved, err = s.artifacts.Resolution(ctx, tenant, of.Digest)
+		if err != nil {
 			return contents{}, err
 		}
 	}
@@ -114,7 +115,8 @@ func (s *Service) change(
 	ctx context.Context, tenant, key string, change func(*evidence.Tx, *record) error,
 ) (r record, err error) {
 	err = s.ledger.Transact(ctx, catalog.Partition(tenant), func(tx *evidence.Tx) (err error) {
-		if r, _, err = store.Read[record](ctx, tx.Tx, key); err != nil {
+		r, _, err = store.Read[record](ctx, tx.Tx, key)
+		if err != nil {
 			return err
 		}
 		return change(tx, &r)

@@ -100,7 +100,8 @@ func (s *Service) ResolveVersion(
 	if len(supplied) > 0 || !v.Resolution.complete() {
 		start = v.Resolution.startWith(supplied)
 	}
-	if r, err = s.resolve(ctx, caller, m, r, start, request.Runner); err != nil {
+	r, err = s.resolve(ctx, caller, m, r, start, request.Runner)
+	if err != nil {
 		return Version{}, err
 	}
 	return s.reviewed(ctx, caller.Tenant, r)
@@ -171,7 +172,8 @@ func (s *Service) resolve(
 func (s *Service) draftResolution(
 	ctx context.Context, caller access.Caller, r record, start resolution.Resolution, named string,
 ) (next ResolutionSummary, err error) {
-	if next.Digest, err = s.artifacts.SaveResolution(ctx, caller.Tenant, start); err != nil {
+	next.Digest, err = s.artifacts.SaveResolution(ctx, caller.Tenant, start)
+	if err != nil {
 		return next, err
 	}
 	c, err := s.storedContents(ctx, caller.Tenant, r)

@@ -34,7 +34,7 @@ type Service struct {
 	Resolver Resolver
 
 	ledger      *evidence.Ledger
-	shelf       catalog.Shelf[Module, *Module]
+	shelf       catalog.Repository[Module, *Module]
 	blobs       store.Blobs
 	artifacts   artifact.Store
 	host        source.Host
@@ -51,7 +51,7 @@ func NewService(
 	runners Runners,
 ) *Service {
 	return &Service{
-		ledger: ledger, shelf: catalog.NewShelf[Module](ledger, Noun), blobs: blobs,
+		ledger: ledger, shelf: catalog.NewRepository[Module](ledger, Noun), blobs: blobs,
 		host: host, connections: connections, tenants: tenants,
 		accounts: access.NewService(ledger, nil), artifacts: artifact.NewStore(blobs), runners: runners,
 	}
@@ -129,7 +129,8 @@ func (s *Service) Update(
 		return Module{}, err
 	}
 	var faults problem.Fields
-	if checkText("description", description, &faults); len(faults) > 0 {
+	checkText("description", description, &faults)
+	if len(faults) > 0 {
 		return Module{}, faults.Err()
 	}
 	m, err := s.shelf.Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, m *Module) error {

@@ -57,11 +57,13 @@ func (p *tagPush) addTo(ctx context.Context, m Module) error {
 	if err != nil {
 		return err
 	}
-	if r, err = p.insert(ctx, p.tenant, p.actor, m, r); err != nil {
+	r, err = p.insert(ctx, p.tenant, p.actor, m, r)
+	if err != nil {
 		return err
 	}
 	pusher := access.Caller{Identity: access.Identity{Tenant: p.tenant, Subject: p.actor.ID, Name: p.actor.Name}}
-	if r, err = p.resolveAdded(ctx, pusher, m, r, nil, ""); err != nil {
+	r, err = p.resolveAdded(ctx, pusher, m, r, nil, "")
+	if err != nil {
 		return err
 	}
 	v, err := p.reviewed(ctx, p.tenant, r)
@@ -85,7 +87,8 @@ func (p *tagPush) newTag(ctx context.Context, m Module) (tag Tag, found bool, er
 	}
 	all, asked := p.listed[m.Repository]
 	if !asked {
-		if all, err = p.host.Tags(ctx, p.tenant, m.Repository); err != nil {
+		all, err = p.host.Tags(ctx, p.tenant, m.Repository)
+		if err != nil {
 			return Tag{}, false, err
 		}
 		p.listed[m.Repository] = all

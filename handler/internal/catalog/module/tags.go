@@ -110,7 +110,8 @@ func (m Module) numberAfterPrefix(tag string) (number string, valid bool) {
 	}
 	for _, prefix := range prefixes {
 		if rest, has := strings.CutPrefix(tag, prefix); has {
-			if number, valid = ParseNumber(rest); valid {
+			number, valid = ParseNumber(rest)
+			if valid {
 				return number, true
 			}
 		}
@@ -120,7 +121,8 @@ func (m Module) numberAfterPrefix(tag string) (number string, valid bool) {
 
 // numberInRef returns the version that a ref's name ends in.
 func (m Module) numberInRef(ref string) (number string, valid bool) {
-	if number, valid = m.numberAfterPrefix(strings.TrimPrefix(ref, tagRefs)); valid {
+	number, valid = m.numberAfterPrefix(strings.TrimPrefix(ref, tagRefs))
+	if valid {
 		return number, true
 	}
 	return ParseNumber(path.Base(ref))

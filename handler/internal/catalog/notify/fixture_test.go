@@ -21,11 +21,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/notify"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/staging"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
@@ -58,7 +58,7 @@ type fixture struct {
 	t      *testing.T
 	clock  *testenv.Clock
 	ledger *evidence.Ledger
-	index  *due.Index
+	index  *tasks.Queue
 	vault  *countingVault
 	server *httptest.Server
 
@@ -95,7 +95,7 @@ func newFixture(t *testing.T) *fixture {
 	s := storetest.New(t)
 	vault, err := local.New(s.Blobs, make([]byte, 32))
 	require.NoError(t, err)
-	f := &fixture{t: t, clock: testenv.NewClock(), index: due.NewIndex(s.Table), vault: &countingVault{Vault: vault}}
+	f := &fixture{t: t, clock: testenv.NewClock(), index: tasks.NewQueue(s.Table), vault: &countingVault{Vault: vault}}
 	f.ledger = evidence.NewLedger(s.Table, f.clock.Now)
 	f.answerWith(http.StatusAccepted, "")
 	f.server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -164,9 +164,9 @@ func (f *fixture) wait(d time.Duration) int {
 	f.t.Helper()
 	f.clock.Advance(d)
 	var deliveries atomic.Int64
-	_, err := f.index.Run(f.t.Context(), f.clock.Now(), map[string]due.Handler{
+	_, err := f.index.Run(f.t.Context(), f.clock.Now(), map[string]tasks.Handler{
 		staging.EraseTask: staging.New(f.ledger, f.vault).Erase,
-		notify.TaskKind: func(ctx context.Context, task due.Task) (time.Time, error) {
+		notify.TaskKind: func(ctx context.Context, task tasks.Task) (time.Time, error) {
 			deliveries.Add(1)
 			return f.Deliver(ctx, task)
 		},

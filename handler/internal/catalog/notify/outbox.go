@@ -10,9 +10,9 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // TaskKind is the kind of the tasks that [Service.Deliver] handles.
@@ -56,7 +56,7 @@ func (s *Service) post(ctx context.Context, tenant string, l letter) error {
 	if _, err := table.Get(ctx, partition, key); !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	task := due.Task{At: l.AnnouncedAt.Add(firstDelay), Kind: TaskKind, Tenant: tenant, Subject: l.id()}
+	task := tasks.Task{At: l.AnnouncedAt.Add(firstDelay), Kind: TaskKind, Tenant: tenant, Subject: l.id()}
 	if err := s.index.Add(ctx, task); err != nil {
 		return err
 	}
@@ -79,8 +79,8 @@ func (s *Service) post(ctx context.Context, tenant string, l letter) error {
 	return nil
 }
 
-// Deliver is the [due.Handler] of [TaskKind]. It retries a message for a day, and forgets it after a week.
-func (s *Service) Deliver(ctx context.Context, task due.Task) (time.Time, error) {
+// Deliver is the [tasks.Handler] of [TaskKind]. It retries a message for a day, and forgets it after a week.
+func (s *Service) Deliver(ctx context.Context, task tasks.Task) (time.Time, error) {
 	return s.advance(ctx, task.Tenant, letterKey(task.Subject), unhurried)
 }
 
@@ -95,7 +95,8 @@ func (s *Service) advance(ctx context.Context, tenant, key string, limit time.Du
 	err := store.Transact(ctx, s.ledger.Table(), catalog.Partition(tenant), func(tx *store.Tx) (err error) {
 		var found bool
 		again, claimed = time.Time{}, false
-		if l, found, err = store.Read[letter](ctx, tx, key); !found {
+		l, found, err = store.Read[letter](ctx, tx, key)
+		if !found {
 			return err
 		}
 		now := s.ledger.Now()
@@ -103,7 +104,8 @@ func (s *Service) advance(ctx context.Context, tenant, key string, limit time.Du
 			again = l.dueAt()
 			return nil
 		}
-		if channel, found, err = s.addressee(ctx, tenant, l); err != nil {
+		channel, found, err = s.addressee(ctx, tenant, l)
+		if err != nil {
 			return err
 		}
 		if !found || l.Delivery.State != Pending {

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plangate/plangate/handler/internal/catalog/notify"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 const week = 7 * 24 * time.Hour
@@ -146,7 +146,8 @@ func (m *mortalTable) List(ctx context.Context, partition string, r store.Range)
 
 func (m *mortalTable) Commit(ctx context.Context, partition string, writes ...store.Write) error {
 	m.calls++
-	if m.commitsLeft--; m.commitsLeft < 0 {
+	m.commitsLeft--
+	if m.commitsLeft < 0 {
 		return errors.New("the instance died")
 	}
 	return m.Table.Commit(ctx, partition, writes...)
@@ -154,7 +155,7 @@ func (m *mortalTable) Commit(ctx context.Context, partition string, writes ...st
 
 func (f *fixture) announceOn(table *mortalTable) error {
 	table.Table = f.ledger.Table()
-	return notify.NewService(evidence.NewLedger(table, f.clock.Now), f.vault, due.NewIndex(table),
+	return notify.NewService(evidence.NewLedger(table, f.clock.Now), f.vault, tasks.NewQueue(table),
 		[]string{"127.0.0.1"}, f.server.Client().Transport).Announce(f.t.Context(), tenant, blocked)
 }
 

@@ -11,17 +11,17 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // Service keeps a tenant's channels, which only its admins see, and delivers messages to them.
 type Service struct {
 	ledger    *evidence.Ledger
-	shelf     catalog.Shelf[record, *record]
+	shelf     catalog.Repository[record, *record]
 	vault     secret.Vault
-	index     *due.Index
+	index     *tasks.Queue
 	hosts     hosts
 	transport http.RoundTripper
 }
@@ -29,13 +29,13 @@ type Service struct {
 // NewService returns a service that sends only to the allowed hosts, each exact or *.suffix. A nil transport means
 // [http.DefaultTransport]. The transport sees secret URLs, so it must not log or trace them.
 func NewService(
-	ledger *evidence.Ledger, vault secret.Vault, index *due.Index, allowedHosts []string, transport http.RoundTripper,
+	ledger *evidence.Ledger, vault secret.Vault, index *tasks.Queue, allowedHosts []string, transport http.RoundTripper,
 ) *Service {
 	if transport == nil {
 		transport = http.DefaultTransport
 	}
 	return &Service{
-		ledger: ledger, shelf: catalog.NewShelf[record](ledger, Noun), vault: vault, index: index,
+		ledger: ledger, shelf: catalog.NewRepository[record](ledger, Noun), vault: vault, index: index,
 		hosts: allowedHosts, transport: transport,
 	}
 }
@@ -129,7 +129,8 @@ func (s *Service) List(ctx context.Context, caller access.Caller, paging store.P
 	}
 	page := store.Page[Channel]{Items: make([]Channel, len(records.Items)), NextCursor: records.NextCursor}
 	for i, r := range records.Items {
-		if page.Items[i], err = s.view(ctx, caller.Tenant, r); err != nil {
+		page.Items[i], err = s.view(ctx, caller.Tenant, r)
+		if err != nil {
 			return store.Page[Channel]{}, err
 		}
 	}

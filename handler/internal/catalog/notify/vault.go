@@ -33,7 +33,8 @@ func (s *sealed) replace(ctx context.Context, staged *staging.Change, tx *eviden
 }
 
 func (s *Service) open(ctx context.Context, tenant string, refs sealed) (e Endpoint, err error) {
-	if e.URL, err = s.vault.Get(ctx, tenant, refs.URL); err == nil && refs.SigningSecret != "" {
+	e.URL, err = s.vault.Get(ctx, tenant, refs.URL)
+	if err == nil && refs.SigningSecret != "" {
 		e.SigningSecret, err = s.vault.Get(ctx, tenant, refs.SigningSecret)
 	}
 	return e, err

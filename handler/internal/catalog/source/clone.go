@@ -106,7 +106,8 @@ func (c *cloner) place(ctx context.Context, p part, repo Repository, depth int) 
 	wanted := slices.DeleteFunc(slices.Sorted(maps.Keys(p.gitlinks)), func(name string) bool {
 		return p.declared[name].skipped
 	})
-	if c.submodules += len(wanted); c.submodules > MaxSubmodules || depth == MaxSubmoduleDepth && len(wanted) > 0 {
+	c.submodules += len(wanted)
+	if c.submodules > MaxSubmodules || depth == MaxSubmoduleDepth && len(wanted) > 0 {
 		return problem.New(problem.TooLarge, "too_many_submodules",
 			`The repository has more than %d submodules, or more than %d levels of them. Set "update = none" in %s for `+
 				"those that the code does not need.", MaxSubmodules, MaxSubmoduleDepth, gitmodules)

@@ -21,7 +21,8 @@ func CleanDir(dir string) string {
 
 // CheckDir records a fault unless dir, once cleaned, is inside the repository.
 func CheckDir(field, dir string, faults *problem.Fields) {
-	if dir = CleanDir(dir); dir != "" && archive.CheckPath(dir) != nil {
+	dir = CleanDir(dir)
+	if dir != "" && archive.CheckPath(dir) != nil {
 		faults.Add(field, `give a directory inside the repository, such as modules/network, without ".."`)
 	}
 }

@@ -18,7 +18,7 @@ type Inspector func(ctx context.Context, location Location, as connection.Creden
 
 // Service keeps a tenant's state containers. Admins change them; others see those that they may use.
 type Service struct {
-	shelf    catalog.Shelf[Container, *Container]
+	shelf    catalog.Repository[Container, *Container]
 	inspect  Inspector
 	users    catalog.Users
 	localDir string
@@ -27,7 +27,7 @@ type Service struct {
 // NewService returns the service of the containers in a ledger. Dev mode gives a local directory for the state of
 // deployments that have no container.
 func NewService(ledger *evidence.Ledger, inspect Inspector, users catalog.Users, localDir string) *Service {
-	return &Service{shelf: catalog.NewShelf[Container](ledger, Noun), inspect: inspect, users: users, localDir: localDir}
+	return &Service{shelf: catalog.NewRepository[Container](ledger, Noun), inspect: inspect, users: users, localDir: localDir}
 }
 
 // New is a request for a container.

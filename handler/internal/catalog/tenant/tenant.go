@@ -33,13 +33,13 @@ type Settings struct {
 // Service keeps tenants' settings.
 type Service struct {
 	ledger *evidence.Ledger
-	shelf  catalog.Shelf[Settings, *Settings]
+	shelf  catalog.Repository[Settings, *Settings]
 	pinned []protocol.Engine
 }
 
 // NewService returns the service of the settings in a ledger. The first of the pinned engines is the default.
 func NewService(ledger *evidence.Ledger, pinned []protocol.Engine) *Service {
-	return &Service{ledger: ledger, shelf: catalog.NewShelf[Settings](ledger, "tenant"), pinned: slices.Clone(pinned)}
+	return &Service{ledger: ledger, shelf: catalog.NewRepository[Settings](ledger, "tenant"), pinned: slices.Clone(pinned)}
 }
 
 // Get returns the settings of the caller's tenant.

@@ -36,7 +36,8 @@ func (s *Service) CreateIdentity(
 		return ServiceIdentity{}, err
 	}
 	var faults problem.Fields
-	if catalog.CheckName("name", request.Name, &faults); len(faults) > 0 {
+	catalog.CheckName("name", request.Name, &faults)
+	if len(faults) > 0 {
 		return ServiceIdentity{}, faults.Err()
 	}
 	subject := "service-" + request.Name + "-" + store.NewID()[:10]

@@ -16,9 +16,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 const (
@@ -75,20 +75,20 @@ func hash(text string) string {
 // Service keeps a tenant's tokens and service identities.
 type Service struct {
 	ledger     *evidence.Ledger
-	due        *due.Index
+	queue      *tasks.Queue
 	access     *access.Service
-	tokens     catalog.Shelf[Token, *Token]
-	identities catalog.Shelf[ServiceIdentity, *ServiceIdentity]
+	tokens     catalog.Repository[Token, *Token]
+	identities catalog.Repository[ServiceIdentity, *ServiceIdentity]
 }
 
 // NewService returns the service of the tokens in a ledger.
-func NewService(ledger *evidence.Ledger, tasks *due.Index, users *access.Service) *Service {
+func NewService(ledger *evidence.Ledger, queue *tasks.Queue, users *access.Service) *Service {
 	return &Service{
 		ledger:     ledger,
-		due:        tasks,
+		queue:      queue,
 		access:     users,
-		tokens:     catalog.NewShelf[Token](ledger, "token"),
-		identities: catalog.NewShelf[ServiceIdentity](ledger, access.ServiceIdentityNoun),
+		tokens:     catalog.NewRepository[Token](ledger, "token"),
+		identities: catalog.NewRepository[ServiceIdentity](ledger, access.ServiceIdentityNoun),
 	}
 }
 
@@ -116,7 +116,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	id := store.NewID()
 	text := Prefix + base64.RawURLEncoding.EncodeToString([]byte(caller.Tenant)) + "." + id + "." + rand.Text()
 	p.Hash, p.ExpiresAt = hash(text), s.ledger.Now().Add(time.Duration(cmp.Or(request.Days, defaultDays))*day)
-	if err := s.due.Add(ctx, due.Task{At: p.ExpiresAt, Kind: ExpireTask, Tenant: caller.Tenant, Subject: id}); err != nil {
+	if err := s.queue.Add(ctx, tasks.Task{At: p.ExpiresAt, Kind: ExpireTask, Tenant: caller.Tenant, Subject: id}); err != nil {
 		return Created{}, err
 	}
 	// The listed record goes first, so that no token works which cannot be seen and revoked.
@@ -162,8 +162,8 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, id string, i
 	return s.remove(ctx, change, func(t Token) bool { return t.heldBy(caller) })
 }
 
-// Expire removes a token that has expired, and has not worked since. It is a [due.Handler].
-func (s *Service) Expire(ctx context.Context, task due.Task) (time.Time, error) {
+// Expire removes a token that has expired, and has not worked since. It is a [tasks.Handler].
+func (s *Service) Expire(ctx context.Context, task tasks.Task) (time.Time, error) {
 	change := catalog.Change{Tenant: task.Tenant, Actor: evidence.System(), Name: task.Subject, Verb: "expired"}
 	if err := s.remove(ctx, change, func(Token) bool { return true }); !problem.Is(err, problem.NotFound) {
 		return time.Time{}, err

@@ -11,10 +11,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/staging"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // ChangeTask is the kind of task that brings a set's change to the deployments that use it. Its subject is the set.
@@ -27,18 +27,18 @@ const changeGrace = time.Minute
 type Service struct {
 	Warn access.Warning[string]
 	// Follow handles a [ChangeTask]. It is called at once too, so that reviews close with the change.
-	Follow due.Handler
+	Follow tasks.Handler
 
 	ledger *evidence.Ledger
-	shelf  catalog.Shelf[Record, *Record]
+	shelf  catalog.Repository[Record, *Record]
 	vault  secret.Vault
-	due    *due.Index
+	queue  *tasks.Queue
 	users  catalog.Users
 }
 
 // NewService returns the service of the sets in a ledger, with their secrets in a vault.
-func NewService(ledger *evidence.Ledger, vault secret.Vault, tasks *due.Index, users catalog.Users) *Service {
-	return &Service{ledger: ledger, shelf: catalog.NewShelf[Record](ledger, Noun), vault: vault, due: tasks, users: users}
+func NewService(ledger *evidence.Ledger, vault secret.Vault, queue *tasks.Queue, users catalog.Users) *Service {
+	return &Service{ledger: ledger, shelf: catalog.NewRepository[Record](ledger, Noun), vault: vault, queue: queue, users: users}
 }
 
 // Create adds a set.
@@ -47,7 +47,8 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 		return Set{}, err
 	}
 	var faults problem.Fields
-	if catalog.CheckName("name", request.Name, &faults); len(faults) > 0 {
+	catalog.CheckName("name", request.Name, &faults)
+	if len(faults) > 0 {
 		return Set{}, faults.Err()
 	}
 	staged := s.begin(caller.Tenant)
@@ -67,7 +68,7 @@ func (s *Service) Update(
 	if err := caller.Require(access.Admin); err != nil {
 		return Set{}, err
 	}
-	task := due.Task{Kind: ChangeTask, Tenant: caller.Tenant, Subject: name}
+	task := tasks.Task{Kind: ChangeTask, Tenant: caller.Tenant, Subject: name}
 	staged := s.begin(caller.Tenant)
 	defer staged.Close(ctx)
 	r, err := s.shelf.Update(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r *Record) error {
@@ -81,7 +82,7 @@ func (s *Service) Update(
 			}
 		}
 		task.At = s.ledger.Now().Add(changeGrace)
-		return s.due.Add(ctx, task)
+		return s.queue.Add(ctx, task)
 	})
 	if err != nil {
 		return Set{}, err

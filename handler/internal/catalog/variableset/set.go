@@ -75,7 +75,8 @@ func CheckValues(plain, secrets map[string]json.RawMessage, stored func(name str
 	isName := func(name string) bool { return hclsyntax.ValidIdentifier(name) && !strings.HasPrefix(name, "TF_VAR_") }
 	size := 0
 	for _, name := range slices.Sorted(maps.Keys(plain)) {
-		if size += len(name) + len(plain[name]); !isName(name) {
+		size += len(name) + len(plain[name])
+		if !isName(name) {
 			faults.Add("variables."+name, badName)
 		}
 	}

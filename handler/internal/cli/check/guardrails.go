@@ -10,17 +10,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator/builtin"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
-	"github.com/plangate/plangate/handler/internal/terraform/rules/builtin"
 )
 
 // guardrails compiles what the command line asks for.
-func (o options) guardrails(ctx context.Context) ([]rules.Guardrail, error) {
+func (o options) guardrails(ctx context.Context) ([]evaluator.Guardrail, error) {
 	settings, err := parseSettings(o.settings)
 	if err != nil {
 		return nil, err
 	}
-	var guardrails []rules.Guardrail
+	var guardrails []evaluator.Guardrail
 	if len(o.policies) > 0 {
 		own, err := o.ownGuardrail(ctx, settings)
 		if err != nil {
@@ -45,7 +47,7 @@ func (o options) guardrails(ctx context.Context) ([]rules.Guardrail, error) {
 	return guardrails, nil
 }
 
-func (o options) builtins(settings settings) ([]rules.Guardrail, error) {
+func (o options) builtins(settings settings) ([]evaluator.Guardrail, error) {
 	wanted := slices.Concat(o.enable, slices.Sorted(maps.Keys(settings)))
 	for _, name := range slices.Concat(wanted, o.disable) {
 		if _, ok := builtin.Find(name); !ok {
@@ -53,7 +55,7 @@ func (o options) builtins(settings settings) ([]rules.Guardrail, error) {
 		}
 	}
 	withDefaults := o.builtin || len(o.policies) == 0
-	var guardrails []rules.Guardrail
+	var guardrails []evaluator.Guardrail
 	for _, b := range builtin.Builtins() {
 		on := (withDefaults && b.OnByDefault) || slices.Contains(wanted, b.Name)
 		if !on || slices.Contains(o.disable, b.Name) {
@@ -81,18 +83,18 @@ func builtinNames() string {
 }
 
 // ownGuardrail compiles all --policy directories together, as conftest does, so that one can hold another's helpers.
-func (o options) ownGuardrail(ctx context.Context, settings settings) (rules.Guardrail, error) {
+func (o options) ownGuardrail(ctx context.Context, settings settings) (evaluator.Guardrail, error) {
 	bundle, err := o.bundle()
 	if err != nil {
-		return rules.Guardrail{}, err
+		return evaluator.Guardrail{}, err
 	}
-	program, err := rules.Compile(ctx, bundle)
+	program, err := evaluator.Compile(ctx, bundle)
 	if err != nil {
-		return rules.Guardrail{}, fmt.Errorf("policy %s: %w", strings.Join(o.policies, ", "), err)
+		return evaluator.Guardrail{}, fmt.Errorf("policy %s: %w", strings.Join(o.policies, ", "), err)
 	}
 	name := ownName(o.policies)
 	parameters, err := settings.parameters(name, nil)
-	return rules.Guardrail{
+	return evaluator.Guardrail{
 		Name: name, Version: bundle.Digest()[:12], Level: rules.Block, Parameters: parameters, Program: program,
 	}, err
 }
@@ -115,12 +117,12 @@ func ownName(dirs []string) string {
 	return name
 }
 
-func (o options) bundle() (rules.Bundle, error) {
-	bundle := rules.Bundle{}
+func (o options) bundle() (evaluator.Bundle, error) {
+	bundle := evaluator.Bundle{}
 	for i, dir := range slices.Concat(o.policies, o.data) {
-		load := rules.LoadDir
+		load := evaluator.LoadDir
 		if i >= len(o.policies) {
-			load = rules.LoadData
+			load = evaluator.LoadData
 		}
 		files, err := load(dir)
 		if err != nil {
@@ -136,7 +138,7 @@ func (o options) bundle() (rules.Bundle, error) {
 
 // addFiles adds the files of the nth directory. Where a path is taken, the file gets n into its name and keeps its
 // directory, which decides where data appears. A file that is there already is added once.
-func addFiles(bundle, files rules.Bundle, n int) {
+func addFiles(bundle, files evaluator.Bundle, n int) {
 	for name, text := range files {
 		if existing, taken := bundle[name]; taken && existing != text {
 			name = fmt.Sprintf("%s (%d)%s", strings.TrimSuffix(name, path.Ext(name)), n, path.Ext(name))

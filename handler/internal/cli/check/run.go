@@ -9,11 +9,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/spf13/cobra"
 
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
-	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
 type options struct {
@@ -24,7 +25,7 @@ type options struct {
 	maxBytes                  int
 	failOnReview              bool
 	timeLimit                 time.Duration
-	subject                   rules.Subject
+	subject                   evaluator.Subject
 }
 
 func (o options) run(command *cobra.Command, source string) error {
@@ -34,7 +35,7 @@ func (o options) run(command *cobra.Command, source string) error {
 	}
 	defer collectLess()()
 
-	request := report.Request{Subject: o.subject}
+	request := evaluator.Request{Subject: o.subject}
 	var policyErr, planErr error
 	var compiling sync.WaitGroup
 	compiling.Go(func() { request.Guardrails, policyErr = o.guardrails(command.Context()) })
@@ -47,11 +48,12 @@ func (o options) run(command *cobra.Command, source string) error {
 	layout := report.Options{MaxBytes: o.maxBytes}
 	if source != "-" {
 		layout.Source = source
-		if request.Subject.PlanFile, err = filepath.Abs(source); err != nil {
+		request.Subject.PlanFile, err = filepath.Abs(source)
+		if err != nil {
 			return unusable(err)
 		}
 	}
-	judged := report.Judge(command.Context(), request)
+	judged := evaluator.Report(command.Context(), request)
 	for _, warning := range judged.Warnings {
 		command.PrintErrln("warning:", report.Printable(warning))
 	}

@@ -52,7 +52,8 @@ func (s settings) parameters(guardrail string, defaults json.RawMessage) (json.R
 func list(text string) []any {
 	elements := []any{}
 	for element := range strings.SplitSeq(text, ",") {
-		if element = strings.TrimSpace(element); element != "" {
+		element = strings.TrimSpace(element)
+		if element != "" {
 			elements = append(elements, scalar(element))
 		}
 	}

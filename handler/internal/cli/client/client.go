@@ -46,7 +46,8 @@ func Path(segments ...any) string {
 
 // With returns a client that adds a header to its requests.
 func (c Client) With(name, value string) Client {
-	if c.Header = c.Header.Clone(); c.Header == nil {
+	c.Header = c.Header.Clone()
+	if c.Header == nil {
 		c.Header = http.Header{}
 	}
 	c.Header.Set(name, value)

@@ -21,8 +21,8 @@ const (
 	uploadLimit  = 5 * time.Minute
 )
 
-// Passing reports whether an error may go away by itself.
-func Passing(err error) bool {
+// IsTemporary reports whether an error may go away by itself.
+func IsTemporary(err error) bool {
 	refusal, ok := problem.As(err)
 	if !ok {
 		return errors.Is(err, ErrUnreachable)
@@ -32,9 +32,9 @@ func Passing(err error) bool {
 		refusal.Kind >= problem.Internal && refusal.Code == ""
 }
 
-// Persist is [Client.Do] for a request that is safe to repeat. It tries again for some minutes while the error is
+// DoWithRetry is [Client.Do] for a request that is safe to repeat. It tries again for some minutes while the error is
 // [Passing], and tells troubled of the first.
-func (c Client) Persist(ctx context.Context, method, path string, body, out any, troubled func(error)) error {
+func (c Client) DoWithRetry(ctx context.Context, method, path string, body, out any, troubled func(error)) error {
 	waited := time.Duration(0)
 	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
 		started, limit := time.Now(), attemptLimit
@@ -45,7 +45,7 @@ func (c Client) Persist(ctx context.Context, method, path string, body, out any,
 		attempt, cancel := context.WithTimeout(ctx, limit)
 		err := c.Do(attempt, method, path, body, out)
 		cancel()
-		if !Passing(err) || ctx.Err() != nil || waited > patience {
+		if !IsTemporary(err) || ctx.Err() != nil || waited > patience {
 			return err
 		}
 		if waited == 0 {
@@ -76,7 +76,7 @@ func (c Client) Watch(
 		var next operation.Detail
 		err := sleep(ctx, pause)
 		if err == nil {
-			err = c.Persist(ctx, http.MethodGet, path, nil, &next, troubled)
+			err = c.DoWithRetry(ctx, http.MethodGet, path, nil, &next, troubled)
 		}
 		if err != nil {
 			return op, fmt.Errorf("waiting for %s, which is %s: %w", op.Title(), op.Status, err)
@@ -97,7 +97,7 @@ func (c Client) AwaitResolution(
 		var next module.Version
 		err := sleep(ctx, pause)
 		if err == nil {
-			err = c.Persist(ctx, http.MethodGet, path, nil, &next, troubled)
+			err = c.DoWithRetry(ctx, http.MethodGet, path, nil, &next, troubled)
 		}
 		if err != nil {
 			return v, fmt.Errorf("waiting for the resolution of module %s: %w", v.Release, err)

@@ -61,7 +61,8 @@ func (s *Service) clone(ctx context.Context, key cloneKey) (*clone, error) {
 		return nil, err
 	}
 	c := &clone{Tree: cloned, key: key}
-	if c.tree, err = archive.NewTree(c.Files); err != nil {
+	c.tree, err = archive.NewTree(c.Files)
+	if err != nil {
 		return nil, err
 	}
 	c.wholeDigest = sync.OnceValue(func() string { return c.digest([]string{""}, nil) })

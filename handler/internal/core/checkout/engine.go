@@ -64,8 +64,8 @@ func readWishes(tree *archive.Tree, dir, name string) (wishes, error) {
 		w.name = file.engine
 	} else if where := onlyForOpenTofu(surveys[protocol.OpenTofu], surveys[protocol.Terraform]); where != "" {
 		w.name, w.reason = protocol.OpenTofu, "only opentofu can read "+where
-	} else if w.name = lockedEngine(locks); w.name != "" {
-		w.reason = path.Join(dir, tfconfig.LockFile) + " was made by " + w.name
+	} else if locked := lockedEngine(locks); locked != "" {
+		w.name, w.reason = locked, path.Join(dir, tfconfig.LockFile)+" was made by "+locked
 	}
 	return w, nil
 }
@@ -165,7 +165,8 @@ func (w wishes) describe() string {
 		}
 		constraints = append(constraints, w.needs[name].Versions...)
 	}
-	if slices.Sort(constraints); len(constraints) > 0 {
+	slices.Sort(constraints)
+	if len(constraints) > 0 {
 		all := strings.Join(slices.Compact(constraints), ", ")
 		asked = append(asked, fmt.Sprintf("required_version asks for %.300q", all))
 	}

@@ -15,10 +15,12 @@ func (s *Service) SavePackage(
 	ctx context.Context, tenant string, repository source.Repository, ref string,
 ) (commit, digest string, err error) {
 	var faults problem.Fields
-	if source.CheckRef("ref", ref, &faults); len(faults) > 0 {
+	source.CheckRef("ref", ref, &faults)
+	if len(faults) > 0 {
 		return "", "", faults.Err()
 	}
-	if commit, err = s.host.Resolve(ctx, tenant, repository, ref); err != nil {
+	commit, err = s.host.Resolve(ctx, tenant, repository, ref)
+	if err != nil {
 		return "", "", err
 	}
 	c, err := s.read(ctx, tenant, Spec{Repository: repository}, commit)

@@ -35,7 +35,8 @@ func (in *inspection) sortCalls(c *Checkout, registryHost string) {
 			others[call.PublicSource()] = true
 		case isExact:
 			part := module.Part{Pin: module.Pin{Module: name, Version: version}, Dir: call.Subdirectory()}
-			if library[part.Pin] = true; part.Dir != "" && !slices.Contains(c.Parts, part) {
+			library[part.Pin] = true
+			if part.Dir != "" && !slices.Contains(c.Parts, part) {
 				c.Parts = append(c.Parts, part)
 			}
 		default:

@@ -10,9 +10,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // PurgeTask is the kind of task that [Service.Purge] handles.
@@ -27,7 +27,7 @@ func (s *Service) Delete(
 	if err != nil {
 		return err
 	}
-	task := due.Task{Kind: PurgeTask, Tenant: record.Tenant, Subject: record.ID}
+	task := tasks.Task{Kind: PurgeTask, Tenant: record.Tenant, Subject: record.ID}
 	_, err = s.Records.Transact(ctx, record.Tenant, record.ID, func(tx *Tx) error {
 		d := &tx.Deployment
 		if err := cmp.Or(tx.Admit(caller, access.Deployer), ifMatch.Match(d.ETag(), Noun, name),
@@ -42,7 +42,8 @@ func (s *Service) Delete(
 		}
 		action := "deployment.deleted"
 		if d.HasInfrastructure {
-			if action = "deployment.abandoned"; !abandon {
+			action = "deployment.abandoned"
+			if !abandon {
 				return problem.New(problem.Conflict, "has_infrastructure",
 					"%s still has infrastructure. Plan and apply a destroy first, or delete it with the option "+
 						"\"abandon\", which leaves the infrastructure unmanaged.", name)
@@ -55,7 +56,7 @@ func (s *Service) Delete(
 		tx.Record(evidence.Event{Actor: caller.Actor(), Action: action, Subject: name})
 		tx.Save()
 		task.At = tx.Now.Add(reservationGrace)
-		return s.Due.Add(ctx, task)
+		return s.Queue.Add(ctx, task)
 	})
 	if err != nil {
 		return err
@@ -75,8 +76,8 @@ func (s *Service) mayAbandon(ctx context.Context, caller access.Caller, d Record
 	return caller.Require(access.Admin, access.Environment(d.Environment))
 }
 
-// Purge frees a deleted deployment's name and erases its secrets. It is a [due.Handler].
-func (s *Service) Purge(ctx context.Context, task due.Task) (time.Time, error) {
+// Purge frees a deleted deployment's name and erases its secrets. It is a [tasks.Handler].
+func (s *Service) Purge(ctx context.Context, task tasks.Task) (time.Time, error) {
 	record, err := s.Records.ByID(ctx, task.Tenant, task.Subject)
 	if err != nil || !record.Deleted {
 		return time.Time{}, err

@@ -70,7 +70,8 @@ func (s *Service) draft(
 		if tx.Deployment.Deleted {
 			return catalog.NotFound(Noun, record.Name)
 		}
-		if err = e.storeSecrets(ctx, tx); err == nil {
+		err = e.storeSecrets(ctx, tx)
+		if err == nil {
 			sum, err = e.Records.saveContent(ctx, record, e.content)
 		}
 		return err

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
-	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // DriftTask is the kind of task that starts a deployment's scheduled drift checks.
@@ -57,5 +57,5 @@ func (e *edit) scheduleDrift(ctx context.Context) error {
 	}
 	// Not sooner than the grace, so that the task finds the revision written.
 	first := s.Next(e.record.ID, e.Records.ledger.Now().Add(reservationGrace))
-	return e.Due.Add(ctx, due.Task{At: first, Kind: DriftTask, Tenant: e.record.Tenant, Subject: e.record.ID})
+	return e.Queue.Add(ctx, tasks.Task{At: first, Kind: DriftTask, Tenant: e.record.Tenant, Subject: e.record.ID})
 }

@@ -87,7 +87,8 @@ func (e *edit) complete(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if e.content.Providers, err = module.SelectProviders(e.content.Engine, versions); err != nil {
+	e.content.Providers, err = module.SelectProviders(e.content.Engine, versions)
+	if err != nil {
 		return err
 	}
 	if e.record.HasInfrastructure {

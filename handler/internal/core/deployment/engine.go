@@ -31,7 +31,8 @@ func (e *edit) setEngine(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if choice, err = settings.Pick(choice); err != nil {
+	choice, err = settings.Pick(choice)
+	if err != nil {
 		return err
 	}
 	e.content.Engine, err = choice, rootmodule.CheckEngine(choice.Name, choice.Version)

@@ -66,7 +66,8 @@ func (r *Records) reserveName(ctx context.Context, record Record) error {
 func (r *Records) bury(ctx context.Context, tenant, id string) (gone bool, err error) {
 	err = store.Transact(ctx, r.ledger.Table(), Partition(tenant, id), func(tx *store.Tx) error {
 		record, found, err := store.Read[Record](ctx, tx, recordRow)
-		if gone = !found || record.Deleted; err == nil && !found {
+		gone = !found || record.Deleted
+		if err == nil && !found {
 			tx.Put(recordRow, Record{Summary: Summary{ID: id}, Tenant: tenant, Deleted: true})
 		}
 		return err
@@ -129,7 +130,8 @@ func (r *Records) List(
 	group.SetLimit(16)
 	for i, hint := range hints.Items {
 		group.Go(func() (err error) {
-			if records[i], err = r.ByID(ctx, caller.Tenant, hint.ID); errors.Is(err, store.ErrNotFound) {
+			records[i], err = r.ByID(ctx, caller.Tenant, hint.ID)
+			if errors.Is(err, store.ErrNotFound) {
 				return nil
 			}
 			return err
@@ -223,7 +225,8 @@ func (r *Records) UsersOf(ctx context.Context, tenant, kind, name string) ([]str
 		for _, user := range page.Items {
 			names = append(names, fmt.Sprintf("the deployment %q", user.Record.Name))
 		}
-		if paging.Cursor = page.NextCursor; len(names) > 0 || paging.Cursor == "" {
+		paging.Cursor = page.NextCursor
+		if len(names) > 0 || paging.Cursor == "" {
 			return names, nil
 		}
 	}

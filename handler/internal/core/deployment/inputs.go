@@ -34,7 +34,8 @@ func (e *edit) set(ctx context.Context, i int, request ResourceRequest) error {
 	request.SecretInputs = variableset.Values{Noun: "inputs", Plain: request.Inputs, Secret: request.SecretInputs}.
 		Keep(old.Secrets, request.RemoveSecretInputs, &faults)
 	plain, secrets := splitSecrets(request, version, &faults)
-	if r.Inputs, err = e.keyReferences(plain, &faults); err != nil {
+	r.Inputs, err = e.keyReferences(plain, &faults)
+	if err != nil {
 		return err
 	}
 	values, err := mapReferences(r.Inputs, func(reference) any { return inputs.Unknown{} })
@@ -45,12 +46,14 @@ func (e *edit) set(ctx context.Context, i int, request ResourceRequest) error {
 		values[name] = e.takeSecret(&r, old, name, raw, &faults)
 		// A stored value has been checked against its own version only.
 		if ref := r.Secrets[name]; ref != "" && r.Version != old.Version {
-			if values[name], err = e.storedSecret(ctx, ref); err != nil {
+			values[name], err = e.storedSecret(ctx, ref)
+			if err != nil {
 				return fmt.Errorf("reading the secret input %q of %q: %w", name, r.Name, err)
 			}
 		}
 	}
-	if r.HyphenatedTags, err = e.hyphenatesResource(ctx, old, version); err != nil {
+	r.HyphenatedTags, err = e.hyphenatesResource(ctx, old, version)
+	if err != nil {
 		return err
 	}
 	supplyTags(values, version, e.content.tags(version.Home, r.HyphenatedTags))
@@ -124,7 +127,8 @@ func splitSecrets(
 func (e *edit) takeSecret(r *resource, old resource, name string, raw json.RawMessage, faults *problem.Fields) any {
 	field := "secret_inputs." + name
 	if variableset.IsNull(raw) {
-		if r.Secrets[name] = old.Secrets[name]; r.Secrets[name] == "" {
+		r.Secrets[name] = old.Secrets[name]
+		if r.Secrets[name] == "" {
 			faults.Add(field, "null keeps the stored value, and there is none; give a value or leave this out")
 		}
 		return inputs.Unknown{}

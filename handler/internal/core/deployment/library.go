@@ -50,7 +50,8 @@ func (e *edit) pinResolutions(ctx context.Context) error {
 		number := e.before.Resolutions[resolutionKey(pin)]
 		if !had[pin] || e.upgrades != nil && e.upgrades(pin) {
 			var err error
-			if number, err = e.Modules.LatestResolution(ctx, e.record.Tenant, pin); err != nil {
+			number, err = e.Modules.LatestResolution(ctx, e.record.Tenant, pin)
+			if err != nil {
 				return err
 			}
 		}

@@ -62,10 +62,12 @@ func (s *Service) Sync(ctx context.Context, record Record, push Push) (Record, e
 		changed := false
 		// A checkout that was stored without its whole commit is read again, even at the head.
 		if last := before.Checkout; head != last.Commit || last.Archive == "" {
-			if current, err = e.usedFiles(ctx); err != nil {
+			current, err = e.usedFiles(ctx)
+			if err != nil {
 				return err
 			}
-			if changed, err = e.moveTo(ctx, tx, push, head, current); err != nil {
+			changed, err = e.moveTo(ctx, tx, push, head, current)
+			if err != nil {
 				return err
 			}
 		}
@@ -87,7 +89,8 @@ func (e *edit) moveTo(ctx context.Context, tx *Tx, push Push, head string, curre
 		return false, err
 	}
 	author := push.By
-	if changed = current.differIn(fetched); !changed {
+	changed = current.differIn(fetched)
+	if !changed {
 		// A commit that is none of its business must not cost a deployment its approvals.
 		idle := d.UnderReview == 0 && d.Running == 0 && len(d.Gated) == 0
 		if !push.ToPlan || !idle && last.Archive != "" {
@@ -130,7 +133,8 @@ func (e *edit) account(ctx context.Context, tx *Tx, push Push, head string, curr
 	tx.Put(headsRow, remember(heads, push.Commit))
 	if push.Commit == head && head != last.Commit {
 		// The push is the latest, and the first to be taken in: what was missed matters only if it changed something.
-		if gap = gap && changed; gap {
+		gap = gap && changed
+		if gap {
 			missed, err := e.fetch(ctx, push.Before)
 			gap = err != nil || current.differIn(missed)
 		}

@@ -49,7 +49,8 @@ func rewriteReferences(
 	}
 	encoded := make(map[string]json.RawMessage, len(values))
 	for name, value := range values {
-		if encoded[name], err = json.Marshal(value); err != nil {
+		encoded[name], err = json.Marshal(value)
+		if err != nil {
 			return nil, fmt.Errorf("encoding the input %q: %w", name, err)
 		}
 	}

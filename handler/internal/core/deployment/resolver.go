@@ -40,7 +40,8 @@ func (s *Service) insertUnlisted(ctx context.Context, record Record) (stored Rec
 	defer staged.Close(ctx)
 	err = store.Transact(ctx, s.Records.ledger.Table(), record.Partition(), func(tx *store.Tx) (err error) {
 		var found bool
-		if stored, found, err = store.Read[Record](ctx, tx, recordRow); err != nil || found {
+		stored, found, err = store.Read[Record](ctx, tx, recordRow)
+		if err != nil || found {
 			return err
 		}
 		refs, err := staged.Stage(ctx, tx, values)

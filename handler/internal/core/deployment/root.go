@@ -64,7 +64,8 @@ func (s *Service) Build(
 		b.Approved.Modules = append(b.Approved.Modules, version.Resolution.Under(r.Key)...)
 	}
 	var err error
-	if b.Credentials.Secrets, err = s.formerTexts(ctx, tenant, content); err != nil {
+	b.Credentials.Secrets, err = s.formerTexts(ctx, tenant, content)
+	if err != nil {
 		return Build{}, err
 	}
 	// Later aliases win a variable that two of them set: current ones over leftovers, and the state's over all.
@@ -103,7 +104,8 @@ func (c Content) call(r resource, version module.Version) (rootmodule.Call, erro
 	values := make(map[string]any, len(r.Inputs))
 	for name, raw := range r.Inputs {
 		var err error
-		if values[name], err = decodeValue(raw); err != nil {
+		values[name], err = decodeValue(raw)
+		if err != nil {
 			return rootmodule.Call{}, fmt.Errorf("decoding the input %q of %q: %w", name, r.Name, err)
 		}
 	}
@@ -115,7 +117,8 @@ func (c Content) call(r resource, version module.Version) (rootmodule.Call, erro
 			return nil
 		})
 		var err error
-		if call.Inputs[name], err = json.Marshal(value); err != nil {
+		call.Inputs[name], err = json.Marshal(value)
+		if err != nil {
 			return rootmodule.Call{}, fmt.Errorf("encoding the input %q of %q: %w", name, r.Name, err)
 		}
 	}
@@ -145,7 +148,8 @@ func (b *Build) pass(
 	alias string, credential connection.Credential, arguments connection.Arguments, settings map[string]json.RawMessage,
 ) (secrets []string, err error) {
 	for argument, value := range arguments.Plain {
-		if settings[argument], err = json.Marshal(value); err != nil {
+		settings[argument], err = json.Marshal(value)
+		if err != nil {
 			return nil, fmt.Errorf("encoding the argument %q of the alias %q: %w", argument, alias, err)
 		}
 	}

@@ -19,9 +19,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
 	"github.com/plangate/plangate/handler/internal/core/checkout"
 	"github.com/plangate/plangate/handler/internal/storage/artifact"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 type guardrails interface {
@@ -33,7 +33,7 @@ type guardrails interface {
 type Service struct {
 	Records      *Records
 	Vault        secret.Vault
-	Due          *due.Index
+	Queue        *tasks.Queue
 	Modules      *module.Service
 	Connections  *connection.Service
 	Runners      *dispatch.Service

@@ -17,9 +17,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 const maxSets = 20
@@ -62,7 +62,8 @@ func (s *Service) lookUpSets(ctx context.Context, tenant string, c Content) ([]v
 	sets := make([]variableset.Record, len(c.VariableSets))
 	for i, name := range c.VariableSets {
 		var err error
-		if sets[i], err = s.VariableSets.Lookup(ctx, tenant, name); err != nil {
+		sets[i], err = s.VariableSets.Lookup(ctx, tenant, name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -166,8 +167,8 @@ func (s *Service) FollowSets(ctx context.Context, record Record) (Record, error)
 	})
 }
 
-// FollowSet is the [due.Handler] of a [variableset.ChangeTask].
-func (s *Service) FollowSet(ctx context.Context, task due.Task) (time.Time, error) {
+// FollowSet is the [tasks.Handler] of a [variableset.ChangeTask].
+func (s *Service) FollowSet(ctx context.Context, task tasks.Task) (time.Time, error) {
 	users, err := store.LoadEvery(func(paging store.Paging) (store.Page[User], error) {
 		return s.Records.Using(ctx, task.Tenant, variableset.Noun, task.Subject, paging)
 	})

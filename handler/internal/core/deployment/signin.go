@@ -26,7 +26,8 @@ func (e *edit) assignConnections(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if linked[name] = c; c.Kind != connection.Env {
+		linked[name] = c
+		if c.Kind != connection.Env {
 			byKind[c.Kind] = append(byKind[c.Kind], name)
 		}
 	}
@@ -84,7 +85,8 @@ func (b *Build) addSignIns(name string, credential connection.Credential, blocks
 		}
 		signIn := rootmodule.SignIn{Provider: block.Name, Alias: name, Settings: map[string]json.RawMessage{}}
 		var err error
-		if signIn.Credentials, err = b.pass(name, credential, arguments, signIn.Settings); err != nil {
+		signIn.Credentials, err = b.pass(name, credential, arguments, signIn.Settings)
+		if err != nil {
 			return err
 		}
 		b.Source.Aliases = append(b.Source.Aliases, signIn)

@@ -28,7 +28,8 @@ func (e *edit) setState(ctx context.Context) error {
 	if err != nil {
 		return catalog.Referred("state.container", err)
 	}
-	if now.Alias, err = e.stateAlias(ctx); err != nil {
+	now.Alias, err = e.stateAlias(ctx)
+	if err != nil {
 		return err
 	}
 	name := e.content.Connections[now.Alias].Connection

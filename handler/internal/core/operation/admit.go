@@ -8,8 +8,8 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
@@ -43,7 +43,8 @@ func listAtGate(tx *deployment.Tx, number int, gated bool) bool {
 	if slices.Contains(d.Gated, number) == gated {
 		return false
 	}
-	if d.Gated = slices.DeleteFunc(d.Gated, func(n int) bool { return n == number }); gated {
+	d.Gated = slices.DeleteFunc(d.Gated, func(n int) bool { return n == number })
+	if gated {
 		d.Gated = append(d.Gated, number)
 	}
 	tx.Save()
@@ -55,7 +56,7 @@ func (s *Service) keep(ctx context.Context, tx *deployment.Tx, op *record) error
 	put(tx, op)
 	tx.Save()
 	h := subject{deployment: tx.Deployment, op: op}.handle()
-	return s.Due.Add(ctx, due.Task{At: tx.Now.Add(checkInterval), Kind: SettleTask, Tenant: h.tenant, Subject: h.String()})
+	return s.Queue.Add(ctx, tasks.Task{At: tx.Now.Add(checkInterval), Kind: SettleTask, Tenant: h.tenant, Subject: h.String()})
 }
 
 // schedule makes an apply the one that starts when the plan under review has passed its gates.
@@ -106,10 +107,12 @@ func (s *Service) admit(ctx context.Context, tx *deployment.Tx, op *record, whil
 		from = whileHeld
 	}
 	err = s.pin(ctx, *d, &pinned, from)
-	if op.Commit = pinned.Commit; err != nil || len(holds) > 0 {
+	op.Commit = pinned.Commit
+	if err != nil || len(holds) > 0 {
 		return holds, err
 	}
-	if *op = pinned; op.exclusive() {
+	*op = pinned
+	if op.exclusive() {
 		d.Running = op.Number
 	}
 	tx.Record(op.queue(tx.Now))
@@ -126,7 +129,7 @@ func (s *Service) holds(ctx context.Context, sub subject, r *review) ([]Hold, er
 	holds := g.beforeRun(sub.op)
 	if running := sub.deployment.Running; running != 0 && sub.op.exclusive() {
 		holds = append(holds, Hold{
-			Code: codeBusy, Passing: true, Message: fmt.Sprintf("needs the deployment's lock, which #%d holds", running),
+			Code: codeBusy, Temporary: true, Message: fmt.Sprintf("needs the deployment's lock, which #%d holds", running),
 		})
 	}
 	return holds, nil
@@ -145,7 +148,7 @@ func (g gates) beforeRun(op *record) []Hold {
 	case !g.now.Before(op.CreatedAt.Add(g.environment.Gates.PlanLifetime())):
 		return []Hold{{Code: "plan_expired", Message: "nobody released it in time; make a new plan"}}
 	case op.proposes() && op.ReleasedBy.ID == "" && g.gatesPlan(op):
-		return []Hold{{Code: codePlanGate, Passing: true, Message: "needs an approver to release the plan"}}
+		return []Hold{{Code: codePlanGate, Temporary: true, Message: "needs an approver to release the plan"}}
 	default:
 		return nil
 	}
@@ -175,7 +178,7 @@ func (s *Service) advance(ctx context.Context, h handle) (subject, error) {
 				return errUnchanged
 			}
 			op.Told = "" // The gate before plan has been put up or taken down meanwhile.
-		case IsRefusal(err):
+		case problem.IsRefusal(err):
 			tx.Record(op.end(Failed, err.Error(), tx.Now))
 		case err != nil:
 			return err

@@ -23,7 +23,8 @@ func (s *Service) age(ctx context.Context, sub subject) (again time.Time, err er
 		return time.Time{}, nil
 	}
 	if p != nil || sub.op.Applies != 0 {
-		if again, err = s.expire(ctx, sub.handle()); err != nil || !again.IsZero() {
+		again, err = s.expire(ctx, sub.handle())
+		if err != nil || !again.IsZero() {
 			return again, err
 		}
 	}
@@ -50,7 +51,8 @@ func (s *Service) expire(ctx context.Context, h handle) (again time.Time, err er
 			number, fingerprint = op.Number, op.Plan.Fingerprint
 		}
 		r, err := readReview(ctx, tx)
-		if again = (time.Time{}); err != nil || !r.covers(number, fingerprint) {
+		again = (time.Time{})
+		if err != nil || !r.covers(number, fingerprint) {
 			return cmp.Or(err, errUnchanged)
 		}
 		g, err := s.readGates(ctx, tx.Deployment, nil)

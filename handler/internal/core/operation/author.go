@@ -58,7 +58,8 @@ func authorsOf(reasons []authorship, linked subjects, lifts []lift) []Author {
 			}
 		}
 		a := &authors[i]
-		if a.Indirect = a.Indirect && indirect; !slices.Contains(a.Reasons, did) {
+		a.Indirect = a.Indirect && indirect
+		if !slices.Contains(a.Reasons, did) {
 			a.Reasons = append(a.Reasons, did)
 		}
 	}

@@ -52,7 +52,8 @@ func (s *Service) carryOn(ctx context.Context, sub subject) error {
 			return nil, errUnchanged
 		}
 		op := newRecord(tx, protocol.Plan, evidence.System())
-		if op.Origin = done.Origin; applyNext {
+		op.Origin = done.Origin
+		if applyNext {
 			op.Kind = protocol.Apply
 			op.follow(done)
 		}

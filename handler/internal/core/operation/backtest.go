@@ -3,6 +3,8 @@ package operation
 import (
 	"context"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/plangate/plangate/handler/internal/base/memory"
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
@@ -10,7 +12,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
-	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
 // backtestDepth is how many of a deployment's latest operations are searched for a plan.
@@ -88,7 +89,8 @@ func (s *Service) try(ctx context.Context, trial guardrail.Trial, d deployment.R
 		}
 	}
 	c := sub.asCase()
-	if c.Plan, err = s.loadPlan(ctx, sub); err != nil {
+	c.Plan, err = s.loadPlan(ctx, sub)
+	if err != nil {
 		return Effect{}, err
 	}
 	c.Redacted = c.Plan
@@ -101,6 +103,6 @@ func (s subject) asCase() guardrail.Case {
 	d := s.deployment
 	return guardrail.Case{
 		Context: s.op.Context, DeploymentID: d.ID,
-		Subject: rules.Subject{Deployment: d.Name, Environment: d.Environment, Author: d.Revision.Author.Name},
+		Subject: evaluator.Subject{Deployment: d.Name, Environment: d.Environment, Author: d.Revision.Author.Name},
 	}
 }

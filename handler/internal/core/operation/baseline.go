@@ -70,7 +70,8 @@ func (s *Service) readAuthors(ctx context.Context, d deployment.Record, r *revie
 				continue
 			}
 			var err error
-			if linked[actor.ID], err = s.Access.SubjectOf(ctx, d.Tenant, actor); err != nil {
+			linked[actor.ID], err = s.Access.SubjectOf(ctx, d.Tenant, actor)
+			if err != nil {
 				return nil, err
 			}
 		}

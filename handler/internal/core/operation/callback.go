@@ -59,7 +59,8 @@ func (s *Service) identify(ctx context.Context, c Callback) (runCaller, error) {
 	}
 	if sub.op.Run.ID == "" {
 		// The claim has overtaken the record of the dispatch, or the platform does not tell a run's id.
-		if run, err = s.findRun(ctx, sub, run.ID); errors.Is(err, dispatch.ErrNoRun) {
+		run, err = s.findRun(ctx, sub, run.ID)
+		if errors.Is(err, dispatch.ErrNoRun) {
 			err = errOtherRun()
 		}
 	} else if run.ID != sub.op.Run.ID {
@@ -91,11 +92,13 @@ func (s *Service) receive(ctx context.Context, c Callback, name string, limit in
 		return step{}, err
 	}
 	st := step{runCaller: from, name: name, nonce: c.Nonce, digest: digest(body)}
-	if st.keys, err = s.keys(ctx, from.deployment); err != nil {
+	st.keys, err = s.keys(ctx, from.deployment)
+	if err != nil {
 		return step{}, err
 	}
 	trial := from.op.Session
-	if st.repeat, err = trial.spend(st.keys, from.handle(), st.nonce, name, st.digest); err != nil {
+	st.repeat, err = trial.spend(st.keys, from.handle(), st.nonce, name, st.digest)
+	if err != nil {
 		return step{}, err
 	}
 	return st, decodeBody(ctx, body, name, into)

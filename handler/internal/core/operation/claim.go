@@ -11,8 +11,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/state"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
-	"github.com/plangate/plangate/handler/internal/terraform/reach"
 	"github.com/plangate/plangate/handler/internal/terraform/resolution"
+	"github.com/plangate/plangate/handler/internal/terraform/scopecheck"
 )
 
 const (
@@ -42,7 +42,7 @@ func (s *Service) Claim(ctx context.Context, c Callback) (protocol.ClaimAnswer, 
 	if err == nil {
 		err = s.equip(ctx, st.subject, &job)
 	}
-	if err != nil && !IsRefusal(err) {
+	if err != nil && !problem.IsRefusal(err) {
 		return protocol.ClaimAnswer{}, err
 	}
 	unusable := err
@@ -50,7 +50,8 @@ func (s *Service) Claim(ctx context.Context, c Callback) (protocol.ClaimAnswer, 
 		event, err := op.claim(st.run, key, tx.Now)
 		op.allowArchives(job.archives()...)
 		op.Bundles = job.guardrails.Bundles()
-		if tx.Record(event); err == nil && unusable != nil {
+		tx.Record(event)
+		if err == nil && unusable != nil {
 			tx.Record(op.end(Failed, unusable.Error(), tx.Now))
 		}
 		return err
@@ -101,8 +102,9 @@ func (s *Service) answerClaim(sub subject, k keys, m materials) (answer protocol
 		Nonce:            k.nonce(h, op.Session.Spent),
 		HeartbeatSeconds: int(s.Timing.Heartbeat / time.Second),
 	}
-	if answer.Credentials, err = protocol.Seal(*op.Session.Key, h.String(), protocol.PurposeCredentials, expires,
-		m.Credentials); err != nil {
+	answer.Credentials, err = protocol.Seal(*op.Session.Key, h.String(), protocol.PurposeCredentials, expires,
+		m.Credentials)
+	if err != nil {
 		return protocol.ClaimAnswer{}, err
 	}
 	answer.Input, err = protocol.Seal(*op.Session.Key, h.String(), protocol.PurposeInput, expires, job)
@@ -122,7 +124,8 @@ type materials struct {
 
 func (s *Service) assemble(ctx context.Context, sub subject) (m materials, err error) {
 	d := sub.deployment
-	if m.content, err = s.Records.Content(ctx, d, sub.op.Content); err != nil {
+	m.content, err = s.Records.Content(ctx, d, sub.op.Content)
+	if err != nil {
 		return materials{}, err
 	}
 	if sub.op.Kind == protocol.Validate {
@@ -130,7 +133,8 @@ func (s *Service) assemble(ctx context.Context, sub subject) (m materials, err e
 	}
 	m.credentials = map[string]connection.Credential{}
 	for alias, pin := range sub.op.Pins.Connections {
-		if m.credentials[alias], err = s.Connections.Open(ctx, d.Tenant, pin); err != nil {
+		m.credentials[alias], err = s.Connections.Open(ctx, d.Tenant, pin)
+		if err != nil {
 			return materials{}, err
 		}
 	}
@@ -149,7 +153,8 @@ func (s *Service) equip(ctx context.Context, sub subject, m *materials) error {
 		m.download = &protocol.Download{Checksums: reviewed.Checksums, Mirror: reviewed.Mirror}
 	}
 	if sub.op.plans() {
-		if m.guardrails, err = s.Guardrails.ForRunner(ctx, tenant, sub.asCase().Subject); err != nil {
+		m.guardrails, err = s.Guardrails.ForRunner(ctx, tenant, sub.asCase().Subject)
+		if err != nil {
 			return err
 		}
 	}
@@ -177,12 +182,12 @@ func (m materials) archives() []string {
 }
 
 // limits returns what each alias may touch.
-func (m materials) limits() reach.Limits {
+func (m materials) limits() scopecheck.Limits {
 	aliases := m.content.AllAliases()
-	limits := reach.Limits{Default: m.content.State.Alias, Calls: m.content.AliasesByCall(), Handwritten: m.Source != nil}
+	limits := scopecheck.Limits{Default: m.content.State.Alias, Calls: m.content.AliasesByCall(), Handwritten: m.Source != nil}
 	for _, name := range slices.Sorted(maps.Keys(aliases)) {
 		alias, credential := aliases[name], m.credentials[name]
-		limits.Aliases = append(limits.Aliases, reach.Alias{
+		limits.Aliases = append(limits.Aliases, scopecheck.Alias{
 			Name: name, Provider: alias.Provider, ReadOnly: alias.Access == deployment.ReadOnly,
 			Connection: credential.Name, Subscription: credential.Settings["subscription_id"], Groups: credential.ResourceGroups,
 			ProviderAlias: slices.Contains(m.content.ProviderAliases, name),

@@ -7,9 +7,9 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
@@ -32,8 +32,8 @@ func (o *record) checkDrift(d deployment.Record) error {
 	return nil
 }
 
-// CheckDrift starts a deployment's scheduled drift check. It is the [due.Handler] of [deployment.DriftTask].
-func (s *Service) CheckDrift(ctx context.Context, task due.Task) (time.Time, error) {
+// CheckDrift starts a deployment's scheduled drift check. It is the [tasks.Handler] of [deployment.DriftTask].
+func (s *Service) CheckDrift(ctx context.Context, task tasks.Task) (time.Time, error) {
 	d, err := s.Records.ByID(ctx, task.Tenant, task.Subject)
 	if errors.Is(err, store.ErrNotFound) || d.Deleted {
 		return time.Time{}, nil
@@ -48,7 +48,8 @@ func (s *Service) CheckDrift(ctx context.Context, task due.Task) (time.Time, err
 	next, busy := content.Drift.Next(d.ID, s.Ledger.Now()), false
 	_, err = s.startOnce(ctx, d, []any{"drift before", next.Unix()}, func(tx *deployment.Tx) (*record, error) {
 		op := newRecord(tx, Drift, evidence.System())
-		if busy = tx.Deployment.Running != 0; busy || op.checkDrift(tx.Deployment) != nil {
+		busy = tx.Deployment.Running != 0
+		if busy || op.checkDrift(tx.Deployment) != nil {
 			return nil, errUnchanged
 		}
 		return op, nil

@@ -100,7 +100,7 @@ func (g gates) votes() []Hold {
 	for _, v := range g.review.Votes {
 		if v.Decision == Reject && g.approvers[v.By.Subject] {
 			holds = append(holds,
-				Hold{Code: codeRejected, Passing: true, Message: fmt.Sprintf("%s rejected it: %s", v.By.Name, v.Comment)})
+				Hold{Code: codeRejected, Temporary: true, Message: fmt.Sprintf("%s rejected it: %s", v.By.Name, v.Comment)})
 		}
 	}
 	if g.needed() > 0 {
@@ -111,7 +111,7 @@ func (g gates) votes() []Hold {
 		if g.environment.Gates.Approvals == 0 {
 			message = "needs an approver to acknowledge its findings"
 		}
-		holds = append(holds, Hold{Code: codeApproval, Passing: true, Message: message})
+		holds = append(holds, Hold{Code: codeApproval, Temporary: true, Message: message})
 	}
 	return holds
 }
@@ -172,7 +172,7 @@ func (g gates) unlinked() []Hold {
 	for _, a := range g.authors {
 		if a.User == "" && !g.environment.Gates.AuthorsMayApprove {
 			holds = append(holds, Hold{
-				Code: "unlinked_pusher", Passing: true,
+				Code: "unlinked_pusher", Temporary: true,
 				Message: fmt.Sprintf("needs an admin to link the pusher %s (%s) to a user who has signed in "+
 					"or, if it is a bot or has left, to a service identity", a.Name, a.ID),
 			})
@@ -190,11 +190,11 @@ func (g gates) window() []Hold {
 		return nil
 	}
 	hold := Hold{
-		Code: "window_closed", Passing: true, Until: opens,
+		Code: "window_closed", Temporary: true, Until: opens,
 		Message: fmt.Sprintf("the window opens %s (%s)", opens.Format("Mon 15:04"), g.environment.Gates.TimeZone),
 	}
 	if g.review.expired(g.environment.Gates.PlanLifetime(), opens) {
-		hold.Passing, hold.Message = false, hold.Message+", after this plan expires; plan again nearer the time"
+		hold.Temporary, hold.Message = false, hold.Message+", after this plan expires; plan again nearer the time"
 	}
 	return []Hold{hold}
 }
@@ -204,6 +204,6 @@ func frozen(what string, freeze *environment.Freeze, now time.Time) []Hold {
 		return nil
 	}
 	return []Hold{
-		{Code: "frozen", Passing: true, Until: freeze.Until, Message: fmt.Sprintf("%s is frozen: %s", what, freeze.Reason)},
+		{Code: "frozen", Temporary: true, Until: freeze.Until, Message: fmt.Sprintf("%s is frozen: %s", what, freeze.Reason)},
 	}
 }

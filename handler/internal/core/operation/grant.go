@@ -20,7 +20,7 @@ func (s *Service) passGate(
 	if err != nil {
 		return err
 	}
-	if err := s.verify(ctx, tx.Deployment, content, op, storeAndAzure); IsRefusal(err) {
+	if err := s.verify(ctx, tx.Deployment, content, op, storeAndAzure); problem.IsRefusal(err) {
 		g.outside = []Hold{{Code: problem.Code(err), Message: err.Error()}}
 	} else if err != nil {
 		return err

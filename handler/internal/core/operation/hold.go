@@ -13,9 +13,9 @@ import (
 type Hold struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
-	// Passing is true if waiting can end the hold. Otherwise it takes a new plan.
-	Passing bool      `json:"passing,omitempty" doc:"True if it can end without a new plan."`
-	Until   time.Time `json:"until,omitzero" doc:"When it ends by itself."`
+	// Temporary is true if waiting can end the hold. Otherwise it takes a new plan.
+	Temporary bool      `json:"passing,omitempty" doc:"True if it can end without a new plan."`
+	Until     time.Time `json:"until,omitzero" doc:"When it ends by itself."`
 }
 
 // The codes of the holds that other code looks for.
@@ -45,7 +45,7 @@ func describe(holds []Hold) string {
 }
 
 func allPassing(holds []Hold) bool {
-	return !slices.ContainsFunc(holds, func(h Hold) bool { return !h.Passing })
+	return !slices.ContainsFunc(holds, func(h Hold) bool { return !h.Temporary })
 }
 
 // refusal returns the problem of a request that holds stand against. Its code is that of the first hold.

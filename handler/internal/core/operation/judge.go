@@ -47,7 +47,7 @@ func (s *Service) SubmitPlan(ctx context.Context, c Callback) (protocol.PlanAnsw
 			"give the saved plan's SHA-256 as 64 lower-case hex digits")
 	}
 	j, unusable := s.judge(ctx, st, submitted)
-	if unusable != nil && !IsRefusal(unusable) {
+	if unusable != nil && !problem.IsRefusal(unusable) {
 		return protocol.PlanAnswer{}, unusable
 	}
 	sub, err := s.take(ctx, st, func(tx *deployment.Tx, op *record) error {
@@ -90,7 +90,8 @@ func (s *Service) judge(ctx context.Context, st step, submitted protocol.PlanRep
 		return judgement{}, err
 	}
 	j := judgement{content: m.content, context: withResolution(st.op.Context, submitted.Resolution)}
-	if j.resolution, err = s.saveResolution(ctx, st.subject, submitted.Resolution); err != nil {
+	j.resolution, err = s.saveResolution(ctx, st.subject, submitted.Resolution)
+	if err != nil {
 		return judgement{}, err
 	}
 	ofState, err := s.stateFindings(ctx, st.subject, m.content, submitted.StateCopies)
@@ -99,7 +100,8 @@ func (s *Service) judge(ctx context.Context, st step, submitted protocol.PlanRep
 	}
 	c := st.asCase()
 	c.Plan, c.Redacted, c.Context, c.Findings = asSent, p, j.context, append(m.limits().Check(p), ofState...)
-	if c.Runner, err = readJudgement(ctx, submitted.Judgement, plan.NewScrubber(m.Secrets()...)); err != nil {
+	c.Runner, err = readJudgement(ctx, submitted.Judgement, plan.NewScrubber(m.Secrets()...))
+	if err != nil {
 		return judgement{}, err
 	}
 	if len(st.op.Replace) > 0 {
@@ -126,7 +128,8 @@ func (s *Service) judge(ctx context.Context, st step, submitted protocol.PlanRep
 		j.drift = measureDrift(p)
 	}
 	if st.op.repeatsPlan() && r.Fingerprint != st.op.Wanted {
-		if j.plan.Differences, err = s.compare(ctx, st.subject, p, j.context); err != nil {
+		j.plan.Differences, err = s.compare(ctx, st.subject, p, j.context)
+		if err != nil {
 			return judgement{}, err
 		}
 	}
@@ -176,7 +179,8 @@ func (s *Service) decide(
 	tx.Record(event)
 	findings := digestOfIDs(toAcknowledge(j.report.Findings))
 	if op.Preview {
-		if op.Proposal = (*review)(nil).next(op, findings, 0); op.Kind == Drift {
+		op.Proposal = (*review)(nil).next(op, findings, 0)
+		if op.Kind == Drift {
 			noteDrift(tx, op, j.drift)
 		}
 		return recallRejections(ctx, tx, op.Proposal)

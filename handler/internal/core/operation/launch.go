@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
@@ -24,7 +25,7 @@ func (s *Service) launch(ctx context.Context, sub subject) subject {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), platformTimeout)
 	defer cancel()
 	run, failure := s.dispatch(ctx, sub)
-	if failure != nil && !IsRefusal(failure) {
+	if failure != nil && !problem.IsRefusal(failure) {
 		slog.WarnContext(ctx, "dispatch failed and will be repeated", "operation", sub.op.Title(), "error", failure)
 		return sub
 	}

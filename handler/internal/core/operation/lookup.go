@@ -59,10 +59,12 @@ type Outcome struct {
 }
 
 func (s *Service) loadOutcome(ctx context.Context, sub subject) (o Outcome, err error) {
-	if o.Report, err = s.loadReport(ctx, sub); err != nil {
+	o.Report, err = s.loadReport(ctx, sub)
+	if err != nil {
 		return Outcome{}, err
 	}
-	if o.Plan, err = s.loadPlan(ctx, sub); err != nil {
+	o.Plan, err = s.loadPlan(ctx, sub)
+	if err != nil {
 		return Outcome{}, err
 	}
 	o.Content, err = s.Records.Content(ctx, sub.deployment, sub.op.Content)

@@ -28,12 +28,14 @@ func (s *Service) start(
 	)
 	d, err := s.Records.Transact(ctx, d.Tenant, d.ID, func(tx *deployment.Tx) error {
 		number, err := once(ctx, tx, owner, key, request)
-		switch repeat = number <= tx.Deployment.Operations; {
+		repeat = number <= tx.Deployment.Operations
+		switch {
 		case err != nil:
 		case repeat:
 			op, err = readOperation(ctx, tx, number)
 		default:
-			if op, err = create(tx); err == nil && key != "" {
+			op, err = create(tx)
+			if err == nil && key != "" {
 				op.Once = onceKey(owner, key)
 				put(tx, op)
 			}
@@ -85,7 +87,7 @@ func (s *Service) startOnce(
 		if err == nil {
 			err = s.begin(ctx, tx, op, true)
 		}
-		if op == nil || !IsRefusal(err) {
+		if op == nil || !problem.IsRefusal(err) {
 			return op, err
 		}
 		if problem.Code(err) == "already_scheduled" {
@@ -108,7 +110,8 @@ func (s *Service) forgetKey(ctx context.Context, sub subject) (again time.Time, 
 	}
 	_, err = s.change(ctx, sub.handle(), func(tx *deployment.Tx, op *record) error {
 		row := op.Once
-		if op.Once = ""; row == "" {
+		op.Once = ""
+		if row == "" {
 			return errUnchanged
 		}
 		return tx.Delete(ctx, row)

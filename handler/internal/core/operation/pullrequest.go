@@ -45,7 +45,8 @@ type PullRequest struct {
 func (s *Service) FollowPullRequest(ctx context.Context, user deployment.User, pull PullRequest) (bool, error) {
 	var head pullHead
 	d, err := s.Records.Transact(ctx, user.Record.Tenant, user.Record.ID, func(tx *deployment.Tx) (err error) {
-		if head, err = headOfPullRequest(ctx, tx, pull.Number); err != nil {
+		head, err = headOfPullRequest(ctx, tx, pull.Number)
+		if err != nil {
 			return err
 		}
 		if err := creditPullRequest(ctx, tx, pull); err != nil {

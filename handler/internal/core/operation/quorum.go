@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/environment"
@@ -46,7 +47,7 @@ func (f forecast) shortfall(ctx context.Context, user deployment.User, further .
 		return 0, nil
 	}
 	pinned, err := f.foresee(ctx, d, user.Content)
-	if err != nil && !IsRefusal(err) {
+	if err != nil && !problem.IsRefusal(err) {
 		return 0, err
 	}
 	authors, err := f.readAuthors(ctx, d, &review{Initiators: further, Indirect: pinned.Indirect})

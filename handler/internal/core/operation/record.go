@@ -158,7 +158,8 @@ func (o *record) planned(p Plan, blob, savedPlan string, detail any) (evidence.E
 		o.Applies, o.Wanted = o.Number, p.Fingerprint
 	}
 	if o.Kind != protocol.Apply {
-		if o.Status, o.EndedAt = Planned, p.MadeAt; p.Verdict == report.Blocked && o.Kind != Drift {
+		o.Status, o.EndedAt = Planned, p.MadeAt
+		if p.Verdict == report.Blocked && o.Kind != Drift {
 			o.Status = Blocked
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
@@ -57,7 +58,8 @@ func (kept rejections) note(r *review, subject string) rejections {
 	// The oldest of whoever has the most goes, so that rejecting one's own plans does not push out another person's.
 	counts, most, oldest := map[string]int{}, 0, 0
 	for i, k := range kept {
-		if counts[k.Vote.By.Subject]++; counts[k.Vote.By.Subject] >= most {
+		counts[k.Vote.By.Subject]++
+		if counts[k.Vote.By.Subject] >= most {
 			most, oldest = counts[k.Vote.By.Subject], i
 		}
 	}
@@ -82,7 +84,8 @@ func (kept rejections) showIn(r *review, baseline int) {
 // noteRejection stores what a person's vote in a review, or its absence, means for later reviews.
 func noteRejection(ctx context.Context, tx *deployment.Tx, r *review, subject string) error {
 	kept, found, err := store.Read[rejections](ctx, tx.Tx.Tx, rejectionsRow)
-	if kept = kept.note(r, subject); found || len(kept) > 0 {
+	kept = kept.note(r, subject)
+	if found || len(kept) > 0 {
 		tx.Put(rejectionsRow, kept)
 	}
 	return err
@@ -123,7 +126,7 @@ func (s *Service) learnRejectedChanges(ctx context.Context, tx *deployment.Tx, r
 		return err
 	}
 	p, err := s.loadPlan(ctx, subject{deployment: tx.Deployment, op: op})
-	if IsRefusal(err) {
+	if problem.IsRefusal(err) {
 		return nil // The plan has passed its retention.
 	}
 	if err != nil {

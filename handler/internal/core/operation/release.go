@@ -50,7 +50,7 @@ func (s *Service) readGateBeforePlan(ctx context.Context, sub subject) (gates, *
 	}
 	pinned, err := s.foresee(ctx, sub.deployment, content)
 	// What cannot be pinned ends the operation before it runs.
-	if err != nil && !IsRefusal(err) {
+	if err != nil && !problem.IsRefusal(err) {
 		return gates{}, nil, err
 	}
 	asked := &review{Initiators: op.Initiators, Indirect: pinned.Indirect, Lifts: op.Lifts}

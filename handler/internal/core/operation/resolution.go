@@ -33,7 +33,8 @@ func (s *Service) saveResolution(
 	if err := sub.op.checkResolution(r); err != nil {
 		return saved, err
 	}
-	if saved.Digest, err = s.Artifacts.SaveResolution(ctx, d.Tenant, r); err != nil {
+	saved.Digest, err = s.Artifacts.SaveResolution(ctx, d.Tenant, r)
+	if err != nil {
 		return saved, err
 	}
 	earlier := d.CurrentResolution()

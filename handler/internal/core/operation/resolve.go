@@ -52,7 +52,8 @@ func (s *Service) reportResolution(ctx context.Context, sub subject) error {
 	failure := cmp.Or(op.Message, "Its run is "+string(op.Status)+".")
 	if op.Status == Resolved {
 		var err error
-		if result, err = s.loadResult(ctx, sub); err != nil {
+		result, err = s.loadResult(ctx, sub)
+		if err != nil {
 			return err
 		}
 		failure = ""

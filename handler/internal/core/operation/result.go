@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/core/checkout"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/storage/store"
@@ -37,7 +38,7 @@ func (s *Service) SubmitResult(ctx context.Context, c Callback) error {
 	switch {
 	case unreadable != nil:
 		return unreadable
-	case IsRefusal(err):
+	case problem.IsRefusal(err):
 		// A connection is gone, so its secret cannot be looked for. The outcome matters more than its wording.
 		result = withoutText(result)
 	case err != nil:
@@ -54,7 +55,8 @@ func (s *Service) SubmitResult(ctx context.Context, c Callback) error {
 	}
 	result.Landed = nil
 	stored := storedResult{Result: result}
-	if stored.Violations, err = s.violations(ctx, st.subject, *landed); err != nil {
+	stored.Violations, err = s.violations(ctx, st.subject, *landed)
+	if err != nil {
 		return err
 	}
 	if err := store.SaveBlob(ctx, s.Blobs, st.blob(st.digest, resultBlob), stored); err != nil {

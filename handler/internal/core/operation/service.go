@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 
-	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
@@ -22,9 +20,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/checkout"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/storage/artifact"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 const (
@@ -41,7 +39,7 @@ type Service struct {
 	Ledger       *evidence.Ledger
 	Blobs        store.Blobs
 	Vault        secret.Vault
-	Due          *due.Index
+	Queue        *tasks.Queue
 	Records      *deployment.Records
 	Deployments  *deployment.Service
 	Webhooks     webhooks
@@ -130,7 +128,8 @@ func (s *Service) change(
 ) (subject, error) {
 	var op *record
 	d, err := s.Records.Transact(ctx, h.tenant, h.deployment, func(tx *deployment.Tx) (err error) {
-		if op, err = readOperation(ctx, tx, h.number); err != nil {
+		op, err = readOperation(ctx, tx, h.number)
+		if err != nil {
 			return err
 		}
 		before := op.Status
@@ -142,7 +141,8 @@ func (s *Service) change(
 				return err
 			}
 		}
-		if put(tx, op); before == Waiting && op.Status != Waiting {
+		put(tx, op)
+		if before == Waiting && op.Status != Waiting {
 			return unschedule(ctx, tx, op.Number)
 		}
 		return nil
@@ -206,13 +206,4 @@ func closePlan(ctx context.Context, tx *deployment.Tx, number int, why Standing)
 
 func errNoOperation(name string, number int) error {
 	return catalog.NotFound("operation", name+" #"+strconv.Itoa(number))
-}
-
-// IsRefusal reports whether an error is one that trying again will not mend. Of joined errors, all must be.
-func IsRefusal(err error) bool {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !IsRefusal(err) })
-	}
-	p, ok := problem.As(err)
-	return ok && p.Kind < problem.Internal && p.Kind != problem.Busy
 }

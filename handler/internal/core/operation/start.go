@@ -73,7 +73,8 @@ func (s *Service) Start(
 	}
 	var upgraded *deployment.Draft
 	if request.Kind == protocol.Validate || request.Kind == protocol.Plan || request.Fresh {
-		if d, upgraded, err = s.catchUp(ctx, caller, d, request); err != nil {
+		d, upgraded, err = s.catchUp(ctx, caller, d, request)
+		if err != nil {
 			return Detail{}, err
 		}
 	}
@@ -119,7 +120,8 @@ func (s *Service) catchUp(
 		return d, &draft, err
 	}
 	if content.Source != nil && !request.Destroy {
-		if d, err = s.takeHead(ctx, caller, d, content.Source.Repository, request.Kind != protocol.Validate); err != nil {
+		d, err = s.takeHead(ctx, caller, d, content.Source.Repository, request.Kind != protocol.Validate)
+		if err != nil {
 			return d, nil, err
 		}
 	}

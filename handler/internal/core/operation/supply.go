@@ -182,7 +182,7 @@ func (s *Service) supplyGit(ctx context.Context, from runCaller, call tfconfig.C
 		return protocol.ModuleAnswer{}, err
 	}
 	commit, sum, err := s.Checkouts.SavePackage(ctx, from.deployment.Tenant, repository, cmp.Or(ref, source.Head))
-	if IsRefusal(err) {
+	if problem.IsRefusal(err) {
 		// It may be public, or the machine may have a way in of its own.
 		return protocol.ModuleAnswer{Declined: err.Error()}, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/notify"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
@@ -39,7 +40,8 @@ func (o *record) untold() bool {
 // announces but never tells, so it does not lead to itself.
 func (s *Service) tell(ctx context.Context, sub subject) subject {
 	frees := sub.op.untold() && sub.op.Status.Ended() && sub.op.exclusive()
-	if sub = s.announce(ctx, sub); frees {
+	sub = s.announce(ctx, sub)
+	if frees {
 		s.wake(context.WithoutCancel(ctx), sub.deployment)
 	}
 	return sub
@@ -88,7 +90,7 @@ func (s *Service) spread(ctx context.Context, sub subject) error {
 		failures = append(failures, s.Notifier.Announce(ctx, sub.deployment.Tenant, message))
 	}
 	for _, observe := range s.Observers {
-		if err := observe(ctx, news); IsRefusal(err) {
+		if err := observe(ctx, news); problem.IsRefusal(err) {
 			slog.WarnContext(ctx, "news of an operation was refused", "operation", sub.op.Title(), "error", err)
 		} else {
 			failures = append(failures, err)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // SettleTask is the kind of task that [Service.Settle] handles.
@@ -24,8 +24,8 @@ const tellPatience = 6 * time.Hour
 
 // Settle does whatever time has made due for an operation. One task follows an operation for its whole life: it
 // starts it if it waited, dispatches it if an instance died first, gives up on its runner, expires its plan, and at
-// last deletes the plan. It is a [due.Handler].
-func (s *Service) Settle(ctx context.Context, task due.Task) (again time.Time, err error) {
+// last deletes the plan. It is a [tasks.Handler].
+func (s *Service) Settle(ctx context.Context, task tasks.Task) (again time.Time, err error) {
 	h, ok := parseHandle(task.Subject)
 	if !ok {
 		return time.Time{}, nil
@@ -52,7 +52,8 @@ func (s *Service) Settle(ctx context.Context, task due.Task) (again time.Time, e
 	if err != nil {
 		return time.Time{}, err
 	}
-	if again, err = s.age(ctx, sub); again.IsZero() || !forget.IsZero() && forget.Before(again) {
+	again, err = s.age(ctx, sub)
+	if again.IsZero() || !forget.IsZero() && forget.Before(again) {
 		again = forget
 	}
 	return again, err

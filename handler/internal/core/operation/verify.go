@@ -214,18 +214,21 @@ func (s *Service) readGates(ctx context.Context, d deployment.Record, r *review)
 	if d.Deleted {
 		return g, nil
 	}
-	if g.environment, err = s.Environments.Lookup(ctx, d.Tenant, d.Environment); err != nil {
+	g.environment, err = s.Environments.Lookup(ctx, d.Tenant, d.Environment)
+	if err != nil {
 		return gates{}, err
 	}
-	if g.tenant, err = s.Tenants.Lookup(ctx, d.Tenant); err != nil || r == nil {
+	g.tenant, err = s.Tenants.Lookup(ctx, d.Tenant)
+	if err != nil || r == nil {
 		return g, err
 	}
-	if g.authors, err = s.readAuthors(ctx, d, r); err != nil {
+	g.authors, err = s.readAuthors(ctx, d, r)
+	if err != nil {
 		return gates{}, err
 	}
 	for _, v := range r.Votes {
 		voter, err := s.Access.Resolve(ctx, v.By)
-		if err != nil && !IsRefusal(err) {
+		if err != nil && !problem.IsRefusal(err) {
 			return gates{}, err
 		}
 		g.approvers[v.By.Subject] = err == nil && voter.Has(access.Approver, d.Scopes()...) &&

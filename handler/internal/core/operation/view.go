@@ -177,7 +177,8 @@ func (s *Service) detail(ctx context.Context, sub subject) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	if detail.Review = g.show(op); detail.Review.Standing == Open {
+	detail.Review = g.show(op)
+	if detail.Review.Standing == Open {
 		held := op.Status == InReview
 		detail.Authorship = g.authors
 		_, detail.Holds = g.check(
@@ -204,7 +205,8 @@ func (g gates) nextStep() string {
 func (g gates) show(op *record) *Review {
 	shown := &Review{Standing: Open, Votes: []Vote{}}
 	if hold, closed := g.closed(op.Number, op.Plan.Fingerprint); closed {
-		if shown.Standing = cmp.Or(op.Plan.Closed, Superseded); hold.Code == "plan_expired" {
+		shown.Standing = cmp.Or(op.Plan.Closed, Superseded)
+		if hold.Code == "plan_expired" {
 			shown.Standing = Expired
 		}
 		return shown

@@ -102,7 +102,8 @@ func (s *Service) reviewing(
 	}
 	var r *review
 	sub, err = s.change(ctx, sub.handle(), func(tx *deployment.Tx, op *record) error {
-		if r, err = readReview(ctx, tx); err != nil {
+		r, err = readReview(ctx, tx)
+		if err != nil {
 			return err
 		}
 		if err := cmp.Or(tx.Admit(caller, role), op.requirePlan()); err != nil {
@@ -162,7 +163,8 @@ func (g gates) admitVoter(caller access.Caller, approving bool) error {
 func (g gates) ownChange(behind []Author) error {
 	whys, wayOut := make([]string, len(behind)), ", or have another admin lift your authorship of this plan"
 	for i, a := range behind {
-		if whys[i] = a.Name + " " + a.Why(); !a.Indirect {
+		whys[i] = a.Name + " " + a.Why()
+		if !a.Indirect {
 			wayOut = ""
 		}
 	}

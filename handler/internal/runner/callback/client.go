@@ -19,9 +19,9 @@ import (
 
 // Client calls back for one operation. It is safe for concurrent use.
 type Client struct {
-	// Patience is how long a call is repeated, with the same bytes and nonce, after a network error, a 429 or a
+	// RetryTimeout is how long a call is repeated, with the same bytes and nonce, after a network error, a 429 or a
 	// 5xx. Zero means one attempt. A 429 raises any other to 20 minutes.
-	Patience time.Duration
+	RetryTimeout time.Duration
 	// Run is the CI's id of this run.
 	Run string
 
@@ -52,7 +52,7 @@ func (c *Client) Claim(ctx context.Context, nonce string, key protocol.PublicKey
 // Heartbeat says that the run is alive. It is never repeated, since the next one follows soon.
 func (c *Client) Heartbeat(ctx context.Context) (protocol.HeartbeatAnswer, error) {
 	once := *c
-	once.Patience = 0
+	once.RetryTimeout = 0
 	return decode[protocol.HeartbeatAnswer](once.post(ctx, protocol.StepHeartbeat, "", struct{}{}))
 }
 
@@ -98,7 +98,8 @@ func (c *Client) post(ctx context.Context, step, nonce string, message any) ([]b
 	}
 	if step == protocol.StepPlan {
 		header.Set("Content-Encoding", "gzip")
-		if body, err = compress(body); err != nil {
+		body, err = compress(body)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -109,7 +110,7 @@ func (c *Client) call(ctx context.Context, req request) ([]byte, error) {
 	if c.Run != "" {
 		req.header.Set(protocol.RunHeader, c.Run)
 	}
-	return persist(ctx, c.Patience, func() ([]byte, error) {
+	return persist(ctx, c.RetryTimeout, func() ([]byte, error) {
 		token, err := c.tokens.Token(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("getting a workload token: %w", err)

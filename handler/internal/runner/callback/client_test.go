@@ -43,7 +43,7 @@ func TestOnlyAFailureThatMayPassIsRepeated(t *testing.T) {
 		t.Cleanup(server.Close)
 		client, err := New(server.URL, "op", fixedToken)
 		require.NoError(t, err)
-		client.Patience = time.Minute
+		client.RetryTimeout = time.Minute
 
 		err = client.Result(t.Context(), "nonce", protocol.Result{})
 		assert.Equal(t, c.calls, calls.Load(), c.status)

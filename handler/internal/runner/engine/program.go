@@ -26,7 +26,8 @@ func Identify(ctx context.Context, name string, machine []string) (Program, erro
 	if err != nil {
 		return Program{}, err
 	}
-	if path, err = filepath.Abs(path); err != nil {
+	path, err = filepath.Abs(path)
+	if err != nil {
 		return Program{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)

@@ -89,7 +89,8 @@ func (e *Engine) moduleDirs() map[string]string {
 	_ = json.Unmarshal(data, &manifest)
 	dirs := map[string]string{"": e.config.Dir}
 	for _, module := range manifest.Modules {
-		if dirs[module.Key] = module.Dir; !filepath.IsAbs(module.Dir) {
+		dirs[module.Key] = module.Dir
+		if !filepath.IsAbs(module.Dir) {
 			dirs[module.Key] = filepath.Join(e.config.Dir, module.Dir)
 		}
 	}
@@ -168,7 +169,8 @@ func (t *tracer) follow(s symbol, steps hcl.Traversal) {
 		if part, diags := steps.TraverseRel(value); !diags.HasErrors() {
 			value = part
 		}
-		if t.collect(value); value.IsWhollyKnown() {
+		t.collect(value)
+		if value.IsWhollyKnown() {
 			continue
 		}
 		for _, reference := range o.expression.Variables() {

@@ -120,7 +120,8 @@ func (w *walk) takeDownload(
 		Version: download.Version, Commit: commitOf(w.onDisk(pkg)), Dir: strings.TrimSuffix(dir, "/"),
 	}
 	var err error
-	if entry.Digest, err = w.Packages.archiveDownload(ctx, w.onDisk(pkg)); err != nil {
+	entry.Digest, err = w.Packages.archiveDownload(ctx, w.onDisk(pkg))
+	if err != nil {
 		return placement{}, false, err
 	}
 	return w.place(ctx, key, call, placement{entry: entry})

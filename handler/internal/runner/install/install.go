@@ -67,10 +67,14 @@ func (in *Installer) Modules(ctx context.Context) error {
 		if stalled {
 			return errors.Join(w.explain(), getFailure)
 		}
-		if getFailure = in.Get(ctx); getFailure != nil {
+		getFailure = in.Get(ctx)
+		if getFailure != nil {
 			// That is not the end: a package that did arrive may call one that only the service can supply.
 			in.manifest.addReported(getFailure.Error())
-		} else if in.manifest, err = readManifest(in.onDisk(in.modulesDir())); err != nil {
+			continue
+		}
+		in.manifest, err = readManifest(in.onDisk(in.modulesDir()))
+		if err != nil {
 			return err
 		}
 	}

@@ -69,7 +69,8 @@ func (in *Installer) providers() ([]resolution.Provider, error) {
 		if known && p.Version != lock.Version {
 			return nil, fmt.Errorf("init installed %s %s in place of %s", lock.Source, lock.Version, p.Version)
 		}
-		if p.Source, p.Version, p.Constraints = lock.Source, lock.Version, lock.Constraints; len(p.Hashes) == 0 {
+		p.Source, p.Version, p.Constraints = lock.Source, lock.Version, lock.Constraints
+		if len(p.Hashes) == 0 {
 			p.Hashes = lock.Hashes
 		}
 		providers = append(providers, p)

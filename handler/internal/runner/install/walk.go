@@ -75,7 +75,8 @@ func (in *Installer) walk(ctx context.Context) (*walk, error) {
 }
 
 func (w *walk) visit(ctx context.Context, at site) error {
-	if w.visits++; w.visits > maxCalls || strings.Count(at.call, ".") > maxDepth {
+	w.visits++
+	if w.visits > maxCalls || strings.Count(at.call, ".") > maxDepth {
 		return fmt.Errorf("the code has more than %d module calls, or nests them more than %d deep, at %.200s. "+
 			"Look for modules that call each other", maxCalls, maxDepth, at.call)
 	}
@@ -131,7 +132,8 @@ func (w *walk) load(at site) (reading, error) {
 	}
 	if at.entry != nil && at.entry.Library == "" {
 		for _, code := range m.Code() {
-			if code.At = strings.TrimPrefix(code.At, at.pkg+"/"); len(at.entry.RunsCode) < maxCode {
+			code.At = strings.TrimPrefix(code.At, at.pkg+"/")
+			if len(at.entry.RunsCode) < maxCode {
 				at.entry.RunsCode = append(at.entry.RunsCode, code)
 			}
 		}
@@ -159,7 +161,8 @@ func (w *walk) calls(at site, m reading) []tfconfig.Call {
 func (w *walk) follow(ctx context.Context, from site, key string, call tfconfig.Call) (site, bool, error) {
 	if call.Source == "" || call.ComputedVersion {
 		w.uncertain = true
-		if call = w.evaluated(key, call); call.Source == "" {
+		call = w.evaluated(key, call)
+		if call.Source == "" {
 			w.missing[key] = ""
 			return site{}, false, nil
 		}

@@ -45,7 +45,8 @@ type inflater struct {
 
 func (r *inflater) Read(p []byte) (n int, err error) {
 	if r.plain == nil {
-		if r.plain, err = gzip.NewReader(r.packed); err != nil {
+		r.plain, err = gzip.NewReader(r.packed)
+		if err != nil {
 			return 0, err
 		}
 	}

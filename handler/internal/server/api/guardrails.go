@@ -3,17 +3,18 @@ package api
 import (
 	"context"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/storage/store"
-	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
 // maxBundleBody leaves room for the escapes that JSON adds to the largest bundle.
-const maxBundleBody = 2 * rules.MaxBytes
+const maxBundleBody = 2 * evaluator.MaxBytes
 
 type guardrailVersionRequest struct {
 	Named

@@ -22,7 +22,8 @@ type userUpdate struct {
 func (r *Router) mountIdentities() {
 	handle(r, at("GET /me", "get-me", "Show who is calling, with their roles"),
 		func(ctx context.Context, c access.Caller, _ *struct{}) (me Me, err error) {
-			if me.Caller = c; c.RequireMember() != nil {
+			me.Caller = c
+			if c.RequireMember() != nil {
 				me.Ask, err = r.Access.Admins(ctx, c.Tenant)
 			}
 			return me, err

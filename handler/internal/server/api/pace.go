@@ -37,7 +37,8 @@ func (p *pace) move(transfer func([]byte) (int, error), data []byte) (int, error
 	watch.Stop()
 	close(done)
 	took := time.Since(started)
-	if p.moved, p.paused, p.total = p.moved+n, p.paused+took, p.total+took; p.moved >= piece {
+	p.moved, p.paused, p.total = p.moved+n, p.paused+took, p.total+took
+	if p.moved >= piece {
 		p.moved, p.paused = 0, 0
 	}
 	return n, err

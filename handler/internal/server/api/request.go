@@ -36,7 +36,8 @@ func (c *Conditional) Resolve(huma.Context) []error {
 		return nil
 	}
 	n, err := strconv.Atoi(strings.Trim(strings.TrimPrefix(c.IfMatch, "W/"), `"`))
-	if c.edition = catalog.Edition(n); err != nil || n < 1 {
+	c.edition = catalog.Edition(n)
+	if err != nil || n < 1 {
 		return []error{&huma.ErrorDetail{Location: "header.If-Match", Message: `give the ETag of what you read, such as "3"`}}
 	}
 	return nil

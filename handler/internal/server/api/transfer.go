@@ -27,7 +27,8 @@ func Bounded(budget *memory.Budget, next http.Handler) http.Handler {
 		connection := http.NewResponseController(w)
 		body := &pacedBody{ReadCloser: r.Body, pace: pace{ctx: ctx, setDeadline: connection.SetReadDeadline}}
 		answer := &pacedAnswer{ResponseWriter: w, pace: pace{ctx: ctx, setDeadline: connection.SetWriteDeadline}}
-		if r = r.WithContext(ctx); r.ContentLength != 0 {
+		r = r.WithContext(ctx)
+		if r.ContentLength != 0 {
 			// The server itself waits for the rest of a short body that the handler leaves unread.
 			_ = connection.SetReadDeadline(time.Now().Add(maxPause))
 			r.Body = body
@@ -59,7 +60,8 @@ func (b *pacedBody) Read(p []byte) (int, error) {
 		return 0, b.err
 	}
 	n, err := b.pace.move(b.ReadCloser.Read, p)
-	switch b.err = err; {
+	b.err = err
+	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		b.err = problem.New(http.StatusRequestTimeout, "body_timeout",
 			"The body came too slowly. Each %d KiB may take %.0f seconds, or %.0f while others wait for memory, and the "+
@@ -102,7 +104,8 @@ func (a *pacedAnswer) Write(p []byte) (written int, err error) {
 	memory.Shrink(a.pace.ctx, answerFactor*int64(len(p)))
 	for part := range slices.Chunk(p, piece) {
 		n, err := a.pace.move(a.ResponseWriter.Write, part)
-		if written += n; err != nil {
+		written += n
+		if err != nil {
 			return written, err
 		}
 	}

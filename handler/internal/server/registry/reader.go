@@ -15,7 +15,8 @@ func isServed(release module.Release) bool {
 // authenticate returns the tenant of the member who asks about a module, and that module's name.
 func (r *Registry) authenticate(request *http.Request) (tenant, name string, _ error) {
 	scheme, bearer, _ := strings.Cut(request.Header.Get("Authorization"), " ")
-	if bearer = strings.TrimSpace(bearer); !strings.EqualFold(scheme, "Bearer") || bearer == "" {
+	bearer = strings.TrimSpace(bearer)
+	if !strings.EqualFold(scheme, "Bearer") || bearer == "" {
 		return "", "", problem.New(problem.Unauthenticated, "unauthenticated",
 			"The registry needs a token of the API. Put it in a credentials block for %q in the engine's CLI "+
 				"configuration, or in that host's TF_TOKEN_ variable.", Host(r.config.URL))

@@ -91,7 +91,8 @@ func (c *Console) mountConnections() {
 		shape: func(v *visit, s *form.Schema) {
 			s.Omit("disabled", "remove_secrets")
 			s.At("kind").Options, s.At("environments.*").Options = []string{string(kindOf(v))}, v.environmentNames()
-			if shapeMaterial(kindOf(v), s); kindOf(v) != connection.Azure {
+			shapeMaterial(kindOf(v), s)
+			if kindOf(v) != connection.Azure {
 				s.Omit("resource_groups")
 			}
 			s.Last("usable_by", "environments", "resource_groups")

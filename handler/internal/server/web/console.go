@@ -19,8 +19,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/server/api"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 	"github.com/plangate/plangate/handler/internal/workflow/doctor"
 )
 
@@ -54,7 +54,7 @@ type Console struct {
 	Client *http.Client
 	// Table keeps sessions, and Due removes them.
 	Table store.Table
-	Due   *due.Index
+	Queue *tasks.Queue
 	Now   func() time.Time
 	// Dev is nil except in dev mode. No setting can fill it.
 	Dev *Dev
@@ -125,7 +125,8 @@ func (c *Console) route(pattern string, h handler) {
 func (c *Console) private(pattern string, h handler) {
 	c.routes = append(c.routes, below(pattern))
 	c.route(pattern, func(v *visit) (err error) {
-		if v.caller, err = v.resume(); problem.Is(err, problem.Unauthenticated) {
+		v.caller, err = v.resume()
+		if problem.Is(err, problem.Unauthenticated) {
 			return v.askToSignIn()
 		}
 		if err == nil {

@@ -55,7 +55,8 @@ func readExport(pasted string) (deployment.File, error) {
 	var file deployment.File
 	text := []byte(strings.TrimPrefix(pasted, "\ufeff"))
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	if decoder.DisallowUnknownFields(); decoder.Decode(&file) != nil {
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&file) != nil {
 		return deployment.File{}, problem.InField("file", "this is not an exported deployment; paste the whole file")
 	}
 	if err := form.Validate(&file, text); err != nil {

@@ -59,7 +59,8 @@ func showDeployment(v *visit, d deployment.Deployment) error {
 	}
 	var reviewed operation.Detail
 	if d.UnderReview != 0 {
-		if reviewed, err = v.Operations.Get(v.ctx, v.caller, d.Name, d.UnderReview); err != nil {
+		reviewed, err = v.Operations.Get(v.ctx, v.caller, d.Name, d.UnderReview)
+		if err != nil {
 			return err
 		}
 	}

@@ -61,18 +61,21 @@ func ask[T any](v *visit, d dialog[T]) error {
 		return d.show(v, http.StatusOK, f, d.Edition, nil)
 	}
 	f := form.Read(schema, v.r.PostForm)
-	if f.Pasteable = d.Pasteable; f.Edit(v.r.PostForm) {
+	f.Pasteable = d.Pasteable
+	if f.Edit(v.r.PostForm) {
 		return d.show(v, http.StatusOK, f, v.edition(), nil)
 	}
 	var request T
 	err := f.Decode(&request)
 	if err == nil && d.Try != nil && (d.Do == nil || v.posted("also")+v.posted("cursor") != "") {
 		var result any
-		if result, err = d.Try(request); err == nil {
+		result, err = d.Try(request)
+		if err == nil {
 			return d.show(v, http.StatusOK, f, v.edition(), ui.Result(result))
 		}
 	} else if err == nil {
-		if err = d.Do(request); err == nil {
+		err = d.Do(request)
+		if err == nil {
 			return nil
 		}
 	}

@@ -8,13 +8,15 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
 	"github.com/plangate/plangate/handler/internal/server/web/form"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator/builtin"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
-	"github.com/plangate/plangate/handler/internal/terraform/rules/builtin"
 )
 
 var (
@@ -122,7 +124,8 @@ func showGuardrail(v *visit, g guardrail.Guardrail) error {
 	}
 	var versions store.Page[guardrail.Version]
 	if !g.Builtin {
-		if versions, err = v.Guardrails.Versions(v.ctx, v.caller, g.Name, v.paging()); err != nil {
+		versions, err = v.Guardrails.Versions(v.ctx, v.caller, g.Name, v.paging())
+		if err != nil {
 			return err
 		}
 	}
@@ -162,7 +165,7 @@ func newGuardrail(v *visit) error {
 		Intro: "Start at the advise level, and back-test it before you let it block.",
 		Value: guardrail.New{
 			Settings: guardrail.Settings{Level: rules.Advise},
-			Files:    rules.Bundle{"policy.rego": examplePolicy},
+			Files:    evaluator.Bundle{"policy.rego": examplePolicy},
 		},
 		Shape: func(s *form.Schema) {
 			v.shapeGuardrail(s)
@@ -189,7 +192,8 @@ func editGuardrail(v *visit, g guardrail.Guardrail) error {
 		Value: g.Settings, Edition: g.Edition,
 		Intro: "A back-test judges each deployment's latest plan by these settings, and changes nothing.",
 		Shape: func(s *form.Schema) {
-			if v.shapeGuardrail(s); g.Builtin {
+			v.shapeGuardrail(s)
+			if g.Builtin {
 				s.Omit("version", "description")
 			}
 		},

@@ -44,12 +44,14 @@ func activity(disabled bool) ui.View {
 // shapeRunner leaves the fields of one kind.
 func (v *visit) shapeRunner(kind dispatch.Kind, s *form.Schema) {
 	s.At("kind").Options, s.At("connection").Options = []string{string(kind)}, v.connectionNames(connection.Kind(kind))
-	if s.At("connection").Required = true; s.At("connection").Options == nil {
+	s.At("connection").Required = true
+	if s.At("connection").Options == nil {
 		s.At("connection").Help += " There is none of this kind yet; add one under Settings, Connections."
 	}
 	s.At("workflow").Required, s.At("workflow").Help = true, "The one that plangate starter wrote."
 	s.At("pipeline").Required, s.At("pipeline").Help = true, "The one that plangate starter wrote."
-	switch s.Last("usable_by"); kind {
+	s.Last("usable_by")
+	switch kind {
 	case dispatch.GitHub:
 		s.Omit("pipeline")
 	case dispatch.AzureDevOps:

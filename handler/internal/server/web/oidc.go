@@ -33,7 +33,8 @@ type provider struct {
 func (c *Console) providers() (all []provider) {
 	for _, id := range c.Auth.EntraTenants {
 		p := provider{label: "Microsoft Entra ID", tenant: strings.ToLower(id), entra: true}
-		if p.issuer = "https://login.microsoftonline.com/" + p.tenant + "/v2.0"; len(c.Auth.EntraTenants) > 1 {
+		p.issuer = "https://login.microsoftonline.com/" + p.tenant + "/v2.0"
+		if len(c.Auth.EntraTenants) > 1 {
 			p.label += " (" + p.tenant + ")"
 		}
 		all = append(all, p)
@@ -62,7 +63,8 @@ func (c *Console) client(ctx context.Context, position string) (provider, *oauth
 	} else {
 		slog.WarnContext(ctx, "discovery failed", "issuer", p.issuer, "error", err)
 	}
-	if config.Endpoint.AuthStyle = oauth2.AuthStyleInParams; !isSecure(config.Endpoint.AuthURL) ||
+	config.Endpoint.AuthStyle = oauth2.AuthStyleInParams
+	if !isSecure(config.Endpoint.AuthURL) ||
 		!isSecure(config.Endpoint.TokenURL) {
 		return p, nil, problem.New(problem.Upstream, "issuer_unavailable",
 			"%s does not answer, or names no HTTPS endpoints to sign in at. Try again.", p.issuer)

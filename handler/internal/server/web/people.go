@@ -28,7 +28,8 @@ func (c *Console) mountTokens() {
 		create: c.Tokens.Create,
 		shape: func(v *visit, s *form.Schema) {
 			identities := names(v, v.Tokens.Identities, func(i token.ServiceIdentity) string { return i.Name })
-			if s.At("service_identity").Options = identities; identities == nil {
+			s.At("service_identity").Options = identities
+			if identities == nil {
 				s.Omit("service_identity")
 			}
 		},

@@ -127,7 +127,8 @@ func inputsSchema(
 		}
 	}
 	for _, p := range s.Properties {
-		if _, p.Stored = secrets[p.Name]; p.Stored && p.Kind != form.String {
+		_, p.Stored = secrets[p.Name]
+		if p.Stored && p.Kind != form.String {
 			p.Kind, p.Properties, p.Element = form.JSON, nil, nil
 		}
 		p.Secret = p.Secret || p.Stored
@@ -169,7 +170,8 @@ func (v *visit) referableOutputs(d deployment.Deployment, except string) (output
 			continue
 		}
 		if _, known := versions[key]; !known {
-			if versions[key], err = v.Modules.GetVersion(v.ctx, v.caller, r.Module, r.Version); err != nil {
+			versions[key], err = v.Modules.GetVersion(v.ctx, v.caller, r.Module, r.Version)
+			if err != nil {
 				return nil, err
 			}
 		}

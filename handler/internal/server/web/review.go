@@ -32,13 +32,15 @@ type review struct {
 // showOperation shows the operation that the path names, below the refusal of what was posted, if there is one.
 func (v *visit) showOperation(refused error) (err error) {
 	r := review{visit: v}
-	if r.op, err = v.Operations.Get(v.ctx, v.caller, v.name(), v.number()); err != nil {
+	r.op, err = v.Operations.Get(v.ctx, v.caller, v.name(), v.number())
+	if err != nil {
 		return err
 	}
 	if v.unchanged(r.progress()) {
 		return nil
 	}
-	if r.deployment, err = v.Deployments.Get(v.ctx, v.caller, v.name()); err != nil {
+	r.deployment, err = v.Deployments.Get(v.ctx, v.caller, v.name())
+	if err != nil {
 		return err
 	}
 	if r.op.Plan != nil && !r.op.Plan.Purged {

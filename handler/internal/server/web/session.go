@@ -14,8 +14,8 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // SessionTask is the kind of task that removes a session when it has expired.
@@ -47,8 +47,8 @@ func (v *visit) begin(identity access.Identity, next string) error {
 		return err
 	}
 	secret, expires := rand.Text(), v.Now().Add(sessionLifetime)
-	task := due.Task{At: expires, Kind: SessionTask, Tenant: caller.Tenant, Subject: sessionRow(secret)}
-	if err := v.Due.Add(v.ctx, task); err != nil {
+	task := tasks.Task{At: expires, Kind: SessionTask, Tenant: caller.Tenant, Subject: sessionRow(secret)}
+	if err := v.Queue.Add(v.ctx, task); err != nil {
 		return fmt.Errorf("scheduling the end of a session: %w", err)
 	}
 	err = store.Save(v.ctx, v.Table, sessionsOf(caller.Tenant), task.Subject, session{caller.Identity, expires})
@@ -93,8 +93,8 @@ func signOut(v *visit) error {
 	return v.redirect(path("signin"))
 }
 
-// ExpireSession is the [due.Handler] of [SessionTask].
-func (c *Console) ExpireSession(ctx context.Context, task due.Task) (time.Time, error) {
+// ExpireSession is the [tasks.Handler] of [SessionTask].
+func (c *Console) ExpireSession(ctx context.Context, task tasks.Task) (time.Time, error) {
 	return time.Time{}, store.Remove(ctx, c.Table, sessionsOf(task.Tenant), task.Subject)
 }
 

@@ -73,7 +73,8 @@ func tryGuardrail(v *visit, g guardrail.Guardrail) error {
 		Title: "Try on a plan", Submit: "Try it", Crumbs: guardrailCrumbs(g.Name), Value: request{Version: g.Latest},
 		Intro: "Judges a plan as if this guardrail were on everywhere. Nothing is stored.",
 		Shape: func(s *form.Schema) {
-			if shapePlan(s); g.Builtin {
+			shapePlan(s)
+			if g.Builtin {
 				s.Omit("version")
 			}
 		},

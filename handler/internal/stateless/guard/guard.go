@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/plangate/plangate/handler/internal/base/memory"
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/stateless/profile"
@@ -28,7 +30,7 @@ const (
 // Guard is safe for concurrent use.
 type Guard struct {
 	profile profile.Profile
-	custom  *rules.Decision
+	custom  *evaluator.Decision
 }
 
 // New returns a guard that follows the policy in dir, or the built-in guardrails if dir is empty.
@@ -36,11 +38,11 @@ func New(ctx context.Context, p profile.Profile, dir string) (*Guard, error) {
 	if dir == "" {
 		return &Guard{profile: p}, nil
 	}
-	bundle, err := rules.LoadDir(dir)
+	bundle, err := evaluator.LoadDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	custom, err := rules.CompileDecision(ctx, bundle, decision)
+	custom, err := evaluator.CompileDecision(ctx, bundle, decision)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +73,8 @@ type verdict struct {
 func (g *Guard) judge(ctx context.Context, document map[string]any, config screen.Config) (verdict, error) {
 	v := verdict{custom: g.custom != nil}
 	if v.custom {
-		if v.accepted, v.failure = g.custom.Allows(ctx, document); v.accepted || v.failure != nil {
+		v.accepted, v.failure = g.custom.Allows(ctx, document)
+		if v.accepted || v.failure != nil {
 			return v, nil
 		}
 	}
@@ -80,7 +83,7 @@ func (g *Guard) judge(ctx context.Context, document map[string]any, config scree
 		return verdict{}, err
 	}
 	// A custom policy answers only yes or no. Most are copies of these rules, whose findings then explain the no.
-	v.findings = rules.Run(ctx, document, rules.Subject{}, guardrails).Findings
+	v.findings = evaluator.Run(ctx, document, evaluator.Subject{}, guardrails).Findings
 	v.accepted = !v.custom && len(v.findings) == 0
 	return v, nil
 }
@@ -118,7 +121,7 @@ func describe(finding rules.Finding, secrets *plan.Scrubber) string {
 	return finding.Guardrail + ": " + block + ": " + finding.Message
 }
 
-func (g *Guard) guardrails(config screen.Config) ([]rules.Guardrail, error) {
+func (g *Guard) guardrails(config screen.Config) ([]evaluator.Guardrail, error) {
 	programs, err := builtIn()
 	if err != nil {
 		return nil, err
@@ -129,27 +132,27 @@ func (g *Guard) guardrails(config screen.Config) ([]rules.Guardrail, error) {
 	if err != nil {
 		return nil, err
 	}
-	var guardrails []rules.Guardrail
+	var guardrails []evaluator.Guardrail
 	for name, program := range programs {
 		guardrails = append(guardrails,
-			rules.Guardrail{Name: name, Level: rules.Block, Parameters: parameters, Program: program})
+			evaluator.Guardrail{Name: name, Level: rules.Block, Parameters: parameters, Program: program})
 	}
 	return guardrails, nil
 }
 
 // builtIn compiles on first use, which keeps that out of start-up.
-var builtIn = sync.OnceValues(func() (map[string]*rules.Program, error) {
+var builtIn = sync.OnceValues(func() (map[string]*evaluator.Program, error) {
 	dirs, err := fs.ReadDir(policy.Files, ".")
 	if err != nil {
 		return nil, err
 	}
-	programs := map[string]*rules.Program{}
+	programs := map[string]*evaluator.Program{}
 	for _, dir := range dirs {
 		text, err := fs.ReadFile(policy.Files, dir.Name()+"/policy.rego")
 		if err != nil {
 			return nil, err
 		}
-		programs[dir.Name()], err = rules.Compile(context.Background(), rules.Bundle{"policy.rego": string(text)})
+		programs[dir.Name()], err = evaluator.Compile(context.Background(), evaluator.Bundle{"policy.rego": string(text)})
 		if err != nil {
 			return nil, err
 		}

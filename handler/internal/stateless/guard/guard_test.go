@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -15,7 +17,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/stateless/profile"
 	"github.com/plangate/plangate/handler/internal/stateless/screen"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
-	"github.com/plangate/plangate/handler/internal/terraform/rules"
 	policy "github.com/plangate/plangate/policy/stateless"
 )
 
@@ -25,13 +26,13 @@ func TestEachGuardrailPassesItsRegoTests(t *testing.T) {
 	require.Len(t, programs, 2)
 	for name, program := range programs {
 		assert.Empty(t, program.Warnings())
-		bundle := rules.Bundle{}
+		bundle := evaluator.Bundle{}
 		for _, file := range []string{"policy.rego", "policy_test.rego"} {
 			text, err := fs.ReadFile(policy.Files, path.Join(name, file))
 			require.NoError(t, err)
 			bundle[file] = string(text)
 		}
-		passed, err := rules.RunTests(t.Context(), bundle)
+		passed, err := evaluator.RunTests(t.Context(), bundle)
 		assert.NoError(t, err, name)
 		assert.Positive(t, passed)
 	}

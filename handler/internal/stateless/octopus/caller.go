@@ -51,7 +51,8 @@ type credential struct {
 func credentialOf(header http.Header) (credential, error) {
 	value, bearer := strings.TrimSpace(header.Get("X-Octopus-ApiKey")), false
 	scheme, token, _ := strings.Cut(strings.TrimSpace(header.Get("Authorization")), " ")
-	if token = strings.TrimSpace(token); strings.EqualFold(scheme, "Bearer") && token != "" {
+	token = strings.TrimSpace(token)
+	if strings.EqualFold(scheme, "Bearer") && token != "" {
 		value, bearer = token, true
 	}
 	unfit := func(r rune) bool { return r <= ' ' || r > '~' }

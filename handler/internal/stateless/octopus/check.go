@@ -46,7 +46,10 @@ func (c Checker) Identify(ctx context.Context, header http.Header) (Caller, erro
 	caller := Caller{Server: server, credential: credential, router: c.Router}
 	if c.SkipValidation {
 		caller.User = credential.claimedUser()
-	} else if caller.User, err = c.askUser(ctx, server, credential); err != nil {
+		return caller, nil
+	}
+	caller.User, err = c.askUser(ctx, server, credential)
+	if err != nil {
 		return Caller{}, err
 	}
 	return caller, nil

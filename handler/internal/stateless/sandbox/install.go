@@ -53,7 +53,8 @@ func install(ctx context.Context, config Config) (*installation, error) {
 	in := &installation{Config: config, root: root}
 	ctx, cancel := context.WithTimeout(ctx, installTimeout)
 	defer cancel()
-	if in.root, err = filepath.Abs(root); err == nil {
+	in.root, err = filepath.Abs(root)
+	if err == nil {
 		err = in.run(ctx)
 	}
 	if err != nil {

@@ -40,7 +40,8 @@ func diagnostics(stderr string, exit error) string {
 	var text strings.Builder
 	inParagraph := false
 	for line := range strings.Lines(stderr) {
-		if line = strings.TrimRight(line, "\r\n"); quotedLine.MatchString(line) {
+		line = strings.TrimRight(line, "\r\n")
+		if quotedLine.MatchString(line) {
 			continue
 		}
 		prose := line != "" && line[0] != ' ' && line[0] != '\t'

@@ -40,7 +40,8 @@ func textsBehind(pending []hclsyntax.Expression, names names) []string {
 	seen := map[hclsyntax.Expression]bool{nil: true}
 	for len(pending) > 0 {
 		expr := pending[len(pending)-1]
-		if pending = pending[:len(pending)-1]; seen[expr] {
+		pending = pending[:len(pending)-1]
+		if seen[expr] {
 			continue
 		}
 		seen[expr] = true

@@ -87,7 +87,8 @@ func (h head) next(event Event, at time.Time) (Entry, error) {
 	}
 	var err error
 	if event.Detail != nil {
-		if entry.Detail, err = json.Marshal(event.Detail); err != nil {
+		entry.Detail, err = json.Marshal(event.Detail)
+		if err != nil {
 			return Entry{}, fmt.Errorf("encoding the detail of %s: %w", event.Action, err)
 		}
 	}

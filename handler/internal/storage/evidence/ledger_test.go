@@ -82,7 +82,8 @@ func TestTheLatestEntriesComeFirstOnPagesThatMissNone(t *testing.T) {
 			for _, entry := range page.Items {
 				sequences = append(sequences, entry.Sequence)
 			}
-			if all, paging.Cursor = append(all, sequences), page.NextCursor; paging.Cursor == "" {
+			all, paging.Cursor = append(all, sequences), page.NextCursor
+			if paging.Cursor == "" {
 				return all
 			}
 		}

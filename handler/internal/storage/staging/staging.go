@@ -17,9 +17,9 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/base/secret"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 const (
@@ -113,10 +113,10 @@ func (c *Change) put(ctx context.Context, values map[string]secret.Value) error 
 	for range values {
 		c.ids = append(c.ids, secret.Ref(store.NewID()))
 	}
-	task := due.Task{
+	task := tasks.Task{
 		At: c.area.ledger.Now().Add(eraseAfter), Kind: EraseTask, Tenant: c.tenant, Subject: c.partition + " " + row,
 	}
-	if err := due.NewIndex(table).Add(ctx, task); err != nil {
+	if err := tasks.NewQueue(table).Add(ctx, task); err != nil {
 		return err
 	}
 	if err := store.Save(ctx, table, c.partition, row, list{Refs: c.ids}); err != nil {
@@ -145,8 +145,8 @@ func (c *Change) Close(ctx context.Context) {
 	}
 }
 
-// Erase finishes a change that was cut short, or whose erasures failed. It is a [due.Handler].
-func (a Area) Erase(ctx context.Context, task due.Task) (time.Time, error) {
+// Erase finishes a change that was cut short, or whose erasures failed. It is a [tasks.Handler].
+func (a Area) Erase(ctx context.Context, task tasks.Task) (time.Time, error) {
 	partition, row, _ := strings.Cut(task.Subject, " ")
 	return time.Time{}, a.erase(ctx, task.Tenant, partition, row)
 }
@@ -158,7 +158,8 @@ func (a Area) erase(ctx context.Context, tenant, partition, row string) error {
 	)
 	// This write makes a batch fail that is still on its way, and that would take the secrets.
 	err := store.Transact(ctx, a.ledger.Table(), partition, func(tx *store.Tx) (err error) {
-		if l, found, err = store.Read[list](ctx, tx, row); found && !l.Erasing {
+		l, found, err = store.Read[list](ctx, tx, row)
+		if found && !l.Erasing {
 			tx.Put(row, list{Refs: l.Refs, Erasing: true})
 		}
 		return err

@@ -76,7 +76,8 @@ func LoadEvery[T any](list func(Paging) (Page[T], error)) ([]T, error) {
 			return nil, err
 		}
 		items = append(items, page.Items...)
-		if paging.Cursor = page.NextCursor; paging.Cursor == "" {
+		paging.Cursor = page.NextCursor
+		if paging.Cursor == "" {
 			return items, nil
 		}
 	}

@@ -62,7 +62,8 @@ func LoadAll[T any](ctx context.Context, table Table, partition string, r Range)
 	}
 	records := make([]T, len(rows))
 	for i, row := range rows {
-		if records[i], err = Decode[T](row.Data); err != nil {
+		records[i], err = Decode[T](row.Data)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -43,7 +43,8 @@ func TestAWriteIsGuardedByTheFirstReadOfItsRow(t *testing.T) {
 	require.NoError(t, store.Transact(ctx, table, "p", func(tx *store.Tx) error {
 		first, _, err := store.Read[int](ctx, tx, "count")
 		require.NoError(t, err)
-		if runs++; runs == 1 {
+		runs++
+		if runs == 1 {
 			require.NoError(t, store.Save(ctx, table, "p", "count", 10))
 		}
 		_, _, err = store.Read[int](ctx, tx, "count")

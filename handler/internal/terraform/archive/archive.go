@@ -117,7 +117,8 @@ func archiveBudget() *Budget { return &Budget{what: "module", maxFiles: MaxFiles
 
 // Spend counts one file or directory of a size.
 func (b *Budget) Spend(size int64) error {
-	if b.files++; b.files > b.maxFiles {
+	b.files++
+	if b.files > b.maxFiles {
 		return TooLarge("The %s has more than %d files and directories.", b.what, b.maxFiles)
 	}
 	return b.Grow(size)

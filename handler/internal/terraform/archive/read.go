@@ -81,7 +81,8 @@ func (r reader) readTar(data []byte) error {
 		return err
 	}
 	stream := &io.LimitedReader{R: unzipped, N: maxTarStream}
-	if err = r.readTarEntries(tar.NewReader(stream)); err == nil {
+	err = r.readTarEntries(tar.NewReader(stream))
+	if err == nil {
 		// The checksum is verified only at the end of the stream.
 		_, err = io.Copy(io.Discard, stream)
 	}
@@ -146,7 +147,8 @@ func (r reader) add(name string, mode fs.FileMode, size int64, content io.Reader
 	}
 	name = strings.TrimPrefix(name, "./")
 	if mode.IsDir() {
-		if name = strings.TrimSuffix(name, "/"); name == "" || name == "." {
+		name = strings.TrimSuffix(name, "/")
+		if name == "" || name == "." {
 			return nil
 		}
 		return CheckPath(name)

@@ -19,7 +19,8 @@ func Pack(files Files) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if files, err = tree.Select(""); err != nil {
+	files, err = tree.Select("")
+	if err != nil {
 		return nil, err
 	}
 	return compress(files, gzip.DefaultCompression)
@@ -88,7 +89,8 @@ func compress(files Files, level int) ([]byte, error) {
 		if file.Link {
 			header.Typeflag, header.Linkname, header.Size = tar.TypeSymlink, string(file.Data), 0
 		}
-		if err = entries.WriteHeader(&header); err == nil {
+		err = entries.WriteHeader(&header)
+		if err == nil {
 			_, err = entries.Write(file.Data[:header.Size])
 		}
 		if err != nil {

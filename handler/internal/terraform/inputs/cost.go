@@ -85,7 +85,8 @@ type meteredCollection struct {
 // Value implements [hcl.Expression].
 func (m meteredCollection) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	value, diags := m.Expression.Value(ctx)
-	if *m.left -= size(value); *m.left < 0 {
+	*m.left -= size(value)
+	if *m.left < 0 {
 		return cty.DynamicVal, nil
 	}
 	return value, diags

@@ -38,7 +38,8 @@ func lookup(args []cty.Value) (cty.Value, error) {
 		fallback, err = args[2], nil
 		if ty.IsMapType() {
 			// A default of the wrong type is an error even if it is not needed.
-			if fallback, err = convert.Convert(fallback, ty.ElementType()); err != nil {
+			fallback, err = convert.Convert(fallback, ty.ElementType())
+			if err != nil {
 				return cty.NilVal, err
 			}
 		}

@@ -68,7 +68,8 @@ func (g generator) collection(kind string, depth int) shape {
 	return shape{source: kind + "(" + element.source + ")", value: func(odds int) string {
 		items := make([]string, g.IntN(4))
 		for i := range items {
-			if items[i] = element.value(odds); kind == "map" {
+			items[i] = element.value(odds)
+			if kind == "map" {
 				items[i] = fmt.Sprintf(`"k%d":%s`, i, items[i])
 			}
 		}

@@ -40,7 +40,8 @@ func Schema(variables []Variable) (json.RawMessage, error) {
 		if err != nil {
 			return nil, fmt.Errorf("variable %q: %w", v.Name, err)
 		}
-		if root.Properties[v.Name] = property; v.Required {
+		root.Properties[v.Name] = property
+		if v.Required {
 			root.Required = append(root.Required, v.Name)
 		}
 	}
@@ -96,7 +97,8 @@ func objectSchema(ty cty.Type, defaults *typeexpr.Defaults) (*schema, error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.Properties[name] = property; !ty.AttributeOptional(name) {
+		s.Properties[name] = property
+		if !ty.AttributeOptional(name) {
 			s.Required = append(s.Required, name)
 		}
 		if defaults == nil {
@@ -106,7 +108,8 @@ func objectSchema(ty cty.Type, defaults *typeexpr.Defaults) (*schema, error) {
 			if nested := child(defaults, name); nested != nil {
 				value = nested.Apply(value)
 			}
-			if property.Default, err = Marshal(value); err != nil {
+			property.Default, err = Marshal(value)
+			if err != nil {
 				return nil, fmt.Errorf("the default of %q: %w", name, err)
 			}
 		}

@@ -33,7 +33,8 @@ func format(args []cty.Value) (cty.Value, error) {
 	}
 	layout, weight := args[0].AsString(), 0
 	for _, part := range cty.DeepValues(cty.TupleVal(args)) {
-		if weight++; part.Type() == cty.String && !part.IsNull() {
+		weight++
+		if part.Type() == cty.String && !part.IsNull() {
 			weight += len(part.AsString())
 		}
 	}

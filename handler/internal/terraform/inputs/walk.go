@@ -29,7 +29,8 @@ type walker struct {
 }
 
 func (w *walker) value(field string, ty cty.Type, value any, depth int) cty.Value {
-	if w.count++; depth > maxDepth {
+	w.count++
+	if depth > maxDepth {
 		return w.fail(field, "this is nested more than %d levels deep; flatten it", maxDepth)
 	}
 	isAny := ty == cty.DynamicPseudoType
@@ -126,7 +127,8 @@ func (w *walker) keyField(field, key string) string {
 }
 
 func (w *walker) fail(field, format string, args ...any) cty.Value {
-	if w.failed = true; len(*w.faults) < maxFaults {
+	w.failed = true
+	if len(*w.faults) < maxFaults {
 		w.faults.Add(field, format, args...)
 	}
 	return cty.DynamicVal

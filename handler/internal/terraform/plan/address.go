@@ -12,7 +12,8 @@ func MatchAddress(pattern, address string) bool {
 	}
 	for ok {
 		var part string
-		if part, pattern, wild = strings.Cut(pattern, "*"); !wild {
+		part, pattern, wild = strings.Cut(pattern, "*")
+		if !wild {
 			return strings.HasSuffix(rest, part)
 		}
 		_, rest, ok = strings.Cut(rest, part)

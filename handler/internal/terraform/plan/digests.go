@@ -91,17 +91,20 @@ func (f *digestFinder) find(text string) (spans []span) {
 			continue
 		}
 		asBase64 = asBase64<<6 | uint64(digit)
-		if base64Run++; base64Run >= openingBase64 {
+		base64Run++
+		if base64Run >= openingBase64 {
 			if sum := f.startingWith(asBase64); sum != nil {
 				spans = appendBase64(spans, text, i+1-openingBase64, sum)
 			}
 		}
-		if digit = hexValues[text[i]]; digit == noDigit {
+		digit = hexValues[text[i]]
+		if digit == noDigit {
 			hexRun = 0
 			continue
 		}
 		asHex = asHex<<4 | uint64(digit)
-		if hexRun++; hexRun >= openingHex {
+		hexRun++
+		if hexRun >= openingHex {
 			if sum := f.startingWith(asHex); sum != nil {
 				spans = appendHex(spans, text, i+1-openingHex, sum)
 			}

@@ -14,7 +14,8 @@ func pruneMarks(marks any) any {
 	case object:
 		pruned := object{}
 		for key, child := range marks {
-			if child = pruneMarks(child); child != nil {
+			child = pruneMarks(child)
+			if child != nil {
 				pruned[key] = child
 			}
 		}
@@ -58,7 +59,8 @@ func addMarks(sum, marks any) any {
 func marksByAddress(doc any) object {
 	all, prune := object{}, onceEach(pruneMarks)
 	add := func(entry object, marks any) {
-		if marks = prune(marks); marks != nil {
+		marks = prune(marks)
+		if marks != nil {
 			address := asString(entry["address"])
 			all[address] = addMarks(all[address], marks)
 		}

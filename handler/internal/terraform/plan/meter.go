@@ -113,7 +113,8 @@ func (m *meter) spend(bytes int) {
 	if m == nil {
 		return
 	}
-	if m.need += int64(bytes); m.need > m.limit {
+	m.need += int64(bytes)
+	if m.need > m.limit {
 		panic(refusal{problem.New(problem.TooLarge, "plan_too_large", "the plan needs more than the service's limit of "+
 			"%d MiB of memory: it has too many different values, changes or secrets, or too long a string. %s",
 			MaxNeed>>20, smallerAdvice)})

@@ -27,7 +27,8 @@ func (p *Plan) Path(at Place) string {
 	after, unknown := member(change, "after"), member(change, "after_unknown")
 	var shown []any
 	for _, step := range at.Steps {
-		if after, unknown = descend(after, step), descend(unknown, step); after == nil && unknown == nil {
+		after, unknown = descend(after, step), descend(unknown, step)
+		if after == nil && unknown == nil {
 			break
 		}
 		if index, isIndex := step.(int); isIndex {

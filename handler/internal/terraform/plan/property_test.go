@@ -49,7 +49,8 @@ func mutate(t *rapid.T, v any) any {
 	switch typed := v.(type) {
 	case object:
 		key, changed := keys.Draw(t, "key"), maps.Clone(typed)
-		if changed[key] = mutate(t, typed[key]); choice == 1 {
+		changed[key] = mutate(t, typed[key])
+		if choice == 1 {
 			delete(changed, key)
 		}
 		if choice > 0 {

@@ -75,7 +75,8 @@ func readText(r io.Reader, limit int64) (string, error) {
 		return "", err
 	}
 	if bytes.HasPrefix(data, []byte(gzipMagic)) {
-		if data, err = inflate(data, limit); err != nil {
+		data, err = inflate(data, limit)
+		if err != nil {
 			return "", err
 		}
 	}

@@ -93,7 +93,8 @@ func (r *redactor) addSeeds() {
 		var sought []string
 		if len(seed) >= MinSecretLength {
 			sought = []string{seed}
-			if total += len(seed); total <= maxExpanded {
+			total += len(seed)
+			if total <= maxExpanded {
 				sought = forms(seed)
 			}
 		}

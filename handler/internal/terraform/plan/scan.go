@@ -61,7 +61,8 @@ func (s *scanner) token() byte {
 }
 
 func (s *scanner) value(depth int) error {
-	if s.values++; s.values > MaxValues {
+	s.values++
+	if s.values > MaxValues {
 		return errTooMany
 	}
 	switch s.token() {

@@ -93,7 +93,8 @@ func (r *redactor) rename(o object, keys []string) object {
 		base := r.scrubText(key)
 		for {
 			name := base
-			if used[base]++; used[base] > 1 {
+			used[base]++
+			if used[base] > 1 {
 				name = fmt.Sprintf("%s (%d)", base, used[base])
 			}
 			if _, taken := renamed[name]; !taken {
@@ -115,7 +116,8 @@ func (r *redactor) scrubPath(steps any) any {
 			return r.scrub(step, keyLayout)
 		}
 		spared := l.spares(key)
-		if l = l.member(key); spared {
+		l = l.member(key)
+		if spared {
 			return step
 		}
 		return r.scrubText(key)

@@ -114,7 +114,8 @@ func forms(secret string) []string {
 	}
 	if strings.ContainsAny(trimmed, "\r\n") {
 		for line := range strings.FieldsFuncSeq(trimmed, func(r rune) bool { return r == '\r' || r == '\n' }) {
-			if line = strings.TrimSpace(line); len(line) >= minLine {
+			line = strings.TrimSpace(line)
+			if len(line) >= minLine {
 				found = appendEscaped(found, line)
 			}
 		}

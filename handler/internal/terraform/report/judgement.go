@@ -17,29 +17,12 @@ type Evaluated struct {
 	Parameters json.RawMessage `json:"parameters,omitempty"`
 }
 
-func evaluation(g rules.Guardrail) Evaluated {
-	e := Evaluated{Name: g.Name, Version: g.Version, Level: g.Level}
-	if json.Valid(g.Parameters) {
-		e.Parameters = g.Parameters
-	}
-	return e
-}
-
 // Judgement is what some guardrails say of a plan, before any waiver. A runner sends one, since only it has the plan's
 // real values.
 type Judgement struct {
 	Guardrails []Evaluated     `json:"guardrails"`
 	Findings   []rules.Finding `json:"findings"`
 	Warnings   []string        `json:"warnings"`
-}
-
-// NewJudgement records the outcome of guardrails.
-func NewJudgement(guardrails []rules.Guardrail, outcome rules.Outcome) Judgement {
-	j := Judgement{Findings: outcome.Findings, Warnings: outcome.Warnings}
-	for _, g := range guardrails {
-		j.Guardrails = append(j.Guardrails, evaluation(g))
-	}
-	return j
 }
 
 // Add appends another judgement.
@@ -51,14 +34,13 @@ func (j *Judgement) Add(other Judgement) {
 
 // Of returns the part that one guardrail made, at the level that it has now. It reports false unless the guardrail ran
 // in this very version and with these parameters.
-func (j Judgement) Of(g rules.Guardrail) (Judgement, bool) {
-	current := evaluation(g)
+func (j Judgement) Of(current Evaluated) (Judgement, bool) {
 	if !slices.ContainsFunc(j.Guardrails, current.judgesAs) {
 		return Judgement{}, false
 	}
 	part := Judgement{Guardrails: []Evaluated{current}, Findings: j.FindingsOf(current)}
 	for _, warning := range j.Warnings {
-		if strings.HasPrefix(warning, g.Name+": ") {
+		if strings.HasPrefix(warning, current.Name+": ") {
 			part.Warnings = append(part.Warnings, warning)
 		}
 	}

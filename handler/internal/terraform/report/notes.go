@@ -20,7 +20,8 @@ var dangerous = []string{string(plan.Delete), string(plan.Replace), string(plan.
 var outputVerbs = map[plan.Action]string{plan.Create: "adds", plan.Update: "changes", plan.Delete: "removes"}
 
 // describe returns all of a report that no guardrail decides, given a redacted plan.
-func describe(p *plan.Plan, made plan.Context) Report {
+// Describe returns the part of a report that says what a redacted plan does. It has no verdict yet.
+func Describe(p *plan.Plan, made plan.Context) Report {
 	r := Report{
 		Summary: p.Summary(), Fingerprint: p.Fingerprint(made),
 		FailedChecks: remarkNotes("check", p.FailedChecks()),

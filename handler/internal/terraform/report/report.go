@@ -1,10 +1,8 @@
-// Package report judges a plan and says, for people and for programs, what it does and what the guardrails found.
+// Package report says, for people and for programs, what a plan does and what the guardrails found.
 package report
 
 import (
-	"context"
 	"slices"
-	"sync"
 
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
@@ -35,52 +33,6 @@ type Report struct {
 	Provisioners []Note          `json:"provisioners,omitzero" doc:"The provisioners that the apply runs."`
 	Guardrails   []Evaluated     `json:"guardrails" doc:"The guardrails that judged the plan."`
 	Warnings     []string        `json:"warnings" doc:"What looks wrong in the guardrails themselves."`
-}
-
-// Request is a plan and all that decides its verdict.
-type Request struct {
-	// Plan holds the real values, if the caller has them. Nothing of the report shows a secret of it.
-	Plan *plan.Plan
-	// Redacted is the plan as [plan.Plan.Redacted] returns it. If it is nil, the plan is redacted without a key.
-	Redacted   *plan.Plan
-	Context    plan.Context
-	Subject    rules.Subject
-	Guardrails []rules.Guardrail
-	// Waivers holds only those in force. Their addresses are patterns, as for [plan.MatchAddress].
-	Waivers []rules.Waiver
-	// Judged holds what other guardrails have found elsewhere.
-	Judged Judgement
-}
-
-// Judge evaluates the guardrails and describes the plan. It cannot fail: a guardrail that does blocks the plan.
-func Judge(ctx context.Context, request Request) Report {
-	redacted := sync.OnceValue(func() *plan.Plan {
-		if request.Redacted != nil {
-			return request.Redacted
-		}
-		p, _ := request.Plan.Redacted(plan.Redaction{})
-		return p
-	})
-	var report Report
-	var describing sync.WaitGroup
-	describing.Go(func() { report = describe(redacted(), request.Context) })
-	outcome := rules.Judge(ctx, request.Plan, redacted, request.Subject, request.Guardrails)
-	describing.Wait()
-
-	all := Judgement{Guardrails: []Evaluated{}, Findings: []rules.Finding{}, Warnings: []string{}}
-	all.Add(NewJudgement(request.Guardrails, outcome))
-	all.Add(request.Judged)
-	if slices.ContainsFunc(request.Guardrails, func(g rules.Guardrail) bool {
-		return g.Program != nil && g.Program.NeedsRealValues(request.Plan)
-	}) {
-		all.Warnings = append(all.Warnings, "this plan was redacted before, so guardrails cannot see all that they read. "+
-			"Judge the output of show -json instead.")
-	}
-	report.Guardrails, report.Findings, report.Warnings = all.Guardrails, all.Findings, all.Warnings
-	slices.SortFunc(report.Findings, rules.CompareFindings)
-	Waive(report.Findings, request.Waivers)
-	report.Verdict = VerdictOf(report.Findings)
-	return report
 }
 
 // Waive marks the findings that a waiver lifts.

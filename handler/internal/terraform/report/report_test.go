@@ -8,22 +8,24 @@ import (
 	"testing"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator/builtin"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/plan/plantest"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
-	"github.com/plangate/plangate/handler/internal/terraform/rules/builtin"
 )
 
-func request(t *testing.T, name string, waivers ...rules.Waiver) report.Request {
+func request(t *testing.T, name string, waivers ...rules.Waiver) evaluator.Request {
 	t.Helper()
 	p, err := plan.Read(bytes.NewReader(plantest.JSON(t, name, plantest.OpenTofu)))
 	require.NoError(t, err)
 	p.Redact(plan.Redaction{Key: []byte("a deployment's key")})
-	request := report.Request{Plan: p, Waivers: waivers}
+	request := evaluator.Request{Plan: p, Waivers: waivers}
 	for _, b := range builtin.Builtins() {
 		if b.OnByDefault {
 			guardrail, err := b.Guardrail(nil)
@@ -57,13 +59,13 @@ func saying(message string) report.Report {
 
 func TestAWaivedFindingStaysButDoesNotCount(t *testing.T) {
 	waivers := []rules.Waiver{waiver("destructive-change", "*"), waiver("tag-removal", "*.steady")}
-	r := report.Judge(t.Context(), request(t, plantest.Change, waivers...))
+	r := evaluator.Report(t.Context(), request(t, plantest.Change, waivers...))
 	assert.Equal(t, report.Review, r.Verdict)
 	assert.Len(t, r.Findings, 4)
 	require.Len(t, r.Standing(rules.Review), 1)
 	assert.Equal(t, "tag-removal", r.Standing(rules.Review)[0].Guardrail)
 
-	r = report.Judge(t.Context(), request(t, plantest.Change, append(waivers, waiver("tag-removal", "*.hand_*"))...))
+	r = evaluator.Report(t.Context(), request(t, plantest.Change, append(waivers, waiver("tag-removal", "*.hand_*"))...))
 	assert.Equal(t, report.Accepted, r.Verdict)
 	text := write(t, report.Text, r, report.Options{})
 	assert.Contains(t, text, "Waived (4)")
@@ -72,8 +74,8 @@ func TestAWaivedFindingStaysButDoesNotCount(t *testing.T) {
 
 func TestAFailedGuardrailCannotBeWaived(t *testing.T) {
 	broken := request(t, plantest.NoChange, waiver("broken", "*"))
-	broken.Guardrails = []rules.Guardrail{{Name: "broken", Level: rules.Advise, Parameters: json.RawMessage("{")}}
-	r := report.Judge(t.Context(), broken)
+	broken.Guardrails = []evaluator.Guardrail{{Name: "broken", Level: rules.Advise, Parameters: json.RawMessage("{")}}
+	r := evaluator.Report(t.Context(), broken)
 	assert.Equal(t, report.Blocked, r.Verdict)
 	assert.Contains(t, write(t, report.JSON, r, report.Options{}), `"failed": true`)
 }
@@ -86,17 +88,17 @@ func TestAReportCoversItsContextAndHasNoNulls(t *testing.T) {
 		"summary": {"create": 0, "update": 0, "replace": 0, "delete": 0, "import": 0, "move": 0, "forget": 0},
 		"findings": [], "fingerprint": %q, "dangers": [], "drift": [], "changes": [], "guardrails": [], "warnings": [],
 		"failed_checks": [], "reads_at_apply": [], "provisioners": []
-	}`, quiet.Plan.Fingerprint(quiet.Context)), write(t, report.JSON, report.Judge(t.Context(), quiet), report.Options{}))
+	}`, quiet.Plan.Fingerprint(quiet.Context)), write(t, report.JSON, evaluator.Report(t.Context(), quiet), report.Options{}))
 }
 
 func TestAMessageShowsNoDigestOfASecret(t *testing.T) {
-	program, err := rules.Compile(t.Context(), rules.Bundle{
+	program, err := evaluator.Compile(t.Context(), evaluator.Bundle{
 		"main.rego": "package main\ndeny contains input.resource_changes[_].change.after.administrator_password",
 	})
 	require.NoError(t, err)
 	nosy := request(t, plantest.Create)
-	nosy.Guardrails = []rules.Guardrail{{Name: "nosy", Level: rules.Block, Program: program}}
-	assert.Equal(t, plan.Marker, report.Judge(t.Context(), nosy).Findings[0].Message)
+	nosy.Guardrails = []evaluator.Guardrail{{Name: "nosy", Level: rules.Block, Program: program}}
+	assert.Equal(t, plan.Marker, evaluator.Report(t.Context(), nosy).Findings[0].Message)
 }
 
 func TestTextCannotDriveATerminalOrAPipeline(t *testing.T) {
@@ -136,7 +138,7 @@ func TestShortenedMarkdownKeepsSomeOfEveryList(t *testing.T) {
 }
 
 func TestSARIFLocatesEachFindingAndSuppressesWaivedOnes(t *testing.T) {
-	r := report.Judge(t.Context(), request(t, plantest.Drift, waiver("tag-removal", "*")))
+	r := evaluator.Report(t.Context(), request(t, plantest.Drift, waiver("tag-removal", "*")))
 	var log struct {
 		Version string
 		Runs    []struct{ Results json.RawMessage }

@@ -129,7 +129,8 @@ func parseStateAddress(text string) (address, error) {
 			return address{}, errors.New("only managed resources are imported, moved or replaced, not data sources")
 		}
 		parsed.isResource = kind != "module"
-		if i += 2; i < len(traversal) && isInstanceKey(traversal[i]) {
+		i += 2
+		if i < len(traversal) && isInstanceKey(traversal[i]) {
 			i++
 		}
 	}

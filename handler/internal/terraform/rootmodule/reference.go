@@ -109,7 +109,8 @@ func spliceList(base string, list []any, at *place, key func(string) string) (st
 		if err != nil || i < 0 || i >= len(list) || strconv.Itoa(i) != step {
 			return "", fmt.Errorf("has a reference at index %.20q of a list of %d", step, len(list))
 		}
-		if elements[i], err = splice(elements[i], list[i], at.children[step], key); err != nil {
+		elements[i], err = splice(elements[i], list[i], at.children[step], key)
+		if err != nil {
 			return "", err
 		}
 	}

@@ -1,3 +1,5 @@
+// Package rules holds what the rules of a guardrail say about a plan: findings, their levels, and waivers. Package
+// evaluator runs the rules, so code that only reads findings does not link OPA.
 package rules
 
 import (
@@ -82,11 +84,11 @@ func Failure(guardrail string, cause error) Finding {
 		Level:     Block,
 		Message:   FailurePrefix + cause.Error(),
 		Failed:    true,
-	}.identified()
+	}.Identified()
 }
 
-// identified gives a finding its id. Neither that nor the message keeps a secret's digest.
-func (f Finding) identified() Finding {
+// Identified gives a finding its id. Neither that nor the message keeps a secret's digest.
+func (f Finding) Identified() Finding {
 	f.Message = plan.WithoutDigests(f.Message)
 	var text []byte
 	for _, part := range []string{f.Guardrail, f.Rule, plan.WithoutDigests(f.Address), f.Message} {

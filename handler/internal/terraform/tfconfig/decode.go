@@ -112,7 +112,8 @@ func fixedText(expr hcl.Expression) (text string, isFixed bool) {
 		return "", err == nil
 	}
 	// A string in JSON comes back as it was written, and OpenTofu would evaluate it.
-	if text = value.AsString(); isTemplate(text) {
+	text = value.AsString()
+	if isTemplate(text) {
 		return "", false
 	}
 	return text, true

@@ -19,7 +19,8 @@ func (d directory) Real(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if root, err = filepath.EvalSymlinks(root); err != nil {
+	root, err = filepath.EvalSymlinks(root)
+	if err != nil {
 		return "", err
 	}
 	// Joining would judge ".." by the text, which is wrong after a link.

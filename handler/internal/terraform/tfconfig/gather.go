@@ -24,7 +24,8 @@ func Gather(tree *archive.Tree, modules []Module) (archive.Files, error) {
 	}
 	slices.Sort(paths)
 	var err error
-	if g.files, err = tree.Select(paths...); err != nil {
+	g.files, err = tree.Select(paths...)
+	if err != nil {
 		return nil, err
 	}
 	for _, m := range modules {

@@ -192,7 +192,8 @@ func (l *loader) merge(b *block, override bool) {
 
 // Join returns the path that a relative one leads to from a directory of a [Tree], and whether it is in the tree.
 func Join(dir, relative string) (name string, inside bool) {
-	if name = path.Join(".", dir, relative); name == "." {
+	name = path.Join(".", dir, relative)
+	if name == "." {
 		return "", true
 	}
 	return name, name != ".." && !strings.HasPrefix(name, "../")

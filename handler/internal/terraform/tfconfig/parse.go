@@ -67,7 +67,8 @@ func (p *parser) checkTokens(tokens hclsyntax.Tokens) bool {
 			p.add(position(token.Range), "This number is out of range: %v.", inputs.ErrNumberRange)
 			return false
 		}
-		if levels = levels.after(token.Type); levels.tooDeep() {
+		levels = levels.after(token.Type)
+		if levels.tooDeep() {
 			p.add(position(token.Range), "This is nested more than %d levels deep, or chains more than %d operators. "+
 				"Split it up.", maxNesting, maxOperators)
 			return false

@@ -97,7 +97,8 @@ func (e *evaluator) value(expr hclsyntax.Expression) pathValue {
 func (e *evaluator) join(parts []hclsyntax.Expression) pathValue {
 	joined := pathValue{complete: true}
 	for _, part := range parts {
-		if joined = joined.then(e.value(part)); !joined.complete {
+		joined = joined.then(e.value(part))
+		if !joined.complete {
 			break
 		}
 	}

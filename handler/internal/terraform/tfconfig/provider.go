@@ -93,7 +93,8 @@ func (l *loader) requirement(attribute *hcl.Attribute) Provider {
 	for _, pair := range pairs {
 		switch key := l.text(pair.Key); key {
 		case "source":
-			if p.Source = strings.ToLower(l.text(pair.Value)); !strings.Contains(p.Source, "/") {
+			p.Source = strings.ToLower(l.text(pair.Value))
+			if !strings.Contains(p.Source, "/") {
 				p.Source = ImpliedSource(p.Source)
 			}
 		case "version":

@@ -38,7 +38,8 @@ func (s Survey) Unreachable(unfetched map[string]string) []Obstacle {
 func (s Survey) reached() []string {
 	pending := s.Reads()
 	for i, m := range s.Modules {
-		if pending = append(pending, s.fromRoot(m.literals)...); i > 0 {
+		pending = append(pending, s.fromRoot(m.literals)...)
+		if i > 0 {
 			pending = append(pending, m.Dir)
 		}
 	}

@@ -74,7 +74,8 @@ type meteredTree struct {
 
 func (t *meteredTree) ReadFile(name string) ([]byte, error) {
 	data, err := t.Tree.ReadFile(name)
-	if t.read += len(data); t.read > maxConfigSize {
+	t.read += len(data)
+	if t.read > maxConfigSize {
 		return nil, archive.TooLarge("The module and those it calls have more than %d MiB of code.", maxConfigSize>>20)
 	}
 	// A file that is too long is not parsed, and has a fault of its own.
@@ -82,7 +83,8 @@ func (t *meteredTree) ReadFile(name string) ([]byte, error) {
 		return data, err
 	}
 	tokens := memory.Tokens(data)
-	if t.tokens += tokens; tokens > memory.MaxFileTokens || t.tokens > memory.MaxTokens {
+	t.tokens += tokens
+	if tokens > memory.MaxFileTokens || t.tokens > memory.MaxTokens {
 		return nil, archive.TooLarge("With %s, the code has more than %d words and signs in one file, or %d in all. "+
 			"Move long lists into data files.", name, memory.MaxFileTokens, memory.MaxTokens)
 	}

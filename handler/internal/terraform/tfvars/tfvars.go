@@ -48,7 +48,8 @@ func Parse(name string, data []byte) (map[string]json.RawMessage, error) {
 	values := make(map[string]json.RawMessage, len(attributes))
 	for _, variable := range slices.Sorted(maps.Keys(attributes)) {
 		attribute := attributes[variable]
-		if values[variable], err = evaluate(attribute.Expr); err != nil {
+		values[variable], err = evaluate(attribute.Expr)
+		if err != nil {
 			return nil, invalid(fmt.Sprintf("%s:%d: %s: %v.", name, attribute.Range.Start.Line, variable, err))
 		}
 	}

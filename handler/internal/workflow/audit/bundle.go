@@ -14,9 +14,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // BundleTask is the kind of task that [Service.ExpireBundle] handles.
@@ -46,12 +46,14 @@ func (s *Service) seal(ctx context.Context, d deployment.Record, apply operation
 	}
 	document := Document{Parts: map[string]json.RawMessage{"plan": plan}}
 	for name, part := range map[string]any{"operation": apply.WithoutRunnerText(), "report": report} {
-		if document.Parts[name], err = json.Marshal(part); err != nil {
+		document.Parts[name], err = json.Marshal(part)
+		if err != nil {
 			return Document{}, fmt.Errorf("encoding the %s of a bundle: %w", name, err)
 		}
 	}
 	statement := Statement{Tenant: d.Tenant, About: fmt.Sprintf("the apply %s, which is %s", apply.Title(), apply.Status)}
-	if document.Entries, err = s.leadingTo(ctx, d.Partition(), apply.Number); err != nil {
+	document.Entries, err = s.leadingTo(ctx, d.Partition(), apply.Number)
+	if err != nil {
 		return Document{}, err
 	}
 	if n := len(document.Entries); n > 0 {
@@ -62,8 +64,8 @@ func (s *Service) seal(ctx context.Context, d deployment.Record, apply operation
 	}
 	number := strconv.Itoa(apply.Number)
 	expiry := apply.GrantedAt.Add(s.Retention)
-	task := due.Task{At: expiry, Kind: BundleTask, Tenant: d.Tenant, Subject: d.ID + "." + number}
-	if err := s.Due.Add(ctx, task); err != nil {
+	task := tasks.Task{At: expiry, Kind: BundleTask, Tenant: d.Tenant, Subject: d.ID + "." + number}
+	if err := s.Queue.Add(ctx, task); err != nil {
 		return Document{}, err
 	}
 	return document, store.SaveBlob(ctx, s.Blobs, bundleBlob(d, number), document)
@@ -83,7 +85,8 @@ func (s *Service) leadingTo(ctx context.Context, partition string, number int) (
 				last = 0
 				break
 			}
-			if granted = granted || isGrant && entry.Operation == number; len(found) > 0 || entry.Operation == number {
+			granted = granted || isGrant && entry.Operation == number
+			if len(found) > 0 || entry.Operation == number {
 				found = append(found, entry)
 			}
 		}
@@ -121,8 +124,8 @@ func (s *Service) Bundle(ctx context.Context, caller access.Caller, chain Chain,
 	return s.seal(ctx, d, apply)
 }
 
-// ExpireBundle deletes a bundle once its retention has passed. It is a [due.Handler].
-func (s *Service) ExpireBundle(ctx context.Context, task due.Task) (time.Time, error) {
+// ExpireBundle deletes a bundle once its retention has passed. It is a [tasks.Handler].
+func (s *Service) ExpireBundle(ctx context.Context, task tasks.Task) (time.Time, error) {
 	id, number, _ := strings.Cut(task.Subject, ".")
 	d := deployment.Record{Tenant: task.Tenant, Summary: deployment.Summary{ID: id}}
 	n, _ := strconv.Atoi(number)

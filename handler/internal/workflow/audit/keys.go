@@ -48,7 +48,8 @@ func (s *Service) RotateKey(ctx context.Context, caller access.Caller) (Keys, er
 func (s *Service) publish(ctx context.Context, tenant string, by evidence.Actor, add bool) (keys Keys, err error) {
 	err = s.Ledger.Transact(ctx, catalog.Partition(tenant), func(tx *evidence.Tx) error {
 		var found bool
-		if keys, found, err = store.Read[Keys](ctx, tx.Tx, keysRow); err != nil || found && !add {
+		keys, found, err = store.Read[Keys](ctx, tx.Tx, keysRow)
+		if err != nil || found && !add {
 			return err
 		}
 		private, err := s.privateKey(ctx, tenant, len(keys.Keys)+1)

@@ -15,9 +15,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/keyring"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 	"github.com/plangate/plangate/handler/internal/workflow/upgrade"
 )
 
@@ -28,7 +28,7 @@ const exportSpan = 5000
 type Service struct {
 	Ledger     *evidence.Ledger
 	Blobs      store.Blobs
-	Due        *due.Index
+	Queue      *tasks.Queue
 	Keyring    *keyring.Keyring
 	Records    *deployment.Records
 	Operations *operation.Service
@@ -68,7 +68,8 @@ func (s *Service) open(
 	case chain.DeploymentID == "":
 		return d, catalog.Partition(caller.Tenant), caller.Require(access.Viewer)
 	default:
-		if err = caller.Require(access.Viewer); err == nil {
+		err = caller.Require(access.Viewer)
+		if err == nil {
 			d, err = s.Records.ByID(ctx, caller.Tenant, chain.DeploymentID)
 		}
 		if errors.Is(err, store.ErrNotFound) {
@@ -110,7 +111,8 @@ func (s *Service) Export(ctx context.Context, caller access.Caller, q Query, cur
 	}
 	first := int64(1)
 	if cursor != "" {
-		if first, err = strconv.ParseInt(cursor, 10, 48); err != nil || first < 1 {
+		first, err = strconv.ParseInt(cursor, 10, 48)
+		if err != nil || first < 1 {
 			return Document{}, problem.InField("cursor", "pass an export's next_cursor unchanged")
 		}
 	}

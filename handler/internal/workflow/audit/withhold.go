@@ -28,7 +28,8 @@ func (s *Service) withholdOutputs(ctx context.Context, tenant string, stored Doc
 		return Document{}, err
 	}
 	statement, faults := Verify(stored, keys)
-	if stored.Parts["plan"], err = p.JSON(); err != nil || len(faults) > 0 {
+	stored.Parts["plan"], err = p.JSON()
+	if err != nil || len(faults) > 0 {
 		return stored, err
 	}
 	statement.About, statement.Entries = statement.About+", with unclassified outputs withheld", nil

@@ -27,7 +27,8 @@ type rowCopier struct {
 // so one too many does no harm.
 func (c rowCopier) copy(ctx context.Context, partitions []string) (err error) {
 	for range maxRounds {
-		if partitions, err = c.round(ctx, partitions); err != nil || len(partitions) == 0 {
+		partitions, err = c.round(ctx, partitions)
+		if err != nil || len(partitions) == 0 {
 			return err
 		}
 	}
@@ -38,7 +39,8 @@ func (c rowCopier) copy(ctx context.Context, partitions []string) (err error) {
 func (c rowCopier) round(ctx context.Context, partitions []string) (changed []string, err error) {
 	lengths := make([]int64, len(partitions))
 	for i, partition := range partitions {
-		if lengths[i], err = c.Ledger.Length(ctx, partition); err != nil {
+		lengths[i], err = c.Ledger.Length(ctx, partition)
+		if err != nil {
 			return nil, err
 		}
 	}

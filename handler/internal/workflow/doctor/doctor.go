@@ -56,10 +56,10 @@ func (s *Service) TestRunner(ctx context.Context, caller access.Caller, name str
 	if err != nil {
 		return Report{}, err
 	}
-	var exam dispatch.Exam
+	var exam dispatch.Diagnosis
 	platform, err := s.Runners.Platform(runner.Kind)
-	if examiner, ok := platform.(dispatch.Examiner); ok {
-		exam = examiner.Examine(ctx, dispatch.Target{Tenant: caller.Tenant, Runner: runner})
+	if examiner, ok := platform.(dispatch.Diagnoser); ok {
+		exam = examiner.Diagnose(ctx, dispatch.Target{Tenant: caller.Tenant, Runner: runner})
 		// A connection that cannot be read has failed the first step.
 		c, _ := s.Connections.Lookup(ctx, caller.Tenant, runner.Connection)
 		s.examineExpiry(&exam, c)
@@ -70,7 +70,7 @@ func (s *Service) TestRunner(ctx context.Context, caller access.Caller, name str
 	return report(exam), nil
 }
 
-func (s *Service) examineExpiry(exam *dispatch.Exam, c connection.Connection) {
+func (s *Service) examineExpiry(exam *dispatch.Diagnosis, c connection.Connection) {
 	if !c.ExpiresAt.IsZero() {
 		*exam = append(*exam, dispatch.Step{Name: "expiry", OK: s.Now().Before(c.ExpiresAt), Message: c.Warning})
 	}
@@ -99,7 +99,7 @@ func (s *Service) TestContainer(
 	if c.Kind != connection.Azure {
 		return Report{}, problem.InField("connection", "%q is of kind %s; name one of kind azure", c.Name, c.Kind)
 	}
-	var exam dispatch.Exam
+	var exam dispatch.Diagnosis
 	if as, err := s.Connections.OpenCurrent(ctx, caller.Tenant, c.Name); exam.Step(ctx, "connection", err) {
 		s.examineContainer(ctx, &exam, container, as)
 	}
@@ -107,7 +107,7 @@ func (s *Service) TestContainer(
 }
 
 func (s *Service) examineContainer(
-	ctx context.Context, exam *dispatch.Exam, container state.Container, as connection.Credential,
+	ctx context.Context, exam *dispatch.Diagnosis, container state.Container, as connection.Credential,
 ) {
 	gaps, err := s.States.Gaps(ctx, container, as)
 	if !exam.Step(ctx, "account and container", err) {
@@ -140,7 +140,7 @@ func (s *Service) TestConnection(ctx context.Context, caller access.Caller, name
 	if err != nil {
 		return Report{}, err
 	}
-	var exam dispatch.Exam
+	var exam dispatch.Diagnosis
 	as, err := s.Connections.OpenCurrent(ctx, caller.Tenant, name)
 	if !exam.Step(ctx, "connection", err) {
 		return report(exam), nil
@@ -162,7 +162,7 @@ func (s *Service) TestConnection(ctx context.Context, caller access.Caller, name
 	return report(exam), nil
 }
 
-func (s *Service) examineAzure(ctx context.Context, exam *dispatch.Exam, as connection.Credential) {
+func (s *Service) examineAzure(ctx context.Context, exam *dispatch.Diagnosis, as connection.Credential) {
 	azure, err := s.Azure(as)
 	if err == nil {
 		err = azure.SignIn(ctx)

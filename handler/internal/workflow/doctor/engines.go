@@ -13,7 +13,7 @@ const hostedPlatform = "linux_amd64"
 
 // examineEngines checks that a machine which has no engine could download one. Only the default engine can fail, since
 // a tenant may never use the others. One that is listed for other platforms alone is taken as meant for those.
-func (s *Service) examineEngines(ctx context.Context, exam *dispatch.Exam, tenant string) {
+func (s *Service) examineEngines(ctx context.Context, exam *dispatch.Diagnosis, tenant string) {
 	settings, err := s.Tenants.Lookup(ctx, tenant)
 	if err != nil {
 		exam.Step(ctx, "engines", err)
@@ -22,7 +22,8 @@ func (s *Service) examineEngines(ctx context.Context, exam *dispatch.Exam, tenan
 	for i, engine := range settings.Engines() {
 		step := dispatch.Step{Name: "engine " + engine.Name + " " + engine.Version}
 		reviewed, listed := settings.Reviewed(engine)
-		if step.OK = reviewed.Checksums[hostedPlatform] != ""; !step.OK {
+		step.OK = reviewed.Checksums[hostedPlatform] != ""
+		if !step.OK {
 			step.Skipped, step.Message = listed || i > 0, lacksChecksum(engine)
 		}
 		*exam = append(*exam, step)

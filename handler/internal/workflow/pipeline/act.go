@@ -7,9 +7,10 @@ import (
 	"log/slog"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
@@ -57,13 +58,13 @@ func (s *Service) parts(ctx context.Context, d delivery) ([]part, error) {
 	return parts, err
 }
 
-func (d delivery) actor(account forge.Account) evidence.Actor {
+func (d delivery) actor(account vcs.Account) evidence.Actor {
 	host, _, _ := strings.Cut(source.Canonical(d.Repository), "/")
 	return access.Pusher(host, account.ID, account.Login)
 }
 
 // follow moves a deployment to the head of its branch, and starts its pipeline if that changed anything that it uses.
-func (s *Service) follow(ctx context.Context, before deployment.Record, pusher evidence.Actor, push forge.Push) error {
+func (s *Service) follow(ctx context.Context, before deployment.Record, pusher evidence.Actor, push vcs.Push) error {
 	d, err := s.Deployments.Sync(ctx, before,
 		deployment.Push{By: pusher, Commit: push.Commit, Before: push.Before, Watched: true})
 	if err != nil {
@@ -102,8 +103,8 @@ func (s *Service) followMerge(ctx context.Context, d delivery, user deployment.U
 func (s *Service) planPullRequest(ctx context.Context, d delivery, user deployment.User) error {
 	pull := d.PullRequest
 	if pull.Fork {
-		return s.setStatus(ctx, user, pull.Commit, forge.Status{
-			State:       forge.Failure,
+		return s.setStatus(ctx, user, pull.Commit, vcs.Status{
+			State:       vcs.Failure,
 			Description: "Not planned: code from a fork never gets credentials. Push it to a branch of this repository.",
 		})
 	}
@@ -120,7 +121,7 @@ func (s *Service) planPullRequest(ctx context.Context, d delivery, user deployme
 	if err == nil && differs {
 		return s.Operations.PlanPullRequest(ctx, user.Record, draft, pull.Number, d.actor(d.Sender))
 	}
-	if err != nil && !operation.IsRefusal(err) {
+	if err != nil && !problem.IsRefusal(err) {
 		return err
 	}
 	// No operation will report on this commit, so what was said of an earlier one must not stand.
@@ -133,7 +134,7 @@ func (s *Service) planPullRequest(ctx context.Context, d delivery, user deployme
 
 // authors returns those whom a delivery, or the host, names as having had a hand in a pull request.
 func (s *Service) authors(ctx context.Context, d delivery, user deployment.User) (authors []evidence.Actor, _ error) {
-	var pushers []forge.Account
+	var pushers []vcs.Account
 	host, err := s.hostOf(ctx, user)
 	if host != nil {
 		pushers, err = host.Pushers(ctx, d.Tenant, user.Content.Source.Repository, d.PullRequest.Number)
@@ -148,16 +149,16 @@ func (s *Service) authors(ctx context.Context, d delivery, user deployment.User)
 
 // explain puts a refusal on the commit, since nobody reads the answer to a delivery. Other errors pass.
 func (s *Service) explain(ctx context.Context, user deployment.User, commit string, err error) error {
-	if !operation.IsRefusal(err) {
+	if !problem.IsRefusal(err) {
 		return err
 	}
 	slog.WarnContext(ctx, "a commit was refused", "deployment", user.Record.Name, "commit", commit, "error", err)
-	return unlessRefused(ctx, s.setStatus(ctx, user, commit, forge.Status{State: forge.Failure, Description: err.Error()}))
+	return unlessRefused(ctx, s.setStatus(ctx, user, commit, vcs.Status{State: vcs.Failure, Description: err.Error()}))
 }
 
 // unlessRefused logs and drops an error that trying again will not mend.
 func unlessRefused(ctx context.Context, err error) error {
-	if !operation.IsRefusal(err) {
+	if !problem.IsRefusal(err) {
 		return err
 	}
 	slog.WarnContext(ctx, "part of a delivery was refused", "error", err)

@@ -13,16 +13,16 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/base/memory"
 	"github.com/plangate/plangate/handler/internal/base/problem"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
-	"github.com/plangate/plangate/handler/internal/storage/due"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // DeliveryTask is the kind of task that [Service.Finish] handles.
 const DeliveryTask = "webhook-delivery"
 
-// DefaultPatience keeps an answer within the 10 seconds that GitHub waits for one.
-const DefaultPatience = 6 * time.Second
+// DefaultAnswerTimeout keeps an answer within the 10 seconds that GitHub waits for one.
+const DefaultAnswerTimeout = 6 * time.Second
 
 const (
 	// maxDelivery is the most that GitHub sends.
@@ -43,7 +43,7 @@ type Receipt struct {
 
 // delivery is an event with how far the work on it has come.
 type delivery struct {
-	forge.Event
+	vcs.Event
 	Tenant     string    `json:"tenant"`
 	ID         string    `json:"id"`
 	ReceivedAt time.Time `json:"received_at"`
@@ -56,7 +56,7 @@ func deliveries(tenant string) string { return store.Key(tenant, "deliveries") }
 
 // Receive checks and stores a webhook's delivery, and works on it for as long as the host will wait.
 func (s *Service) Receive(ctx context.Context, handle string, header http.Header, body io.Reader) (Receipt, error) {
-	patience := time.After(s.Patience)
+	patience := time.After(s.AnswerTimeout)
 	d, err := s.read(ctx, handle, header, body)
 	if err != nil || len(d.Pushes) == 0 && d.PullRequest == nil {
 		return Receipt{Outcome: "ignored"}, err
@@ -124,18 +124,19 @@ func (s *Service) read(ctx context.Context, handle string, header http.Header, b
 func (s *Service) keep(ctx context.Context, d delivery) (isNew bool, err error) {
 	err = store.Transact(ctx, s.Ledger.Table(), deliveries(d.Tenant), func(tx *store.Tx) error {
 		_, found, err := store.Read[delivery](ctx, tx, d.ID)
-		if isNew = !found; err != nil || found {
+		isNew = !found
+		if err != nil || found {
 			return err
 		}
 		tx.Put(d.ID, d)
-		return s.Due.Add(ctx,
-			due.Task{At: d.ReceivedAt.Add(firstAttempt), Kind: DeliveryTask, Tenant: d.Tenant, Subject: d.ID})
+		return s.Queue.Add(ctx,
+			tasks.Task{At: d.ReceivedAt.Add(firstAttempt), Kind: DeliveryTask, Tenant: d.Tenant, Subject: d.ID})
 	})
 	return isNew, err
 }
 
-// Finish does what is left of a delivery's work, and at last forgets the delivery. It is a [due.Handler].
-func (s *Service) Finish(ctx context.Context, task due.Task) (again time.Time, err error) {
+// Finish does what is left of a delivery's work, and at last forgets the delivery. It is a [tasks.Handler].
+func (s *Service) Finish(ctx context.Context, task tasks.Task) (again time.Time, err error) {
 	d, err := store.Load[delivery](ctx, s.Ledger.Table(), deliveries(task.Tenant), task.Subject)
 	switch age := s.Ledger.Now().Sub(d.ReceivedAt); {
 	case errors.Is(err, store.ErrNotFound):
@@ -174,7 +175,8 @@ func (s *Service) attempt(ctx context.Context, d delivery, limit time.Duration) 
 			d.Done = append(d.Done, p.name)
 		}
 	}
-	if err = errors.Join(failures...); err == nil {
+	err = errors.Join(failures...)
+	if err == nil {
 		d.Finished, d.Done = true, nil
 	}
 	return errors.Join(err, store.Save(ctx, s.Ledger.Table(), deliveries(d.Tenant), d.ID, d))

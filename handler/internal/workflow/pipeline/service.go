@@ -12,27 +12,27 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/staging"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // Service keeps a tenant's webhooks, which only its admins see, and acts on their deliveries.
 type Service struct {
 	// URL is the service's public address.
 	URL   string
-	Hosts map[connection.Kind]forge.Host
-	// Patience is how long the answer to a delivery waits for its work.
-	Patience time.Duration
+	Hosts map[connection.Kind]vcs.Host
+	// AnswerTimeout is how long the answer to a delivery waits for its work.
+	AnswerTimeout time.Duration
 
 	Ledger      *evidence.Ledger
 	Vault       secret.Vault
-	Due         *due.Index
+	Queue       *tasks.Queue
 	Records     *deployment.Records
 	Deployments *deployment.Service
 	Operations  *operation.Service
@@ -42,8 +42,8 @@ type Service struct {
 	working sync.WaitGroup
 }
 
-func (s *Service) shelf() catalog.Shelf[record, *record] {
-	return catalog.NewShelf[record](s.Ledger, Noun)
+func (s *Service) shelf() catalog.Repository[record, *record] {
+	return catalog.NewRepository[record](s.Ledger, Noun)
 }
 
 // Create adds a webhook, and returns it with its secret.
@@ -53,7 +53,8 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	}
 	var faults problem.Fields
 	catalog.CheckName("name", request.Name, &faults)
-	if request.check(&faults); s.Hosts[request.Kind] == nil {
+	request.check(&faults)
+	if s.Hosts[request.Kind] == nil {
 		faults.Add("kind", "choose github or azure-devops")
 	}
 	if err := faults.Err(); err != nil {

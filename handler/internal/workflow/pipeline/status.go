@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
@@ -39,10 +39,10 @@ func (s *Service) Report(ctx context.Context, news operation.News) error {
 	}
 	state, description := verdict(news.Detail)
 	if cutShort(news) {
-		state, description = forge.Failure,
+		state, description = vcs.Failure,
 			fmt.Sprintf("The pipeline ended after #%d: a newer commit or an edit superseded it.", news.Number)
 	}
-	return s.setStatus(ctx, user, news.Commit, forge.Status{State: state, Description: description, URL: news.Page})
+	return s.setStatus(ctx, user, news.Commit, vcs.Status{State: state, Description: description, URL: news.Page})
 }
 
 // concernsCommit reports whether an operation has the latest word on its commit. A stage that hands over to the next
@@ -75,35 +75,35 @@ func (s *Service) overtaken(ctx context.Context, news operation.News) (bool, err
 }
 
 // verdict returns how an operation stands, in one line of plain text.
-func verdict(op operation.Detail) (forge.State, string) {
+func verdict(op operation.Detail) (vcs.State, string) {
 	what := fmt.Sprintf("The %s #%d", op.Kind, op.Number)
 	if op.Kind == protocol.Validate {
 		what = fmt.Sprintf("The validation #%d", op.Number)
 	}
 	switch {
 	case op.Status == operation.Waiting || op.Status == operation.InReview:
-		return forge.Pending, fmt.Sprintf("%s waits: %s.", what, op.WaitingFor)
+		return vcs.Pending, fmt.Sprintf("%s waits: %s.", what, op.WaitingFor)
 	case !op.Status.Ended():
-		return forge.Pending, what + " is running."
+		return vcs.Pending, what + " is running."
 	case op.Status == operation.Blocked:
-		return forge.Failure, what + " is blocked by a guardrail."
+		return vcs.Failure, what + " is blocked by a guardrail."
 	case op.Status == operation.Planned && op.Plan.Verdict == report.Review:
-		return forge.Success, what + " has findings for an approver to acknowledge."
+		return vcs.Success, what + " has findings for an approver to acknowledge."
 	case op.Status == operation.Planned && op.Plan.CountsAsApplied:
-		return forge.Success, what + " has no changes, so the commit counts as applied."
+		return vcs.Success, what + " has no changes, so the commit counts as applied."
 	case op.Status == operation.Planned, op.Status == operation.Validated, op.Status == operation.Applied:
-		return forge.Success, what + " succeeded."
+		return vcs.Success, what + " succeeded."
 	case op.Status == operation.Unknown:
-		return forge.Failure, what + " lost its runner."
+		return vcs.Failure, what + " lost its runner."
 	case op.Status == operation.Failed && !op.ClaimedAt.IsZero():
 		// An engine's error can quote a secret that Plangate does not know, and more people can read a repository.
-		return forge.Failure, what + " failed; its page says why."
+		return vcs.Failure, what + " failed; its page says why."
 	default:
-		return forge.Failure, fmt.Sprintf("%s is %s. %s", what, op.Status, op.WithoutRunnerText().Message)
+		return vcs.Failure, fmt.Sprintf("%s is %s. %s", what, op.Status, op.WithoutRunnerText().Message)
 	}
 }
 
-func (s *Service) setStatus(ctx context.Context, user deployment.User, commit string, status forge.Status) error {
+func (s *Service) setStatus(ctx context.Context, user deployment.User, commit string, status vcs.Status) error {
 	host, err := s.hostOf(ctx, user)
 	if host == nil {
 		return err
@@ -113,7 +113,7 @@ func (s *Service) setStatus(ctx context.Context, user deployment.User, commit st
 }
 
 // hostOf returns nil if the deployment has no connection to a host that takes reports.
-func (s *Service) hostOf(ctx context.Context, user deployment.User) (forge.Host, error) {
+func (s *Service) hostOf(ctx context.Context, user deployment.User) (vcs.Host, error) {
 	c, err := s.Connections.Use(ctx, user.Record.Tenant, user.Content.Source.Repository.Connection,
 		connection.Use{Environment: user.Record.Environment})
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
@@ -81,7 +81,8 @@ func (t thread) write(ctx context.Context, commit string, compose composer) erro
 	}
 	id, err := t.post(ctx, host, found, commit, compose)
 	return errors.Join(err, t.change(context.WithoutCancel(ctx), func(state *threadState) error {
-		if state.TurnEnds = (time.Time{}); err == nil {
+		state.TurnEnds = (time.Time{})
+		if err == nil {
 			state.Comment, state.Unsettled = id, false
 		}
 		return nil
@@ -90,11 +91,13 @@ func (t thread) write(ctx context.Context, commit string, compose composer) erro
 
 // post does the work of a turn, and returns the comment's id if there is one.
 func (t thread) post(
-	ctx context.Context, host forge.Host, state threadState, commit string, compose composer,
+	ctx context.Context, host vcs.Host, state threadState, commit string, compose composer,
 ) (id string, err error) {
 	tenant, repository := t.user.Record.Tenant, t.user.Content.Source.Repository
-	if id = state.Comment; state.Unsettled {
-		if id, err = host.FindComment(ctx, tenant, repository, t.number, state.Mark); err != nil {
+	id = state.Comment
+	if state.Unsettled {
+		id, err = host.FindComment(ctx, tenant, repository, t.number, state.Mark)
+		if err != nil {
 			return "", err
 		}
 	}

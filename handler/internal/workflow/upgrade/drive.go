@@ -8,9 +8,9 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/core/operation"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // Task is the kind of task that [Service.Advance] handles.
@@ -25,12 +25,12 @@ const (
 
 // remind makes sure that a timer will look at an upgrade.
 func (s *Service) remind(ctx context.Context, r *record) error {
-	return s.Due.Add(ctx, due.Task{At: s.Ledger.Now().Add(checkInterval), Kind: Task, Tenant: r.Tenant, Subject: r.Name})
+	return s.Queue.Add(ctx, tasks.Task{At: s.Ledger.Now().Add(checkInterval), Kind: Task, Tenant: r.Tenant, Subject: r.Name})
 }
 
-// Advance follows an upgrade's operations, and starts those whose turn has come. It is a [due.Handler], and alone
+// Advance follows an upgrade's operations, and starts those whose turn has come. It is a [tasks.Handler], and alone
 // enough to finish an upgrade.
-func (s *Service) Advance(ctx context.Context, task due.Task) (again time.Time, err error) {
+func (s *Service) Advance(ctx context.Context, task tasks.Task) (again time.Time, err error) {
 	r, err := s.load(ctx, task.Tenant, task.Subject)
 	if err == nil {
 		r, err = s.wakeAndDrive(ctx, r, movesPerTimer)
@@ -92,7 +92,8 @@ func (s *Service) drive(ctx context.Context, r *record, moves int) (_ *record, e
 		}
 		r, err = s.change(ctx, r, func(tx *evidence.Tx, r *record) (bool, error) {
 			before := r.Status
-			if more = r.proceed(); r.Status != before {
+			more = r.proceed()
+			if r.Status != before {
 				verb := map[Status]string{Planning: "planned", RollingOut: "rolled_out"}[before]
 				tx.Record(r.event(evidence.System(), verb, map[string]int{"left_to_apply": r.Planned}))
 			}
@@ -119,7 +120,8 @@ func (s *Service) visit(ctx context.Context, r *record, index int) (*record, err
 		if err != nil || !r.note(stored, found, held) {
 			return false, err
 		}
-		if tx.Put(key, found); r.Status != before {
+		tx.Put(key, found)
+		if r.Status != before {
 			// Its message may be a runner's, which stays out of the evidence.
 			halting := found.Member
 			halting.Message = ""

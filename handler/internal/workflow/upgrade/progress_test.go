@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 func in(status MemberStatus) member {
@@ -42,7 +42,7 @@ func TestALateStepUndoesNothing(t *testing.T) {
 
 func TestTheLargestUpgradeFitsTheStore(t *testing.T) {
 	st := storetest.New(t)
-	s := &Service{Ledger: evidence.NewLedger(st.Table, time.Now), Due: due.NewIndex(st.Table)}
+	s := &Service{Ledger: evidence.NewLedger(st.Table, time.Now), Queue: tasks.NewQueue(st.Table)}
 	long := strings.Repeat("n", 63)
 	r := &record{Tenant: "tenant", Roster: store.NewID(), Summary: Summary{Name: long, CreatedAt: time.Now()}}
 	members := make([]member, maxMembers)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 )
 
@@ -78,7 +77,7 @@ func (s *Service) cancelPlans(ctx context.Context, caller access.Caller, name st
 		if err == nil && !d.Deleted {
 			_, err = s.Operations.Cancel(ctx, caller, m.Deployment, m.Plan)
 		}
-		if operation.IsRefusal(err) {
+		if problem.IsRefusal(err) {
 			return nil
 		}
 		return err
@@ -147,7 +146,8 @@ func (r Rollout) stages(members []member) ([]stage, error) {
 	}
 	stages := make([]stage, len(order))
 	for i, name := range order {
-		if stages[i] = (stage{Environment: name, Queue: queues[name]}); len(queues[name]) == 0 {
+		stages[i] = (stage{Environment: name, Queue: queues[name]})
+		if len(queues[name]) == 0 {
 			faults.Add(fmt.Sprintf("environments[%d]", i), "give each at most once, of: %s", strings.Join(present, ", "))
 		}
 		delete(queues, name)

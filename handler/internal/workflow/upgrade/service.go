@@ -14,9 +14,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/tenant"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
-	"github.com/plangate/plangate/handler/internal/storage/due"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 type Service struct {
 	Ledger      *evidence.Ledger
 	Blobs       store.Blobs
-	Due         *due.Index
+	Queue       *tasks.Queue
 	Access      *access.Service
 	Records     *deployment.Records
 	Deployments *deployment.Service
@@ -75,7 +75,8 @@ func (s *Service) change(
 	ctx context.Context, known *record, transition func(*evidence.Tx, *record) (bool, error),
 ) (r *record, err error) {
 	err = s.Ledger.Transact(ctx, known.partition(), func(tx *evidence.Tx) error {
-		if r, _, err = store.Read[*record](ctx, tx.Tx, recordRow); err != nil {
+		r, _, err = store.Read[*record](ctx, tx.Tx, recordRow)
+		if err != nil {
 			return err
 		}
 		changed, err := transition(tx, r)
@@ -99,13 +100,16 @@ func (s *Service) open(ctx context.Context, caller access.Caller, name string) (
 	if err := caller.RequireMember(); err != nil {
 		return sight{}, err
 	}
-	if v.record, err = s.load(ctx, caller.Tenant, name); err != nil {
+	v.record, err = s.load(ctx, caller.Tenant, name)
+	if err != nil {
 		return sight{}, err
 	}
-	if v.all, err = s.members(ctx, v.record); err != nil {
+	v.all, err = s.members(ctx, v.record)
+	if err != nil {
 		return sight{}, err
 	}
-	if v.visible, err = s.holding(ctx, caller, access.Viewer, v.all); err != nil {
+	v.visible, err = s.holding(ctx, caller, access.Viewer, v.all)
+	if err != nil {
 		return sight{}, err
 	}
 	if len(v.visible) == 0 && caller.Subject != v.RequestedBy.ID {

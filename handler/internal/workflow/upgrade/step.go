@@ -45,8 +45,9 @@ func (s *Service) plan(ctx context.Context, r *record, d deployment.Record, m me
 	}
 	if !found {
 		var skipped string
-		switch op, skipped, err = s.startPlan(ctx, r, d); {
-		case operation.IsRefusal(err):
+		op, skipped, err = s.startPlan(ctx, r, d)
+		switch {
+		case problem.IsRefusal(err):
 			return m.ended(MemberRefused, err.Error()), false, nil
 		case err != nil:
 			// One member's git host or secret being out of reach is no reason to stop planning the others.
@@ -108,14 +109,15 @@ func (s *Service) classify(ctx context.Context, r *record, d deployment.Record, 
 	ctx, end := memory.Scope(ctx)
 	defer end()
 	outcome, err := s.Operations.LookupPlan(ctx, d, m.Plan)
-	if operation.IsRefusal(err) {
+	if problem.IsRefusal(err) {
 		return m.ended(MemberFailed, err.Error()), nil
 	}
 	if err != nil {
 		return m, err
 	}
 	shape := shapeOf(outcome.Plan, outcome.Report.Findings, outcome.Content.ResourceModules())
-	if m.Likeness, err = shape.likeness(outcome.Report.Verdict); err != nil {
+	m.Likeness, err = shape.likeness(outcome.Report.Verdict)
+	if err != nil {
 		return m, err
 	}
 	m.Status, m.Group, m.Fingerprint = MemberPlanned, m.Likeness.ID, outcome.Report.Fingerprint
@@ -138,16 +140,18 @@ func (s *Service) apply(ctx context.Context, r *record, d deployment.Record, m m
 		if why := gone(d); why != "" {
 			return m.ended(MemberSkipped, why), false, nil
 		}
-		switch op, err = s.Operations.ApplyUpgrade(ctx, r.Driver, d, r.Name, m.Plan); {
+		op, err = s.Operations.ApplyUpgrade(ctx, r.Driver, d, r.Name, m.Plan)
+		switch {
 		case errors.Is(err, operation.ErrHeld):
 			return m, true, nil
-		case operation.IsRefusal(err):
+		case problem.IsRefusal(err):
 			return m.ended(MemberFailed, err.Error()), false, nil
 		case err != nil:
 			return m, false, err
 		}
 	}
-	switch m.Apply = op.Number; {
+	m.Apply = op.Number
+	switch {
 	case op.Status == operation.Applied:
 		m.Status = MemberApplied
 	case op.Status.Ended():

@@ -89,7 +89,8 @@ func (s *Service) Group(ctx context.Context, caller access.Caller, name, id stri
 	if err != nil {
 		return GroupDetail{}, err
 	}
-	if detail.Group, _, err = v.group(id); err != nil {
+	detail.Group, _, err = v.group(id)
+	if err != nil {
 		return GroupDetail{}, err
 	}
 	detail.Shape, err = store.LoadBlob[Shape](ctx, s.Blobs, v.shapeBlob(id))

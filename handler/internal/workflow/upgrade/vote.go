@@ -95,7 +95,8 @@ func (s *Service) castAll(ctx context.Context, caller access.Caller, members []m
 	}
 	err := each(ctx, votes, func(ctx context.Context, v *vote) error {
 		err := s.cast(ctx, caller, v.member, ballot)
-		if v.refusal, _ = problem.As(err); v.refusal != nil {
+		v.refusal, _ = problem.As(err)
+		if v.refusal != nil {
 			return nil
 		}
 		return err

@@ -12,7 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
@@ -30,7 +30,7 @@ type Repository struct {
 	// iterations are by the number of their pull request.
 	iterations map[string][]object
 	// pushers are by the address of the author whose commits they push.
-	pushers map[string]forge.Account
+	pushers map[string]vcs.Account
 }
 
 // Status is a commit status as it was sent.
@@ -58,7 +58,7 @@ func (s *Server) AddRepository(name string, git *testenv.Repo) *Repository {
 	defer s.mu.Unlock()
 	r := &Repository{
 		Name: name, ID: uuid.NewString(), server: s, git: hostapitest.Git(git.Dir), iterations: map[string][]object{},
-		pushers:  map[string]forge.Account{},
+		pushers:  map[string]vcs.Account{},
 		CloneURL: s.OrganizationURL + "/" + url.PathEscape(Project) + "/_git/" + url.PathEscape(name),
 	}
 	s.repositories[strings.ToLower(name)] = r
@@ -132,7 +132,7 @@ func paginate(c *call, all []object) answer {
 }
 
 // AddAccount has an account be the pusher of every commit whose author has an address.
-func (r *Repository) AddAccount(email string, account forge.Account) {
+func (r *Repository) AddAccount(email string, account vcs.Account) {
 	r.server.mu.Lock()
 	defer r.server.mu.Unlock()
 	r.pushers[email] = account

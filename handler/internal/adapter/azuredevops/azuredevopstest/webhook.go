@@ -7,7 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
 // Deliver returns a service hook's delivery of an event, such as "git.push", with any resource. The key is its
@@ -21,7 +21,7 @@ func Deliver(key, event string, resource any) hostapitest.Delivery {
 }
 
 // Push returns the delivery that reports refs, given in full, as they now stand: deleted, if the repository has none.
-func (r *Repository) Push(key string, sender forge.Account, names ...string) hostapitest.Delivery {
+func (r *Repository) Push(key string, sender vcs.Account, names ...string) hostapitest.Delivery {
 	var updates []object
 	for _, name := range names {
 		before, after := r.pushes.Move(r.git, name)
@@ -34,7 +34,7 @@ func (r *Repository) Push(key string, sender forge.Account, names ...string) hos
 // PullRequest returns the delivery that reports an action on a pull request: "created" or "updated". As in
 // Azure DevOps, the pusher is not in it, and shows only in the pull request's iterations.
 func (r *Repository) PullRequest(
-	key string, pusher forge.Account, action string, pull forge.PullRequest,
+	key string, pusher vcs.Account, action string, pull vcs.PullRequest,
 ) hostapitest.Delivery {
 	r.server.mu.Lock()
 	defer r.server.mu.Unlock()
@@ -56,4 +56,4 @@ func (r *Repository) PullRequest(
 	return Deliver(key, "git.pullrequest."+action, resource)
 }
 
-func identity(a forge.Account) object { return object{"id": a.ID, "uniqueName": a.Login} }
+func identity(a vcs.Account) object { return object{"id": a.ID, "uniqueName": a.Login} }

@@ -43,11 +43,13 @@ func loadDescription(t testing.TB) description {
 		part := filepath.Join(dir, fmt.Sprintf("github-openapi-%s-%.6x.json", version, key.Sum(nil)))
 		data, err := os.ReadFile(part)
 		if err != nil {
-			if data, err = cutDown(whole); err == nil {
+			data, err = cutDown(whole)
+			if err == nil {
 				err = writeAtOnce(part, data)
 			}
 		}
-		if loaded.err = err; err == nil {
+		loaded.err = err
+		if err == nil {
 			loaded.T, loaded.err = openapi3.NewLoader().LoadFromData(data)
 		}
 	})

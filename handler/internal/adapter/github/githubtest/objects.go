@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
 func (s *Server) getTree(c *call) answer {
@@ -60,7 +60,7 @@ func emptyRepository() answer {
 }
 
 // AddAccount has GitHub know the account behind an address in commits. Its id is a number.
-func (r *Repository) AddAccount(email string, account forge.Account) {
+func (r *Repository) AddAccount(email string, account vcs.Account) {
 	r.server.mu.Lock()
 	defer r.server.mu.Unlock()
 	r.accounts[email] = account

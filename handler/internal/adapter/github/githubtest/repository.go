@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
@@ -33,7 +33,7 @@ type Repository struct {
 	pushes   hostapitest.Pushes
 	disabled map[string]bool
 	// accounts are by the address that their commits carry.
-	accounts map[string]forge.Account
+	accounts map[string]vcs.Account
 	statuses []Status
 	comments []Comment
 }
@@ -45,7 +45,7 @@ func (s *Server) AddRepository(fullName string, git *testenv.Repo) *Repository {
 	defer s.mu.Unlock()
 	r := &Repository{
 		FullName: fullName, ID: s.newID(), CloneURL: "https://" + s.options.Host + "/" + fullName + ".git",
-		server: s, git: hostapitest.Git(git.Dir), disabled: map[string]bool{}, accounts: map[string]forge.Account{},
+		server: s, git: hostapitest.Git(git.Dir), disabled: map[string]bool{}, accounts: map[string]vcs.Account{},
 	}
 	s.repositories[strings.ToLower(fullName)] = r
 	return r

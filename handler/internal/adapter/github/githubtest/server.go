@@ -99,7 +99,8 @@ var routes = []route{
 // New starts a GitHub without repositories, which stops with the test.
 func New(t testing.TB, options Options) *Server {
 	t.Helper()
-	if options.Host = cmp.Or(options.Host, "github.com"); options.Now == nil {
+	options.Host = cmp.Or(options.Host, "github.com")
+	if options.Now == nil {
 		options.Now = time.Now
 	}
 	options.MaxTreeEntries = cmp.Or(options.MaxTreeEntries, 100_000)
@@ -138,7 +139,8 @@ func (s *Server) handler(r route, op operation) func(*http.Request) answer {
 		}
 		c := &call{Request: request, body: body}
 		a := s.serve(r, c)
-		if a.Body, err = op.checkAnswer(request, a); err != nil {
+		a.Body, err = op.checkAnswer(request, a)
+		if err != nil {
 			s.t.Errorf("the answer to %s %s departs from GitHub's description: %v", request.Method, request.URL, err)
 		}
 		if c.started != nil && s.OnDispatch != nil {

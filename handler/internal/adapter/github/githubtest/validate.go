@@ -68,7 +68,8 @@ func (o operation) checkAnswer(r *http.Request, a answer) (body any, err error) 
 	_, isRaw := body.([]byte) // GitHub's own media types have no schema.
 	if described := o.Operation.Responses.Status(a.Status); described != nil && body != nil && !isRaw {
 		if content := described.Value.Content.Get(jsonType); content != nil {
-			if body, err = conform(content.Schema.Value, hostapitest.Marshal(body)); err != nil {
+			body, err = conform(content.Schema.Value, hostapitest.Marshal(body))
+			if err != nil {
 				return a.Body, err
 			}
 		}

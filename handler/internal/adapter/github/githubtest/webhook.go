@@ -10,7 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
 // Sign returns the delivery of an event, such as "push", with any body.
@@ -26,7 +26,7 @@ func Sign(key, event string, body []byte) hostapitest.Delivery {
 
 // Push returns the delivery that reports a ref, given in full, as it now stands: deleted, if the repository has none.
 // The sender's id is a number.
-func (r *Repository) Push(key string, sender forge.Account, name string) hostapitest.Delivery {
+func (r *Repository) Push(key string, sender vcs.Account, name string) hostapitest.Delivery {
 	before, after := r.pushes.Move(r.git, name)
 	payload := object{"ref": name, "before": before, "after": after, "deleted": true, "head_commit": nil}
 	if ref, ok := r.git.Ref(name); ok {
@@ -38,7 +38,7 @@ func (r *Repository) Push(key string, sender forge.Account, name string) hostapi
 // PullRequest returns the delivery that reports an action, such as "opened" or "synchronize", or the closing of one
 // that has a merge. The sender's id is a number.
 func (r *Repository) PullRequest(
-	key string, sender forge.Account, action string, pull forge.PullRequest,
+	key string, sender vcs.Account, action string, pull vcs.PullRequest,
 ) hostapitest.Delivery {
 	head := r.describe()
 	if pull.Fork {
@@ -57,7 +57,7 @@ func (r *Repository) PullRequest(
 		object{"action": action, "number": pull.Number, "pull_request": described})
 }
 
-func (r *Repository) deliver(key, event string, sender forge.Account, payload object) hostapitest.Delivery {
+func (r *Repository) deliver(key, event string, sender vcs.Account, payload object) hostapitest.Delivery {
 	r.server.mu.Lock()
 	defer r.server.mu.Unlock()
 	repository := r.describe()

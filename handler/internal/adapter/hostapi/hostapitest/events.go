@@ -8,12 +8,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
-	"github.com/plangate/plangate/handler/internal/catalog/forge"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
-// CheckEvent tests what [forge.Host.Receive] promises of a genuine delivery, whatever its body.
-func CheckEvent(t *testing.T, event forge.Event, err error) {
+// CheckEvent tests what [vcs.Host.Receive] promises of a genuine delivery, whatever its body.
+func CheckEvent(t *testing.T, event vcs.Event, err error) {
 	t.Helper()
 	if err != nil {
 		assert.Equal(t, "webhook_malformed", problem.Code(err))

@@ -54,7 +54,8 @@ func Open(settings Settings, options Options) (store.Store, error) {
 	}
 	if settings.Keyless() && options.Credential == nil {
 		var err error
-		if options.Credential, err = settings.NewCredential(options.Transport); err != nil {
+		options.Credential, err = settings.NewCredential(options.Transport)
+		if err != nil {
 			return store.Store{}, err
 		}
 	}

@@ -75,7 +75,8 @@ func (t *table) List(ctx context.Context, partition string, r store.Range) ([]st
 			if e.ETag == "" {
 				return nil, errors.New("listing rows: the service sent no ETag")
 			}
-			if rows = append(rows, e.Row); len(rows) == r.Limit {
+			rows = append(rows, e.Row)
+			if len(rows) == r.Limit {
 				return rows, nil
 			}
 		}

@@ -43,10 +43,12 @@ func (b *blobs) Put(ctx context.Context, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.WriteString(name + "\n"); err == nil {
+	_, err = file.WriteString(name + "\n")
+	if err == nil {
 		_, err = file.Write(data)
 	}
-	if err = errors.Join(err, b.sync(file), file.Close()); err == nil {
+	err = errors.Join(err, b.sync(file), file.Close())
+	if err == nil {
 		err = os.Rename(file.Name(), b.path(name))
 	}
 	if err != nil {

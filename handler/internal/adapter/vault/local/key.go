@@ -36,7 +36,8 @@ func ParseKey(text string) ([]byte, error) {
 func LoadOrCreateKey(path string) ([]byte, error) {
 	key, err := loadKey(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = createKey(path); err == nil || errors.Is(err, fs.ErrExist) {
+		err = createKey(path)
+		if err == nil || errors.Is(err, fs.ErrExist) {
 			key, err = loadKey(path)
 		}
 	}

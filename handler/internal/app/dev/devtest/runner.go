@@ -90,7 +90,7 @@ func (r *Runner) For(handle string) *callback.Client {
 	if err != nil {
 		panic(err)
 	}
-	c.Patience = 0
+	c.RetryTimeout = 0
 	return c
 }
 
@@ -116,7 +116,8 @@ func (r *Runner) Submit(plan json.RawMessage) (granted bool) {
 	t.Helper()
 	answer, err := r.Plan(t.Context(), r.Nonce, protocol.PlanReport{Plan: plan, SavedPlan: SavedPlan})
 	require.NoError(t, err)
-	if r.Nonce = answer.Nonce; answer.Grant == "" {
+	r.Nonce = answer.Nonce
+	if answer.Grant == "" {
 		return false
 	}
 	var grant protocol.Grant

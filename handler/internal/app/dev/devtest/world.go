@@ -106,7 +106,8 @@ func New(t testing.TB, o Options) *World {
 		Outside: app.Outside{Now: w.Clock.Now, Transport: o.Transport},
 	})
 	require.NoError(t, err)
-	if server.Config.Handler = w.Service.Handler(); o.Front != nil {
+	server.Config.Handler = w.Service.Handler()
+	if o.Front != nil {
 		server.Config.Handler = o.Front(server.Config.Handler)
 	}
 	server.Start()

@@ -76,7 +76,8 @@ func (f *Form) Edit(posted url.Values) bool {
 
 func (f *Field) toggleJSON() {
 	value, given := f.value("")
-	if f.focus = true; f.faults() > 0 {
+	f.focus = true
+	if f.faults() > 0 {
 		return
 	}
 	next := fill(f.Schema, f.id, value, given)

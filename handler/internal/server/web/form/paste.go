@@ -27,7 +27,8 @@ func (f *Form) paste(text string) {
 			if !given || !field.Input {
 				continue
 			}
-			if delete(values, field.Name); field.Secret {
+			delete(values, field.Name)
+			if field.Secret {
 				secrets = append(secrets, field.Name)
 				continue
 			}

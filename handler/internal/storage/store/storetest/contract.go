@@ -167,7 +167,8 @@ func rowsKeepBytes(t *testing.T, s store.Store) {
 				require.NoError(t, s.Table.Commit(t.Context(), partition, append(beside, Write(action, "a", data, etag))...))
 				row, err := s.Table.Get(t.Context(), partition, "a")
 				require.NoError(t, err)
-				if etag = row.ETag; string(row.Data) != data {
+				etag = row.ETag
+				if string(row.Data) != data {
 					t.Fatalf("wrote %d bytes, and read %d others", size, len(row.Data))
 				}
 			}

@@ -1,0 +1,21 @@
+package builtin
+
+import (
+	"testing"
+
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+
+	"github.com/stretchr/testify/require"
+)
+
+// BenchmarkCompile measures what each built-in guardrail adds to a command's start.
+func BenchmarkCompile(b *testing.B) {
+	for _, builtin := range Builtins() {
+		b.Run(builtin.Name, func(b *testing.B) {
+			for b.Loop() {
+				_, err := evaluator.Compile(b.Context(), builtin.Bundle)
+				require.NoError(b, err)
+			}
+		})
+	}
+}

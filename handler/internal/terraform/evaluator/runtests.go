@@ -1,0 +1,99 @@
+package evaluator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/rego"
+	"github.com/open-policy-agent/opa/v1/tester"
+	"github.com/open-policy-agent/opa/v1/topdown"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+)
+
+// RunTests runs the bundle's test_ rules as `opa test` does, in the sandbox and within one [DefaultTimeLimit]. It
+// returns how many passed, and a problem that names those that did not.
+func RunTests(ctx context.Context, bundle Bundle) (passed int, err error) {
+	// The tests run on other goroutines, so only the clock can bound them.
+	bounds := limits{timeout: DefaultTimeLimit}
+	passed, err = confine(withBundle(ctx, bundle), bounds, func(ctx context.Context) (int, error) {
+		results, err := startTests(ctx, bundle)
+		if err != nil {
+			return 0, err
+		}
+		return tally(results)
+	})
+	return passed, asProblem(ctx, err, "The bundle's tests could not be run")
+}
+
+func startTests(ctx context.Context, bundle Bundle) (<-chan *tester.Result, error) {
+	modules, err := parse(bundle)
+	if err != nil {
+		return nil, err
+	}
+	// The runner compiles again, with stages of its own, and needs the data before it does.
+	var reads usage
+	compiler := compilerWith(func(c *ast.Compiler) { reads.observe(c, true) }).WithOnlyStagesUpTo(ast.StageSetRuleTree)
+	compiler.Compile(modules)
+	if compiler.Failed() {
+		return nil, refusal(compiler.Errors)
+	}
+	data, err := loadData(bundle, reads.data)
+	if err != nil {
+		return nil, err
+	}
+	compiler = newCompiler()
+	results, err := tester.NewRunner().SetCompiler(compiler).SetModules(modules).SetStore(newStore(data, "")).
+		AddCustomBuiltins(testFunctions()).SetTimeout(DefaultTimeLimit).SetParallel(1).RunTests(ctx, nil)
+	if compiler.Failed() {
+		return nil, refusal(compiler.Errors)
+	}
+	return results, err
+}
+
+func tally(results <-chan *tester.Result) (int, error) {
+	passed := 0
+	var failures []string
+	for result := range results {
+		test := fmt.Sprintf("%s: %s.%s", place(result.Location), strings.TrimPrefix(result.Package, "data."), result.Name)
+		switch {
+		case result.Error != nil:
+			failures = append(failures, fmt.Sprintf("%s: %v", test, result.Error))
+		case result.Fail:
+			failures = append(failures, test+" failed")
+		case !result.Skip:
+			passed++
+		}
+	}
+	if len(failures) > 0 {
+		slices.Sort(failures)
+		return passed, problem.New(problem.Invalid, "policy_tests_failed",
+			"The bundle's own tests must pass:\n%s", strings.Join(failures, "\n"))
+	}
+	return passed, nil
+}
+
+// testFunctions offers [conftestFunctions] in the form that the test runner takes.
+func testFunctions() []*tester.Builtin {
+	var offered []*tester.Builtin
+	for name, function := range conftestFunctions {
+		call := func(call topdown.BuiltinContext, operands []*ast.Term) (result *ast.Term, err error) {
+			err = function.Func(call, operands, func(term *ast.Term) error {
+				result = term
+				return nil
+			})
+			if err != nil {
+				return nil, rego.NewHaltError(err)
+			}
+			return result, nil
+		}
+		offered = append(offered, &tester.Builtin{
+			Decl: function.Decl,
+			Func: rego.FunctionDyn(&rego.Function{Name: name, Decl: function.Decl.Decl}, call),
+		})
+	}
+	return offered
+}
