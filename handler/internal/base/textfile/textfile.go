@@ -3,120 +3,64 @@ package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
-	"unicode/utf16"
+	"fmt"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
 // The codes of the problems that [Decode] returns.
 const (
-	// CodeEncoding means that the file is binary, or text in an encoding that cannot be told for certain.
+	// CodeEncoding means that the file is binary, or is text in an encoding that [Decode] does not read.
 	CodeEncoding = "unsupported_encoding"
 	// CodeCutOff means that the file ends in the middle of a character.
 	CodeCutOff = "text_cut_off"
 )
 
-const (
-	byteOrderMark = "\ufeff"
-	// sampleSize is how many bytes decide whether a file without a byte order mark is UTF-16.
-	sampleSize = 1024
-)
-
-// Decode returns the text of a file as UTF-8 without a byte order mark. It takes UTF-8 and UTF-16 of either byte
-// order, each with or without the mark, and leaves line endings alone. For UTF-8 the result is part of data, not a
-// copy. Anything else is refused with a problem, whose detail starts with "the file" and does not name it.
+// Decode returns the text of a file as UTF-8 without a byte order mark, and leaves its line endings alone. The file
+// must be UTF-8, or UTF-16 that starts with a byte order mark. Decode never guesses an encoding, because a wrong guess
+// would silently change values.
+//
+// Valid UTF-8 is not copied, because a plan can be hundreds of megabytes. Any other file is refused with a problem
+// whose detail starts with "the file", so that the caller can put the file's name in front.
 func Decode(data []byte) ([]byte, error) {
-	if order := utf16Order(data); order != nil {
-		var err error
-		data, err = fromUTF16(data, order)
-		if err != nil {
-			return nil, err
-		}
-	}
-	// A tool that adds a mark to a file that had one leaves two.
-	for bytes.HasPrefix(data, []byte(byteOrderMark)) {
-		data = data[len(byteOrderMark):]
-	}
-	if bytes.IndexByte(data, 0) >= 0 {
-		return nil, problem.New(problem.Invalid, CodeEncoding,
-			"the file is binary, or text in neither UTF-8 nor UTF-16. Save it as UTF-8.")
-	}
+	text, invalidAt := data, -1
 	if !utf8.Valid(data) {
-		return nil, notUTF8(data)
+		decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+		if err != nil {
+			return nil, fmt.Errorf("the file cannot be decoded: %w", err)
+		}
+		// This finds both invalid UTF-8 and the replacement character that the decoder writes for invalid UTF-16.
+		text, invalidAt = decoded, bytes.IndexRune(decoded, utf8.RuneError)
 	}
-	return data, nil
+	if bytes.IndexByte(text, 0) >= 0 {
+		return nil, problem.New(problem.Invalid, CodeEncoding,
+			"the file is binary, or UTF-16 without a byte order mark: it has NUL bytes. Save it as UTF-8.")
+	}
+	if invalidAt >= 0 {
+		return nil, invalidCharacter(text, invalidAt)
+	}
+	// A tool that adds a byte order mark to a file that already has one leaves two.
+	return bytes.TrimLeft(text, "\ufeff"), nil
 }
 
-// utf16Order returns nil unless data is UTF-16. Without a mark, it goes by the zero half of each ASCII character.
-func utf16Order(data []byte) binary.ByteOrder {
+// invalidCharacter explains the invalid character that starts at the given offset.
+func invalidCharacter(text []byte, offset int) error {
+	const replacement = string(utf8.RuneError)
+	rest := text[offset:]
+	line := bytes.Count(text[:offset], []byte("\n")) + 1
 	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		return binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		return binary.BigEndian
-	}
-	sample := data[:min(len(data), sampleSize)]
-	var zeros [2]int
-	for i, b := range sample {
-		if b == 0 {
-			zeros[i%2]++
-		}
-	}
-	enough := len(sample) / 8
-	switch {
-	case zeros[1] > enough && zeros[1] > 4*zeros[0]:
-		return binary.LittleEndian
-	case zeros[0] > enough && zeros[0] > 4*zeros[1]:
-		return binary.BigEndian
-	}
-	return nil
-}
-
-func fromUTF16(data []byte, order binary.ByteOrder) ([]byte, error) {
-	text := make([]byte, 0, len(data)/2)
-	for len(data) >= 2 {
-		r, size := rune(order.Uint16(data)), 2
-		if utf16.IsSurrogate(r) {
-			if len(data) < 4 {
-				return nil, cutOff()
-			}
-			r, size = utf16.DecodeRune(r, rune(order.Uint16(data[2:]))), 4
-			if r == utf8.RuneError {
-				return nil, problem.New(problem.Invalid, CodeEncoding,
-					"the file is not valid UTF-16 on line %d. Save it as UTF-8.", lineAfter(text))
-			}
-		}
-		text, data = utf8.AppendRune(text, r), data[size:]
-	}
-	if len(data) > 0 {
-		return nil, cutOff()
-	}
-	return text, nil
-}
-
-// notUTF8 locates the first fault. A legacy code page is not guessed, since a wrong guess would alter values unseen.
-func notUTF8(data []byte) error {
-	at := 0
-	for {
-		r, size := utf8.DecodeRune(data[at:])
-		if r == utf8.RuneError && size <= 1 {
-			break
-		}
-		at += size
-	}
-	if !utf8.FullRune(data[at:]) {
-		return cutOff()
+	case !utf8.FullRune(rest) || string(rest) == replacement:
+		return problem.New(problem.Invalid, CodeCutOff, "the file ends in the middle of a character, so it is "+
+			"cut off or not UTF-8. Copy it again, or save it as UTF-8.")
+	case bytes.HasPrefix(rest, []byte(replacement)):
+		return problem.New(problem.Invalid, CodeEncoding,
+			"the file is not valid UTF-8 or UTF-16 on line %d. Save it as UTF-8.", line)
 	}
 	return problem.New(problem.Invalid, CodeEncoding,
 		"the file is not UTF-8: line %d has the byte 0x%02X, as in a Windows code page. Save it as UTF-8.",
-		lineAfter(data[:at]), data[at])
+		line, rest[0])
 }
-
-func cutOff() error {
-	return problem.New(problem.Invalid, CodeCutOff,
-		"the file ends in the middle of a character, so it is cut off or not UTF-8. Copy it again, or save it as UTF-8.")
-}
-
-func lineAfter(text []byte) int { return bytes.Count(text, []byte("\n")) + 1 }

@@ -28,8 +28,6 @@ func TestEveryEncodingGivesTheSameText(t *testing.T) {
 		"UTF-8":                []byte(text),
 		"UTF-8 with a mark":    []byte("\ufeff" + text),
 		"UTF-8 with two marks": []byte("\ufeff\ufeff" + text),
-		"UTF-16LE":             inUTF16(binary.LittleEndian, text),
-		"UTF-16BE":             inUTF16(binary.BigEndian, text),
 		"UTF-16LE with a mark": inUTF16(binary.LittleEndian, "\ufeff"+text),
 		"UTF-16BE with a mark": inUTF16(binary.BigEndian, "\ufeff"+text),
 	} {
@@ -40,10 +38,21 @@ func TestEveryEncodingGivesTheSameText(t *testing.T) {
 }
 
 func TestTinyFilesAreRead(t *testing.T) {
-	for data, want := range map[string]string{"": "", "\xff\xfe": "", "1": "1", "1\x00": "1", "\x00{\x00}": "{}"} {
+	for data, want := range map[string]string{"": "", "\xff\xfe": "", "1": "1", "\xff\xfe1\x00": "1"} {
 		decoded, err := textfile.Decode([]byte(data))
 		require.NoError(t, err)
 		assert.Equal(t, want, string(decoded))
+	}
+}
+
+func TestUTF16WithoutAByteOrderMarkIsRefused(t *testing.T) {
+	for _, order := range []binary.AppendByteOrder{binary.LittleEndian, binary.BigEndian} {
+		for _, content := range []string{text, "1", "{}"} {
+			_, err := textfile.Decode(inUTF16(order, content))
+			assert.Equal(t, textfile.CodeEncoding, problem.Code(err))
+			assert.ErrorContains(t, err, "UTF-16 without a byte order mark")
+			assert.ErrorContains(t, err, "Save it as UTF-8")
+		}
 	}
 }
 
@@ -72,7 +81,7 @@ func TestWhatCannotBeReadForCertainIsRefused(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte(text))
-	f.Add(inUTF16(binary.BigEndian, text))
+	f.Add(inUTF16(binary.BigEndian, "\ufeff"+text))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		decoded, err := textfile.Decode(data)
 		if err != nil {
