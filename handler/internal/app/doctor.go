@@ -13,28 +13,26 @@ type doctorServices struct {
 	Doctor *doctor.Service
 }
 
-// addDoctor adds the tests of set-ups.
+// addDoctor adds the service that tests runners, connections and state containers.
 func (a *App) addDoctor() {
-	h := a.hosts
 	a.Doctor = &doctor.Service{
-		Runners: a.Runners, Connections: a.Connections, States: a.States, Azure: h.azureAs, Now: a.parts.Now,
-		Tenants: a.Tenants,
-		Hosts:   map[connection.Kind]doctor.Host{connection.GitHub: h.github, connection.AzureDevOps: h.azureDevOps},
+		Runners: a.Runners, Connections: a.Connections, States: a.States, Azure: a.hosts.azureAs, Now: a.parts.Now,
+		Tenants: a.Tenants, Hosts: a.hosts.signInTests,
 	}
 	a.router.MountDoctor(a.Doctor)
 }
 
 func (h *hosts) azureAs(c connection.Credential) (doctor.Azure, error) {
-	credential, err := h.azureCredential(c)
+	identity, err := h.azure.Identity(c)
 	if err != nil {
 		return nil, err
 	}
-	identity, err := arm.NewIdentity(c.Settings["client_id"], credential, h.outside.client())
-	return azureIdentity{identity}, err
+	return azureIdentity{identity}, nil
 }
 
+// azureIdentity adapts an [arm.Identity] to [doctor.Azure].
 type azureIdentity struct{ *arm.Identity }
 
 func (i azureIdentity) CheckBlobAccess(ctx context.Context, at state.Location) error {
-	return i.Identity.CheckBlobAccess(ctx, inARM(at))
+	return i.Identity.CheckBlobAccess(ctx, arm.ContainerAt(at))
 }

@@ -1,35 +1,41 @@
 package app
 
 import (
-	"context"
-	"crypto/x509"
 	"maps"
-
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
-	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
 	"github.com/plangate/plangate/handler/internal/adapter/arm"
 	"github.com/plangate/plangate/handler/internal/adapter/azuredevops"
 	"github.com/plangate/plangate/handler/internal/adapter/git"
 	"github.com/plangate/plangate/handler/internal/adapter/github"
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi"
-	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/cli/starter"
+	"github.com/plangate/plangate/handler/internal/workflow/doctor"
 )
+
+// gitHost is a git host that Plangate talks to through the host's own API. Each interface is one of its jobs.
+type gitHost interface {
+	source.Host       // It serves the files of repositories.
+	vcs.Host          // It sends webhooks, and shows commit statuses and comments.
+	dispatch.Platform // Its CI runs operations.
+	doctor.Host       // It tests a connection.
+}
 
 // hosts are the outside systems that the service calls with a tenant's connections.
 type hosts struct {
-	outside     Outside
-	connections *connection.Service
 	github      *github.Client
 	azureDevOps *azuredevops.Client
-	platforms   map[dispatch.Kind]dispatch.Platform
-	sources     source.Host
-	identity    azcore.TokenCredential
+	azure       *arm.Client
+
+	sources      source.Host
+	webhooks     map[connection.Kind]vcs.Host
+	platforms    map[dispatch.Kind]dispatch.Platform
+	signInTests  map[connection.Kind]doctor.Host
+	inspectState state.Inspector
 }
 
 func newHosts(p Parts, connections *connection.Service) *hosts {
@@ -37,59 +43,41 @@ func newHosts(p Parts, connections *connection.Service) *hosts {
 		Connections: connections, Audience: p.URL, RunnerChecksum: starter.Checksum, Transport: p.Transport, Now: p.Now,
 	}
 	h := &hosts{
-		outside: p.Outside, connections: connections, identity: p.Identity,
-		github: github.New(config), azureDevOps: azuredevops.New(config),
+		github:      github.New(config),
+		azureDevOps: azuredevops.New(config),
+		azure:       arm.NewClient(p.client(), p.Identity),
+		webhooks:    map[connection.Kind]vcs.Host{},
+		platforms:   map[dispatch.Kind]dispatch.Platform{},
+		signInTests: map[connection.Kind]doctor.Host{},
 	}
-	h.platforms = map[dispatch.Kind]dispatch.Platform{dispatch.GitHub: h.github, dispatch.AzureDevOps: h.azureDevOps}
-	maps.Copy(h.platforms, p.Shortcuts.Platforms)
-	h.sources = sources{
+	h.inspectState = h.azure.InspectState
+
+	// To add a git host, add a row here.
+	gitHosts := []struct {
+		connection connection.Kind
+		runner     dispatch.Kind
+		client     gitHost
+	}{
+		{connection.GitHub, dispatch.GitHub, h.github},
+		{connection.AzureDevOps, dispatch.AzureDevOps, h.azureDevOps},
+	}
+
+	router := sourceRouter{
 		connections: connections,
-		byKind:      map[connection.Kind]source.Host{connection.GitHub: h.github, connection.AzureDevOps: h.azureDevOps},
-		others:      git.NewRemote(git.Config{AllowedHosts: p.GitHosts, Connections: connections, Transport: p.Transport}),
+		byKind:      map[connection.Kind]source.Host{},
+		plainGit:    git.NewRemote(git.Config{AllowedHosts: p.GitHosts, Connections: connections, Transport: p.Transport}),
 	}
+	for _, host := range gitHosts {
+		router.byKind[host.connection] = host.client
+		h.webhooks[host.connection] = host.client
+		h.signInTests[host.connection] = host.client
+		h.platforms[host.runner] = host.client
+	}
+	h.sources = router
+
+	maps.Copy(h.platforms, p.Shortcuts.Platforms)
 	if p.Shortcuts.Sources != nil {
 		h.sources = p.Shortcuts.Sources(h.sources)
 	}
 	return h
-}
-
-// inspectState is a [state.Inspector].
-func (h *hosts) inspectState(ctx context.Context, at state.Location, as connection.Credential) ([]state.Gap, error) {
-	credential, err := h.azureCredential(as)
-	if err != nil {
-		return nil, err
-	}
-	return arm.CheckContainer(ctx, credential, h.outside.client(), inARM(at))
-}
-
-func inARM(at state.Location) arm.Container {
-	return arm.Container{
-		SubscriptionID: at.SubscriptionID, ResourceGroup: at.ResourceGroup, Account: at.Account, Name: at.Container,
-	}
-}
-
-// azureCredential signs in as an azure connection. One that uses OIDC can sign in only from inside a CI run, so the
-// service's own identity stands in for it.
-func (h *hosts) azureCredential(c connection.Credential) (azcore.TokenCredential, error) {
-	if c.UsesOIDC() {
-		if h.identity == nil {
-			return nil, problem.New(problem.Invalid, "no_identity",
-				"The connection %q has no secret, and this service has no Azure identity of its own to check with.", c.Name)
-		}
-		return h.identity, nil
-	}
-	options := azcore.ClientOptions{Transport: h.outside.client()}
-	tenant, client := c.Settings["tenant_id"], c.Settings["client_id"]
-	if password := c.Secrets["client_secret"]; !password.IsZero() {
-		return azidentity.NewClientSecretCredential(tenant, client, password.Reveal(),
-			&azidentity.ClientSecretCredentialOptions{ClientOptions: options})
-	}
-	key, certificate, err := connection.OpenCertificate(
-		c.Secrets["client_certificate"].Reveal(), c.Secrets["client_certificate_password"].Reveal())
-	if err != nil {
-		return nil, problem.New(problem.Invalid, "credential_rejected",
-			"The certificate of the connection %q cannot be opened. Add a version, and %v.", c.Name, err)
-	}
-	return azidentity.NewClientCertificateCredential(tenant, client, []*x509.Certificate{certificate}, key,
-		&azidentity.ClientCertificateCredentialOptions{ClientOptions: options})
 }

@@ -8,25 +8,26 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
-// sources reads a repository through the API that its connection is for, and any other by git's own protocol.
-type sources struct {
+// sourceRouter is a [source.Host] that chooses how to read each repository. If the repository's connection is for a git
+// host with an API, the router uses that API. It reads any other repository over git's own protocol.
+type sourceRouter struct {
 	connections *connection.Service
 	byKind      map[connection.Kind]source.Host
-	others      source.Host
+	plainGit    source.Host
 }
 
-func (s sources) host(ctx context.Context, tenant string, repo source.Repository) (source.Host, error) {
+func (s sourceRouter) host(ctx context.Context, tenant string, repo source.Repository) (source.Host, error) {
 	if repo.Connection == "" {
-		return s.others, nil
+		return s.plainGit, nil
 	}
 	c, err := s.connections.Lookup(ctx, tenant, repo.Connection)
 	if host, ok := s.byKind[c.Kind]; ok {
 		return host, nil
 	}
-	return s.others, err
+	return s.plainGit, err
 }
 
-func (s sources) Resolve(ctx context.Context, tenant string, repo source.Repository, ref string) (string, error) {
+func (s sourceRouter) Resolve(ctx context.Context, tenant string, repo source.Repository, ref string) (string, error) {
 	host, err := s.host(ctx, tenant, repo)
 	if err != nil {
 		return "", err
@@ -34,7 +35,7 @@ func (s sources) Resolve(ctx context.Context, tenant string, repo source.Reposit
 	return host.Resolve(ctx, tenant, repo, ref)
 }
 
-func (s sources) Archive(
+func (s sourceRouter) Archive(
 	ctx context.Context, tenant string, repo source.Repository, commit string,
 ) (archive.Files, error) {
 	host, err := s.host(ctx, tenant, repo)
@@ -44,7 +45,7 @@ func (s sources) Archive(
 	return host.Archive(ctx, tenant, repo, commit)
 }
 
-func (s sources) Gitlinks(
+func (s sourceRouter) Gitlinks(
 	ctx context.Context, tenant string, repo source.Repository, commit string,
 ) (map[string]string, error) {
 	host, err := s.host(ctx, tenant, repo)
@@ -54,7 +55,7 @@ func (s sources) Gitlinks(
 	return host.Gitlinks(ctx, tenant, repo, commit)
 }
 
-func (s sources) Tags(ctx context.Context, tenant string, repo source.Repository) ([]source.Tag, error) {
+func (s sourceRouter) Tags(ctx context.Context, tenant string, repo source.Repository) ([]source.Tag, error) {
 	host, err := s.host(ctx, tenant, repo)
 	if err != nil {
 		return nil, err
@@ -62,7 +63,7 @@ func (s sources) Tags(ctx context.Context, tenant string, repo source.Repository
 	return host.Tags(ctx, tenant, repo)
 }
 
-func (s sources) History(
+func (s sourceRouter) History(
 	ctx context.Context, tenant string, repo source.Repository, span source.Span,
 ) (source.History, error) {
 	host, err := s.host(ctx, tenant, repo)

@@ -2,9 +2,18 @@
 // identity can reach. It reads settings only, and never a blob.
 package arm
 
+import "github.com/plangate/plangate/handler/internal/catalog/state"
+
 // Container names a blob container. The names are those of a [state.Location], and were checked when it was registered.
 type Container struct {
 	SubscriptionID, ResourceGroup, Account, Name string
+}
+
+// ContainerAt returns the container at a location.
+func ContainerAt(at state.Location) Container {
+	return Container{
+		SubscriptionID: at.SubscriptionID, ResourceGroup: at.ResourceGroup, Account: at.Account, Name: at.Container,
+	}
 }
 
 // AccountID returns the resource id of the storage account.

@@ -37,6 +37,7 @@ type Cloud struct {
 	resources  map[string]Resource
 	mounted    map[string]http.Handler
 	calls      []Call
+	signIns    int
 	containers map[string]*Container
 }
 

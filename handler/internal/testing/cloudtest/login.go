@@ -80,7 +80,11 @@ func (c *Cloud) login() http.Handler {
 	const configuration = "/v2.0/.well-known/openid-configuration"
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /common/discovery/instance", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, http.StatusOK, object{"tenant_discovery_endpoint": tenant + configuration})
+		writeJSON(w, http.StatusOK, object{
+			"tenant_discovery_endpoint": tenant + configuration,
+			// The SDK looks up a cached token by these aliases. Without them it would sign in for every call.
+			"metadata": []object{{"preferred_network": loginHost, "preferred_cache": loginHost, "aliases": []string{loginHost}}},
+		})
 	})
 	mux.HandleFunc("GET /"+TenantID+configuration, func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, http.StatusOK, object{
@@ -92,9 +96,17 @@ func (c *Cloud) login() http.Handler {
 	return mux
 }
 
+// SignIns returns how many times Entra ID has been asked for a token, including the requests that it refused.
+func (c *Cloud) SignIns() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.signIns
+}
+
 func (c *Cloud) serveToken(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 1<<20)
 	c.mu.Lock()
+	c.signIns++
 	principal := c.principals[r.FormValue("client_id")]
 	c.mu.Unlock()
 	if !principal.accepts(r.FormValue("client_secret"), r.FormValue("client_assertion")) {
