@@ -58,7 +58,7 @@ variable "url" {
 }
 
 variable "settings" {
-  description = "Further settings of the service; see docs/settings.md. They override those that are set here."
+  description = "Further settings of the service; see docs/reference/settings.md. They override those that are set here."
   type        = map(string)
   default     = {}
 }
