@@ -1,4 +1,4 @@
-// Command mirror puts a provider in the mirror from which the stateless routes take it.
+// Command mirror adds a provider to the local mirror that the stateless routes install providers from.
 //
 //	go run ./scripts/mirror -version 1.18.2                 # the published release
 //	go run ./scripts/mirror -version 1.18.2 -from ../fork   # a source tree, a built program or a release's zip
@@ -87,17 +87,17 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if err := place(p.pathIn(*dir), program); err != nil {
+	if err := install(p.pathIn(*dir), program); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintln(out, p.pathIn(*dir))
 	return err
 }
 
-// place replaces the program in one step. The service may run as another user, so all may read and run it.
+// install replaces the program atomically.
 //
-//nolint:gosec // See above.
-func place(path string, program []byte) error {
+//nolint:gosec // The service may run as another user, so everyone must be able to read and run the program.
+func install(path string, program []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}

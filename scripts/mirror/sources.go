@@ -17,12 +17,14 @@ import (
 
 const maxDownload = 1 << 30
 
-// fromRelease takes the files by the names that the registries require of every provider's release.
+// fromRelease downloads a provider's release and verifies its checksum. It uses the file names that the registries
+// require of every release.
 func (p provider) fromRelease(ctx context.Context, base string) ([]byte, error) {
 	if base == "" {
 		base = fmt.Sprintf("https://github.com/%s/%s/releases/download/v%s", p.namespace, p.project(), p.version)
 	}
-	base, stem := strings.TrimRight(base, "/")+"/", p.project()+"_"+p.version+"_"
+	base = strings.TrimRight(base, "/") + "/"
+	stem := p.project() + "_" + p.version + "_"
 	sums, err := get(ctx, base+stem+"SHA256SUMS")
 	if err != nil {
 		return nil, err
@@ -77,7 +79,8 @@ func (p provider) unzip(archive []byte) ([]byte, error) {
 	return fs.ReadFile(files, programs[0])
 }
 
-// build links statically, because the service's system may have another C library or none.
+// build compiles a provider from source. It links statically, because the service's system may have a different C
+// library or none.
 func (p provider) build(ctx context.Context, source string) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "mirror-")
 	if err != nil {
@@ -87,7 +90,8 @@ func (p provider) build(ctx context.Context, source string) ([]byte, error) {
 	program := filepath.Join(dir, p.project())
 	system, processor, _ := strings.Cut(p.platform, "_")
 	cmd := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", program, ".")
-	cmd.Dir, cmd.Env = source, append(os.Environ(), "GOOS="+system, "GOARCH="+processor, "CGO_ENABLED=0")
+	cmd.Dir = source
+	cmd.Env = append(os.Environ(), "GOOS="+system, "GOARCH="+processor, "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("building %s: %w\n%s", source, err, out)
 	}

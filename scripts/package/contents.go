@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-// Where the stateless routes look unless a setting says otherwise.
+// The default paths at which the stateless routes look for OpenTofu and for providers.
 const (
 	tofuPath   = "binaries/tofu"
 	mirrorPath = "provider"
@@ -32,7 +32,7 @@ type file struct {
 	executable bool
 }
 
-// contents lists all but the program.
+// contents lists every file of the package except the Plangate program.
 func (o options) contents() (contents, error) {
 	bindings, _ := filepath.Glob("functions/*/function.json") // Only a faulty pattern is an error.
 	if len(bindings) == 0 {
@@ -40,7 +40,7 @@ func (o options) contents() (contents, error) {
 	}
 	c := contents{"host.json": {source: "host.json"}}
 	for _, source := range bindings {
-		// The host looks only at the root's own folders.
+		// The Functions host looks for functions only in folders directly under the package's root.
 		c[strings.TrimPrefix(source, "functions/")] = file{source: source}
 	}
 	if o.tofu != "" {
@@ -57,8 +57,9 @@ func (o options) contents() (contents, error) {
 	return c, nil
 }
 
-// checkTofu reads the record that Go puts in a program, because a name proves nothing and the program may not run on
-// this machine. It searches the text itself: debug/buildinfo cannot read conda-forge's builds.
+// checkTofu checks that a file is OpenTofu for the target platform. It reads the build information that Go embeds in a
+// program, because the file's name proves nothing and the program may not run on this machine. It searches the bytes
+// directly, because debug/buildinfo cannot read conda-forge's builds.
 func checkTofu(source, target string) error {
 	content, err := os.ReadFile(source)
 	if err != nil {
@@ -76,8 +77,8 @@ func checkTofu(source, target string) error {
 	return nil
 }
 
-// addProviders takes the target's providers, unpacked or zipped, with their licenses. Nothing else in the mirror is
-// taken, so an engine that is kept there stays out.
+// addProviders adds the target platform's providers from a mirror, unpacked or zipped, with their licenses. Nothing
+// else is copied, so an engine that is kept in the mirror stays out of the package.
 func (c contents) addProviders(mirror, target string) error {
 	const provider = "*/*/*/" // registry, namespace, name
 	unpacked := provider + "*/" + target + "/"
@@ -100,8 +101,8 @@ func (c contents) addProviders(mirror, target string) error {
 	return nil
 }
 
-// withLocalSettings adds what `func start` needs: the checkout's own settings, or else the sample. They can hold
-// secrets, so they never enter the zip.
+// withLocalSettings adds the settings file that `func start` needs: the checkout's own, or else the sample. The file
+// can hold secrets, so it is never put in the zip.
 func (c contents) withLocalSettings() contents {
 	source := localSettings
 	if _, err := os.Stat(source); err != nil {

@@ -52,7 +52,7 @@ func run(ctx context.Context, o options, out io.Writer) error {
 	if err := os.MkdirAll(dist, 0o750); err != nil {
 		return err
 	}
-	// The last package stays whole until the new one is complete.
+	// Build in a temporary folder, so that the previous package stays intact until the new one is complete.
 	staging, err := os.MkdirTemp(dist, ".staging-")
 	if err != nil {
 		return err
@@ -70,8 +70,8 @@ func run(ctx context.Context, o options, out io.Writer) error {
 	return printSums(out, filepath.Join(dist, program+".zip"), filepath.Join(dist, program, program))
 }
 
-// build leaves out the commit's stamp and the machine's paths. Runners pin the program's checksum, so it should change
-// only when the program does.
+// build compiles the program without the commit id or this machine's paths. Pipelines pin the program's checksum, so
+// the checksum should change only when the program does.
 func build(ctx context.Context, target, path string) error {
 	system, processor, _ := strings.Cut(target, "_")
 	cmd := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path,

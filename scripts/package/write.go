@@ -14,11 +14,11 @@ import (
 	"time"
 )
 
-// epoch dates every entry, so that the time of a build does not show in the zip.
+// epoch is the timestamp of every zip entry, so that the zip does not depend on when it was built.
 var epoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// mode lets anyone read, as the host runs under another user. The host cannot set the executable bit itself, because
-// it mounts the package read-only.
+// mode lets everyone read the file, because the Functions host runs as another user. The executable bit must be set
+// here, because the host mounts the package read-only.
 func (f file) mode() fs.FileMode {
 	if f.executable {
 		return 0o755

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
+
 	"github.com/plangate/plangate/handler/e2e/console/browser"
 )
 
@@ -38,9 +40,9 @@ func run() error {
 	service := exec.CommandContext(ctx, "bin/plangate", "dev", "--listen", address, "--data", dir)
 	service.Stderr = os.Stderr
 	if err := service.Start(); err != nil {
-		return fmt.Errorf("run this by make screenshot: %w", err)
+		return fmt.Errorf("run this with `make screenshot`: %w", err)
 	}
-	err = shoot(ctx, "http://"+address)
+	err = capture(ctx, "http://"+address)
 	return errors.Join(err, service.Process.Signal(os.Interrupt), service.Wait())
 }
 
@@ -52,24 +54,27 @@ func freeAddress(ctx context.Context) (string, error) {
 	return listener.Addr().String(), listener.Close()
 }
 
-func shoot(ctx context.Context, url string) error {
-	b, err := browser.Start(ctx)
+func capture(ctx context.Context, url string) error {
+	page, err := browser.Start(ctx)
 	if err != nil {
 		return err
 	}
-	defer b.Close()
-	for b.Open(url) != nil && ctx.Err() == nil {
-		time.Sleep(100 * time.Millisecond)
+	defer page.Close()
+	// The service may not be listening yet.
+	open := func() (struct{}, error) { return struct{}{}, page.Open(url) }
+	delay := backoff.NewConstantBackOff(100 * time.Millisecond)
+	if _, err := backoff.Retry(ctx, open, backoff.WithBackOff(delay)); err != nil {
+		return err
 	}
 	for _, label := range []string{"Explore the sample", "billing-prod", "Review the plan"} {
-		if err := b.Press(label); err != nil {
+		if err := page.Press(label); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(b.See("Forces replacement"), b.Look(1440, 1000, 1.5, false)); err != nil {
+	if err := errors.Join(page.See("Forces replacement"), page.Look(1440, 1000, 1.5, false)); err != nil {
 		return err
 	}
-	png, err := b.Screenshot(false)
+	png, err := page.Screenshot(false)
 	if err != nil {
 		return err
 	}

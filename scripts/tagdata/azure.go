@@ -42,8 +42,9 @@ func (r reference) in(file []definition) (definition, error) {
 	return file[i], nil
 }
 
-// azureTypes returns, by namespace and type in lower case, whether the type takes tags. Where its API versions differ,
-// it gives the answer from each version on.
+// azureTypes returns whether each Azure resource type supports tags, keyed by namespace and then by type, both in lower
+// case. If the answer differs between API versions, the value maps each version at which the answer changes to the new
+// answer.
 func azureTypes(checkout string) (map[string]map[string]any, error) {
 	byVersion := map[string]map[string]bool{}
 	root := filepath.Join(checkout, "internal", "azure", "generated")
@@ -65,7 +66,7 @@ func azureTypes(checkout string) (map[string]map[string]any, error) {
 		if types[namespace] == nil {
 			types[namespace] = map[string]any{}
 		}
-		types[namespace][name] = condensed(versions)
+		types[namespace][name] = condenseVersions(versions)
 	}
 	return types, nil
 }
@@ -92,7 +93,8 @@ func addTypes(byVersion map[string]map[string]bool, name string) error {
 	return nil
 }
 
-// takesTags reports whether a body has a map named tags that can be written, in each of its variants if it has several.
+// takesTags reports whether a resource body has a writable map named tags. A body with several variants must have one
+// in every variant.
 func takesTags(file []definition, at reference) (bool, error) {
 	body, err := at.in(file)
 	if err != nil {
@@ -119,7 +121,7 @@ func takesTags(file []definition, at reference) (bool, error) {
 	return len(variants) > 0, nil
 }
 
-func condensed(versions map[string]bool) any {
+func condenseVersions(versions map[string]bool) any {
 	changes, last := map[string]bool{}, false
 	for i, version := range slices.Sorted(maps.Keys(versions)) {
 		if i == 0 || versions[version] != last {

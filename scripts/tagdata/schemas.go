@@ -24,13 +24,14 @@ type nested struct {
 	MaxItems int `json:"max_items"`
 }
 
-// convention is how a provider names tags.
+// convention describes how a provider names its tag attributes.
 type convention struct {
-	// usual is the same as in policy/lib/tags.rego.
+	// usual lists the provider's normal tag attributes. It must match policy/lib/tags.rego.
 	usual []string
-	// pairs names a list of blocks with a key and a value.
+	// pairs is the name of a repeated block that holds one tag as a key and a value.
 	pairs string
-	// inner lists the names that mean the same inside a block. The others there select resources, or are handed on.
+	// inner lists the attribute names that also mean tags inside a nested block. Other tag-like attributes in nested
+	// blocks select resources, or are passed on to other resources.
 	inner []string
 }
 
@@ -43,8 +44,8 @@ var conventions = map[string]convention{
 	},
 }
 
-// unusualPlaces returns the types whose tags are not in the first usual attribute that they have, each with the path
-// to its tags. The path is empty if the type has none, though it has something of a usual name.
+// unusualPlaces returns the resource types whose tags are not in the first usual attribute that they have, each with
+// the path to its tags. The path is empty for a type that has an attribute with a usual name but does not support tags.
 func unusualPlaces(file string) (map[string][]any, error) {
 	var document struct {
 		Providers map[string]struct {
@@ -93,7 +94,8 @@ func (c convention) place(b block) (place []any, unusual bool) {
 
 func (b block) has(name string) bool { return b.Attributes[name].Type != nil }
 
-// holdsTags reports whether an attribute is a map of text. One that is required says what the resource is or selects.
+// holdsTags reports whether an attribute is an optional map of strings. A required map does not hold tags; it defines
+// what the resource is or what it selects.
 func (a attribute) holdsTags() bool {
 	var kind []string
 	return !a.Required && json.Unmarshal(a.Type, &kind) == nil && slices.Equal(kind, []string{"map", "string"})

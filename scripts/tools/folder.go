@@ -31,7 +31,8 @@ type folder struct {
 
 func (f folder) path(parts ...string) string { return filepath.Join(f.dir, filepath.Join(parts...)) }
 
-// lock keeps other runs out. The system releases it if the process dies.
+// lock waits until no other run of this command is using the folder. The operating system releases the lock if the
+// process dies.
 func (f folder) lock(ctx context.Context, waiting func()) (unlock func(), err error) {
 	if err := os.MkdirAll(f.path("packages"), 0o750); err != nil {
 		return nil, err
@@ -114,7 +115,7 @@ func (f folder) newPackage(name string) (string, error) {
 	return os.MkdirTemp(f.path("packages"), name+"-")
 }
 
-// prune removes replaced versions and what interrupted runs left.
+// prune removes replaced versions, and anything that interrupted runs left behind.
 func (f folder) prune() error {
 	links, err := os.ReadDir(f.path("bin"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -122,7 +123,7 @@ func (f folder) prune() error {
 	}
 	used := map[string]bool{}
 	for _, link := range links {
-		target, _ := os.Readlink(f.path("bin", link.Name())) // What is not a link uses no package.
+		target, _ := os.Readlink(f.path("bin", link.Name())) // A file that is not a link uses no package.
 		if inside, ok := strings.CutPrefix(target, "../packages/"); ok {
 			name, _, _ := strings.Cut(inside, "/")
 			used[name] = true
@@ -141,7 +142,7 @@ func writeFile(path, text string) error {
 	return replace(path, func(temp string) error { return os.WriteFile(temp, []byte(text), 0o600) })
 }
 
-// replace puts what create makes at path in one step.
+// replace has create write a temporary file, and then moves that file to path atomically.
 func replace(path string, create func(temp string) error) error {
 	temp := path + ".new"
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o750), os.RemoveAll(temp)); err != nil {

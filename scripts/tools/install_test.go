@@ -23,7 +23,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// machine has an empty PATH, and makers who publish on loopback.
+// machine is a test environment with an empty PATH and a release server on loopback.
 type machine struct {
 	installer
 	t         *testing.T
@@ -136,7 +136,7 @@ func TestReleasesAreInstalledOnce(t *testing.T) {
 }
 
 func TestAReleaseThatCannotBeTrustedIsNotInstalled(t *testing.T) {
-	for want, spoil := range map[string]func(*machine, *pin){
+	for want, corrupt := range map[string]func(*machine, *pin){
 		"but its makers publish": func(m *machine, p *pin) {
 			m.republish(*p, "Darwin_x86_64.zip", string(zipOf(m.t, [][2]string{{"tool", "altered"}})))
 		},
@@ -147,7 +147,7 @@ func TestAReleaseThatCannotBeTrustedIsNotInstalled(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			m := newMachine(t)
 			p := m.publish("tool", "1.0.0", program, ".zip", "tool")
-			spoil(m, &p)
+			corrupt(m, &p)
 			assert.ErrorContains(t, m.run(p), want)
 			assert.NoFileExists(t, m.path("bin", "tool"))
 

@@ -44,7 +44,7 @@ func run(args []string) error {
 	return installer{folder{dir, platform{runtime.GOOS, runtime.GOARCH}}, os.Stderr}.install(ctx, wanted)
 }
 
-// installer fills a folder from the first source that has each tool.
+// installer installs each tool into a folder, from the first source that has the tool.
 type installer struct {
 	folder
 	progress io.Writer
@@ -54,7 +54,7 @@ func (in installer) install(ctx context.Context, wanted []pin) error {
 	if err := in.platform.check(); err != nil {
 		return err
 	}
-	unlock, err := in.lock(ctx, func() { in.say("waiting for another run to finish") })
+	unlock, err := in.lock(ctx, func() { in.logf("waiting for another run to finish") })
 	if err != nil {
 		return err
 	}
@@ -75,6 +75,6 @@ func (in installer) install(ctx context.Context, wanted []pin) error {
 	return in.prune()
 }
 
-func (in installer) say(format string, args ...any) {
+func (in installer) logf(format string, args ...any) {
 	_, _ = fmt.Fprintf(in.progress, "tools: "+format+"\n", args...)
 }

@@ -37,11 +37,11 @@ func (f folder) addProvider(p pin, executable string) error {
 		return err
 	}
 	for _, registry := range registries {
-		// Other versions go too, or a module without a lock file could choose one of them.
+		// Remove other versions too, or a module without a lock file could choose one of them.
 		if err := os.RemoveAll(f.path("providers", registry, "hashicorp", p.name)); err != nil {
 			return err
 		}
-		// A hard link, because the executable's own package is pruned.
+		// Use a hard link, because the package that holds the executable will be pruned.
 		link := func(temp string) error { return os.Link(executable, temp) }
 		if err := replace(f.path("providers", f.providerPath(registry, p)), link); err != nil {
 			return err
@@ -70,7 +70,8 @@ func packageHash(path, name string) (string, error) {
 	return "h1:" + base64.StdEncoding.EncodeToString(listing[:]), nil
 }
 
-// writeCLIConfig names no direct installation, so an engine that reads it never asks a registry.
+// writeCLIConfig writes a CLI configuration with no direct installation method, so an engine that uses it never calls a
+// registry.
 func (f folder) writeCLIConfig() error {
 	mirror := strings.ReplaceAll(strconv.Quote(f.path("providers")), "${", "$${")
 	config := "disable_checkpoint = true\n\nprovider_installation {\n  filesystem_mirror {\n    path = " + mirror +

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// oldest ends the name of a program's second pin: the oldest version that Plangate runs.
+// oldest is the suffix of a program's second pin, which is the oldest version that Plangate supports.
 const oldest = "-oldest"
 
 // pins lists every tool.
@@ -37,7 +37,8 @@ var pins = []pin{
 	{test, "axe.min.js", "4.14.1", nodeFile, "axe-core", release{archive: "axe.min.js"}},
 	{test, "templ", "0.3.1118", goProgram, "github.com/a-h/templ/cmd/templ", release{}},
 
-	// The tests' conftest is far slower than this one, which conda-forge lacks, and would flatter the benchmarks.
+	// The conftest version that the tests use is much slower than this one, and would make Plangate look better than it
+	// is in the benchmarks. conda-forge does not have this version.
 	{bench, "conftest-bench", "0.71.1", goProgram, "github.com/open-policy-agent/conftest", release{}},
 }
 
@@ -54,7 +55,7 @@ type pin struct {
 
 func (p pin) String() string { return p.name + " " + p.version }
 
-// fileName is the name that the makers give the tool's executable.
+// fileName returns the name of the tool's executable in its release.
 func (p pin) fileName() string {
 	if p.kind == provider {
 		return "terraform-provider-" + p.name + "_v" + p.version
@@ -98,7 +99,7 @@ func pinsOf(g group) ([]pin, error) {
 	return slices.DeleteFunc(slices.Clone(pins), func(p pin) bool { return slices.Index(groups, p.group) > last }), nil
 }
 
-// release says where the makers publish a tool. Each field may hold the placeholders of [platform.expand].
+// release says where a tool's releases are published. Each field may hold the placeholders of [platform.expand].
 type release struct{ base, archive, sums string }
 
 func github(repository, archive, sums string) release {

@@ -22,10 +22,10 @@ const downloadTimeout = 15 * time.Minute
 
 var errNoExecutable = errors.New("the archive does not hold it")
 
-// fromReleases downloads each tool from its makers.
+// fromReleases downloads each tool from its official releases.
 func (in installer) fromReleases(ctx context.Context, missing []pin) error {
 	for _, p := range missing {
-		in.say("%s from its makers' releases", p)
+		in.logf("%s from its official releases", p)
 		executable, err := in.fetchRelease(ctx, p)
 		if err != nil {
 			return fmt.Errorf("download %s: %w", p, err)
@@ -53,7 +53,8 @@ func (in installer) fetchRelease(ctx context.Context, p pin) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer func() { _, _ = archive.Close(), os.Remove(archive.Name()) }()
+	defer os.Remove(archive.Name())
+	defer archive.Close()
 
 	sum := sha256.New()
 	if err := download(ctx, base+name, io.MultiWriter(archive, sum)); err != nil {

@@ -28,7 +28,7 @@ func (in installer) fromPath(ctx context.Context, missing []pin) error {
 			if !ok || versionOf(ctx, path) != p.version {
 				continue
 			}
-			in.say("%s from %s", p, path)
+			in.logf("%s from %s", p, path)
 			if err := in.add(p, path); err != nil {
 				return err
 			}
@@ -38,8 +38,8 @@ func (in installer) fromPath(ctx context.Context, missing []pin) error {
 	return ctx.Err()
 }
 
-// candidate returns the real path of the tool in a directory of PATH. A version manager's shim is passed over: what
-// it runs depends on the working directory and the environment, and the tests change both.
+// candidate returns the real path of a tool in one directory of PATH. It skips a version manager's shim, because what a
+// shim runs depends on the working directory and the environment, and the tests change both.
 func (in installer) candidate(dir string, p pin) (string, bool) {
 	path, err := filepath.EvalSymlinks(filepath.Join(dir, p.fileName()))
 	if err != nil || !filepath.IsAbs(path) {
@@ -97,11 +97,11 @@ func (in installer) createCondaEnvironment(ctx context.Context, missing []pin) e
 	prefix := filepath.Join(dir, "env")
 	args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
 	for _, p := range missing {
-		in.say("%s from conda-forge", p)
+		in.logf("%s from conda-forge", p)
 		args = append(args, p.pkg+"=="+p.version)
 	}
 	if err := execute(ctx, dir, manager, args...); err != nil {
-		in.say("%v", err)
+		in.logf("%v", err)
 		return ctx.Err()
 	}
 	for _, p := range missing {
@@ -110,7 +110,7 @@ func (in installer) createCondaEnvironment(ctx context.Context, missing []pin) e
 			executable = filepath.Join(prefix, "plugins", in.providerPath(registries[0], p))
 		}
 		if err := in.add(p, executable); err != nil {
-			in.say("%v", err)
+			in.logf("%v", err)
 		}
 	}
 	return nil
@@ -125,7 +125,7 @@ func (in installer) fromNPM(ctx context.Context, missing []pin) error {
 		if firstOnPath("npm") == "" {
 			return fmt.Errorf("%s needs npm, which is not on PATH; install Node.js 20 or later", p)
 		}
-		in.say("%s from npm", p)
+		in.logf("%s from npm", p)
 		dir, err := in.newPackage(p.name)
 		if err != nil {
 			return err
@@ -158,7 +158,7 @@ func (in installer) fromGo(ctx context.Context, missing []pin) error {
 		if p.kind != goProgram {
 			continue
 		}
-		in.say("%s from source, which takes minutes", p)
+		in.logf("%s from source, which takes minutes", p)
 		dir, err := in.newPackage(p.name)
 		if err != nil {
 			return err
@@ -182,10 +182,11 @@ func firstOnPath(names ...string) string {
 	return ""
 }
 
-// execute runs a program quietly, and gives its output only if it fails. What Go installs lands in dir.
+// execute runs a program, and shows its output only if it fails. `go install` puts its programs in dir.
 func execute(ctx context.Context, dir, name string, args ...string) error {
 	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOBIN="+dir)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "GOBIN="+dir)
 	cmd.WaitDelay = 5 * time.Second
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s %s failed: %w\n%s", filepath.Base(name), args[0], err, out)

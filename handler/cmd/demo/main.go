@@ -1,5 +1,5 @@
-// Demo starts plangate dev in a temporary directory and takes the tour. Run it with `make demo`, which first builds
-// the service and installs OpenTofu with its providers.
+// Demo starts plangate dev in a temporary directory, and runs the demo scenario against it. Run it with `make demo`,
+// which first builds the service and installs OpenTofu with its providers.
 package main
 
 import (
@@ -37,7 +37,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	// Without it the engine would take providers from the public registry.
+	// Without this CLI configuration, the engine would download providers from the public registry.
 	if _, err := os.Stat(filepath.Join(tools, "terraformrc")); err != nil {
 		return fmt.Errorf("run `make demo` in the repository's root: %w", err)
 	}
@@ -56,8 +56,8 @@ func run() error {
 	for _, login := range devauth.NewIdentities(token).List() {
 		clients[login.Identity.Subject] = client.Client{URL: url, Token: login.Token}
 	}
-	walk := tour.Tour{As: func(identity string) client.Client { return clients[identity] }, Dir: dir, Out: os.Stdout}
-	err = walk.Run(ctx)
+	demo := tour.Tour{As: func(identity string) client.Client { return clients[identity] }, Dir: dir, Out: os.Stdout}
+	err = demo.Run(ctx)
 	stopService()
 	if err != nil {
 		return fmt.Errorf("%w\nIts files are kept in %s", err, dir)
@@ -76,7 +76,8 @@ func startService(ctx context.Context, tools, data string, token secret.Value) (
 		"PLANGATE_OPENTOFU_PATH=" + filepath.Join(tools, "bin", "tofu"),
 		"TF_CLI_CONFIG_FILE=" + filepath.Join(tools, "terraformrc"),
 	}
-	service.Stderr, service.Cancel = os.Stderr, func() error { return service.Process.Signal(os.Interrupt) }
+	service.Stderr = os.Stderr
+	service.Cancel = func() error { return service.Process.Signal(os.Interrupt) }
 	stop = func() {
 		cancel()
 		_ = service.Wait() // It was interrupted on purpose, and has printed any error of its own.

@@ -29,7 +29,7 @@ func backupCommand() *cobra.Command {
 		Example: "  plangate backup 0f8fad5b-d9cb-469f-a165-70867728950e plangate.age",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
-			return atSite(command, readExistingSite, func(ctx context.Context, site backup.Site, passphrase string) error {
+			return withSite(command, readExistingSite, func(ctx context.Context, site backup.Site, passphrase string) error {
 				key, err := age.NewScryptRecipient(passphrase)
 				if err != nil {
 					return err
@@ -53,11 +53,11 @@ func restoreCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "restore FILE",
 		Short:   "Copy a backup into a store that does not have its tenant",
-		Long:    "Restores a tenant, into the same kind of store and vault or another." + backupHelp,
+		Long:    "Restores a tenant from a backup. The store and vault may be of a different kind." + backupHelp,
 		Example: "  plangate restore plangate.age",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return atSite(command, settings.ReadSite, func(ctx context.Context, site backup.Site, passphrase string) error {
+			return withSite(command, settings.ReadSite, func(ctx context.Context, site backup.Site, passphrase string) error {
 				key, err := age.NewScryptIdentity(passphrase)
 				if err != nil {
 					return err
@@ -77,22 +77,27 @@ func restoreCommand() *cobra.Command {
 	}
 }
 
-// readExistingSite refuses a data directory that opening the store would create.
+// readExistingSite reads the settings, and refuses a data directory that does not exist. Opening the store would create
+// an empty one there.
 func readExistingSite(getenv func(string) string) (settings.Site, error) {
-	s, err := settings.ReadSite(getenv)
-	if _, missing := os.Stat(s.DataDir); s.DataDir != "" && missing != nil {
-		err = errors.Join(err, fmt.Errorf("PLANGATE_DATA_DIR must name the service's data directory: %w", missing))
+	config, err := settings.ReadSite(getenv)
+	if config.DataDir == "" {
+		return config, err
 	}
-	return s, err
+	if _, statErr := os.Stat(config.DataDir); statErr != nil {
+		err = errors.Join(err, fmt.Errorf("PLANGATE_DATA_DIR must name the service's data directory: %w", statErr))
+	}
+	return config, err
 }
 
-func atSite(
+// withSite opens the service's store and vault, and calls do with them and with the backup's passphrase.
+func withSite(
 	command *cobra.Command, read func(getenv func(string) string) (settings.Site, error),
 	do func(context.Context, backup.Site, string) error,
 ) error {
 	ctx, stop := untilSignal(command.Context())
 	defer stop()
-	s, err := read(os.Getenv)
+	config, err := read(os.Getenv)
 	passphrase := os.Getenv(passphraseSetting)
 	if len(passphrase) < minPassphrase {
 		err = errors.Join(err, fmt.Errorf("set %s to %d characters or more", passphraseSetting, minPassphrase))
@@ -100,7 +105,7 @@ func atSite(
 	if err != nil {
 		return err
 	}
-	site, closeSite, err := app.OpenSite(s, app.Outside{})
+	site, closeSite, err := app.OpenSite(config, app.Outside{})
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,8 @@ func devCommand() *cobra.Command {
 		Use:   "dev",
 		Short: "Run the service on this machine, with no cloud account",
 		Long: "Runs the service on the embedded store, with a local runner, local state and ready-made identities.\n" +
-			"The admin's token is PLANGATE_DEV_TOKEN, or is made and printed. The runner needs tofu or terraform on PATH.",
+			"The admin's token is taken from PLANGATE_DEV_TOKEN. If that is not set, a token is generated and printed.\n" +
+			"The runner needs tofu or terraform on PATH.",
 		Example: "  plangate dev --listen 127.0.0.1:8080 --data .plangate",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -43,25 +44,26 @@ func devCommand() *cobra.Command {
 }
 
 func runDev(ctx context.Context, listen, data string, out io.Writer) (err error) {
-	var o dev.Options
-	o.Dev, err = settings.ReadDev(os.Getenv, listen)
+	var options dev.Options
+	options.Dev, err = settings.ReadDev(os.Getenv, listen)
 	if err != nil {
 		return err
 	}
-	slog.SetDefault(slog.New(telemetry.Logs(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: o.LogLevel}))))
-	given := !o.Token.IsZero()
-	if !given {
-		o.Token = secret.New(rand.Text())
+	logs := slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: options.LogLevel})
+	slog.SetDefault(slog.New(telemetry.Logs(logs)))
+	tokenGiven := !options.Token.IsZero()
+	if !tokenGiven {
+		options.Token = secret.New(rand.Text())
 	}
 	program, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	o.Dir, err = filepath.Abs(data)
+	options.Dir, err = filepath.Abs(data)
 	if err != nil {
 		return err
 	}
-	db, err := embedded.Open(filepath.Join(o.Dir, "store"))
+	db, err := embedded.Open(filepath.Join(options.Dir, "store"))
 	if err != nil {
 		return err
 	}
@@ -70,17 +72,20 @@ func runDev(ctx context.Context, listen, data string, out io.Writer) (err error)
 	if err != nil {
 		return err
 	}
-	o.URL, o.Store, o.Launch = "http://"+listener.Addr().String(), db.Store(), dev.ChildProcess(program, os.Environ())
+	options.URL = "http://" + listener.Addr().String()
+	options.Store = db.Store()
+	options.Launch = dev.ChildProcess(program, os.Environ())
 	memory.LimitProcess()
-	service, err := dev.New(ctx, o)
+	service, err := dev.New(ctx, options)
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
 	defer func() { err = errors.Join(err, service.Close()) }()
-	greet(out, o, service, given)
-	defer tick(ctx, service.App)()
+	printWelcome(out, options, service, tokenGiven)
+	stopTimers := startTimers(ctx, service.App)
+	defer stopTimers()
 
-	// The service outlives its runners, so that an interrupted run can still report.
+	// The service stops only after its runners have, so that an interrupted run can still report its result.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopServing()
 	context.AfterFunc(ctx, func() {
@@ -90,7 +95,7 @@ func runDev(ctx context.Context, listen, data string, out io.Writer) (err error)
 	return service.Serve(serving, listener)
 }
 
-func greet(out io.Writer, o dev.Options, service *dev.Service, tokenGiven bool) {
+func printWelcome(out io.Writer, options dev.Options, service *dev.Service, tokenGiven bool) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "IDENTITY\tTENANT\tBEARER TOKEN")
 	for i, login := range service.Identities.List() {
@@ -100,9 +105,9 @@ func greet(out io.Writer, o dev.Options, service *dev.Service, tokenGiven bool) 
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\n", login.Identity.Subject, login.Identity.Tenant, shown)
 	}
-	_ = table.Flush() // With nowhere to print, there is nowhere to say so either.
+	_ = table.Flush() // If printing fails, the error could not be printed either.
 	fmt.Fprintf(out, "\nRunner %q with %s %s; environments dev, test and prod; data in %s\n",
-		dev.RunnerName, o.Engines[0].Name, o.Engines[0].Version, o.Dir)
-	fmt.Fprintf(out, "The console is at %s/ui/\n", o.URL)
-	fmt.Fprintf(out, "Listening on %s\n", o.URL)
+		dev.RunnerName, options.Engines[0].Name, options.Engines[0].Version, options.Dir)
+	fmt.Fprintf(out, "The console is at %s/ui/\n", options.URL)
+	fmt.Fprintf(out, "Listening on %s\n", options.URL)
 }

@@ -1,4 +1,4 @@
-// Plangate creates cloud resources from approved Terraform modules. What is applied is what was reviewed, and what
+// Plangate creates cloud resources from approved Terraform modules. It applies only plans that were reviewed and that
 // the guardrails accepted.
 package main
 
@@ -15,7 +15,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/runner"
 )
 
-// exitUsage is the exit code of a command that could not run as it was given.
+// exitUsage is the exit code for a wrong command, flag or argument.
 const exitUsage = 2
 
 func main() {
@@ -28,7 +28,7 @@ func main() {
 		PersistentPreRun: func(*cobra.Command, []string) { ran = true },
 	}
 	addVersion(root)
-	// The client adds its commands for runners' records under this one.
+	// This must come before cli.Add, which adds the commands that manage runners under the same "runner" command.
 	root.AddCommand(runner.Command())
 	cli.Add(root)
 	addGroup(root, "Without a service:", check.Command(), starter.Command())

@@ -27,7 +27,7 @@ func serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the service",
 		Long: "Runs the service, as an Azure Functions custom handler if FUNCTIONS_CUSTOMHANDLER_PORT is set, and " +
-			"otherwise standalone.\nIts settings come from the environment, and every fault in them is listed at start.",
+			"otherwise standalone.\nIts settings come from the environment, and it lists every mistake in them when it starts.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx, stop := untilSignal(command.Context())
@@ -41,37 +41,39 @@ func serveCommand() *cobra.Command {
 }
 
 func serve(ctx context.Context, listen string) (err error) {
-	s, err := settings.ReadServe(os.Getenv, listen)
+	config, err := settings.ReadServe(os.Getenv, listen)
 	if err != nil {
 		return err
 	}
 	// The Functions host counts whatever goes to stderr as an error.
-	slog.SetDefault(slog.New(telemetry.Logs(slog.NewJSONHandler(os.Stdout, &slog.HandlerOptions{Level: s.LogLevel}))))
+	logs := slog.NewJSONHandler(os.Stdout, &slog.HandlerOptions{Level: config.LogLevel})
+	slog.SetDefault(slog.New(telemetry.Logs(logs)))
 	if os.Getenv(telemetry.EndpointSetting) != "" {
 		stopExport, err := telemetry.Export(ctx)
 		if err != nil {
 			return err
 		}
-		defer flush(ctx, stopExport)
+		defer flushTelemetry(ctx, stopExport)
 	}
 	memory.LimitProcess()
-	service, err := app.Open(ctx, s, app.Outside{})
+	service, err := app.Open(ctx, config, app.Outside{})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, service.Close()) }()
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.Listen)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
 	if err != nil {
 		return err
 	}
-	slog.InfoContext(ctx, "listening", "address", listener.Addr().String(), "url", s.URL)
-	if !s.Hosted {
-		defer tick(ctx, service)()
+	slog.InfoContext(ctx, "listening", "address", listener.Addr().String(), "url", config.URL)
+	if !config.Hosted {
+		stopTimers := startTimers(ctx, service)
+		defer stopTimers()
 	}
 	return service.Serve(ctx, listener)
 }
 
-func flush(ctx context.Context, stopExport func(context.Context) error) {
+func flushTelemetry(ctx context.Context, stopExport func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	if err := stopExport(ctx); err != nil {
@@ -79,8 +81,8 @@ func flush(ctx context.Context, stopExport func(context.Context) error) {
 	}
 }
 
-// tick runs the timers until the returned function is called.
-func tick(ctx context.Context, service *app.App) (stop func()) {
+// startTimers runs the timers until the returned function is called.
+func startTimers(ctx context.Context, service *app.App) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var ticking sync.WaitGroup
 	ticking.Go(func() { service.TickEvery(ctx, tickInterval) })
@@ -90,7 +92,8 @@ func tick(ctx context.Context, service *app.App) (stop func()) {
 	}
 }
 
-// untilSignal returns a context that the first signal ends. A second one ends the process.
+// untilSignal returns a context that is canceled by the first interrupt or SIGTERM. A second signal ends the process at
+// once.
 func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)

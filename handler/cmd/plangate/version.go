@@ -10,7 +10,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
-// addVersion adds --version. A build carries no commit, so it is known by its checksum, which is what pipelines pin.
+// addVersion adds --version. A build does not record its commit, so the version shows the program's checksum, which is
+// also what pipelines pin.
 func addVersion(root *cobra.Command) {
 	cobra.AddTemplateFunc("checksum", ownChecksum)
 	root.Version = fmt.Sprintf("%s %s/%s", runtime.Version(), runtime.GOOS, runtime.GOARCH)

@@ -1,5 +1,6 @@
-// Package tour walks through Plangate's main job against a running service in dev mode, by the HTTP API alone, and
-// says what it sees. It fails if the service does anything other than what it promises.
+// Package tour is the demo scenario. It takes one deployment through Plangate's main steps, using only the HTTP API of
+// a service in dev mode, and prints what happens. It fails if the service does not behave as expected, so the
+// end-to-end tests run it too.
 package tour
 
 import (
@@ -25,7 +26,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/operation"
 )
 
-const name = "hello"
+const deploymentName = "hello"
 
 var (
 	//go:embed module/main.tf
@@ -34,7 +35,7 @@ var (
 	guardrailText string
 )
 
-// Tour is one walk.
+// Tour is one run of the scenario.
 type Tour struct {
 	// As returns a client for one of dev mode's identities.
 	As func(identity string) client.Client
@@ -46,22 +47,22 @@ type Tour struct {
 	planned operation.Detail
 }
 
-// Run takes the tour.
+// Run carries out the steps in order, and stops at the first that fails.
 func (t *Tour) Run(ctx context.Context) error {
 	for i, step := range []struct {
 		title string
-		take  func(context.Context) error
+		run   func(context.Context) error
 	}{
 		{"A module with no lock file is registered from git, resolved and approved", t.publish},
-		{"A guardrail blocks a plan, and says why", t.block},
-		{"The fix is accepted", t.fix},
+		{"A guardrail blocks a plan, and says why", t.showBlockedPlan},
+		{"The fix is accepted", t.fixPlan},
 		{"The author cannot approve it; a second person can", t.review},
-		{"The reviewed plan is applied", t.build},
-		{"The world changes after an approval, so the apply stops", t.stop},
+		{"The reviewed plan is applied", t.applyPlan},
+		{"A data source changes after the approval, so the apply stops", t.showStoppedApply},
 		{"A destroy goes through the same gates", t.destroy},
 	} {
 		fmt.Fprintf(t.Out, "\n%d. %s\n", i+1, step.title)
-		if err := step.take(ctx); err != nil {
+		if err := step.run(ctx); err != nil {
 			return fmt.Errorf("step %d: %w", i+1, err)
 		}
 	}
@@ -70,18 +71,13 @@ func (t *Tour) Run(ctx context.Context) error {
 
 func (t *Tour) publish(ctx context.Context) error {
 	repository := filepath.Join(t.Dir, "modules")
-	if err := commit(ctx, repository, "v1.0.0", map[string]string{"main.tf": moduleText}); err != nil {
+	if err := createRepository(ctx, repository, "v1.0.0", map[string]string{"main.tf": moduleText}); err != nil {
 		return err
 	}
+	origin := module.Origin{Repository: source.Repository{URL: repository}}
 	var version module.Version
-	err := t.post(
-		ctx,
-		call{
-			"module-owner",
-			"/modules",
-			module.New{Name: "greeting", Origin: module.Origin{Repository: source.Repository{URL: repository}}},
-			nil,
-		},
+	err := t.post(ctx,
+		call{"module-owner", "/modules", module.New{Name: "greeting", Origin: origin}, nil},
 		call{"module-owner", "/modules/greeting/versions", module.NewVersion{Ref: "v1.0.0"}, &version},
 	)
 	if err != nil {
@@ -92,40 +88,35 @@ func (t *Tour) publish(ctx context.Context) error {
 	}
 	err = t.post(ctx, call{"module-owner", "/modules/greeting/versions/1.0.0/approve", nil, &version})
 	if err == nil {
-		t.say("greeting %s is %s: commit %.12s, archive %.12s", version.Version, version.Status, version.Commit,
+		t.printf("greeting %s is %s: commit %.12s, archive %.12s", version.Version, version.Status, version.Commit,
 			version.Digest)
 	}
 	return err
 }
 
-func (t *Tour) block(ctx context.Context) error {
+func (t *Tour) showBlockedPlan(ctx context.Context) error {
 	if err := t.writeBanner("Open as usual."); err != nil {
 		return err
 	}
-	err := t.post(
-		ctx,
-		call{
-			"policy-admin",
-			"/guardrails",
-			guardrail.New{Name: "private-files", Files: evaluator.Bundle{"main.rego": guardrailText}},
-			nil,
-		},
+	privateFiles := guardrail.New{Name: "private-files", Files: evaluator.Bundle{"main.rego": guardrailText}}
+	err := t.post(ctx,
+		call{"policy-admin", "/guardrails", privateFiles, nil},
 		call{"deployer", "/deployments", deployment.New{
-			Name:       name,
-			Definition: deployment.Definition{Environment: "test", Runner: "local", Owner: "platform", Project: "tour"},
+			Name:       deploymentName,
+			Definition: deployment.Definition{Environment: "test", Runner: "local", Owner: "platform", Project: "demo"},
 			Resources:  []deployment.ResourceRequest{t.resource("Hello", "0666")},
 		}, nil},
 	)
 	if err != nil {
 		return err
 	}
-	t.say(`deployer asks for a file with mode 0666 in "test", which needs one approval`)
+	t.printf(`deployer asks for a file with mode 0666 in "test", which needs one approval`)
 	return t.plan(ctx, false, operation.Blocked)
 }
 
-func (t *Tour) fix(ctx context.Context) error {
-	t.say("deployer changes the mode to 0644")
-	return t.edit(ctx, "Hello")
+func (t *Tour) fixPlan(ctx context.Context) error {
+	t.printf("deployer changes the mode to 0644")
+	return t.editAndPlan(ctx, "Hello")
 }
 
 func (t *Tour) review(ctx context.Context) error {
@@ -133,33 +124,33 @@ func (t *Tour) review(ctx context.Context) error {
 	if err := t.post(ctx, call{"admin", "/grants", grant, nil}); err != nil {
 		return err
 	}
-	t.say("deployer has the approver role too, and tries to approve")
-	if err := t.refused(t.approve(ctx, "deployer"), "own_change"); err != nil {
+	t.printf("deployer has the approver role too, and tries to approve")
+	if err := t.expectRefusal(t.approve(ctx, "deployer"), "own_change"); err != nil {
 		return err
 	}
 	return t.approve(ctx, "approver")
 }
 
-func (t *Tour) build(ctx context.Context) error {
+func (t *Tour) applyPlan(ctx context.Context) error {
 	if _, err := t.apply(ctx, operation.Applied); err != nil {
 		return err
 	}
 	return t.showFile()
 }
 
-func (t *Tour) stop(ctx context.Context) error {
+func (t *Tour) showStoppedApply(ctx context.Context) error {
 	before, err := os.ReadFile(t.file())
 	if err != nil {
 		return err
 	}
-	t.say(`deployer changes the greeting to "Welcome"`)
-	if err := t.edit(ctx, "Welcome"); err != nil {
+	t.printf(`deployer changes the greeting to "Welcome"`)
+	if err := t.editAndPlan(ctx, "Welcome"); err != nil {
 		return err
 	}
 	if err := t.approve(ctx, "approver"); err != nil {
 		return err
 	}
-	t.say("someone edits banner.txt, which goes into content that the plan shows only as unknown")
+	t.printf("someone edits banner.txt, which goes into content that the plan shows only as unknown")
 	if err := t.writeBanner("Closed for good."); err != nil {
 		return err
 	}
@@ -168,21 +159,24 @@ func (t *Tour) stop(ctx context.Context) error {
 		return err
 	}
 	for _, difference := range stopped.Plan.Differences {
-		t.say("  differs: %s", difference.Message)
+		t.printf("  differs: %s", difference.Message)
 	}
-	if after, err := os.ReadFile(
-		t.file(),
-	); err != nil || string(after) != string(before) ||
-		len(stopped.Plan.Differences) == 0 {
-		return errors.Join(errors.New("the stopped apply changed the file, or showed no difference"), err)
+	after, err := os.ReadFile(t.file())
+	if err != nil {
+		return err
+	}
+	if string(after) != string(before) || len(stopped.Plan.Differences) == 0 {
+		return errors.New("the stopped apply changed the file, or showed no difference")
 	}
 	return t.showFile()
 }
 
 func (t *Tour) destroy(ctx context.Context) error {
-	remove := func() error { return t.As("deployer").Do(ctx, http.MethodDelete, "/deployments/"+name, nil, nil) }
-	t.say("deployer tries to delete the deployment")
-	if err := t.refused(remove(), "has_infrastructure"); err != nil {
+	remove := func() error {
+		return t.As("deployer").Do(ctx, http.MethodDelete, "/deployments/"+deploymentName, nil, nil)
+	}
+	t.printf("deployer tries to delete the deployment")
+	if err := t.expectRefusal(remove(), "has_infrastructure"); err != nil {
 		return err
 	}
 	if err := t.plan(ctx, true, operation.Planned); err != nil {
@@ -195,12 +189,12 @@ func (t *Tour) destroy(ctx context.Context) error {
 		return err
 	}
 	if _, err := os.Stat(t.file()); !errors.Is(err, fs.ErrNotExist) {
-		return errors.New("greeting.txt outlived the destroy")
+		return errors.New("greeting.txt still exists after the destroy")
 	}
 	if err := remove(); err != nil {
 		return err
 	}
-	t.say("greeting.txt is gone, and the deployment is deleted")
+	t.printf("greeting.txt is gone, and the deployment is deleted")
 	return nil
 }
 
@@ -221,7 +215,7 @@ func (t *Tour) writeBanner(text string) error {
 func (t *Tour) showFile() error {
 	text, err := os.ReadFile(t.file())
 	if err == nil {
-		t.say("%s holds %q", t.file(), text)
+		t.printf("%s holds %q", t.file(), text)
 	}
 	return err
 }

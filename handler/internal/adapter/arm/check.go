@@ -15,50 +15,52 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/state"
 )
 
-// CheckContainer returns every protection that a container lacks. An error means that the check could not be made,
-// which must count against the container too. A nil transport is the SDK's own.
+// CheckContainer returns every protection that a container lacks. An error means that the check could not be made, and
+// the caller must then treat the container as unprotected. If transport is nil, the SDK's default is used.
 func CheckContainer(
-	ctx context.Context, credential azcore.TokenCredential, transport policy.Transporter, c Container,
+	ctx context.Context, credential azcore.TokenCredential, transport policy.Transporter, container Container,
 ) ([]state.Gap, error) {
-	clients, err := armstorage.NewClientFactory(c.SubscriptionID, credential, clientOptions(transport))
+	clients, err := armstorage.NewClientFactory(container.SubscriptionID, credential, clientOptions(transport))
 	if err != nil {
 		return nil, fmt.Errorf("making a Resource Manager client: %w", err)
 	}
-	account, err := clients.NewAccountsClient().GetProperties(ctx, c.ResourceGroup, c.Account, nil)
+	group, accountName := container.ResourceGroup, container.Account
+	account, err := clients.NewAccountsClient().GetProperties(ctx, group, accountName, nil)
 	if err != nil {
-		return nil, c.explain(ctx, err, c.noAccount())
+		return nil, container.explain(ctx, err, container.noAccount())
 	}
-	service, err := clients.NewBlobServicesClient().GetServiceProperties(ctx, c.ResourceGroup, c.Account, nil)
+	service, err := clients.NewBlobServicesClient().GetServiceProperties(ctx, group, accountName, nil)
 	if err != nil {
-		return nil, c.explain(ctx, err, c.noAccount())
+		return nil, container.explain(ctx, err, container.noAccount())
 	}
-	container, err := clients.NewBlobContainersClient().Get(ctx, c.ResourceGroup, c.Account, c.Name, nil)
+	properties, err := clients.NewBlobContainersClient().Get(ctx, group, accountName, container.Name, nil)
 	if err != nil {
-		return nil, c.explain(ctx, err, c.noContainer())
+		return nil, container.explain(ctx, err, container.noContainer())
 	}
 	blobs := service.BlobServiceProperties.BlobServiceProperties
-	if account.Properties == nil || blobs == nil || container.ContainerProperties == nil {
-		return nil, c.unchecked("its answer had no properties")
+	if account.Properties == nil || blobs == nil || properties.ContainerProperties == nil {
+		return nil, container.checkFailed("its response had no properties")
 	}
 	return slices.Concat(
-		c.accountGaps(*account.Properties),
-		c.serviceGaps(*blobs),
-		c.containerGaps(*container.ContainerProperties),
+		container.accountGaps(*account.Properties),
+		container.serviceGaps(*blobs),
+		container.containerGaps(*properties.ContainerProperties),
 	), nil
 }
 
-// explain turns a failed call into a problem. It passes on Azure's codes but not its text, which may quote a request.
-func (c Container) explain(ctx context.Context, err, missing error) error {
+// explain turns a failed call into a problem, and returns notFound for a 404. The problem includes Azure's error code
+// but not Azure's message, which may quote the request.
+func (c Container) explain(ctx context.Context, err, notFound error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if refusal := rejection(err); refusal != nil {
+	if refusal := asRejectedCredential(err); refusal != nil {
 		return refusal
 	}
 	answer, ok := errors.AsType[*azcore.ResponseError](err)
 	switch {
 	case !ok:
-		return errors.Join(c.unchecked("it or Entra ID gave no usable answer"), err)
+		return errors.Join(c.checkFailed("it or Entra ID gave no usable answer"), err)
 	case answer.StatusCode == http.StatusForbidden:
 		return problem.New(problem.Invalid, "state_account_unreadable",
 			"The connection's identity may not read the settings of the storage account %q; data roles do not allow "+
@@ -66,14 +68,14 @@ func (c Container) explain(ctx context.Context, err, missing error) error {
 				"checks as its own identity, so give the role to that: "+
 				"az role assignment create --assignee CLIENT_ID --role Reader --scope '%s'", c.Account, c.AccountID())
 	case answer.StatusCode == http.StatusNotFound:
-		return missing
+		return notFound
 	}
-	return c.unchecked(fmt.Sprintf("it answered %d %s", answer.StatusCode, answer.ErrorCode))
+	return c.checkFailed(fmt.Sprintf("it answered %d %s", answer.StatusCode, answer.ErrorCode))
 }
 
 func (c Container) noAccount() error {
 	return problem.New(problem.Invalid, "state_account_not_found",
-		"There is no storage account %q in the resource group %q of subscription %s. Check the three against: "+
+		"There is no storage account %q in the resource group %q of subscription %s. Check these names against: "+
 			"az storage account list --subscription %[3]s --output table", c.Account, c.ResourceGroup, c.SubscriptionID)
 }
 
@@ -83,7 +85,7 @@ func (c Container) noContainer() error {
 		c.Account, c.Name, c.az("container-rm create", "--storage-account", "--name "+c.Name))
 }
 
-func (c Container) unchecked(reason string) error {
+func (c Container) checkFailed(reason string) error {
 	return problem.New(problem.Upstream, "state_check_failed",
 		"Azure Resource Manager could not check the storage account %q: %s. Try again.", c.Account, reason)
 }

@@ -23,10 +23,10 @@ const subscription = "00000000-0000-0000-0000-00000000000a"
 
 var container = arm.Container{SubscriptionID: subscription, ResourceGroup: "rg(é)", Account: "acme", Name: "tfstate"}
 
-// canned is a transport that gives the answers which armtest does not.
-type canned func(path string) (status int, body string)
+// cannedTransport gives responses that the armtest double cannot give.
+type cannedTransport func(path string) (status int, body string)
 
-func (c canned) Do(r *http.Request) (*http.Response, error) {
+func (c cannedTransport) Do(r *http.Request) (*http.Response, error) {
 	status, body := c(r.URL.Path)
 	return &http.Response{
 		StatusCode: status, Request: r, Body: io.NopCloser(strings.NewReader(body)),
@@ -96,7 +96,7 @@ func TestSettingsAreReadAsAzureMeansThem(t *testing.T) {
 			arm.MinimumTLS, arm.ContainerSoftDelete, arm.ContainerPrivate,
 		},
 	} {
-		answer := canned(func(string) (int, string) { return http.StatusOK, `{"properties":{` + properties + `}}` })
+		answer := cannedTransport(func(string) (int, string) { return http.StatusOK, `{"properties":{` + properties + `}}` })
 		assert.Equal(t, want, missing(t, answer), properties)
 	}
 }
@@ -107,7 +107,9 @@ func TestACheckThatCannotBeMadeSaysWhy(t *testing.T) {
 		double.Refuse(status)
 		return double
 	}
-	answering := func(status int, body string) canned { return func(string) (int, string) { return status, body } }
+	answering := func(status int, body string) cannedTransport {
+		return func(string) (int, string) { return status, body }
+	}
 	otherAccount, otherContainer := container, container
 	otherAccount.Account, otherContainer.Name = "other", "other"
 	for _, c := range []struct {
@@ -130,7 +132,7 @@ func TestACheckThatCannotBeMadeSaysWhy(t *testing.T) {
 
 func TestASecretThatEntraRejectsIsReportedByItsCode(t *testing.T) {
 	const authority = "https://login.microsoftonline.com/tenant"
-	entra := canned(func(path string) (int, string) {
+	entra := cannedTransport(func(path string) (int, string) {
 		if strings.HasSuffix(path, "/token") {
 			return http.StatusUnauthorized, `{"error":"invalid_client","error_description":"AADSTS7000222: marker"}`
 		}

@@ -1,5 +1,5 @@
-// Package arm checks through Azure Resource Manager that a container is fit to hold Terraform state, and what an
-// identity can reach. It reads settings only, and never a blob.
+// Package arm talks to Azure Resource Manager. It signs in as a connection, checks that a blob container is safe to
+// hold Terraform state, and tests what an identity can access. It reads settings only, and never a blob.
 package arm
 
 import "github.com/plangate/plangate/handler/internal/catalog/state"
@@ -25,7 +25,8 @@ func (c Container) AccountID() string {
 // ID returns the resource id of the container.
 func (c Container) ID() string { return c.AccountID() + "/blobServices/default/containers/" + c.Name }
 
-// az returns a command on the account, which each command names with a flag of its own.
+// az returns an `az storage` command for the account. accountFlag is the flag that takes the account's name, which
+// differs between commands.
 func (c Container) az(command, accountFlag, flags string) string {
 	return "az storage " + command + " --subscription " + c.SubscriptionID + " --resource-group '" + c.ResourceGroup +
 		"' " + accountFlag + " " + c.Account + " " + flags

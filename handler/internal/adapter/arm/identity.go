@@ -48,7 +48,7 @@ func (i *Identity) SignIn(ctx context.Context) error {
 	return i.explain(err, "", "")
 }
 
-// ReadSubscription checks that the identity sees a subscription, as it does with a role anywhere in it.
+// ReadSubscription checks that the identity can see a subscription. A role on anything in the subscription is enough.
 func (i *Identity) ReadSubscription(ctx context.Context, id string) error {
 	scope := "/subscriptions/" + url.PathEscape(id)
 	return i.explain(i.get(ctx, i.address(scope, "2022-12-01"), &struct{}{}), "the subscription "+id, scope)
@@ -61,13 +61,14 @@ func (i *Identity) ReadGroup(ctx context.Context, subscription, name string) err
 	return i.explain(err, fmt.Sprintf("the resource group %q", name), scope+name)
 }
 
-// permission is what one role allows on data.
+// permission lists the data actions that one role allows and excludes.
 type permission struct {
 	DataActions    []string `json:"dataActions"`
 	NotDataActions []string `json:"notDataActions"`
 }
 
-// CheckBlobAccess checks that the identity's roles let it read and write a container's blobs. It touches none.
+// CheckBlobAccess checks that the identity's roles allow it to read and write a container's blobs. It does not access
+// any blob.
 func (i *Identity) CheckBlobAccess(ctx context.Context, c Container) error {
 	roles, err := i.permissions(ctx, c.ID())
 	if err != nil {
@@ -83,8 +84,8 @@ func (i *Identity) CheckBlobAccess(ctx context.Context, c Container) error {
 	return nil
 }
 
-// permissions lists the identity's roles at a scope. It follows no link away from Resource Manager, since the token
-// would go along.
+// permissions lists the identity's permissions at a scope. It follows a link to the next page only if the link stays on
+// Resource Manager, because the request carries the identity's token.
 func (i *Identity) permissions(ctx context.Context, scope string) (all []permission, err error) {
 	next := i.address(scope+"/providers/Microsoft.Authorization/permissions", "2022-04-01")
 	for range maxPermissionPages {
@@ -95,7 +96,8 @@ func (i *Identity) permissions(ctx context.Context, scope string) (all []permiss
 		if err := i.get(ctx, next, &page); err != nil {
 			return nil, err
 		}
-		all, next = append(all, page.Value...), page.NextLink
+		all = append(all, page.Value...)
+		next = page.NextLink
 		if next == "" {
 			return all, nil
 		}
@@ -103,7 +105,7 @@ func (i *Identity) permissions(ctx context.Context, scope string) (all []permiss
 			break
 		}
 	}
-	return nil, errors.New("the list of permissions leads away, or does not end")
+	return nil, errors.New("the list of permissions links to another host, or has too many pages")
 }
 
 func assignRole(clientID, role, scope string) string {
@@ -113,7 +115,7 @@ func assignRole(clientID, role, scope string) string {
 func (p permission) allows(action string) bool {
 	covers := func(pattern string) bool {
 		expression := "(?i)^" + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + "$"
-		matched, _ := regexp.MatchString(expression, action) // What cannot be compiled matches nothing.
+		matched, _ := regexp.MatchString(expression, action) // An invalid pattern matches nothing.
 		return matched
 	}
 	return slices.ContainsFunc(p.DataActions, covers) && !slices.ContainsFunc(p.NotDataActions, covers)
@@ -139,16 +141,21 @@ func (i *Identity) get(ctx context.Context, address string, into any) error {
 	return runtime.UnmarshalAsJSON(response, into)
 }
 
-// explain passes on Azure's codes but not its text, which may quote a request.
+// explain turns a failed call into a problem. The problem includes Azure's error code but not Azure's message, which
+// may quote the request. what names the object that was read, and scope is where a role is needed to read it.
 func (i *Identity) explain(err error, what, scope string) error {
-	if refusal := rejection(err); err == nil || refusal != nil {
+	if err == nil {
+		return nil
+	}
+	if refusal := asRejectedCredential(err); refusal != nil {
 		return refusal
 	}
 	answer, ok := errors.AsType[*azcore.ResponseError](err)
 	switch {
 	case !ok:
 		return problem.New(problem.Upstream, "azure_failed",
-			"Azure gave no usable answer. Check the tenant_id, and that the service may connect to Azure; then try again.")
+			"Azure gave no usable answer. Check the connection's tenant_id and that the service can connect to Azure, "+
+				"then try again.")
 	case answer.StatusCode == http.StatusForbidden:
 		return problem.New(problem.Invalid, "permission_missing", "The connection's identity may not read %s. "+
 			"Check the name, or give it a role there, such as: %s", what, assignRole(i.clientID, "Reader", scope))

@@ -19,7 +19,7 @@ func TestARoleOnALaterPageCountsIfThatPageIsResourceManagers(t *testing.T) {
 		"https://management.azure.com/endless": "no usable answer",
 		"https://elsewhere.test/second":        "no usable answer",
 	} {
-		identity, err := arm.NewIdentity("client", &fake.TokenCredential{}, canned(func(path string) (int, string) {
+		identity, err := arm.NewIdentity("client", &fake.TokenCredential{}, cannedTransport(func(path string) (int, string) {
 			if path == "/second" {
 				return http.StatusOK, `{"value": [{"dataActions": ["Microsoft.Storage/*"]}]}`
 			}

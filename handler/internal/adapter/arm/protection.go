@@ -12,7 +12,7 @@ import (
 // MinRetentionDays is how long deleted state must stay recoverable.
 const MinRetentionDays = 14
 
-// Protection is a setting that state needs. Programs rely on its value, so it is never renamed.
+// Protection is a storage setting that state needs. The values appear in the API, so they must never be renamed.
 type Protection string
 
 // The protections.
@@ -37,29 +37,30 @@ func (p Protection) gap(message, fix string) state.Gap {
 	return state.Gap{Protection: string(p), Message: message, Fix: fix}
 }
 
-// accountGaps reads an absent setting as the laxest. For public access, Azure has documented it both ways.
-func (c Container) accountGaps(p armstorage.AccountProperties) []state.Gap {
+// accountGaps treats an absent setting as its least safe value. That includes public access, for which Azure has
+// documented both defaults.
+func (c Container) accountGaps(account armstorage.AccountProperties) []state.Gap {
 	var gaps []state.Gap
 	fail := func(protection Protection, flags, message string) {
 		gaps = append(gaps, protection.gap(message, c.az("account update", "--name", flags)))
 	}
-	if valueOr(p.AllowSharedKeyAccess, true) {
+	if valueOr(account.AllowSharedKeyAccess, true) {
 		fail(SharedKeysOff, "--allow-shared-key-access false",
 			"The account accepts shared keys, so anyone with a key can read and change state without signing in.")
 	}
 	modern := []armstorage.MinimumTLSVersion{armstorage.MinimumTLSVersionTLS12, armstorage.MinimumTLSVersionTLS13}
-	if tls := valueOr(p.MinimumTLSVersion, armstorage.MinimumTLSVersionTLS10); !slices.Contains(modern, tls) {
+	if tls := valueOr(account.MinimumTLSVersion, armstorage.MinimumTLSVersionTLS10); !slices.Contains(modern, tls) {
 		fail(MinimumTLS, "--min-tls-version TLS1_2",
 			fmt.Sprintf("The account accepts %s, and state needs TLS 1.2 or later.", tls))
 	}
-	if valueOr(p.AllowBlobPublicAccess, true) {
+	if valueOr(account.AllowBlobPublicAccess, true) {
 		fail(AccountPrivate, "--allow-blob-public-access false",
 			"The account lets containers be made public, which would publish the secrets in state.")
 	}
 	return gaps
 }
 
-func (c Container) serviceGaps(p armstorage.BlobServicePropertiesProperties) []state.Gap {
+func (c Container) serviceGaps(service armstorage.BlobServicePropertiesProperties) []state.Gap {
 	var gaps []state.Gap
 	fail := func(protection Protection, flags, message string) {
 		fix := c.az("account blob-service-properties update", "--account-name", flags)
@@ -71,18 +72,18 @@ func (c Container) serviceGaps(p armstorage.BlobServicePropertiesProperties) []s
 				fmt.Sprintf("Soft delete keeps a %s for %d of the %d days that state needs.", what, days, MinRetentionDays))
 		}
 	}
-	if !valueOr(p.IsVersioningEnabled, false) {
+	if !valueOr(service.IsVersioningEnabled, false) {
 		fail(Versioning, "--enable-versioning true", "Blob versioning is off, so overwritten state cannot be restored.")
 	}
-	retain(BlobSoftDelete, p.DeleteRetentionPolicy, "blob", "delete-retention")
-	retain(ContainerSoftDelete, p.ContainerDeleteRetentionPolicy, "container", "container-delete-retention")
+	retain(BlobSoftDelete, service.DeleteRetentionPolicy, "blob", "delete-retention")
+	retain(ContainerSoftDelete, service.ContainerDeleteRetentionPolicy, "container", "container-delete-retention")
 	return gaps
 }
 
-// containerGaps mends through `az rest`: `az storage container set-permission` wants a shared key, and `az storage
-// container-rm update --public-access off` has been reported to succeed and change nothing.
-func (c Container) containerGaps(p armstorage.ContainerProperties) []state.Gap {
-	if valueOr(p.PublicAccess, armstorage.PublicAccessNone) == armstorage.PublicAccessNone {
+// containerGaps suggests `az rest` as the fix, because `az storage container set-permission` needs a shared key, and
+// `az storage container-rm update --public-access off` has been reported to succeed without changing anything.
+func (c Container) containerGaps(container armstorage.ContainerProperties) []state.Gap {
+	if valueOr(container.PublicAccess, armstorage.PublicAccessNone) == armstorage.PublicAccessNone {
 		return nil
 	}
 	return []state.Gap{ContainerPrivate.gap(

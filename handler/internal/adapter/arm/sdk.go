@@ -14,7 +14,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
-// A person or an apply waits for each call, so it gives up sooner than the SDK would.
+// A person or an apply is waiting for each call, so these limits give up sooner than the SDK's defaults.
 const (
 	maxRetries    = 2
 	retryDelay    = 200 * time.Millisecond
@@ -33,23 +33,24 @@ func clientOptions(transport policy.Transporter) *azarm.ClientOptions {
 	}
 }
 
-// rejection returns the problem of a credential that Entra ID or Resource Manager refused, or nil for any other error.
-func rejection(err error) error {
+// asRejectedCredential returns a problem if Entra ID or Resource Manager rejected the credential, and nil for any other
+// error.
+func asRejectedCredential(err error) error {
 	signIn, ok := errors.AsType[*azidentity.AuthenticationFailedError](err)
-	if ok && signIn.RawResponse != nil && isRefusal(signIn.RawResponse.StatusCode) {
-		return rejected(entraCode.FindString(signIn.Error()))
+	if ok && signIn.RawResponse != nil && isRejectionStatus(signIn.RawResponse.StatusCode) {
+		return rejectedCredential(entraCode.FindString(signIn.Error()))
 	}
 	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok && answer.StatusCode == http.StatusUnauthorized {
-		return rejected(answer.ErrorCode)
+		return rejectedCredential(answer.ErrorCode)
 	}
 	return nil
 }
 
-func isRefusal(status int) bool {
+func isRejectionStatus(status int) bool {
 	return status == http.StatusBadRequest || status == http.StatusUnauthorized
 }
 
-func rejected(code string) error {
+func rejectedCredential(code string) error {
 	if code != "" {
 		code = " (" + code + ")"
 	}

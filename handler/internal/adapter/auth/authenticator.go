@@ -1,6 +1,7 @@
 // Package auth turns an OpenID Connect bearer token into an identity.
 //
-// A token's own claims choose among the configured issuers and nothing more: no address in a token is ever called.
+// A token's claims are used only to choose one of the configured issuers. The package never calls an address that it
+// found in a token.
 package auth
 
 import (
@@ -15,35 +16,35 @@ import (
 
 // Authenticator accepts the tokens of the configured issuers. It is safe for concurrent use.
 type Authenticator struct {
-	// sources is keyed by the iss claim.
-	sources map[string]source
+	// issuers is keyed by the iss claim.
+	issuers map[string]trustedIssuer
 	// admins is keyed by tenant.
 	admins map[string][]access.Principal
 }
 
-// source is one issuer, and the way to read an identity from its tokens.
-type source struct {
+// trustedIssuer is one configured issuer, with the function that reads an identity from its tokens.
+type trustedIssuer struct {
 	verifier  *Verifier
 	audiences []string
 	identify  func(claims) (access.Identity, error)
 }
 
-// New returns an authenticator, or the faults that [Config.Check] finds. It calls no issuer.
+// New returns an authenticator, or the errors that [Config.Check] finds. It makes no network call.
 func New(config Config) (*Authenticator, error) {
 	if err := errors.Join(config.Check()...); err != nil {
 		return nil, err
 	}
-	a := &Authenticator{sources: map[string]source{}, admins: map[string][]access.Principal{}}
+	a := &Authenticator{issuers: map[string]trustedIssuer{}, admins: map[string][]access.Principal{}}
 	for _, issuer := range config.entraIssuers() {
 		verifier := NewVerifier(issuer.url, config.Client, config.Now)
-		a.sources[issuer.url] = source{verifier, config.Audiences, issuer.identify}
+		a.issuers[issuer.url] = trustedIssuer{verifier, config.Audiences, issuer.identify}
 	}
 	for _, issuer := range config.Issuers {
 		verifier := NewVerifier(issuer.URL, config.Client, config.Now)
-		a.sources[issuer.URL] = source{verifier, config.audiencesOf(issuer), issuer.identify}
+		a.issuers[issuer.URL] = trustedIssuer{verifier, config.audiencesOf(issuer), issuer.identify}
 	}
 	for _, entry := range config.Admins {
-		tenant, principal, err := config.admin(entry)
+		tenant, principal, err := config.parseAdmin(entry)
 		if err != nil {
 			return nil, err
 		}
@@ -53,29 +54,30 @@ func New(config Config) (*Authenticator, error) {
 }
 
 // Authenticate returns the identity of a token's bearer. Its errors are [problem.Unauthenticated], or
-// [problem.Unavailable] while the issuer's keys cannot be had.
+// [problem.Unavailable] while the issuer's keys cannot be fetched.
 func (a *Authenticator) Authenticate(ctx context.Context, bearer string) (access.Identity, error) {
 	issuer, err := IssuerOf(bearer)
 	if err != nil {
 		return access.Identity{}, err
 	}
-	source, ok := a.sources[issuer]
+	trusted, ok := a.issuers[issuer]
 	if !ok {
 		return access.Identity{}, notConfigured(issuer)
 	}
 	var token claims
-	if err := source.verifier.Verify(ctx, bearer, source.audiences, &token); err != nil {
+	if err := trusted.verifier.Verify(ctx, bearer, trusted.audiences, &token); err != nil {
 		return access.Identity{}, err
 	}
-	identity, err := source.identify(token)
+	identity, err := trusted.identify(token)
 	if err != nil {
 		return access.Identity{}, err
 	}
-	if slices.ContainsFunc(a.admins[identity.Tenant], identity.Is) && !slices.Contains(identity.Roles, access.Admin) {
+	isConfiguredAdmin := slices.ContainsFunc(a.admins[identity.Tenant], identity.Is)
+	if isConfiguredAdmin && !slices.Contains(identity.Roles, access.Admin) {
 		identity.Roles = append(identity.Roles, access.Admin)
 	}
-	if token.hidesGroups() {
-		return withoutGroups(ctx, identity)
+	if token.hasGroupsOverage() {
+		return handleGroupsOverage(ctx, identity)
 	}
 	return identity, nil
 }
@@ -89,9 +91,10 @@ func notConfigured(issuer string) error {
 		"Get a token from your organization's issuer.", issuer)
 }
 
-// withoutGroups admits someone whose groups the issuer left out only if they hold a role regardless. Anyone else
-// would lose their groups' grants, and be refused on every route with no hint of the cause.
-func withoutGroups(ctx context.Context, identity access.Identity) (access.Identity, error) {
+// handleGroupsOverage handles a token from which the issuer left out the groups. The token is accepted only if it
+// carries a role of its own. Without one, the caller would lose every role granted to their groups, and every route
+// would refuse them with no hint of the cause.
+func handleGroupsOverage(ctx context.Context, identity access.Identity) (access.Identity, error) {
 	const cause = "The issuer left the groups out of the token because there are too many (groups overage), so " +
 		"roles granted to groups do not apply. In the application's token configuration, emit only the groups " +
 		"assigned to the application, or assign an application role."

@@ -11,8 +11,8 @@ import (
 // claims is a verified token's payload. A claim of an unexpected type reads as absent.
 type claims map[string]any
 
-// get returns the claim of this name or, failing that, at this dotted path. A name comes first because some issuers
-// name claims by URL.
+// get returns the claim with this name. If there is none, it treats the name as a dotted path into nested claims. The
+// plain name is tried first because some issuers name claims by URL, and a URL contains dots.
 func (c claims) get(name string) any {
 	if value, ok := c[name]; ok {
 		return value
@@ -29,7 +29,8 @@ func (c claims) text(name string) string {
 	return text
 }
 
-// list also reads a lone string, which is how some issuers write a list of one.
+// list returns a claim that is a list of strings. It also accepts a single string, which is how some issuers write a
+// list with one item.
 func (c claims) list(name string) []string {
 	values, ok := c.get(name).([]any)
 	if !ok {
@@ -44,7 +45,8 @@ func (c claims) list(name string) []string {
 	return list
 }
 
-// roles ignores values that are not roles, since an issuer may serve other applications from the same claim.
+// roles returns the Plangate roles that a claim lists. It ignores other values, because an issuer may use the same
+// claim for other applications.
 func (c claims) roles(name string) []access.Role {
 	var roles []access.Role
 	named := c.list(name)
@@ -60,7 +62,7 @@ func (c claims) displayName() string {
 	return cmp.Or(c.text("name"), c.text("preferred_username"), c.text("upn"), c.text("email"))
 }
 
-// hidesGroups reports whether the token only points to its groups instead of listing them.
-func (c claims) hidesGroups() bool {
+// hasGroupsOverage reports whether the issuer left the groups out of the token because there were too many.
+func (c claims) hasGroupsOverage() bool {
 	return c.get("_claim_names.groups") != nil || c["hasgroups"] == true || c["hasgroups"] == "true"
 }

@@ -15,13 +15,14 @@ import (
 
 // Config says whose tokens are accepted.
 type Config struct {
-	// EntraTenants are the ids of the allowed Entra tenants. Each is a tenant of the same name, in lower case.
+	// EntraTenants are the ids of the allowed Entra tenants. Each becomes a Plangate tenant whose name is the id in
+	// lower case.
 	EntraTenants []string
 	// Audiences are the accepted aud claims. For Entra, list the application's client id and its ID URI.
 	Audiences []string
 	Issuers   []Issuer
-	// Admins hold the admin role without a grant, so that a new tenant has someone to make grants. An entry is
-	// "TENANT/user:ID" or "TENANT/group:ID". With only one tenant configured, "TENANT/" may be left out.
+	// Admins hold the admin role without a role assignment, so that a new tenant has someone who can assign roles. An
+	// entry is "TENANT/user:ID" or "TENANT/group:ID". With only one tenant configured, "TENANT/" may be left out.
 	Admins []access.Principal
 	// Client fetches the issuers' keys. The default is [http.DefaultClient].
 	Client *http.Client
@@ -29,7 +30,7 @@ type Config struct {
 	Now func() time.Time
 }
 
-// Check returns every fault of the configuration. It calls no issuer.
+// Check returns every error in the configuration. It makes no network call.
 func (c Config) Check() []error {
 	var faults []error
 	if len(c.EntraTenants)+len(c.Issuers) == 0 {
@@ -42,7 +43,7 @@ func (c Config) Check() []error {
 		}
 	}
 	for _, entry := range c.Admins {
-		if _, _, err := c.admin(entry); err != nil {
+		if _, _, err := c.parseAdmin(entry); err != nil {
 			faults = append(faults, err)
 		}
 	}
@@ -57,7 +58,7 @@ func (c Config) checkEntra() []error {
 				"`az account show --query tenantId` prints", tenant))
 		}
 	}
-	if len(c.EntraTenants) > 0 && !usable(c.Audiences) {
+	if len(c.EntraTenants) > 0 && !validAudiences(c.Audiences) {
 		faults = append(faults, errors.New("the Entra tenants need audiences, none of them blank: "+
 			"give the application's client id and its ID URI"))
 	}
@@ -80,18 +81,20 @@ func (c Config) checkIssuer(issuer Issuer, earlier []Issuer) []string {
 	if err := naming.Err(); err != nil {
 		faults = append(faults, err.Error())
 	}
-	// Subjects are unique only within an issuer, so a second issuer could pose as the first one's people.
-	if c.isEntra(issuer.Tenant) || slices.ContainsFunc(earlier, func(e Issuer) bool { return e.Tenant == issuer.Tenant }) {
+	// A subject is unique only within its issuer. If a tenant had two issuers, one could impersonate the other's users.
+	sameTenant := func(other Issuer) bool { return other.Tenant == issuer.Tenant }
+	if c.isEntra(issuer.Tenant) || slices.ContainsFunc(earlier, sameTenant) {
 		faults = append(faults, fmt.Sprintf("the tenant %q already has an issuer: choose another name", issuer.Tenant))
 	}
-	if !usable(c.audiencesOf(issuer)) {
+	if !validAudiences(c.audiencesOf(issuer)) {
 		faults = append(faults, "it needs audiences, none of them blank: give the aud of its tokens for this service")
 	}
 	return faults
 }
 
-func usable(audiences []string) bool {
-	return len(audiences) > 0 && !slices.ContainsFunc(audiences, func(a string) bool { return strings.TrimSpace(a) == "" })
+func validAudiences(audiences []string) bool {
+	isBlank := func(audience string) bool { return strings.TrimSpace(audience) == "" }
+	return len(audiences) > 0 && !slices.ContainsFunc(audiences, isBlank)
 }
 
 func (c Config) audiencesOf(issuer Issuer) []string {
@@ -125,12 +128,12 @@ func (c Config) tenants() []string {
 	return slices.Compact(tenants)
 }
 
-// admin reads an entry of Admins.
-func (c Config) admin(entry access.Principal) (tenant string, _ access.Principal, _ error) {
+// parseAdmin reads one entry of Admins.
+func (c Config) parseAdmin(entry access.Principal) (tenant string, _ access.Principal, _ error) {
 	fault := func(format string, args ...any) (string, access.Principal, error) {
 		return "", "", fmt.Errorf("admin %q: %s", entry, fmt.Sprintf(format, args...))
 	}
-	// The id may hold slashes and colons, so the tenant is sought only before the first colon.
+	// The id may contain slashes and colons, so only the text before the first colon can name the tenant.
 	head, id, _ := strings.Cut(string(entry), ":")
 	tenant, kind, named := strings.Cut(head, "/")
 	tenants := c.tenants()

@@ -20,11 +20,11 @@ const maxKeySetSize = 1 << 20
 
 var errInsecureURL = errors.New("the URL must start with https:// (http:// is accepted for loopback only)")
 
-// CheckIssuerURL says why text cannot be the URL of an issuer, if it cannot.
+// CheckIssuerURL returns an error that says why text cannot be an issuer's URL, or nil if it can.
 func CheckIssuerURL(text string) error {
 	issuer, err := url.Parse(text)
 	switch {
-	case err != nil || !secure(issuer):
+	case err != nil || !isSecure(issuer):
 		return errInsecureURL
 	case issuer.User != nil || strings.ContainsAny(text, "?# ") || strings.Contains(text, "/.well-known/"):
 		return errors.New("give the URL exactly as it stands in the iss claim of the issuer's tokens")
@@ -32,17 +32,17 @@ func CheckIssuerURL(text string) error {
 	return nil
 }
 
-func secure(u *url.URL) bool {
+func isSecure(u *url.URL) bool {
 	address, _ := netip.ParseAddr(u.Hostname())
 	loopback := address.IsLoopback() || u.Hostname() == "localhost"
 	return (u.Scheme == "https" && u.Hostname() != "") || (u.Scheme == "http" && loopback)
 }
 
-// secureTransport refuses a request in clear, be it for the issuer, for its jwks_uri or after a redirect.
+// secureTransport refuses every unencrypted request: to the issuer, to its jwks_uri, or after a redirect.
 type secureTransport struct{ next http.RoundTripper }
 
 func (t secureTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if !secure(request.URL) {
+	if !isSecure(request.URL) {
 		return nil, errInsecureURL
 	}
 	return t.next.RoundTrip(request)
@@ -76,7 +76,7 @@ func discoverKeys(ctx context.Context, base *http.Client, issuer string) ([]jose
 	return readKeys(io.LimitReader(response.Body, maxKeySetSize))
 }
 
-// readKeys passes over keys that it cannot use, as RFC 7517 asks, so that one of a new type locks nobody out.
+// readKeys skips keys that it cannot use, as RFC 7517 asks, so that a key of a new type does not lock everyone out.
 func readKeys(from io.Reader) ([]jose.JSONWebKey, error) {
 	var set struct {
 		Keys []json.RawMessage `json:"keys"`

@@ -20,7 +20,8 @@ type entraIssuer struct {
 	clientClaim string
 }
 
-// entraIssuersOf returns both versions, because the application's manifest chooses between them, not the caller.
+// entraIssuersOf returns a tenant's issuers of v1 and v2 tokens. Both must be trusted, because the application's
+// manifest decides which version a caller gets.
 func entraIssuersOf(tenant string) []entraIssuer {
 	return []entraIssuer{
 		{"https://sts.windows.net/" + tenant + "/", tenant, "1.0", "appid"},
@@ -41,7 +42,7 @@ func entraTenantOf(url string) (string, bool) {
 func (e entraIssuer) identify(token claims) (access.Identity, error) {
 	client, subject := token.text(e.clientClaim), token.text("oid")
 	switch {
-	// Entra signs for all tenants with the same keys, so the signature does not tell them apart.
+	// Entra signs the tokens of all tenants with the same keys, so the signature does not prove the tenant.
 	case token.text("tid") != e.tenant || token.text("ver") != e.version:
 		return access.Identity{}, refuse("wrong_issuer",
 			"The token's tid and ver claims do not match its issuer, %s. Get a new token.", e.url)
@@ -50,7 +51,7 @@ func (e entraIssuer) identify(token claims) (access.Identity, error) {
 			"The token is an ID token. Send an access token for this service's application instead.")
 	case subject == "":
 		return access.Identity{}, refuse("token_incomplete",
-			"The token has no oid claim, so it names nobody. Ask for the profile scope too.")
+			"The token has no oid claim, so it does not identify anyone. Request the profile scope too.")
 	}
 	identity := access.Identity{
 		Tenant:  e.tenant,
@@ -58,7 +59,8 @@ func (e entraIssuer) identify(token claims) (access.Identity, error) {
 		Name:    cmp.Or(token.displayName(), subject),
 		Groups:  token.list("groups"),
 		Roles:   token.roles("roles"),
-		// idtyp is optional, but only a token issued for a person has scopes.
+		// The idtyp claim is optional. Without it, a token with no scopes is an application's, because only a token
+		// issued for a person has scopes.
 		Service: token.text("idtyp") == "app" || token.text("scp") == "",
 	}
 	if identity.Service {

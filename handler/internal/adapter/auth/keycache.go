@@ -13,17 +13,17 @@ import (
 )
 
 const (
-	// keysFreshFor bounds how long a key that its issuer has withdrawn is still accepted.
+	// keysFreshFor limits how long a key is still accepted after its issuer has withdrawn it.
 	keysFreshFor = time.Hour
-	// keysUsableFor is how long known keys carry callers through an outage of the issuer.
+	// keysUsableFor is how long cached keys are still used while the issuer is unreachable.
 	keysUsableFor = 24 * time.Hour
-	// fetchInterval is the least time between two fetches, whatever tokens arrive.
+	// fetchInterval is the shortest time between two fetches, however many tokens with unknown keys arrive.
 	fetchInterval = 10 * time.Second
 	fetchTimeout  = 10 * time.Second
 )
 
-// keyCache holds one issuer's keys. It stands in for oidc.RemoteKeySet, which fetches again for every bad token, and
-// otherwise never notices that a key was withdrawn.
+// keyCache holds one issuer's signing keys. It is used instead of oidc.RemoteKeySet, which fetches the keys again for
+// every bad token, and otherwise never notices that a key was withdrawn.
 type keyCache struct {
 	issuer string
 	fetch  func(context.Context) ([]jose.JSONWebKey, error)
@@ -34,20 +34,21 @@ type keyCache struct {
 	fetchedAt time.Time
 	triedAt   time.Time
 	failing   bool
-	// fetching is closed when the fetch under way ends. It is nil between fetches.
+	// fetching is closed when the current fetch ends. It is nil between fetches.
 	fetching chan struct{}
 }
 
-// find reports whether a key of the issuer fits, fetching the keys anew if they are old or none does.
-func (c *keyCache) find(ctx context.Context, fits func(jose.JSONWebKey) bool) (bool, error) {
+// find reports whether one of the issuer's keys satisfies matches. It fetches the keys again if they are old or if none
+// matches.
+func (c *keyCache) find(ctx context.Context, matches func(jose.JSONWebKey) bool) (bool, error) {
 	keys, fresh, _ := c.current()
-	found := slices.ContainsFunc(keys, fits)
+	found := slices.ContainsFunc(keys, matches)
 	if found && fresh {
 		return true, nil
 	}
 	done, started := c.refresh(ctx)
 	if found && !started {
-		return true, nil // A slow issuer holds up one caller with a known key, not all of them.
+		return true, nil // Of the callers with a known key, only the one that started the fetch waits for it.
 	}
 	if done != nil {
 		select {
@@ -57,7 +58,7 @@ func (c *keyCache) find(ctx context.Context, fits func(jose.JSONWebKey) bool) (b
 		}
 	}
 	keys, _, failing := c.current()
-	found = slices.ContainsFunc(keys, fits)
+	found = slices.ContainsFunc(keys, matches)
 	if !found && failing {
 		return false, c.unavailable()
 	}
@@ -74,15 +75,17 @@ func (c *keyCache) current() (keys []jose.JSONWebKey, fresh, failing bool) {
 	return c.keys, age < keysFreshFor, c.failing
 }
 
-// refresh starts a fetch unless one is under way or has just ended. It returns the fetch to wait for, if any.
+// refresh starts a fetch, unless one is in progress or has just ended. It returns a channel that is closed when the
+// fetch in progress ends, or nil if there is none.
 func (c *keyCache) refresh(ctx context.Context) (done <-chan struct{}, started bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.fetching != nil || c.now().Sub(c.triedAt).Abs() < fetchInterval {
+	triedRecently := c.now().Sub(c.triedAt).Abs() < fetchInterval
+	if c.fetching != nil || triedRecently {
 		return c.fetching, false
 	}
 	c.fetching = make(chan struct{})
-	// Others wait for this fetch too, so it outlives a caller who gives up.
+	// Other callers wait for this fetch too, so it must continue if this caller gives up.
 	go c.load(context.WithoutCancel(ctx))
 	return c.fetching, true
 }
@@ -97,7 +100,8 @@ func (c *keyCache) load(ctx context.Context) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.triedAt, c.failing = c.now(), err != nil
+	c.triedAt = c.now()
+	c.failing = err != nil
 	if err == nil {
 		c.keys, c.fetchedAt = keys, c.triedAt
 	}

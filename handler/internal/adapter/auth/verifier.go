@@ -13,20 +13,20 @@ import (
 )
 
 const (
-	// MaxTokenSize is the size in bytes of the largest token. One that lists 200 groups has about 12 KB.
+	// MaxTokenSize is the size in bytes of the largest accepted token. A token that lists 200 groups is about 12 KB.
 	MaxTokenSize = 64 << 10
 	// clockSkew is how far an issuer's clock may differ from ours.
 	clockSkew = time.Minute
 )
 
-// algorithms holds no HMAC, whose key would be the published one.
+// algorithms has no HMAC algorithm, because anyone could sign such a token with the issuer's public key as the secret.
 var algorithms = []jose.SignatureAlgorithm{
 	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512,
 	jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 }
 
-// Verifier checks the tokens of one issuer. It finds the issuer's keys by discovery when it first needs them and
-// keeps them, so make one for each issuer and share it. It is safe for concurrent use.
+// Verifier checks the tokens of one issuer. It discovers the issuer's keys when it first needs them and caches them, so
+// create one Verifier for each issuer and share it. It is safe for concurrent use.
 type Verifier struct {
 	issuer string
 	keys   *keyCache
@@ -76,15 +76,17 @@ func (v *Verifier) Verify(ctx context.Context, token string, audiences []string,
 
 func verifyWith(signed *jose.JSONWebSignature, key jose.JSONWebKey) (payload []byte, ok bool) {
 	header := signed.Signatures[0].Header
-	if (header.KeyID != "" && header.KeyID != key.KeyID) || (key.Algorithm != "" && key.Algorithm != header.Algorithm) {
+	otherKey := header.KeyID != "" && header.KeyID != key.KeyID
+	otherAlgorithm := key.Algorithm != "" && key.Algorithm != header.Algorithm
+	if otherKey || otherAlgorithm {
 		return nil, false
 	}
 	payload, err := signed.Verify(key)
 	return payload, err == nil
 }
 
-// CheckClaims refuses a token, whose signature is known to be good, unless it is for one of the audiences and valid
-// at the given time.
+// CheckClaims refuses a token unless it is for one of the audiences and is valid at the given time. The caller must
+// already have verified the token's signature.
 func CheckClaims(token jwt.Claims, audiences []string, now time.Time) error {
 	if !slices.ContainsFunc(audiences, func(a string) bool { return a != "" && token.Audience.Contains(a) }) {
 		return refuse("wrong_audience", "The token is for the audience %.200q. Ask its issuer for a token for one of %q.",
@@ -103,7 +105,7 @@ func CheckClaims(token jwt.Claims, audiences []string, now time.Time) error {
 	return nil
 }
 
-// IssuerOf returns the issuer that a token claims, unverified. It serves only to choose among configured verifiers.
+// IssuerOf returns a token's iss claim without verifying the token. Use it only to choose among configured verifiers.
 func IssuerOf(token string) (string, error) {
 	_, registered, err := parse(token)
 	return registered.Issuer, err
@@ -123,7 +125,7 @@ func parse(token string) (*jose.JSONWebSignature, jwt.Claims, error) {
 		err = json.Unmarshal(signed.UnsafePayloadWithoutVerification(), &registered)
 	}
 	if err != nil {
-		// The parser's error may quote the token.
+		// The parser's error is left out, because it may quote the token.
 		return nil, jwt.Claims{}, refuse("token_malformed",
 			"The token is not a JWT signed with a public-key algorithm. Send the whole access token, without quotes.")
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// workload is an issuer of workload tokens and a verifier for it.
+// workload is a test issuer of workload tokens, together with a verifier for it.
 type workload struct {
 	*authtest.Server
 	issuer   *authtest.Issuer
@@ -49,7 +49,7 @@ func (w workload) checkIn(ctx context.Context, token string) string {
 	return problem.Code(err)
 }
 
-// stall holds the next request for the keys until it is released.
+// stall blocks the next request for the keys until release is called.
 func (w workload) stall() (arrived <-chan struct{}, release func()) {
 	in, out := make(chan struct{}), make(chan struct{})
 	w.Handle(w.issuer.URL+"/keys", http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
@@ -128,7 +128,7 @@ func TestANewKeyIsLearnedAndAWithdrawnOneForgotten(t *testing.T) {
 	assert.Equal(t, "bad_signature", w.check(second), "no token had to show the new key")
 }
 
-func TestAFailedDiscoveryIsTriedAgainButNotHammered(t *testing.T) {
+func TestAFailedDiscoveryIsRetriedAtMostOnceInTenSeconds(t *testing.T) {
 	w := newWorkload(t)
 	token := w.token()
 	w.SetDown(true)
@@ -156,7 +156,7 @@ func TestKnownKeysOutlastAnOutageForADay(t *testing.T) {
 	assert.Equal(t, "issuer_unavailable", w.check(token))
 }
 
-func TestACallerWhoGivesUpDoesNotSpoilTheFetch(t *testing.T) {
+func TestACallerWhoGivesUpDoesNotCancelTheFetch(t *testing.T) {
 	w := newWorkload(t)
 	token := w.token()
 	_, release := w.stall()
@@ -184,7 +184,7 @@ func TestASlowIssuerHoldsUpOnlyOneCallerWithAKnownKey(t *testing.T) {
 	assert.Empty(t, <-first)
 }
 
-func TestKeysComeOnlyFromASoundDiscovery(t *testing.T) {
+func TestKeysComeOnlyFromAValidDiscoveryDocument(t *testing.T) {
 	const issuer, inClear = "https://token.example.test", "http://token.example.test/keys"
 	for name, discovery := range map[string]http.Handler{
 		"another issuer": authtest.JSON(claims{"issuer": acmeURL, "jwks_uri": issuer + "/keys"}),

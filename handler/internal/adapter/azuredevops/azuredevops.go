@@ -1,4 +1,5 @@
-// Package azuredevops runs operations in Azure Pipelines, reads Azure Repos, and reports on commits and pull requests.
+// Package azuredevops runs operations in Azure Pipelines, reads Azure Repos, and posts commit statuses and pull request
+// comments.
 package azuredevops
 
 import (
@@ -22,7 +23,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
-// What calls need, as Azure DevOps' settings name it.
+// The permissions that calls need, as the settings of Azure DevOps name them.
 const (
 	needsOrganization = "access to the organization"
 	needsBuilds       = `the scope "Build: read & execute" and the right to view builds`
@@ -36,15 +37,16 @@ const (
 
 var product = hostapi.Product{Name: "Azure DevOps", RedirectsToSignIn: true}
 
-// Config is what a [Client] needs. Azure DevOps fixes its tokens' audience, so Audience serves only to test a set-up.
+// Config is what a [Client] needs. The audience of Azure DevOps tokens is fixed, so Audience is used only to test a
+// runner's set-up.
 type Config = hostapi.Config
 
-// Client acts on Azure DevOps as any connection of kind azure-devops. It is safe for concurrent use; share one,
-// because it remembers tokens, keys and rate limits.
+// Client calls Azure DevOps on behalf of any connection of kind azure-devops. It is safe for concurrent use. Share one
+// Client, because it caches tokens, signing keys and rate limits.
 type Client struct {
-	config   Config
-	sessions *hostapi.Sessions[*session]
-	issuers  *hostapi.Issuers
+	config  Config
+	clients *hostapi.ClientCache[*orgClient]
+	issuers *hostapi.Issuers
 }
 
 var _ interface {
@@ -57,14 +59,14 @@ var _ interface {
 // New returns a client. It makes no call.
 func New(config Config) *Client {
 	c := &Client{config: config.WithDefaults()}
-	c.sessions = hostapi.NewSessions(c.config, connection.AzureDevOps, c.start)
+	c.clients = hostapi.NewClientCache(c.config, connection.AzureDevOps, c.newOrgClient)
 	c.issuers = hostapi.NewIssuers(c.config)
 	return c
 }
 
-// session is one version of one connection.
-type session struct {
-	*hostapi.Link
+// orgClient calls one organization as one version of one connection.
+type orgClient struct {
+	*hostapi.Endpoint
 	organization *url.URL
 	builds       *build.ClientImpl
 	pipelines    *pipelines.ClientImpl
@@ -73,48 +75,49 @@ type session struct {
 	downloads    ado.Client
 }
 
-func (c *Client) start(credential connection.Credential) (*session, error) {
+func (c *Client) newOrgClient(credential connection.Credential) (*orgClient, error) {
 	address, err := hostapi.ParseAddress(credential.Name, credential.Settings["url"])
 	if err != nil {
 		return nil, err
 	}
 	if address.Host == "dev.azure.com" && strings.Count(address.Path, "/") != 1 {
 		return nil, problem.InField("connection",
-			"the url of %q must name the organization and nothing in it, as https://dev.azure.com/ORGANIZATION",
+			"the url of %q must name only the organization, as in https://dev.azure.com/ORGANIZATION",
 			credential.Name)
 	}
-	link := hostapi.NewLink(c.config, product, credential.Name, address)
-	tokens := hostapi.Fixed(ado.CreateBasicAuthHeaderValue("", credential.Secrets["token"].Reveal()))
+	endpoint := hostapi.NewEndpoint(c.config, product, credential.Name, address)
+	tokens := hostapi.StaticToken(ado.CreateBasicAuthHeaderValue("", credential.Secrets["token"].Reveal()))
 	if credential.Settings["client_id"] != "" {
-		tokens = c.entraTokens(credential, link)
+		tokens = c.entraTokens(credential, endpoint)
 	}
-	// The SDK's own constructors take no HTTP client, and go to whichever host the server names for an area.
+	// The SDK's usual constructors are not used. They accept no HTTP client, and they send requests to whichever host
+	// the server names for an API area.
 	sdk := func(through *http.Client) ado.Client {
 		return *ado.NewClientWithOptions(&ado.Connection{SuppressFedAuthRedirect: true, UserAgent: "plangate"},
 			strings.ToLower(address.String()), ado.WithHTTPClient(through))
 	}
-	signed := checkingRoutes(link.Client(tokens))
+	signed := withRouteCheck(endpoint.Client(tokens))
 	api := sdk(signed)
-	return &session{
-		Link: link, organization: address, downloads: sdk(hostapi.ForDownloads(signed)),
+	return &orgClient{
+		Endpoint: endpoint, organization: address, downloads: sdk(hostapi.ForDownloads(signed)),
 		builds: &build.ClientImpl{Client: api}, pipelines: &pipelines.ClientImpl{Client: api},
 		git: &git.ClientImpl{Client: api}, location: &location.ClientImpl{Client: api},
 	}, nil
 }
 
 // signIn returns the ids of the organization and of the account that the connection acts as.
-func (s *session) signIn(ctx context.Context) (organization, account string, err error) {
-	data, err := s.location.GetConnectionData(ctx, location.GetConnectionDataArgs{})
+func (o *orgClient) signIn(ctx context.Context) (organization, account string, err error) {
+	data, err := o.location.GetConnectionData(ctx, location.GetConnectionDataArgs{})
 	if err == nil && (data.InstanceId == nil || value(data.AuthenticatedUser).Id == nil) {
 		err = errIncomplete
 	}
 	if err != nil {
-		return "", "", s.Explain(err, "sign in to "+s.organization.String(), needsOrganization)
+		return "", "", o.Explain(err, "sign in to "+o.organization.String(), needsOrganization)
 	}
 	return data.InstanceId.String(), data.AuthenticatedUser.Id.String(), nil
 }
 
-// value reads one of the SDK's fields, all of which are optional.
+// value dereferences one of the SDK's fields, all of which are pointers. It returns the zero value for nil.
 func value[T any](field *T) (v T) {
 	if field != nil {
 		v = *field
@@ -127,7 +130,7 @@ func parseID(text string) (int, bool) {
 	return int(id), err == nil && id > 0 && strconv.FormatInt(id, 10) == text
 }
 
-// isName reports whether a project's or repository's name is one segment of a path, as every real one is.
+// isName reports whether a project's or repository's name is a single path segment, as every real name is.
 func isName(name string) bool {
 	return strings.Trim(name, ". ") != "" && len(name) <= 256 && !strings.ContainsAny(name, `/\`)
 }

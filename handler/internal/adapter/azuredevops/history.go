@@ -10,25 +10,25 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 )
 
-// History implements [source.Host]. Azure DevOps knows the account that first pushed a commit. That of a squashed pull
-// request is whoever completed it, so the commit's author counts too.
+// History implements [source.Host]. Azure DevOps records the account that first pushed each commit. For a squashed pull
+// request that is whoever completed it, so the commit's author is reported too.
 func (c *Client) History(
 	ctx context.Context, tenant string, repo source.Repository, span source.Span,
 ) (source.History, error) {
-	r, err := c.open(ctx, tenant, repo)
+	remote, err := c.open(ctx, tenant, repo)
 	if err != nil {
 		return source.History{}, err
 	}
 	return hostapi.History(span, func(commit, path string, limit int) (commits []hostapi.Commit, _ error) {
-		listed, err := r.git.GetCommits(ctx, git.GetCommitsArgs{
-			Project: &r.project, RepositoryId: &r.name,
+		listed, err := remote.git.GetCommits(ctx, git.GetCommitsArgs{
+			Project: &remote.project, RepositoryId: &remote.name,
 			SearchCriteria: &git.GitQueryCommitsCriteria{
 				ItemVersion: &git.GitVersionDescriptor{Version: &commit, VersionType: &git.GitVersionTypeValues.Commit},
 				ItemPath:    new("/" + path), IncludePushData: new(true), Top: &limit,
 			},
 		})
 		if hostapi.Status(err) == http.StatusNotFound {
-			// The commit is gone, or lacks the path.
+			// The commit no longer exists, or does not have the path.
 			return nil, nil
 		}
 		for _, entry := range value(listed) {
@@ -38,6 +38,6 @@ func (c *Client) History(
 				{Name: value(author.Name), Email: value(author.Email)},
 			}})
 		}
-		return commits, r.Explain(err, "read the commits of "+r.String(), needsCode)
+		return commits, remote.Explain(err, "read the commits of "+remote.String(), needsCode)
 	})
 }

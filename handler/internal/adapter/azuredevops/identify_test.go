@@ -45,14 +45,14 @@ func TestAPipelinesTokenOrTheRegisteredIdentitysProvesARunUntilItEnds(t *testing
 	w := newRunner(t, adotest.Options{})
 	started := make(chan adotest.Run, 1)
 	w.host.OnDispatch = func(run adotest.Run) { started <- run }
-	run, err := w.try("op.1")
+	run, err := w.tryDispatch("op.1")
 	require.NoError(t, err)
 	tokens := []string{fetchToken(t, <-started), w.host.EntraToken(1, nil), w.host.EntraToken(2, nil)}
 	require.NoError(t, w.client.Cancel(t.Context(), w.target, run.ID))
 	for _, token := range tokens {
-		proved, err := w.identify(token, run.ID)
+		verified, err := w.identify(token, run.ID)
 		require.NoError(t, err, "a run that is being canceled can still report")
-		assert.Equal(t, run, proved)
+		assert.Equal(t, run, verified)
 	}
 
 	w.host.End(run.ID, "canceled")

@@ -23,13 +23,13 @@ func (c *Client) Archive(
 ) (archive.Files, error) {
 	ctx, cancel := context.WithTimeout(ctx, source.DownloadTimeout)
 	defer cancel()
-	r, err := c.openAt(ctx, tenant, repo, commit)
+	remote, err := c.openAt(ctx, tenant, repo, commit)
 	if err != nil {
 		return nil, err
 	}
-	data, err := r.zip(ctx, commit)
+	data, err := remote.zip(ctx, commit)
 	if err != nil {
-		return nil, r.explainAt(ctx, err, commit, "download "+r.String())
+		return nil, remote.explainAt(ctx, err, commit, "download "+remote.String())
 	}
 	if err := memory.Reserve(ctx, int64(len(data))); err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func (c *Client) Archive(
 	if err != nil || !mayHoldGitlinks(files) {
 		return files, err
 	}
-	gitlinks, err := r.gitlinks(ctx, commit)
+	gitlinks, err := remote.gitlinks(ctx, commit)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,8 @@ func (c *Client) Archive(
 	return files, nil
 }
 
-// mayHoldGitlinks reports whether a file holds just a commit id, which is what the zip has in place of a submodule.
+// mayHoldGitlinks reports whether any file contains only a commit id. The zip has such a file in place of each
+// submodule.
 func mayHoldGitlinks(files archive.Files) bool {
 	for _, file := range files {
 		if len(file.Data) == commitDigits && source.IsCommit(string(file.Data)) {
@@ -62,11 +63,11 @@ func mayHoldGitlinks(files archive.Files) bool {
 func (c *Client) Gitlinks(
 	ctx context.Context, tenant string, repo source.Repository, commit string,
 ) (map[string]string, error) {
-	r, err := c.openAt(ctx, tenant, repo, commit)
+	remote, err := c.openAt(ctx, tenant, repo, commit)
 	if err != nil {
 		return nil, err
 	}
-	return r.gitlinks(ctx, commit)
+	return remote.gitlinks(ctx, commit)
 }
 
 func (r repository) gitlinks(ctx context.Context, commit string) (map[string]string, error) {
@@ -75,7 +76,7 @@ func (r repository) gitlinks(ctx context.Context, commit string) (map[string]str
 		RecursionLevel:    &git.VersionControlRecursionTypeValues.Full,
 		VersionDescriptor: &git.GitVersionDescriptor{VersionType: &git.GitVersionTypeValues.Commit, Version: &commit},
 	})
-	if err == nil && len(value(items)) == 0 { // The root is always among them.
+	if err == nil && len(value(items)) == 0 { // A complete answer always lists the root.
 		err = errIncomplete
 	}
 	if err != nil {
@@ -90,7 +91,7 @@ func (r repository) gitlinks(ctx context.Context, commit string) (map[string]str
 	return gitlinks, nil
 }
 
-// openAt also refuses a commit that is not a full id.
+// openAt is like open, but also refuses a commit that is not a full id.
 func (c *Client) openAt(ctx context.Context, tenant string, repo source.Repository, commit string) (repository, error) {
 	r, err := c.open(ctx, tenant, repo)
 	if err == nil && !source.IsCommit(commit) {
@@ -99,7 +100,8 @@ func (c *Client) openAt(ctx context.Context, tenant string, repo source.Reposito
 	return r, err
 }
 
-// explainAt tells a missing commit from a missing repository, which Azure DevOps answers alike.
+// explainAt explains the error of a call about one commit. Azure DevOps answers 404 both for a missing commit and for a
+// missing repository, so explainAt finds out which is missing.
 func (r repository) explainAt(ctx context.Context, err error, commit, doing string) error {
 	if hostapi.Status(err) != http.StatusNotFound {
 		return r.Explain(err, doing, needsCode)
@@ -110,8 +112,9 @@ func (r repository) explainAt(ctx context.Context, err error, commit, doing stri
 	return source.UnknownRef(commit)
 }
 
-// zip makes its own request, because the SDK's cannot ask to keep links and executable bits. It gives scopePath, since
-// a request with a path is one for a single item, which ignores zipForUnix.
+// zip downloads a commit. It builds the request itself, because the SDK's method cannot ask to keep symbolic links and
+// executable bits. It sends scopePath and not path, because a request with path is for a single item and ignores
+// zipForUnix.
 func (r repository) zip(ctx context.Context, commit string) ([]byte, error) {
 	route := map[string]string{"project": r.project, "repositoryId": r.name}
 	query := url.Values{

@@ -8,9 +8,9 @@ import (
 // madeOnUnix, in an entry's CreatorVersion, says that the upper half of its attributes is a Unix mode.
 const madeOnUnix = 3 << 8
 
-// withUnixModes marks the entries of a zip that have a Unix mode as made on Unix. Azure DevOps writes its zips on
-// Windows, and sets MS-DOS's bit for a directory on executables and links, which would otherwise be left out as
-// directories. What is no sound zip is returned as it is, for its reader to refuse.
+// withUnixModes marks each zip entry that has a Unix mode as made on Unix. Azure DevOps writes its zips on Windows, and
+// sets the MS-DOS directory bit on executables and symbolic links. Without the mark, those files would be skipped as
+// directories. An invalid zip is returned unchanged, so that the archive reader reports the error.
 func withUnixModes(data []byte) []byte {
 	packed, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
@@ -22,7 +22,7 @@ func withUnixModes(data []byte) []byte {
 		if entry.ExternalAttrs>>16 != 0 {
 			entry.CreatorVersion = entry.CreatorVersion&0xff | madeOnUnix
 		}
-		// Only entries that overlap could make the copy so much larger.
+		// The copy can double in size only if entries overlap, which makes the zip invalid.
 		if writer.Copy(entry) != nil || marked.Len() > 2*len(data) {
 			return data
 		}

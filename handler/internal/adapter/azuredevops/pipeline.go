@@ -16,9 +16,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 )
 
-// pipeline is a runner's pipeline as its connection reaches it. Once it is prepared, calls name its project by id.
+// pipeline is a runner's pipeline, together with the client that calls it. After [Client.Prepare], calls name the
+// project by its id.
 type pipeline struct {
-	*session
+	*orgClient
 	dispatch.Pipeline
 }
 
@@ -26,12 +27,12 @@ func errNoPipeline() error {
 	return problem.InField("pipeline", "a runner of kind azure-devops needs this")
 }
 
-func (c *Client) pipeline(ctx context.Context, tenant string, d dispatch.Definition) (pipeline, error) {
-	if d.Pipeline == nil {
+func (c *Client) pipeline(ctx context.Context, tenant string, definition dispatch.Definition) (pipeline, error) {
+	if definition.Pipeline == nil {
 		return pipeline{}, errNoPipeline()
 	}
-	s, err := c.sessions.Open(ctx, tenant, d.Connection)
-	return pipeline{s, *d.Pipeline}, err
+	client, err := c.clients.Open(ctx, tenant, definition.Connection)
+	return pipeline{client, *definition.Pipeline}, err
 }
 
 func (p pipeline) String() string {
@@ -50,62 +51,63 @@ func (p pipeline) read(ctx context.Context, project string) (*build.BuildDefinit
 
 // Prepare implements [dispatch.Platform].
 func (c *Client) Prepare(ctx context.Context, tenant string, definition *dispatch.Definition) error {
-	p, err := c.pipeline(ctx, tenant, *definition)
+	pipe, err := c.pipeline(ctx, tenant, *definition)
 	if err != nil {
 		return err
 	}
-	if err := checkPipeline(p.Pipeline); err != nil {
+	if err := checkPipeline(pipe.Pipeline); err != nil {
 		return err
 	}
-	p.OrganizationID, _, err = p.signIn(ctx)
+	pipe.OrganizationID, _, err = pipe.signIn(ctx)
 	if err != nil {
 		return err
 	}
-	found, err := p.read(ctx, p.Project)
+	found, err := pipe.read(ctx, pipe.Project)
 	if err != nil {
 		return err
 	}
 	if process, _ := found.Process.(map[string]any); process["yamlFilename"] == nil {
-		return hostapi.Misconfigured("Plangate needs a YAML pipeline, and %s is a classic one. Create another.", p)
+		return hostapi.Misconfigured("Plangate needs a YAML pipeline, and %s is a classic one. Create another.", pipe)
 	}
-	p.Branch = strings.TrimPrefix(cmp.Or(p.Branch, value(found.Repository.DefaultBranch)), "refs/heads/")
-	if p.Branch == "" {
+	pipe.Branch = strings.TrimPrefix(cmp.Or(pipe.Branch, value(found.Repository.DefaultBranch)), "refs/heads/")
+	if pipe.Branch == "" {
 		return problem.InField("pipeline.branch", "the pipeline has no default branch; name one")
 	}
-	p.ProjectID, p.RepositoryID = found.Project.Id.String(), *found.Repository.Id
-	p.Issuer = cmp.Or(p.Issuer, "https://vstoken.dev.azure.com/"+p.OrganizationID)
-	if i := p.Identity; i != nil {
-		// Tokens spell their ids in lower case.
-		p.Identity = &dispatch.EntraIdentity{
-			TenantID: strings.ToLower(i.TenantID), ObjectID: strings.ToLower(i.ObjectID), Audience: i.Audience,
+	pipe.ProjectID, pipe.RepositoryID = found.Project.Id.String(), *found.Repository.Id
+	pipe.Issuer = cmp.Or(pipe.Issuer, "https://vstoken.dev.azure.com/"+pipe.OrganizationID)
+	if identity := pipe.Identity; identity != nil {
+		// Tokens have these ids in lower case.
+		pipe.Identity = &dispatch.EntraIdentity{
+			TenantID: strings.ToLower(identity.TenantID), ObjectID: strings.ToLower(identity.ObjectID),
+			Audience: identity.Audience,
 		}
 	}
-	definition.Pipeline = &p.Pipeline
+	definition.Pipeline = &pipe.Pipeline
 	return nil
 }
 
-func checkPipeline(p dispatch.Pipeline) error {
+func checkPipeline(given dispatch.Pipeline) error {
 	var faults problem.Fields
-	if !isName(p.Project) {
+	if !isName(given.Project) {
 		faults.Add("pipeline.project", "give the project's name or id")
 	}
-	if p.ID < 1 {
+	if given.ID < 1 {
 		faults.Add("pipeline.id", "give the number after definitionId= in the address of the pipeline's page")
 	}
-	if p.Branch != "" {
-		source.CheckRef("pipeline.branch", p.Branch, &faults)
+	if given.Branch != "" {
+		source.CheckRef("pipeline.branch", given.Branch, &faults)
 	}
-	if err := auth.CheckIssuerURL(p.Issuer); p.Issuer != "" && err != nil {
+	if err := auth.CheckIssuerURL(given.Issuer); given.Issuer != "" && err != nil {
 		faults.Add("pipeline.issuer", "%s", err)
 	}
-	if i := p.Identity; i != nil {
-		if !isGUID(i.TenantID) {
+	if identity := given.Identity; identity != nil {
+		if !isGUID(identity.TenantID) {
 			faults.Add("pipeline.identity.tenant_id", "give the GUID of the Entra tenant")
 		}
-		if !isGUID(i.ObjectID) {
+		if !isGUID(identity.ObjectID) {
 			faults.Add("pipeline.identity.object_id", "give the GUID of the service principal, not of its application")
 		}
-		if i.Audience == "" {
+		if identity.Audience == "" {
 			faults.Add("pipeline.identity.audience", "give the aud claim of the identity's tokens, such as api://plangate")
 		}
 	}

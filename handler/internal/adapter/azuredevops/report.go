@@ -25,20 +25,20 @@ var states = map[vcs.State]git.GitStatusState{
 	vcs.Failure: git.GitStatusStateValues.Failed,
 }
 
-// SetStatus implements [vcs.Host]. What stands before the context's last slash becomes its genre.
+// SetStatus implements [vcs.Host]. The part of the context before its last slash becomes the status's genre.
 func (c *Client) SetStatus(
 	ctx context.Context, tenant string, repo source.Repository, commit string, status vcs.Status,
 ) error {
 	if err := hostapi.CheckStatus(commit, status); err != nil {
 		return err
 	}
-	r, err := c.open(ctx, tenant, repo)
+	remote, err := c.open(ctx, tenant, repo)
 	if err != nil {
 		return err
 	}
 	report := &git.GitStatus{
 		Context: &git.GitStatusContext{Name: &status.Context}, State: new(states[status.State]),
-		Description: new(hostapi.Cut(status.Description, maxDescription)),
+		Description: new(hostapi.Truncate(status.Description, maxDescription)),
 	}
 	if slash := strings.LastIndex(status.Context, "/"); slash > 0 {
 		report.Context = &git.GitStatusContext{Genre: new(status.Context[:slash]), Name: new(status.Context[slash+1:])}
@@ -46,34 +46,35 @@ func (c *Client) SetStatus(
 	if status.URL != "" {
 		report.TargetUrl = &status.URL
 	}
-	_, err = r.git.CreateCommitStatus(ctx, git.CreateCommitStatusArgs{
-		Project: &r.project, RepositoryId: &r.name, CommitId: &commit, GitCommitStatusToCreate: report,
+	_, err = remote.git.CreateCommitStatus(ctx, git.CreateCommitStatusArgs{
+		Project: &remote.project, RepositoryId: &remote.name, CommitId: &commit, GitCommitStatusToCreate: report,
 	})
-	return r.Explain(err, "set a commit's status in "+r.String(), needsStatuses)
+	return remote.Explain(err, "set a commit's status in "+remote.String(), needsStatuses)
 }
 
-// Comment implements [vcs.Host]. An id is that of a thread and that of its comment, joined by a dot.
+// Comment implements [vcs.Host]. A comment's id is the thread's id and the comment's id within the thread, joined by a
+// dot.
 func (c *Client) Comment(
 	ctx context.Context, tenant string, repo source.Repository, pullRequest int, id, text string,
 ) (string, error) {
 	if err := hostapi.CheckComment(text, maxComment); err != nil {
 		return "", err
 	}
-	r, err := c.open(ctx, tenant, repo)
+	remote, err := c.open(ctx, tenant, repo)
 	if err != nil {
 		return "", err
 	}
-	edited, err := r.editComment(ctx, pullRequest, id, text)
+	edited, err := remote.editComment(ctx, pullRequest, id, text)
 	if err == nil && !edited {
-		id, err = r.addComment(ctx, pullRequest, text)
+		id, err = remote.addComment(ctx, pullRequest, text)
 	}
 	if err != nil {
-		return "", r.Explain(err, fmt.Sprintf("comment on pull request %d of %s", pullRequest, r), needsThreads)
+		return "", remote.Explain(err, fmt.Sprintf("comment on pull request %d of %s", pullRequest, remote), needsThreads)
 	}
 	return id, nil
 }
 
-// editComment reports false if there is no such comment, or no longer.
+// editComment replaces a comment's text. It returns false if the comment does not exist or has been deleted.
 func (r repository) editComment(ctx context.Context, pullRequest int, id, text string) (bool, error) {
 	threadID, commentID, _ := strings.Cut(id, ".")
 	thread, isThread := parseID(threadID)
@@ -81,7 +82,7 @@ func (r repository) editComment(ctx context.Context, pullRequest int, id, text s
 	if !isThread || !isComment {
 		return false, nil
 	}
-	// A deleted comment stays, with a mark.
+	// A deleted comment can still be read, with IsDeleted set.
 	found, err := r.git.GetComment(ctx, git.GetCommentArgs{
 		Project: &r.project, RepositoryId: &r.name, PullRequestId: &pullRequest, ThreadId: &thread, CommentId: &comment,
 	})
@@ -98,8 +99,8 @@ func (r repository) editComment(ctx context.Context, pullRequest int, id, text s
 	return true, err
 }
 
-// addComment gives the thread no status: an active one holds up a merge where comments must be resolved, and a closed
-// one is folded away.
+// addComment starts a thread that has no status. An active thread would block the merge where policy requires comments
+// to be resolved, and a closed thread would be collapsed.
 func (r repository) addComment(ctx context.Context, pullRequest int, text string) (string, error) {
 	thread, err := r.git.CreateThread(ctx, git.CreateThreadArgs{
 		Project: &r.project, RepositoryId: &r.name, PullRequestId: &pullRequest,
@@ -120,12 +121,12 @@ func (r repository) addComment(ctx context.Context, pullRequest int, text string
 func (c *Client) FindComment(
 	ctx context.Context, tenant string, repo source.Repository, pullRequest int, text string,
 ) (string, error) {
-	r, err := c.open(ctx, tenant, repo)
+	remote, err := c.open(ctx, tenant, repo)
 	if err != nil {
 		return "", err
 	}
-	threads, err := r.git.GetThreads(ctx,
-		git.GetThreadsArgs{Project: &r.project, RepositoryId: &r.name, PullRequestId: &pullRequest})
+	threads, err := remote.git.GetThreads(ctx,
+		git.GetThreadsArgs{Project: &remote.project, RepositoryId: &remote.name, PullRequestId: &pullRequest})
 	for _, thread := range value(threads) {
 		for _, comment := range value(thread.Comments) {
 			if !value(comment.IsDeleted) && strings.Contains(value(comment.Content), text) {
@@ -133,25 +134,25 @@ func (c *Client) FindComment(
 			}
 		}
 	}
-	return "", r.Explain(err, fmt.Sprintf("read pull request %d of %s", pullRequest, r), needsThreads)
+	return "", remote.Explain(err, fmt.Sprintf("read pull request %d of %s", pullRequest, remote), needsThreads)
 }
 
 // Pushers implements [vcs.Host]. Each push makes an iteration of the pull request, whose author is the pusher.
 func (c *Client) Pushers(
 	ctx context.Context, tenant string, repo source.Repository, pullRequest int,
 ) ([]vcs.Account, error) {
-	r, err := c.open(ctx, tenant, repo)
+	remote, err := c.open(ctx, tenant, repo)
 	if err != nil {
 		return nil, err
 	}
-	iterations, err := r.git.GetPullRequestIterations(ctx,
-		git.GetPullRequestIterationsArgs{Project: &r.project, RepositoryId: &r.name, PullRequestId: &pullRequest})
+	iterations, err := remote.git.GetPullRequestIterations(ctx,
+		git.GetPullRequestIterationsArgs{Project: &remote.project, RepositoryId: &remote.name, PullRequestId: &pullRequest})
 	var pushers []vcs.Account
 	for _, iteration := range value(iterations) {
 		author := value(iteration.Author)
 		pushers = append(pushers, vcs.Account{ID: value(author.Id), Login: value(author.UniqueName)})
 	}
-	return pushers, r.Explain(err, fmt.Sprintf("read pull request %d of %s", pullRequest, r), needsCode)
+	return pushers, remote.Explain(err, fmt.Sprintf("read pull request %d of %s", pullRequest, remote), needsCode)
 }
 
 // CommentLimit implements [vcs.Host].

@@ -11,11 +11,11 @@ import (
 	ado "github.com/microsoft/azure-devops-go-api/azuredevops/v7"
 )
 
-var errIncomplete = errors.New("the answer lacks what Azure DevOps sends")
+var errIncomplete = errors.New("the response lacks fields that Azure DevOps always sends")
 
-// checkingRoutes makes a client vet the list of routes that the SDK asks for first. The SDK keeps that list for the
-// life of the process, be it empty, and panics on an entry with a field missing.
-func checkingRoutes(client *http.Client) *http.Client {
+// withRouteCheck makes a client validate the list of API routes that the SDK requests before its first call. The SDK
+// caches that list for the life of the process, even if the list is empty, and panics on an entry with a missing field.
+func withRouteCheck(client *http.Client) *http.Client {
 	client.Transport = routeChecker{client.Transport}
 	return client
 }

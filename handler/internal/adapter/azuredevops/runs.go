@@ -20,17 +20,17 @@ import (
 
 // Dispatch implements [dispatch.Platform].
 func (c *Client) Dispatch(ctx context.Context, target dispatch.Target, ticket protocol.Ticket) (dispatch.Run, error) {
-	p, err := c.pipeline(ctx, target.Tenant, target.Runner.Definition)
+	pipe, err := c.pipeline(ctx, target.Tenant, target.Runner.Definition)
 	if err != nil {
 		return dispatch.Run{}, err
 	}
-	run, err := p.pipelines.RunPipeline(ctx, pipelines.RunPipelineArgs{
-		Project: &p.ProjectID, PipelineId: &p.ID, RunParameters: p.parameters(ticket),
+	run, err := pipe.pipelines.RunPipeline(ctx, pipelines.RunPipelineArgs{
+		Project: &pipe.ProjectID, PipelineId: &pipe.ID, RunParameters: pipe.parameters(ticket),
 	})
 	if err != nil || run.Id == nil {
-		return dispatch.Run{}, p.Explain(err, "start "+p.String(), needsQueue)
+		return dispatch.Run{}, pipe.Explain(err, "start "+pipe.String(), needsQueue)
 	}
-	return p.run(*run.Id), nil
+	return pipe.run(*run.Id), nil
 }
 
 func (p pipeline) parameters(ticket protocol.Ticket) *pipelines.RunPipelineParameters {
@@ -47,8 +47,8 @@ func (p pipeline) run(id int) dispatch.Run {
 	return dispatch.Run{ID: strconv.Itoa(id), URL: page}
 }
 
-// build returns a run as the API for builds shows it, which tells more than the one for pipelines, or
-// [dispatch.ErrNoRun].
+// build reads a run from the Builds API, which returns more than the Pipelines API. It returns [dispatch.ErrNoRun] if
+// there is no such run.
 func (p pipeline) build(ctx context.Context, id string) (build.Build, error) {
 	number, ok := parseID(id)
 	if !ok {
@@ -61,31 +61,31 @@ func (p pipeline) build(ctx context.Context, id string) (build.Build, error) {
 	return value(found), p.Explain(err, "read run "+id+" of "+p.String(), needsBuilds)
 }
 
-// Find implements [dispatch.Platform]. It counts only runs that the connection's own account queued. Whoever else may
-// queue the pipeline can read the handle and the nonce, and can have any commit run under the branch's name.
+// Find implements [dispatch.Platform]. It counts only runs that the connection's own account queued. Anyone else who
+// may queue the pipeline can read the handle and the nonce, and can run any commit under the branch's name.
 func (c *Client) Find(ctx context.Context, target dispatch.Target, handle, id string) (dispatch.Run, error) {
-	p, err := c.pipeline(ctx, target.Tenant, target.Runner.Definition)
+	pipe, err := c.pipeline(ctx, target.Tenant, target.Runner.Definition)
 	if err != nil {
 		return dispatch.Run{}, err
 	}
-	_, account, err := p.signIn(ctx)
+	_, account, err := pipe.signIn(ctx)
 	if err != nil {
 		return dispatch.Run{}, err
 	}
 	if id == "" {
-		return p.search(ctx, handle, account, c.config.Now().Add(-hostapi.RunLookback))
+		return pipe.search(ctx, handle, account, c.config.Now().Add(-hostapi.RunLookback))
 	}
-	found, err := p.build(ctx, id)
+	found, err := pipe.build(ctx, id)
 	if err != nil {
 		return dispatch.Run{}, err
 	}
-	return p.choose(ctx, handle, account, found)
+	return pipe.choose(ctx, handle, account, found)
 }
 
 func (p pipeline) search(ctx context.Context, handle, account string, since time.Time) (dispatch.Run, error) {
 	args := build.GetBuildsArgs{
 		Project: &p.ProjectID, Definitions: &[]int{p.ID}, BranchName: new(p.ref()), Top: new(hostapi.RunsPerPage),
-		// The order also says which of a run's times MinTime is about.
+		// QueryOrder also decides which of a run's timestamps MinTime applies to.
 		MinTime: &ado.Time{Time: since.UTC()}, QueryOrder: &build.BuildQueryOrderValues.QueueTimeDescending,
 	}
 	for range hostapi.MaxRunPages {
@@ -102,30 +102,31 @@ func (p pipeline) search(ctx context.Context, handle, account string, since time
 	return dispatch.Run{}, dispatch.ErrNoRun
 }
 
-// choose picks the run, among those of this pipeline, that an account queued for the handle.
+// choose picks the run that belongs to this pipeline and that the account queued for the handle.
 func (p pipeline) choose(ctx context.Context, handle, account string, builds ...build.Build) (dispatch.Run, error) {
 	var runs []dispatch.Run
-	for _, b := range builds {
-		if p.checkOrigin(b) != nil || value(value(b.RequestedBy).Id) != account {
+	for _, candidate := range builds {
+		if p.checkOrigin(candidate) != nil || value(value(candidate.RequestedBy).Id) != account {
 			continue
 		}
-		its, err := p.handleOf(ctx, b)
+		runHandle, err := p.handleOf(ctx, candidate)
 		if err != nil {
 			return dispatch.Run{}, err
 		}
-		if its == "" || its != handle {
+		if runHandle == "" || runHandle != handle {
 			continue
 		}
-		run := p.run(value(b.Id))
-		if value(b.Status) == build.BuildStatusValues.Completed {
-			run.Ended = cmp.Or(string(value(b.Result)), "completed")
+		run := p.run(value(candidate.Id))
+		if value(candidate.Status) == build.BuildStatusValues.Completed {
+			run.Ended = cmp.Or(string(value(candidate.Result)), "completed")
 		}
 		runs = append(runs, run)
 	}
 	return hostapi.ChooseRun(runs)
 }
 
-// handleOf asks the API for pipelines if the build came without its parameters, which are an optional part of it.
+// handleOf returns a run's handle parameter. The Builds API may leave out the parameters, and then handleOf asks the
+// Pipelines API.
 func (p pipeline) handleOf(ctx context.Context, b build.Build) (string, error) {
 	if len(value(b.TemplateParameters)) > 0 {
 		return (*b.TemplateParameters)["handle"], nil
@@ -140,27 +141,27 @@ func (p pipeline) handleOf(ctx context.Context, b build.Build) (string, error) {
 
 // Cancel implements [dispatch.Platform].
 func (c *Client) Cancel(ctx context.Context, target dispatch.Target, id string) error {
-	p, err := c.pipeline(ctx, target.Tenant, target.Runner.Definition)
+	pipe, err := c.pipeline(ctx, target.Tenant, target.Runner.Definition)
 	if err != nil {
 		return err
 	}
-	found, err := p.build(ctx, id)
+	found, err := pipe.build(ctx, id)
 	switch {
 	case err != nil:
 		return err
-	case value(value(found.Definition).Id) != p.ID:
+	case value(value(found.Definition).Id) != pipe.ID:
 		return dispatch.ErrNoRun
 	case value(found.Status) == build.BuildStatusValues.Completed:
 		return nil
 	}
-	_, err = p.builds.UpdateBuild(ctx, build.UpdateBuildArgs{
-		Project: &p.ProjectID, BuildId: found.Id, Build: &build.Build{Status: &build.BuildStatusValues.Cancelling},
+	_, err = pipe.builds.UpdateBuild(ctx, build.UpdateBuildArgs{
+		Project: &pipe.ProjectID, BuildId: found.Id, Build: &build.Build{Status: &build.BuildStatusValues.Cancelling},
 	})
 	if status := hostapi.Status(err); status == http.StatusBadRequest || status == http.StatusConflict {
-		// It may have ended between the two calls.
-		if found, _ := p.build(ctx, id); value(found.Status) == build.BuildStatusValues.Completed {
+		// The run may have ended between the two calls.
+		if found, _ := pipe.build(ctx, id); value(found.Status) == build.BuildStatusValues.Completed {
 			return nil
 		}
 	}
-	return p.Explain(err, "cancel run "+id+" of "+p.String(), needsStop)
+	return pipe.Explain(err, "cancel run "+id+" of "+pipe.String(), needsStop)
 }

@@ -22,7 +22,7 @@ func TestARunIsStartedFoundAndCanceled(t *testing.T) {
 		w := newRunner(t, adotest.Options{BuildsHideParameters: hidden})
 		w.git.Git("branch", "release/1.x")
 		w.target.Runner.Pipeline.Branch = "release/1.x"
-		run, err := w.try("op.1")
+		run, err := w.tryDispatch("op.1")
 		require.NoError(t, err)
 		started := w.host.Runs()[0]
 		page := w.host.OrganizationURL + "/" + adotest.ProjectID + "/_build/results?buildId=" + started.ID
@@ -49,7 +49,7 @@ func TestADispatchWhoseAnswerIsLostIsNotSentAgainAndIsFoundOnALaterPage(t *testi
 	w.host.Inject(hostapitest.Fault{On: "/runs", Taken: true, Answer: hostapitest.Answer{
 		Status: http.StatusBadGateway, Body: []byte("<html>"),
 	}})
-	_, err := w.try("op.1")
+	_, err := w.tryDispatch("op.1")
 	assertProblem(t, err, problem.Upstream, "git_host_failed", "(HTTP 502)")
 	require.Len(t, w.host.Runs(), 1)
 	for range 100 {
@@ -77,9 +77,11 @@ func TestOnlyARunThatPlangateQueuedForTheHandleIsFound(t *testing.T) {
 
 func TestARunnerGetsItsIDsFromAzureDevOpsOrIsRefusedWithTheReason(t *testing.T) {
 	w := newRunner(t, adotest.Options{})
-	loud := adotest.Identity()
-	loud.ObjectID = strings.ToUpper(loud.ObjectID)
-	d := definition(dispatch.Pipeline{Project: adotest.Project, ID: w.pipeline.ID, ProjectID: "forged", Identity: loud})
+	upperCased := adotest.Identity()
+	upperCased.ObjectID = strings.ToUpper(upperCased.ObjectID)
+	d := definition(dispatch.Pipeline{
+		Project: adotest.Project, ID: w.pipeline.ID, ProjectID: "forged", Identity: upperCased,
+	})
 	require.NoError(t, w.client.Prepare(t.Context(), tenant, &d))
 	assert.Equal(t, &dispatch.Pipeline{
 		Project: adotest.Project, ID: w.pipeline.ID, Branch: "main", Identity: adotest.Identity(),
@@ -104,7 +106,7 @@ func TestARunnerGetsItsIDsFromAzureDevOpsOrIsRefusedWithTheReason(t *testing.T) 
 func TestEveryFormOfRejectionSaysThatTheCredentialWasRejected(t *testing.T) {
 	w := newRunner(t, adotest.Options{})
 	assertRejected := func(by string) {
-		_, err := w.try("op.1")
+		_, err := w.tryDispatch("op.1")
 		assertProblem(t, err, problem.Invalid, "credential_rejected", "the credential was rejected by "+by)
 		assert.NotContains(t, err.Error(), "<")
 	}
@@ -125,11 +127,11 @@ func TestEveryFormOfRejectionSaysThatTheCredentialWasRejected(t *testing.T) {
 	assertRejected("Entra (AADSTS7000215)")
 }
 
-func TestAnEntraTokenIsKeptUntilItNearlyExpiresAndAnOutagePasses(t *testing.T) {
+func TestAnEntraTokenIsKeptUntilItNearlyExpiresAndAnOutageIsTemporary(t *testing.T) {
 	w := newRunner(t, adotest.Options{})
 	w.Connect("ci", connection.AzureDevOps, w.host.EntraMaterial())
 	w.host.Inject(hostapitest.Fault{On: "/token", Answer: hostapitest.Answer{Status: http.StatusServiceUnavailable}})
-	_, err := w.try("op.1")
+	_, err := w.tryDispatch("op.1")
 	assertProblem(t, err, problem.Upstream, "git_host_failed", "Entra")
 	w.host.TakeRequests("")
 
@@ -167,7 +169,7 @@ func TestTheStepThatIsWrongIsNamed(t *testing.T) {
 			w.git.Commit(map[string]string{pipelineFile: strings.Replace(pipelineText, old, text, 1)})
 		}
 	}
-	for want, spoil := range map[string]func(*world){
+	for want, breakSetUp := range map[string]func(*world){
 		"^$":                                func(*world) {},
 		`^connection: .*"gone"`:             func(w *world) { w.target.Runner.Connection = "gone" },
 		"^organization: .*was rejected":     func(w *world) { w.host.Inject(signInPage) },
@@ -180,7 +182,7 @@ func TestTheStepThatIsWrongIsNamed(t *testing.T) {
 		"^token issuer: .*Entra tenant: .*": func(w *world) { w.host.Issuers.SetDown(true) },
 	} {
 		w := newRunner(t, adotest.Options{})
-		spoil(w)
+		breakSetUp(w)
 		var failures string
 		for _, step := range w.client.Diagnose(t.Context(), w.target) {
 			if !step.OK {

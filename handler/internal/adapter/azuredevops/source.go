@@ -18,54 +18,55 @@ const (
 	commitDigits = 40
 )
 
-// repository is a repository as one connection reaches it.
+// repository is a repository, together with the client that reads it.
 type repository struct {
-	*session
+	*orgClient
 	project, name string
 }
 
 func (r repository) String() string { return r.project + "/" + r.name }
 
 func (c *Client) open(ctx context.Context, tenant string, repo source.Repository) (repository, error) {
-	s, err := c.sessions.Open(ctx, tenant, repo.Connection)
+	client, err := c.clients.Open(ctx, tenant, repo.Connection)
 	if err != nil {
 		return repository{}, err
 	}
-	path, err := hostapi.PathBelow(s.organization, repo)
+	path, err := hostapi.PathBelow(client.organization, repo)
 	if err != nil {
 		return repository{}, err
 	}
-	if strings.HasSuffix(s.organization.Host, ".visualstudio.com") && strings.EqualFold(path[0], "DefaultCollection") {
+	isOlderAddress := strings.HasSuffix(client.organization.Host, ".visualstudio.com")
+	if isOlderAddress && strings.EqualFold(path[0], "DefaultCollection") {
 		path = path[1:]
 	}
 	if len(path) == 2 {
-		// The project is left out if the repository has its name.
+		// A URL may leave out the project if the repository has the same name.
 		path = slices.Insert(path, 0, path[1])
 	}
 	if len(path) != 3 || path[1] != "_git" || !isName(path[0]) || !isName(path[2]) {
-		return repository{}, problem.InField("repository.url", "give it as %s/PROJECT/_git/REPOSITORY", s.organization)
+		return repository{}, problem.InField("repository.url", "give it as %s/PROJECT/_git/REPOSITORY", client.organization)
 	}
-	return repository{session: s, project: path[0], name: path[2]}, nil
+	return repository{orgClient: client, project: path[0], name: path[2]}, nil
 }
 
-// Resolve implements [source.Host]. It takes a commit id on trust.
+// Resolve implements [source.Host]. It does not check that a full commit id exists.
 func (c *Client) Resolve(ctx context.Context, tenant string, repo source.Repository, ref string) (string, error) {
-	r, err := c.open(ctx, tenant, repo)
+	remote, err := c.open(ctx, tenant, repo)
 	if err != nil {
 		return "", err
 	}
 	if source.IsCommit(ref) {
 		return strings.ToLower(ref), nil
 	}
-	names, err := r.fullRefs(ctx, ref)
+	names, err := remote.fullRefs(ctx, ref)
 	if err != nil {
 		return "", err
 	}
 	for _, name := range names {
 		var commit string
-		err := r.eachRef(ctx, name, func(found, its string) bool {
+		err := remote.eachRef(ctx, name, func(found, foundCommit string) bool {
 			if found == name {
-				commit = its
+				commit = foundCommit
 			}
 			return commit == ""
 		})
@@ -74,7 +75,7 @@ func (c *Client) Resolve(ctx context.Context, tenant string, repo source.Reposit
 		}
 	}
 	if source.IsAbbreviation(ref) {
-		return r.expand(ctx, ref)
+		return remote.expand(ctx, ref)
 	}
 	return "", source.UnknownRef(ref)
 }
@@ -93,8 +94,8 @@ func (r repository) fullRefs(ctx context.Context, ref string) ([]string, error) 
 	return []string{*described.DefaultBranch}, nil
 }
 
-// expand returns the commit whose id starts with an abbreviation. Azure DevOps takes only full ids, but searches a
-// range of them.
+// expand returns the commit whose id starts with an abbreviation. Azure DevOps accepts only full ids, but it can search
+// a range of ids.
 func (r repository) expand(ctx context.Context, abbreviation string) (string, error) {
 	prefix := strings.ToLower(abbreviation)
 	padded := func(digit string) *string { return new(prefix + strings.Repeat(digit, commitDigits-len(prefix))) }
@@ -115,12 +116,12 @@ func (r repository) expand(ctx context.Context, abbreviation string) (string, er
 
 // Tags implements [source.Host].
 func (c *Client) Tags(ctx context.Context, tenant string, repo source.Repository) ([]source.Tag, error) {
-	r, err := c.open(ctx, tenant, repo)
+	remote, err := c.open(ctx, tenant, repo)
 	if err != nil {
 		return nil, err
 	}
 	var tags []source.Tag
-	err = r.eachRef(ctx, "refs/tags/", func(name, commit string) bool {
+	err = remote.eachRef(ctx, "refs/tags/", func(name, commit string) bool {
 		tags = append(tags, source.Tag{Name: strings.TrimPrefix(name, "refs/tags/"), Commit: commit})
 		return true
 	})

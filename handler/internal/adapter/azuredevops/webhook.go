@@ -15,8 +15,8 @@ import (
 
 const webhookFix = `In the service hook, set "Resource details to send" to All.`
 
-// resource is what Plangate reads of a push or a pull request. The SDK's types would also insist on the form of
-// fields that are of no use here.
+// resource holds the fields that Plangate reads from a push or a pull request. The SDK's types are not used, because
+// they would fail on the format of fields that Plangate does not need.
 type resource struct {
 	Repository struct{ RemoteURL string }
 
@@ -35,15 +35,15 @@ type identity struct{ ID, UniqueName string }
 
 func (i identity) account() vcs.Account { return vcs.Account{ID: i.ID, Login: i.UniqueName} }
 
-// Receive implements [vcs.Host]. The key is the service hook's password for basic authentication, under any user
-// name.
+// Receive implements [vcs.Host]. The key is the service hook's password for basic authentication; the user name is
+// ignored.
 //
-// A delivery tells less than GitHub's. The Commit of an annotated tag is the id of its annotation, so resolve the tag.
-// Every update of an open or a completed pull request is reported, be it only a vote, and its Sender is who
-// opened it.
+// Azure DevOps reports less than GitHub does. For an annotated tag, Commit is the id of the tag object, so the caller
+// must resolve the tag. Every update of an open or completed pull request is reported, even a vote, and the Sender is
+// always the person who opened the pull request.
 func (*Client) Receive(header http.Header, body []byte, key secret.Value) (vcs.Event, error) {
 	_, password, _ := (&http.Request{Header: header}).BasicAuth()
-	// Digests are of one length, so the comparison does not give away the key's.
+	// Digests all have the same length, so comparing them does not reveal the length of the key.
 	got, want := sha256.Sum256([]byte(password)), sha256.Sum256([]byte(key.Reveal()))
 	if subtle.ConstantTimeCompare(got[:], want[:]) != 1 || key.IsZero() {
 		return vcs.Event{}, hostapi.Refuse("webhook_refused", "The delivery's password is missing or wrong. "+
@@ -54,7 +54,7 @@ func (*Client) Receive(header http.Header, body []byte, key secret.Value) (vcs.E
 		Resource      json.RawMessage
 	}
 	if json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &delivery) != nil || delivery.ID == "" {
-		return vcs.Event{}, hostapi.Unreadable(webhookFix)
+		return vcs.Event{}, hostapi.MalformedWebhook(webhookFix)
 	}
 	var read func(resource) (vcs.Event, bool)
 	switch delivery.EventType {
@@ -67,15 +67,15 @@ func (*Client) Receive(header http.Header, body []byte, key secret.Value) (vcs.E
 	}
 	var r resource
 	err := json.Unmarshal(delivery.Resource, &r)
-	event, whole := read(r)
-	if err != nil || !whole {
-		return vcs.Event{}, hostapi.Unreadable(webhookFix)
+	event, complete := read(r)
+	if err != nil || !complete {
+		return vcs.Event{}, hostapi.MalformedWebhook(webhookFix)
 	}
 	event.Delivery, event.Repository = delivery.ID, r.Repository.RemoteURL
-	return hostapi.Finish(event, webhookFix)
+	return hostapi.ValidateEvent(event, webhookFix)
 }
 
-func (r resource) push() (event vcs.Event, whole bool) {
+func (r resource) push() (event vcs.Event, complete bool) {
 	event.Sender = r.PushedBy.account()
 	for _, update := range r.RefUpdates {
 		if hostapi.IsBranchOrTag(update.Name) && !hostapi.IsDeletion(update.NewObjectID) {
@@ -86,7 +86,7 @@ func (r resource) push() (event vcs.Event, whole bool) {
 	return event, len(r.RefUpdates) > 0
 }
 
-func (r resource) pullRequest() (event vcs.Event, whole bool) {
+func (r resource) pullRequest() (event vcs.Event, complete bool) {
 	var merge *vcs.Merge
 	if r.Status == "completed" {
 		merge = &vcs.Merge{Onto: r.LastMergeTargetCommit.CommitID, Commit: r.LastMergeCommit.CommitID}

@@ -29,7 +29,7 @@ var assertProblem = hostapitest.AssertProblem
 
 // world is an organization with one empty repository, and a client with the connection "ci" to it.
 type world struct {
-	*hostapitest.Bench
+	*hostapitest.Fixture
 	t        *testing.T
 	host     *adotest.Server
 	git      *testenv.Repo
@@ -40,7 +40,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T, options adotest.Options) *world {
-	w := &world{Bench: hostapitest.NewBench(), t: t, git: testenv.NewRepo(t)}
+	w := &world{Fixture: hostapitest.NewFixture(), t: t, git: testenv.NewRepo(t)}
 	options.Now = w.Clock.Now
 	w.host = adotest.New(t, options)
 	w.repo = w.host.AddRepository("Cloud Runner", w.git)
@@ -70,13 +70,13 @@ func (w *world) source() source.Repository {
 	return source.Repository{URL: w.repo.CloneURL, Connection: "ci"}
 }
 
-func (w *world) try(handle string) (dispatch.Run, error) {
+func (w *world) tryDispatch(handle string) (dispatch.Run, error) {
 	ticket := protocol.Ticket{URL: hostapitest.ServiceURL, Handle: handle, Nonce: "once"}
 	return w.client.Dispatch(w.t.Context(), w.target, ticket)
 }
 
 func (w *world) dispatch(handle string) adotest.Run {
-	_, err := w.try(handle)
+	_, err := w.tryDispatch(handle)
 	require.NoError(w.t, err)
 	runs := w.host.Runs()
 	return runs[len(runs)-1]

@@ -47,7 +47,7 @@ func TestACloneEqualsGitsOwn(t *testing.T) {
 	for _, filters := range []string{"true", "false"} {
 		t.Run("https with allowFilter "+filters, func(t *testing.T) {
 			s := newSite(t)
-			hostapitest.CheckClone(t, allowing(s.Server), func(name string, repo *testenv.Repo) (source.Repository, string) {
+			hostapitest.CheckClone(t, hostAllowing(s.Server), func(name string, repo *testenv.Repo) (source.Repository, string) {
 				repo.Git("config", "uploadpack.allowFilter", filters)
 				return source.Repository{URL: s.add("/team/"+name, repo)}, "git@127.0.0.1:team/" + name
 			})
@@ -75,7 +75,7 @@ func TestASubmoduleGetsTheCredentialOnlyWhereTheConnectionCoversIt(t *testing.T)
 	}
 	repo := source.Repository{URL: home.add("/team/root", root), Connection: "ci"}
 
-	host := signingIn(t, home.URL+"/team", home.Server, other.Server)
+	host := hostWithConnection(t, home.URL+"/team", home.Server, other.Server)
 	tree, err := source.Clone(t.Context(), host, "acme", repo, root.Commit(nil))
 	require.NoError(t, err)
 	assert.Equal(t, []string{".gitmodules", "elsewhere/main.tf", "private/main.tf", "public/main.tf"}, tree.Files.Names())
@@ -96,7 +96,7 @@ func TestARemoteRepositoryReachesNeitherTheDiskNorAForbiddenHost(t *testing.T) {
 	}
 
 	repo := source.Repository{URL: s.add("/root", root)}
-	tree, err := source.Clone(t.Context(), git.NewLocal(allowing(s.Server)), "acme", repo, root.Commit(nil))
+	tree, err := source.Clone(t.Context(), git.NewLocal(hostAllowing(s.Server)), "acme", repo, root.Commit(nil))
 	require.NoError(t, err)
 	assert.Equal(t, []string{".gitmodules"}, tree.Files.Names())
 	for dir, c := range cases {
@@ -111,7 +111,7 @@ func TestASubmodulesOutageFailsTheClone(t *testing.T) {
 	hostapitest.AddSubmodule(t, root, "library", "../down", strings.Repeat("1", 40))
 
 	repo := source.Repository{URL: s.add("/root", root)}
-	_, err := source.Clone(t.Context(), allowing(s.Server), "acme", repo, root.Commit(nil))
+	_, err := source.Clone(t.Context(), hostAllowing(s.Server), "acme", repo, root.Commit(nil))
 	assert.Equal(t, "git_host_failed", problem.Code(err), err)
 }
 
@@ -122,7 +122,8 @@ func TestARepositoryWithoutSubmodulesIsFetchedOnce(t *testing.T) {
 		requests.Add(1)
 		served.ServeHTTP(w, r)
 	}))
-	_, err := source.Clone(t.Context(), allowing(server), "acme", at(server), repo.Commit(map[string]string{"a": "b"}))
+	commit := repo.Commit(map[string]string{"a": "b"})
+	_, err := source.Clone(t.Context(), hostAllowing(server), "acme", repositoryAt(server), commit)
 	require.NoError(t, err)
 	assert.EqualValues(t, 2, requests.Load(), "the refs and the pack")
 }
@@ -168,13 +169,13 @@ func TestSubmodulesAreBoundedInDepthAndNumber(t *testing.T) {
 	assert.Equal(t, "too_many_submodules", problem.Code(err), err)
 }
 
-// remembering reads each commit once, so that many copies of a large submodule take the memory of one.
-type remembering struct {
+// cachingHost reads each commit once, so that many copies of a large submodule need the memory of only one.
+type cachingHost struct {
 	source.Host
 	read map[string]archive.Files
 }
 
-func (h remembering) Archive(
+func (h cachingHost) Archive(
 	ctx context.Context, tenant string, repo source.Repository, commit string,
 ) (files archive.Files, err error) {
 	if h.read[commit] == nil {
@@ -190,7 +191,7 @@ func TestSubmodulesShareTheRepositorysLimits(t *testing.T) {
 	for i := range copies {
 		hostapitest.AddSubmodule(t, root, fmt.Sprint(i), library.Dir, commit)
 	}
-	host := remembering{git.NewLocal(nil), map[string]archive.Files{}}
+	host := cachingHost{git.NewLocal(nil), map[string]archive.Files{}}
 	_, err := source.Clone(t.Context(), host, "acme", source.Repository{URL: root.Dir}, root.Commit(nil))
 	assert.Equal(t, "archive_too_large", problem.Code(err), err)
 }

@@ -1,4 +1,4 @@
-// Package git reads repositories by git's own protocol, in memory and without the git program.
+// Package git reads repositories over git's own HTTP protocol. It works in memory, and does not need the git program.
 package git
 
 import (
@@ -14,11 +14,12 @@ import (
 
 const tagRefs = "refs/tags/"
 
-// refs holds the commit of each ref by its full name, with annotated tags followed to their end.
+// refs maps the full name of each ref to its commit. An annotated tag maps to the commit that it points to.
 type refs map[string]plumbing.Hash
 
-// resolve leaves it to the reading of a commit to find out that it does not exist. history is called for an
-// abbreviation alone, and returns objects among which are all commits.
+// resolve returns the commit of a ref. A full commit id is returned unchecked, because reading the commit will show
+// whether it exists. history must return an object store that has every commit, and is called only for an abbreviated
+// id.
 func (r refs) resolve(ref string, history func() (storer.EncodedObjectStorer, error)) (string, error) {
 	if source.IsCommit(ref) {
 		return strings.ToLower(ref), nil
@@ -38,7 +39,7 @@ func (r refs) resolve(ref string, history func() (storer.EncodedObjectStorer, er
 	return expand(objects, ref)
 }
 
-// expand returns the commit whose id starts with an abbreviation, if there is just one.
+// expand returns the commit whose id starts with an abbreviation, if exactly one does.
 func expand(objects storer.EncodedObjectStorer, abbreviation string) (string, error) {
 	commits, err := objects.IterEncodedObjects(plumbing.CommitObject)
 	if err != nil {

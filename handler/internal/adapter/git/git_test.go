@@ -31,7 +31,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// backend serves a repository with the real git, at /.git.
+// backend serves a repository at /.git, using the real git program.
 func backend(t *testing.T, repo *testenv.Repo) http.Handler {
 	t.Helper()
 	program, err := exec.LookPath("git")
@@ -48,8 +48,8 @@ func serve(t *testing.T, handler http.Handler) *httptest.Server {
 	return server
 }
 
-// signingIn returns a host with one Connection, "ci", for what is under a URL.
-func signingIn(t *testing.T, url string, servers ...*httptest.Server) *git.Remote {
+// hostWithConnection returns a host with one connection, "ci", that covers everything under a URL.
+func hostWithConnection(t *testing.T, url string, servers ...*httptest.Server) *git.Remote {
 	t.Helper()
 	s := storetest.New(t)
 	connections := connection.NewService(evidence.NewLedger(s.Table, time.Now), vaulttest.New(t, s.Blobs),
@@ -67,7 +67,7 @@ func signingIn(t *testing.T, url string, servers ...*httptest.Server) *git.Remot
 	return git.NewRemote(config)
 }
 
-func allowing(servers ...*httptest.Server) *git.Remote { return git.NewRemote(configFor(servers)) }
+func hostAllowing(servers ...*httptest.Server) *git.Remote { return git.NewRemote(configFor(servers)) }
 
 func configFor(servers []*httptest.Server) git.Config {
 	config := git.Config{Transport: servers[0].Client().Transport}
@@ -77,16 +77,17 @@ func configFor(servers []*httptest.Server) git.Config {
 	return config
 }
 
-func at(server *httptest.Server) source.Repository {
+func repositoryAt(server *httptest.Server) source.Repository {
 	return source.Repository{URL: server.URL + "/.git"}
 }
 
-// everyWay runs a test on a repository by HTTPS, by its path and by a file: URL.
-func everyWay(t *testing.T, repo *testenv.Repo, test func(*testing.T, source.Host, source.Repository)) {
+// forEachAddress runs a test on a repository three times: over HTTPS, by its path and by a file: URL.
+func forEachAddress(t *testing.T, repo *testenv.Repo, test func(*testing.T, source.Host, source.Repository)) {
 	t.Helper()
 	server := serve(t, backend(t, repo))
-	host := git.NewLocal(allowing(server))
-	for name, url := range map[string]string{"https": at(server).URL, "path": repo.Dir, "file": "file://" + repo.Dir} {
+	host := git.NewLocal(hostAllowing(server))
+	urls := map[string]string{"https": repositoryAt(server).URL, "path": repo.Dir, "file": "file://" + repo.Dir}
+	for name, url := range urls {
 		t.Run(name, func(t *testing.T) { test(t, host, source.Repository{URL: url}) })
 	}
 }
@@ -103,7 +104,7 @@ func TestEveryKindOfRefLeadsToItsCommit(t *testing.T) {
 	repo.Git("branch", first[:8])
 	repo.Git("config", "uploadpack.allowFilter", "true")
 
-	everyWay(t, repo, func(t *testing.T, host source.Host, r source.Repository) {
+	forEachAddress(t, repo, func(t *testing.T, host source.Host, r source.Repository) {
 		for ref, want := range map[string]string{
 			"v1.0.0": first, "network/v1.0.0": first, "nested": first, "release/1.x": first, "refs/tags/v1.0.0": first,
 			"main": second, "HEAD": second, "refs/heads/v1.0.0": second, strings.ToUpper(first): first,
@@ -145,7 +146,7 @@ func TestAnAbbreviationOfTwoCommitsNamesNeither(t *testing.T) {
 		repo.Git("branch", fmt.Sprint("twin-", i), commit)
 	}
 
-	everyWay(t, repo, func(t *testing.T, host source.Host, r source.Repository) {
+	forEachAddress(t, repo, func(t *testing.T, host source.Host, r source.Repository) {
 		_, err := host.Resolve(t.Context(), "acme", r, commit[:7])
 		assert.Equal(t, "unknown_ref", problem.Code(err), err)
 		got, err := host.Resolve(t.Context(), "acme", r, commit[:12])
@@ -162,7 +163,7 @@ func TestArchiveHoldsExactlyWhatWasCommitted(t *testing.T) {
 	repo.Commit(map[string]string{"a/b/main.tf": "new"})
 	require.NoError(t, os.WriteFile(filepath.Join(repo.Dir, "uncommitted.tf"), nil, 0o600))
 
-	everyWay(t, repo, func(t *testing.T, host source.Host, r source.Repository) {
+	forEachAddress(t, repo, func(t *testing.T, host source.Host, r source.Repository) {
 		files, err := host.Archive(t.Context(), "acme", r, older)
 		require.NoError(t, err)
 		assert.Equal(t, archive.Files{
@@ -176,7 +177,7 @@ func TestArchiveHoldsExactlyWhatWasCommitted(t *testing.T) {
 }
 
 func TestAnEmptyRepositoryHasNoRefs(t *testing.T) {
-	everyWay(t, testenv.NewRepo(t), func(t *testing.T, host source.Host, r source.Repository) {
+	forEachAddress(t, testenv.NewRepo(t), func(t *testing.T, host source.Host, r source.Repository) {
 		tags, err := host.Tags(t.Context(), "acme", r)
 		require.NoError(t, err)
 		assert.Empty(t, tags)
@@ -202,7 +203,7 @@ func TestAnOlderCommitIsFoundOnAServerThatRefusesToSendItAlone(t *testing.T) {
 		served.ServeHTTP(w, r)
 	}))
 
-	files, err := allowing(server).Archive(t.Context(), "acme", at(server), older)
+	files, err := hostAllowing(server).Archive(t.Context(), "acme", repositoryAt(server), older)
 	require.NoError(t, err)
 	assert.True(t, strings.HasSuffix(string(files["main.tf"].Data), "\nold"))
 }
@@ -226,7 +227,7 @@ func TestARepositoryPastTheLimitsIsRefused(t *testing.T) {
 
 	server := serve(t, backend(t, repo))
 	for _, commit := range []string{wide, large} {
-		_, err := allowing(server).Archive(t.Context(), "acme", at(server), commit)
+		_, err := hostAllowing(server).Archive(t.Context(), "acme", repositoryAt(server), commit)
 		assert.Equal(t, "archive_too_large", problem.Code(err), err)
 	}
 }
@@ -240,10 +241,10 @@ func TestOnlyAllowedHTTPSHostsAreContacted(t *testing.T) {
 		target := map[bool]string{true: plain.URL, false: forbidden.URL}[strings.HasPrefix(r.URL.Path, "/plain")]
 		http.Redirect(w, r, target+"/.git/info/refs?service=git-upload-pack", http.StatusFound)
 	}))
-	host := allowing(allowed, plain)
+	host := hostAllowing(allowed, plain)
 
 	for url, code := range map[string]string{
-		at(forbidden).URL: "host_not_allowed", allowed.URL + "/moved": "host_not_allowed",
+		repositoryAt(forbidden).URL: "host_not_allowed", allowed.URL + "/moved": "host_not_allowed",
 		allowed.URL + "/plain": "git_host_failed", plain.URL + "/.git": "invalid_input",
 		repo.Dir: "invalid_input", "file://" + repo.Dir: "invalid_input",
 		strings.Replace(allowed.URL, "//", "//me:hunter2@", 1): "invalid_input",
@@ -272,24 +273,24 @@ func TestTheCredentialGoesToTheRepositorysHostAlone(t *testing.T) {
 			served.ServeHTTP(w, r)
 		}
 	}))
-	host := signingIn(t, private.URL, private, mirror)
+	host := hostWithConnection(t, private.URL, private, mirror)
 
 	for _, path := range []string{"/.git", "/moved"} {
 		files, err := host.Archive(t.Context(), "acme", source.Repository{URL: private.URL + path, Connection: "ci"}, commit)
 		require.NoError(t, err, path)
 		assert.Equal(t, []string{"main.tf"}, files.Names())
 	}
-	_, err := host.Tags(t.Context(), "acme", at(private))
+	_, err := host.Tags(t.Context(), "acme", repositoryAt(private))
 	assert.ErrorContains(t, err, "needs a Connection")
 
-	host = signingIn(t, private.URL+"/team", private, mirror)
+	host = hostWithConnection(t, private.URL+"/team", private, mirror)
 	for _, url := range []string{mirror.URL + "/team/r", private.URL + "/team-b/r", private.URL + "/team/../r"} {
 		_, err := host.Tags(t.Context(), "acme", source.Repository{URL: url, Connection: "ci"})
 		assert.ErrorContains(t, err, "choose a connection whose url covers the repository")
 	}
 }
 
-func TestAServerThatMisbehavesGivesAProblemWithoutItsWords(t *testing.T) {
+func TestAMisbehavingServerGivesAProblemThatDoesNotQuoteItsResponse(t *testing.T) {
 	for name, handler := range map[string]http.HandlerFunc{
 		"a web page": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>its words</html>")) },
 		"an outage":  func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "its words", http.StatusBadGateway) },
@@ -297,7 +298,7 @@ func TestAServerThatMisbehavesGivesAProblemWithoutItsWords(t *testing.T) {
 	} {
 		server := serve(t, handler)
 		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
-		_, err := allowing(server).Tags(ctx, "acme", at(server))
+		_, err := hostAllowing(server).Tags(ctx, "acme", repositoryAt(server))
 		cancel()
 		require.Equal(t, "git_host_failed", problem.Code(err), "%s: %v", name, err)
 		assert.NotContains(t, err.Error(), "its words")

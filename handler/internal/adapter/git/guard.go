@@ -18,14 +18,16 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
-// guard is the transport of one conversation. Every request passes through it, redirected ones too.
+// guard is the HTTP transport for one exchange with a git server. It allows only the configured hosts, adds the
+// credential and limits the download size. Every request passes through it, including redirects.
 type guard struct {
 	config Config
 	// origin is the only host that gets the credential.
 	origin   string
 	user     string
 	password secret.Value
-	// refusal is why the guard ended the conversation. It is kept here because go-git does not pass every error on.
+	// refusal is why the guard stopped the exchange. It is kept here because go-git does not return every transport
+	// error.
 	refusal error
 }
 
@@ -40,15 +42,18 @@ func (r *Remote) guard(ctx context.Context, tenant string, repo source.Repositor
 		return nil, problem.InField("repository.url", "give an https: URL; local paths and file: URLs work in dev mode only")
 	}
 	g := &guard{config: r.config, origin: hostKey(u.Host)}
-	if err := g.admit(u); err != nil || repo.Connection == "" {
-		return g, err
+	if err := g.checkHost(u); err != nil {
+		return nil, err
 	}
-	return g, g.signIn(ctx, tenant, repo.Connection, u)
+	if repo.Connection == "" {
+		return g, nil
+	}
+	return g, g.loadCredential(ctx, tenant, repo.Connection, u)
 }
 
-// signIn takes the credential of a Connection, if the repository is under that Connection's own URL. Otherwise whoever
-// may use it could have its password sent to another allowed host.
-func (g *guard) signIn(ctx context.Context, tenant, name string, repo *url.URL) error {
+// loadCredential loads a connection's user name and password, provided that the repository is under the connection's
+// url. Without that check, anyone who may use the connection could have its password sent to another allowed host.
+func (g *guard) loadCredential(ctx context.Context, tenant, name string, repo *url.URL) error {
 	const field = "repository.connection"
 	if g.config.Connections == nil {
 		return problem.InField(field, "only public repositories can be read here; remove it")
@@ -61,7 +66,8 @@ func (g *guard) signIn(ctx context.Context, tenant, name string, repo *url.URL) 
 		return problem.InField(field, "%q is of kind %s; choose a connection of kind git", name, credential.Kind)
 	}
 	scope, err := url.Parse(credential.Settings["url"])
-	if err != nil || hostKey(scope.Host) != g.origin || !strings.HasPrefix(asDirectory(repo), asDirectory(scope)) {
+	covered := err == nil && hostKey(scope.Host) == g.origin && strings.HasPrefix(asDirectory(repo), asDirectory(scope))
+	if !covered {
 		return problem.InField(field, "%q is for %s; choose a connection whose url covers the repository",
 			name, credential.Settings["url"])
 	}
@@ -73,7 +79,7 @@ func asDirectory(u *url.URL) string {
 	return strings.TrimSuffix(strings.TrimSuffix(path.Clean("/"+u.Path), ".git"), "/") + "/"
 }
 
-func (g *guard) admit(u *url.URL) error {
+func (g *guard) checkHost(u *url.URL) error {
 	isTarget := func(host string) bool { return hostKey(host) == hostKey(u.Host) }
 	if slices.ContainsFunc(g.config.AllowedHosts, isTarget) && u.Scheme == "https" && u.User == nil {
 		return nil
@@ -87,7 +93,7 @@ func hostKey(host string) string { return strings.TrimSuffix(strings.ToLower(hos
 
 // RoundTrip implements [http.RoundTripper].
 func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
-	g.refusal = g.admit(request.URL)
+	g.refusal = g.checkHost(request.URL)
 	if g.refusal != nil {
 		return nil, g.refusal
 	}
@@ -99,7 +105,7 @@ func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.refusal = g.judge(request, response.StatusCode)
+	g.refusal = g.checkStatus(request, response.StatusCode)
 	if g.refusal != nil {
 		return nil, errors.Join(g.refusal, response.Body.Close())
 	}
@@ -107,11 +113,12 @@ func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// judge turns a status into a problem. The body is never quoted: it is the server's to fill, and could hold anything.
-func (g *guard) judge(request *http.Request, status int) error {
+// checkStatus turns an error status into a problem. The problem never quotes the response body, because the server
+// could put anything in it.
+func (g *guard) checkStatus(request *http.Request, status int) error {
 	switch {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusNotFound,
-		// Azure DevOps answers so with its sign-in page.
+		// Azure DevOps sends this status with its sign-in page.
 		status == http.StatusNonAuthoritativeInfo:
 		return problem.New(problem.Invalid, "repository_unreadable",
 			"%s has no such repository, or does not let Plangate read it (HTTP %d). Check the URL; a private repository "+
@@ -123,7 +130,7 @@ func (g *guard) judge(request *http.Request, status int) error {
 	return nil
 }
 
-// explain returns the problem behind an error of the conversation.
+// explain turns an error from an exchange with the server into a problem for the user.
 func (g *guard) explain(ctx context.Context, err error) error {
 	switch {
 	case g.refusal != nil:
@@ -135,7 +142,7 @@ func (g *guard) explain(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return problem.New(problem.Upstream, "git_host_failed", "%s took too long to answer. Try again later.", g.origin)
 	}
-	if unreached, is := errors.AsType[*url.Error](err); is {
+	if unreached, ok := errors.AsType[*url.Error](err); ok {
 		return problem.New(problem.Upstream, "git_host_failed",
 			"%s could not be reached (%.200v). Check the URL, or try again later.", g.origin, unreached.Err)
 	}

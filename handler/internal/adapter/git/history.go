@@ -15,27 +15,28 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 )
 
-// How far back a span is read: from a server that can leave out the files, and from one that cannot.
+// These limit how many commits of history are fetched. The second applies to a server that cannot leave out file
+// contents, where each commit costs much more.
 const (
 	historyDepth          = 1000
 	historyDepthWithFiles = 100
 )
 
-// History implements [source.Host]. Git knows no accounts, so the makers are what the commits say.
+// History implements [source.Host]. Git has no accounts, so the result has only the names and addresses in the commits.
 func (r *Remote) History(
 	ctx context.Context, tenant string, repo source.Repository, span source.Span,
 ) (source.History, error) {
 	ctx, cancel := context.WithTimeout(ctx, source.DownloadTimeout)
 	defer cancel()
-	found, err := talk(ctx, r, tenant, repo, func(s *session) (source.History, error) {
-		objects, err := s.fetchSpan(ctx, span)
+	found, err := withRepository(ctx, r, tenant, repo, func(remote *remoteRepository) (source.History, error) {
+		objects, err := remote.fetchSpan(ctx, span)
 		if err != nil {
 			return source.History{}, err
 		}
 		return history(ctx, objects, span)
 	})
 	if problem.Is(err, problem.TooLarge) {
-		// The commit itself may well be within the limits.
+		// Only the history is too large. The commit itself may be within the limits, so this is not an error.
 		return source.History{Cut: true}, nil
 	}
 	return found, err
@@ -56,43 +57,44 @@ func (l *Local) History(
 	return history(ctx, objects, span)
 }
 
-// fetchSpan returns the commits and trees that lead to a span's head and, if the server hands that out, to its start.
-func (s *session) fetchSpan(ctx context.Context, span source.Span) (storer.EncodedObjectStorer, error) {
-	if len(s.refs) == 0 {
+// fetchSpan fetches the commits and trees before a span's head. It fetches those before the span's start too, if the
+// server allows that commit to be requested.
+func (r *remoteRepository) fetchSpan(ctx context.Context, span source.Span) (storer.EncodedObjectStorer, error) {
+	if len(r.refs) == 0 {
 		return nil, source.UnknownRef(span.Head)
 	}
 	depth := historyDepthWithFiles
-	if s.offers.Supports(capability.Filter) {
+	if r.capabilities.Supports(capability.Filter) {
 		depth = historyDepth
 	}
 	head := []plumbing.Hash{plumbing.NewHash(span.Head)}
 	if span.Since != "" {
-		objects, err := s.fetch(ctx, append(head, plumbing.NewHash(span.Since)), depth, packp.FilterBlobNone())
-		if err == nil || !s.refusedCommit(ctx, err) {
+		objects, err := r.fetch(ctx, append(head, plumbing.NewHash(span.Since)), depth, packp.FilterBlobNone())
+		if err == nil || !r.mayHaveRefusedCommit(ctx, err) {
 			return objects, err
 		}
 	}
-	return s.fetch(ctx, head, depth, packp.FilterBlobNone())
+	return r.fetch(ctx, head, depth, packp.FilterBlobNone())
 }
 
-// history walks a span as git log does: a commit counts if it differs at the paths from each of its parents, and where
-// it is the same as one, only that parent is followed.
+// history walks a span as git log does. A commit counts if it differs from every one of its parents at the span's
+// paths. If it is the same as one parent there, only that parent is followed.
 func history(
 	ctx context.Context, objects storer.EncodedObjectStorer, span source.Span,
 ) (found source.History, _ error) {
 	seen := map[plumbing.Hash]bool{}
-	err := walk(ctx, objects, span.Since, seen, func(c *object.Commit) ([]plumbing.Hash, error) {
-		return c.ParentHashes, nil
+	err := walk(ctx, objects, span.Since, seen, func(commit *object.Commit) ([]plumbing.Hash, error) {
+		return commit.ParentHashes, nil
 	})
 	if err != nil {
 		return source.History{}, err
 	}
-	err = walk(ctx, objects, span.Head, seen, func(c *object.Commit) ([]plumbing.Hash, error) {
-		own, err := entriesAt(c, span.Paths)
+	err = walk(ctx, objects, span.Head, seen, func(commit *object.Commit) ([]plumbing.Hash, error) {
+		entries, err := entriesAt(commit, span.Paths)
 		if err != nil {
 			return nil, err
 		}
-		for _, id := range c.ParentHashes {
+		for _, id := range commit.ParentHashes {
 			parent, err := object.GetCommit(objects, id)
 			if errors.Is(err, plumbing.ErrObjectNotFound) {
 				found.Cut = true
@@ -101,23 +103,30 @@ func history(
 			if err != nil {
 				return nil, err
 			}
-			if theirs, err := entriesAt(parent, span.Paths); err != nil || slices.Equal(own, theirs) {
-				return []plumbing.Hash{id}, err
+			parentEntries, err := entriesAt(parent, span.Paths)
+			if err != nil {
+				return nil, err
+			}
+			if slices.Equal(entries, parentEntries) {
+				return []plumbing.Hash{id}, nil
 			}
 		}
-		if c.NumParents() > 0 || slices.ContainsFunc(own, func(e object.TreeEntry) bool { return !e.Hash.IsZero() }) {
-			found.Add(source.Maker{Name: c.Author.Name, Email: c.Author.Email},
-				source.Maker{Name: c.Committer.Name, Email: c.Committer.Email})
+		// A root commit counts only if it has something at the paths.
+		hasPaths := slices.ContainsFunc(entries, func(e object.TreeEntry) bool { return !e.Hash.IsZero() })
+		if commit.NumParents() > 0 || hasPaths {
+			found.Add(source.Maker{Name: commit.Author.Name, Email: commit.Author.Email},
+				source.Maker{Name: commit.Committer.Name, Email: commit.Committer.Email})
 		}
 		if span.Since == "" {
 			return nil, nil
 		}
-		return c.ParentHashes, nil
+		return commit.ParentHashes, nil
 	})
 	return found, err
 }
 
-// walk visits a commit and those that visit leads to, but none that has been seen or is missing.
+// walk calls visit for the start commit, and then for the commits that visit returns. It skips commits that are in seen
+// or missing from objects.
 func walk(
 	ctx context.Context, objects storer.EncodedObjectStorer, start string, seen map[plumbing.Hash]bool,
 	visit func(*object.Commit) ([]plumbing.Hash, error),
@@ -143,7 +152,8 @@ func walk(
 	return ctx.Err()
 }
 
-// entriesAt returns what a commit has at each path, which is the zero entry where it has nothing. It reads no blob.
+// entriesAt returns a commit's tree entry at each path, or the zero entry if the path does not exist. It reads no file
+// contents.
 func entriesAt(c *object.Commit, paths []string) ([]object.TreeEntry, error) {
 	tree, err := c.Tree()
 	if err != nil {

@@ -18,7 +18,7 @@ func TestHistoryNamesWhoChangedSomePaths(t *testing.T) {
 			repo := testenv.NewRepo(t)
 			repo.Git("config", "uploadpack.allowFilter", filters)
 			server := serve(t, backend(t, repo))
-			hostapitest.CheckHistory(t, allowing(server), at(server), repo)
+			hostapitest.CheckHistory(t, hostAllowing(server), repositoryAt(server), repo)
 		})
 	}
 	t.Run("on disk", func(t *testing.T) {
@@ -34,7 +34,7 @@ func TestAHistoryThatIsTooLongToReadSaysSo(t *testing.T) {
 		repo.Git("commit", "--quiet", "--allow-empty", "--message=Nothing")
 	}
 	head, server := repo.Commit(map[string]string{"main.tf": "2"}), serve(t, backend(t, repo))
-	history, err := allowing(server).History(t.Context(), "tenant", at(server),
+	history, err := hostAllowing(server).History(t.Context(), "tenant", repositoryAt(server),
 		source.Span{Since: since, Head: head, Paths: []string{""}})
 	require.NoError(t, err)
 	assert.Equal(t, source.History{Makers: []source.Maker{{Name: "Test", Email: "test@example.test"}}, Cut: true}, history)

@@ -13,10 +13,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
-// listTimeout bounds a call that downloads no files, well within the 230 seconds that Azure's front end waits.
+// listTimeout limits a call that downloads no files. It is well within the 230 seconds that Azure's front end waits for
+// the service's own response.
 const listTimeout = 90 * time.Second
 
-// Connections opens the current version of a Connection.
+// Connections returns the credential of a connection's current version.
 type Connections interface {
 	OpenCurrent(ctx context.Context, tenant, name string) (connection.Credential, error)
 }
@@ -42,13 +43,14 @@ func NewRemote(config Config) *Remote {
 	return &Remote{config: config}
 }
 
-// Resolve implements [source.Host]. The protocol knows no abbreviations, so one takes the list of all commits.
+// Resolve implements [source.Host]. Git's protocol has no abbreviated commit ids, so resolving one fetches the list of
+// all commits.
 func (r *Remote) Resolve(ctx context.Context, tenant string, repo source.Repository, ref string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	return talk(ctx, r, tenant, repo, func(s *session) (string, error) {
-		return s.refs.resolve(ref, func() (storer.EncodedObjectStorer, error) {
-			return s.fetch(ctx, s.tips(), 0, packp.FilterTreeDepth(0))
+	return withRepository(ctx, r, tenant, repo, func(remote *remoteRepository) (string, error) {
+		return remote.refs.resolve(ref, func() (storer.EncodedObjectStorer, error) {
+			return remote.fetch(ctx, remote.tips(), 0, packp.FilterTreeDepth(0))
 		})
 	})
 }
@@ -57,7 +59,9 @@ func (r *Remote) Resolve(ctx context.Context, tenant string, repo source.Reposit
 func (r *Remote) Tags(ctx context.Context, tenant string, repo source.Repository) ([]source.Tag, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	return talk(ctx, r, tenant, repo, func(s *session) ([]source.Tag, error) { return s.refs.tags(), nil })
+	return withRepository(ctx, r, tenant, repo, func(remote *remoteRepository) ([]source.Tag, error) {
+		return remote.refs.tags(), nil
+	})
 }
 
 // Archive implements [source.Host].
@@ -66,8 +70,8 @@ func (r *Remote) Archive(
 ) (archive.Files, error) {
 	ctx, cancel := context.WithTimeout(ctx, source.DownloadTimeout)
 	defer cancel()
-	return talk(ctx, r, tenant, repo, func(s *session) (archive.Files, error) {
-		objects, err := s.fetchCommit(ctx, commit, "")
+	return withRepository(ctx, r, tenant, repo, func(remote *remoteRepository) (archive.Files, error) {
+		objects, err := remote.fetchCommit(ctx, commit, "")
 		if err != nil {
 			return nil, err
 		}
@@ -81,8 +85,8 @@ func (r *Remote) Gitlinks(
 ) (map[string]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, source.DownloadTimeout)
 	defer cancel()
-	return talk(ctx, r, tenant, repo, func(s *session) (map[string]string, error) {
-		objects, err := s.fetchCommit(ctx, commit, packp.FilterBlobNone())
+	return withRepository(ctx, r, tenant, repo, func(remote *remoteRepository) (map[string]string, error) {
+		objects, err := remote.fetchCommit(ctx, commit, packp.FilterBlobNone())
 		if err != nil {
 			return nil, err
 		}
@@ -90,20 +94,20 @@ func (r *Remote) Gitlinks(
 	})
 }
 
-// talk runs one conversation with a repository's server.
-func talk[T any](
-	ctx context.Context, r *Remote, tenant string, repo source.Repository, do func(*session) (T, error),
+// withRepository connects to a repository's server, calls do, and turns any error into a problem.
+func withRepository[T any](
+	ctx context.Context, r *Remote, tenant string, repo source.Repository, do func(*remoteRepository) (T, error),
 ) (result T, err error) {
-	g, err := r.guard(ctx, tenant, repo)
+	transport, err := r.guard(ctx, tenant, repo)
 	if err != nil {
 		return result, err
 	}
-	s, err := connect(ctx, g, repo.URL)
+	remote, err := connect(ctx, transport, repo.URL)
 	if err == nil {
-		result, err = do(s)
+		result, err = do(remote)
 	}
 	if err != nil {
-		return result, g.explain(ctx, err)
+		return result, transport.explain(ctx, err)
 	}
 	return result, nil
 }

@@ -33,7 +33,7 @@ func checkout(ctx context.Context, objects storer.EncodedObjectStorer, commit st
 	return files, nil
 }
 
-// gitlinks returns the commits of a commit's submodules. It reads no blob.
+// gitlinks returns the commit of each submodule by its path. It reads no file contents.
 func gitlinks(ctx context.Context, objects storer.EncodedObjectStorer, commit string) (map[string]string, error) {
 	commits := map[string]string{}
 	w := treeWalk{objects: objects, budget: archive.RepositoryBudget()}
@@ -75,9 +75,10 @@ func (w treeWalk) tree(ctx context.Context, dir string, hash plumbing.Hash) erro
 		return err
 	}
 	for _, entry := range tree.Entries {
-		// Not path.Join, which would hide an entry named "..".
+		// path.Join is not used here, because it would hide an entry named "..".
 		name := strings.TrimPrefix(dir+"/", "/") + entry.Name
-		// Directories count too: trees can share their subtrees, so a few objects can stand for billions of paths.
+		// Directories count against the budget too. Trees can share subtrees, so a few objects can expand to billions
+		// of paths.
 		if err := errors.Join(ctx.Err(), archive.CheckPath(name), w.budget.Spend(0)); err != nil {
 			return err
 		}
@@ -117,7 +118,7 @@ func (w treeWalk) content(hash plumbing.Hash) ([]byte, error) {
 	w.contents[hash] = make([]byte, blob.Size)
 	_, err = io.ReadFull(content, w.contents[hash])
 	if fetched, ok := w.objects.(*memory.Storage); ok {
-		// The commit would otherwise be in memory twice.
+		// Free the fetched copy, or the commit's files would be in memory twice.
 		delete(fetched.Objects, hash)
 		delete(fetched.Blobs, hash)
 	}

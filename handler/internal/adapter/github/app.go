@@ -20,21 +20,21 @@ import (
 
 const needsApp = "the app_id, installation_id and private_key of an App that is installed and not suspended"
 
-// installation is where an App's key buys tokens.
+// installation is a GitHub App's installation, which exchanges the App's private key for short-lived tokens.
 type installation struct {
-	*session
+	*siteClient
 	id    int64
 	asApp *http.Client
 }
 
-func (s *session) installation(c connection.Credential, now func() time.Time) (*installation, error) {
+func (s *siteClient) installation(c connection.Credential, now func() time.Time) (*installation, error) {
 	key := parseKey(c.Secrets["private_key"])
 	id, err := strconv.ParseInt(c.Settings["installation_id"], 10, 64)
 	if key == nil || err != nil {
 		return nil, problem.InField("connection", "%q needs an installation_id and, as private_key, the RSA key "+
 			"that GitHub generated for the App, without a passphrase", c.Name)
 	}
-	return &installation{session: s, id: id, asApp: s.Client(func(context.Context) (hostapi.Token, error) {
+	return &installation{siteClient: s, id: id, asApp: s.Client(func(context.Context) (hostapi.Token, error) {
 		assertion, err := signAssertion(key, c.Settings["app_id"], now())
 		return hostapi.Token{Header: secret.New("Bearer " + assertion)}, err
 	})}, nil
@@ -49,7 +49,8 @@ func (i *installation) token(ctx context.Context) (hostapi.Token, error) {
 	return hostapi.Token{Header: secret.New("Bearer " + token.GetToken()), Expires: token.GetExpiresAt().Time}, nil
 }
 
-// signAssertion leaves a minute at both ends of the ten that GitHub allows, for clocks that differ.
+// signAssertion signs the JWT that identifies the App. GitHub allows ten minutes of validity; this leaves a minute
+// spare at each end in case the clocks differ.
 func signAssertion(key *rsa.PrivateKey, app string, now time.Time) (string, error) {
 	options := new(jose.SignerOptions).WithType("JWT")
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.RS256, Key: key}, options)
@@ -63,7 +64,8 @@ func signAssertion(key *rsa.PrivateKey, app string, now time.Time) (string, erro
 	}).Serialize()
 }
 
-// parseKey reads PKCS #1, which GitHub hands out, and PKCS #8, which vaults convert it to. Otherwise it returns nil.
+// parseKey reads an RSA key in PKCS #1, which GitHub generates, or in PKCS #8, to which vaults often convert it. It
+// returns nil for anything else.
 func parseKey(text secret.Value) *rsa.PrivateKey {
 	block, _ := pem.Decode([]byte(text.Reveal()))
 	if block == nil {
@@ -72,7 +74,7 @@ func parseKey(text secret.Value) *rsa.PrivateKey {
 	if key, err := x509.ParsePKCS1PrivateKey(block.Bytes); err == nil {
 		return key
 	}
-	parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // Nothing is parsed on an error.
+	parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes) // On an error, parsed is nil.
 	key, _ := parsed.(*rsa.PrivateKey)
 	return key
 }

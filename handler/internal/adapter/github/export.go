@@ -15,19 +15,21 @@ import (
 )
 
 const (
-	// maxRestored bounds the files that are fetched one by one. Each takes one of a credential's 5,000 calls an hour.
-	maxRestored   = 500
-	restoreAtOnce = 4
+	// maxRestored limits how many files are fetched one by one. Each fetch uses one of the credential's 5,000 calls an
+	// hour.
+	maxRestored        = 500
+	restoreConcurrency = 4
 )
 
-// restore undoes export-ignore and export-subst in the files of a tarball, which GitHub makes with "git archive". It
-// always lists the commit, because a .gitattributes can ignore itself and so leave no trace in the tarball.
+// restore repairs the files of a tarball. GitHub makes tarballs with "git archive", which leaves out files marked
+// export-ignore and alters files marked export-subst. restore always lists the commit's tree, because a .gitattributes
+// file can mark itself export-ignore and so leave no trace in the tarball.
 func (r repository) restore(ctx context.Context, commit string, files archive.Files) error {
 	entries, err := r.list(ctx, commit)
 	if err != nil {
 		return err
 	}
-	names := unfaithful(entries, files)
+	names := missingOrAltered(entries, files)
 	if len(names) > maxRestored {
 		return problem.New(problem.TooLarge, "too_many_unexported_files",
 			"GitHub's archive of %s leaves out or alters %d files, and Plangate fetches at most %d one by one. Narrow "+
@@ -41,7 +43,7 @@ func (r repository) restore(ctx context.Context, commit string, files archive.Fi
 	}
 	blobs := make([][]byte, len(names))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(restoreAtOnce)
+	group.SetLimit(restoreConcurrency)
 	for i, name := range names {
 		group.Go(func() (err error) {
 			blobs[i], _, err = r.api().Git.GetBlobRaw(ctx, r.owner, r.name, entries[name].GetSHA())
@@ -52,7 +54,8 @@ func (r repository) restore(ctx context.Context, commit string, files archive.Fi
 		return err
 	}
 	for i, name := range names {
-		// Without a placeholder the difference is one that a checkout makes too, such as ident or Git LFS.
+		// A file with no $Format: placeholder keeps its tarball content. Its difference from the blob is then one that
+		// a real checkout has too, such as from the ident attribute or Git LFS.
 		if _, exported := files[name]; !exported || bytes.Contains(blobs[i], []byte("$Format:")) {
 			mode := entries[name].GetMode()
 			files[name] = archive.File{Data: blobs[i], Executable: mode == "100755", Link: mode == "120000"}
@@ -61,20 +64,24 @@ func (r repository) restore(ctx context.Context, commit string, files archive.Fi
 	return nil
 }
 
-// unfaithful returns the files of a commit that a tarball lacks, or that export-subst may have altered.
-func unfaithful(entries map[string]*gh.TreeEntry, files archive.Files) []string {
+// missingOrAltered returns the files of a commit that the tarball lacks, or that export-subst may have altered.
+func missingOrAltered(entries map[string]*gh.TreeEntry, files archive.Files) []string {
 	var names []string
 	substitutes := maySubstitute(entries, files)
 	for name, entry := range entries {
 		file, exported := files[name]
-		if entry.GetType() == "blob" && (!exported || substitutes && !isBlob(file.Data, entry.GetSHA())) {
+		if entry.GetType() != "blob" {
+			continue
+		}
+		if !exported || substitutes && !matchesBlob(file.Data, entry.GetSHA()) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-// maySubstitute reports whether a .gitattributes has export-subst, or is hidden and so could have.
+// maySubstitute reports whether any .gitattributes file uses export-subst, or might use it because the file is missing
+// from the tarball.
 func maySubstitute(entries map[string]*gh.TreeEntry, files archive.Files) bool {
 	for name := range entries {
 		file, exported := files[name]
@@ -85,8 +92,9 @@ func maySubstitute(entries map[string]*gh.TreeEntry, files archive.Files) bool {
 	return false
 }
 
-// isBlob reports whether data is a blob's content, as it is or with the line endings of eol=crlf.
-func isBlob(data []byte, id string) bool {
+// matchesBlob reports whether data is the content of the blob with an id, either exactly or with the line endings that
+// eol=crlf gives it.
+func matchesBlob(data []byte, id string) bool {
 	return plumbing.ComputeHash(plumbing.BlobObject, data).String() == id ||
 		plumbing.ComputeHash(plumbing.BlobObject, bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))).String() == id
 }

@@ -1,5 +1,5 @@
-// Package github runs operations in GitHub Actions, reads repositories, and reports on commits and pull requests. It
-// serves github.com, GHE.com and GitHub Enterprise Server.
+// Package github runs operations in GitHub Actions, reads repositories, and posts commit statuses and pull request
+// comments. It supports github.com, GHE.com and GitHub Enterprise Server.
 package github
 
 import (
@@ -34,12 +34,12 @@ var product = hostapi.Product{Name: "GitHub", HasQuota: true}
 // Config is what a [Client] needs. Without an Audience it accepts no workload token.
 type Config = hostapi.Config
 
-// Client acts on GitHub as any connection of kind github. It is safe for concurrent use; share one, because it
-// remembers tokens, keys and rate limits.
+// Client calls GitHub on behalf of any connection of kind github. It is safe for concurrent use. Share one Client,
+// because it caches tokens, signing keys and rate limits.
 type Client struct {
-	config   Config
-	sessions *hostapi.Sessions[*session]
-	issuers  *hostapi.Issuers
+	config  Config
+	clients *hostapi.ClientCache[*siteClient]
+	issuers *hostapi.Issuers
 }
 
 var _ interface {
@@ -52,46 +52,47 @@ var _ interface {
 // New returns a client. It makes no call.
 func New(config Config) *Client {
 	c := &Client{config: config.WithDefaults()}
-	c.sessions = hostapi.NewSessions(c.config, connection.GitHub, c.start)
+	c.clients = hostapi.NewClientCache(c.config, connection.GitHub, c.newSiteClient)
 	c.issuers = hostapi.NewIssuers(c.config)
 	return c
 }
 
-// session is one version of one connection.
-type session struct {
-	*hostapi.Link
+// siteClient calls one GitHub site as one version of one connection.
+type siteClient struct {
+	*hostapi.Endpoint
 	site site
 	http *http.Client
 	// app is nil if the connection has a token instead of a key.
 	app *installation
-	// noRunDetails is set once the server has refused to tell a dispatched run's id.
+	// noRunDetails is set once the server has shown that it cannot return the id of a dispatched run.
 	noRunDetails atomic.Bool
 }
 
-func (c *Client) start(credential connection.Credential) (*session, error) {
+func (c *Client) newSiteClient(credential connection.Credential) (*siteClient, error) {
 	site, err := siteOf(credential.Connection)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Link: hostapi.NewLink(c.config, product, credential.Name, site.api), site: site}
-	tokens := hostapi.Fixed("Bearer " + credential.Secrets["token"].Reveal())
+	client := &siteClient{Endpoint: hostapi.NewEndpoint(c.config, product, credential.Name, site.api), site: site}
+	tokens := hostapi.StaticToken("Bearer " + credential.Secrets["token"].Reveal())
 	if credential.Settings["app_id"] != "" {
-		s.app, err = s.installation(credential, c.config.Now)
+		client.app, err = client.installation(credential, c.config.Now)
 		if err != nil {
 			return nil, err
 		}
-		tokens = s.app.token
+		tokens = client.app.token
 	}
-	s.http = s.Client(tokens)
-	return s, nil
+	client.http = client.Client(tokens)
+	return client, nil
 }
 
-// api returns a new client for each call, because go-github's own memory of rate limits would overrule the link's.
-func (s *session) api() *gh.Client { return s.site.client(s.http) }
+// api returns a new go-github client for each call, because a long-lived one would track rate limits itself and
+// overrule the endpoint's tracking.
+func (s *siteClient) api() *gh.Client { return s.site.client(s.http) }
 
-// repository is a repository as one connection reaches it.
+// repository is a repository, together with the client that reads it.
 type repository struct {
-	*session
+	*siteClient
 	owner, name string
 }
 
@@ -99,13 +100,13 @@ func (r repository) String() string { return r.owner + "/" + r.name }
 
 var fullNamePattern = regexp.MustCompile(`^(\w[\w.-]{0,99})/([\w.-]{1,100})$`)
 
-// repository refuses a name that could lead to another path of the API.
-func (s *session) repository(field, fullName string) (repository, error) {
+// repository parses OWNER/NAME. It refuses a name that could lead to a different path of the API.
+func (s *siteClient) repository(field, fullName string) (repository, error) {
 	match := fullNamePattern.FindStringSubmatch(fullName)
 	if match == nil || strings.Trim(match[2], ".") == "" {
-		return repository{}, problem.InField(field, "this must name one repository, as OWNER/NAME, and nothing in it")
+		return repository{}, problem.InField(field, "name one repository, as OWNER/NAME, with no path after it")
 	}
-	return repository{session: s, owner: match[1], name: match[2]}, nil
+	return repository{siteClient: s, owner: match[1], name: match[2]}, nil
 }
 
 func (r repository) describe(ctx context.Context) (*gh.Repository, error) {
@@ -113,7 +114,7 @@ func (r repository) describe(ctx context.Context) (*gh.Repository, error) {
 	return described, r.Explain(err, "read the repository "+r.String(), needsRepository)
 }
 
-// site is where one GitHub keeps its pages and its API, and what its workload tokens name as their issuer.
+// site holds the addresses of one GitHub installation: its web pages, its API and the issuer of its workload tokens.
 type site struct {
 	web, api *url.URL
 	issuer   string
@@ -150,7 +151,7 @@ func (s site) client(through *http.Client) *gh.Client {
 	return client
 }
 
-// serves reports whether an address is on the site's own host or one below it, as downloads are.
-func (s site) serves(address *url.URL) bool {
+// isOwnAddress reports whether an address is on the site's host or on a subdomain of it, as download links are.
+func (s site) isOwnAddress(address *url.URL) bool {
 	return address.Scheme == "https" && strings.HasSuffix("."+strings.ToLower(address.Host), "."+s.web.Host)
 }

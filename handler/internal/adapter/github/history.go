@@ -10,29 +10,30 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 )
 
-// History implements [source.Host]. GitHub finds the account of an author or a committer by the commit's address.
+// History implements [source.Host]. GitHub matches a commit's author and committer to accounts by their email
+// addresses.
 func (c *Client) History(
 	ctx context.Context, tenant string, repo source.Repository, span source.Span,
 ) (source.History, error) {
-	r, err := c.openAt(ctx, tenant, repo, span.Head)
+	remote, err := c.openAt(ctx, tenant, repo, span.Head)
 	if err != nil {
 		return source.History{}, err
 	}
 	return hostapi.History(span, func(commit, path string, limit int) (commits []hostapi.Commit, _ error) {
-		listed, _, err := r.api().Repositories.ListCommits(ctx, r.owner, r.name,
+		listed, _, err := remote.api().Repositories.ListCommits(ctx, remote.owner, remote.name,
 			&gh.CommitsListOptions{SHA: commit, Path: path, ListOptions: gh.ListOptions{PerPage: limit}})
 		if hostapi.Status(err) == http.StatusNotFound {
-			return nil, r.unknown(ctx, commit)
+			return nil, remote.explainNotFound(ctx, commit)
 		}
 		for _, entry := range listed {
 			makers := []source.Maker{maker(entry.GetAuthor(), entry.GetCommit().GetAuthor())}
-			// GitHub itself, as web-flow, commits whatever is merged or edited on its pages.
+			// GitHub's own account, web-flow, is the committer of everything that is merged or edited in the browser.
 			if entry.GetCommitter().GetLogin() != "web-flow" {
 				makers = append(makers, maker(entry.GetCommitter(), entry.GetCommit().GetCommitter()))
 			}
 			commits = append(commits, hostapi.Commit{ID: entry.GetSHA(), Makers: makers})
 		}
-		return commits, r.Explain(err, "read the commits of "+r.String(), needsContents)
+		return commits, remote.Explain(err, "read the commits of "+remote.String(), needsContents)
 	})
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
 )
 
-// claims are those of a workflow's token. sub is left out, since its form can be changed and depends on the
-// repository's age.
+// claims are the claims of a workflow's token. The sub claim is not used, because its format can be customized and
+// depends on when the repository was created.
 type claims struct {
 	Repository     string `json:"repository"`
 	RepositoryID   string `json:"repository_id"`
@@ -25,26 +25,27 @@ type claims struct {
 	RunAttempt     string `json:"run_attempt"`
 }
 
-// Identify implements [dispatch.Platform]. The token proves everything, so neither a rate limit nor an expired
-// credential can cut a run off. The run has no URL: [Client.Dispatch] and [Client.Find] give that.
+// Identify implements [dispatch.Platform]. The token alone proves the run, so Identify makes no API call, and neither a
+// rate limit nor an expired credential can lock a run out. The returned run has no URL; [Client.Dispatch] and
+// [Client.Find] provide that.
 func (c *Client) Identify(
 	ctx context.Context, target dispatch.Target, token secret.Value, claimedID string,
 ) (dispatch.Run, error) {
-	w := target.Runner.Workflow
-	if w == nil {
+	registered := target.Runner.Workflow
+	if registered == nil {
 		return dispatch.Run{}, problem.InField("workflow", "a runner of kind github needs this")
 	}
-	var proved claims
-	if err := c.issuers.Verify(ctx, w.Issuer, token, c.audiences(), &proved); err != nil {
+	var verified claims
+	if err := c.issuers.Verify(ctx, registered.Issuer, token, c.audiences(), &verified); err != nil {
 		return dispatch.Run{}, err
 	}
-	if err := proved.check(*w, claimedID); err != nil {
+	if err := verified.check(*registered, claimedID); err != nil {
 		return dispatch.Run{}, err
 	}
-	return dispatch.Run{ID: proved.RunID}, nil
+	return dispatch.Run{ID: verified.RunID}, nil
 }
 
-// audiences allows for a final slash in the workflow's copy of the service's URL.
+// audiences returns the service's URL with and without a trailing slash, because the workflow may have either.
 func (c *Client) audiences() []string {
 	audience := strings.TrimRight(c.config.Audience, "/")
 	if audience == "" {
@@ -53,27 +54,44 @@ func (c *Client) audiences() []string {
 	return []string{audience, audience + "/"}
 }
 
-func (p claims) check(w dispatch.Workflow, claimedID string) error {
-	const saveAgain = "If the repository was transferred or made anew, save the runner again."
-	ref := "refs/heads/" + w.Branch
-	// The id vouches for the repository, so its name may be the token's own: a rename stops no run.
-	file := p.Repository + "/" + workflowsDir + w.File + "@" + ref
-	if _, ok := parseID(p.RunID); !ok {
+func (c claims) check(registered dispatch.Workflow, claimedID string) error {
+	const saveAgain = "If the repository was transferred or created again, save the runner again."
+	ref := "refs/heads/" + registered.Branch
+	// The repository is checked by its id, so its name can come from the token. Renaming the repository then does not
+	// break its runs.
+	file := c.Repository + "/" + workflowsDir + registered.File + "@" + ref
+	if _, ok := parseID(c.RunID); !ok {
 		return hostapi.Refuse("wrong_run", "The token names no run. Send the token that GitHub Actions gives the job.")
 	}
-	return cmp.Or(
-		hostapi.Expect("wrong_repository", "repository id", p.RepositoryID, w.RepositoryID,
-			"A fork cannot run operations. "+saveAgain),
-		hostapi.Expect("wrong_repository", "repository owner's id", p.OwnerID, w.OwnerID, saveAgain),
-		hostapi.Expect("wrong_event", "event", p.Event, dispatchName, "Only a run that Plangate dispatched can call back."),
-		hostapi.Expect("wrong_branch", "ref", p.Ref, ref, "Only the runner's own branch can run operations."),
-		hostapi.Expect("wrong_workflow", "workflow", p.WorkflowRef, file,
-			"Only the runner's own workflow can run operations."),
-		hostapi.Expect("wrong_workflow", "job's workflow", cmp.Or(p.JobWorkflowRef, file), file,
-			"Keep the job in the runner's own workflow, not in a reusable one."),
-		hostapi.Expect("wrong_attempt", "attempt", p.RunAttempt, "1",
-			"A re-run cannot take up an operation; start a new one in Plangate."),
-		hostapi.Expect("wrong_run", "claimed id", cmp.Or(claimedID, p.RunID), p.RunID,
-			"Plangate-Run must name the run that the token was issued to."),
-	)
+	return hostapi.Expect([]hostapi.Expectation{
+		{
+			Code: "wrong_repository", Fact: "repository id", Got: c.RepositoryID, Want: registered.RepositoryID,
+			Fix: "A fork cannot run operations. " + saveAgain,
+		},
+		{Code: "wrong_repository", Fact: "repository owner's id", Got: c.OwnerID, Want: registered.OwnerID, Fix: saveAgain},
+		{
+			Code: "wrong_event", Fact: "event", Got: c.Event, Want: dispatchEvent,
+			Fix: "Only a run that Plangate dispatched can call back.",
+		},
+		{
+			Code: "wrong_branch", Fact: "ref", Got: c.Ref, Want: ref,
+			Fix: "Only the runner's own branch can run operations.",
+		},
+		{
+			Code: "wrong_workflow", Fact: "workflow", Got: c.WorkflowRef, Want: file,
+			Fix: "Only the runner's own workflow can run operations.",
+		},
+		{
+			Code: "wrong_workflow", Fact: "job's workflow", Got: cmp.Or(c.JobWorkflowRef, file), Want: file,
+			Fix: "Keep the job in the runner's own workflow, not in a reusable one.",
+		},
+		{
+			Code: "wrong_attempt", Fact: "attempt", Got: c.RunAttempt, Want: "1",
+			Fix: "A re-run cannot continue an operation. Start a new operation in Plangate.",
+		},
+		{
+			Code: "wrong_run", Fact: "claimed id", Got: cmp.Or(claimedID, c.RunID), Want: c.RunID,
+			Fix: "Plangate-Run must name the run that the token was issued to.",
+		},
+	}...)
 }

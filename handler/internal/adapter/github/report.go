@@ -28,19 +28,19 @@ func (c *Client) SetStatus(
 	if err := hostapi.CheckStatus(commit, status); err != nil {
 		return err
 	}
-	r, err := c.open(ctx, tenant, repo)
+	remote, err := c.open(ctx, tenant, repo)
 	if err != nil {
 		return err
 	}
 	report := &gh.RepoStatus{
 		Context: &status.Context, State: new(string(status.State)),
-		Description: new(hostapi.Cut(status.Description, maxDescription)),
+		Description: new(hostapi.Truncate(status.Description, maxDescription)),
 	}
 	if status.URL != "" {
 		report.TargetURL = &status.URL
 	}
-	_, _, err = r.api().Repositories.CreateStatus(ctx, r.owner, r.name, commit, report)
-	return r.Explain(err, "set a commit's status in "+r.String(), needsStatuses)
+	_, _, err = remote.api().Repositories.CreateStatus(ctx, remote.owner, remote.name, commit, report)
+	return remote.Explain(err, "set a commit's status in "+remote.String(), needsStatuses)
 }
 
 // Comment implements [vcs.Host].
@@ -50,7 +50,7 @@ func (c *Client) Comment(
 	if err := hostapi.CheckComment(text, maxComment); err != nil {
 		return "", err
 	}
-	r, err := c.open(ctx, tenant, repo)
+	remote, err := c.open(ctx, tenant, repo)
 	if err != nil {
 		return "", err
 	}
@@ -58,13 +58,14 @@ func (c *Client) Comment(
 	var written *gh.IssueComment
 	number, edit := parseID(id)
 	if edit {
-		written, _, err = r.api().Issues.EditComment(ctx, r.owner, r.name, number, comment)
+		written, _, err = remote.api().Issues.EditComment(ctx, remote.owner, remote.name, number, comment)
 	}
 	if !edit || hostapi.Status(err) == http.StatusNotFound {
-		written, _, err = r.api().Issues.CreateComment(ctx, r.owner, r.name, pullRequest, comment)
+		written, _, err = remote.api().Issues.CreateComment(ctx, remote.owner, remote.name, pullRequest, comment)
 	}
 	if err != nil {
-		return "", r.Explain(err, fmt.Sprintf("comment on pull request %d of %s", pullRequest, r), needsPullRequests)
+		doing := fmt.Sprintf("comment on pull request %d of %s", pullRequest, remote)
+		return "", remote.Explain(err, doing, needsPullRequests)
 	}
 	return formatID(written.GetID()), nil
 }
@@ -73,15 +74,15 @@ func (c *Client) Comment(
 func (c *Client) FindComment(
 	ctx context.Context, tenant string, repo source.Repository, pullRequest int, text string,
 ) (string, error) {
-	r, err := c.open(ctx, tenant, repo)
+	remote, err := c.open(ctx, tenant, repo)
 	if err != nil {
 		return "", err
 	}
 	options := &gh.IssueListCommentsOptions{ListOptions: gh.ListOptions{PerPage: commentsPerPage}}
 	for {
-		page, response, err := r.api().Issues.ListComments(ctx, r.owner, r.name, pullRequest, options)
+		page, response, err := remote.api().Issues.ListComments(ctx, remote.owner, remote.name, pullRequest, options)
 		if err != nil {
-			return "", r.Explain(err, fmt.Sprintf("read pull request %d of %s", pullRequest, r), needsPullRequests)
+			return "", remote.Explain(err, fmt.Sprintf("read pull request %d of %s", pullRequest, remote), needsPullRequests)
 		}
 		for _, comment := range page {
 			if strings.Contains(comment.GetBody(), text) {
@@ -95,7 +96,7 @@ func (c *Client) FindComment(
 	}
 }
 
-// Pushers implements [vcs.Host]. On GitHub each is the sender of an event.
+// Pushers implements [vcs.Host]. It returns nothing, because GitHub names each pusher as the sender of a webhook event.
 func (*Client) Pushers(context.Context, string, source.Repository, int) ([]vcs.Account, error) {
 	return nil, nil
 }

@@ -17,42 +17,43 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// dispatchRequest and dispatchAnswer are newer than go-github's own, which cannot ask for the run.
+// dispatchRequest and dispatchResponse replace go-github's own types, which cannot ask for the id of the new run.
 type dispatchRequest struct {
 	Ref        string            `json:"ref"`
 	Inputs     map[string]string `json:"inputs,omitempty"`
 	RunDetails bool              `json:"return_run_details,omitempty"`
 }
 
-type dispatchAnswer struct {
+type dispatchResponse struct {
 	ID int64 `json:"workflow_run_id"`
 }
 
 // Dispatch implements [dispatch.Platform].
 func (c *Client) Dispatch(ctx context.Context, target dispatch.Target, ticket protocol.Ticket) (dispatch.Run, error) {
-	w, err := c.workflow(ctx, target.Tenant, target.Runner.Definition)
+	flow, err := c.workflow(ctx, target.Tenant, target.Runner.Definition)
 	if err != nil {
 		return dispatch.Run{}, err
 	}
 	request := dispatchRequest{
-		Ref:        "refs/heads/" + w.Branch, // In full, or a tag of the same name could be chosen.
+		Ref:        "refs/heads/" + flow.Branch, // With a short name, GitHub could choose a tag of the same name.
 		Inputs:     map[string]string{"handle": ticket.Handle, "nonce": ticket.Nonce},
-		RunDetails: !w.noRunDetails.Load(),
+		RunDetails: !flow.noRunDetails.Load(),
 	}
-	answer, err := w.dispatch(ctx, request)
-	if hostapi.Status(err) == http.StatusUnprocessableEntity && hostapi.Says(err, "return_run_details") {
-		// An older Enterprise Server has refused the whole request, so this starts no second run.
-		w.noRunDetails.Store(true)
+	answer, err := flow.dispatch(ctx, request)
+	if hostapi.Status(err) == http.StatusUnprocessableEntity && hostapi.MessageContains(err, "return_run_details") {
+		// An older Enterprise Server rejects the whole request because of that field, so sending it again does not
+		// start a second run.
+		flow.noRunDetails.Store(true)
 		request.RunDetails = false
-		answer, err = w.dispatch(ctx, request)
+		answer, err = flow.dispatch(ctx, request)
 	}
 	if err != nil || answer.ID == 0 {
-		return dispatch.Run{}, w.Explain(err, "start "+w.String(), needsActions)
+		return dispatch.Run{}, flow.Explain(err, "start "+flow.String(), needsActions)
 	}
-	return w.run(answer.ID), nil
+	return flow.run(answer.ID), nil
 }
 
-func (w workflow) dispatch(ctx context.Context, body dispatchRequest) (answer dispatchAnswer, err error) {
+func (w workflow) dispatch(ctx context.Context, body dispatchRequest) (answer dispatchResponse, err error) {
 	api := w.api()
 	path := fmt.Sprintf("repos/%s/actions/workflows/%s/dispatches", w.repository, w.File)
 	request, err := api.NewRequest(http.MethodPost, path, body)
@@ -68,27 +69,27 @@ func (w workflow) run(id int64) dispatch.Run {
 
 // Find implements [dispatch.Platform].
 func (c *Client) Find(ctx context.Context, target dispatch.Target, handle, id string) (dispatch.Run, error) {
-	w, err := c.workflow(ctx, target.Tenant, target.Runner.Definition)
+	flow, err := c.workflow(ctx, target.Tenant, target.Runner.Definition)
 	if err != nil {
 		return dispatch.Run{}, err
 	}
 	if id == "" {
-		return w.search(ctx, handle, c.config.Now().Add(-hostapi.RunLookback))
+		return flow.search(ctx, handle, c.config.Now().Add(-hostapi.RunLookback))
 	}
 	number, ok := parseID(id)
 	if !ok {
 		return dispatch.Run{}, dispatch.ErrNoRun
 	}
-	run, _, err := w.api().Actions.GetWorkflowRunByID(ctx, w.owner, w.name, number)
+	run, _, err := flow.api().Actions.GetWorkflowRunByID(ctx, flow.owner, flow.name, number)
 	if err != nil && hostapi.Status(err) != http.StatusNotFound {
-		return dispatch.Run{}, w.Explain(err, "read run "+id+" of "+w.String(), needsActions)
+		return dispatch.Run{}, flow.Explain(err, "read run "+id+" of "+flow.String(), needsActions)
 	}
-	return hostapi.ChooseRun(w.runsFor(handle, run))
+	return hostapi.ChooseRun(flow.runsFor(handle, run))
 }
 
 func (w workflow) search(ctx context.Context, handle string, since time.Time) (dispatch.Run, error) {
 	options := &gh.ListWorkflowRunsOptions{
-		Branch: w.Branch, Event: dispatchName, ExcludePullRequests: true,
+		Branch: w.Branch, Event: dispatchEvent, ExcludePullRequests: true,
 		ListOptions: gh.ListOptions{PerPage: hostapi.RunsPerPage},
 	}
 	for range hostapi.MaxRunPages {
@@ -106,19 +107,21 @@ func (w workflow) search(ctx context.Context, handle string, since time.Time) (d
 	return dispatch.Run{}, dispatch.ErrNoRun
 }
 
-// runsFor returns those runs that are of this workflow and were dispatched for the handle.
+// runsFor keeps the runs that belong to this workflow and were dispatched for the handle.
 func (w workflow) runsFor(handle string, runs ...*gh.WorkflowRun) []dispatch.Run {
 	var found []dispatch.Run
 	for _, run := range runs {
 		path, _, _ := strings.Cut(run.GetPath(), "@")
-		if run.GetDisplayTitle() != titlePrefix+handle || run.GetEvent() != dispatchName || path != workflowsDir+w.File ||
-			run.GetHeadBranch() != w.Branch || formatID(run.GetRepository().GetID()) != w.RepositoryID {
+		forHandle := run.GetDisplayTitle() == titlePrefix+handle && run.GetEvent() == dispatchEvent
+		ofWorkflow := path == workflowsDir+w.File && run.GetHeadBranch() == w.Branch &&
+			formatID(run.GetRepository().GetID()) == w.RepositoryID
+		if !forHandle || !ofWorkflow {
 			continue
 		}
 		ours := w.run(run.GetID())
 		switch {
 		case run.GetRunAttempt() > 1:
-			// Only the first attempt can call back, and it is over.
+			// Only the first attempt can call back, and that attempt has ended.
 			ours.Ended = "re-run"
 		case run.GetStatus() == "completed":
 			ours.Ended = cmp.Or(run.GetConclusion(), "completed")
@@ -130,7 +133,7 @@ func (w workflow) runsFor(handle string, runs ...*gh.WorkflowRun) []dispatch.Run
 
 // Cancel implements [dispatch.Platform].
 func (c *Client) Cancel(ctx context.Context, target dispatch.Target, id string) error {
-	w, err := c.workflow(ctx, target.Tenant, target.Runner.Definition)
+	flow, err := c.workflow(ctx, target.Tenant, target.Runner.Definition)
 	if err != nil {
 		return err
 	}
@@ -138,9 +141,9 @@ func (c *Client) Cancel(ctx context.Context, target dispatch.Target, id string) 
 	if !ok {
 		return dispatch.ErrNoRun
 	}
-	_, err = w.api().Actions.CancelWorkflowRunByID(ctx, w.owner, w.name, number)
+	_, err = flow.api().Actions.CancelWorkflowRunByID(ctx, flow.owner, flow.name, number)
 	if _, accepted := errors.AsType[*gh.AcceptedError](err); accepted || hostapi.Status(err) == http.StatusConflict {
 		return nil
 	}
-	return w.Explain(err, "cancel run "+id+" of "+w.String(), needsActions)
+	return flow.Explain(err, "cancel run "+id+" of "+flow.String(), needsActions)
 }

@@ -31,16 +31,16 @@ func TestARunIsStartedFoundAndCanceledOnEveryKindOfGitHub(t *testing.T) {
 			}, w.target.Runner.Workflow)
 
 			w.git.Git("tag", "main")
-			run, err := w.try("op.1")
+			run, err := w.tryDispatch("op.1")
 			require.NoError(t, err)
 			started := w.host.Runs()[0]
 			assert.Equal(t, dispatch.Run{ID: started.ID, URL: "https://" + host + "/octo/Runner/actions/runs/" + run.ID}, run)
 			assert.Equal(t, map[string]string{"handle": "op.1", "nonce": "once"}, started.Inputs)
 			assert.Equal(t, "refs/heads/main", started.Ref, "a tag of the branch's name is passed over")
 
-			proved, err := w.identify(w.host.Token(started, serviceURL), run.ID)
+			verified, err := w.identify(w.host.Token(started, serviceURL), run.ID)
 			require.NoError(t, err)
-			assert.Equal(t, run.ID, proved.ID)
+			assert.Equal(t, run.ID, verified.ID)
 
 			for range 2 {
 				require.NoError(t, w.client.Cancel(t.Context(), w.target, run.ID))
@@ -53,9 +53,9 @@ func TestARunIsStartedFoundAndCanceledOnEveryKindOfGitHub(t *testing.T) {
 	}
 }
 
-func TestAServerThatTellsNoRunIsAskedOnceAndItsRunsAreFoundByTitle(t *testing.T) {
+func TestAServerThatReturnsNoRunIDIsAskedOnceAndItsRunsAreFoundByTitle(t *testing.T) {
 	w := newRunner(t, githubtest.Options{Host: "git.example.test", NoRunDetails: true})
-	run, err := w.try("op.1")
+	run, err := w.tryDispatch("op.1")
 	require.NoError(t, err)
 	assert.Empty(t, run)
 	for i := range 100 {
@@ -80,7 +80,7 @@ func TestADispatchWhoseAnswerIsLostIsNotSentAgain(t *testing.T) {
 	w.host.Inject(hostapitest.Fault{On: "/dispatches", Taken: true, Answer: hostapitest.Answer{
 		Status: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": {"1"}},
 	}})
-	_, err := w.try("op.1")
+	_, err := w.tryDispatch("op.1")
 	assertProblem(t, err, problem.Upstream, "git_host_failed", "503")
 	require.Len(t, w.host.Runs(), 1)
 
@@ -143,7 +143,7 @@ func TestAnAppsTokenIsKeptUntilItNearlyExpiresOrIsRevokedOrRotated(t *testing.T)
 	for _, step := range []struct {
 		name   string
 		change func()
-		bought int
+		issued int
 	}{
 		{"new", func() { w.Connect("ci", connection.GitHub, w.host.AppMaterial()) }, 1},
 		{"fresh", func() { w.Clock.Advance(50 * time.Minute) }, 0},
@@ -153,14 +153,14 @@ func TestAnAppsTokenIsKeptUntilItNearlyExpiresOrIsRevokedOrRotated(t *testing.T)
 	} {
 		step.change()
 		w.dispatch("op.1")
-		assert.Len(t, w.host.TakeRequests("/access_tokens"), step.bought, step.name)
+		assert.Len(t, w.host.TakeRequests("/access_tokens"), step.issued, step.name)
 	}
 	assert.Len(t, w.host.Runs(), 5)
 }
 
-func TestABadConnectionEndsADispatchForGood(t *testing.T) {
+func TestABadConnectionFailsADispatchPermanently(t *testing.T) {
 	w := newRunner(t, githubtest.Options{})
-	for want, spoil := range map[string]func(app, token connection.Material) connection.Material{
+	for want, breakSetUp := range map[string]func(app, token connection.Material) connection.Material{
 		"plangate.yml of octo/Runner: the credential was rejected": func(_, m connection.Material) connection.Material {
 			m.Secrets["token"] = secret.New("ghp_expired")
 			return m
@@ -178,8 +178,8 @@ func TestABadConnectionEndsADispatchForGood(t *testing.T) {
 			return m
 		},
 	} {
-		w.Connect("ci", connection.GitHub, spoil(w.host.AppMaterial(), w.host.TokenMaterial()))
-		_, err := w.try("op.1")
+		w.Connect("ci", connection.GitHub, breakSetUp(w.host.AppMaterial(), w.host.TokenMaterial()))
+		_, err := w.tryDispatch("op.1")
 		assert.True(t, problem.Is(err, problem.Invalid), err)
 		assert.ErrorContains(t, err, want)
 	}
@@ -192,7 +192,7 @@ func TestARateLimitHoldsBackItsOwnConnectionAlone(t *testing.T) {
 		Status: http.StatusForbidden, Header: http.Header{"X-Ratelimit-Remaining": {"0"}, "X-Ratelimit-Reset": {reset}},
 	}})
 	for range 2 {
-		_, err := w.try("op.1")
+		_, err := w.tryDispatch("op.1")
 		assertProblem(t, err, problem.Busy, "host_rate_limited", "10m0s")
 	}
 	assert.Len(t, w.host.TakeRequests(""), 1)

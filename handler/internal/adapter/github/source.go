@@ -15,23 +15,23 @@ import (
 
 const (
 	tagsPerPage = 100
-	// maxTagDepth bounds a chain of annotated tags that point to one another.
+	// maxTagDepth limits how many annotated tags are followed when one tag points to another.
 	maxTagDepth = 10
 )
 
 func (c *Client) open(ctx context.Context, tenant string, repo source.Repository) (repository, error) {
-	s, err := c.sessions.Open(ctx, tenant, repo.Connection)
+	client, err := c.clients.Open(ctx, tenant, repo.Connection)
 	if err != nil {
 		return repository{}, err
 	}
-	path, err := hostapi.PathBelow(s.site.web, repo)
+	path, err := hostapi.PathBelow(client.site.web, repo)
 	if err != nil {
 		return repository{}, err
 	}
-	return s.repository("repository.url", strings.TrimSuffix(strings.Join(path, "/"), ".git"))
+	return client.repository("repository.url", strings.TrimSuffix(strings.Join(path, "/"), ".git"))
 }
 
-// openAt also refuses a commit that is not a full id.
+// openAt is like open, but also refuses a commit that is not a full id.
 func (c *Client) openAt(ctx context.Context, tenant string, repo source.Repository, commit string) (repository, error) {
 	r, err := c.open(ctx, tenant, repo)
 	if err == nil && !source.IsCommit(commit) {
@@ -40,33 +40,33 @@ func (c *Client) openAt(ctx context.Context, tenant string, repo source.Reposito
 	return r, err
 }
 
-// Resolve implements [source.Host]. It takes a commit id on trust.
+// Resolve implements [source.Host]. It does not check that a full commit id exists.
 func (c *Client) Resolve(ctx context.Context, tenant string, repo source.Repository, ref string) (string, error) {
-	r, err := c.open(ctx, tenant, repo)
+	remote, err := c.open(ctx, tenant, repo)
 	if err != nil {
 		return "", err
 	}
 	if source.IsCommit(ref) {
 		return strings.ToLower(ref), nil
 	}
-	names, err := r.fullRefs(ctx, ref)
+	names, err := remote.fullRefs(ctx, ref)
 	if err != nil {
 		return "", err
 	}
 	for _, name := range names {
-		found, _, err := r.api().Git.GetRef(ctx, r.owner, r.name, name)
+		found, _, err := remote.api().Git.GetRef(ctx, remote.owner, remote.name, name)
 		switch status := hostapi.Status(err); {
 		case status == http.StatusNotFound || status == http.StatusConflict: // 409 is an empty repository.
 		case err != nil:
-			return "", r.Explain(err, "read the refs of "+r.String(), needsContents)
+			return "", remote.Explain(err, "read the refs of "+remote.String(), needsContents)
 		case found.GetRef() == name:
-			return r.peel(ctx, ref, found.GetObject())
+			return remote.peel(ctx, ref, found.GetObject())
 		}
 	}
 	if source.IsAbbreviation(ref) {
-		return r.expand(ctx, ref)
+		return remote.expand(ctx, ref)
 	}
-	return "", r.unknown(ctx, ref)
+	return "", remote.explainNotFound(ctx, ref)
 }
 
 func (r repository) fullRefs(ctx context.Context, ref string) ([]string, error) {
@@ -88,7 +88,7 @@ func (r repository) expand(ctx context.Context, abbreviation string) (string, er
 	case source.IsCommit(commit) && strings.HasPrefix(commit, prefix):
 		return commit, nil
 	}
-	return "", r.unknown(ctx, abbreviation)
+	return "", r.explainNotFound(ctx, abbreviation)
 }
 
 // peel follows annotated tags to their commit.
@@ -106,8 +106,8 @@ func (r repository) peel(ctx context.Context, ref string, object *gh.GitObject) 
 	return object.GetSHA(), nil
 }
 
-// unknown tells a missing ref from a missing repository, which GitHub answers alike.
-func (r repository) unknown(ctx context.Context, ref string) error {
+// explainNotFound finds out whether the ref or the whole repository is missing, because GitHub answers 404 for both.
+func (r repository) explainNotFound(ctx context.Context, ref string) error {
 	if _, err := r.describe(ctx); err != nil {
 		return err
 	}
@@ -116,16 +116,16 @@ func (r repository) unknown(ctx context.Context, ref string) error {
 
 // Tags implements [source.Host].
 func (c *Client) Tags(ctx context.Context, tenant string, repo source.Repository) ([]source.Tag, error) {
-	r, err := c.open(ctx, tenant, repo)
+	remote, err := c.open(ctx, tenant, repo)
 	if err != nil {
 		return nil, err
 	}
 	var tags []source.Tag
 	options := &gh.ListOptions{PerPage: tagsPerPage}
 	for {
-		page, response, err := r.api().Repositories.ListTags(ctx, r.owner, r.name, options)
+		page, response, err := remote.api().Repositories.ListTags(ctx, remote.owner, remote.name, options)
 		if err != nil {
-			return nil, r.Explain(err, "list the tags of "+r.String(), needsContents)
+			return nil, remote.Explain(err, "list the tags of "+remote.String(), needsContents)
 		}
 		for _, tag := range page {
 			tags = append(tags, source.Tag{Name: tag.GetName(), Commit: tag.GetCommit().GetSHA()})
@@ -146,22 +146,22 @@ func (c *Client) Archive(
 ) (archive.Files, error) {
 	ctx, cancel := context.WithTimeout(ctx, source.DownloadTimeout)
 	defer cancel()
-	r, err := c.openAt(ctx, tenant, repo, commit)
+	remote, err := c.openAt(ctx, tenant, repo, commit)
 	if err != nil {
 		return nil, err
 	}
-	data, err := r.tarball(ctx, commit)
+	data, err := remote.tarball(ctx, commit)
 	if hostapi.Status(err) == http.StatusNotFound {
-		return nil, r.unknown(ctx, commit)
+		return nil, remote.explainNotFound(ctx, commit)
 	}
 	if err != nil {
-		return nil, r.Explain(err, "download "+r.String(), needsContents)
+		return nil, remote.Explain(err, "download "+remote.String(), needsContents)
 	}
 	files, err := archive.ReadWrapped(ctx, data)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.restore(ctx, commit, files); err != nil {
+	if err := remote.restore(ctx, commit, files); err != nil {
 		return nil, err
 	}
 	return files, nil
@@ -173,7 +173,7 @@ func (r repository) tarball(ctx context.Context, commit string) ([]byte, error) 
 	if err != nil {
 		return nil, err
 	}
-	if !r.site.serves(link) {
+	if !r.site.isOwnAddress(link) {
 		return nil, fmt.Errorf("its link leads away, to %s://%s", link.Scheme, link.Host)
 	}
 	return r.Download(ctx, link)

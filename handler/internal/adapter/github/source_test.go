@@ -33,7 +33,7 @@ func TestACloneEqualsGitsOwn(t *testing.T) {
 	}
 }
 
-func TestOnlyWhatTheTarballLacksOrAltersIsFetchedApart(t *testing.T) {
+func TestOnlyWhatTheTarballLacksOrAltersIsFetchedSeparately(t *testing.T) {
 	for attributes, blobs := range map[string]int{
 		"": 0, "*.ps1 eol=crlf": 0, "a.txt export-ignore": 1, "* export-subst\n*.ps1 eol=crlf": 1,
 	} {

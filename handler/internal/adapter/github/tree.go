@@ -11,18 +11,18 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
-// maxTreeCalls bounds the listing of a commit that is too large for one answer.
+// maxTreeCalls limits the calls for listing a commit whose tree is too large for one response.
 const maxTreeCalls = 300
 
 // Gitlinks implements [source.Host].
 func (c *Client) Gitlinks(
 	ctx context.Context, tenant string, repo source.Repository, commit string,
 ) (map[string]string, error) {
-	r, err := c.openAt(ctx, tenant, repo, commit)
+	remote, err := c.openAt(ctx, tenant, repo, commit)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := r.list(ctx, commit)
+	entries, err := remote.list(ctx, commit)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (r repository) list(ctx context.Context, commit string) (map[string]*gh.Tre
 	l := listing{repository: r, entries: map[string]*gh.TreeEntry{}, budget: archive.RepositoryBudget()}
 	err := l.add(ctx, "", commit)
 	if status := hostapi.Status(err); status == http.StatusNotFound || status == http.StatusUnprocessableEntity {
-		return nil, r.unknown(ctx, commit)
+		return nil, r.explainNotFound(ctx, commit)
 	}
 	return l.entries, r.Explain(err, "list the files of "+r.String(), needsContents)
 }
@@ -52,7 +52,7 @@ type listing struct {
 	calls   int
 }
 
-// add lists a tree in one call if GitHub does not cut that short, and otherwise each of its directories apart.
+// add lists a tree in one call. If GitHub truncates the response, add lists each subdirectory separately.
 func (l *listing) add(ctx context.Context, prefix, id string) error {
 	tree, err := l.get(ctx, id, true)
 	if err != nil {

@@ -20,12 +20,13 @@ import (
 
 const webhookFix = "Send it from a repository's, an organization's or an App's webhook, unchanged."
 
-// Receive implements [vcs.Host]. An event's Delivery is the digest of its body and not X-GitHub-Delivery: no header
-// is signed, so a replay could bring a new one.
+// Receive implements [vcs.Host]. An event's Delivery is the digest of the request body, not the X-GitHub-Delivery
+// header. GitHub does not sign headers, so a replayed delivery could carry a new id there.
 func (*Client) Receive(header http.Header, body []byte, key secret.Value) (vcs.Event, error) {
 	signature := header.Get(gh.SHA256SignatureHeader)
-	if key.IsZero() || !strings.HasPrefix(signature, "sha256=") ||
-		gh.ValidateSignature(signature, body, []byte(key.Reveal())) != nil {
+	authentic := !key.IsZero() && strings.HasPrefix(signature, "sha256=") &&
+		gh.ValidateSignature(signature, body, []byte(key.Reveal())) == nil
+	if !authentic {
 		return vcs.Event{}, hostapi.Refuse("webhook_refused", "The delivery's %s is missing or wrong. "+
 			"Give the webhook in GitHub the secret that Plangate has for it.", gh.SHA256SignatureHeader)
 	}
@@ -39,14 +40,14 @@ func (*Client) Receive(header http.Header, body []byte, key secret.Value) (vcs.E
 		event, err = readPullRequest(payload)
 	}
 	if err != nil {
-		return vcs.Event{}, hostapi.Unreadable(webhookFix)
+		return vcs.Event{}, hostapi.MalformedWebhook(webhookFix)
 	}
 	digest := sha256.Sum256(body)
 	event.Delivery = hex.EncodeToString(digest[:])
-	return hostapi.Finish(event, webhookFix)
+	return hostapi.ValidateEvent(event, webhookFix)
 }
 
-// payloadOf also reads a form, which is what a new webhook sends unless it is told otherwise.
+// payloadOf returns a delivery's JSON. It also accepts a form-encoded body, which is the default for a new webhook.
 func payloadOf(body []byte) ([]byte, error) {
 	if !bytes.HasPrefix(body, []byte("payload=")) {
 		return body, nil
@@ -63,7 +64,7 @@ func readPush(payload []byte) (vcs.Event, error) {
 	}
 	commit := push.GetAfter()
 	if strings.HasPrefix(push.GetRef(), "refs/tags/") {
-		// For an annotated tag, after is the id of the annotation.
+		// For an annotated tag, "after" is the id of the tag object and not of the commit.
 		commit = cmp.Or(push.GetHeadCommit().GetID(), commit)
 	}
 	return vcs.Event{
@@ -78,14 +79,14 @@ func readPullRequest(payload []byte) (vcs.Event, error) {
 	if err := json.Unmarshal(payload, &event); err != nil {
 		return vcs.Event{}, err
 	}
-	// GitHub aims a stacked pull request at another base when the one below it is merged.
-	aimedAnew := event.GetAction() == "edited" && event.GetChanges().GetBase() != nil
+	// GitHub changes the base of a stacked pull request when the pull request below it is merged.
+	baseChanged := event.GetAction() == "edited" && event.GetChanges().GetBase() != nil
 	pull := event.GetPullRequest()
 	var merge *vcs.Merge
 	switch action := event.GetAction(); {
 	case action == "closed" && pull.GetMerged():
 		merge = &vcs.Merge{Onto: pull.GetBase().GetSHA(), Commit: pull.GetMergeCommitSHA()}
-	case !aimedAnew && !slices.Contains([]string{"opened", "reopened", "synchronize"}, action):
+	case !baseChanged && !slices.Contains([]string{"opened", "reopened", "synchronize"}, action):
 		return vcs.Event{}, nil
 	}
 	// A deleted fork is null, and so has no id.

@@ -16,31 +16,32 @@ import (
 )
 
 const (
-	defaultFile  = "plangate.yml"
-	workflowsDir = ".github/workflows/"
-	dispatchName = "workflow_dispatch"
-	// titlePrefix and the handle make a run's title, which is the only place where GitHub shows an input again.
+	defaultFile   = "plangate.yml"
+	workflowsDir  = ".github/workflows/"
+	dispatchEvent = "workflow_dispatch"
+	// A run's title is titlePrefix followed by the handle. The title is the only place where GitHub's API shows an
+	// input of a run.
 	titlePrefix = "Plangate "
 )
 
 var filePattern = regexp.MustCompile(`^\w[\w.-]{0,200}\.ya?ml$`)
 
-// workflow is a runner's workflow as its connection reaches it.
+// workflow is a runner's workflow, together with the client that calls it.
 type workflow struct {
 	repository
 	dispatch.Workflow
 }
 
-func (c *Client) workflow(ctx context.Context, tenant string, d dispatch.Definition) (workflow, error) {
-	if d.Workflow == nil {
+func (c *Client) workflow(ctx context.Context, tenant string, definition dispatch.Definition) (workflow, error) {
+	if definition.Workflow == nil {
 		return workflow{}, problem.InField("workflow", "a runner of kind github needs this")
 	}
-	s, err := c.sessions.Open(ctx, tenant, d.Connection)
+	client, err := c.clients.Open(ctx, tenant, definition.Connection)
 	if err != nil {
 		return workflow{}, err
 	}
-	repo, err := s.repository("workflow.repository", d.Workflow.Repository)
-	return workflow{repo, *d.Workflow}, err
+	repo, err := client.repository("workflow.repository", definition.Workflow.Repository)
+	return workflow{repo, *definition.Workflow}, err
 }
 
 func (w workflow) String() string { return "the workflow " + w.File + " of " + w.repository.String() }
@@ -52,26 +53,26 @@ func (w workflow) read(ctx context.Context) (*gh.Workflow, error) {
 
 // Prepare implements [dispatch.Platform].
 func (c *Client) Prepare(ctx context.Context, tenant string, definition *dispatch.Definition) error {
-	w, err := c.workflow(ctx, tenant, *definition)
+	flow, err := c.workflow(ctx, tenant, *definition)
 	if err != nil {
 		return err
 	}
-	w.File = cmp.Or(strings.TrimPrefix(w.File, workflowsDir), defaultFile)
-	w.Branch = strings.TrimPrefix(w.Branch, "refs/heads/")
-	w.Issuer = cmp.Or(w.Issuer, w.site.issuer)
-	if err := checkWorkflow(w.Workflow); err != nil {
+	flow.File = cmp.Or(strings.TrimPrefix(flow.File, workflowsDir), defaultFile)
+	flow.Branch = strings.TrimPrefix(flow.Branch, "refs/heads/")
+	flow.Issuer = cmp.Or(flow.Issuer, flow.site.issuer)
+	if err := checkWorkflow(flow.Workflow); err != nil {
 		return err
 	}
-	repo, err := w.describe(ctx)
+	repo, err := flow.describe(ctx)
 	if err != nil {
 		return err
 	}
-	if _, err := w.read(ctx); err != nil {
+	if _, err := flow.read(ctx); err != nil {
 		return err
 	}
-	w.Repository, w.Branch = repo.GetFullName(), cmp.Or(w.Branch, repo.GetDefaultBranch())
-	w.RepositoryID, w.OwnerID = formatID(repo.GetID()), formatID(repo.GetOwner().GetID())
-	definition.Workflow = &w.Workflow
+	flow.Repository, flow.Branch = repo.GetFullName(), cmp.Or(flow.Branch, repo.GetDefaultBranch())
+	flow.RepositoryID, flow.OwnerID = formatID(repo.GetID()), formatID(repo.GetOwner().GetID())
+	definition.Workflow = &flow.Workflow
 	return nil
 }
 

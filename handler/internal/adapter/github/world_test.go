@@ -37,7 +37,7 @@ var assertProblem = hostapitest.AssertProblem
 
 // world is a GitHub with one empty repository, and a client with the connection "ci" to it.
 type world struct {
-	*hostapitest.Bench
+	*hostapitest.Fixture
 	t      *testing.T
 	host   *githubtest.Server
 	git    *testenv.Repo
@@ -47,7 +47,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T, options githubtest.Options) *world {
-	w := &world{Bench: hostapitest.NewBench(), t: t, git: testenv.NewRepo(t)}
+	w := &world{Fixture: hostapitest.NewFixture(), t: t, git: testenv.NewRepo(t)}
 	options.Now = w.Clock.Now
 	w.host = githubtest.New(t, options)
 	w.repo = w.host.AddRepository("octo/Runner", w.git)
@@ -74,12 +74,12 @@ func (w *world) source() source.Repository {
 	return source.Repository{URL: w.repo.CloneURL, Connection: "ci"}
 }
 
-func (w *world) try(handle string) (dispatch.Run, error) {
+func (w *world) tryDispatch(handle string) (dispatch.Run, error) {
 	return w.client.Dispatch(w.t.Context(), w.target, protocol.Ticket{URL: serviceURL, Handle: handle, Nonce: "once"})
 }
 
 func (w *world) dispatch(handle string) githubtest.Run {
-	_, err := w.try(handle)
+	_, err := w.tryDispatch(handle)
 	require.NoError(w.t, err)
 	runs := w.host.Runs()
 	return runs[len(runs)-1]

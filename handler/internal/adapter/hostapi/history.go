@@ -7,7 +7,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 )
 
-// logSize is how many commits are read for one path, which is GitHub's largest page.
+// logSize is how many commits are read for one path. It is the size of GitHub's largest page.
 const logSize = 100
 
 // Commit is an entry of a host's log.
@@ -16,12 +16,12 @@ type Commit struct {
 	Makers []source.Maker
 }
 
-// Log lists at most limit commits that lead to a commit and change a path, newest first. It returns
-// [source.UnknownRef] for a commit that the repository lacks.
+// Log lists the commits that change a path, starting at a commit and going back, newest first. It returns at most limit
+// commits, or [source.UnknownRef] if the repository does not have the starting commit.
 type Log func(commit, path string, limit int) ([]Commit, error)
 
-// History implements that of [source.Host] on a host's log. GitHub cannot list a range by path, so it takes what leads
-// to the span's head and not to its start.
+// History implements [source.Host.History] using a host's commit log. GitHub cannot filter a range of commits by path,
+// so History reads the log from both ends of the span and keeps the commits that only the head's log has.
 func History(span source.Span, log Log) (history source.History, _ error) {
 	for _, path := range span.Paths {
 		limit := 1
@@ -29,7 +29,7 @@ func History(span source.Span, log Log) (history source.History, _ error) {
 		if span.Since != "" {
 			var err error
 			limit = logSize
-			// After a forced push the start can be gone, and then any commit may be new.
+			// After a force push the span's start may no longer exist. Every commit then counts as new.
 			known, err = log(span.Since, path, limit)
 			if err != nil && problem.Code(err) != "unknown_ref" {
 				return source.History{}, err

@@ -8,10 +8,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 )
 
-// MaxTags is the number of tags of the largest repository whose tags can be listed.
+// MaxTags is the largest number of tags that Plangate lists for one repository.
 const MaxTags = 20_000
 
-// TooManyTags returns the problem of a repository past [MaxTags].
+// TooManyTags returns the problem of a repository that has more than [MaxTags] tags.
 func TooManyTags() error {
 	return problem.New(problem.TooLarge, "too_many_tags",
 		"The repository has more than %d tags, too many to list. Name the tag that you want.", MaxTags)
@@ -27,8 +27,8 @@ func ParseAddress(connection, text string) (*url.URL, error) {
 	return address, nil
 }
 
-// PathBelow returns the segments of a repository's URL that follow its connection's url, and refuses a repository
-// that is elsewhere.
+// PathBelow returns the segments of a repository's URL that follow the connection's url. It refuses a repository that
+// is not under the connection's url.
 func PathBelow(base *url.URL, repo source.Repository) ([]string, error) {
 	var faults problem.Fields
 	repo.Check("repository", &faults)
@@ -37,8 +37,9 @@ func PathBelow(base *url.URL, repo source.Repository) ([]string, error) {
 	}
 	address, err := ParseAddress(repo.Connection, repo.URL)
 	prefix := base.Path + "/"
-	if err != nil || address.Host != base.Host || len(address.Path) < len(prefix) ||
-		!strings.EqualFold(address.Path[:len(prefix)], prefix) {
+	isBelow := err == nil && address.Host == base.Host &&
+		len(address.Path) >= len(prefix) && strings.EqualFold(address.Path[:len(prefix)], prefix)
+	if !isBelow {
 		return nil, problem.New(problem.Invalid, "wrong_host", "The connection %q is for %s, and the repository is "+
 			"not there. Correct the URL, or name a connection for its host.", repo.Connection, base)
 	}
@@ -58,7 +59,7 @@ func FullRefs(ref string) ([]string, error) {
 	return []string{"refs/tags/" + ref, "refs/heads/" + ref}, nil
 }
 
-// IsBranchOrTag reports whether ref is the full name of one.
+// IsBranchOrTag reports whether ref is the full name of a branch or a tag.
 func IsBranchOrTag(ref string) bool {
 	return strings.HasPrefix(ref, "refs/heads/") || strings.HasPrefix(ref, "refs/tags/")
 }

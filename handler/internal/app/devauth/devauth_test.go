@@ -45,8 +45,8 @@ func TestOtherTokensProveNothing(t *testing.T) {
 	assert.True(t, problem.Is(err, problem.Unauthenticated))
 
 	for _, login := range empty.List() {
-		for _, judge := range []*devauth.Identities{identities, empty} {
-			_, err := judge.Authenticate(t.Context(), login.Token.Reveal())
+		for _, authenticator := range []*devauth.Identities{identities, empty} {
+			_, err := authenticator.Authenticate(t.Context(), login.Token.Reveal())
 			assert.True(t, problem.Is(err, problem.Unauthenticated), login.Identity.Subject)
 		}
 	}
@@ -84,7 +84,7 @@ func TestAWorkloadTokenNamesItsRunForOneAudienceAndFiveMinutes(t *testing.T) {
 	assert.Equal(t, "token_expired", refusal(issuer, answer["value"], "a:b"))
 }
 
-func TestOnlyAnAdmittedRunGetsAToken(t *testing.T) {
+func TestOnlyARunWithItsRequestTokenGetsAWorkloadToken(t *testing.T) {
 	issuer := devauth.NewIssuer(time.Now, []byte("ours"))
 	own := issuer.Admit("1").Reveal()
 	_, proof, _ := strings.Cut(own, ".")

@@ -1,4 +1,5 @@
-// Package devauth stands in for the issuers of people's and runners' tokens in dev mode. Nothing else may use it.
+// Package devauth issues the tokens of people and runners in dev mode, in place of real issuers. Only dev mode may use
+// it.
 package devauth
 
 import (
@@ -12,7 +13,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 )
 
-// The tenants of dev mode. The second shows that tenants see nothing of each other.
+// The tenants of dev mode. The second exists to show that tenants cannot see each other's data.
 const (
 	Tenant      = "dev"
 	OtherTenant = "other"
@@ -24,11 +25,11 @@ type Login struct {
 	Token    secret.Value
 }
 
-// Identities are the people of dev mode: one for each role, and some to try approvals and isolation with.
+// Identities are the users of dev mode: one for each role, and a few more for trying approvals and tenant isolation.
 type Identities struct{ adminToken secret.Value }
 
-// NewIdentities derives every token from the admin's, so they all last for as long as that one does, and none reveals
-// another. An empty admin token admits nobody.
+// NewIdentities derives every user's token from the admin's token. The tokens stay the same as long as the admin's
+// does, and no other user's token reveals anyone else's. If the admin's token is empty, nobody can sign in.
 func NewIdentities(adminToken secret.Value) *Identities { return &Identities{adminToken} }
 
 // List returns the identities, the admin first.
@@ -51,14 +52,14 @@ func (i *Identities) List() []Login {
 func (i *Identities) login(tenant, name string, roles ...access.Role) Login {
 	return Login{
 		Identity: access.Identity{Tenant: tenant, Subject: name, Name: name, Roles: roles},
-		Token:    secret.New(seal([]byte(i.adminToken.Reveal()), name)),
+		Token:    secret.New(signName([]byte(i.adminToken.Reveal()), name)),
 	}
 }
 
 // Authenticate returns the identity whose token the bearer holds.
 func (i *Identities) Authenticate(_ context.Context, bearer string) (access.Identity, error) {
 	for _, login := range i.List() {
-		if !i.adminToken.IsZero() && same(bearer, login.Token.Reveal()) {
+		if !i.adminToken.IsZero() && equalTokens(bearer, login.Token.Reveal()) {
 			return login.Identity, nil
 		}
 	}
@@ -66,15 +67,15 @@ func (i *Identities) Authenticate(_ context.Context, bearer string) (access.Iden
 		"Send one of the tokens that `plangate dev` printed, in the header \"Authorization: Bearer TOKEN\".")
 }
 
-// seal returns the name followed by a proof that only the key's holder can make.
-func seal(key []byte, name string) string {
+// signName returns the name followed by an HMAC of the name, which only a holder of the key can compute.
+func signName(key []byte, name string) string {
 	mac := hmac.New(sha256.New, key)
 	mac.Write([]byte(name))
 	return name + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// same compares digests, so that the time it takes tells nothing of either token, not even its length.
-func same(a, b string) bool {
+// equalTokens compares digests, so that its timing reveals nothing about either token, not even the length.
+func equalTokens(a, b string) bool {
 	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
 	return hmac.Equal(x[:], y[:])
 }

@@ -25,8 +25,8 @@ const (
 	tokenLifetime = 5 * time.Minute
 )
 
-// Issuer gives workload tokens to local runners in the way that GitHub Actions gives them to jobs, so that a local
-// runner takes no shortcut round the protocol. It is safe for concurrent use.
+// Issuer gives workload tokens to local runners in the same way as GitHub Actions gives them to jobs, so that a local
+// runner follows the real protocol. It is safe for concurrent use.
 type Issuer struct {
 	now        func() time.Time
 	signingKey ed25519.PrivateKey
@@ -38,36 +38,37 @@ type runClaims struct {
 	RunID string `json:"run_id"`
 }
 
-// NewIssuer returns an issuer whose keys derive from a secret, so that runs outlive a restart of the service.
+// NewIssuer returns an issuer whose keys are derived from a secret, so that runs survive a restart of the service.
 func NewIssuer(now func() time.Time, master []byte) *Issuer {
-	seed := sha256.Sum256([]byte(seal(master, "signing")))
-	return &Issuer{now: now, signingKey: ed25519.NewKeyFromSeed(seed[:]), requestKey: []byte(seal(master, "requests"))}
+	seed := sha256.Sum256([]byte(signName(master, "signing")))
+	return &Issuer{now: now, signingKey: ed25519.NewKeyFromSeed(seed[:]), requestKey: []byte(signName(master, "requests"))}
 }
 
-// Admit returns the bearer token with which one run asks for its workload tokens, as ACTIONS_ID_TOKEN_REQUEST_TOKEN
-// is for a job.
+// Admit returns the bearer token that one run uses to request workload tokens. It is the equivalent of GitHub's
+// ACTIONS_ID_TOKEN_REQUEST_TOKEN.
 func (i *Issuer) Admit(runID string) (requestToken secret.Value) {
-	return secret.New(seal(i.requestKey, hex.EncodeToString([]byte(runID))))
+	return secret.New(signName(i.requestKey, hex.EncodeToString([]byte(runID))))
 }
 
-func (i *Issuer) admitted(r *http.Request) (runID string, ok bool) {
+func (i *Issuer) authenticateRun(r *http.Request) (runID string, ok bool) {
 	scheme, requestToken, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	encoded, _, _ := strings.Cut(requestToken, ".")
 	id, err := hex.DecodeString(encoded)
 	if err != nil || !strings.EqualFold(scheme, "Bearer") {
 		return "", false
 	}
-	return string(id), same(requestToken, i.Admit(string(id)).Reveal())
+	return string(id), equalTokens(requestToken, i.Admit(string(id)).Reveal())
 }
 
-// ServeHTTP answers an admitted run's GET ?audience=AUDIENCE with {"value": TOKEN}, on any path.
+// ServeHTTP answers GET ?audience=AUDIENCE with {"value": TOKEN}, on any path. The request must carry a run's request
+// token.
 func (i *Issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodGet {
 		w.Header().Set("Allow", http.MethodGet)
 		http.Error(w, "Ask for a token with GET.", http.StatusMethodNotAllowed)
 		return
 	}
-	runID, ok := i.admitted(r)
+	runID, ok := i.authenticateRun(r)
 	if !ok {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, "Send the run's request token as the bearer.", http.StatusUnauthorized)

@@ -7,7 +7,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
-// Step is one step of a test of a set-up.
+// Step is one step in the test of a runner, a connection or a state container.
 type Step struct {
 	Name    string `json:"name"`
 	OK      bool   `json:"ok"`
@@ -17,27 +17,28 @@ type Step struct {
 
 // Diagnoser is a [Platform] that can test a runner's set-up without starting a run.
 type Diagnoser interface {
-	// Diagnose returns the steps that it could take, in order.
+	// Diagnose returns the steps that were tried, in order.
 	Diagnose(ctx context.Context, target Target) []Step
 }
 
-// Diagnosis collects the steps of a test of a set-up.
+// Diagnosis collects the steps of one test.
 type Diagnosis []Step
 
-// Step records how a step went, and reports whether it passed.
-func (e *Diagnosis) Step(ctx context.Context, name string, err error) bool {
+// Step records the result of a step, and reports whether the step passed. Only a problem's text is shown to the user;
+// any other error goes to the log.
+func (d *Diagnosis) Step(ctx context.Context, name string, err error) bool {
 	step := Step{Name: name, OK: err == nil}
 	if p, ok := problem.As(err); ok {
 		step.Message = p.Detail
 	} else if err != nil {
-		slog.ErrorContext(ctx, "a step of a set-up's test failed", "step", name, "error", err)
+		slog.ErrorContext(ctx, "a step of a set-up test failed", "step", name, "error", err)
 		step.Message = "Plangate itself failed here; the service's log says why."
 	}
-	*e = append(*e, step)
+	*d = append(*d, step)
 	return step.OK
 }
 
 // Skip records a step that cannot be tried from the service.
-func (e *Diagnosis) Skip(name, why string) {
-	*e = append(*e, Step{Name: name, Skipped: true, Message: "Not tried. " + why})
+func (d *Diagnosis) Skip(name, why string) {
+	*d = append(*d, Step{Name: name, Skipped: true, Message: "Not tried. " + why})
 }

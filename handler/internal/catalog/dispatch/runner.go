@@ -1,4 +1,5 @@
-// Package dispatch knows where operations run, and starts them there.
+// Package dispatch keeps a tenant's runners, which are the CI workflows and pipelines that carry out operations. It
+// also defines [Platform], the interface through which the service starts and verifies runs.
 package dispatch
 
 import (
@@ -17,14 +18,14 @@ const Noun = "runner"
 // Kind is the platform of a runner.
 type Kind string
 
-// The kinds of runner. Only dev mode has a platform for Local.
+// The kinds of runner. Local runners exist only in dev mode.
 const (
 	GitHub      Kind = "github"
 	AzureDevOps Kind = "azure-devops"
 	Local       Kind = "local"
 )
 
-// Definition is what an admin says of a runner.
+// Definition holds the settings of a runner that an admin provides.
 type Definition struct {
 	Kind        Kind            `json:"kind" enum:"github,azure-devops,local"`
 	Description string          `json:"description,omitempty" maxLength:"1000"`
@@ -39,7 +40,8 @@ type Workflow struct {
 	Repository string `json:"repository" example:"octo-org/plangate-runner"`
 	File       string `json:"file,omitempty" doc:"The workflow's file name; plangate.yml if absent."`
 	Branch     string `json:"branch,omitempty" doc:"The repository's default branch if absent."`
-	// The ids are what a token is checked against, because a name can pass to another repository.
+	// A run's token is checked against these ids and not against names, because another repository can take over a
+	// name.
 	RepositoryID string `json:"repository_id,omitempty" readOnly:"true"`
 	OwnerID      string `json:"owner_id,omitempty" readOnly:"true"`
 	Issuer       string `json:"issuer,omitempty" doc:"The issuer of the workflow's tokens; derived from the connection if absent."`
@@ -50,7 +52,7 @@ type Pipeline struct {
 	Project string `json:"project"`
 	ID      int    `json:"id" minimum:"1"`
 	Branch  string `json:"branch,omitempty" doc:"The pipeline's default branch if absent."`
-	// The ids are what a token is checked against, because a name can pass to another project.
+	// A run's token is checked against these ids and not against names, because another project can take over a name.
 	OrganizationID string         `json:"organization_id,omitempty" readOnly:"true"`
 	ProjectID      string         `json:"project_id,omitempty" readOnly:"true"`
 	RepositoryID   string         `json:"repository_id,omitempty" readOnly:"true"`
@@ -65,13 +67,13 @@ type EntraIdentity struct {
 	Audience string `json:"audience" doc:"The application that its tokens are issued for."`
 }
 
-// Runner is a place where operations run.
+// Runner is a CI workflow or pipeline that carries out operations.
 type Runner struct {
 	catalog.Meta
 	Definition
 }
 
-// Target is a runner as one operation pinned it.
+// Target is a copy of a runner as it was when an operation started. Later edits of the runner do not change it.
 type Target struct {
 	Tenant string `json:"tenant"`
 	Runner Runner `json:"runner"`
@@ -81,28 +83,29 @@ type Target struct {
 type Run struct {
 	ID  string `json:"id,omitempty"`
 	URL string `json:"url,omitempty"`
-	// Ended is the platform's word for how the run ended, such as "failure"; empty until it has.
+	// Ended is the platform's own name for the run's result, such as "failure". It is empty until the run has ended.
 	Ended string `json:"ended,omitempty"`
 }
 
 // ErrNoRun means that the platform has no such run for the operation, or none yet.
 var ErrNoRun = errors.New("no such run for this operation")
 
-// Platform starts runs and vouches for them.
+// Platform is a CI system. It starts runs, and verifies that a caller is the run that it claims to be.
 //
-// A refusal that trying again will not mend, such as a rejected credential, is a problem of a 4xx kind other than
-// Busy. Any other error is taken as passing, and the call is repeated later.
+// An error that a retry will not fix, such as a rejected credential, must be one that [problem.IsRefusal] recognizes.
+// Any other error is treated as temporary, and the call is repeated later.
 type Platform interface {
 	// Prepare checks a definition against the platform, and fills in its ids and defaults.
 	Prepare(ctx context.Context, tenant string, definition *Definition) error
-	// Dispatch starts a run. The run's ID is empty if the platform does not tell it.
+	// Dispatch starts a run. The run's ID is empty if the platform does not return it.
 	Dispatch(ctx context.Context, target Target, ticket protocol.Ticket) (Run, error)
-	// Identify checks that a workload token comes from a first attempt of the target's own workflow or pipeline, and
-	// returns that run. The claimed id is the bearer's own word, for tokens that do not name their run.
+	// Identify checks that a workload token comes from the first attempt of a run of the target's own workflow or
+	// pipeline, and returns that run. claimedID is the run id that the caller claims, for tokens that do not name their
+	// run.
 	Identify(ctx context.Context, target Target, token secret.Value, claimedID string) (Run, error)
 	// Find returns the run with an id, or any run if id is empty, provided that it was dispatched for the handle.
 	// Otherwise it returns ErrNoRun.
 	Find(ctx context.Context, target Target, handle, id string) (Run, error)
-	// Cancel asks a run to stop. A run that has ended is no error.
+	// Cancel asks a run to stop. It is not an error if the run has already ended.
 	Cancel(ctx context.Context, target Target, id string) error
 }

@@ -15,16 +15,16 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// Service keeps a tenant's runners. Admins change them; others see those that they may use.
+// Service keeps a tenant's runners. Only admins can change runners. Other users see the runners that they may use.
 type Service struct {
-	shelf     catalog.Repository[Runner, *Runner]
+	runners   catalog.Repository[Runner, *Runner]
 	platforms map[Kind]Platform
 	users     catalog.Users
 }
 
 // NewService returns the service of the runners in a ledger.
 func NewService(ledger *evidence.Ledger, platforms map[Kind]Platform, users catalog.Users) *Service {
-	return &Service{shelf: catalog.NewRepository[Runner](ledger, Noun), platforms: platforms, users: users}
+	return &Service{runners: catalog.NewRepository[Runner](ledger, Noun), platforms: platforms, users: users}
 }
 
 // New is a request for a runner.
@@ -33,24 +33,24 @@ type New struct {
 	Definition
 }
 
-// Create adds a runner, once its platform has confirmed it.
+// Create adds a runner, after checking its definition with its platform.
 func (s *Service) Create(ctx context.Context, caller access.Caller, request New) (Runner, error) {
 	if err := s.prepare(ctx, caller, request.Name, &request.Definition); err != nil {
 		return Runner{}, err
 	}
-	return s.shelf.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), Runner{Definition: request.Definition})
+	return s.runners.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), Runner{Definition: request.Definition})
 }
 
-// Update replaces a runner's definition. Operations in flight keep the one that they started with.
+// Update replaces a runner's definition. Operations in progress keep the definition that they started with.
 func (s *Service) Update(
 	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, definition Definition,
 ) (Runner, error) {
 	if err := s.prepare(ctx, caller, name, &definition); err != nil {
 		return Runner{}, err
 	}
-	return s.shelf.Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, r *Runner) error {
+	return s.runners.Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, r *Runner) error {
 		if r.Kind != definition.Kind {
-			return problem.InField("kind", "a runner keeps its kind; create another, and move the deployments to it")
+			return problem.InField("kind", "a runner keeps its kind; create a new runner, and move the deployments to it")
 		}
 		r.Definition = definition
 		return nil
@@ -59,26 +59,27 @@ func (s *Service) Update(
 
 // Delete removes a runner that no deployment uses.
 func (s *Service) Delete(ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition) error {
-	return access.DeleteUnused(ctx, caller, s.shelf, s.users, name, ifMatch)
+	return access.DeleteUnused(ctx, caller, s.runners, s.users, name, ifMatch)
 }
 
 // Get returns a runner.
 func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (Runner, error) {
-	return access.GetGuarded(ctx, caller, s.shelf, name)
+	return access.GetGuarded(ctx, caller, s.runners, name)
 }
 
 // List returns the runners that the caller may see.
 func (s *Service) List(ctx context.Context, caller access.Caller, paging store.Paging) (store.Page[Runner], error) {
-	return access.ListGuarded(ctx, caller, s.shelf, paging)
+	return access.ListGuarded(ctx, caller, s.runners, paging)
 }
 
-// Lookup returns a runner to another service, which has checked the caller.
+// Lookup returns a runner without checking permissions. It is for other services, which have already checked the
+// caller.
 func (s *Service) Lookup(ctx context.Context, tenant, name string) (Runner, error) {
-	return s.shelf.Get(ctx, tenant, name)
+	return s.runners.Get(ctx, tenant, name)
 }
 
-// Choose returns the runner for a job that belongs to no deployment: the named one, or else the tenant's default, or
-// else the only one that the caller may use.
+// Choose returns the runner for work that belongs to no deployment. That is the named runner, or else the tenant's
+// default, or else the only runner that the caller may use.
 func (s *Service) Choose(ctx context.Context, caller access.Caller, named, tenantDefault string) (Runner, error) {
 	if name := cmp.Or(named, tenantDefault); name != "" {
 		r, err := s.Lookup(ctx, caller.Tenant, name)
@@ -87,7 +88,7 @@ func (s *Service) Choose(ctx context.Context, caller access.Caller, named, tenan
 		}
 		return r, r.UsableBy.Require(caller, Noun, name)
 	}
-	runners, err := s.shelf.All(ctx, caller.Tenant)
+	runners, err := s.runners.All(ctx, caller.Tenant)
 	if err != nil {
 		return Runner{}, err
 	}
@@ -97,7 +98,7 @@ func (s *Service) Choose(ctx context.Context, caller access.Caller, named, tenan
 		return runners[0], nil
 	case 0:
 		return Runner{}, problem.InField("runner",
-			"this takes a runner, and there is none to use; ask an admin for one, or to set the tenant's default_runner")
+			"this needs a runner, and there is none to use; ask an admin to add one, or to set the tenant's default_runner")
 	}
 	names := make([]string, len(runners))
 	for i, r := range runners {
@@ -109,7 +110,7 @@ func (s *Service) Choose(ctx context.Context, caller access.Caller, named, tenan
 
 // UsersOf lists the runners that start their runs with a connection.
 func (s *Service) UsersOf(ctx context.Context, tenant, connection string) ([]string, error) {
-	runners, err := s.shelf.All(ctx, tenant)
+	runners, err := s.runners.All(ctx, tenant)
 	var users []string
 	for _, r := range runners {
 		if r.Connection == connection {
@@ -129,30 +130,30 @@ func (s *Service) Platform(kind Kind) (Platform, error) {
 	return platform, nil
 }
 
-func (s *Service) prepare(ctx context.Context, caller access.Caller, name string, d *Definition) error {
+func (s *Service) prepare(ctx context.Context, caller access.Caller, name string, definition *Definition) error {
 	if err := caller.Require(access.Admin); err != nil {
 		return err
 	}
-	platform, err := s.Platform(d.Kind)
+	platform, err := s.Platform(definition.Kind)
 	if err != nil {
 		return err
 	}
 	var faults problem.Fields
 	catalog.CheckName("name", name, &faults)
-	d.UsableBy.Check("usable_by", &faults)
-	if (d.Connection == "") != (d.Kind == Local) {
+	definition.UsableBy.Check("usable_by", &faults)
+	if (definition.Connection == "") != (definition.Kind == Local) {
 		faults.Add("connection", "name the connection that starts runs; only a local runner has none")
 	}
-	if (d.Workflow != nil) != (d.Kind == GitHub) {
-		faults.Add("workflow", "give this for a runner of kind github, and for no other")
+	if (definition.Workflow != nil) != (definition.Kind == GitHub) {
+		faults.Add("workflow", "this is required for a runner of kind github, and not allowed for other kinds")
 	}
-	if (d.Pipeline != nil) != (d.Kind == AzureDevOps) {
-		faults.Add("pipeline", "give this for a runner of kind azure-devops, and for no other")
+	if (definition.Pipeline != nil) != (definition.Kind == AzureDevOps) {
+		faults.Add("pipeline", "this is required for a runner of kind azure-devops, and not allowed for other kinds")
 	}
 	if err := faults.Err(); err != nil {
 		return err
 	}
-	return platform.Prepare(ctx, caller.Tenant, d)
+	return platform.Prepare(ctx, caller.Tenant, definition)
 }
 
 // Audience implements [access.Guarded].

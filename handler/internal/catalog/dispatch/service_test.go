@@ -16,16 +16,16 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
 )
 
-func holding(role access.Role) access.Caller {
+func callerWith(role access.Role) access.Caller {
 	return access.Caller{Identity: access.Identity{Tenant: "main", Subject: string(role), Roles: []access.Role{role}}}
 }
 
-var admin = holding(access.Admin)
+var admin = callerWith(access.Admin)
 
-// knowing is a platform that has one repository, and any pipeline.
-type knowing struct{ Platform }
+// fakePlatform has one repository, and accepts any pipeline.
+type fakePlatform struct{ Platform }
 
-func (knowing) Prepare(_ context.Context, _ string, d *Definition) error {
+func (fakePlatform) Prepare(_ context.Context, _ string, d *Definition) error {
 	if d.Workflow == nil {
 		return nil
 	}
@@ -38,7 +38,7 @@ func (knowing) Prepare(_ context.Context, _ string, d *Definition) error {
 
 func newService(t *testing.T, users ...string) *Service {
 	return NewService(evidence.NewLedger(storetest.New(t).Table, time.Now),
-		map[Kind]Platform{GitHub: knowing{}, AzureDevOps: knowing{}},
+		map[Kind]Platform{GitHub: fakePlatform{}, AzureDevOps: fakePlatform{}},
 		func(context.Context, string, string, string) ([]string, error) { return users, nil })
 }
 
@@ -49,7 +49,7 @@ func onGitHub(repository string) Definition {
 func TestARunnerIsStoredAsItsPlatformConfirmsItAndKeepsItsKind(t *testing.T) {
 	s, ctx := newService(t, `the deployment "billing"`), t.Context()
 	request := New{Name: "github", Definition: onGitHub("octo/runner")}
-	_, err := s.Create(ctx, holding(access.Deployer), request)
+	_, err := s.Create(ctx, callerWith(access.Deployer), request)
 	require.True(t, problem.Is(err, problem.Forbidden))
 	_, err = s.Create(ctx, admin, request)
 	require.NoError(t, err)
@@ -89,11 +89,11 @@ func TestADefinitionThatDoesNotFitItsKindIsRefusedByField(t *testing.T) {
 	}
 }
 
-func TestAnExamShowsAProblemAndHidesAnyOtherError(t *testing.T) {
-	var exam Diagnosis
-	assert.True(t, exam.Step(t.Context(), "first", nil))
-	assert.False(t, exam.Step(t.Context(), "second", problem.New(problem.Invalid, "code", "Mend it.")))
-	assert.False(t, exam.Step(t.Context(), "third", errors.New("internals")))
-	assert.Equal(t, Diagnosis{{Name: "first", OK: true}, {Name: "second", Message: "Mend it."}}, exam[:2])
-	assert.NotContains(t, exam[2].Message, "internals")
+func TestADiagnosisShowsAProblemAndHidesAnyOtherError(t *testing.T) {
+	var diagnosis Diagnosis
+	assert.True(t, diagnosis.Step(t.Context(), "first", nil))
+	assert.False(t, diagnosis.Step(t.Context(), "second", problem.New(problem.Invalid, "code", "Fix it.")))
+	assert.False(t, diagnosis.Step(t.Context(), "third", errors.New("internals")))
+	assert.Equal(t, Diagnosis{{Name: "first", OK: true}, {Name: "second", Message: "Fix it."}}, diagnosis[:2])
+	assert.NotContains(t, diagnosis[2].Message, "internals")
 }

@@ -1,6 +1,7 @@
-// Package keyring keeps a tenant's long-lived keys, one for each purpose.
+// Package keyring keeps a tenant's long-lived signing keys, one for each purpose.
 //
-// A key is in the vault, and its reference in the tenant's catalog. It never changes, so every instance may cache it.
+// The key itself is in the vault, and a row in the tenant's catalog refers to it. A key never changes, so every
+// instance of the service may cache it.
 package keyring
 
 import (
@@ -9,7 +10,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/catalog"
@@ -23,21 +25,23 @@ const KeySize = 32
 
 const keyRow = "key"
 
+// maxCachedKeys is how many keys one instance of the service keeps in memory.
+const maxCachedKeys = 4096
+
 // ErrNoKey means that the tenant has never needed a key for the purpose, so nothing can have been signed with one.
 var ErrNoKey = errors.New("no such key")
 
-// Keyring hands out keys. It is safe for concurrent use.
+// Keyring creates and returns keys. It is safe for concurrent use.
 type Keyring struct {
 	ledger *evidence.Ledger
 	vault  secret.Vault
 
-	mu    sync.RWMutex
-	cache map[name]secret.Value
+	cache *lru.Cache[keyID, secret.Value]
 }
 
-type name struct{ tenant, purpose string }
+type keyID struct{ tenant, purpose string }
 
-func (n name) row() string { return store.Key(keyRow, n.purpose) }
+func (id keyID) row() string { return store.Key(keyRow, id.purpose) }
 
 type record struct {
 	Ref secret.Ref `json:"ref"`
@@ -45,31 +49,31 @@ type record struct {
 
 // New returns the keyring of the tenants in a ledger.
 func New(ledger *evidence.Ledger, vault secret.Vault) *Keyring {
-	return &Keyring{ledger: ledger, vault: vault, cache: map[name]secret.Value{}}
+	cache, _ := lru.New[keyID, secret.Value](maxCachedKeys) // The size is valid.
+	return &Keyring{ledger: ledger, vault: vault, cache: cache}
 }
 
-// Key returns a tenant's key for a purpose, and makes it on first need. The tenant must come from a verified caller.
+// Key returns a tenant's key for a purpose, and creates the key if it does not exist. The tenant must come from an
+// authenticated caller.
 func (k *Keyring) Key(ctx context.Context, tenant, purpose string) ([]byte, error) {
 	key, err := k.Lookup(ctx, tenant, purpose)
 	if !errors.Is(err, ErrNoKey) {
 		return key, err
 	}
-	if err := k.create(ctx, name{tenant, purpose}); err != nil {
+	if err := k.create(ctx, keyID{tenant, purpose}); err != nil {
 		return nil, fmt.Errorf("making the key for %s: %w", purpose, err)
 	}
 	return k.Lookup(ctx, tenant, purpose)
 }
 
-// Lookup returns a key that exists, or [ErrNoKey]. It writes nothing, so the tenant may come from a request that is
-// yet to be verified.
+// Lookup returns an existing key, or [ErrNoKey]. It writes nothing, so the tenant may come from a request that has not
+// been authenticated yet.
 func (k *Keyring) Lookup(ctx context.Context, tenant, purpose string) ([]byte, error) {
-	n := name{tenant, purpose}
-	k.mu.RLock()
-	value, cached := k.cache[n]
-	k.mu.RUnlock()
+	id := keyID{tenant, purpose}
+	value, cached := k.cache.Get(id)
 	if !cached {
 		var err error
-		value, err = k.load(ctx, n)
+		value, err = k.load(ctx, id)
 		if err != nil {
 			return nil, fmt.Errorf("reading the key for %s: %w", purpose, err)
 		}
@@ -79,38 +83,36 @@ func (k *Keyring) Lookup(ctx context.Context, tenant, purpose string) ([]byte, e
 		return nil, fmt.Errorf("the key for %s has been altered in the vault", purpose)
 	}
 	if !cached {
-		k.mu.Lock()
-		k.cache[n] = value
-		k.mu.Unlock()
+		k.cache.Add(id, value)
 	}
 	return key, nil
 }
 
-func (k *Keyring) load(ctx context.Context, n name) (secret.Value, error) {
-	r, err := store.Load[record](ctx, k.ledger.Table(), catalog.Partition(n.tenant), n.row())
+func (k *Keyring) load(ctx context.Context, id keyID) (secret.Value, error) {
+	r, err := store.Load[record](ctx, k.ledger.Table(), catalog.Partition(id.tenant), id.row())
 	if errors.Is(err, store.ErrNotFound) {
 		err = ErrNoKey
 	}
 	if err != nil {
 		return secret.Value{}, err
 	}
-	return k.vault.Get(ctx, n.tenant, r.Ref)
+	return k.vault.Get(ctx, id.tenant, r.Ref)
 }
 
-// create leaves the tenant with a key: this one, unless another instance stores its own first.
-func (k *Keyring) create(ctx context.Context, n name) error {
+// create stores a new key, unless another instance of the service stores one first.
+func (k *Keyring) create(ctx context.Context, id keyID) error {
 	key := make([]byte, KeySize)
 	rand.Read(key)
-	values := map[string]secret.Value{n.purpose: secret.New(hex.EncodeToString(key))}
-	staged := staging.New(k.ledger, k.vault).Begin(n.tenant, catalog.Partition(n.tenant))
+	values := map[string]secret.Value{id.purpose: secret.New(hex.EncodeToString(key))}
+	staged := staging.New(k.ledger, k.vault).Begin(id.tenant, catalog.Partition(id.tenant))
 	defer staged.Close(ctx)
-	return k.ledger.Transact(ctx, catalog.Partition(n.tenant), func(tx *evidence.Tx) error {
-		if _, exists, err := store.Read[record](ctx, tx.Tx, n.row()); err != nil || exists {
+	return k.ledger.Transact(ctx, catalog.Partition(id.tenant), func(tx *evidence.Tx) error {
+		if _, exists, err := store.Read[record](ctx, tx.Tx, id.row()); err != nil || exists {
 			return err
 		}
 		refs, err := staged.Stage(ctx, tx.Tx, values)
-		tx.Put(n.row(), record{Ref: refs[n.purpose]})
-		tx.Record(evidence.Event{Actor: evidence.System(), Action: "key.created", Subject: n.purpose})
+		tx.Put(id.row(), record{Ref: refs[id.purpose]})
+		tx.Record(evidence.Event{Actor: evidence.System(), Action: "key.created", Subject: id.purpose})
 		return err
 	})
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
 )
 
-// watchedVault remembers what was put, and lets something happen right after that.
+// watchedVault records the references of stored secrets, and calls afterPut after each write.
 type watchedVault struct {
 	secret.Vault
 	refs     []secret.Ref

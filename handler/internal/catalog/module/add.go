@@ -12,19 +12,20 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// NewVersion is a request to add a version. It needs at least one of its fields.
+// NewVersion is a request to add a version. It needs Version, Ref or both.
 type NewVersion struct {
 	Version string `json:"version,omitempty" example:"1.2.0" doc:"If absent, the version in the name of the tag."`
 	Ref     string `json:"ref,omitempty" example:"v1.2.0" doc:"A tag, a branch or a full commit id. If absent, the version's tag."`
 	ResolveRequest
 }
 
-// AddVersion reads a pending version from the module's repository, and starts its resolution if it needs one. Adding
-// the same content again returns the version as it stands, and tries a failed resolution again.
+// AddVersion reads a version from the module's repository and stores it as pending. If the version's providers or
+// remote modules are not pinned yet, it starts a resolution. Adding the same content again returns the existing
+// version, and retries its resolution if that has failed.
 func (s *Service) AddVersion(
 	ctx context.Context, caller access.Caller, name string, request NewVersion,
 ) (Version, error) {
-	m, err := s.owned(ctx, caller, name)
+	mod, err := s.authorizeOwner(ctx, caller, name)
 	if err != nil {
 		return Version{}, err
 	}
@@ -32,56 +33,57 @@ func (s *Service) AddVersion(
 	if err != nil {
 		return Version{}, err
 	}
-	release, err := s.locate(ctx, caller.Tenant, m, request)
+	release, err := s.locate(ctx, caller.Tenant, mod, request)
 	if err != nil {
 		return Version{}, err
 	}
-	r, err := s.record(ctx, caller.Tenant, name, release.Version)
+	rec, err := s.record(ctx, caller.Tenant, name, release.Version)
 	if err != nil && !problem.Is(err, problem.NotFound) {
 		return Version{}, err
 	}
-	if r.Commit != release.Commit {
-		r, err = s.fetch(ctx, caller.Tenant, m, release)
+	if rec.Commit != release.Commit {
+		rec, err = s.fetch(ctx, caller.Tenant, mod, release)
 		if err != nil {
 			return Version{}, err
 		}
-		r, err = s.insert(ctx, caller.Tenant, caller.Actor(), m, r)
+		rec, err = s.insert(ctx, caller.Tenant, caller.Actor(), mod, rec)
 		if err != nil {
 			return Version{}, err
 		}
 	}
-	r, err = s.resolveAdded(ctx, caller, m, r, supplied, request.Runner)
+	rec, err = s.resolveAdded(ctx, caller, mod, rec, supplied, request.Runner)
 	if err != nil {
 		return Version{}, err
 	}
-	return s.reviewed(ctx, caller.Tenant, r)
+	return s.reviewed(ctx, caller.Tenant, rec)
 }
 
-// owned returns a module that the caller may change, and whose repository the caller may read.
-func (s *Service) owned(ctx context.Context, caller access.Caller, name string) (Module, error) {
+// authorizeOwner returns a module, provided that the caller may change it and may use the connection that reads its
+// repository.
+func (s *Service) authorizeOwner(ctx context.Context, caller access.Caller, name string) (Module, error) {
 	if err := caller.Require(access.ModuleOwner, access.Module(name)); err != nil {
 		return Module{}, err
 	}
-	m, err := s.shelf.Get(ctx, caller.Tenant, name)
+	mod, err := s.modules.Get(ctx, caller.Tenant, name)
 	if err != nil {
 		return Module{}, err
 	}
-	return m, s.requireReadable(ctx, caller.Tenant, &caller, m)
+	return mod, s.requireReadable(ctx, caller.Tenant, &caller, mod)
 }
 
-// locate returns the number and the commit that a request means.
-func (s *Service) locate(ctx context.Context, tenant string, m Module, request NewVersion) (Release, error) {
-	number, err := request.number(m)
+// locate returns a pending release with the version number and the commit that a request refers to.
+func (s *Service) locate(ctx context.Context, tenant string, mod Module, request NewVersion) (Release, error) {
+	number, err := request.number(mod)
 	if err != nil {
 		return Release{}, err
 	}
 	ref := source.Tag{Name: request.Ref}
 	if ref.Name == "" {
-		ref, err = s.findTag(ctx, tenant, m, number)
+		ref, err = s.findTag(ctx, tenant, mod, number)
 	} else {
-		ref.Commit, err = s.host.Resolve(ctx, tenant, m.Repository, ref.Name)
+		ref.Commit, err = s.host.Resolve(ctx, tenant, mod.Repository, ref.Name)
 	}
-	return m.release(number, ref.Name, ref.Commit), err
+	return mod.release(number, ref.Name, ref.Commit), err
 }
 
 func (m Module) release(number, ref, commit string) Release {
@@ -106,61 +108,62 @@ func (n NewVersion) number(m Module) (string, error) {
 	return number, faults.Err()
 }
 
-// fetch stores the blobs of a release, before any row refers to them.
-func (s *Service) fetch(ctx context.Context, tenant string, m Module, release Release) (record, error) {
+// fetch downloads and inspects a release, stores its blobs, and returns its record. The blobs are stored first so that
+// no row ever refers to a missing blob.
+func (s *Service) fetch(ctx context.Context, tenant string, mod Module, release Release) (record, error) {
 	ctx, end := memory.Scope(ctx)
 	defer end()
-	repository, err := source.Clone(ctx, s.host, tenant, m.Repository, release.Commit)
+	repository, err := source.Clone(ctx, s.host, tenant, mod.Repository, release.Commit)
 	if err != nil {
 		return record{}, err
 	}
-	c, packed, err := inspect(repository, m.Path)
+	inspected, packed, err := inspect(repository, mod.Path)
 	if err != nil {
 		return record{}, err
 	}
-	encoded, err := store.Encode(c)
+	encoded, err := store.Encode(inspected)
 	if err != nil {
 		return record{}, err
 	}
-	r := record{Release: release}
-	r.Digest, err = s.folder(tenant, archiveBlobs).Save(ctx, packed)
+	rec := record{Release: release}
+	rec.Digest, err = s.folder(tenant, archiveBlobs).Save(ctx, packed)
 	if err != nil {
 		return record{}, err
 	}
-	r.Whole, err = s.artifacts.SaveFiles(ctx, tenant, repository.Files)
+	rec.Whole, err = s.artifacts.SaveFiles(ctx, tenant, repository.Files)
 	if err != nil {
 		return record{}, err
 	}
-	r.Contents, err = s.folder(tenant, contentsBlobs).Save(ctx, encoded)
-	return r, err
+	rec.Contents, err = s.folder(tenant, contentsBlobs).Save(ctx, encoded)
+	return rec, err
 }
 
-// insert stores a new version's row, or returns the one that is there if it has the same content.
+// insert stores a new version's row. If the version already exists with the same content, it returns the existing row.
 func (s *Service) insert(
-	ctx context.Context, tenant string, by evidence.Actor, m Module, r record,
+	ctx context.Context, tenant string, by evidence.Actor, mod Module, rec record,
 ) (stored record, err error) {
 	err = s.ledger.Transact(ctx, catalog.Partition(tenant), func(tx *evidence.Tx) error {
-		current, err := s.shelf.Get(ctx, tenant, m.Name)
+		current, err := s.modules.Get(ctx, tenant, mod.Name)
 		if err != nil {
 			return err
 		}
-		if current.Origin != m.Origin {
-			return problem.New(problem.Conflict, "stale", "The module %q was registered anew meanwhile. Try again.", m.Name)
+		if current.Origin != mod.Origin {
+			return problem.New(problem.Conflict, "stale", "The module %q was deleted and created again. Try again.", mod.Name)
 		}
 		var exists bool
-		stored, exists, err = store.Read[record](ctx, tx.Tx, r.key())
+		stored, exists, err = store.Read[record](ctx, tx.Tx, rec.key())
 		if err != nil {
 			return err
 		}
 		if !exists {
-			stored = r
+			stored = rec
 			stored.Submission = Decision{By: by, At: tx.Now}
 			stored.put(tx, by, "version_added")
 			stored.justAdded = true
-		} else if stored.Digest != r.Digest {
+		} else if stored.Digest != rec.Digest {
 			return problem.New(problem.Conflict, "version_exists",
 				"Module %s was made from commit %s, and %q is now commit %s, with other content. "+
-					"A version never changes: give this one a new number.", r.Release, stored.Commit, r.Ref, r.Commit)
+					"A version never changes: give this one a new number.", rec.Release, stored.Commit, rec.Ref, rec.Commit)
 		}
 		return nil
 	})

@@ -13,9 +13,11 @@ import (
 )
 
 const (
-	// callerRow lists, by the version that they call, the versions that were approved with such a call.
+	// callerRow is the kind of row that records that one approved version calls another. The rows are keyed by the
+	// called version, so that its callers can be listed.
 	callerRow = "module-caller"
-	// maxCalls keeps those rows within the batch of an approval.
+	// maxCalls limits a version's calls to the library, so that all of its caller rows fit in the transaction that
+	// approves it.
 	maxCalls = 50
 )
 
@@ -25,7 +27,7 @@ type Pin struct {
 	Version string `json:"version" example:"1.2.0"`
 }
 
-// registryCall is a call of one version of a module in some registry.
+// registryCall is a module block that calls an exact version of a module in any registry.
 type registryCall struct {
 	Host string `json:"host"`
 	Pin
@@ -46,7 +48,8 @@ func (s *survey) registryCalls() []registryCall {
 	return calls
 }
 
-// libraryCalls returns the calls into the registry of an address: those at an exact version, and those resolved since.
+// libraryCalls returns the module's calls to this service's registry, whose host is taken from address. They are the
+// calls that name an exact version, and the version ranges that the resolution has pinned.
 func (c contents) libraryCalls(address string) []registryCall {
 	host, _, _ := strings.Cut(address, "/")
 	calls := slices.DeleteFunc(slices.Clone(c.RegistryCalls), func(call registryCall) bool { return call.Host != host })
@@ -63,8 +66,8 @@ func (c contents) remoteCalls() []Code {
 	return slices.DeleteFunc(slices.Clone(c.RunsCode), func(code Code) bool { return code.Kind != remoteModule })
 }
 
-// unresolvedCalls returns a blocker for each call whose code nothing has pinned yet. A version of the library is pinned
-// by its number.
+// unresolvedCalls returns a blocker for each remote module call that is not pinned yet. A call to an exact version in
+// the library counts as pinned, because a version never changes.
 func (c contents) unresolvedCalls(address string) (blockers []Blocker) {
 	if len(c.resolved.Modules) > 0 {
 		return nil
@@ -81,33 +84,36 @@ func (c contents) unresolvedCalls(address string) (blockers []Blocker) {
 	return blockers
 }
 
-// called returns the usable versions that calls name, and a blocker for each other call. Since a version is approved
-// only after those that it calls, the calls among approved versions never go round.
-func (s *Service) called(ctx context.Context, tenant string, calls []registryCall) ([]Version, []Blocker, error) {
+// calledVersions returns the called versions that may be used, and a blocker for each call that may not. A version can
+// be approved only after the versions that it calls, so calls among approved versions never form a cycle.
+func (s *Service) calledVersions(
+	ctx context.Context, tenant string, calls []registryCall,
+) ([]Version, []Blocker, error) {
 	var versions []Version
 	var blockers []Blocker
 	for _, call := range calls[:min(len(calls), maxCalls)] {
-		r, err := s.record(ctx, tenant, call.Module, call.Version)
+		rec, err := s.record(ctx, tenant, call.Module, call.Version)
 		if err != nil && !problem.Is(err, problem.NotFound) {
 			return nil, nil, err
 		}
-		if r.Status != Approved && r.Status != Deprecated {
+		if !rec.usable() {
 			blockers = append(blockers, Blocker{
 				Code: "module_source", Fix: "Have that version approved first, or call another.",
 				Message: fmt.Sprintf("%s: the module calls %q %s of this library, which is %s.",
-					call.At, call.Module, call.Version, cmp.Or(r.Status, "not there")),
+					call.At, call.Module, call.Version, cmp.Or(rec.Status, "not there")),
 			})
 			continue
 		}
 		if call.Dir != "" {
-			if err := s.checkDirectory(ctx, tenant, r, call.Dir); problem.Code(err) == "part_not_approved" {
+			err := s.checkDirectory(ctx, tenant, rec, call.Dir)
+			if problem.Code(err) == "part_not_approved" {
 				blockers = append(blockers,
 					Blocker{Code: "module_source", Message: call.At + ": " + err.Error(), Fix: "Or call the module itself."})
 			} else if err != nil {
 				return nil, nil, err
 			}
 		}
-		v, _, err := s.version(ctx, tenant, r, r.first())
+		v, _, err := s.version(ctx, tenant, rec, rec.first())
 		if err != nil {
 			return nil, nil, err
 		}
@@ -115,7 +121,7 @@ func (s *Service) called(ctx context.Context, tenant string, calls []registryCal
 	}
 	if len(calls) > maxCalls {
 		blockers = append(blockers, Blocker{
-			Code: "module_source", Fix: "Split it up.",
+			Code: "module_source", Fix: "Split it into smaller modules.",
 			Message: fmt.Sprintf("The module has more than %d calls of this library.", maxCalls),
 		})
 	}

@@ -4,16 +4,17 @@ import (
 	"strings"
 )
 
-// Code is a place where a module runs something other than a provider's usual work, with the runner's credentials.
+// Code is a place where a module runs something beyond a provider's normal work, such as a provisioner or an external
+// program. Such code runs with the runner's credentials, so the approver should read it.
 type Code struct {
-	Kind string `json:"kind" enum:"provisioner,program,request,action,remote_module" doc:"A program or a request runs during a plan already."`
+	Kind string `json:"kind" enum:"provisioner,program,request,action,remote_module" doc:"A program or a request runs during a plan, not only during an apply."`
 	Name string `json:"name" example:"local-exec in terraform_data.setup"`
 	At   string `json:"at" example:"main.tf:12"`
 }
 
 const remoteModule = "remote_module"
 
-// code lists what the surveyed modules run.
+// code lists the places where the surveyed modules run code.
 func (s *survey) code() []Code {
 	var found []Code
 	for _, m := range s.Modules {
@@ -28,7 +29,7 @@ func (s *survey) code() []Code {
 	return found
 }
 
-// readsOutside lists what the surveyed modules read beyond the first one's directory.
+// readsOutside lists what the surveyed modules read outside the top module's directory.
 func (s *survey) readsOutside() []string {
 	var found []string
 	top := s.Modules[0].Dir

@@ -17,37 +17,41 @@ const (
 	lockConstraint = "lock_constraint"
 )
 
-// needsRunner reports whether a runner is to mend some of the blockers. None runs while a lock breaks a constraint:
-// whoever wrote the lock file meant that version, so another is not chosen unasked.
+// needsRunner reports whether a runner should resolve the version to clear some of the blockers. No runner is started
+// while a lock file breaks a constraint. Whoever wrote the lock file chose that provider version, so Plangate does not
+// replace it without being asked.
 func needsRunner(blockers []Blocker) bool {
 	return slices.ContainsFunc(blockers, Blocker.Resolvable) &&
 		!slices.ContainsFunc(blockers, func(b Blocker) bool { return b.Code == lockConstraint })
 }
 
-// blockers returns what stops the approval of a version with the resolution that its contents have, and the first of
-// the tenant's engines that the code allows. The engines and the library can change, so these are never stored.
+// blockers returns what prevents a version from being approved with the resolution in its contents. It also returns the
+// first of the tenant's engines that can run the code. The result is never stored, because the tenant's engines and the
+// library can change.
 func (s *Service) blockers(
-	ctx context.Context, tenant string, r record, c contents,
+	ctx context.Context, tenant string, rec record, content contents,
 ) ([]Blocker, protocol.Engine, error) {
 	settings, err := s.tenants.Lookup(ctx, tenant)
 	if err != nil {
 		return nil, protocol.Engine{}, err
 	}
-	v := Version{Release: s.addressed(r), Interface: c.Interface}
-	called, unusable, err := s.called(ctx, tenant, c.libraryCalls(v.Address))
+	version := Version{Release: s.withAddress(rec), Interface: content.Interface}
+	called, unusable, err := s.calledVersions(ctx, tenant, content.libraryCalls(version.Address))
 	if err != nil {
 		return nil, protocol.Engine{}, err
 	}
-	fitting := slices.DeleteFunc(settings.Engines(), func(e protocol.Engine) bool { return len(v.refuses(e, called)) > 0 })
+	cannotRun := func(engine protocol.Engine) bool { return len(version.engineBlockers(engine, called)) > 0 }
+	fitting := slices.DeleteFunc(settings.Engines(), cannotRun)
 	if len(fitting) == 0 {
-		return slices.Concat(c.Blockers, unusable, v.refusesAll(settings.Engines(), called)), protocol.Engine{}, nil
+		noEngine := version.allEngineBlockers(settings.Engines(), called)
+		return slices.Concat(content.Blockers, unusable, noEngine), protocol.Engine{}, nil
 	}
-	unresolved := slices.Concat(c.unresolvedCalls(v.Address), v.lockBlockers(fitting, called))
-	return slices.Concat(c.Blockers, unusable, unresolved), fitting[0], nil
+	unresolved := slices.Concat(content.unresolvedCalls(version.Address), version.lockBlockers(fitting, called))
+	return slices.Concat(content.Blockers, unusable, unresolved), fitting[0], nil
 }
 
-// refuses returns why the version, or one that it calls, rules an engine out.
-func (v Version) refuses(engine protocol.Engine, called []Version) (blockers []Blocker) {
+// engineBlockers returns the reasons why an engine cannot run the version, or a version that it calls.
+func (v Version) engineBlockers(engine protocol.Engine, called []Version) (blockers []Blocker) {
 	if err := rootmodule.CheckEphemeral(engine.Name, engine.Version, "a deployment of Resources"); err != nil {
 		return []Blocker{{Code: "engine", Message: err.Error() + ".", Fix: "Ask a Plangate admin to add one."}}
 	}
@@ -59,49 +63,54 @@ func (v Version) refuses(engine protocol.Engine, called []Version) (blockers []B
 	return blockers
 }
 
-func (v Version) refusesAll(engines []protocol.Engine, called []Version) (blockers []Blocker) {
+func (v Version) allEngineBlockers(engines []protocol.Engine, called []Version) (blockers []Blocker) {
 	if len(engines) == 0 {
 		return []Blocker{{Code: "engine", Message: "No engine is pinned.", Fix: "Ask a Plangate admin to pin one."}}
 	}
 	for _, engine := range engines {
-		blockers = append(blockers, v.refuses(engine, called)...)
+		blockers = append(blockers, v.engineBlockers(engine, called)...)
 	}
 	return unique(blockers)
 }
 
-// lockBlockers returns nothing if one of the engines has a checksum for every provider, and otherwise what the first
-// one lacks. The other engine then keeps the versions, and a deployment's first plan pins its checksums.
+// lockBlockers returns nothing if the locks have a checksum of every provider for at least one of the engines.
+// Otherwise it returns what the first engine lacks. One engine is enough because the other uses the same provider
+// versions, and a deployment's first plan pins that engine's checksums.
 func (v Version) lockBlockers(engines []protocol.Engine, called []Version) []Blocker {
-	if slices.ContainsFunc(engines, func(e protocol.Engine) bool { return len(v.unlocked(e, called)) == 0 }) {
+	if slices.ContainsFunc(engines, func(e protocol.Engine) bool { return len(v.unlockedProviders(e, called)) == 0 }) {
 		return nil
 	}
-	return v.unlocked(engines[0], called)
+	return v.unlockedProviders(engines[0], called)
 }
 
-// unlocked returns a blocker for each provider that the version's locks do not pin for an engine. They must also serve
-// the versions that it calls.
-func (v Version) unlocked(engine protocol.Engine, called []Version) (blockers []Blocker) {
-	demands := map[string]demand{}
+// unlockedProviders returns a blocker for each provider that the version's locks do not pin for an engine. The locks
+// must also satisfy the library versions that it calls.
+func (v Version) unlockedProviders(engine protocol.Engine, called []Version) (blockers []Blocker) {
+	wanted := map[string]providerNeed{}
 	for _, part := range append([]Version{v}, called...) {
 		for _, p := range part.Engines[engine.Name].Providers {
-			demands[p.Source] = demand{constraints: sortedSet(append(demands[p.Source].constraints, p.Constraints...))}
+			constraints := slices.Concat(wanted[p.Source].constraints, p.Constraints)
+			wanted[p.Source] = providerNeed{constraints: sortedSet(constraints)}
 		}
 	}
-	for _, source := range slices.Sorted(maps.Keys(demands)) {
-		b := Blocker{Fix: resolveFix, resolvable: true}
+	for _, source := range slices.Sorted(maps.Keys(wanted)) {
+		blocker := Blocker{Fix: resolveFix, resolvable: true}
 		switch lock, locked := v.lock(engine, source); {
 		case !locked:
-			b.Code, b.Message = "lock_missing", fmt.Sprintf("No version of %s is locked.", source)
-		case demands[source].refuses(lock):
-			b.Code, b.resolvable = lockConstraint, false
-			b.Message = fmt.Sprintf("%s is locked to %s, but the module needs %s.",
-				source, lock.Version, strings.Join(demands[source].constraints, ", "))
+			blocker.Code = "lock_missing"
+			blocker.Message = fmt.Sprintf("No version of %s is locked.", source)
+		case wanted[source].refuses(lock):
+			blocker.Code = lockConstraint
+			blocker.resolvable = false
+			blocker.Message = fmt.Sprintf("%s is locked to %s, but the module needs %s.",
+				source, lock.Version, strings.Join(wanted[source].constraints, ", "))
 		case len(lock.Hashes) == 0:
-			b.Code, b.Message = "lock_checksums", fmt.Sprintf("%s %s is locked without a checksum.", source, lock.Version)
+			blocker.Code = "lock_checksums"
+			blocker.Message = fmt.Sprintf("%s %s is locked without a checksum.", source, lock.Version)
 		default:
 			continue
 		}
-		blockers = append(blockers, b)
+		blockers = append(blockers, blocker)
 	}
 	return blockers
 }

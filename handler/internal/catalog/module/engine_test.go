@@ -32,7 +32,8 @@ func inUTF16(text string) string {
 	return string(data)
 }
 
-// monorepo holds the module "modules/app", in files as Windows saves them, among things that it does not need.
+// monorepo returns a repository with the module "modules/app", in files as Windows saves them, and with other files
+// that the module does not need.
 func monorepo(t *testing.T) *testenv.Repo {
 	t.Helper()
 	repo := testenv.NewRepo(t)

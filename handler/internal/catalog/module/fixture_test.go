@@ -52,7 +52,7 @@ type fixture struct {
 	resolver    *resolver
 }
 
-// resolver takes the jobs that the test then finishes in a runner's place.
+// resolver records jobs, which the test then finishes in place of a runner.
 type resolver struct {
 	jobs []module.ResolveJob
 	err  error
@@ -109,7 +109,7 @@ func (f fixture) addRunner(name string, usableBy access.Principal) {
 	require.NoError(f.t, err)
 }
 
-// finish ends a job, counted from 1, and returns its version.
+// finish ends the nth job, counting from 1, and returns its version.
 func (f fixture) finish(n int, resolved resolution.Resolution, failure string) module.Version {
 	f.t.Helper()
 	require.GreaterOrEqual(f.t, len(f.resolver.jobs), n)

@@ -21,19 +21,20 @@ const (
 	maxBlockers   = 100
 )
 
-// contents is all that was learnt from a version's files. It is stored in a blob, and never changes.
+// contents is everything that was learned from a version's files. It is stored in a blob, and never changes.
 type contents struct {
 	Interface
-	// Blockers are those that hold whichever engine is pinned.
+	// Blockers lists the blockers that do not depend on the tenant's engines.
 	Blockers     []Blocker `json:"blockers,omitempty"`
 	RunsCode     []Code    `json:"runs_code,omitempty"`
 	ReadsOutside []string  `json:"reads_outside,omitempty"`
-	// RegistryCalls are judged when a version is read, because only then is the service's own host known.
+	// RegistryCalls are checked each time the version is read, because the service's own host name is not stored and
+	// can change.
 	RegistryCalls []registryCall `json:"registry_calls,omitempty"`
 	// Files holds the digest of each file in the archive.
 	Files map[string]string `json:"files"`
 
-	// resolved is the resolution that the contents were read with. It is not stored with them.
+	// resolved is the resolution that the contents were read with. It is not part of the stored blob.
 	resolved resolution.Resolution
 }
 
@@ -55,7 +56,7 @@ func inspect(repository source.Tree, dir string) (contents, []byte, error) {
 		return contents{}, nil, problem.New(problem.Invalid, "invalid_module",
 			"The repository has no .tf or .tofu file in %q at this commit. Check the ref, and the module's path.", "/"+dir)
 	}
-	c, err := describe(tree, dir, surveys, repository.Unfetched)
+	described, err := describe(tree, dir, surveys, repository.Unfetched)
 	if err != nil {
 		return contents{}, nil, err
 	}
@@ -64,51 +65,57 @@ func inspect(repository source.Tree, dir string) (contents, []byte, error) {
 		return contents{}, nil, err
 	}
 	for name, file := range files {
-		c.Files[name] = archive.Digest(file.Data)
+		described.Files[name] = archive.Digest(file.Data)
 	}
 	packed, err := archive.Pack(files)
-	return c, packed, err
+	return described, packed, err
 }
 
-// describe sums up the surveys, of which OpenTofu's is the first.
-func describe(tree *archive.Tree, dir string, surveys []*survey, unfetched map[string]string) (c contents, err error) {
+// describe combines the surveys into a version's contents. The first survey must be OpenTofu's.
+func describe(
+	tree *archive.Tree, dir string, surveys []*survey, unfetched map[string]string,
+) (described contents, err error) {
 	top := surveys[0].Modules[0]
-	c = contents{Files: map[string]string{}, Interface: Interface{
+	described = contents{Files: map[string]string{}, Interface: Interface{
 		Variables: top.Variables, Outputs: top.Outputs, Engines: map[string]Requirements{}, Readme: readme(tree, dir),
 	}}
-	c.Schema, err = inputs.Schema(top.Variables)
+	described.Schema, err = inputs.Schema(top.Variables)
 	if err != nil {
 		return contents{}, err
 	}
-	c.Locks, err = tfconfig.LoadLocks(tree, dir)
+	described.Locks, err = tfconfig.LoadLocks(tree, dir)
 	if err != nil {
 		return contents{}, err
 	}
 	for _, s := range surveys {
 		if s.missesCodeOf(surveys[0]) || !sameSignature(s.Modules[0], top) {
-			c.Engines[s.Engine.Name] = Requirements{EngineNeeds: tfconfig.EngineNeeds{
+			described.Engines[s.Engine.Name] = Requirements{EngineNeeds: tfconfig.EngineNeeds{
 				Unsupported: "Terraform does not read .tofu files, " +
 					"and here they hold a whole module or change the variables or outputs.",
 			}}
 			continue
 		}
-		c.Engines[s.Engine.Name] = s.requirements()
-		c.Blockers = append(c.Blockers, s.blockers(unfetched)...)
-		c.ReadsOutside = sortedSet(append(c.ReadsOutside, s.readsOutside()...))
-		c.RunsCode = append(c.RunsCode, s.code()...)
-		c.RegistryCalls = unique(append(c.RegistryCalls, s.registryCalls()...))
-		c.ResourceTypes = append(c.ResourceTypes, s.resourceTypes()...)
+		described.Engines[s.Engine.Name] = s.requirements()
+		described.Blockers = append(described.Blockers, s.blockers(unfetched)...)
+		described.ReadsOutside = sortedSet(append(described.ReadsOutside, s.readsOutside()...))
+		described.RunsCode = append(described.RunsCode, s.code()...)
+		described.RegistryCalls = unique(append(described.RegistryCalls, s.registryCalls()...))
+		described.ResourceTypes = append(described.ResourceTypes, s.resourceTypes()...)
 	}
-	c.Blockers, c.RunsCode, c.ResourceTypes = unique(c.Blockers), unique(c.RunsCode), sortedSet(c.ResourceTypes)
-	if more := len(c.Blockers) - maxBlockers; more > 0 {
-		c.Blockers = append(c.Blockers[:maxBlockers], Blocker{
-			Code: c.Blockers[maxBlockers].Code, Message: fmt.Sprintf("There are %d more.", more), Fix: "Mend these first.",
+	described.Blockers = unique(described.Blockers)
+	described.RunsCode = unique(described.RunsCode)
+	described.ResourceTypes = sortedSet(described.ResourceTypes)
+	if more := len(described.Blockers) - maxBlockers; more > 0 {
+		described.Blockers = append(described.Blockers[:maxBlockers], Blocker{
+			Code: described.Blockers[maxBlockers].Code, Message: fmt.Sprintf("There are %d more.", more),
+			Fix: "Fix these first.",
 		})
 	}
-	return c, nil
+	return described, nil
 }
 
-// missesCodeOf reports whether a directory in which this survey found nothing holds a module for the other.
+// missesCodeOf reports whether the other survey found a module in a directory where this survey found no files. That
+// happens when a module has only .tofu files.
 func (s *survey) missesCodeOf(other *survey) bool {
 	theirs := byName(other.Modules, func(m tfconfig.Module) string { return m.Dir })
 	return slices.ContainsFunc(s.Modules, func(m tfconfig.Module) bool {
@@ -121,7 +128,7 @@ func sameSignature(a, b tfconfig.Module) bool {
 		reflect.DeepEqual(byName(a.Outputs, outputName), byName(b.Outputs, outputName))
 }
 
-// gather returns the files that the surveyed modules can use, in their places in the repository.
+// gather returns the files that the surveyed modules can use, by their paths in the repository.
 func gather(tree *archive.Tree, surveys []*survey) (archive.Files, error) {
 	var modules []tfconfig.Module
 	for _, s := range surveys {
@@ -130,7 +137,8 @@ func gather(tree *archive.Tree, surveys []*survey) (archive.Files, error) {
 	return tfconfig.Gather(tree, modules)
 }
 
-// readme returns the module's README. One that cannot be read is no reason to refuse the module.
+// readme returns the module's README, or "" if there is none or it cannot be read. A bad README is no reason to refuse
+// the module.
 func readme(tree *archive.Tree, dir string) string {
 	names, _ := tree.List(dir)
 	name, found := find(names, func(name string) bool { return strings.EqualFold(name, "README.md") })

@@ -1,7 +1,7 @@
 // Package module is the library of Terraform modules that deployments may use.
 //
-// A version is read once from its repository and never changes: what a module owner approves is an archive with a
-// digest, and not a tag that someone can move.
+// A version is read from its repository once and never changes. A module owner therefore approves an archive with a
+// known digest, and not a tag that someone could move later.
 package module
 
 import (
@@ -18,7 +18,7 @@ const Noun = "module"
 
 const maxTextLength = 2000
 
-// Origin is where a module's code is. It never changes, so a name always means the same code.
+// Origin says where a module's code is. It never changes, so a module's name always refers to the same code.
 type Origin struct {
 	Repository source.Repository `json:"repository"`
 	Path       string            `json:"path,omitempty" example:"modules/network" doc:"The module's directory; absent for the repository's root."`

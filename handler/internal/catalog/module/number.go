@@ -11,7 +11,8 @@ import (
 
 const maxNumberLength = 100
 
-// numberPattern is a semantic version without build metadata, which would give one version two names.
+// numberPattern matches a semantic version without build metadata. Build metadata is refused because it would give one
+// version two names.
 var numberPattern = regexp.MustCompile(
 	`^(0|[1-9][0-9]{0,8})(\.(0|[1-9][0-9]{0,8})){2}(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$`)
 
@@ -24,14 +25,15 @@ func ParseNumber(text string) (number string, valid bool) {
 	return number, len(number) <= maxNumberLength && numberPattern.MatchString(number)
 }
 
-// CompareNumbers orders versions from the lowest. Those that rank alike or cannot be read go by their text.
+// CompareNumbers orders version numbers from lowest to highest. Numbers that have the same rank or cannot be parsed are
+// ordered as text.
 func CompareNumbers(a, b string) int {
 	x, errX := version.NewSemver(a)
 	y, errY := version.NewSemver(b)
 	if errX != nil || errY != nil || x.Equal(y) {
 		return strings.Compare(a, b)
 	}
-	// The library ranks "rc" above "rc.fix", against the specification.
+	// go-version ranks "rc" above "rc.fix", which contradicts the Semantic Versioning specification.
 	if x.Prerelease() != "" && y.Prerelease() != "" && x.Core().Equal(y.Core()) {
 		order := slices.CompareFunc(strings.Split(x.Prerelease(), "."), strings.Split(y.Prerelease(), "."), compareParts)
 		return cmp.Or(order, strings.Compare(a, b))
@@ -39,7 +41,8 @@ func CompareNumbers(a, b string) int {
 	return x.Compare(y)
 }
 
-// compareParts orders the parts of pre-releases: numbers by their value, and then words.
+// compareParts orders the dot-separated parts of pre-release labels. Numeric parts are ordered by value, and come
+// before other parts.
 func compareParts(a, b string) int {
 	isWord := func(part string) bool { return strings.Trim(part, "0123456789") != "" }
 	switch {
@@ -56,11 +59,13 @@ func compareParts(a, b string) int {
 
 func isPrerelease(number string) bool { return strings.Contains(number, "-") }
 
-// admitsBreak reports whether the step between two versions warns users of a breaking change: by a new major number,
-// by a new minor one before 1.0, or because the first was a pre-release of the second.
-func admitsBreak(from, to string) bool {
+// signalsBreak reports whether the step between two version numbers warns users of a breaking change. It does if the
+// major number changes, if the minor number changes before 1.0, or if the first version is a pre-release of the second.
+func signalsBreak(from, to string) bool {
 	fromRelease, _, _ := strings.Cut(from, "-")
 	toRelease, _, _ := strings.Cut(to, "-")
 	a, b := strings.Split(fromRelease, "."), strings.Split(toRelease, ".")
-	return a[0] != b[0] || a[0] == "0" && a[1] != b[1] || fromRelease == toRelease
+	newMajor := a[0] != b[0]
+	newMinorBeforeOne := a[0] == "0" && a[1] != b[1]
+	return newMajor || newMinorBeforeOne || fromRelease == toRelease
 }

@@ -12,14 +12,15 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
-// Part is a directory of a version, which a source names after "//".
+// Part is a subdirectory of a version, which a module source names after "//".
 type Part struct {
 	Pin
 	Dir string `json:"directory"`
 }
 
-// CheckPart refuses a part that would fetch code which the version itself does not. An approval covers only what the
-// version's own directory calls, and its archive can hold more, such as examples that call modules at any version.
+// CheckPart refuses a subdirectory that would download code which the version itself does not. An approval covers only
+// what the version's own directory calls. The archive can hold more than that, such as examples that call modules at
+// any version.
 func (s *Service) CheckPart(ctx context.Context, tenant string, part Part) error {
 	r, err := s.record(ctx, tenant, part.Module, part.Version)
 	if err != nil {
@@ -28,10 +29,10 @@ func (s *Service) CheckPart(ctx context.Context, tenant string, part Part) error
 	return s.checkDirectory(ctx, tenant, r, part.Dir)
 }
 
-func (s *Service) checkDirectory(ctx context.Context, tenant string, r record, dir string) error {
+func (s *Service) checkDirectory(ctx context.Context, tenant string, rec record, dir string) error {
 	ctx, end := memory.Scope(ctx)
 	defer end()
-	data, err := s.Archive(ctx, tenant, r.Digest)
+	data, err := s.Archive(ctx, tenant, rec.Digest)
 	if err != nil {
 		return err
 	}
@@ -39,7 +40,7 @@ func (s *Service) checkDirectory(ctx context.Context, tenant string, r record, d
 	if err != nil {
 		return err
 	}
-	if err := memory.Reserve(ctx, source.Tree{Files: files}.Need()); err != nil {
+	if err := memory.Reserve(ctx, source.Tree{Files: files}.MemoryNeeded()); err != nil {
 		return err
 	}
 	tree, err := archive.NewTree(files)
@@ -47,17 +48,18 @@ func (s *Service) checkDirectory(ctx context.Context, tenant string, r record, d
 		return err
 	}
 	for _, engine := range engineNames() {
-		if why := uncovered(tree, r.Path, dir, protocol.Engine{Name: engine}); why != "" {
+		if why := whyNotCovered(tree, rec.Path, dir, protocol.Engine{Name: engine}); why != "" {
 			return problem.New(problem.Conflict, "part_not_approved",
 				"The approval of module %s does not cover its directory %.200q: %s. "+
-					"Register that directory as a module of its own, and call that.", r.Release, dir, why)
+					"Register that directory as a module of its own, and call that.", rec.Release, dir, why)
 		}
 	}
 	return nil
 }
 
-// uncovered says why a directory, given from that of a module, may fetch more than the module does, or returns "".
-func uncovered(tree *archive.Tree, top, relative string, engine protocol.Engine) string {
+// whyNotCovered returns the reason why a subdirectory of a module may download more than the module does, or "" if it
+// cannot. top is the module's directory, and relative is the path from there.
+func whyNotCovered(tree *archive.Tree, top, relative string, engine protocol.Engine) string {
 	dir, inside := tfconfig.Join(top, relative)
 	if !inside {
 		return "it is outside the repository"

@@ -12,17 +12,18 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
-// demand is what one version asks of one provider.
-type demand struct {
+// providerNeed is what one module version requires of one provider.
+type providerNeed struct {
 	by          Release
 	constraints []string
 	lock        tfconfig.Lock
 }
 
-// SelectProviders returns the one locked version of each provider for a deployment of these module versions: the
-// highest among their locks that meets every constraint.
+// SelectProviders chooses one version of each provider for a deployment that uses these module versions. It chooses the
+// highest version among the modules' locks that meets every module's constraints.
 func SelectProviders(engine protocol.Engine, versions []Version) ([]rootmodule.Provider, error) {
-	demands, seen := map[string][]demand{}, map[string]bool{}
+	wanted := map[string][]providerNeed{}
+	seen := map[string]bool{}
 	for _, v := range versions {
 		if seen[v.String()] {
 			continue
@@ -33,12 +34,13 @@ func SelectProviders(engine protocol.Engine, versions []Version) ([]rootmodule.P
 		}
 		for _, p := range v.Engines[engine.Name].Providers {
 			lock, _ := v.lock(engine, p.Source)
-			demands[p.Source] = append(demands[p.Source], demand{by: v.Release, constraints: p.Constraints, lock: lock})
+			need := providerNeed{by: v.Release, constraints: p.Constraints, lock: lock}
+			wanted[p.Source] = append(wanted[p.Source], need)
 		}
 	}
 	var selected []rootmodule.Provider
-	for _, source := range slices.Sorted(maps.Keys(demands)) {
-		provider, err := selectProvider(source, demands[source])
+	for _, source := range slices.Sorted(maps.Keys(wanted)) {
+		provider, err := selectProvider(source, wanted[source])
 		if err != nil {
 			return nil, err
 		}
@@ -47,8 +49,9 @@ func SelectProviders(engine protocol.Engine, versions []Version) ([]rootmodule.P
 	return selected, nil
 }
 
-// KeepNewer returns the selected providers, except that one which was newer before stays so if every constraint allows
-// it. A provider refuses objects in the state that a newer version of it has written.
+// KeepNewer returns the selected providers, but keeps a newer version that the deployment used before if every
+// constraint still allows it. A downgrade is avoided because a provider refuses objects that a newer version of it
+// wrote to the state.
 func KeepNewer(
 	engine protocol.Engine, versions []Version, selected, before []rootmodule.Provider,
 ) []rootmodule.Provider {
@@ -59,10 +62,11 @@ func KeepNewer(
 			continue
 		}
 		refuses := func(p Provider) bool {
-			return p.Source == old.Source && demand{constraints: p.Constraints}.refuses(tfconfig.Lock{Version: old.Version})
+			need := providerNeed{constraints: p.Constraints}
+			return p.Source == old.Source && need.refuses(tfconfig.Lock{Version: old.Version})
 		}
-		if !slices.ContainsFunc(versions,
-			func(v Version) bool { return slices.ContainsFunc(v.Engines[engine.Name].Providers, refuses) }) {
+		rulesOutOld := func(v Version) bool { return slices.ContainsFunc(v.Engines[engine.Name].Providers, refuses) }
+		if !slices.ContainsFunc(versions, rulesOutOld) {
 			kept[i] = old
 		}
 	}
@@ -74,27 +78,28 @@ func (v Version) requireRunnable(engine protocol.Engine) error {
 		return problem.New(problem.Invalid, "module_not_approved",
 			"Module %s is not approved. Ask a module owner to approve it, or choose an approved version.", v.Release)
 	}
-	// A lock without checksums is the other engine's, and serves.
-	blockers := slices.DeleteFunc(slices.Concat(v.refuses(engine, nil), v.unlocked(engine, nil)),
+	// Missing checksums are not an obstacle here. Such a lock was made with the other engine, and its version can still
+	// be used.
+	blockers := slices.DeleteFunc(slices.Concat(v.engineBlockers(engine, nil), v.unlockedProviders(engine, nil)),
 		func(b Blocker) bool { return b.Code == "lock_checksums" })
 	if len(blockers) > 0 {
 		return problem.New(problem.Invalid, "engine_mismatch",
 			"Module %s cannot run on %s %s. Choose another engine, or ask its owner for a new version.\n%s",
-			v.Release, engine.Name, engine.Version, lines(blockers))
+			v.Release, engine.Name, engine.Version, formatBlockers(blockers))
 	}
 	return nil
 }
 
-func selectProvider(source string, demands []demand) (rootmodule.Provider, error) {
-	slices.SortStableFunc(demands, func(a, b demand) int { return CompareNumbers(b.lock.Version, a.lock.Version) })
-	fitting, found := find(demands, func(candidate demand) bool {
-		return !slices.ContainsFunc(demands, func(d demand) bool { return d.refuses(candidate.lock) })
+func selectProvider(source string, wanted []providerNeed) (rootmodule.Provider, error) {
+	slices.SortStableFunc(wanted, func(a, b providerNeed) int { return CompareNumbers(b.lock.Version, a.lock.Version) })
+	fitting, found := find(wanted, func(candidate providerNeed) bool {
+		return !slices.ContainsFunc(wanted, func(d providerNeed) bool { return d.refuses(candidate.lock) })
 	})
 	if !found {
-		return rootmodule.Provider{}, conflict(source, demands)
+		return rootmodule.Provider{}, providerConflict(source, wanted)
 	}
 	provider := rootmodule.Provider{Source: source, Version: fitting.lock.Version}
-	for _, d := range demands {
+	for _, d := range wanted {
 		if d.lock.Version == provider.Version {
 			provider.Hashes = append(provider.Hashes, d.lock.Hashes...)
 		}
@@ -103,30 +108,31 @@ func selectProvider(source string, demands []demand) (rootmodule.Provider, error
 	return provider, nil
 }
 
-func (d demand) refuses(lock tfconfig.Lock) bool {
+func (d providerNeed) refuses(lock tfconfig.Lock) bool {
 	return slices.ContainsFunc(d.constraints, func(c string) bool { return !tfconfig.AllowsProvider(c, lock.Version) })
 }
 
-// conflict explains demands, from the highest lock down, that no lock satisfies.
-func conflict(source string, demands []demand) error {
-	var needs, behind []string
-	for _, d := range demands {
+// providerConflict returns the problem of a provider for which no locked version meets every constraint. The needs must
+// be sorted from the highest locked version down.
+func providerConflict(source string, wanted []providerNeed) error {
+	var explanations, behind []string
+	for _, d := range wanted {
 		if len(d.constraints) > 0 {
-			needs = append(needs, fmt.Sprintf("Module %s needs %s %s and is locked to %s.",
+			explanations = append(explanations, fmt.Sprintf("Module %s needs %s %s and is locked to %s.",
 				d.by, tfconfig.ShortSource(source), strings.Join(d.constraints, ", "), d.lock.Version))
 		}
-		if d.refuses(demands[0].lock) {
+		if d.refuses(wanted[0].lock) {
 			behind = append(behind, fmt.Sprintf("%q", d.by.Module))
 		}
 	}
 	return problem.New(problem.Invalid, "provider_conflict",
 		"%s\nA deployment can use one version of a provider. Choose a version of %s that allows %s.",
-		strings.Join(needs, "\n"), strings.Join(sortedSet(behind), " and of "), demands[0].lock.Version)
+		strings.Join(explanations, "\n"), strings.Join(sortedSet(behind), " and of "), wanted[0].lock.Version)
 }
 
 func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
 
-func lines(blockers []Blocker) string {
+func formatBlockers(blockers []Blocker) string {
 	texts := make([]string, len(blockers))
 	for i, blocker := range blockers {
 		texts[i] = blocker.String()

@@ -27,7 +27,7 @@ func (s *Service) GetVersion(ctx context.Context, caller access.Caller, name, ve
 	return s.reviewed(ctx, caller.Tenant, r)
 }
 
-// ListVersions returns a page of a module's versions, from the highest.
+// ListVersions returns a page of a module's versions, highest first.
 func (s *Service) ListVersions(
 	ctx context.Context, caller access.Caller, name string, paging store.Paging,
 ) (store.Page[Release], error) {
@@ -45,28 +45,30 @@ func (s *Service) ListVersions(
 		}
 		records = records[last+1:]
 	}
-	page, size := store.Page[record]{Items: records}, defaultPageSize
+	page := store.Page[record]{Items: records}
+	size := defaultPageSize
 	if paging.Limit > 0 {
 		size = paging.Limit
 	}
 	if len(records) > size {
 		page = store.Page[record]{Items: records[:size], NextCursor: records[size-1].Version}
 	}
-	return store.MapPage(page, s.addressed), nil
+	return store.MapPage(page, s.withAddress), nil
 }
 
-// LookupVersion returns a version of any status to another service, which has checked the caller. It has the approved
-// resolution with a number, or the first for 0. Its review is not compared with another version.
+// LookupVersion returns a version of any status without checking permissions. It is for other services, which have
+// already checked the caller. The version has the approved resolution with the given number, or its first resolution if
+// the number is 0. Its review has no comparison with an earlier version.
 func (s *Service) LookupVersion(ctx context.Context, tenant string, pin Pin, resolution int) (Version, error) {
 	r, err := s.record(ctx, tenant, pin.Module, pin.Version)
 	if err != nil {
 		return Version{}, err
 	}
-	of, err := r.approved(resolution)
+	summary, err := r.approved(resolution)
 	if err != nil {
 		return Version{}, err
 	}
-	v, _, err := s.version(ctx, tenant, r, of)
+	v, _, err := s.version(ctx, tenant, r, summary)
 	return v, err
 }
 
@@ -79,8 +81,8 @@ func (s *Service) LatestResolution(ctx context.Context, tenant string, pin Pin) 
 	return r.current().Number, nil
 }
 
-// Match returns the version that a call of a library module gets: the one that it names, or else the highest in its
-// range that is approved or deprecated.
+// Match returns the version that a call to a library module gets. That is the exact version that the call names, or
+// else the highest approved or deprecated version in the call's range.
 func (s *Service) Match(ctx context.Context, tenant, name string, call tfconfig.Call) (Pin, error) {
 	if exact, isExact := call.ExactVersion(); isExact {
 		return Pin{Module: name, Version: exact}, nil
@@ -90,7 +92,7 @@ func (s *Service) Match(ctx context.Context, tenant, name string, call tfconfig.
 		return Pin{}, err
 	}
 	for _, release := range releases {
-		if (release.Status == Approved || release.Status == Deprecated) && call.Allows(release.Version) {
+		if release.usable() && call.Allows(release.Version) {
 			return Pin{Module: name, Version: release.Version}, nil
 		}
 	}
@@ -98,23 +100,24 @@ func (s *Service) Match(ctx context.Context, tenant, name string, call tfconfig.
 		"No approved version of the module %q meets %.100q. Have one approved, or widen the range.", name, call.Version)
 }
 
-// Status returns a version's status from one row, for a last look before a grant.
+// Status returns a version's status by reading a single row. It is the last check of the version before a grant.
 func (s *Service) Status(ctx context.Context, tenant, name, version string) (Status, error) {
 	r, err := s.record(ctx, tenant, name, version)
 	return r.Status, err
 }
 
-// Release returns the small part of a version of any status to another service, which has checked the caller.
+// Release returns the summary of a version of any status, without checking permissions. It is for other services, which
+// have already checked the caller.
 func (s *Service) Release(ctx context.Context, tenant, name, version string) (Release, error) {
 	r, err := s.record(ctx, tenant, name, version)
 	return r.Release, err
 }
 
-// Releases is [Service.Release] for all of a module's versions, from the highest.
+// Releases is [Service.Release] for all of a module's versions, highest first.
 func (s *Service) Releases(ctx context.Context, tenant, name string) ([]Release, error) {
 	records, err := s.records(ctx, tenant, name)
 	if err == nil && len(records) == 0 {
-		_, err = s.shelf.Get(ctx, tenant, name)
+		_, err = s.modules.Get(ctx, tenant, name)
 	}
 	releases := make([]Release, len(records))
 	for i, r := range records {
@@ -132,106 +135,114 @@ func (s *Service) Archive(ctx context.Context, tenant, digest string) ([]byte, e
 	return data, err
 }
 
-// addressed returns a version's release with its address in the registry.
-func (s *Service) addressed(r record) Release {
+// withAddress returns a version's release, with its registry address filled in.
+func (s *Service) withAddress(r record) Release {
 	if s.Address != nil {
 		r.Address = s.Address(r.Module)
 	}
 	return r.Release
 }
 
-// version returns a version as it is with one of its resolutions.
+// version builds the full version from its record, using one of its resolutions.
 func (s *Service) version(
-	ctx context.Context, tenant string, r record, of ResolutionSummary,
+	ctx context.Context, tenant string, rec record, summary ResolutionSummary,
 ) (Version, contents, error) {
-	c, err := s.contents(ctx, tenant, r, of)
+	content, err := s.contents(ctx, tenant, rec, summary)
 	if err != nil {
 		return Version{}, contents{}, err
 	}
-	v := Version{
-		Release: s.addressed(r), Interface: c.Interface,
-		Resolution: Resolution{ResolutionSummary: of, Resolution: c.resolved},
-		Review:     Review{RunsCode: c.RunsCode, ReadsOutside: c.ReadsOutside, Warnings: c.warnings(of)},
+	version := Version{
+		Release: s.withAddress(rec), Interface: content.Interface,
+		Resolution: Resolution{ResolutionSummary: summary, Resolution: content.resolved},
+		Review: Review{
+			RunsCode: content.RunsCode, ReadsOutside: content.ReadsOutside, Warnings: content.warnings(summary),
+		},
 	}
-	for _, call := range c.libraryCalls(v.Address) {
-		v.Calls = append(v.Calls, call.Pin)
+	for _, call := range content.libraryCalls(version.Address) {
+		version.Calls = append(version.Calls, call.Pin)
 	}
-	v.Calls = unique(v.Calls)
-	if of.Status == ResolutionApproved || r.Status == Revoked {
-		return v, c, nil
+	version.Calls = unique(version.Calls)
+	if summary.Status == ResolutionApproved || rec.Status == Revoked {
+		return version, content, nil
 	}
-	v.Blockers, _, err = s.blockers(ctx, tenant, r, c)
+	version.Blockers, _, err = s.blockers(ctx, tenant, rec, content)
 	if err != nil {
 		return Version{}, contents{}, err
 	}
-	v.explainUnresolved()
-	return v, c, nil
+	version.explainUnresolved()
+	return version, content, nil
 }
 
-// explainUnresolved makes the blockers and the resolution's status say how things stand.
+// explainUnresolved replaces the blockers that a resolution would clear with one blocker that says whether the
+// resolution is running or has failed. If a resolution is needed but was never started, it marks the resolution as
+// failed.
 func (v *Version) explainUnresolved() {
-	i := slices.IndexFunc(v.Blockers, Blocker.Resolvable)
-	state := Blocker{Code: "lock_missing", Fix: resolveFix, resolvable: true}
-	switch of := &v.Resolution.ResolutionSummary; of.Status {
+	firstResolvable := slices.IndexFunc(v.Blockers, Blocker.Resolvable)
+	blocker := Blocker{Code: "lock_missing", Fix: resolveFix, resolvable: true}
+	switch summary := &v.Resolution.ResolutionSummary; summary.Status {
 	case Resolving:
-		state.Message, state.Fix = fmt.Sprintf("The runner %q is resolving it.", of.Runner), "Wait until that has ended."
+		blocker.Message = fmt.Sprintf("The runner %q is resolving it.", summary.Runner)
+		blocker.Fix = "Wait for the resolution to finish."
 	case ResolutionFailed:
-		state.Message = "Its resolution failed. " + of.Message
+		blocker.Message = "Its resolution failed. " + summary.Message
 	default:
-		if of.Number == 0 && needsRunner(v.Blockers) {
-			of.Status, of.Message = ResolutionFailed, "It was not started."
+		if summary.Number == 0 && needsRunner(v.Blockers) {
+			summary.Status = ResolutionFailed
+			summary.Message = "It was not started."
 		}
 		return
 	}
-	if i >= 0 {
-		state.Code = v.Blockers[i].Code
+	if firstResolvable >= 0 {
+		blocker.Code = v.Blockers[firstResolvable].Code
 	}
-	v.Blockers = append(slices.DeleteFunc(v.Blockers, Blocker.Resolvable), state)
+	v.Blockers = append(slices.DeleteFunc(v.Blockers, Blocker.Resolvable), blocker)
 }
 
-// reviewed returns a version with what has changed since its baseline.
-func (s *Service) reviewed(ctx context.Context, tenant string, r record) (Version, error) {
-	v, after, err := s.version(ctx, tenant, r, r.current())
+// reviewed returns a version with its full review, including what has changed since its baseline.
+func (s *Service) reviewed(ctx context.Context, tenant string, rec record) (Version, error) {
+	version, after, err := s.version(ctx, tenant, rec, rec.current())
 	if err != nil {
 		return Version{}, err
 	}
-	if summary, proposed := r.proposal(); proposed {
-		next, _, err := s.version(ctx, tenant, r, summary)
+	if summary, proposed := rec.proposal(); proposed {
+		next, _, err := s.version(ctx, tenant, rec, summary)
 		if err != nil {
 			return Version{}, err
 		}
-		v.Proposal = &next.Resolution
+		version.Proposal = &next.Resolution
 		if summary.complete() {
-			v.Proposal.Changes, v.Proposal.Blockers = next.Resolution.Resolution.Changes(v.Resolution.Resolution), next.Blockers
+			version.Proposal.Changes = next.Resolution.Resolution.Changes(version.Resolution.Resolution)
+			version.Proposal.Blockers = next.Blockers
 		}
 	}
-	v.CalledBy, err = s.callers(ctx, tenant, r.Release)
+	version.CalledBy, err = s.callers(ctx, tenant, rec.Release)
 	if err != nil {
 		return Version{}, err
 	}
-	records, err := s.records(ctx, tenant, r.Module)
+	records, err := s.records(ctx, tenant, rec.Module)
 	if err != nil {
 		return Version{}, err
 	}
-	base, found := r.baseline(records)
+	base, found := rec.baseline(records)
 	if !found {
-		return v, nil
+		return version, nil
 	}
 	before, err := s.contents(ctx, tenant, base, base.current())
 	if err != nil {
 		return Version{}, err
 	}
-	v.Review.compare(base.Version, r.Version, before, after)
-	return v, nil
+	version.Review.compare(base.Version, rec.Version, before, after)
+	return version, nil
 }
 
-// baseline returns, among records from the highest, the one to compare with. It is one that was approved and not
-// revoked: a change must not slip in by way of a version that nobody accepted.
+// baseline returns the version that this one is compared with. The records must be sorted from the highest version
+// down. The baseline is a version that was approved and not revoked, so that a change cannot escape review by first
+// appearing in a version that nobody accepted.
 func (r record) baseline(records []record) (record, bool) {
 	return find(records, func(other record) bool {
 		if r.Approval != nil {
 			return other.Version == r.Since
 		}
-		return (other.Status == Approved || other.Status == Deprecated) && CompareNumbers(other.Version, r.Version) < 0
+		return other.usable() && CompareNumbers(other.Version, r.Version) < 0
 	})
 }

@@ -66,7 +66,7 @@ func TestARunGetsTheWholeCommitAndTheApproverSeesWhatIsReadOutside(t *testing.T)
 	assert.Equal(t, "not_found", problem.Code(errorOf(f.Archive(t.Context(), acme, v.RunArchive()))))
 }
 
-// stripRow makes the version's row one that has no whole commit and no resolutions.
+// stripRow rewrites the version's row in the older format, which has no whole commit and no resolutions.
 func (f fixture) stripRow() {
 	f.t.Helper()
 	ctx, key := f.t.Context(), store.Key("module-version", net.Module, net.Version)
@@ -90,7 +90,7 @@ func TestAVersionStoredWithoutWholeCommitOrResolutionsRunsAsItWasApproved(t *tes
 
 	v, err := f.LookupVersion(t.Context(), acme, net, 0)
 	require.NoError(t, err)
-	assert.Equal(t, "0 approved [random 3.8.0]", standing(v.Resolution))
+	assert.Equal(t, "0 approved [random 3.8.0]", describeResolution(v.Resolution))
 	assert.Equal(t, v.Digest, v.RunArchive())
 	assert.Empty(t, v.Blockers)
 	providers, err := module.SelectProviders(tofu, []module.Version{v})

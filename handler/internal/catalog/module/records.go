@@ -24,21 +24,22 @@ const (
 // record is a version's row in the tenant's catalog.
 type record struct {
 	Release
-	// Contents is the digest of the blob that holds the rest, so that the evidence covers that too.
+	// Contents is the digest of the blob that holds the rest of the version. Having it in the row makes the evidence
+	// cover that blob too.
 	Contents string `json:"contents"`
-	// Since is the version that the approver saw this one compared with.
+	// Since is the earlier version that this one was compared with when it was approved.
 	Since string `json:"since,omitempty"`
-	// Resolutions lists those that were approved, oldest first, and then at most one that is not. Without any, the
-	// committed lock file stands.
+	// Resolutions lists the approved resolutions, oldest first, followed by at most one that is not approved. If the
+	// list is empty, the version uses its committed lock file.
 	Resolutions []ResolutionSummary `json:"resolutions,omitempty"`
-	// ResolvedAgain is true if a later request has replaced the resolution that it was added with.
+	// ResolvedAgain is true if a later request replaced the resolution that the version was added with.
 	ResolvedAgain bool `json:"resolved_again,omitempty"`
 
-	// justAdded is true in the request that has inserted it.
+	// justAdded is true only in the request that inserted the row.
 	justAdded bool
 }
 
-// latest saves a list of modules from reading every version.
+// latest is a row that names a module's latest version, so that listing modules does not have to read every version.
 type latest struct {
 	Module  string `json:"module"`
 	Version string `json:"version"`
@@ -48,10 +49,10 @@ func (r record) key() string { return versionKey(r.Module, r.Version) }
 
 func versionKey(name, number string) string { return store.Key(versionRow, name, number) }
 
-// put adds the record and its evidence to a batch.
+// put adds the record and an evidence entry to a transaction.
 func (r record) put(tx *evidence.Tx, by evidence.Actor, verb string) {
 	tx.Put(r.key(), r)
-	// Why a resolution failed may be in a runner's words, which stay out of the evidence.
+	// A failure message may contain a runner's output, which must stay out of the evidence.
 	r.Resolutions = slices.Clone(r.Resolutions)
 	for i := range r.Resolutions {
 		r.Resolutions[i].Message = ""
@@ -59,21 +60,21 @@ func (r record) put(tx *evidence.Tx, by evidence.Actor, verb string) {
 	tx.Record(evidence.Event{Actor: by, Action: Noun + "." + verb, Subject: r.Module + "@" + r.Version, Detail: r})
 }
 
-// record returns the row of a version, whose number may have a leading "v".
+// record returns the row of a version. The version number may have a leading "v".
 func (s *Service) record(ctx context.Context, tenant, name, version string) (record, error) {
 	number, _ := ParseNumber(version)
 	r, err := store.Load[record](ctx, s.ledger.Table(), catalog.Partition(tenant), versionKey(name, number))
 	if !errors.Is(err, store.ErrNotFound) {
 		return r, err
 	}
-	if _, err := s.shelf.Get(ctx, tenant, name); err != nil {
+	if _, err := s.modules.Get(ctx, tenant, name); err != nil {
 		return record{}, err
 	}
 	return record{}, problem.New(problem.NotFound, "not_found",
 		"The module %q has no version %.100q. Check the number against its list of versions.", name, version)
 }
 
-// records returns the rows of a module's versions, from the highest.
+// records returns the rows of a module's versions, highest first.
 func (s *Service) records(ctx context.Context, tenant, name string) ([]record, error) {
 	records, err := store.LoadAll[record](ctx, s.ledger.Table(), catalog.Partition(tenant),
 		store.Range{Prefix: store.Prefix(versionRow, name)})
@@ -85,7 +86,7 @@ func (s *Service) folder(tenant, kind string) artifact.Folder {
 	return artifact.NewFolder(s.blobs, tenant, "modules", kind)
 }
 
-// storedContents returns what was learnt from a version's files.
+// storedContents returns what was learned from a version's files.
 func (s *Service) storedContents(ctx context.Context, tenant string, r record) (contents, error) {
 	data, err := s.folder(tenant, contentsBlobs).Load(ctx, r.Contents)
 	if err != nil {
@@ -95,23 +96,26 @@ func (s *Service) storedContents(ctx context.Context, tenant string, r record) (
 }
 
 // contents is [Service.storedContents] with the providers and modules of one of the version's resolutions.
-func (s *Service) contents(ctx context.Context, tenant string, r record, of ResolutionSummary) (contents, error) {
-	c, err := s.storedContents(ctx, tenant, r)
+func (s *Service) contents(
+	ctx context.Context, tenant string, rec record, summary ResolutionSummary,
+) (contents, error) {
+	content, err := s.storedContents(ctx, tenant, rec)
 	if err != nil {
 		return contents{}, err
 	}
-	resolved := resolution.Resolution{Providers: providersOf(c.Locks)}
-	if of.Number != 0 {
-		resolved, err = s.artifacts.Resolution(ctx, tenant, of.Digest)
+	resolved := resolution.Resolution{Providers: providersOf(content.Locks)}
+	if summary.Number != 0 {
+		resolved, err = s.artifacts.Resolution(ctx, tenant, summary.Digest)
 		if err != nil {
 			return contents{}, err
 		}
 	}
-	return c.with(resolved), nil
+	return content.with(resolved), nil
 }
 
-// change hands a version's row, which exists, to a function that may put it. That may run more than once.
-func (s *Service) change(
+// updateRecord reads an existing version's row in a transaction, and passes it to change, which may put it back. change
+// runs again if the transaction is retried.
+func (s *Service) updateRecord(
 	ctx context.Context, tenant, key string, change func(*evidence.Tx, *record) error,
 ) (r record, err error) {
 	err = s.ledger.Transact(ctx, catalog.Partition(tenant), func(tx *evidence.Tx) (err error) {

@@ -9,7 +9,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 )
 
-// Status is where a version is in its life: pending, then approved, then deprecated or revoked.
+// Status is the stage that a version has reached: pending, then approved, then deprecated or revoked.
 type Status string
 
 // The statuses of a version.
@@ -20,7 +20,7 @@ const (
 	Revoked    Status = "revoked"
 )
 
-// Release is the small part of a version: what it is made from and what was decided about it.
+// Release is the summary of a version: what it was made from, and what has been decided about it.
 type Release struct {
 	Module  string `json:"module"`
 	Version string `json:"version" example:"1.2.0"`
@@ -32,7 +32,7 @@ type Release struct {
 	Path    string `json:"path,omitempty" doc:"The module's directory in the archive; absent for its root."`
 	Link    string `json:"link,omitempty" doc:"A page that shows the code."`
 	Home    string `json:"home" doc:"Where the module lives, whatever the version. It is the IaC Source tag."`
-	// Address is not stored, because the service can move.
+	// Address is not stored, because the service's host name can change.
 	Address string `json:"address,omitempty" example:"plangate.example.com/library/network/any" doc:"The source by which a configuration calls it."`
 
 	Submission  Decision  `json:"submission"`
@@ -41,7 +41,7 @@ type Release struct {
 	Revocation  *Decision `json:"revocation,omitempty"`
 }
 
-// Decision is one step in a version's life.
+// Decision records who changed a version's status, when and why.
 type Decision struct {
 	By     evidence.Actor `json:"by"`
 	At     time.Time      `json:"at"`
@@ -51,8 +51,8 @@ type Decision struct {
 // String names the version in a message.
 func (r Release) String() string { return fmt.Sprintf("%q %s", r.Module, r.Version) }
 
-// RunArchive returns the digest of the archive that a run gets. A version that was stored without its whole commit
-// runs as it was approved.
+// RunArchive returns the digest of the archive that a run gets, which is the whole commit. An older version that was
+// stored without its whole commit uses the archive that was approved.
 func (r Release) RunArchive() string { return cmp.Or(r.Whole, r.Digest) }
 
 // Warning returns what users of a deprecated or revoked version must be told, or "".
@@ -74,10 +74,13 @@ func (r Release) Warning() string {
 // WasApproved reports whether the version is approved or once was. A version that was revoked while it was pending
 // must never run, not even to destroy.
 func (r Release) WasApproved() bool {
-	return r.Status == Approved || r.Status == Deprecated || r.Status == Revoked && r.Approval != nil
+	return r.usable() || r.Status == Revoked && r.Approval != nil
 }
 
-// moveTo returns the release in another status.
+// usable reports whether the version is approved or deprecated.
+func (r Release) usable() bool { return r.Status == Approved || r.Status == Deprecated }
+
+// moveTo returns the release with a new status, or an error if that status cannot follow the current one.
 func (r Release) moveTo(status Status, d Decision) (Release, error) {
 	switch {
 	case status == Approved && r.Status == Pending:
@@ -88,7 +91,7 @@ func (r Release) moveTo(status Status, d Decision) (Release, error) {
 		r.Revocation = &d
 	case r.Status == Pending:
 		return r, problem.New(problem.Conflict, "wrong_status",
-			"Module %s is pending, so it cannot be %s. To turn it down, revoke it.", r, status)
+			"Module %s is pending, so it cannot be %s. To reject it, revoke it.", r, status)
 	default:
 		return r, problem.New(problem.Conflict, "wrong_status",
 			"Module %s is %s, so it cannot be %s. Add a new version instead.", r, r.Status, status)

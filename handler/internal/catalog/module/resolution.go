@@ -11,7 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
-// ResolutionStatus is how far a version's resolution has come.
+// ResolutionStatus is the stage that a version's resolution has reached.
 type ResolutionStatus string
 
 // The statuses of a resolution.
@@ -22,12 +22,12 @@ const (
 	ResolutionApproved ResolutionStatus = "approved"
 )
 
-// ResolutionSummary is a resolution of a version without its content.
+// ResolutionSummary describes a resolution, without the providers and modules that it pins.
 type ResolutionSummary struct {
 	Number   int              `json:"number" doc:"0 stands for the committed lock file."`
 	Status   ResolutionStatus `json:"status" enum:"resolving,failed,resolved,approved"`
 	Message  string           `json:"message,omitempty" doc:"Why it failed."`
-	Digest   string           `json:"digest,omitempty" doc:"The SHA-256 of its content. Until it is resolved, that is what it starts from."`
+	Digest   string           `json:"digest,omitempty" doc:"The SHA-256 of the pinned providers and modules. Until the resolution has finished, those are the ones that it starts from."`
 	Engine   protocol.Engine  `json:"engine,omitzero" doc:"The engine that resolves it; absent if a lock file was enough."`
 	Runner   string           `json:"runner,omitempty"`
 	Run      dispatch.Run     `json:"run,omitzero"`
@@ -39,7 +39,7 @@ type ResolutionSummary struct {
 type Resolution struct {
 	ResolutionSummary
 	resolution.Resolution
-	Changes  []string  `json:"changes,omitempty" doc:"For a proposal: what it moves."`
+	Changes  []string  `json:"changes,omitempty" doc:"For a proposal: the providers and modules whose versions it changes."`
 	Blockers []Blocker `json:"blockers,omitempty" doc:"For a proposal: why it cannot be approved."`
 }
 
@@ -47,7 +47,8 @@ func (s ResolutionSummary) complete() bool {
 	return s.Status == Resolved || s.Status == ResolutionApproved
 }
 
-// first returns the resolution that the version was approved with, or that it waits with.
+// first returns the resolution that the version was approved with or, for a pending version, the one that awaits
+// approval.
 func (r record) first() ResolutionSummary {
 	if len(r.Resolutions) > 0 {
 		return r.Resolutions[0]
@@ -68,15 +69,16 @@ func (r record) current() ResolutionSummary {
 	return r.first()
 }
 
-// proposal returns the resolution that is to follow an approved one.
+// proposal returns the unapproved resolution that would replace an approved one, if there is one.
 func (r record) proposal() (ResolutionSummary, bool) {
-	if n := len(r.Resolutions); n > 1 && r.Resolutions[n-1].Status != ResolutionApproved {
+	n := len(r.Resolutions)
+	if n > 1 && r.Resolutions[n-1].Status != ResolutionApproved {
 		return r.Resolutions[n-1], true
 	}
 	return ResolutionSummary{}, false
 }
 
-// resolving returns the resolution with a number, or nil if it has ended or another has taken its place.
+// resolving returns the running resolution with a number, or nil if it has finished or has been replaced.
 func (r *record) resolving(number int) *ResolutionSummary {
 	for i, summary := range r.Resolutions {
 		if summary.Number == number && summary.Status == Resolving {
@@ -86,7 +88,7 @@ func (r *record) resolving(number int) *ResolutionSummary {
 	return nil
 }
 
-// approved returns the resolution that a deployment names by its number, in which 0 stands for the first.
+// approved returns the approved resolution with a number. The number 0 means the first resolution.
 func (r record) approved(number int) (ResolutionSummary, error) {
 	if number == 0 {
 		return r.first(), nil
@@ -99,8 +101,8 @@ func (r record) approved(number int) (ResolutionSummary, error) {
 	return summary, nil
 }
 
-// propose adds a resolution in place of any that is not approved. It takes a new number, so that an approval which is
-// on its way cannot land on what its approver has not seen.
+// propose adds a resolution, replacing any that is not approved. The new resolution gets a new number, so that an
+// approval of the replaced one cannot apply to a resolution that the approver has not seen.
 func (r *record) propose(next ResolutionSummary) ResolutionSummary {
 	if len(r.Resolutions) == 0 {
 		r.Resolutions = []ResolutionSummary{r.first()}
@@ -111,9 +113,10 @@ func (r *record) propose(next ResolutionSummary) ResolutionSummary {
 	return next
 }
 
-// with returns stored contents as they are under a resolution.
+// with returns the contents with the providers and modules of a resolution.
 func (c contents) with(resolved resolution.Resolution) contents {
-	c.resolved, c.Locks = resolved, locksOf(resolved.Providers)
+	c.resolved = resolved
+	c.Locks = locksOf(resolved.Providers)
 	c.RunsCode = slices.Clone(c.RunsCode)
 	for _, m := range resolved.Modules {
 		for _, code := range m.RunsCode {
@@ -130,7 +133,7 @@ func (c contents) with(resolved resolution.Resolution) contents {
 	return c
 }
 
-// withNested adds what the locks show of the needs of remote modules, of which there is no other record.
+// withNested adds the providers and constraints that remote modules need. The locks are the only record of those.
 func (r Requirements) withNested(engine protocol.Engine, locks []tfconfig.Lock) Requirements {
 	if r.Unsupported != "" {
 		return r
@@ -149,7 +152,8 @@ func (r Requirements) withNested(engine protocol.Engine, locks []tfconfig.Lock) 
 	return r
 }
 
-// impliedName returns the name by which a module knows one of HashiCorp's providers without declaring it, or "".
+// impliedName returns the local name by which a module can use one of HashiCorp's providers without declaring it, or ""
+// if there is none.
 func (r Requirements) impliedName(engine protocol.Engine, source string) string {
 	name := path.Base(source)
 	implied := tfconfig.Provider{Source: tfconfig.ImpliedSource(name)}

@@ -19,7 +19,7 @@ import (
 
 // Resolver runs the resolutions of versions.
 type Resolver interface {
-	// StartResolution dispatches a job, whose outcome is then reported to [Service.FinishResolution].
+	// StartResolution starts a run for a job. The run's outcome is later reported to [Service.FinishResolution].
 	StartResolution(ctx context.Context, tenant string, job ResolveJob) (dispatch.Run, error)
 }
 
@@ -41,7 +41,7 @@ type ResolveRequest struct {
 	Runner   string `json:"runner,omitempty" doc:"The tenant's default, or your only one, if absent."`
 }
 
-// checkRequest returns the supplied locks. It comes before anything is stored.
+// checkRequest validates a request, and returns the locks that it supplies. It runs before anything is stored.
 func (s *Service) checkRequest(ctx context.Context, caller access.Caller, r ResolveRequest) ([]tfconfig.Lock, error) {
 	if r.Runner != "" {
 		if _, err := s.chooseRunner(ctx, caller, r.Runner); err != nil {
@@ -74,13 +74,14 @@ func (s *Service) chooseRunner(ctx context.Context, caller access.Caller, named 
 	return runner, err
 }
 
-// ResolveVersion resolves a version again. For one that is approved, that is a proposal: deployments can move to it
-// once a module owner has approved it. It takes the newest providers and modules that the code allows, unless a lock
-// file is supplied or a pending version's last try has failed.
+// ResolveVersion resolves a version again. For an approved version the result is a proposal, which deployments can move
+// to after a module owner approves it. The resolution takes the newest providers and modules that the code allows. It
+// starts from the current resolution instead if a lock file is supplied, or if a pending version's last attempt did not
+// finish.
 func (s *Service) ResolveVersion(
 	ctx context.Context, caller access.Caller, name, version string, request ResolveRequest,
 ) (Version, error) {
-	m, err := s.owned(ctx, caller, name)
+	mod, err := s.authorizeOwner(ctx, caller, name)
 	if err != nil {
 		return Version{}, err
 	}
@@ -88,45 +89,46 @@ func (s *Service) ResolveVersion(
 	if err != nil {
 		return Version{}, err
 	}
-	r, err := s.record(ctx, caller.Tenant, name, version)
+	rec, err := s.record(ctx, caller.Tenant, name, version)
 	if err != nil {
 		return Version{}, err
 	}
-	v, _, err := s.version(ctx, caller.Tenant, r, r.current())
+	current, _, err := s.version(ctx, caller.Tenant, rec, rec.current())
 	if err != nil {
 		return Version{}, err
 	}
 	var start resolution.Resolution
-	if len(supplied) > 0 || !v.Resolution.complete() {
-		start = v.Resolution.startWith(supplied)
+	if len(supplied) > 0 || !current.Resolution.complete() {
+		start = current.Resolution.startWith(supplied)
 	}
-	r, err = s.resolve(ctx, caller, m, r, start, request.Runner)
+	rec, err = s.resolve(ctx, caller, mod, rec, start, request.Runner)
 	if err != nil {
 		return Version{}, err
 	}
-	return s.reviewed(ctx, caller.Tenant, r)
+	return s.reviewed(ctx, caller.Tenant, rec)
 }
 
-// resolveAdded gives a version that was just added its first resolution, unless its committed lock file is all that
-// it needs, or no resolution could make it fit for approval.
+// resolveAdded starts the first resolution of a version that was just added. It does nothing if the committed lock file
+// is enough, or if the version has a blocker that no resolution could clear.
 func (s *Service) resolveAdded(
-	ctx context.Context, caller access.Caller, m Module, r record, supplied []tfconfig.Lock, runner string,
+	ctx context.Context, caller access.Caller, mod Module, rec record, supplied []tfconfig.Lock, runner string,
 ) (record, error) {
-	if r.Status != Pending {
-		return r, nil
+	if rec.Status != Pending {
+		return rec, nil
 	}
-	v, c, err := s.version(ctx, caller.Tenant, r, r.first())
+	version, content, err := s.version(ctx, caller.Tenant, rec, rec.first())
 	if err != nil {
 		return record{}, err
 	}
-	worthTrying := v.Resolution.Status == ResolutionFailed && len(c.Blockers) == 0
+	worthTrying := version.Resolution.Status == ResolutionFailed && len(content.Blockers) == 0
 	if len(supplied) == 0 && !worthTrying {
-		return r, nil
+		return rec, nil
 	}
-	return s.resolve(ctx, caller, m, r, v.Resolution.startWith(supplied), runner)
+	return s.resolve(ctx, caller, mod, rec, version.Resolution.startWith(supplied), runner)
 }
 
-// startWith returns what a new resolution starts from if it is to keep this one, but for any supplied locks.
+// startWith returns the starting point for a new resolution that keeps this one's pins. Supplied locks replace its
+// providers.
 func (r Resolution) startWith(supplied []tfconfig.Lock) resolution.Resolution {
 	start := r.Resolution
 	if len(supplied) > 0 {
@@ -135,53 +137,60 @@ func (r Resolution) startWith(supplied []tfconfig.Lock) resolution.Resolution {
 	return start
 }
 
-// resolve records a resolution, and has a runner complete it if need be.
+// resolve records a new resolution, and starts a run to complete it if one is needed. The run is started between two
+// transactions, never inside one.
 func (s *Service) resolve(
-	ctx context.Context, caller access.Caller, m Module, r record, start resolution.Resolution, runner string,
+	ctx context.Context, caller access.Caller, mod Module, rec record, start resolution.Resolution, runner string,
 ) (record, error) {
-	next, err := s.draftResolution(ctx, caller, r, start, runner)
+	next, err := s.draftResolution(ctx, caller, rec, start, runner)
 	if err != nil {
 		return record{}, err
 	}
-	again := !r.justAdded
-	r, err = s.change(ctx, caller.Tenant, r.key(), func(tx *evidence.Tx, r *record) error {
-		if r.Status == Revoked {
-			return problem.New(problem.Conflict, "wrong_status", "Module %s is revoked. Add a new version instead.", r.Release)
+	isRepeat := !rec.justAdded
+	rec, err = s.updateRecord(ctx, caller.Tenant, rec.key(), func(tx *evidence.Tx, rec *record) error {
+		if rec.Status == Revoked {
+			return problem.New(problem.Conflict, "wrong_status", "Module %s is revoked. Add a new version instead.", rec.Release)
 		}
 		next.Request = Decision{By: caller.Actor(), At: tx.Now}
-		next = r.propose(next)
-		r.ResolvedAgain = r.ResolvedAgain || again && r.Status == Pending
-		r.put(tx, caller.Actor(), "resolution_requested")
+		next = rec.propose(next)
+		if isRepeat && rec.Status == Pending {
+			rec.ResolvedAgain = true
+		}
+		rec.put(tx, caller.Actor(), "resolution_requested")
 		return nil
 	})
 	if err != nil || next.Status != Resolving {
-		return r, err
+		return rec, err
 	}
-	job := ResolveJob{Release: r.Release, Repository: m.Repository, Resolution: next}
+	job := ResolveJob{Release: rec.Release, Repository: mod.Repository, Resolution: next}
 	run, failure := s.Resolver.StartResolution(ctx, caller.Tenant, job)
-	return s.changeResolving(ctx, caller.Tenant, r.key(), next.Number, func(summary *ResolutionSummary) {
+	return s.changeResolving(ctx, caller.Tenant, rec.key(), next.Number, func(summary *ResolutionSummary) {
 		summary.Run = run
 		if failure != nil {
-			slog.ErrorContext(ctx, "starting a resolution failed", "module", r.String(), "error", failure)
-			summary.Status, summary.Message = ResolutionFailed, "Plangate could not start it; the service's log says why."
+			slog.ErrorContext(ctx, "starting a resolution failed", "module", rec.String(), "error", failure)
+			summary.Status = ResolutionFailed
+			summary.Message = "Plangate could not start it; the service's log says why."
 		}
 	})
 }
 
-// draftResolution decides whether a resolution is complete as it starts, and otherwise where it runs.
+// draftResolution prepares a resolution. It decides whether the starting point is already complete, and otherwise
+// chooses the engine and the runner.
 func (s *Service) draftResolution(
-	ctx context.Context, caller access.Caller, r record, start resolution.Resolution, named string,
+	ctx context.Context, caller access.Caller, rec record, start resolution.Resolution, named string,
 ) (next ResolutionSummary, err error) {
 	next.Digest, err = s.artifacts.SaveResolution(ctx, caller.Tenant, start)
 	if err != nil {
 		return next, err
 	}
-	c, err := s.storedContents(ctx, caller.Tenant, r)
+	content, err := s.storedContents(ctx, caller.Tenant, rec)
 	if err != nil {
 		return next, err
 	}
-	// Remote calls count as unresolved, because only a runner can tell whether the providers serve those modules.
-	blockers, engine, err := s.blockers(ctx, caller.Tenant, r, c.with(resolution.Resolution{Providers: start.Providers}))
+	// Remote calls count as unresolved here, because only a runner can tell whether the locked providers satisfy those
+	// modules.
+	content = content.with(resolution.Resolution{Providers: start.Providers})
+	blockers, engine, err := s.blockers(ctx, caller.Tenant, rec, content)
 	if err != nil {
 		return next, err
 	}
@@ -191,24 +200,29 @@ func (s *Service) draftResolution(
 	}
 	runner, err := s.chooseRunner(ctx, caller, named)
 	if refusal, refused := problem.As(err); refused && len(refusal.Fields) > 0 {
-		// The version, and any lock file that came with it, is kept for another try.
-		next.Status, next.Message = ResolutionFailed, "No runner was chosen: "+refusal.Fields[0].Message+"."
+		// This is recorded as a failed resolution and not returned as an error, so that the version and any supplied
+		// lock file are kept for another attempt.
+		next.Status = ResolutionFailed
+		next.Message = "No runner was chosen: " + refusal.Fields[0].Message + "."
 		return next, nil
 	}
-	next.Status, next.Engine, next.Runner = Resolving, engine, runner.Name
+	next.Status = Resolving
+	next.Engine = engine
+	next.Runner = runner.Name
 	return next, err
 }
 
-// FinishResolution takes the outcome of a [ResolveJob]: what was resolved, or why nothing was. It can be repeated.
+// FinishResolution records the outcome of a [ResolveJob]: either what was resolved, or the failure. Only the first call
+// for a job has any effect, so it is safe to repeat.
 func (s *Service) FinishResolution(
 	ctx context.Context, tenant string, pin Pin, number int, run dispatch.Run, resolved resolution.Resolution,
 	failure string,
 ) error {
-	r, err := s.record(ctx, tenant, pin.Module, pin.Version)
+	rec, err := s.record(ctx, tenant, pin.Module, pin.Version)
 	if err != nil {
 		return err
 	}
-	asked := r.resolving(number)
+	asked := rec.resolving(number)
 	if asked == nil {
 		return nil
 	}
@@ -223,8 +237,11 @@ func (s *Service) FinishResolution(
 	if err != nil {
 		return err
 	}
-	_, err = s.changeResolving(ctx, tenant, r.key(), number, func(summary *ResolutionSummary) {
-		summary.Status, summary.Message, summary.Digest, summary.Run = Resolved, failure, digest, run
+	_, err = s.changeResolving(ctx, tenant, rec.key(), number, func(summary *ResolutionSummary) {
+		summary.Status = Resolved
+		summary.Message = failure
+		summary.Digest = digest
+		summary.Run = run
 		if failure != "" {
 			summary.Status = ResolutionFailed
 		}
@@ -232,8 +249,9 @@ func (s *Service) FinishResolution(
 	return err
 }
 
-// reconcile returns what a runner has resolved, provided that it has kept the locked versions. A runner leaves one only
-// if a remote module rules it out. That is a failure, which comes with what the next try is to start from.
+// reconcile returns what a runner resolved, provided that the runner kept the locked provider versions. A runner
+// changes a locked version only if a remote module rules it out. That counts as a failure, and reconcile then returns
+// the starting point for the next attempt, without the conflicting locks.
 func reconcile(start, resolved resolution.Resolution) (_ resolution.Resolution, failure string) {
 	var kept []resolution.Provider
 	var moved []string
@@ -255,7 +273,7 @@ func reconcile(start, resolved resolution.Resolution) (_ resolution.Resolution, 
 	return resolved, ""
 }
 
-// withOtherEngine keeps the checksums that a lock file has for the other engine's builds of the resolved versions.
+// withOtherEngine adds the lock file's checksums for the other engine's builds of the resolved provider versions.
 func withOtherEngine(resolved, locked []resolution.Provider) []resolution.Provider {
 	for _, l := range locked {
 		same := func(p resolution.Provider) bool { return p.Source == l.Source }
@@ -267,11 +285,11 @@ func withOtherEngine(resolved, locked []resolution.Provider) []resolution.Provid
 	return resolved
 }
 
-// changeResolving changes a resolution, unless it has ended or another has taken its place.
+// changeResolving changes a running resolution. It does nothing if the resolution has finished or has been replaced.
 func (s *Service) changeResolving(
 	ctx context.Context, tenant, key string, number int, change func(*ResolutionSummary),
 ) (record, error) {
-	return s.change(ctx, tenant, key, func(tx *evidence.Tx, r *record) error {
+	return s.updateRecord(ctx, tenant, key, func(tx *evidence.Tx, r *record) error {
 		summary := r.resolving(number)
 		if summary == nil {
 			return nil

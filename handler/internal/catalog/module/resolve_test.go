@@ -66,7 +66,7 @@ func (f fixture) resolve(as access.Caller, request module.ResolveRequest) module
 	return v
 }
 
-// reviewed is the approval of someone who has just read the version.
+// reviewed returns the approval of someone who has just read the version.
 func (f fixture) reviewed() module.Verdict {
 	v, err := f.GetVersion(f.t.Context(), owner, net.Module, net.Version)
 	require.NoError(f.t, err)
@@ -88,7 +88,7 @@ func (f fixture) tryApproveResolution(as access.Caller, number int) error {
 	return errorOf(f.ApproveResolution(f.t.Context(), as, net.Module, net.Version, number, ""))
 }
 
-// start lists what a job, counted from 1, tells its runner to keep.
+// start lists the pins that the nth job, counting from 1, starts from.
 func (f fixture) start(n int) []string {
 	f.t.Helper()
 	require.GreaterOrEqual(f.t, len(f.resolver.jobs), n)
@@ -107,8 +107,8 @@ func pinned(r resolution.Resolution) (entries []string) {
 	return entries
 }
 
-// standing returns a resolution's number, status and entries.
-func standing(r module.Resolution) string {
+// describeResolution returns a resolution's number, status and pins.
+func describeResolution(r module.Resolution) string {
 	return fmt.Sprint(r.Number, " ", r.Status, " ", pinned(r.Resolution))
 }
 
@@ -117,17 +117,17 @@ func TestAVersionWithoutALockIsResolvedByARunnerBeforeItCanBeApproved(t *testing
 	f.tag(files{"main.tf": pet})
 	before := len(f.actions())
 	v := f.addWith(module.ResolveRequest{})
-	assert.Equal(t, "1 resolving []", standing(v.Resolution))
+	assert.Equal(t, "1 resolving []", describeResolution(v.Resolution))
 	assert.Equal(t, []any{"ci", tofu, "run-1"}, []any{v.Resolution.Runner, v.Resolution.Engine, v.Resolution.Run.ID})
 	assert.Equal(t, v, f.addWith(module.ResolveRequest{}), "adding it again starts no second run")
 	assert.ErrorContains(t, f.tryApprove(second), `The runner "ci" is resolving it`)
 
 	v = f.finish(1, random("3.9.0", "h1:a"), "")
-	assert.Equal(t, "1 resolved [random 3.9.0]", standing(v.Resolution))
+	assert.Equal(t, "1 resolved [random 3.9.0]", describeResolution(v.Resolution))
 	assert.Empty(t, v.Review.Warnings, "a runner's one checksum is that of its own platform")
 	assert.Equal(t, v, f.finish(1, random("6.6.6", "h1:x"), ""), "only the first result counts")
 	v = f.approve(second)
-	assert.Equal(t, "1 approved [random 3.9.0]", standing(v.Resolution))
+	assert.Equal(t, "1 approved [random 3.9.0]", describeResolution(v.Resolution))
 	assert.Equal(t, []string{
 		"module.version_added net@1.0.0 by owner", "module.resolution_requested net@1.0.0 by owner",
 		"module.resolution_resolved net@1.0.0 by plangate:system", "module.approved net@1.0.0 by second",
@@ -168,7 +168,7 @@ func TestALockFileDecidesWhatItCanAndARunnerTheRest(t *testing.T) {
 			f := newFixtureWithRunner(t, c.engines...)
 			f.tag(files{"main.tf": c.code, lockFile: c.committed})
 			v := f.addWith(module.ResolveRequest{LockFile: c.supplied})
-			require.Equal(t, c.want, standing(v.Resolution))
+			require.Equal(t, c.want, describeResolution(v.Resolution))
 			if v.Resolution.Status == module.Resolving {
 				assert.Equal(t, []string{"random 3.8.0"}, f.start(1))
 				assert.Equal(t, "version_blocked", problem.Code(f.tryApprove(second)))
@@ -278,7 +278,7 @@ func TestAFailedResolutionIsTriedAgainFromTheSameLockAndALateResultIsDropped(t *
 	f.tag(files{"main.tf": callsNaming + pet})
 	f.resolver.err = errors.New("the store is down at an internal address")
 	v := f.addWith(module.ResolveRequest{LockFile: lockedRandom("3.8.0")})
-	assert.Equal(t, "1 failed [random 3.8.0]", standing(v.Resolution))
+	assert.Equal(t, "1 failed [random 3.8.0]", describeResolution(v.Resolution))
 	assert.NotContains(t, v.Resolution.Message, "internal address")
 
 	f.resolver.err = nil
@@ -290,10 +290,10 @@ func TestAFailedResolutionIsTriedAgainFromTheSameLockAndALateResultIsDropped(t *
 	f.resolve(owner, module.ResolveRequest{})
 	for late := 1; late <= 3; late++ {
 		v = f.finish(late, withNaming(random("3.8.0", "h1:late")), "")
-		assert.Equal(t, "4 resolving [random 3.8.0]", standing(v.Resolution))
+		assert.Equal(t, "4 resolving [random 3.8.0]", describeResolution(v.Resolution))
 	}
 	v = f.finish(4, withNaming(random("3.8.0", "h1:a")), "")
-	assert.Equal(t, "4 resolved [random 3.8.0 m 0.4.2]", standing(v.Resolution))
+	assert.Equal(t, "4 resolved [random 3.8.0 m 0.4.2]", describeResolution(v.Resolution))
 	assert.Empty(t, v.Blockers)
 }
 
@@ -306,7 +306,7 @@ func TestAResultThatNobodyAskedForChangesNothing(t *testing.T) {
 	assert.Equal(t, v, f.approve(second))
 }
 
-func TestAVersionThatNoResolutionCouldMendTakesNoRunner(t *testing.T) {
+func TestAVersionThatNoResolutionCouldFixUsesNoRunner(t *testing.T) {
 	f := newFixtureWithRunner(t)
 	f.tag(files{"main.tf": pet + "\nprovider \"random\" {}"})
 	assert.Equal(t, "root_block", f.addWith(module.ResolveRequest{}).Blockers[0].Code)
@@ -340,7 +340,7 @@ func TestANewResolutionOfAnApprovedVersionIsAProposalAndMovesNobody(t *testing.T
 		if err != nil {
 			return problem.Code(err)
 		}
-		return standing(v.Resolution)
+		return describeResolution(v.Resolution)
 	}
 	latest := func() int {
 		number, err := f.LatestResolution(ctx, acme, net)
@@ -349,10 +349,10 @@ func TestANewResolutionOfAnApprovedVersionIsAProposalAndMovesNobody(t *testing.T
 	}
 
 	v := f.resolve(owner, module.ResolveRequest{})
-	assert.Equal(t, "1 resolving []", standing(*v.Proposal))
+	assert.Equal(t, "1 resolving []", describeResolution(*v.Proposal))
 	assert.Equal(t, "version_blocked", problem.Code(f.tryApproveResolution(second, 1)))
 	v = f.finish(1, random("3.9.0", "h1:c"), "")
-	assert.Equal(t, "0 approved [random 3.8.0]", standing(v.Resolution))
+	assert.Equal(t, "0 approved [random 3.8.0]", describeResolution(v.Resolution))
 	assert.Equal(t, []string{"random 3.8.0 → 3.9.0"}, v.Proposal.Changes)
 	assert.Empty(t, v.Blockers)
 	assert.Equal(t, []any{0, "version_not_approved"}, []any{latest(), lookup(1)})
@@ -364,7 +364,7 @@ func TestANewResolutionOfAnApprovedVersionIsAProposalAndMovesNobody(t *testing.T
 	}
 	v = f.approve(second)
 	assert.Nil(t, v.Proposal)
-	assert.Equal(t, "2 approved [random 3.9.1]", standing(v.Resolution))
+	assert.Equal(t, "2 approved [random 3.9.1]", describeResolution(v.Resolution))
 	assert.Equal(t, 2, latest())
 	assert.Equal(t,
 		[]string{"0 approved [random 3.8.0]", "version_not_approved", "2 approved [random 3.9.1]", "version_not_approved"},
@@ -398,7 +398,7 @@ func TestTheLibraryVersionThatARangeCameToMustBeUsableAtTheApproval(t *testing.T
 	assert.Equal(t, []module.Pin{net}, base.CalledBy)
 }
 
-func TestAnApprovalCannotLandOnAResolutionThatItsApproverHasNotSeen(t *testing.T) {
+func TestAnApprovalCannotApplyToAResolutionThatItsApproverHasNotSeen(t *testing.T) {
 	f := newFixtureWithRunner(t)
 	f.tag(files{"main.tf": pet})
 	seen := f.addWith(module.ResolveRequest{LockFile: lockedRandom("3.8.0")}).Resolution.Number

@@ -17,7 +17,7 @@ type Review struct {
 	Since        string   `json:"since,omitempty" doc:"The approved version that this one is compared with; absent for the first."`
 	Changes      []Change `json:"changes,omitempty"`
 	Breaking     bool     `json:"breaking" doc:"Whether a change can break users of the earlier version."`
-	AdmitsBreak  bool     `json:"admits_break" doc:"Whether the version number warns of that."`
+	AdmitsBreak  bool     `json:"admits_break" doc:"Whether the version number warns users of a breaking change."`
 	RunsCode     []Code   `json:"runs_code,omitempty"`
 	ReadsOutside []string `json:"reads_outside,omitempty" doc:"The files and directories outside its own that it reads, and the places where it computes a path. A run gets the whole commit."`
 	Warnings     []string `json:"warnings,omitempty" doc:"What deserves a look, but does not stop an approval."`
@@ -34,14 +34,15 @@ type Change struct {
 
 // compare adds to the review of a version what has changed since an earlier one.
 func (r *Review) compare(since, number string, before, after contents) {
-	r.Since, r.AdmitsBreak = since, admitsBreak(since, number)
+	r.Since = since
+	r.AdmitsBreak = signalsBreak(since, number)
 	r.Changes = slices.Concat(
-		diff("input", byName(before.Variables, variableName), byName(after.Variables, variableName), judgeInput),
-		diff("output", byName(before.Outputs, outputName), byName(after.Outputs, outputName), judgeOutput),
-		diff("provider", before.providerSummaries(), after.providerSummaries(), judgeProvider),
-		diff("resource_type", setOf(before.ResourceTypes), setOf(after.ResourceTypes), judgeResourceType),
+		diff("input", byName(before.Variables, variableName), byName(after.Variables, variableName), describeInput),
+		diff("output", byName(before.Outputs, outputName), byName(after.Outputs, outputName), describeOutput),
+		diff("provider", before.providerSummaries(), after.providerSummaries(), describeProvider),
+		diff("resource_type", setOf(before.ResourceTypes), setOf(after.ResourceTypes), describeResourceType),
 		diff("code", byName(before.RunsCode, codeName), byName(after.RunsCode, codeName), nil),
-		diff("file", before.Files, after.Files, judgeFile),
+		diff("file", before.Files, after.Files, describeFile),
 	)
 	r.Breaking = slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Breaking })
 	if r.Breaking && !r.AdmitsBreak {
@@ -50,35 +51,41 @@ func (r *Review) compare(since, number string, before, after contents) {
 	}
 }
 
-// verdict gathers what is notable about one change.
-type verdict struct {
-	notes    []string
+// changeNotes collects what an approver should know about one change.
+type changeNotes struct {
+	texts    []string
 	breaking bool
 }
 
-func (v *verdict) note(applies, breaking bool, format string, args ...any) {
+// add records a note if it applies. breaking says whether the change can break users of the earlier version.
+func (n *changeNotes) add(applies, breaking bool, format string, args ...any) {
 	if applies {
-		v.notes = append(v.notes, fmt.Sprintf(format, args...))
-		v.breaking = v.breaking || breaking
+		n.texts = append(n.texts, fmt.Sprintf(format, args...))
+		n.breaking = n.breaking || breaking
 	}
 }
 
-// diff lists what was added or removed, and what judge has a note on. Judge gets nil for an absent side.
-func diff[T any](kind string, before, after map[string]T, judge func(v *verdict, before, after *T)) []Change {
+// diff lists the items that were added or removed, and those that describe writes a note about. describe gets nil for
+// the side on which the item is absent.
+func diff[T any](
+	kind string, before, after map[string]T, describe func(notes *changeNotes, before, after *T),
+) []Change {
 	var changes []Change
 	for _, name := range sortedSet(slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))) {
-		was, is := lookup(before, name), lookup(after, name)
-		var v verdict
-		if judge != nil {
-			judge(&v, was, is)
+		old, current := lookup(before, name), lookup(after, name)
+		var notes changeNotes
+		if describe != nil {
+			describe(&notes, old, current)
 		}
-		change := Change{Kind: kind, Name: name, Action: "changed", Detail: strings.Join(v.notes, "; "), Breaking: v.breaking}
+		change := Change{
+			Kind: kind, Name: name, Action: "changed", Detail: strings.Join(notes.texts, "; "), Breaking: notes.breaking,
+		}
 		switch {
-		case was == nil:
+		case old == nil:
 			change.Action = "added"
-		case is == nil:
+		case current == nil:
 			change.Action = "removed"
-		case len(v.notes) == 0:
+		case len(notes.texts) == 0:
 			continue
 		}
 		changes = append(changes, change)
@@ -93,30 +100,30 @@ func lookup[T any](items map[string]T, name string) *T {
 	return nil
 }
 
-func judgeInput(v *verdict, was, is *inputs.Variable) {
-	if was == nil || is == nil {
-		v.note(is == nil, true, "Resources that set it will be refused")
-		v.note(is != nil && is.Required, true, "it is required")
+func describeInput(notes *changeNotes, before, after *inputs.Variable) {
+	if before == nil || after == nil {
+		notes.add(after == nil, true, "Resources that set it will be refused")
+		notes.add(after != nil && after.Required, true, "it is required")
 		return
 	}
-	same, wider := inputs.CompareTypes(was.Type, is.Type)
-	v.note(!same && wider, false, "its type has changed, and accepts all that it did")
-	v.note(!wider, true, "its type no longer accepts all that it did")
-	v.note(is.Required && !was.Required, true, "it is now required")
-	v.note(was.Required && !is.Required, false, "it is now optional")
-	v.note(was.Default != nil && is.Default != nil && !bytes.Equal(was.Default, is.Default), false,
-		"its default was %.200s and is %.200s", was.Default, is.Default)
-	v.note(was.Nullable != is.Nullable, is.Required && !is.Nullable, "nullable is now %t", is.Nullable)
-	v.note(was.Sensitive != is.Sensitive, false, "sensitive is now %t", is.Sensitive)
-	v.note(was.Ephemeral != is.Ephemeral, false, "ephemeral is now %t", is.Ephemeral)
-	v.note(!slices.Equal(was.Validations, is.Validations), false, "its validations have changed")
+	same, wider := inputs.CompareTypes(before.Type, after.Type)
+	notes.add(!same && wider, false, "its type has changed, and accepts all that it did")
+	notes.add(!wider, true, "its type no longer accepts all that it did")
+	notes.add(after.Required && !before.Required, true, "it is now required")
+	notes.add(before.Required && !after.Required, false, "it is now optional")
+	notes.add(before.Default != nil && after.Default != nil && !bytes.Equal(before.Default, after.Default), false,
+		"its default was %.200s and is %.200s", before.Default, after.Default)
+	notes.add(before.Nullable != after.Nullable, after.Required && !after.Nullable, "nullable is now %t", after.Nullable)
+	notes.add(before.Sensitive != after.Sensitive, false, "sensitive is now %t", after.Sensitive)
+	notes.add(before.Ephemeral != after.Ephemeral, false, "ephemeral is now %t", after.Ephemeral)
+	notes.add(!slices.Equal(before.Validations, after.Validations), false, "its validations have changed")
 }
 
-func judgeOutput(v *verdict, was, is *tfconfig.Output) {
-	v.note(is == nil, true, "Resources that refer to it will be refused")
-	if was != nil && is != nil {
-		v.note(was.Sensitive != is.Sensitive, false, "sensitive is now %t", is.Sensitive)
-		v.note(was.Ephemeral != is.Ephemeral, is.Ephemeral, "ephemeral is now %t", is.Ephemeral)
+func describeOutput(notes *changeNotes, before, after *tfconfig.Output) {
+	notes.add(after == nil, true, "Resources that refer to it will be refused")
+	if before != nil && after != nil {
+		notes.add(before.Sensitive != after.Sensitive, false, "sensitive is now %t", after.Sensitive)
+		notes.add(before.Ephemeral != after.Ephemeral, after.Ephemeral, "ephemeral is now %t", after.Ephemeral)
 	}
 }
 
@@ -139,37 +146,38 @@ func (i Interface) providerSummaries() map[string]providerSummary {
 	return summaries
 }
 
-func judgeProvider(v *verdict, was, is *providerSummary) {
-	if is == nil {
+func describeProvider(notes *changeNotes, before, after *providerSummary) {
+	if after == nil {
 		return
 	}
-	if was == nil {
-		v.note(true, false, "it is locked to %s", is.lock.Version)
+	if before == nil {
+		notes.add(true, false, "it is locked to %s", after.lock.Version)
 		return
 	}
-	from, to := was.lock.Version, is.lock.Version
-	v.note(from != to, false, "it was locked to %s and is locked to %s", from, to)
-	v.note(from == to && !slices.Equal(was.lock.Hashes, is.lock.Hashes), false, "its checksums have changed")
-	v.note(!slices.Equal(was.Constraints, is.Constraints), demand{constraints: is.Constraints}.refuses(was.lock) &&
-		admitsBreak(from, to), "its constraints are now %q", strings.Join(is.Constraints, ", "))
-	v.note(!slices.Equal(was.Aliases, is.Aliases), true, "its configuration_aliases are now %v", is.Aliases)
+	from, to := before.lock.Version, after.lock.Version
+	notes.add(from != to, false, "it was locked to %s and is locked to %s", from, to)
+	notes.add(from == to && !slices.Equal(before.lock.Hashes, after.lock.Hashes), false, "its checksums have changed")
+	forcesMajorUpgrade := providerNeed{constraints: after.Constraints}.refuses(before.lock) && signalsBreak(from, to)
+	notes.add(!slices.Equal(before.Constraints, after.Constraints), forcesMajorUpgrade,
+		"its constraints are now %q", strings.Join(after.Constraints, ", "))
+	notes.add(!slices.Equal(before.Aliases, after.Aliases), true, "its configuration_aliases are now %v", after.Aliases)
 }
 
-func judgeResourceType(v *verdict, was, is *string) {
-	v.note(is == nil && !strings.Contains(*was, "."), true, "an upgrade may destroy objects of this type")
+func describeResourceType(notes *changeNotes, before, after *string) {
+	notes.add(after == nil && !strings.Contains(*before, "."), true, "an upgrade may destroy objects of this type")
 }
 
-func judgeFile(v *verdict, was, is *string) {
-	v.note(was != nil && is != nil && *was != *is, false, "its content has changed")
+func describeFile(notes *changeNotes, before, after *string) {
+	notes.add(before != nil && after != nil && *before != *after, false, "its content has changed")
 }
 
-// warnings returns what may go wrong on a runner although nothing shows that it will.
-func (i Interface) warnings(of ResolutionSummary) []string {
+// warnings lists things that may make a run fail, but are not certain to.
+func (i Interface) warnings(summary ResolutionSummary) []string {
 	var warnings []string
 	summaries := i.providerSummaries()
 	for _, source := range slices.Sorted(maps.Keys(summaries)) {
 		p := summaries[source]
-		if len(p.lock.Hashes) == 1 && of.Runner == "" {
+		if len(p.lock.Hashes) == 1 && summary.Runner == "" {
 			warnings = append(warnings, fmt.Sprintf("The lock of %s has the checksum of one platform only. If that is "+
 				"not the runner's, plans will fail: run `providers lock` with a -platform for each runner.",
 				tfconfig.ShortSource(source)))

@@ -1,7 +1,6 @@
 package module
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,12 +16,12 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// Connections refuses a use that a Connection does not allow.
+// Connections returns a connection, or an error if the connection does not allow a use.
 type Connections interface {
 	Use(ctx context.Context, tenant, name string, use connection.Use) (connection.Connection, error)
 }
 
-// Tenants knows a tenant's engines, and whether it wants a second person to approve a version.
+// Tenants returns a tenant's settings: its engines, and whether a second person must approve a version.
 type Tenants interface {
 	Lookup(ctx context.Context, tenant string) (tenant.Settings, error)
 }
@@ -34,14 +33,14 @@ type Service struct {
 	Resolver Resolver
 
 	ledger      *evidence.Ledger
-	shelf       catalog.Repository[Module, *Module]
+	modules     catalog.Repository[Module, *Module]
 	blobs       store.Blobs
 	artifacts   artifact.Store
 	host        source.Host
 	connections Connections
 	runners     Runners
 	tenants     Tenants
-	// accounts is asked only about pushers and grants, which the ledger alone answers.
+	// accounts is used only to look up linked git accounts and role assignments, which need nothing but the ledger.
 	accounts *access.Service
 }
 
@@ -51,31 +50,32 @@ func NewService(
 	runners Runners,
 ) *Service {
 	return &Service{
-		ledger: ledger, shelf: catalog.NewRepository[Module](ledger, Noun), blobs: blobs,
+		ledger: ledger, modules: catalog.NewRepository[Module](ledger, Noun), blobs: blobs,
 		host: host, connections: connections, tenants: tenants,
 		accounts: access.NewService(ledger, nil), artifacts: artifact.NewStore(blobs), runners: runners,
 	}
 }
 
-// Register adds a module without versions, once its repository has answered.
+// Register adds a module without versions, after checking that its repository can be read.
 func (s *Service) Register(ctx context.Context, caller access.Caller, request New) (Module, error) {
 	if err := caller.Require(access.ModuleOwner); err != nil {
 		return Module{}, err
 	}
-	m, err := request.module()
+	mod, err := request.module()
 	if err != nil {
 		return Module{}, err
 	}
-	if err := s.requireReadable(ctx, caller.Tenant, &caller, m); err != nil {
+	if err := s.requireReadable(ctx, caller.Tenant, &caller, mod); err != nil {
 		return Module{}, catalog.Referred("repository.connection", err)
 	}
-	if _, err := s.host.Tags(ctx, caller.Tenant, m.Repository); err != nil {
+	if _, err := s.host.Tags(ctx, caller.Tenant, mod.Repository); err != nil {
 		return Module{}, err
 	}
-	return s.shelf.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), m)
+	return s.modules.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), mod)
 }
 
-// requireReadable comes before every read of a module's repository. Nobody asks for the read that follows a webhook.
+// requireReadable checks that the module's connection may be used, and must be called before every read of the module's
+// repository. by is nil for a read that a webhook causes, because no user asked for it.
 func (s *Service) requireReadable(ctx context.Context, tenant string, by *access.Caller, m Module) error {
 	if m.Repository.Connection == "" {
 		return nil
@@ -92,9 +92,10 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (M
 	return s.Lookup(ctx, caller.Tenant, name)
 }
 
-// Lookup returns one module to another service, which has checked the caller.
+// Lookup returns one module without checking permissions. It is for other services, which have already checked the
+// caller.
 func (s *Service) Lookup(ctx context.Context, tenant, name string) (Module, error) {
-	m, err := s.shelf.Get(ctx, tenant, name)
+	m, err := s.modules.Get(ctx, tenant, name)
 	if err != nil {
 		return Module{}, err
 	}
@@ -108,7 +109,7 @@ func (s *Service) List(
 	if err := caller.RequireMember(); err != nil {
 		return store.Page[Module]{}, err
 	}
-	page, err := s.shelf.List(ctx, caller.Tenant, paging, func(m Module) bool { return m.matches(search) })
+	page, err := s.modules.List(ctx, caller.Tenant, paging, func(m Module) bool { return m.matches(search) })
 	if err != nil {
 		return store.Page[Module]{}, err
 	}
@@ -133,38 +134,41 @@ func (s *Service) Update(
 	if len(faults) > 0 {
 		return Module{}, faults.Err()
 	}
-	m, err := s.shelf.Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, m *Module) error {
-		m.Description = description
+	mod, err := s.modules.Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, mod *Module) error {
+		mod.Description = description
 		return nil
 	})
 	if err != nil {
 		return Module{}, err
 	}
-	return s.withLatest(ctx, caller.Tenant, m)
+	return s.withLatest(ctx, caller.Tenant, mod)
 }
 
-// Delete removes a module that has no versions and no grants.
+// Delete removes a module that has no versions and no role assignments.
 func (s *Service) Delete(ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition) error {
 	if err := caller.Require(access.ModuleOwner, access.Module(name)); err != nil {
 		return err
 	}
-	_, err := s.shelf.Delete(ctx, caller.Change(name, ifMatch), func(*evidence.Tx, Module) error {
+	_, err := s.modules.Delete(ctx, caller.Change(name, ifMatch), func(*evidence.Tx, Module) error {
 		records, err := s.records(ctx, caller.Tenant, name)
-		if err == nil && len(records) > 0 {
+		if err != nil {
+			return err
+		}
+		if len(records) > 0 {
 			return problem.New(problem.Conflict, "has_versions",
 				"The module %q has versions, which deployments and evidence refer to. Revoke them instead.", name)
 		}
-		return cmp.Or(err, catalog.Users(s.accounts.UsersOf).RequireUnused(ctx, caller.Tenant, Noun, name))
+		return catalog.Users(s.accounts.UsersOf).RequireUnused(ctx, caller.Tenant, Noun, name)
 	})
 	return err
 }
 
-// Users is the [catalog.Users] of modules: it lists those that read their repository through a Connection.
+// Users is the [catalog.Users] of modules. It lists the modules that read their repository with a connection.
 func (s *Service) Users(ctx context.Context, tenant, kind, name string) ([]string, error) {
 	if kind != connection.Noun {
 		return nil, nil
 	}
-	modules, err := s.shelf.All(ctx, tenant)
+	modules, err := s.modules.All(ctx, tenant)
 	var users []string
 	for _, m := range modules {
 		if m.Repository.Connection == name {

@@ -12,13 +12,14 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 )
 
-// AddTagged answers the push of a tag, which a webhook has verified. It adds a pending version to each module of that
-// repository whose version the tag names, and returns those that it added. A version that exists stays as it is,
-// wherever its tag now points. A module that fails does not stop the others, so versions can come with an error.
+// AddTagged handles the push of a tag, which a webhook has reported. It adds a pending version to each module of that
+// repository for which the tag names a version, and returns the added versions. An existing version is left unchanged,
+// even if its tag has moved. A failure in one module does not stop the others, so AddTagged can return both versions
+// and an error.
 func (s *Service) AddTagged(
 	ctx context.Context, tenant string, actor evidence.Actor, repositoryURL, tag string,
 ) ([]Version, error) {
-	modules, err := s.shelf.All(ctx, tenant)
+	modules, err := s.modules.All(ctx, tenant)
 	if err != nil {
 		return nil, err
 	}
@@ -38,61 +39,62 @@ func (s *Service) AddTagged(
 	return push.added, errors.Join(failures...)
 }
 
-// tagPush is the work on one pushed tag.
+// tagPush holds the state of handling one pushed tag.
 type tagPush struct {
 	*Service
 	tenant, tag string
 	actor       evidence.Actor
-	// listed saves asking a repository for its tags once for each of its modules.
+	// listed caches each repository's tags, so that they are fetched once and not once for each module.
 	listed map[source.Repository][]source.Tag
 	added  []Version
 }
 
-func (p *tagPush) addTo(ctx context.Context, m Module) error {
-	tag, found, err := p.newTag(ctx, m)
+func (p *tagPush) addTo(ctx context.Context, mod Module) error {
+	tag, found, err := p.newTag(ctx, mod)
 	if !found {
 		return err
 	}
-	r, err := p.fetch(ctx, p.tenant, m, m.release(tag.Version, tag.Name, tag.Commit))
+	rec, err := p.fetch(ctx, p.tenant, mod, mod.release(tag.Version, tag.Name, tag.Commit))
 	if err != nil {
 		return err
 	}
-	r, err = p.insert(ctx, p.tenant, p.actor, m, r)
+	rec, err = p.insert(ctx, p.tenant, p.actor, mod, rec)
 	if err != nil {
 		return err
 	}
 	pusher := access.Caller{Identity: access.Identity{Tenant: p.tenant, Subject: p.actor.ID, Name: p.actor.Name}}
-	r, err = p.resolveAdded(ctx, pusher, m, r, nil, "")
+	rec, err = p.resolveAdded(ctx, pusher, mod, rec, nil, "")
 	if err != nil {
 		return err
 	}
-	v, err := p.reviewed(ctx, p.tenant, r)
+	v, err := p.reviewed(ctx, p.tenant, rec)
 	if err == nil {
 		p.added = append(p.added, v)
 	}
 	return err
 }
 
-// newTag returns the pushed tag as the repository has it now, if it names a version that the module lacks.
-func (p *tagPush) newTag(ctx context.Context, m Module) (tag Tag, found bool, err error) {
-	candidates := m.versionTags([]source.Tag{{Name: p.tag}})
+// newTag returns the pushed tag as the repository has it now, if the tag names a version that the module does not have
+// yet.
+func (p *tagPush) newTag(ctx context.Context, mod Module) (tag Tag, found bool, err error) {
+	candidates := mod.versionTags([]source.Tag{{Name: p.tag}})
 	if len(candidates) == 0 {
 		return Tag{}, false, nil
 	}
-	if _, err := p.record(ctx, p.tenant, m.Name, candidates[0].Version); !problem.Is(err, problem.NotFound) {
+	if _, err := p.record(ctx, p.tenant, mod.Name, candidates[0].Version); !problem.Is(err, problem.NotFound) {
 		return Tag{}, false, err
 	}
-	if err := p.requireReadable(ctx, p.tenant, nil, m); err != nil {
+	if err := p.requireReadable(ctx, p.tenant, nil, mod); err != nil {
 		return Tag{}, false, err
 	}
-	all, asked := p.listed[m.Repository]
+	all, asked := p.listed[mod.Repository]
 	if !asked {
-		all, err = p.host.Tags(ctx, p.tenant, m.Repository)
+		all, err = p.host.Tags(ctx, p.tenant, mod.Repository)
 		if err != nil {
 			return Tag{}, false, err
 		}
-		p.listed[m.Repository] = all
+		p.listed[mod.Repository] = all
 	}
-	tag, found = find(m.versionTags(all), func(tag Tag) bool { return tag.Name == p.tag })
+	tag, found = find(mod.versionTags(all), func(tag Tag) bool { return tag.Name == p.tag })
 	return tag, found, nil
 }

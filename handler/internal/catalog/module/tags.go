@@ -27,13 +27,14 @@ type Tag struct {
 	RegisteredCommit string `json:"registered_commit,omitempty" doc:"The commit that the version was made from."`
 }
 
-// UnregisteredTags asks the repository for the module's tags that are no version yet, and for those that have moved.
+// UnregisteredTags reads the repository's tags. It returns the module's tags that have not been added as versions, and
+// those that have moved since their version was added.
 func (s *Service) UnregisteredTags(ctx context.Context, caller access.Caller, name string) (Tags, error) {
-	m, err := s.owned(ctx, caller, name)
+	mod, err := s.authorizeOwner(ctx, caller, name)
 	if err != nil {
 		return Tags{}, err
 	}
-	all, err := s.host.Tags(ctx, caller.Tenant, m.Repository)
+	all, err := s.host.Tags(ctx, caller.Tenant, mod.Repository)
 	if err != nil {
 		return Tags{}, err
 	}
@@ -42,24 +43,24 @@ func (s *Service) UnregisteredTags(ctx context.Context, caller access.Caller, na
 		return Tags{}, err
 	}
 	report := Tags{Unregistered: []Tag{}, Moved: []Tag{}}
-	own := m.versionTags(all)
-	registered := byName(records, func(r record) string { return r.Version })
+	own := mod.versionTags(all)
+	registered := byName(records, func(rec record) string { return rec.Version })
 	for _, tag := range own {
 		if _, found := registered[tag.Version]; !found {
 			report.Unregistered = append(report.Unregistered, tag)
 		}
 	}
 	named := byName(all, func(tag source.Tag) string { return tag.Name })
-	for _, r := range records {
-		tag, found := named[strings.TrimPrefix(r.Ref, tagRefs)]
+	for _, rec := range records {
+		tag, found := named[strings.TrimPrefix(rec.Ref, tagRefs)]
 		if !found {
 			// The version was read from a branch or a commit, and may have been tagged since.
-			numbered, _ := find(own, func(tag Tag) bool { return tag.Version == r.Version })
+			numbered, _ := find(own, func(tag Tag) bool { return tag.Version == rec.Version })
 			tag, found = named[numbered.Name]
 		}
-		if found && tag.Commit != r.Commit {
+		if found && tag.Commit != rec.Commit {
 			report.Moved = append(report.Moved,
-				Tag{Name: tag.Name, Commit: tag.Commit, Version: r.Version, RegisteredCommit: r.Commit})
+				Tag{Name: tag.Name, Commit: tag.Commit, Version: rec.Version, RegisteredCommit: rec.Commit})
 		}
 	}
 	return report, nil
@@ -82,8 +83,8 @@ func (s *Service) findTag(ctx context.Context, tenant string, m Module, number s
 	return source.Tag{Name: tags[0].Name, Commit: tags[0].Commit}, nil
 }
 
-// versionTags returns the module's own tags, from the highest version. Tags without a prefix count only if none has
-// the module's, since they then belong to the repository as a whole.
+// versionTags returns the module's own tags, from the highest version down. Tags without a prefix count only if no tag
+// has the module's prefix. Otherwise they are taken to be versions of the whole repository.
 func (m Module) versionTags(all []source.Tag) []Tag {
 	var prefixed, plain []Tag
 	for _, tag := range all {

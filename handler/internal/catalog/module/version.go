@@ -23,7 +23,7 @@ type Version struct {
 	Review     Review      `json:"review"`
 }
 
-// Interface is what a version takes, gives and needs.
+// Interface describes a version's inputs, outputs and requirements.
 type Interface struct {
 	Variables     []inputs.Variable       `json:"variables,omitempty"`
 	Schema        json.RawMessage         `json:"schema" doc:"The JSON Schema of the inputs."`
@@ -56,7 +56,7 @@ type Blocker struct {
 	resolvable bool
 }
 
-// Resolvable reports whether a runner's resolution mends it.
+// Resolvable reports whether a resolution by a runner would clear the blocker.
 func (b Blocker) Resolvable() bool { return b.resolvable }
 
 func (b Blocker) String() string { return b.Message + " " + b.Fix }
@@ -82,8 +82,8 @@ func (v Version) TakesTags() bool {
 	return declared && tags.TakesStringMap()
 }
 
-// Bindings returns every provider configuration that the root can hand to the module. A provider that only a nested
-// module names cannot be handed over, and gets the root's default configuration.
+// Bindings returns every provider configuration that the root module can pass to the module. A provider that only a
+// nested module declares cannot be passed, and uses the root module's default configuration.
 func (v Version) Bindings(engine protocol.Engine) []rootmodule.Binding {
 	var bindings []rootmodule.Binding
 	for _, p := range v.Engines[engine.Name].Providers {

@@ -8,7 +8,7 @@ import (
 
 const (
 	azureRepos = "dev.azure.com"
-	// olderAzureRepos follows the name of an organization.
+	// olderAzureRepos is the host suffix in the older form of address, ORGANIZATION.visualstudio.com.
 	olderAzureRepos = ".visualstudio.com"
 )
 
@@ -18,9 +18,9 @@ func Same(a, b string) bool {
 	return canonical != "" && canonical == Canonical(b)
 }
 
-// Canonical returns what all the spellings of a clone URL have in common, such as "github.com/example/modules". It is
-// a key and no address: the scheme, the user name, the default port, case and ".git" are gone. A local path keeps its
-// case, and what is neither gives "".
+// Canonical returns one form for all the spellings of a clone URL, such as "github.com/example/modules". The result is
+// a key for comparing and cannot be cloned: it is in lower case, and has no scheme, user name, default port or ".git".
+// A local path keeps its case. Anything that is neither a URL nor a local path gives "".
 func Canonical(repositoryURL string) string {
 	if strings.HasPrefix(repositoryURL, "/") {
 		return path.Clean(repositoryURL)
@@ -34,12 +34,14 @@ func Canonical(repositoryURL string) string {
 	}
 	host := strings.TrimSuffix(strings.ToLower(u.Host), ":443")
 	name := strings.TrimSuffix(strings.ToLower(path.Clean("/"+u.Path)), ".git")
-	if organisation, isOlder := strings.CutSuffix(host, olderAzureRepos); isOlder {
-		host, name = azureRepos, path.Join("/", organisation, strings.TrimPrefix(name+"/", "/defaultcollection/"))
+	if organization, isOlder := strings.CutSuffix(host, olderAzureRepos); isOlder {
+		host = azureRepos
+		name = path.Join("/", organization, strings.TrimPrefix(name+"/", "/defaultcollection/"))
 	}
 	// Azure Repos lets a URL leave out a project that has the repository's name.
-	if steps := strings.Split(name, "/"); host == azureRepos && len(steps) == 4 && steps[2] == "_git" {
-		name = path.Join("/", steps[1], steps[3], "_git", steps[3])
+	segments := strings.Split(name, "/")
+	if host == azureRepos && len(segments) == 4 && segments[2] == "_git" {
+		name = path.Join("/", segments[1], segments[3], "_git", segments[3])
 	}
 	return host + name
 }

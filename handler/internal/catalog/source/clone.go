@@ -22,18 +22,19 @@ const (
 // Tree is a commit as "git clone --recurse-submodules" gives it.
 type Tree struct {
 	Files archive.Files
-	// Unfetched holds, by its path, why each submodule that is missing from Files cannot be read, and the fix. Code that
-	// needs such a path must not run. A submodule with "update = none" is in neither: git leaves it empty too.
+	// Unfetched maps the path of each submodule that could not be read to the reason and the fix. Code that needs such
+	// a path must not run. A submodule with "update = none" is in neither Files nor Unfetched, because git also leaves
+	// it empty.
 	Unfetched map[string]string
-	// Private holds the submodules' repositories that were read with the Connection, by [Canonical].
+	// Private holds the submodule repositories that were read with the connection, in their [Canonical] form.
 	Private map[string]bool
-	// Submodules lists the paths of those that are in Files.
+	// Submodules lists the paths of the submodules that are in Files.
 	Submodules []string
 }
 
-// Clone returns the files of a commit with its submodules in place. A submodule that is a [Repository.Sibling] is read
-// with the same Connection, and any other as a public repository. One that its host refuses for good is listed in
-// [Tree.Unfetched]; a failure that may pass is an error.
+// Clone returns the files of a commit, with its submodules in place. A submodule that is a [Repository.Sibling] is read
+// with the same connection, and any other is read as a public repository. If the host refuses to serve a submodule, the
+// submodule is listed in [Tree.Unfetched]. A temporary failure is returned as an error.
 func Clone(ctx context.Context, host Host, tenant string, repo Repository, commit string) (Tree, error) {
 	ctx, cancel := context.WithTimeout(ctx, DownloadTimeout)
 	defer cancel()
@@ -49,17 +50,19 @@ func Clone(ctx context.Context, host Host, tenant string, repo Repository, commi
 	if err := c.place(ctx, root, repo, 0); err != nil {
 		return Tree{}, err
 	}
-	return c.tree, memory.Reserve(ctx, c.tree.Need())
+	return c.tree, memory.Reserve(ctx, c.tree.MemoryNeeded())
 }
 
-// Need returns the memory that it takes, beside the files, to parse the code among them and to pack them.
-func (t Tree) Need() int64 {
+// MemoryNeeded estimates the memory for parsing the Terraform code in the tree and packing it into an archive. The
+// files themselves are not counted.
+func (t Tree) MemoryNeeded() int64 {
 	var size, tokens, largest int64
 	for name, file := range t.Files {
 		size += int64(len(file.Data))
 		if ext := path.Ext(strings.TrimSuffix(name, ".json")); ext == ".tf" || ext == ".tofu" || ext == ".tfvars" {
-			own := memory.Tokens(file.Data)
-			tokens, largest = tokens+own, max(largest, own)
+			fileTokens := memory.Tokens(file.Data)
+			tokens += fileTokens
+			largest = max(largest, fileTokens)
 		}
 	}
 	return min(size, archive.MaxDownloadSize) + memory.ForCode(tokens, largest)
@@ -73,7 +76,7 @@ type cloner struct {
 	tree       Tree
 }
 
-// part is what one repository adds to a tree, at dir.
+// part is the files that one repository adds to a tree, in the directory dir.
 type part struct {
 	dir      string
 	files    archive.Files
@@ -95,16 +98,16 @@ func (c *cloner) read(ctx context.Context, dir string, repo Repository, commit s
 	return part{dir, files, declared, gitlinks}, err
 }
 
-// place adds a part of repo, and then its submodules, to the tree.
-func (c *cloner) place(ctx context.Context, p part, repo Repository, depth int) error {
-	for name, file := range p.files {
+// place adds the files of one repository to the tree, followed by those of its submodules.
+func (c *cloner) place(ctx context.Context, current part, repo Repository, depth int) error {
+	for name, file := range current.files {
 		if err := c.budget.Spend(int64(len(file.Data))); err != nil {
 			return err
 		}
-		c.tree.Files[path.Join(p.dir, name)] = file
+		c.tree.Files[path.Join(current.dir, name)] = file
 	}
-	wanted := slices.DeleteFunc(slices.Sorted(maps.Keys(p.gitlinks)), func(name string) bool {
-		return p.declared[name].skipped
+	wanted := slices.DeleteFunc(slices.Sorted(maps.Keys(current.gitlinks)), func(name string) bool {
+		return current.declared[name].skipped
 	})
 	c.submodules += len(wanted)
 	if c.submodules > MaxSubmodules || depth == MaxSubmoduleDepth && len(wanted) > 0 {
@@ -116,9 +119,9 @@ func (c *cloner) place(ctx context.Context, p part, repo Repository, depth int) 
 		if err := archive.CheckPath(name); err != nil {
 			return err
 		}
-		dir := path.Join(p.dir, name)
-		inner, from, err := c.readSubmodule(ctx, dir, repo, p.declared[name].address, p.gitlinks[name])
-		if isLasting(err) {
+		dir := path.Join(current.dir, name)
+		inner, from, err := c.readSubmodule(ctx, dir, repo, current.declared[name].address, current.gitlinks[name])
+		if problem.IsRefusal(err) {
 			c.tree.Unfetched[dir] = fmt.Sprintf("The submodule %q could not be fetched: %v", dir, err)
 			continue
 		}
@@ -140,23 +143,17 @@ func (c *cloner) readSubmodule(
 	if err != nil {
 		return part{}, repo, err
 	}
-	p, err := c.read(ctx, dir, repo, commit)
+	submodule, err := c.read(ctx, dir, repo, commit)
 	if repo.Connection != "" && err == nil {
 		c.tree.Private[Canonical(repo.URL)] = true
 	}
-	if repo.Connection == "" || !isLasting(err) || problem.Is(err, problem.TooLarge) {
-		return p, repo, err
+	if repo.Connection == "" || !problem.IsRefusal(err) || problem.Is(err, problem.TooLarge) {
+		return submodule, repo, err
 	}
-	// A Connection often covers only a part of its host, and the rest may be public.
-	p, publicErr := c.read(ctx, dir, Repository{URL: repo.URL}, commit)
-	if isLasting(publicErr) {
-		return part{}, repo, err // Giving the Connection access is the likelier fix.
+	// A connection often covers only part of its host, so try again without it in case the submodule is public.
+	submodule, publicErr := c.read(ctx, dir, Repository{URL: repo.URL}, commit)
+	if problem.IsRefusal(publicErr) {
+		return part{}, repo, err // Report the first error, because giving the connection access is the likelier fix.
 	}
-	return p, repo, publicErr
-}
-
-// isLasting reports whether err is a refusal that trying again would not change.
-func isLasting(err error) bool {
-	p, ok := problem.As(err)
-	return ok && p.Kind < problem.Internal && p.Kind != problem.Busy
+	return submodule, repo, publicErr
 }

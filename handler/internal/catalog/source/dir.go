@@ -7,16 +7,16 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
-// CleanDir accepts a directory of a repository as people write it: with backslashes, a leading "./", or slashes at
-// either end. The root is "".
+// CleanDir normalizes a repository directory as people write it: with backslashes, a leading "./", or slashes at either
+// end. The repository's root is "".
 func CleanDir(dir string) string {
-	var steps []string
-	for step := range strings.SplitSeq(strings.ReplaceAll(strings.TrimSpace(dir), `\`, "/"), "/") {
-		if step != "" && step != "." {
-			steps = append(steps, step)
+	var segments []string
+	for segment := range strings.SplitSeq(strings.ReplaceAll(strings.TrimSpace(dir), `\`, "/"), "/") {
+		if segment != "" && segment != "." {
+			segments = append(segments, segment)
 		}
 	}
-	return strings.Join(steps, "/")
+	return strings.Join(segments, "/")
 }
 
 // CheckDir records a fault unless dir, once cleaned, is inside the repository.

@@ -13,7 +13,7 @@ import (
 
 const (
 	gitmodules = ".gitmodules"
-	// maxGitmodulesSize keeps parsing quick: its time grows with the square of the number of entries.
+	// maxGitmodulesSize keeps parsing fast, because the parser's time grows with the square of the number of entries.
 	maxGitmodulesSize = 256 << 10
 )
 
@@ -33,7 +33,7 @@ func parseGitmodules(name string, data []byte) (map[string]submodule, error) {
 	parsed := config.New()
 	if config.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff")))).Decode(parsed) != nil {
 		return nil, problem.New(problem.Invalid, "unreadable_gitmodules",
-			`%q is not in the format of git's configuration. Mend it; "git config --list --file" shows the fault.`, name)
+			`%q is not in the format of git's configuration. Fix it; "git config --list --file" shows the error.`, name)
 	}
 	entries := map[string]submodule{}
 	for _, entry := range parsed.Section("submodule").Subsections {
@@ -42,7 +42,7 @@ func parseGitmodules(name string, data []byte) (map[string]submodule, error) {
 	return entries, nil
 }
 
-// locate returns the repository that the URL of one of r's submodules names.
+// locate returns the repository that one of r's submodules refers to by address.
 func (r Repository) locate(address string) (Repository, error) {
 	if strings.HasPrefix(address, "./") || strings.HasPrefix(address, "../") {
 		address = r.join(address)
@@ -57,7 +57,8 @@ func (r Repository) locate(address string) (Repository, error) {
 		"It has no HTTPS, SSH or relative URL in %s; give it one.", gitmodules)
 }
 
-// join takes r's URL as a directory, as git does. It returns "" if the result is no URL.
+// join resolves a relative submodule URL. Like git, it treats r's URL as a directory. It returns "" if the result is
+// not a URL.
 func (r Repository) join(relative string) string {
 	if filepath.IsAbs(r.URL) {
 		return filepath.Join(r.URL, relative)

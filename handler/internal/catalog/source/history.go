@@ -10,22 +10,23 @@ type Span struct {
 	Paths []string
 }
 
-// Maker is someone whom a host names for a commit: an account of the host's, or else only what the commit says.
+// Maker is an author, committer or pusher of a commit. If the host cannot match the person to an account, only the name
+// and email address in the commit are known.
 type Maker struct {
-	// Account is the host's own id for the account, whose login is then the Name.
+	// Account is the host's id for the person's account. If it is set, Name is the account's login.
 	Account string
 	Name    string
 	Email   string
 }
 
-// History is who made the commits of a [Span].
+// History lists who made the commits of a [Span].
 type History struct {
 	Makers []Maker
 	// Cut is true if the span has more commits than were read.
 	Cut bool
 }
 
-// Add counts makers, each once.
+// Add adds makers to the history, skipping duplicates.
 func (h *History) Add(makers ...Maker) {
 	for _, maker := range makers {
 		if maker != (Maker{}) && !slices.Contains(h.Makers, maker) {

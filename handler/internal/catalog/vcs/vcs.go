@@ -1,5 +1,5 @@
-// Package vcs describes what Plangate hears from a git host and what it says back: pushes, pull requests, commit
-// statuses and comments.
+// Package vcs defines what Plangate receives from a git host (pushes and pull requests) and what it sends back (commit
+// statuses and comments).
 package vcs
 
 import (
@@ -12,14 +12,14 @@ import (
 
 // Account is a person's account on a git host.
 type Account struct {
-	// ID is the host's own id for it, which unlike a login never passes to someone else.
+	// ID is the host's id for the account. Unlike a login, an id is never reassigned to someone else.
 	ID    string `json:"id"`
 	Login string `json:"login"`
 }
 
-// Event is one delivery of a webhook. It has neither pushes nor a pull request if it is of no interest.
+// Event is one delivery of a webhook. If it has neither pushes nor a pull request, Plangate has nothing to do for it.
 type Event struct {
-	// Delivery is the same when the host delivers the event again.
+	// Delivery identifies the event. It stays the same when the host delivers the event again.
 	Delivery string `json:"delivery"`
 	// Repository is the HTTPS clone URL, without a user name.
 	Repository  string       `json:"repository"`
@@ -30,32 +30,33 @@ type Event struct {
 
 // Push is one ref that was created or moved. A deleted ref is not reported.
 type Push struct {
-	// Ref is in full, such as "refs/heads/release/1.x" or "refs/tags/v1.2.0".
+	// Ref is the full name, such as "refs/heads/release/1.x" or "refs/tags/v1.2.0".
 	Ref    string `json:"ref"`
 	Commit string `json:"commit"`
-	// Before is where the ref was until then, or empty if it is new.
+	// Before is the commit that the ref pointed to before the push, or empty if the ref is new.
 	Before string `json:"before,omitempty"`
 }
 
-// PullRequest is one that was opened, reopened, given new commits, aimed at another branch or merged.
+// PullRequest is a pull request that was opened, reopened, pushed to, given a different base branch, or merged.
 type PullRequest struct {
 	Number int `json:"number"`
-	// Opener is not the sender of an event that someone else caused.
+	// Opener is who opened the pull request, which may not be the sender of this event.
 	Opener Account `json:"opener,omitzero"`
-	// Base is the branch that it would be merged into, without "refs/heads/".
+	// Base is the branch that the pull request would be merged into, without "refs/heads/".
 	Base string `json:"base"`
-	// Branch is its own, named likewise, and Commit was the head of that when the event happened.
+	// Branch is the pull request's own branch, without "refs/heads/". Commit is the head of that branch at the time of
+	// the event.
 	Branch string `json:"branch"`
 	Commit string `json:"commit"`
-	// Fork is true unless that branch is known to be in the same repository.
+	// Fork is true unless Branch is known to be in the same repository as Base.
 	Fork bool `json:"fork,omitempty"`
-	// Merge is set if it has been merged.
+	// Merge is set if the pull request has been merged.
 	Merge *Merge `json:"merge,omitempty"`
 }
 
-// Merge is how a pull request went into its base. A commit is empty if the host does not name it.
+// Merge describes how a pull request was merged. Each commit is empty if the host does not report it.
 type Merge struct {
-	// Onto is a commit that the base was at before, and Commit the one that the merge left it at.
+	// Onto is a commit of the base branch from before the merge. Commit is the head of the base branch after the merge.
 	Onto   string `json:"onto,omitempty"`
 	Commit string `json:"commit,omitempty"`
 }
@@ -70,29 +71,31 @@ const (
 	Failure State = "failure"
 )
 
-// Status is a verdict on a commit.
+// Status is a commit status, which the host shows beside a commit and on its pull request.
 type Status struct {
-	// Context tells this status from others on the commit, such as "plangate/billing-prod".
+	// Context distinguishes this status from others on the commit, such as "plangate/billing-prod".
 	Context string
 	State   State
-	// Description is cut to the host's limit.
+	// Description is truncated to the host's limit.
 	Description string
 	URL         string
 }
 
-// Host is a git host with webhooks and pull requests. Its errors are classed as those of a dispatch.Platform are.
+// Host is a git host with webhooks and pull requests. An error that a retry will not fix must be a refusal, as
+// problem.IsRefusal defines it. Any other error is treated as temporary.
 type Host interface {
 	// Receive checks a delivery against the webhook's secret, in constant time, and only then reads it.
 	Receive(header http.Header, body []byte, key secret.Value) (Event, error)
-	// SetStatus reports on a commit.
+	// SetStatus sets a status on a commit.
 	SetStatus(ctx context.Context, tenant string, repo source.Repository, commit string, status Status) error
-	// Comment writes Markdown to a pull request, and returns the comment's id. Given the id of an earlier comment it
-	// edits that one, unless it has been deleted.
+	// Comment posts Markdown on a pull request, and returns the comment's id. If id names an earlier comment that still
+	// exists, that comment is edited instead.
 	Comment(ctx context.Context, tenant string, repo source.Repository, pullRequest int, id, text string) (string, error)
-	// FindComment returns the id of a pull request's first comment that holds a text, or "".
+	// FindComment returns the id of the first comment on a pull request that contains text, or "".
 	FindComment(ctx context.Context, tenant string, repo source.Repository, pullRequest int, text string) (string, error)
-	// Pushers returns those who pushed to a pull request, if the host does not name them as its events' senders.
+	// Pushers returns the accounts that pushed to a pull request. A host that names each pusher as the sender of an
+	// event may return nothing.
 	Pushers(ctx context.Context, tenant string, repo source.Repository, pullRequest int) ([]Account, error)
-	// CommentLimit is the size in bytes of the largest comment that the host is sure to take.
+	// CommentLimit is the size in bytes of the largest comment that the host always accepts.
 	CommentLimit() int
 }

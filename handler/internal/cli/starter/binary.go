@@ -20,11 +20,11 @@ const (
 	ChecksumPath = "/api/runner/checksum"
 )
 
-// runnerPlatform is that of the machines that the starters' pipelines ask for.
+// runnerPlatform is the operating system and processor of the machines that the starter pipelines run on.
 const runnerPlatform = "linux/amd64"
 
-// binary is a program that can serve as the runner. Its file stays open, so that what is handed out is what was
-// hashed, even after an upgrade has replaced it on the disk.
+// binary is a program that can be used as the runner. Its file is kept open, so that the bytes served always match the
+// checksum, even after an upgrade replaces the file on disk.
 type binary struct {
 	file     io.ReaderAt
 	size     int64
@@ -56,7 +56,7 @@ func openBinary(path, platform string) (*binary, error) {
 	return &binary{file: file, size: size, checksum: hex.EncodeToString(sum.Sum(nil))}, nil
 }
 
-// Checksum returns the SHA-256, in hex, of the runner that [BinaryHandler] hands out.
+// Checksum returns the SHA-256, in hex, of the runner that [BinaryHandler] serves.
 func Checksum() (string, error) {
 	program, err := ownBinary()
 	if err != nil {
@@ -66,7 +66,7 @@ func Checksum() (string, error) {
 }
 
 // BinaryHandler serves the running program at [BinaryPath], and its SHA-256 in hex at [ChecksumPath]. Neither is
-// secret, so it needs no caller.
+// secret, so the routes need no sign-in.
 func BinaryHandler() http.Handler { return binaryHandler(ownBinary) }
 
 func binaryHandler(open func() (*binary, error)) http.Handler {
@@ -74,12 +74,13 @@ func binaryHandler(open func() (*binary, error)) http.Handler {
 	handle := func(path string, serve func(http.ResponseWriter, *http.Request, *binary)) {
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Cache-Control", "no-cache")
-			if program, err := open(); err != nil {
-				slog.WarnContext(r.Context(), "cannot hand out the runner", "error", err)
+			program, err := open()
+			if err != nil {
+				slog.WarnContext(r.Context(), "cannot serve the runner program", "error", err)
 				writeUnavailable(w)
-			} else {
-				serve(w, r, program)
+				return
 			}
+			serve(w, r, program)
 		})
 	}
 	handle(BinaryPath, func(w http.ResponseWriter, r *http.Request, program *binary) {
@@ -99,7 +100,7 @@ func writeUnavailable(w http.ResponseWriter) {
 	w.WriteHeader(http.StatusNotFound)
 	_ = json.NewEncoder(w).Encode(map[string]any{
 		"status": http.StatusNotFound, "title": http.StatusText(http.StatusNotFound), "code": "runner_unavailable",
-		"detail": "This service has no " + runnerPlatform + " runner to hand out. Build one from the same commit, " +
+		"detail": "This service has no " + runnerPlatform + " runner to download. Build one from the same commit, " +
 			"put it where your pipeline can fetch it, and set PLANGATE_RUNNER_URL and PLANGATE_RUNNER_SHA256 there.",
 	})
 }

@@ -18,8 +18,8 @@ func command(own func() (*binary, error)) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "starter github|azure-devops --url URL DIR",
 		Short: "Write a repository that runs operations in your CI",
-		Long: `Write a repository that runs operations in your CI: the pipeline, an example module and the set-up steps.
-It works offline, and overwrites nothing.`,
+		Long: `Write a repository that runs operations in your CI. It contains the pipeline, an example module, and a
+README with the set-up steps. The command works offline, and never overwrites a file.`,
 		Args:         cobra.ExactArgs(2),
 		SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -31,7 +31,7 @@ It works offline, and overwrites nothing.`,
 				}
 				options.Checksum = program.checksum
 				cmd.PrintErrf("The pipeline pins this program as its runner. If the service is another build, "+
-					"use --checksum with what it shows at %s.\n", ChecksumPath)
+					"set --checksum to the value that the service shows at %s.\n", ChecksumPath)
 			}
 			names, err := Write(args[1], options)
 			if err != nil {

@@ -1,5 +1,5 @@
-// Package starter writes the repository that a team needs to run operations in its own CI, and hands out the runner
-// that its pipeline fetches.
+// Package starter writes the starter repository that a team needs to run operations in its own CI. It also serves the
+// runner program that the repository's pipeline downloads.
 package starter
 
 import (
@@ -42,30 +42,32 @@ type Options struct {
 	Platform string
 	// URL is the service's address, without /api.
 	URL string
-	// Checksum is the SHA-256, in hex, of the runner that the service hands out.
+	// Checksum is the SHA-256, in hex, of the runner that the service provides for download.
 	Checksum string
-	// Engine is the one whose checksum the set-up steps ask for.
+	// Engine is the engine whose checksum the set-up steps tell the admin to add.
 	Engine string
 }
 
 var (
-	// Neither YAML nor either platform's expressions give any of these characters a meaning within quotes.
-	urlShape      = regexp.MustCompile(`^[A-Za-z0-9._~:/\[\]-]+$`)
-	checksumShape = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	// The URL is pasted into the pipeline, so it may have only characters that mean nothing special in a quoted YAML
+	// string or in either platform's expressions.
+	urlPattern      = regexp.MustCompile(`^[A-Za-z0-9._~:/\[\]-]+$`)
+	checksumPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 )
 
 func (o *Options) check() error {
 	var faults problem.Fields
-	o.URL, o.Checksum = strings.TrimRight(strings.TrimSpace(o.URL), "/"), strings.ToLower(strings.TrimSpace(o.Checksum))
+	o.URL = strings.TrimRight(strings.TrimSpace(o.URL), "/")
+	o.Checksum = strings.ToLower(strings.TrimSpace(o.Checksum))
 	if o.Platform != GitHub && o.Platform != AzureDevOps {
 		faults.Add("platform", "there is no starter for %.40q: choose %s or %s", o.Platform, GitHub, AzureDevOps)
 	}
 	if address, err := callback.ParseURL(o.URL); err != nil {
 		faults.Add("--url", "%v", err)
-	} else if !urlShape.MatchString(o.URL) || path.Base(address.Path) == "api" {
+	} else if !urlPattern.MatchString(o.URL) || path.Base(address.Path) == "api" {
 		faults.Add("--url", "give the service's address alone, without /api, a query or special characters")
 	}
-	if !checksumShape.MatchString(o.Checksum) {
+	if !checksumPattern.MatchString(o.Checksum) {
 		faults.Add("--checksum", "give the 64 hex digits that the service shows at %s", ChecksumPath)
 	}
 	if o.Engine != protocol.OpenTofu && o.Engine != protocol.Terraform {
@@ -99,7 +101,7 @@ func Render(options Options) (map[string][]byte, error) {
 }
 
 func render(name string, values map[string]string) ([]byte, error) {
-	// Both platforms have their own use for double braces.
+	// The templates use square brackets, because both platforms use double braces for their own expressions.
 	parsed, err := template.New(path.Base(name)).Delims("[[", "]]").Option("missingkey=error").
 		ParseFS(templates, name, "templates/parts.tmpl")
 	if err != nil {
@@ -110,7 +112,8 @@ func render(name string, values map[string]string) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// Write puts a starter into dir, and returns the paths of its files. If one of them exists, it writes nothing.
+// Write writes a starter into dir, and returns the paths of its files. If any of those files already exists, it writes
+// nothing.
 func Write(dir string, options Options) ([]string, error) {
 	files, err := Render(options)
 	if err != nil {

@@ -27,8 +27,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// program stands in for the runner, and says how it was started. Given a file called slow, it waits for a signal, and
-// then takes a while to stop.
+// program stands in for the runner, and prints how it was started. If a file called slow exists, it waits for a signal
+// and then takes a while to stop.
 const program = `#!/bin/sh
 echo "$1 $PLANGATE_URL $PLANGATE_HANDLE $PLANGATE_NONCE"
 trap 'sleep 0.3; touch unlocked; exit 1' TERM
@@ -64,8 +64,8 @@ func prepare(t *testing.T, dir string, env []string, args ...string) *exec.Cmd {
 
 func succeed(t *testing.T, cmd *exec.Cmd) {
 	t.Helper()
-	said, err := cmd.CombinedOutput()
-	require.NoError(t, err, string(said))
+	output, err := cmd.CombinedOutput()
+	require.NoError(t, err, string(output))
 }
 
 type step struct {
@@ -91,11 +91,11 @@ func readYAML(t *testing.T, path string, into any) {
 	require.NoError(t, yaml.Unmarshal(text, into))
 }
 
-const awkward = `"; $(exit 1) '`
+const needsQuoting = `"; $(exit 1) '`
 
 func (s step) command(t *testing.T, temp string) *exec.Cmd {
 	expand := strings.NewReplacer("${{ runner.temp }}", temp, "$(Agent.TempDirectory)", temp,
-		"${{ inputs.handle }}", awkward, "${{ parameters.handle }}", awkward,
+		"${{ inputs.handle }}", needsQuoting, "${{ parameters.handle }}", needsQuoting,
 		"${{ inputs.nonce }}", "n", "${{ parameters.nonce }}", "n")
 	var env []string
 	for name, value := range s.Env {
@@ -120,20 +120,20 @@ func fetched(t *testing.T, platform string) (steps []step, temp, url string) {
 func TestThePipelineEndsAsThePinnedRunnerDoesAndRunsNoOther(t *testing.T) {
 	for _, platform := range []string{GitHub, AzureDevOps} {
 		steps, temp, url := fetched(t, platform)
-		said, err := steps[1].command(t, temp).Output()
+		output, err := steps[1].command(t, temp).Output()
 		require.EqualError(t, err, "exit status 3")
-		assert.Equal(t, "runner "+url+" "+awkward+" n\n", string(said))
+		assert.Equal(t, "runner "+url+" "+needsQuoting+" n\n", string(output))
 
 		other := written(t, platform, "--url", url, "--checksum", strings.Repeat("0", 64))
-		said, err = scriptSteps(t, other, platform)[0].command(t, t.TempDir()).CombinedOutput()
+		output, err = scriptSteps(t, other, platform)[0].command(t, t.TempDir()).CombinedOutput()
 		require.Error(t, err)
-		assert.Contains(t, string(said), "not the pinned one")
+		assert.Contains(t, string(output), "not the pinned one")
 	}
 }
 
 func TestACanceledRunLastsUntilTheRunnerHasStopped(t *testing.T) {
-	// cancel signals the step's own process once the files that show the runner at work are written, and returns when
-	// that process has ended.
+	// cancel waits for the files that show that the runner has started, sends a signal to the step's process, and
+	// returns when that process has ended.
 	cancel := func(running step, temp string, signal os.Signal, signs ...string) {
 		require.NoError(t, os.WriteFile(filepath.Join(temp, "slow"), nil, 0o600))
 		cmd := running.command(t, temp)
@@ -253,7 +253,7 @@ func TestBadOptionsAreRefusedWithTheFix(t *testing.T) {
 	assert.ErrorContains(t, start(builtFor(t, "darwin/arm64"), GitHub, url, t.TempDir()), ChecksumPath)
 }
 
-func TestTheChecksumIsThatOfTheBinaryThatIsHandedOut(t *testing.T) {
+func TestTheChecksumIsThatOfTheBinaryThatIsServed(t *testing.T) {
 	get := func(handler http.Handler, path string) (int, *bytes.Buffer) {
 		w := httptest.NewRecorder()
 		handler.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil))

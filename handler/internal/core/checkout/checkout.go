@@ -1,6 +1,7 @@
-// Package checkout reads a root module from a repository at one commit, for the deployments whose source it is.
+// Package checkout reads a root module from a repository at one commit. It serves deployments whose configuration comes
+// from a repository.
 //
-// It checks no roles: whoever stores a [Spec] checks the use of its Connection.
+// It does not check permissions: the service that stores a [Spec] must check that the caller may use its connection.
 package checkout
 
 import (
@@ -18,10 +19,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
-// Checkout is what was learnt from a root module at one commit.
+// Checkout is what was learned from a root module at one commit.
 type Checkout struct {
 	Commit   string        `json:"commit"`
-	Digest   string        `json:"digest" doc:"A SHA-256 that two commits share if nothing that the root module can use differs."`
+	Digest   string        `json:"digest" doc:"A SHA-256 of the files that the root module can use. Two commits have the same digest if none of those files differs."`
 	Archive  string        `json:"archive,omitempty" doc:"The SHA-256 of the whole commit's archive, which only a claimed run gets. Absent in older revisions."`
 	Library  []module.Pin  `json:"library,omitempty" doc:"The versions that it calls from this service's registry."`
 	Parts    []module.Part `json:"library_directories,omitempty" doc:"The directories of those versions that it calls by name."`
@@ -44,12 +45,12 @@ type Fetched struct {
 	service *Service
 	clone   *clone
 	dir     string
-	// used lists the files and directories that its digest covers.
+	// used lists the files and directories that the checkout's digest covers.
 	used []string
 }
 
-// DigestWith returns a digest like the checkout's that also covers what is at or below some paths, which are relative
-// to the root module's directory. Without any, it is the checkout's.
+// DigestWith returns a digest that covers the checkout and also everything at or below some extra paths. The paths are
+// relative to the root module's directory. With no paths, the result is the checkout's own digest.
 func (f Fetched) DigestWith(paths []string) string {
 	if len(paths) == 0 {
 		return f.Digest
@@ -57,9 +58,11 @@ func (f Fetched) DigestWith(paths []string) string {
 	return f.Digest + f.clone.digest(f.FromRoot(paths), nil)
 }
 
-// FromRoot returns, as paths in the repository, those that are relative to the root module's directory.
+// FromRoot converts paths that are relative to the root module's directory into paths in the repository. It drops any
+// that lead outside the repository.
 func (f Fetched) FromRoot(paths []string) []string {
-	// The engine starts from the directory without links. One that is missing has had its fault.
+	// The engine resolves paths from the real directory, after symbolic links. The error is ignored because a missing
+	// directory has already been reported as a fault.
 	dir, _ := f.clone.tree.Real(f.dir)
 	var reads []string
 	for _, relative := range paths {
@@ -82,29 +85,31 @@ type Service struct {
 	blobs        store.Blobs
 	host         source.Host
 	registryHost string
-	latest       keptClone
+	latest       cloneCache
 }
 
-// NewService returns a service for which the modules on registryHost, as sources name it, are the library's.
+// NewService returns a checkout service. Module sources on registryHost are treated as calls to this service's library.
 func NewService(blobs store.Blobs, host source.Host, registryHost string) *Service {
 	return &Service{blobs: blobs, host: host, registryHost: strings.ToLower(registryHost)}
 }
 
-// Fetch reads a root module at a full commit id, as an engine at an exact version sees it, and stores nothing. What is
-// wrong with the configuration is no error: it is in the Faults, and the commit can be saved for validate to report on.
+// Fetch reads a root module at a full commit id, as an exact version of an engine would see it, and stores nothing.
+// Mistakes in the configuration are not returned as an error. They are listed in Faults, so that the commit can still
+// be saved and a validation can report on it.
 func (s *Service) Fetch(
 	ctx context.Context, tenant string, spec Spec, commit string, engine protocol.Engine,
 ) (Fetched, error) {
-	c, err := s.read(ctx, tenant, spec, commit)
+	cloned, err := s.read(ctx, tenant, spec, commit)
 	if err != nil {
 		return Fetched{}, err
 	}
-	fetched, err := inspect(c, spec.Clean(), engine, s.registryHost)
+	fetched, err := inspect(cloned, spec.Clean(), engine, s.registryHost)
 	fetched.service = s
 	return fetched, err
 }
 
-// Archive returns the narrow archive of a checkout that has no Archive, by its Digest and verified against that.
+// Archive returns the archive of an older checkout, which has no Archive field and stored only the files that its root
+// module used. The archive is found by the checkout's Digest, and verified against it.
 func (s *Service) Archive(ctx context.Context, tenant, digest string) ([]byte, error) {
 	data, err := artifact.NewFolder(s.blobs, tenant, "checkouts").Load(ctx, digest)
 	if errors.Is(err, store.ErrNotFound) {

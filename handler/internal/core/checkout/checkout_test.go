@@ -132,7 +132,7 @@ func TestWhatCountsFollowsReadsAndLinks(t *testing.T) {
 	}
 }
 
-func TestANarrowArchiveStillLoadsForItsTenantAlone(t *testing.T) {
+func TestAnOlderCheckoutsArchiveStillLoadsForItsTenantAlone(t *testing.T) {
 	f := newFixture(t)
 	digest, err := artifact.NewFolder(f.blobs, acme, "checkouts").Save(t.Context(), []byte("narrow"))
 	require.NoError(t, err)
@@ -239,7 +239,7 @@ func TestACheckoutSaysWhatTheRootModuleDeclares(t *testing.T) {
 	assert.Contains(t, c.Warnings[0], `.terraform-version asks for terraform "1.9.0", but the deployment runs opentofu`)
 }
 
-func TestFaultsThatAreCutSayHowManyMoreThereAre(t *testing.T) {
+func TestTruncatedFaultsSayHowManyMoreThereAre(t *testing.T) {
 	code := strings.Repeat("wrong {}\n", 15)
 	for i := range 15 {
 		code += call(fmt.Sprint("m", i), "./missing", "")
@@ -298,7 +298,7 @@ func TestTheEnginesPlanTheArchiveOfARootModuleSavedOnWindows(t *testing.T) {
 
 func TestABrokenCommitHasFaultsWithTheFixAndStillAnArchive(t *testing.T) {
 	f := newFixture(t)
-	sound := files{"infra/main.tf": "", "infra/b.tf": call("a", "../a", ""), "a/main.tf": "", "env/prod.tfvars": ""}
+	valid := files{"infra/main.tf": "", "infra/b.tf": call("a", "../a", ""), "a/main.tf": "", "env/prod.tfvars": ""}
 	const tooOld = `provider "random" { version = "< 1" }`
 	terraformLock := testenv.Engines(t)[1].LockFile(t, "random")
 	for want, broken := range map[string]files{
@@ -314,7 +314,7 @@ func TestABrokenCommitHasFaultsWithTheFixAndStillAnArchive(t *testing.T) {
 		`asks for "< 1", which rules out opentofu`: {"a/main.tf": `terraform { required_version = "< 1" }`},
 	} {
 		f.repo.Git("rm", "-rqf", "--ignore-unmatch", ".")
-		all := maps.Clone(sound)
+		all := maps.Clone(valid)
 		maps.Copy(all, broken)
 		c := f.push(all)
 		if assert.Len(t, c.Faults, 1, want) {
@@ -331,7 +331,7 @@ func TestAMissingRootModuleOrVariableFileIsAFault(t *testing.T) {
 	assert.Equal(t, "env/prod.tfvars", c.Faults[1].File)
 }
 
-func TestCallsToTheLibraryAreToldFromAllOthers(t *testing.T) {
+func TestCallsToTheLibraryAreSeparatedFromAllOthers(t *testing.T) {
 	f, ref := newFixture(t), "?ref="+strings.Repeat("a", 40)
 	c := f.push(files{
 		"env/prod.tfvars": "",

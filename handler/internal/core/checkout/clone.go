@@ -12,11 +12,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
-// A push to a monorepo has each of its deployments fetch the same commit in turn, so the latest clone is kept. The
-// time is short, because a clone also outlasts its Connection's access by that much.
+// After a push to a monorepo, each of its deployments fetches the same commit in turn, so the latest clone is cached.
+// The time is short, because a cached clone can still be read for that long after its connection has lost access.
 const (
-	keptFor     = time.Minute
-	maxKeptSize = 128 << 20
+	cloneLifetime      = time.Minute
+	maxCachedCloneSize = 128 << 20
 )
 
 type cloneKey struct {
@@ -30,18 +30,18 @@ type clone struct {
 	source.Tree
 	key  cloneKey
 	tree *archive.Tree
-	// wholeDigest returns the digest for a root module that can read anything.
+	// wholeDigest returns the digest of the whole commit, for a root module that can read any file.
 	wholeDigest func() string
 
-	// need is the memory that one more use of the kept commit takes.
-	need func() int64
+	// memoryPerUse returns the memory that each further use of the cached clone must reserve.
+	memoryPerUse func() int64
 
 	saving sync.Mutex
-	// saved is the digest of the snapshot, once that is stored.
+	// saved is the digest of the commit's archive, once that has been stored.
 	saved string
 }
 
-// read returns a commit, whose memory stays reserved.
+// read returns a commit from the cache or from its host, and reserves memory for it in the context's scope.
 func (s *Service) read(ctx context.Context, tenant string, spec Spec, commit string) (*clone, error) {
 	if err := spec.err(); err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func (s *Service) read(ctx context.Context, tenant string, spec Spec, commit str
 
 func (s *Service) clone(ctx context.Context, key cloneKey) (*clone, error) {
 	if c := s.latest.get(key); c != nil {
-		return c, memory.Reserve(ctx, c.need())
+		return c, memory.Reserve(ctx, c.memoryPerUse())
 	}
 	cloned, err := source.Clone(ctx, s.host, key.tenant, key.repository, key.commit)
 	if err != nil {
@@ -66,16 +66,16 @@ func (s *Service) clone(ctx context.Context, key cloneKey) (*clone, error) {
 		return nil, err
 	}
 	c.wholeDigest = sync.OnceValue(func() string { return c.digest([]string{""}, nil) })
-	c.need = sync.OnceValue(func() int64 { return c.size() + c.Need() })
-	if size := c.size(); size <= maxKeptSize {
-		s.latest.keep(c)
+	c.memoryPerUse = sync.OnceValue(func() int64 { return c.size() + c.MemoryNeeded() })
+	if size := c.size(); size <= maxCachedCloneSize {
+		s.latest.put(c)
 		memory.Cache(ctx, size, s.latest.drop)
 	}
 	return c, nil
 }
 
 func (c *clone) size() (size int64) {
-	// An entry has a place in the files and in the tree.
+	// This estimates the bytes that each file takes up in the Files map and in the tree.
 	const entry = 300
 	for name, file := range c.Files {
 		size += int64(entry + len(name) + len(file.Data))
@@ -83,7 +83,7 @@ func (c *clone) size() (size int64) {
 	return size
 }
 
-// save stores the snapshot, unless that has been done, and returns its digest.
+// save stores the commit's archive if that has not been done yet, and returns its digest.
 func (c *clone) save(ctx context.Context, artifacts artifact.Store) (string, error) {
 	c.saving.Lock()
 	defer c.saving.Unlock()
@@ -98,14 +98,14 @@ func (c *clone) save(ctx context.Context, artifacts artifact.Store) (string, err
 	return digest, nil
 }
 
-// keptClone holds at most one clone, for a time.
-type keptClone struct {
+// cloneCache holds only the latest clone, because a clone can be very large. A timer frees the clone when it expires.
+type cloneCache struct {
 	mu     sync.Mutex
 	clone  *clone
 	expiry *time.Timer
 }
 
-func (k *keptClone) get(key cloneKey) *clone {
+func (k *cloneCache) get(key cloneKey) *clone {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.clone == nil || k.clone.key != key {
@@ -114,16 +114,17 @@ func (k *keptClone) get(key cloneKey) *clone {
 	return k.clone
 }
 
-func (k *keptClone) keep(c *clone) {
+func (k *cloneCache) put(c *clone) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.expiry != nil {
 		k.expiry.Stop()
 	}
-	k.clone, k.expiry = c, time.AfterFunc(keptFor, k.drop)
+	k.clone = c
+	k.expiry = time.AfterFunc(cloneLifetime, k.drop)
 }
 
-func (k *keptClone) drop() {
+func (k *cloneCache) drop() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.clone = nil

@@ -17,7 +17,8 @@ type ProviderAlias struct {
 }
 
 func providerAliases(survey tfconfig.Survey) []ProviderAlias {
-	root, byAddress := survey.Modules[0], map[string]ProviderAlias{}
+	root := survey.Modules[0]
+	byAddress := map[string]ProviderAlias{}
 	for _, config := range root.ProviderConfigs {
 		if config.Alias == "" {
 			continue
@@ -37,7 +38,8 @@ func providerAliases(survey tfconfig.Survey) []ProviderAlias {
 	return aliases
 }
 
-// declarations returns what checking values needs. Descriptions are long, and a default can be a secret.
+// declarations returns the root module's variables with only what is needed to check values. Descriptions are dropped
+// because they are long, and defaults because they can be secrets.
 func declarations(root tfconfig.Module) []inputs.Variable {
 	variables := slices.Clone(root.Variables)
 	for i := range variables {

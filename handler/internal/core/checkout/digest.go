@@ -13,28 +13,29 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
-// digest returns a hash of all that is at or below the reads, and of what can matter at or below the directories of
-// modules. A link counts as what it points to, and a path where nothing is adds nothing.
+// digest returns a hash of everything at or below the paths in reads, and of the files that can affect a plan at or
+// below the module directories. A symbolic link counts as its target, and a path that does not exist adds nothing.
 func (c *clone) digest(reads, moduleDirs []string) string {
-	l := listing{clone: c, entries: map[string]string{}, contents: map[string]string{}, visited: map[string]bool{}}
-	// Reads come first, since a directory is visited once and they take more of it.
+	files := listing{clone: c, entries: map[string]string{}, contents: map[string]string{}, visited: map[string]bool{}}
+	// Reads come first, because each directory is visited only once and a read includes more of its files.
 	for _, name := range reads {
-		l.add(name, true)
+		files.add(name, true)
 	}
 	for _, dir := range moduleDirs {
-		l.add(dir, false)
+		files.add(dir, false)
 	}
 	sum := sha256.New()
-	for _, name := range slices.Sorted(maps.Keys(l.entries)) {
-		sum.Write(fmt.Appendf(nil, "%s\x00%s\x00", name, l.entries[name]))
+	for _, name := range slices.Sorted(maps.Keys(files.entries)) {
+		sum.Write(fmt.Appendf(nil, "%s\x00%s\x00", name, files.entries[name]))
 	}
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
-// listing describes the files that count.
+// listing collects a description of each file that the digest covers.
 type listing struct {
 	*clone
-	// entries holds a description by path, and contents that of each regular file, which many links can share.
+	// entries maps each covered path to its description. contents caches the description of each regular file, because
+	// many symbolic links can point to the same file.
 	entries, contents map[string]string
 	visited           map[string]bool
 }
@@ -42,11 +43,11 @@ type listing struct {
 func (l listing) add(name string, isRead bool) {
 	target, err := l.tree.Real(name)
 	if err != nil || archive.InWorkingDirectory(name) || archive.InWorkingDirectory(target) {
-		// A run does not get it either.
+		// A run does not get this path either, so it cannot affect a plan.
 		return
 	}
 	if file, isFile := l.Files[target]; isFile {
-		if isRead || !needsRead(name) {
+		if isRead || !countsOnlyIfRead(name) {
 			l.entries[name] = l.describe(target, file)
 		}
 		return
@@ -74,9 +75,9 @@ func (l listing) describe(name string, file archive.File) string {
 	return l.contents[name]
 }
 
-// needsRead reports whether a file in a module's directory counts only if a read covers it. Otherwise mending a README,
-// or another environment's variable file, would supersede a plan under review.
-func needsRead(name string) bool {
+// countsOnlyIfRead reports whether a file in a module's directory is covered by the digest only if the code reads it.
+// Otherwise an edit to a README, or to another environment's variable file, would supersede a plan under review.
+func countsOnlyIfRead(name string) bool {
 	extension := strings.ToLower(path.Ext(name))
 	return extension == ".md" || extension == ".markdown" || tfconfig.IsVariableFile(name)
 }

@@ -21,56 +21,61 @@ import (
 // versionInText finds a version in a constraint or a regular expression.
 var versionInText = regexp.MustCompile(`(\d{1,6})(?:\\?\.(\d{1,6}))?(?:\\?\.(\d{1,6}))?`)
 
-// ChooseEngine returns the engine that a root module asks for, among those reviewed, which are in order of preference.
-// The name may be empty. If none fits, the problem is in the field "engine" and says which to add.
+// ChooseEngine picks the engine that a root module asks for from the reviewed engines, which are in order of
+// preference. name limits the choice to one engine, and may be empty. If no reviewed engine fits, the problem is in the
+// field "engine" and says which version to add.
 func (s *Service) ChooseEngine(
 	ctx context.Context, tenant string, spec Spec, commit, name string, reviewed []protocol.Engine,
 ) (protocol.Engine, error) {
-	c, err := s.read(ctx, tenant, spec, commit)
+	cloned, err := s.read(ctx, tenant, spec, commit)
 	if err != nil {
 		return protocol.Engine{}, err
 	}
-	w, err := readWishes(c.tree, spec.Clean().Path, name)
+	request, err := readEngineRequest(cloned.tree, spec.Clean().Path, name)
 	if err != nil {
 		return protocol.Engine{}, err
 	}
-	return w.choose(reviewed)
+	return request.choose(reviewed)
 }
 
-// wishes is what a root module says about its engine.
-type wishes struct {
-	// name is empty if either engine will do. Its reason is empty unless the lock or the code gave it.
+// engineRequest is what a root module says about its engine, in its code, lock file and version files.
+type engineRequest struct {
+	// name is empty if either engine will do. reason explains the name if it was inferred from the lock file or the
+	// code.
 	name, reason string
 	files        versionFiles
 	needs        map[string]tfconfig.EngineNeeds
 }
 
-func readWishes(tree *archive.Tree, dir, name string) (wishes, error) {
-	w := wishes{name: name, files: findVersionFiles(tree, dir), needs: map[string]tfconfig.EngineNeeds{}}
+func readEngineRequest(tree *archive.Tree, dir, name string) (engineRequest, error) {
+	request := engineRequest{name: name, files: findVersionFiles(tree, dir), needs: map[string]tfconfig.EngineNeeds{}}
 	surveys := map[string]tfconfig.Survey{}
 	for _, engine := range engineNames() {
 		survey, err := tfconfig.TakeSurvey(tree, dir, protocol.Engine{Name: engine})
 		if err != nil {
-			return wishes{}, err
+			return engineRequest{}, err
 		}
-		surveys[engine], w.needs[engine] = survey, survey.EngineNeeds()
+		surveys[engine] = survey
+		request.needs[engine] = survey.EngineNeeds()
 	}
-	// The lock's faults are the checkout's to report.
+	// Errors in the lock file are ignored here, because Fetch reports them.
 	locks, _, err := tfconfig.ReadLocks(tree, dir)
 	if err != nil || name != "" {
-		return w, err
+		return request, err
 	}
-	if file, found := w.files.soleEngine(); found {
-		w.name = file.engine
+	if file, found := request.files.soleEngine(); found {
+		request.name = file.engine
 	} else if where := onlyForOpenTofu(surveys[protocol.OpenTofu], surveys[protocol.Terraform]); where != "" {
-		w.name, w.reason = protocol.OpenTofu, "only opentofu can read "+where
+		request.name = protocol.OpenTofu
+		request.reason = "only opentofu can read " + where
 	} else if locked := lockedEngine(locks); locked != "" {
-		w.name, w.reason = locked, path.Join(dir, tfconfig.LockFile)+" was made by "+locked
+		request.name = locked
+		request.reason = path.Join(dir, tfconfig.LockFile) + " was made by " + locked
 	}
-	return w, nil
+	return request, nil
 }
 
-// onlyForOpenTofu names some code that Terraform would miss or refuse, or returns "".
+// onlyForOpenTofu names a piece of code that Terraform would ignore or refuse, or returns "" if there is none.
 func onlyForOpenTofu(tofu, terraform tfconfig.Survey) string {
 	if terraform.EngineNeeds().Unsupported != "" {
 		return "the language block"
@@ -92,7 +97,9 @@ func onlyForOpenTofu(tofu, terraform tfconfig.Survey) string {
 	twin := strings.NewReplacer(".tofu", ".tf")
 	for _, m := range tofu.Modules {
 		for _, name := range m.Files {
-			if dir, base := path.Split(name); !shared[name] && !shared[dir+twin.Replace(base)] {
+			dir, base := path.Split(name)
+			hasTerraformTwin := shared[dir+twin.Replace(base)]
+			if !shared[name] && !hasTerraformTwin {
 				return name
 			}
 		}
@@ -100,7 +107,7 @@ func onlyForOpenTofu(tofu, terraform tfconfig.Survey) string {
 	return ""
 }
 
-// lockedEngine returns the engine whose registry the locks name, or "" for both or neither.
+// lockedEngine returns the engine whose registry the locks name, or "" if they name both registries or neither.
 func lockedEngine(locks []tfconfig.Lock) string {
 	names := slices.DeleteFunc(engineNames(), func(name string) bool {
 		prefix := protocol.Engine{Name: name}.Registry() + "/"
@@ -112,22 +119,22 @@ func lockedEngine(locks []tfconfig.Lock) string {
 	return names[0]
 }
 
-func (w wishes) choose(reviewed []protocol.Engine) (protocol.Engine, error) {
+func (r engineRequest) choose(reviewed []protocol.Engine) (protocol.Engine, error) {
 	var faults problem.Fields
-	for _, f := range w.files {
-		if f.fits == nil && w.allowsName(f.engine) {
+	for _, f := range r.files {
+		if f.fits == nil && r.allowsName(f.engine) {
 			faults.Add("engine", "%s Or name the engine and its version.", f.unreadable())
 			return protocol.Engine{}, faults.Err()
 		}
 	}
-	fitting := slices.DeleteFunc(slices.Clone(reviewed), func(e protocol.Engine) bool { return !w.fits(e) })
+	fitting := slices.DeleteFunc(slices.Clone(reviewed), func(e protocol.Engine) bool { return !r.fits(e) })
 	if len(fitting) == 0 {
-		faults.Add("engine", "no reviewed engine fits%s. %s", w.describe(), w.advice(reviewed))
+		faults.Add("engine", "no reviewed engine fits%s. %s", r.describe(), r.advice(reviewed))
 		return protocol.Engine{}, faults.Err()
 	}
 	first := fitting[0]
 	fitting = slices.DeleteFunc(fitting, func(e protocol.Engine) bool { return e.Name != first.Name })
-	switch file, _ := w.files.of(first.Name); {
+	switch file, _ := r.files.of(first.Name); {
 	case strings.HasPrefix(file.request, "latest"):
 		return slices.MaxFunc(fitting, byVersion), nil
 	case strings.HasPrefix(file.request, "min"):
@@ -136,34 +143,34 @@ func (w wishes) choose(reviewed []protocol.Engine) (protocol.Engine, error) {
 	return first, nil
 }
 
-func (w wishes) allowsName(name string) bool { return w.name == "" || w.name == name }
+func (r engineRequest) allowsName(name string) bool { return r.name == "" || r.name == name }
 
-func (w wishes) fits(engine protocol.Engine) bool {
-	file, hasFile := w.files.of(engine.Name)
-	return w.allowsName(engine.Name) && (!hasFile || file.fits(engine.Version)) && w.canRun(engine)
+func (r engineRequest) fits(engine protocol.Engine) bool {
+	file, hasFile := r.files.of(engine.Name)
+	return r.allowsName(engine.Name) && (!hasFile || file.fits(engine.Version)) && r.canRun(engine)
 }
 
-func (w wishes) canRun(engine protocol.Engine) bool {
-	return len(w.needs[engine.Name].Check(engine)) == 0
+func (r engineRequest) canRun(engine protocol.Engine) bool {
+	return len(r.needs[engine.Name].Check(engine)) == 0
 }
 
-// describe says what asked for what, after a colon, or returns "".
-func (w wishes) describe() string {
+// describe lists the requirements and where each came from, starting with a colon. It returns "" if there are none.
+func (r engineRequest) describe() string {
 	var asked, constraints []string
-	if w.reason != "" {
-		asked = append(asked, w.reason)
+	if r.reason != "" {
+		asked = append(asked, r.reason)
 	}
 	for _, name := range engineNames() {
-		if !w.allowsName(name) {
+		if !r.allowsName(name) {
 			continue
 		}
-		if file, found := w.files.of(name); found {
+		if file, found := r.files.of(name); found {
 			asked = append(asked, file.String())
 		}
-		if w.needs[name].Unsupported != "" {
-			asked = append(asked, strings.TrimSuffix(w.needs[name].Unsupported, "."))
+		if r.needs[name].Unsupported != "" {
+			asked = append(asked, strings.TrimSuffix(r.needs[name].Unsupported, "."))
 		}
-		constraints = append(constraints, w.needs[name].Versions...)
+		constraints = append(constraints, r.needs[name].Versions...)
 	}
 	slices.Sort(constraints)
 	if len(constraints) > 0 {
@@ -176,12 +183,13 @@ func (w wishes) describe() string {
 	return ": " + strings.Join(asked, "; ")
 }
 
-func (w wishes) advice(reviewed []protocol.Engine) string {
+func (r engineRequest) advice(reviewed []protocol.Engine) string {
 	var additions []string
 	for _, name := range engineNames() {
-		if fitting := slices.DeleteFunc(w.candidates(name), func(e protocol.Engine) bool {
-			return !w.fits(e) || !tfconfig.AllowsEngine(">= "+rootmodule.OldestEngine(name), e.Version)
-		}); len(fitting) > 0 {
+		fitting := slices.DeleteFunc(r.candidates(name), func(e protocol.Engine) bool {
+			return !r.fits(e) || !tfconfig.AllowsEngine(">= "+rootmodule.OldestEngine(name), e.Version)
+		})
+		if len(fitting) > 0 {
 			additions = append(additions, name+" "+slices.MinFunc(fitting, byVersion).Version)
 		}
 	}
@@ -191,22 +199,23 @@ func (w wishes) advice(reviewed []protocol.Engine) string {
 			"Change what the repository asks for",
 			rootmodule.OldestEngine(protocol.Terraform), rootmodule.OldestEngine(protocol.OpenTofu))
 	}
-	if i := slices.IndexFunc(reviewed, w.canRun); i >= 0 {
+	if i := slices.IndexFunc(reviewed, r.canRun); i >= 0 {
 		advice += fmt.Sprintf(", or name the engine instead, such as %s %s", reviewed[i].Name, reviewed[i].Version)
 	}
 	return advice
 }
 
-// candidates returns the versions among which the lowest that fits must be: the oldest, those that the wishes mention,
-// and the ones that follow those.
-func (w wishes) candidates(name string) []protocol.Engine {
+// candidates returns a few versions of an engine, one of which must be the lowest version that fits. They are the
+// oldest version that Plangate supports, each version that the request mentions, and the next patch version after each
+// of those.
+func (r engineRequest) candidates(name string) []protocol.Engine {
 	const maxMentions = 100
-	file, _ := w.files.of(name)
+	file, _ := r.files.of(name)
 	found := []protocol.Engine{{Name: name, Version: rootmodule.OldestEngine(name)}}
 	if exactVersion.MatchString(file.request) {
 		return append(found, protocol.Engine{Name: name, Version: strings.TrimPrefix(file.request, "v")})
 	}
-	text := file.request + " " + strings.Join(w.needs[name].Versions, " ")
+	text := file.request + " " + strings.Join(r.needs[name].Versions, " ")
 	for _, mention := range versionInText.FindAllStringSubmatch(text, maxMentions) {
 		var parts [3]int
 		for i := range parts {

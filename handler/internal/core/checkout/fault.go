@@ -28,7 +28,7 @@ func (f Fault) String() string {
 	return fmt.Sprintf("%s:%d: %s", f.File, f.Line, f.Message)
 }
 
-// faults keeps the first few and counts the rest, because a checkout is stored with every revision.
+// faults keeps the first few faults and only counts the rest, because a checkout is stored with every revision.
 type faults struct {
 	first []Fault
 	more  int

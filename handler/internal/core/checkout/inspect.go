@@ -13,23 +13,23 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
-// stateCopy is where an engine leaves a state that it could not write to the backend.
+// stateCopy is the file in which an engine saves a state that it could not write to the backend.
 const stateCopy = "errored.tfstate"
 
-// autoVariableFile matches the variable files that the engines read unasked.
+// autoVariableFile matches the variable files that the engines load automatically.
 var autoVariableFile = regexp.MustCompile(`^(terraform|.*\.auto)\.tfvars(\.json)?$`)
 
-// inspection is the work on one root module.
+// inspection holds the state of inspecting one root module.
 type inspection struct {
 	*clone
 	spec   Spec
 	survey tfconfig.Survey
-	// root is the root module, at its directory without links.
+	// root is the root module. Its directory has had symbolic links resolved.
 	root   tfconfig.Module
 	faults faults
 }
 
-// inspect reads the root module of a clean spec.
+// inspect reads the root module of a spec, which must have been cleaned with [Spec.Clean].
 func inspect(repository *clone, spec Spec, engine protocol.Engine, registryHost string) (Fetched, error) {
 	survey, err := tfconfig.TakeSurvey(repository.tree, spec.Path, engine)
 	if err != nil {
@@ -46,23 +46,23 @@ func inspect(repository *clone, spec Spec, engine protocol.Engine, registryHost 
 	in.faults.addObstacles(survey.Unreachable(in.Unfetched))
 	versions := findVersionFiles(in.tree, spec.Path)
 	used, digest := in.used(versions)
-	c := Checkout{
+	result := Checkout{
 		Commit: in.key.commit, Digest: digest, Warnings: versions.warnings(engine),
 		Variables: declarations(in.root), Backend: in.root.Backend,
 		ProviderAliases: providerAliases(survey), ResourceTypes: resourceTypes(survey),
 		PrivateSubmodules: slices.Sorted(maps.Keys(in.Private)),
 	}
 	if _, err := in.tree.ReadFile(path.Join(spec.Path, stateCopy)); err == nil {
-		c.StateCopy = path.Join(spec.Path, stateCopy)
+		result.StateCopy = path.Join(spec.Path, stateCopy)
 	}
-	in.sortCalls(&c, registryHost)
-	c.Faults = in.faults.list()
-	return Fetched{Checkout: c, clone: repository, dir: spec.Path, used: used}, nil
+	in.classifyCalls(&result, registryHost)
+	result.Faults = in.faults.list()
+	return Fetched{Checkout: result, clone: repository, dir: spec.Path, used: used}, nil
 }
 
 func (in *inspection) checkCode() {
 	if len(in.root.Files) == 0 {
-		// The engine would plan to destroy everything.
+		// With an empty configuration, the engine would plan to destroy everything.
 		in.faults.add("", "The repository has no configuration for %s in %q at this commit. "+
 			"Commit the root module, or correct the deployment's path.", in.survey.Engine.Name, "/"+in.spec.Path)
 	}
@@ -74,25 +74,28 @@ func (in *inspection) checkCode() {
 		}
 	}
 	in.faults.addUnreadable(in.survey.Faults)
-	// An engine that can compute a source does so on the runner.
+	// A computed module source is not a fault, because an engine that supports one computes it on the runner.
 	in.faults.addObstacles(slices.DeleteFunc(slices.Clone(in.survey.Obstacles),
 		func(o tfconfig.Obstacle) bool { return o.Code == "computed_source" }))
 	in.faults.addObstacles(in.survey.EngineNeeds().Check(in.survey.Engine))
 }
 
-// checkLocks refuses a committed lock that breaks a constraint. What the lock leaves open, a runner resolves.
+// checkLocks records a fault for each committed lock that breaks a constraint. A provider without a lock is allowed,
+// because a runner resolves it.
 func (in *inspection) checkLocks() error {
 	locks, unreadable, err := tfconfig.ReadLocks(in.tree, in.root.Dir)
 	in.faults.addUnreadable(unreadable)
 	if err != nil || len(unreadable) > 0 || len(in.survey.Faults) > 0 {
-		// The file that cannot be read may be the one that says which providers are meant.
+		// Stop here, because the unreadable file may be the one that says which providers the code means.
 		return err
 	}
-	named, constraints := map[string]bool{}, map[string][]string{}
+	named := map[string]bool{}
+	constraints := map[string][]string{}
 	for _, m := range in.survey.Modules {
 		for _, p := range m.Providers {
 			address := p.Address(in.survey.Engine.Registry())
-			named[p.Source], constraints[address] = true, append(constraints[address], p.Constraint)
+			named[p.Source] = true
+			constraints[address] = append(constraints[address], p.Constraint)
 		}
 	}
 	for _, lock := range tfconfig.ForEngine(locks, in.survey.Engine, func(source string) bool { return named[source] }) {
@@ -125,7 +128,7 @@ func (in *inspection) readVariableFiles() error {
 
 // variableFiles returns the paths in the repository of all the variable files that a plan reads, each once.
 func (in *inspection) variableFiles() []string {
-	// A directory that is missing has had its fault.
+	// The error is ignored because a missing directory has already been reported as a fault.
 	siblings, _ := in.tree.List(in.root.Dir)
 	automatic := slices.DeleteFunc(siblings, func(name string) bool { return !autoVariableFile.MatchString(name) })
 	names := map[string]bool{}
@@ -141,14 +144,16 @@ func (in *inspection) used(versions versionFiles) (paths []string, digest string
 	if len(in.survey.ComputedReads()) > 0 {
 		return []string{""}, in.wholeDigest()
 	}
-	reads, dirs := append(in.survey.Reads(), in.variableFiles()...), []string{in.spec.Path}
+	reads := append(in.survey.Reads(), in.variableFiles()...)
+	dirs := []string{in.spec.Path}
 	for _, file := range versions {
 		reads = append(reads, file.path)
 	}
 	for _, m := range in.survey.Modules {
 		dirs = append(dirs, m.Dir)
 		for _, call := range m.Calls {
-			// A call can lead through a link, which can be pointed elsewhere.
+			// Include the path as the call spells it too. It may be a symbolic link, which a later commit can point
+			// elsewhere.
 			relative, isLocal := call.Local()
 			if named, inside := tfconfig.Join(m.Dir, relative); isLocal && inside {
 				dirs = append(dirs, named)

@@ -10,7 +10,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/artifact"
 )
 
-// SavePackage stores a git module's repository as it is at a ref, and returns the commit and the archive's digest.
+// SavePackage stores the repository of a git module source at a ref. It returns the commit and the digest of the
+// archive.
 func (s *Service) SavePackage(
 	ctx context.Context, tenant string, repository source.Repository, ref string,
 ) (commit, digest string, err error) {
@@ -23,14 +24,14 @@ func (s *Service) SavePackage(
 	if err != nil {
 		return "", "", err
 	}
-	c, err := s.read(ctx, tenant, Spec{Repository: repository}, commit)
+	cloned, err := s.read(ctx, tenant, Spec{Repository: repository}, commit)
 	if err != nil {
 		return commit, "", err
 	}
-	if missing := slices.Sorted(maps.Keys(c.Unfetched)); len(missing) > 0 {
+	if missing := slices.Sorted(maps.Keys(cloned.Unfetched)); len(missing) > 0 {
 		return commit, "", problem.New(problem.Invalid, "repository_unreadable", "Its submodule %s cannot be read. %s",
-			missing[0], c.Unfetched[missing[0]])
+			missing[0], cloned.Unfetched[missing[0]])
 	}
-	digest, err = c.save(ctx, artifact.NewStore(s.blobs))
+	digest, err = cloned.save(ctx, artifact.NewStore(s.blobs))
 	return commit, digest, err
 }

@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// maxPaths bounds the questions to a git host, which takes one path at a time.
+// maxPaths limits the calls to a git host, which can list the history of only one path in each call.
 const maxPaths = 10
 
-// Paths returns a few files and directories at or below which is what [Fetched.DigestWith] covers. Where there would
-// be more, their parents stand for them.
+// Paths returns at most maxPaths files and directories that together contain everything that [Fetched.DigestWith]
+// covers. If there would be more, the deepest paths are replaced by their parent directories.
 func (f Fetched) Paths(alsoRead []string) []string {
 	var paths []string
 	for _, name := range slices.Concat(f.used, f.FromRoot(alsoRead)) {
@@ -18,7 +18,7 @@ func (f Fetched) Paths(alsoRead []string) []string {
 			paths = append(paths, name, target)
 		}
 	}
-	// The repository's history knows a submodule only as a whole.
+	// The repository's history records a change inside a submodule as a change to the submodule's own path.
 	for _, dir := range f.clone.Submodules {
 		if slices.ContainsFunc(paths, func(name string) bool { return strings.HasPrefix(name, dir+"/") }) {
 			paths = append(paths, dir)
@@ -36,7 +36,7 @@ func (f Fetched) Paths(alsoRead []string) []string {
 	return paths
 }
 
-// outermost returns, in order and each once, the paths that are below no other.
+// outermost returns the paths that are not inside any of the others, sorted and without duplicates.
 func outermost(paths []string) []string {
 	slices.Sort(paths)
 	paths = slices.Compact(paths)

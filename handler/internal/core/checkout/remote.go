@@ -9,7 +9,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 )
 
-// These keep a checkout small.
+// These limits keep a checkout small enough to store with every revision.
 const (
 	maxRemoteModules = 300
 	maxSourceLength  = 500
@@ -21,9 +21,11 @@ type Range struct {
 	Constraint string `json:"constraint,omitempty" doc:"Absent if the call gives no version, or computes it."`
 }
 
-// sortCalls sorts the calls of modules from outside the repository into the library's and the rest.
-func (in *inspection) sortCalls(c *Checkout, registryHost string) {
-	library, ranges, others := map[module.Pin]bool{}, map[Range]bool{}, map[string]bool{}
+// classifyCalls divides the calls to modules outside the repository into calls to the library and all others.
+func (in *inspection) classifyCalls(result *Checkout, registryHost string) {
+	library := map[module.Pin]bool{}
+	ranges := map[Range]bool{}
+	others := map[string]bool{}
 	for _, call := range in.survey.Remote {
 		host, name, isRegistry := call.Registry()
 		version, isExact := call.ExactVersion()
@@ -36,29 +38,29 @@ func (in *inspection) sortCalls(c *Checkout, registryHost string) {
 		case isExact:
 			part := module.Part{Pin: module.Pin{Module: name, Version: version}, Dir: call.Subdirectory()}
 			library[part.Pin] = true
-			if part.Dir != "" && !slices.Contains(c.Parts, part) {
-				c.Parts = append(c.Parts, part)
+			if part.Dir != "" && !slices.Contains(result.Parts, part) {
+				result.Parts = append(result.Parts, part)
 			}
 		default:
 			ranges[Range{Module: name, Constraint: strings.TrimSpace(call.Version)}] = true
 		}
-		if max(len(library), len(c.Parts))+len(ranges)+len(others) > maxRemoteModules {
+		if max(len(library), len(result.Parts))+len(ranges)+len(others) > maxRemoteModules {
 			in.faults.add(call.At, "The root module calls more than %d different modules from outside the repository. "+
 				"Split it into several deployments.", maxRemoteModules)
 			break
 		}
 	}
-	c.Library = slices.SortedFunc(maps.Keys(library), func(a, b module.Pin) int {
+	result.Library = slices.SortedFunc(maps.Keys(library), func(a, b module.Pin) int {
 		return cmp.Or(cmp.Compare(a.Module, b.Module), cmp.Compare(a.Version, b.Version))
 	})
-	c.Ranges = slices.SortedFunc(maps.Keys(ranges), func(a, b Range) int {
+	result.Ranges = slices.SortedFunc(maps.Keys(ranges), func(a, b Range) int {
 		return cmp.Or(cmp.Compare(a.Module, b.Module), cmp.Compare(a.Constraint, b.Constraint))
 	})
 	for _, o := range in.survey.Obstacles {
 		if o.Code == "computed_source" {
-			// It could be anything, so an environment that allows only the library must refuse it.
+			// A computed source could be anything, so an environment that allows only library modules must refuse it.
 			others["a computed source at "+o.At] = true
 		}
 	}
-	c.Remote = slices.Sorted(maps.Keys(others))
+	result.Remote = slices.Sorted(maps.Keys(others))
 }

@@ -21,16 +21,18 @@ type Spec struct {
 	VariableFiles []string          `json:"variable_files,omitempty" doc:"Relative to the path. A later one wins."`
 }
 
-// Clean returns the spec with its paths as an archive has them, and as a runner must be given them.
+// Clean returns the spec with its paths normalized to the form that archives and runners use.
 func (s Spec) Clean() Spec {
-	s.Path, s.VariableFiles = source.CleanDir(s.Path), slices.Clone(s.VariableFiles)
+	s.Path = source.CleanDir(s.Path)
+	s.VariableFiles = slices.Clone(s.VariableFiles)
 	for i, name := range s.VariableFiles {
 		s.VariableFiles[i] = path.Clean(strings.ReplaceAll(strings.TrimSpace(name), `\`, "/"))
 	}
 	return s
 }
 
-// Check records the faults that show without asking a host, under a field that may be "".
+// Check records the errors that can be found without calling the host. field is the prefix of their field names, and
+// may be "".
 func (s Spec) Check(field string, faults *problem.Fields) {
 	if field != "" {
 		field += "."

@@ -30,7 +30,8 @@ type versionFile struct {
 	fits func(version string) bool
 }
 
-// versionFiles holds the nearest file of each engine that has one, the nearer first.
+// versionFiles holds the nearest version file for each engine, looking upwards from the root module. The nearer file
+// comes first.
 type versionFiles []versionFile
 
 func findVersionFiles(tree *archive.Tree, dir string) versionFiles {
@@ -108,7 +109,8 @@ func (files versionFiles) of(engine string) (versionFile, bool) {
 	return versionFile{}, false
 }
 
-// soleEngine returns the nearest file, unless the other engine's stands beside it.
+// soleEngine returns the nearest version file. It returns false if there is none, or if the other engine's file is in
+// the same directory.
 func (files versionFiles) soleEngine() (versionFile, bool) {
 	if len(files) == 0 || len(files) == 2 && path.Dir(files[0].path) == path.Dir(files[1].path) {
 		return versionFile{}, false
@@ -116,7 +118,7 @@ func (files versionFiles) soleEngine() (versionFile, bool) {
 	return files[0], true
 }
 
-// warnings says where the files ask for something other than the engine.
+// warnings reports where the version files ask for a different engine or version from the given one.
 func (files versionFiles) warnings(engine protocol.Engine) []string {
 	f, found := files.soleEngine()
 	if !found {

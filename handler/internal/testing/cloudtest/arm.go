@@ -14,7 +14,7 @@ import (
 // Resource is an object in Resource Manager, as JSON.
 type Resource map[string]any
 
-// Call is a request to Resource Manager that bore a valid token.
+// Call is a request to Resource Manager that had a valid token.
 type Call struct {
 	ClientID, Method, Path string
 }
@@ -26,14 +26,15 @@ func (c *Cloud) Calls() []Call {
 	return slices.Clone(c.calls)
 }
 
-// Resource returns a copy of the resource with an id, in any case, or nil.
+// Resource returns a copy of the resource with an id, or nil. The id's letter case does not matter.
 func (c *Cloud) Resource(id string) Resource {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.clone(c.resources[strings.ToLower(id)])
 }
 
-// Put creates or replaces a resource, as someone might in the portal. Nil deletes it, with all that is in it.
+// Put creates or replaces a resource, as someone might in the Azure portal. A nil resource deletes the resource and
+// everything in it.
 func (c *Cloud) Put(id string, resource Resource) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -49,7 +50,7 @@ func (c *Cloud) Tag(id, name, value string) {
 	c.Put(id, resource)
 }
 
-// MountResource hands over the requests for an id, and for all below it, once their caller has been checked.
+// MountResource sends authorized requests for a resource id, and for everything below it, to a handler.
 func (c *Cloud) MountResource(id string, handler http.Handler) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -78,7 +79,7 @@ func (c *Cloud) put(id string, resource Resource) {
 	c.resources[key] = resource
 }
 
-// member returns the object under a name, which it adds if need be.
+// member returns the nested object with a name, and adds an empty one if there is none.
 func member(resource Resource, name string) object {
 	found, ok := resource[name].(object)
 	if !ok {
@@ -112,7 +113,7 @@ func (c *Cloud) serveARM(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// record returns the handler that is mounted for a call, if any.
+// record logs a call, and returns the handler that is mounted for its path, or nil.
 func (c *Cloud) record(call Call) http.Handler {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -25,7 +25,7 @@ import (
 // azurite is the storage behind every account.
 type azurite struct {
 	client *service.Client
-	// signed is the account's address with a signature that allows everything.
+	// signed is the account's URL with a shared access signature that allows everything.
 	signed *url.URL
 }
 
@@ -46,7 +46,7 @@ func startAzurite(t testing.TB) *azurite {
 type Container struct {
 	t              testing.TB
 	subscriptionID string
-	// stored is the container's name in Azurite, where all accounts are one.
+	// stored is the container's name in Azurite, where one account holds the containers of all accounts.
 	stored   string
 	client   *container.Client
 	readOnly atomic.Pointer[string]
@@ -86,7 +86,7 @@ func (c *Container) Locked(name string) bool {
 	return properties.LeaseStatus != nil && *properties.LeaseStatus == lease.StatusTypeLocked
 }
 
-// Strand locks an existing state as an engine does, and returns the lock's id.
+// Strand leaves a lock on an existing state, as a killed engine would, and returns the lock's id.
 func (c *Container) Strand(name string) string {
 	c.t.Helper()
 	id, state := uuid.NewString(), c.client.NewBlobClient(name)
@@ -101,7 +101,8 @@ func (c *Container) Strand(name string) string {
 	return id
 }
 
-// RefuseWrites refuses new content for one blob, which can still be read and locked. An empty name ends that.
+// RefuseWrites makes uploads to one blob fail. The blob can still be read and locked. An empty name allows uploads
+// again.
 func (c *Container) RefuseWrites(name string) { c.readOnly.Store(&name) }
 
 func (c *Container) refuses(r *http.Request, blob string) bool {

@@ -1,7 +1,8 @@
-// Package cloudtest is an offline Azure for the real engines, providers and SDKs: Entra ID, Resource Manager and Blob
-// storage, which check who is calling.
+// Package cloudtest is an offline Azure for the real engines, providers and SDKs. It imitates Entra ID, Resource
+// Manager and Blob storage, and each of them checks who is calling.
 //
-// It is a proxy on loopback that ends TLS itself. It forwards nothing but Blob calls, and those to Azurite.
+// It is an HTTPS proxy on loopback that terminates TLS itself. The only requests that it forwards are Blob calls, which
+// go to a local Azurite.
 package cloudtest
 
 import (
@@ -63,8 +64,8 @@ func (c *Cloud) Mount(host string, handler http.Handler) {
 	c.hosts[strings.ToLower(host)] = handler
 }
 
-// Env returns the KEY=value settings that send a child process here, whatever host it asks for other than loopback.
-// They are complete for an engine together with testenv.EngineEnv.
+// Env returns the KEY=value variables that send a child process's requests to this cloud, for every host except
+// loopback. Together with testenv.EngineEnv they are all that an engine needs.
 func (c *Cloud) Env() []string {
 	address, roots := c.proxy.url.String(), c.proxy.authority.file
 	return []string{
@@ -75,7 +76,8 @@ func (c *Cloud) Env() []string {
 	}
 }
 
-// Transport sends every request of this process here, plain HTTP and loopback too, which are then refused.
+// Transport returns a transport that sends every request to this cloud. That includes plain HTTP and loopback requests,
+// which the cloud refuses.
 func (c *Cloud) Transport() http.RoundTripper {
 	transport := &http.Transport{
 		Proxy:           http.ProxyURL(c.proxy.url),
@@ -88,14 +90,14 @@ func (c *Cloud) Transport() http.RoundTripper {
 // Client returns a client with [Cloud.Transport]. It also serves as the Transport of an Azure SDK's options.
 func (c *Cloud) Client() *http.Client { return &http.Client{Transport: c.Transport()} }
 
-// Refused lists the hosts that were asked for and are not here.
+// Refused lists the hosts that were requested but do not exist in this cloud.
 func (c *Cloud) Refused() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Clone(c.refused)
 }
 
-// route returns nil for a host that is not here. Nothing is served without TLS.
+// route returns the handler for a host, or nil if the host is unknown or the request does not use TLS.
 func (c *Cloud) route(host string, secure bool) http.Handler {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -94,7 +94,7 @@ func TestResourceManagerKeepsWhatItsSubscriptionsPrincipalsPut(t *testing.T) {
 	assert.Equal(t, http.StatusNotFound, status(http.MethodGet, group+"/child", bearer))
 }
 
-func TestAContainerAdmitsOnlyItsSubscription(t *testing.T) {
+func TestAContainerAllowsOnlyPrincipalsOfItsSubscription(t *testing.T) {
 	c := New(t)
 	owner, other := c.AddPrincipal(Principal{Secret: "s"}), c.AddPrincipal(Principal{Secret: "s"})
 	container := c.AddContainer(owner.SubscriptionID, "account", "tfstate")

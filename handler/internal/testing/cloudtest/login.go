@@ -14,7 +14,7 @@ import (
 	"github.com/google/uuid"
 )
 
-// Principal is a service principal. It signs in by any of the ways that are set.
+// Principal is a service principal. It can sign in with each kind of credential that is set.
 type Principal struct {
 	ClientID string
 	// SubscriptionID is the one subscription in which it may do anything.
@@ -22,13 +22,13 @@ type Principal struct {
 
 	Secret      string
 	Certificate *Certificate
-	// Trusts reports whether an OIDC token of a CI platform stands for the principal.
+	// Trusts reports whether the principal accepts an OIDC token from a CI platform as a federated credential.
 	Trusts func(assertion string) bool
 	// Managed makes it a user-assigned managed identity; see [ManagedIdentityEnv].
 	Managed bool
 }
 
-// AddPrincipal registers p, or replaces the principal with its client id. It makes up the ids that p lacks.
+// AddPrincipal registers a principal, or replaces the one with the same client id. It generates any missing ids.
 func (c *Cloud) AddPrincipal(p Principal) Principal {
 	p.ClientID, p.SubscriptionID = cmp.Or(p.ClientID, uuid.NewString()), cmp.Or(p.SubscriptionID, uuid.NewString())
 	c.mu.Lock()
@@ -61,8 +61,8 @@ type token struct {
 	scope     string
 }
 
-// Caller returns the principal whose access token a request bears, if that was issued for one of the resources, each
-// a host such as "vault.azure.net".
+// Caller returns the principal whose access token a request carries. The token must have been issued for one of the
+// resources, each of which is a host name such as "vault.azure.net".
 func (c *Cloud) Caller(r *http.Request, resources ...string) (Principal, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -121,8 +121,8 @@ func (c *Cloud) serveToken(w http.ResponseWriter, r *http.Request) {
 
 const identityHost, identityHeader = "identity.test", "proof-of-the-host"
 
-// ManagedIdentityEnv returns the variables with which App Service and Functions lead the SDK to a managed identity.
-// With them it never asks the instance metadata service, and the host that they name exists only in a [Cloud].
+// ManagedIdentityEnv returns the variables that App Service and Functions set to point the SDK at a managed identity.
+// With them set, the SDK never calls the instance metadata service. The host that they name exists only in a [Cloud].
 func ManagedIdentityEnv() map[string]string {
 	return map[string]string{"IDENTITY_ENDPOINT": "https://" + identityHost + "/token", "IDENTITY_HEADER": identityHeader}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// proxy accepts CONNECT requests, and hands each tunnel to a TLS server of its own. It never dials.
+// proxy accepts CONNECT requests, and hands each tunnel to its own TLS server. It never opens an outgoing connection.
 type proxy struct {
 	url       *url.URL
 	authority *authority

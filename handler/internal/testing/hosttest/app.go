@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// app is all that the host knows of a package.
+// app is what the host knows about a package.
 type app struct {
 	executable string
 	arguments  []string
@@ -37,7 +37,8 @@ type binding struct {
 	Methods                                           []string
 }
 
-// load refuses what the real host would, and also what this one does not imitate.
+// load reads a package. It refuses what the real host would refuse, and also any feature that this host does not
+// imitate.
 func load(root fs.FS) (app, error) {
 	var host hostFile
 	if err := readJSON(root, "host.json", &host); err != nil {
@@ -101,7 +102,7 @@ func readJSON(root fs.FS, name string, into any) error {
 	return nil
 }
 
-// route is an HTTP function's template, in lower case, and its methods. None means all.
+// route is an HTTP function's route template, in lower case, and its methods. An empty list allows every method.
 type route struct{ segments, methods []string }
 
 // matches ignores case and a final slash, and lets {*rest} match nothing, as ASP.NET does. Unlike ASP.NET it does not

@@ -1,5 +1,5 @@
-// Package hosttest is a stand-in for the Azure Functions host. It knows a package only by its host.json and its
-// function.json files: it starts the custom handler, proxies the declared routes to it, and invokes its timers.
+// Package hosttest imitates the Azure Functions host. Like the real host, it knows a package only by its host.json and
+// function.json files. It starts the custom handler, proxies the declared routes to it, and invokes its timers.
 package hosttest
 
 import (
@@ -22,7 +22,8 @@ import (
 
 const (
 	invocationHeader = "X-Azure-Functions-InvocationId"
-	// ProxiedHeader marks an answer as the handler's, as opposed to the host's. The real host sends no such header.
+	// ProxiedHeader marks a response that came from the handler and not from the host. The real host sends no such
+	// header.
 	ProxiedHeader = "Stand-In-Proxied"
 )
 
@@ -50,8 +51,9 @@ func New(t testing.TB, dir string) *Host {
 	return h
 }
 
-// Start starts the handler with no environment but its port and the settings, each KEY=value, and waits for it to
-// answer. The test fails if the handler writes to stderr, which Azure counts as an error, or does not stop cleanly.
+// Start starts the handler and waits for it to answer. The handler's environment has only its port and the settings,
+// each written as KEY=value. The test fails if the handler writes to stderr, which Azure counts as an error, or does
+// not stop cleanly.
 func (h *Host) Start(settings ...string) {
 	h.t.Helper()
 	h.handler = start(h.t, h.dir, h.app, settings)

@@ -14,12 +14,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
-// patience is how long the host waits for a handler to answer at first, and to stop at last.
-const patience = 30 * time.Second
+// handlerTimeout is how long the host waits for a handler to start answering, and for it to stop.
+const handlerTimeout = 30 * time.Second
 
 // process is a running custom handler.
 type process struct {
@@ -31,13 +32,13 @@ type process struct {
 func start(t testing.TB, dir string, a app, settings []string) *process {
 	t.Helper()
 	p := &process{url: &url.URL{Scheme: "http", Host: freeAddress(t)}, transport: &http.Transport{}}
-	// Not the test's context, which ends before the clean-ups that may still call the handler.
+	// The test's own context is not used, because it ends before clean-up functions that may still call the handler.
 	ctx, stop := context.WithCancel(context.Background())
 	t.Cleanup(stop)
 	cmd := exec.CommandContext(ctx, filepath.Join(dir, a.executable), a.arguments...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &p.stdout, &p.stderr
 	cmd.Env = append([]string{"FUNCTIONS_CUSTOMHANDLER_PORT=" + p.url.Port()}, settings...)
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, patience
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, handlerTimeout
 	require.NoError(t, cmd.Start())
 
 	running, ended := context.WithCancelCause(context.Background())
@@ -52,25 +53,26 @@ func start(t testing.TB, dir string, a app, settings []string) *process {
 			t.Log("The handler's log:\n", p.stdout.String())
 		}
 	})
-	require.NoError(t, p.probe(running))
+	require.NoError(t, p.waitUntilReady(running))
 	return p
 }
 
-// probe takes any answer to GET / to mean ready.
-func (p *process) probe(running context.Context) error {
-	ctx, cancel := context.WithTimeout(running, patience)
+// waitUntilReady polls GET / until the handler answers. As on Azure, any status counts as ready.
+func (p *process) waitUntilReady(running context.Context) error {
+	ctx, cancel := context.WithTimeout(running, handlerTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url.String(), nil)
 	if err != nil {
 		return err
 	}
-	for ctx.Err() == nil {
-		if answer, err := p.transport.RoundTrip(request); err == nil {
-			return answer.Body.Close()
+	_, err = backoff.Retry(ctx, func() (struct{}, error) {
+		response, err := p.transport.RoundTrip(request)
+		if err != nil {
+			return struct{}{}, err
 		}
-		time.Sleep(10 * time.Millisecond)
-	}
-	return context.Cause(ctx)
+		return struct{}{}, response.Body.Close()
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(10*time.Millisecond)))
+	return err
 }
 
 func freeAddress(t testing.TB) string {
@@ -81,7 +83,7 @@ func freeAddress(t testing.TB) string {
 	return listener.Addr().String()
 }
 
-// output can be read while a process writes it.
+// output is a buffer that can be read while a process writes to it.
 type output struct {
 	mu   sync.Mutex
 	text strings.Builder

@@ -1,5 +1,5 @@
-// Package doctor tests a runner, a connection or a state container before the first plan, and says which step is wrong
-// and how to fix it. A test changes nothing and starts no run.
+// Package doctor tests a runner, a connection or a state container before the first plan. Its report says which step
+// failed and how to fix it. A test changes nothing and starts no run.
 package doctor
 
 import (
@@ -16,14 +16,15 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/tenant"
 )
 
-// Report is how a test went.
+// Report is the result of a test.
 type Report struct {
 	OK    bool            `json:"ok" doc:"No step failed. Some may have been skipped."`
-	Steps []dispatch.Step `json:"steps" doc:"In order. They stop at a failure that the later ones depend on."`
+	Steps []dispatch.Step `json:"steps" doc:"The steps, in order. The test stops at a failed step that later steps depend on."`
 }
 
-func report(steps []dispatch.Step) Report {
-	return Report{Steps: steps, OK: !slices.ContainsFunc(steps, func(s dispatch.Step) bool { return !s.OK && !s.Skipped })}
+func newReport(steps []dispatch.Step) Report {
+	failed := func(step dispatch.Step) bool { return !step.OK && !step.Skipped }
+	return Report{Steps: steps, OK: !slices.ContainsFunc(steps, failed)}
 }
 
 // Host is a git host that connections sign in to.
@@ -31,7 +32,7 @@ type Host interface {
 	SignIn(ctx context.Context, tenant, connection string) error
 }
 
-// Azure is Azure as one connection with a secret or a certificate sees it.
+// Azure makes calls to Azure as one connection, which has a secret or a certificate.
 type Azure interface {
 	SignIn(ctx context.Context) error
 	ReadSubscription(ctx context.Context, id string) error
@@ -39,40 +40,41 @@ type Azure interface {
 	CheckBlobAccess(ctx context.Context, at state.Location) error
 }
 
-// Service tests set-ups for whoever may use them.
+// Service tests runners, connections and state containers. The caller must be allowed to use the thing that is tested.
 type Service struct {
 	Runners     *dispatch.Service
 	Connections *connection.Service
 	States      *state.Service
 	Tenants     *tenant.Service
 	Hosts       map[connection.Kind]Host
-	Azure       func(as connection.Credential) (Azure, error)
+	Azure       func(credential connection.Credential) (Azure, error)
 	Now         func() time.Time
 }
 
 // TestRunner checks that a runner's workflow or pipeline can be started, could call back, and could get an engine.
 func (s *Service) TestRunner(ctx context.Context, caller access.Caller, name string) (Report, error) {
-	runner, err := usable(ctx, caller, dispatch.Noun, name, s.Runners.Get)
+	runner, err := getUsable(ctx, caller, dispatch.Noun, name, s.Runners.Get)
 	if err != nil {
 		return Report{}, err
 	}
-	var exam dispatch.Diagnosis
+	var diagnosis dispatch.Diagnosis
 	platform, err := s.Runners.Platform(runner.Kind)
-	if examiner, ok := platform.(dispatch.Diagnoser); ok {
-		exam = examiner.Diagnose(ctx, dispatch.Target{Tenant: caller.Tenant, Runner: runner})
-		// A connection that cannot be read has failed the first step.
-		c, _ := s.Connections.Lookup(ctx, caller.Tenant, runner.Connection)
-		s.examineExpiry(&exam, c)
-		s.examineEngines(ctx, &exam, caller.Tenant)
+	if diagnoser, ok := platform.(dispatch.Diagnoser); ok {
+		diagnosis = diagnoser.Diagnose(ctx, dispatch.Target{Tenant: caller.Tenant, Runner: runner})
+		// The error is ignored because a connection that cannot be read has already failed the first step.
+		conn, _ := s.Connections.Lookup(ctx, caller.Tenant, runner.Connection)
+		s.checkExpiry(&diagnosis, conn)
+		s.checkEngines(ctx, &diagnosis, caller.Tenant)
 	} else {
-		exam.Step(ctx, "platform", err)
+		diagnosis.Step(ctx, "platform", err)
 	}
-	return report(exam), nil
+	return newReport(diagnosis), nil
 }
 
-func (s *Service) examineExpiry(exam *dispatch.Diagnosis, c connection.Connection) {
-	if !c.ExpiresAt.IsZero() {
-		*exam = append(*exam, dispatch.Step{Name: "expiry", OK: s.Now().Before(c.ExpiresAt), Message: c.Warning})
+func (s *Service) checkExpiry(diagnosis *dispatch.Diagnosis, conn connection.Connection) {
+	if !conn.ExpiresAt.IsZero() {
+		step := dispatch.Step{Name: "expiry", OK: s.Now().Before(conn.ExpiresAt), Message: conn.Warning}
+		*diagnosis = append(*diagnosis, step)
 	}
 }
 
@@ -85,107 +87,117 @@ type ContainerTest struct {
 func (s *Service) TestContainer(
 	ctx context.Context, caller access.Caller, name string, request ContainerTest,
 ) (Report, error) {
-	container, err := usable(ctx, caller, state.Noun, name, s.States.Get)
+	container, err := getUsable(ctx, caller, state.Noun, name, s.States.Get)
 	if err != nil {
 		return Report{}, err
 	}
 	if request.Connection == "" {
 		return Report{}, problem.InField("connection", "name the azure connection that would sign in to the state")
 	}
-	c, err := s.testable(ctx, caller, request.Connection)
+	conn, err := s.testableConnection(ctx, caller, request.Connection)
 	if err != nil {
 		return Report{}, err
 	}
-	if c.Kind != connection.Azure {
-		return Report{}, problem.InField("connection", "%q is of kind %s; name one of kind azure", c.Name, c.Kind)
+	if conn.Kind != connection.Azure {
+		return Report{}, problem.InField("connection", "%q is of kind %s; name one of kind azure", conn.Name, conn.Kind)
 	}
-	var exam dispatch.Diagnosis
-	if as, err := s.Connections.OpenCurrent(ctx, caller.Tenant, c.Name); exam.Step(ctx, "connection", err) {
-		s.examineContainer(ctx, &exam, container, as)
+	var diagnosis dispatch.Diagnosis
+	credential, err := s.Connections.OpenCurrent(ctx, caller.Tenant, conn.Name)
+	if diagnosis.Step(ctx, "connection", err) {
+		s.checkContainer(ctx, &diagnosis, container, credential)
 	}
-	return report(exam), nil
+	return newReport(diagnosis), nil
 }
 
-func (s *Service) examineContainer(
-	ctx context.Context, exam *dispatch.Diagnosis, container state.Container, as connection.Credential,
+func (s *Service) checkContainer(
+	ctx context.Context, diagnosis *dispatch.Diagnosis, container state.Container, credential connection.Credential,
 ) {
-	gaps, err := s.States.Gaps(ctx, container, as)
-	if !exam.Step(ctx, "account and container", err) {
+	gaps, err := s.States.Gaps(ctx, container, credential)
+	if !diagnosis.Step(ctx, "account and container", err) {
 		return
 	}
 	for _, gap := range gaps {
-		*exam = append(*exam, dispatch.Step{Name: gap.Protection, Message: gap.Message + " Run: " + gap.Fix})
+		*diagnosis = append(*diagnosis, dispatch.Step{Name: gap.Protection, Message: gap.Message + " Run: " + gap.Fix})
 	}
 	if len(gaps) == 0 {
-		exam.Step(ctx, "protections", nil)
+		diagnosis.Step(ctx, "protections", nil)
 	}
 	const step = "access to blobs"
-	if as.UsesOIDC() {
-		exam.Skip(step,
-			onlyInRuns+" Make sure that its identity has the role Storage Blob Data Contributor on the container.")
+	if credential.UsesOIDC() {
+		diagnosis.Skip(step,
+			signsInOnlyFromRuns+" Make sure that its identity has the role Storage Blob Data Contributor on the container.")
 		return
 	}
-	azure, err := s.Azure(as)
+	azure, err := s.Azure(credential)
 	if err == nil {
 		err = azure.CheckBlobAccess(ctx, container.Location)
 	}
-	exam.Step(ctx, step, err)
+	diagnosis.Step(ctx, step, err)
 }
 
-const onlyInRuns = "The connection has no secret, so it can sign in only from inside a run."
+const signsInOnlyFromRuns = "The connection has no secret, so it can sign in only from inside a run."
 
-// TestConnection signs in as a connection, where the service can.
+// TestConnection signs in as a connection. If the service cannot sign in with that kind of connection, the report says
+// so.
 func (s *Service) TestConnection(ctx context.Context, caller access.Caller, name string) (Report, error) {
-	c, err := s.testable(ctx, caller, name)
+	conn, err := s.testableConnection(ctx, caller, name)
 	if err != nil {
 		return Report{}, err
 	}
-	var exam dispatch.Diagnosis
-	as, err := s.Connections.OpenCurrent(ctx, caller.Tenant, name)
-	if !exam.Step(ctx, "connection", err) {
-		return report(exam), nil
+	var diagnosis dispatch.Diagnosis
+	credential, err := s.Connections.OpenCurrent(ctx, caller.Tenant, name)
+	if !diagnosis.Step(ctx, "connection", err) {
+		return newReport(diagnosis), nil
 	}
-	s.examineExpiry(&exam, c)
-	switch host := s.Hosts[c.Kind]; {
+	s.checkExpiry(&diagnosis, conn)
+	switch host := s.Hosts[conn.Kind]; {
 	case host != nil:
-		exam.Step(ctx, "sign-in", host.SignIn(ctx, caller.Tenant, name))
-	case c.UsesOIDC():
-		exam.Skip("sign-in", onlyInRuns+" The first plan shows whether its federated credential is right.")
-	case c.Kind == connection.Azure:
-		s.examineAzure(ctx, &exam, as)
-	case c.Kind == connection.Git:
-		exam.Skip("sign-in", "Git signs in to a repository, not to a host. Adding a module's version is its test.")
+		diagnosis.Step(ctx, "sign-in", host.SignIn(ctx, caller.Tenant, name))
+	case conn.UsesOIDC():
+		diagnosis.Skip("sign-in", signsInOnlyFromRuns+" The first plan shows whether its federated credential is right.")
+	case conn.Kind == connection.Azure:
+		s.checkAzure(ctx, &diagnosis, credential)
+	case conn.Kind == connection.Git:
+		diagnosis.Skip("sign-in",
+			"A git connection signs in to a repository, not to a host. To test it, add a version of a module that uses it.")
 	default:
-		exam.Skip("sign-in", fmt.Sprintf(
-			"Only providers use a connection of kind %s, so the first plan shows whether it works.", c.Kind))
+		diagnosis.Skip("sign-in", fmt.Sprintf(
+			"Only providers use a connection of kind %s, so the first plan shows whether it works.", conn.Kind))
 	}
-	return report(exam), nil
+	return newReport(diagnosis), nil
 }
 
-func (s *Service) examineAzure(ctx context.Context, exam *dispatch.Diagnosis, as connection.Credential) {
-	azure, err := s.Azure(as)
+func (s *Service) checkAzure(ctx context.Context, diagnosis *dispatch.Diagnosis, credential connection.Credential) {
+	azure, err := s.Azure(credential)
 	if err == nil {
 		err = azure.SignIn(ctx)
 	}
-	subscription := as.Settings["subscription_id"]
-	if exam.Step(ctx, "sign-in", err) && exam.Step(ctx, "subscription", azure.ReadSubscription(ctx, subscription)) {
-		for _, group := range as.ResourceGroups {
-			exam.Step(ctx, "resource group "+group, azure.ReadGroup(ctx, subscription, group))
-		}
+	if !diagnosis.Step(ctx, "sign-in", err) {
+		return
+	}
+	subscription := credential.Settings["subscription_id"]
+	if !diagnosis.Step(ctx, "subscription", azure.ReadSubscription(ctx, subscription)) {
+		return
+	}
+	for _, group := range credential.ResourceGroups {
+		diagnosis.Step(ctx, "resource group "+group, azure.ReadGroup(ctx, subscription, group))
 	}
 }
 
-// testable returns a connection that the caller may have sign in.
-func (s *Service) testable(ctx context.Context, caller access.Caller, name string) (connection.Connection, error) {
-	c, err := s.Connections.Get(ctx, caller, name)
+// testableConnection returns a connection, or an error if the caller may not make the service sign in with it.
+func (s *Service) testableConnection(
+	ctx context.Context, caller access.Caller, name string,
+) (connection.Connection, error) {
+	conn, err := s.Connections.Get(ctx, caller, name)
 	if err != nil {
 		return connection.Connection{}, err
 	}
-	return c, c.Allow(connection.Use{By: &caller, Purpose: connection.ToTest})
+	return conn, conn.Allow(connection.Use{By: &caller, Purpose: connection.ToTest})
 }
 
-// usable returns a record that the caller may use. Seeing it, as a viewer does, is not enough to have it sign in.
-func usable[T access.Guarded](
+// getUsable returns a record, or an error if the caller may not use it. Permission to see the record is not enough,
+// because a test signs in with the record's credentials.
+func getUsable[T access.Guarded](
 	ctx context.Context, caller access.Caller, noun, name string,
 	get func(context.Context, access.Caller, string) (T, error),
 ) (T, error) {

@@ -8,15 +8,16 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// hostedPlatform is that of the machines that the starters' pipelines ask for.
+// hostedPlatform is the operating system and processor of the machines that the starter pipelines run on.
 const hostedPlatform = "linux_amd64"
 
-// examineEngines checks that a machine which has no engine could download one. Only the default engine can fail, since
-// a tenant may never use the others. One that is listed for other platforms alone is taken as meant for those.
-func (s *Service) examineEngines(ctx context.Context, exam *dispatch.Diagnosis, tenant string) {
+// checkEngines checks that a CI machine without an installed engine could download each of the tenant's engines. Only
+// the default engine can fail the test, because the tenant may never use the others. An engine that has checksums only
+// for other platforms is assumed to be meant for those platforms, and is skipped.
+func (s *Service) checkEngines(ctx context.Context, diagnosis *dispatch.Diagnosis, tenant string) {
 	settings, err := s.Tenants.Lookup(ctx, tenant)
 	if err != nil {
-		exam.Step(ctx, "engines", err)
+		diagnosis.Step(ctx, "engines", err)
 		return
 	}
 	for i, engine := range settings.Engines() {
@@ -24,13 +25,15 @@ func (s *Service) examineEngines(ctx context.Context, exam *dispatch.Diagnosis, 
 		reviewed, listed := settings.Reviewed(engine)
 		step.OK = reviewed.Checksums[hostedPlatform] != ""
 		if !step.OK {
-			step.Skipped, step.Message = listed || i > 0, lacksChecksum(engine)
+			isDefault := i == 0
+			step.Skipped = listed || !isDefault
+			step.Message = missingChecksumMessage(engine)
 		}
-		*exam = append(*exam, step)
+		*diagnosis = append(*diagnosis, step)
 	}
 }
 
-func lacksChecksum(engine protocol.Engine) string {
+func missingChecksumMessage(engine protocol.Engine) string {
 	return fmt.Sprintf("%s %s has no checksum for %s, so a hosted machine cannot download it, and it runs only where "+
 		"exactly that version is installed. Have an admin copy the zip file's line from the release's SHA256SUMS, and "+
 		`add {"name": %[1]q, "version": %[2]q, "checksums": {%[3]q: "…"}} to "engines" with PUT /api/tenant. `+

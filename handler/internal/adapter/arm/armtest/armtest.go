@@ -11,14 +11,14 @@ import (
 	"github.com/plangate/plangate/handler/internal/adapter/arm"
 )
 
-// Account serves the settings of an account with one container. It takes any bearer token.
+// Account serves the settings of a storage account that has one container. It accepts any bearer token.
 type Account struct {
 	container arm.Container
 
 	mu      sync.Mutex
 	off     map[arm.Protection]bool
 	refusal int
-	// dataActions are those of the caller's one role.
+	// dataActions lists what the caller's only role allows.
 	dataActions []string
 }
 
@@ -41,7 +41,8 @@ func (a *Account) Set(protection arm.Protection, on bool) {
 	a.off[protection] = !on
 }
 
-// Refuse answers every request with a status: 401 for a rejected token, 403 for a missing role. 0 ends that.
+// Refuse makes the account answer every request with a status: 401 for a rejected token, or 403 for a missing role. A
+// status of 0 restores normal answers.
 func (a *Account) Refuse(status int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -97,11 +98,12 @@ func (a *Account) serve(r *http.Request) (status int, properties object) {
 			"allowBlobPublicAccess": a.off[arm.AccountPrivate],
 		}
 	case strings.EqualFold(path, a.container.AccountID()+"/blobServices/default"):
-		kept, lost := object{"enabled": true, "days": arm.MinRetentionDays}, object{"enabled": false}
+		enabled := object{"enabled": true, "days": arm.MinRetentionDays}
+		disabled := object{"enabled": false}
 		return http.StatusOK, object{
 			"isVersioningEnabled":            !a.off[arm.Versioning],
-			"deleteRetentionPolicy":          a.choose(arm.BlobSoftDelete, kept, lost),
-			"containerDeleteRetentionPolicy": a.choose(arm.ContainerSoftDelete, kept, lost),
+			"deleteRetentionPolicy":          a.choose(arm.BlobSoftDelete, enabled, disabled),
+			"containerDeleteRetentionPolicy": a.choose(arm.ContainerSoftDelete, enabled, disabled),
 		}
 	case strings.EqualFold(path, a.container.ID()+permissionsPath):
 		return http.StatusOK, object{"actions": []string{"*"}, "dataActions": a.dataActions}

@@ -52,7 +52,7 @@ func (s *Server) addIssuer(url, keysURL string, key func() (*jose.JSONWebKey, er
 	return i
 }
 
-// DiscoveryURL is where the issuer describes itself.
+// DiscoveryURL returns the address of the issuer's OpenID Connect discovery document.
 func (i *Issuer) DiscoveryURL() string {
 	return strings.TrimSuffix(i.URL, "/") + "/.well-known/openid-configuration"
 }
@@ -101,5 +101,5 @@ func newKey() (*jose.JSONWebKey, error) {
 	return &jose.JSONWebKey{Key: key, KeyID: rand.Text(), Use: "sig"}, err
 }
 
-// entraKey signs for every tenant and both versions, as Entra's keys do.
+// entraKey signs the tokens of every tenant and both token versions, as Entra's own keys do.
 var entraKey = sync.OnceValues(newKey)

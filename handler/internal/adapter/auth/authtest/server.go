@@ -14,8 +14,8 @@ import (
 
 // Server hosts any number of issuers on loopback, under any host name. It is safe for concurrent use.
 type Server struct {
-	// URL is the server's own address. An issuer below it can be reached without [Server.Client], as by a child
-	// process.
+	// URL is the server's real address. An issuer under this address can be reached without [Server.Client], for
+	// example by a child process.
 	URL string
 
 	t      testing.TB
@@ -28,7 +28,7 @@ type Server struct {
 	down     bool
 }
 
-// NewServer starts a server that stops with the test. Its tokens are dated by now.
+// NewServer starts a server that stops when the test ends. The times in its tokens come from now.
 func NewServer(t testing.TB, now func() time.Time) *Server {
 	t.Helper()
 	s := &Server{t: t, now: now, routes: map[string]http.Handler{}}
@@ -46,7 +46,7 @@ func NewServer(t testing.TB, now func() time.Time) *Server {
 // Client returns a client that dials this server, and nothing else, whatever host a request names.
 func (s *Server) Client() *http.Client { return s.client }
 
-// Handle answers the requests for a URL, in place of whatever did before.
+// Handle sets the handler for a URL, replacing any earlier one.
 func (s *Server) Handle(url string, handler http.Handler) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

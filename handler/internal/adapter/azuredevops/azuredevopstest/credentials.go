@@ -46,7 +46,7 @@ func (s *Server) EntraToken(version int, altered authtest.Claims) string {
 func (s *Server) addEntra() {
 	s.entra = map[int]authtest.Entra{1: s.Issuers.EntraV1(tenantID), 2: s.Issuers.EntraV2(tenantID)}
 	const base = "login.microsoftonline.com/" + tenantID
-	// Signing in needs more of this document than verifying does.
+	// Signing in needs more fields of the discovery document than verifying a token does.
 	s.Issuers.Handle(s.entra[2].DiscoveryURL(), authtest.JSON(object{
 		"issuer": s.entra[2].URL, "jwks_uri": "https://" + base + "/discovery/v2.0/keys",
 		"authorization_endpoint": "https://" + base + "/oauth2/v2.0/authorize",

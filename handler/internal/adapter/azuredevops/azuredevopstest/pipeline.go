@@ -38,8 +38,8 @@ func (p *Pipeline) Disable() {
 	p.queueStatus = "disabled"
 }
 
-// Queue starts a run that Plangate did not ask for, without calling OnDispatch. Of like it uses Inputs, Ref, Reason
-// and RequestedBy, which by default are those of a run that someone else queued by hand on main.
+// Queue starts a run that Plangate did not ask for, and does not call OnDispatch. It copies Inputs, Ref, Reason and
+// RequestedBy from like. By default the run looks as if someone else had queued it by hand on main.
 func (p *Pipeline) Queue(like Run) Run {
 	s := p.Repository.server
 	s.mu.Lock()

@@ -18,7 +18,7 @@ import (
 
 const defaultRef = "refs/heads/main"
 
-// Repository is one of the project, whose default branch is main.
+// Repository is a repository of the project. Its default branch is main.
 type Repository struct {
 	Name, ID, CloneURL string
 
@@ -27,9 +27,9 @@ type Repository struct {
 	statuses []Status
 	comments []*Comment
 	pushes   hostapitest.Pushes
-	// iterations are by the number of their pull request.
+	// iterations is keyed by the number of the pull request.
 	iterations map[string][]object
-	// pushers are by the address of the author whose commits they push.
+	// pushers is keyed by the email address of the author whose commits the account pushes.
 	pushers map[string]vcs.Account
 }
 
@@ -131,7 +131,7 @@ func paginate(c *call, all []object) answer {
 	return collection(hostapitest.Page(all, offset, size))
 }
 
-// AddAccount has an account be the pusher of every commit whose author has an address.
+// AddAccount makes an account the pusher of every commit whose author has the email address.
 func (r *Repository) AddAccount(email string, account vcs.Account) {
 	r.server.mu.Lock()
 	defer r.server.mu.Unlock()

@@ -16,11 +16,11 @@ const (
 	completed  = "completed"
 )
 
-// Run is a pipeline's run, as it stood when it was handed out.
+// Run is a snapshot of a pipeline run.
 type Run struct {
 	ID       string
 	Pipeline *Pipeline
-	// Ref is in full.
+	// Ref is the full name, such as refs/heads/main.
 	Ref, Commit string
 	// Inputs are the template parameters.
 	Inputs map[string]string
@@ -29,7 +29,7 @@ type Run struct {
 	Env                 []string
 	Reason, RequestedBy string
 	Attempt             int
-	// Status and Result are as the API for builds spells them. A canceled run goes on until [Server.End].
+	// Status and Result use the values of the Builds API. A canceled run continues until [Server.End] is called.
 	Status, Result string
 
 	queuedAt    time.Time
@@ -143,7 +143,7 @@ func (s *Server) updateBuild(c *call, run *Run) answer {
 	return s.getBuild(c, run)
 }
 
-// getTimeline shows a task that was retried, which is no re-run.
+// getTimeline always includes a retried task, which must not be mistaken for a re-run.
 func (*Server) getTimeline(_ *call, run *Run) answer {
 	return hostapitest.OK(object{"records": []object{
 		{"type": "Stage", "attempt": run.Attempt}, {"type": "Job", "attempt": run.Attempt}, {"type": "Task", "attempt": 2},

@@ -16,8 +16,8 @@ import (
 
 const tokenLifetime = 10 * time.Minute
 
-// Token signs a run's workload token. Each set of claims overrides the true ones; see [AsFork] and its kin. No claim
-// tells a re-run: use [Server.Rerun].
+// Token signs a run's workload token. Each set of altered claims overrides the true ones; see [AsFork] and the
+// functions after it. No claim shows that a run is a re-run, so use [Server.Rerun] to test that.
 func (s *Server) Token(run Run, altered ...authtest.Claims) string {
 	repo := run.Pipeline.Repository
 	claims := authtest.Claims{

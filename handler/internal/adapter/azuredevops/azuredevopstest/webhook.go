@@ -20,7 +20,8 @@ func Deliver(key, event string, resource any) hostapitest.Delivery {
 	})}
 }
 
-// Push returns the delivery that reports refs, given in full, as they now stand: deleted, if the repository has none.
+// Push returns a push delivery for the current state of refs, which are given by their full names. A ref that the
+// repository does not have is reported as deleted.
 func (r *Repository) Push(key string, sender vcs.Account, names ...string) hostapitest.Delivery {
 	var updates []object
 	for _, name := range names {

@@ -7,8 +7,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/adapter/hostapi/hostapitest"
 )
 
-// unixAttributes holds, by git's mode, what Azure DevOps gives for zipForUnix: a Unix mode above MS-DOS's bit for a
-// directory.
+// unixAttributes maps git's file mode to the zip attributes that Azure DevOps sets for zipForUnix: the Unix mode in the
+// upper half, and the MS-DOS directory bit.
 var unixAttributes = map[string]uint32{"100755": 0o100755<<16 | 0x10, "120000": 0o120777<<16 | 0x10}
 
 // zipOf packs entries as Azure DevOps does: on Windows, without directories, and with no regard for .gitattributes. A

@@ -19,13 +19,13 @@ import (
 
 const workflowsDir = ".github/workflows/"
 
-// Run is a workflow's run, as it stood when it was handed out.
+// Run is a snapshot of a workflow run.
 type Run struct {
 	ID         string
 	Repository *Repository
 	// Workflow is the file's path in the repository.
 	Workflow string
-	// Ref is in full.
+	// Ref is the full name, such as refs/heads/main.
 	Ref, Commit string
 	Title       string
 	Inputs      map[string]string
@@ -139,9 +139,10 @@ func (s *Server) dispatch(c *call) answer {
 	return hostapitest.OK(object{"workflow_run_id": id, "html_url": run.page()})
 }
 
-// read fills in what a run takes from its workflow's file at a ref, or says why it cannot start.
+// read fills in the run's ref, commit and title from the workflow file at a ref. If the run cannot start, it returns
+// GitHub's error message.
 func (run *Run) read(name string) (refusal string) {
-	// Tags sort after branches, and so win over them.
+	// Tags sort after branches, so a tag wins over a branch of the same name.
 	for _, ref := range run.Repository.git.Refs("") {
 		if slices.Contains([]string{name, "refs/heads/" + name, "refs/tags/" + name}, ref.Name) {
 			run.Ref, run.Commit = ref.Name, ref.Commit

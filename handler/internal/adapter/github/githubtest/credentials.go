@@ -21,7 +21,7 @@ import (
 
 const appID, installationID = "1234", "5678"
 
-// Permission is one of a fine-grained token or an App.
+// Permission is a permission of a fine-grained token or an App.
 type Permission string
 
 // The permissions that the routes ask for. A credential has them all until [Server.Withhold].
@@ -58,14 +58,14 @@ func (s *Server) AppMaterial() connection.Material {
 	}
 }
 
-// Withhold takes a permission from every credential.
+// Withhold removes a permission from every credential.
 func (s *Server) Withhold(permission Permission) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.withheld[permission] = true
 }
 
-// RevokeInstallationTokens ends the tokens that the App has bought so far.
+// RevokeInstallationTokens revokes every token that has been issued to the App so far.
 func (s *Server) RevokeInstallationTokens() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -30,7 +30,8 @@ var loaded struct {
 	err error
 }
 
-// loadDescription cuts the whole description down once, which takes seconds, and keeps the result in .tools.
+// loadDescription extracts the needed part of GitHub's OpenAPI description. That takes seconds, so the result is cached
+// in .tools.
 func loadDescription(t testing.TB) description {
 	t.Helper()
 	whole, version := testenv.Tool(t, descriptionTool), testenv.Version(t, descriptionTool)
@@ -43,9 +44,9 @@ func loadDescription(t testing.TB) description {
 		part := filepath.Join(dir, fmt.Sprintf("github-openapi-%s-%.6x.json", version, key.Sum(nil)))
 		data, err := os.ReadFile(part)
 		if err != nil {
-			data, err = cutDown(whole)
+			data, err = extractRoutes(whole)
 			if err == nil {
-				err = writeAtOnce(part, data)
+				err = writeAtomically(part, data)
 			}
 		}
 		loaded.err = err
@@ -72,8 +73,8 @@ func (d description) operation(pattern string) operation {
 
 var referencePattern = regexp.MustCompile(`"#/components/([\w-]+)/([\w.-]+)"`)
 
-// cutDown keeps the routes' operations, and the components that they lead to.
-func cutDown(path string) ([]byte, error) {
+// extractRoutes keeps only the operations of the double's routes, and the components that they refer to.
+func extractRoutes(path string) ([]byte, error) {
 	type section = map[string]map[string]json.RawMessage
 	type document struct {
 		OpenAPI    string          `json:"openapi"`
@@ -109,8 +110,8 @@ func cutDown(path string) ([]byte, error) {
 	return json.Marshal(part)
 }
 
-// writeAtOnce never leaves half a file, which the tests of another package could be reading.
-func writeAtOnce(path string, data []byte) error {
+// writeAtomically never leaves a partial file, because the tests of another package could be reading it.
+func writeAtomically(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ func emptyRepository() answer {
 	return hostapitest.Refusal(http.StatusConflict, "Git Repository is empty.")
 }
 
-// AddAccount has GitHub know the account behind an address in commits. Its id is a number.
+// AddAccount links an email address in commits to an account. The account's id must be a number.
 func (r *Repository) AddAccount(email string, account vcs.Account) {
 	r.server.mu.Lock()
 	defer r.server.mu.Unlock()

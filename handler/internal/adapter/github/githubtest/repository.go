@@ -17,7 +17,7 @@ import (
 const (
 	defaultBranch = "main"
 	ownerID       = 4242
-	// downloadToken stands in a tarball's link, as the proof of a private repository's does.
+	// downloadToken goes in a tarball's link, like the short-lived token in a private repository's link.
 	downloadToken = "short-lived-proof" //nolint:gosec // It opens nothing but the double.
 )
 
@@ -32,7 +32,7 @@ type Repository struct {
 	git      hostapitest.Git
 	pushes   hostapitest.Pushes
 	disabled map[string]bool
-	// accounts are by the address that their commits carry.
+	// accounts is keyed by the email address in commits.
 	accounts map[string]vcs.Account
 	statuses []Status
 	comments []Comment

@@ -20,13 +20,13 @@ type (
 	object = hostapitest.Object
 )
 
-// Options choose which GitHub a server is.
+// Options choose which kind of GitHub the server imitates.
 type Options struct {
 	// Host is github.com if empty. A name below ghe.com is GHE.com, and any other an Enterprise Server.
 	Host string
-	// NoRunDetails refuses to tell the id of a dispatched run, as Enterprise Server 3.19 does.
+	// NoRunDetails makes the server reject a request for the id of a dispatched run, as Enterprise Server 3.19 does.
 	NoRunDetails bool
-	// MaxTreeEntries is where the listing of a tree is cut short. It is GitHub's 100,000 if zero.
+	// MaxTreeEntries is the length at which a tree listing is truncated. The default is GitHub's 100,000.
 	MaxTreeEntries int
 	// Now is [time.Now] if nil.
 	Now func() time.Time

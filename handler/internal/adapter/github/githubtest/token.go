@@ -15,7 +15,8 @@ import (
 
 const tokenLifetime = 5 * time.Minute
 
-// Token signs a run's workload token. Each set of claims overrides the true ones; see [Run.AsFork] and its kin.
+// Token signs a run's workload token. Each set of altered claims overrides the true ones; see [Run.AsFork] and the
+// methods after it.
 func (s *Server) Token(run Run, audience string, altered ...authtest.Claims) string {
 	owner, _, _ := strings.Cut(run.Repository.FullName, "/")
 	claims := authtest.Claims{
@@ -25,11 +26,11 @@ func (s *Server) Token(run Run, audience string, altered ...authtest.Claims) str
 		"repository_owner": owner, "event_name": "workflow_dispatch",
 		"run_id": run.ID, "run_attempt": strconv.Itoa(run.Attempt),
 	}
-	place := placeClaims(run.Repository.FullName, run.Workflow, run.Ref)
+	place := locationClaims(run.Repository.FullName, run.Workflow, run.Ref)
 	return s.issuer.Token(append([]authtest.Claims{claims, place}, altered...)...)
 }
 
-func placeClaims(repository, workflow, ref string) authtest.Claims {
+func locationClaims(repository, workflow, ref string) authtest.Claims {
 	file := repository + "/" + workflow + "@" + ref
 	return authtest.Claims{"repository": repository, "ref": ref, "workflow_ref": file, "job_workflow_ref": file}
 }
@@ -37,19 +38,19 @@ func placeClaims(repository, workflow, ref string) authtest.Claims {
 // AsFork returns the claims that would differ if the run were in a fork.
 func (run Run) AsFork() authtest.Claims {
 	_, name, _ := strings.Cut(run.Repository.FullName, "/")
-	claims := placeClaims("outsider/"+name, run.Workflow, run.Ref)
+	claims := locationClaims("outsider/"+name, run.Workflow, run.Ref)
 	claims["repository_id"], claims["repository_owner_id"], claims["repository_owner"] = "666", "667", "outsider"
 	return claims
 }
 
 // OnRef returns the claims that would differ if the run were on another ref, given in full.
 func (run Run) OnRef(ref string) authtest.Claims {
-	return placeClaims(run.Repository.FullName, run.Workflow, ref)
+	return locationClaims(run.Repository.FullName, run.Workflow, ref)
 }
 
 // OfWorkflow returns the claims that would differ if the run were of the workflow in another file.
 func (run Run) OfWorkflow(file string) authtest.Claims {
-	return placeClaims(run.Repository.FullName, workflowsDir+file, run.Ref)
+	return locationClaims(run.Repository.FullName, workflowsDir+file, run.Ref)
 }
 
 // AsRerun returns the claims that would differ on the run's next attempt.

@@ -18,8 +18,8 @@ import (
 
 const jsonType = "application/json"
 
-// operation is one method on one path of the description. Beyond what the description demands, it allows no parameter
-// or property that is not described.
+// operation is one method on one path of the OpenAPI description. Its checks are stricter than OpenAPI's: they also
+// refuse any parameter or property that is not described.
 type operation struct{ *routers.Route }
 
 func (o operation) input(r *http.Request) *openapi3filter.RequestValidationInput {
@@ -61,8 +61,8 @@ func (o operation) checkRequest(r *http.Request) ([]byte, error) {
 	return body, err
 }
 
-// checkAnswer returns an answer's body, with placeholders for the required properties that the double has no use for.
-// The description leaves out many refusals, so only a success must have a described status.
+// checkAnswer validates a response, and returns its body with placeholders for required properties that the double
+// leaves out. The description omits many error responses, so only a success must have a described status.
 func (o operation) checkAnswer(r *http.Request, a answer) (body any, err error) {
 	body = a.Body
 	_, isRaw := body.([]byte) // GitHub's own media types have no schema.

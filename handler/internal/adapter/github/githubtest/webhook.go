@@ -24,8 +24,8 @@ func Sign(key, event string, body []byte) hostapitest.Delivery {
 	return hostapitest.Delivery{Header: header, Body: body}
 }
 
-// Push returns the delivery that reports a ref, given in full, as it now stands: deleted, if the repository has none.
-// The sender's id is a number.
+// Push returns a push delivery for the current state of a ref, which is given by its full name. If the repository has
+// no such ref, the delivery reports a deletion. The sender's id must be a number.
 func (r *Repository) Push(key string, sender vcs.Account, name string) hostapitest.Delivery {
 	before, after := r.pushes.Move(r.git, name)
 	payload := object{"ref": name, "before": before, "after": after, "deleted": true, "head_commit": nil}
@@ -35,8 +35,8 @@ func (r *Repository) Push(key string, sender vcs.Account, name string) hostapite
 	return r.deliver(key, "push", sender, payload)
 }
 
-// PullRequest returns the delivery that reports an action, such as "opened" or "synchronize", or the closing of one
-// that has a merge. The sender's id is a number.
+// PullRequest returns the delivery for an action on a pull request, such as "opened" or "synchronize". If pull.Merge is
+// set, the action is "closed". The sender's id must be a number.
 func (r *Repository) PullRequest(
 	key string, sender vcs.Account, action string, pull vcs.PullRequest,
 ) hostapitest.Delivery {

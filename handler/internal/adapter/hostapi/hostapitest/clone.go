@@ -16,8 +16,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// Serve puts a repository on a host, beside the others. It returns the repository and another address of it, which is
-// the SSH one where there is one.
+// Serve adds a repository to a host. It returns the repository and a second address for it, which is the SSH address if
+// the host has one.
 type Serve func(name string, git *testenv.Repo) (repo source.Repository, otherAddress string)
 
 // AddSubmodule prepares a repository's next commit to have a submodule at a commit, which need not exist.
@@ -29,7 +29,7 @@ func AddSubmodule(t testing.TB, git *testenv.Repo, dir, address, commit string) 
 	git.Git("update-index", "--add", "--cacheinfo", "160000,"+commit+","+dir)
 }
 
-// CheckClone tests that [source.Clone] gives on a host what "git clone --recurse-submodules" does.
+// CheckClone tests that [source.Clone] returns the same files from a host as "git clone --recurse-submodules" does.
 func CheckClone(t *testing.T, host source.Host, serve Serve) {
 	root, library, leaf := testenv.NewRepo(t), testenv.NewRepo(t), testenv.NewRepo(t)
 	rootRepo, _ := serve("root", root)
@@ -70,7 +70,8 @@ func CheckClone(t *testing.T, host source.Host, serve Serve) {
 	assert.Equal(t, source.UnknownRef(unknown), err)
 }
 
-// commitUnexported commits files that "git archive" leaves out or alters, the attributes that say so among them.
+// commitUnexported commits files that "git archive" leaves out or alters. The .gitattributes files that cause this are
+// left out too.
 func commitUnexported(t *testing.T, git *testenv.Repo) string {
 	require.NoError(t, os.Symlink("version.txt", filepath.Join(git.Dir, "link")))
 	require.NoError(t, os.WriteFile(filepath.Join(git.Dir, "run.sh"), []byte("exit\n"), 0o700)) //nolint:gosec // A script.
@@ -83,7 +84,7 @@ func commitUnexported(t *testing.T, git *testenv.Repo) string {
 	})
 }
 
-// cloneWithGit returns the files that the real git checks out, when each address leads to its repository.
+// cloneWithGit returns the files that the real git checks out. Each address is redirected to its local repository.
 func cloneWithGit(t *testing.T, address string, repositories map[string]*testenv.Repo) archive.Files {
 	args, dir := []string{"-c", "protocol.file.allow=always"}, t.TempDir()
 	for address, git := range repositories {

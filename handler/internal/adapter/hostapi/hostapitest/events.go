@@ -12,7 +12,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
-// CheckEvent tests what [vcs.Host.Receive] promises of a genuine delivery, whatever its body.
+// CheckEvent tests what [vcs.Host.Receive] guarantees for an authentic delivery, whatever its body is.
 func CheckEvent(t *testing.T, event vcs.Event, err error) {
 	t.Helper()
 	if err != nil {

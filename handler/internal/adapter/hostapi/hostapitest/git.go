@@ -11,23 +11,24 @@ import (
 	"sync"
 )
 
-// Git is the directory of a real repository, which is read afresh on every call.
+// Git is the directory of a real repository, which is read again on every call.
 type Git string
 
 // Ref is a branch or a tag.
 type Ref struct {
-	// Name is in full.
+	// Name is the full name, such as refs/heads/main.
 	Name string
 	// Object is what the ref points to, and Type is its type.
 	Object, Type string
-	// Commit is Object or, for an annotated tag, what that leads to.
+	// Commit is the same as Object, except for an annotated tag, where it is the commit that the tag points to.
 	Commit string
 }
 
 // Pushes remembers where each ref was when a push of it was last reported.
 type Pushes struct{ last sync.Map }
 
-// Move returns where a ref, given in full, was and now is. Zeros stand for a ref that does not exist.
+// Move takes the full name of a ref, and returns where the ref pointed at the last call and where it points now. An id
+// of all zeros means that the ref did not exist.
 func (p *Pushes) Move(g Git, name string) (before, after string) {
 	zeros := strings.Repeat("0", 40)
 	ref, _ := g.Ref(name)
@@ -138,7 +139,7 @@ type Commit struct {
 	Author, Committer Signature
 }
 
-// Log returns the commits that lead to one and change a path, which is "" for any, newest first.
+// Log returns the commits that change a path, starting at a commit and going back. An empty path matches every commit.
 func (g Git) Log(commit, path string) ([]Commit, bool) {
 	out, ok := g.run("log", "--format=%H%x00%an%x00%ae%x00%cn%x00%ce", commit, "--", ":(literal)"+cmp.Or(path, "."))
 	var commits []Commit

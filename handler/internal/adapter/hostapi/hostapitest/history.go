@@ -18,7 +18,7 @@ func CommitAs(git *testenv.Repo, name string, files map[string]string) string {
 	return git.Git("rev-parse", "HEAD")
 }
 
-// CheckHistory tests the History of a [source.Host] on a host that serves git, which must be empty, as repo.
+// CheckHistory tests [source.Host.History]. The host must serve git, an empty local repository, as repo.
 func CheckHistory(t *testing.T, host source.Host, repo source.Repository, git *testenv.Repo) {
 	t.Helper()
 	CommitAs(git, "founder", map[string]string{"app/main.tf": "1"})
@@ -34,7 +34,7 @@ func CheckHistory(t *testing.T, host source.Host, repo source.Repository, git *t
 		require.NoError(t, err)
 		assert.False(t, history.Cut)
 		for _, maker := range history.Makers {
-			// Test commits everything.
+			// The committer of every commit is named Test.
 			if maker.Name != "Test" {
 				assert.Equal(t, maker.Name+"@example.test", maker.Email)
 				names = append(names, maker.Name)
@@ -48,5 +48,5 @@ func CheckHistory(t *testing.T, host source.Host, repo source.Repository, git *t
 	assert.Empty(t, authors(since, "nowhere"))
 	assert.Equal(t, []string{"writer"}, authors("", "app"), "only the latest")
 	assert.ElementsMatch(t, []string{"writer", "earlier", "founder"}, authors(strings.Repeat("1", 40), "app"),
-		"a start that is gone vouches for nothing")
+		"if the span's start is gone, every commit counts")
 }

@@ -1,4 +1,5 @@
-// Package hostapitest holds what the doubles of GitHub and Azure DevOps have in common.
+// Package hostapitest holds the code that the doubles of git hosts share, and the contract tests that every git host's
+// client must pass.
 package hostapitest
 
 import (
@@ -22,7 +23,7 @@ import (
 type Server struct {
 	// URL is the server's own address, at which a child process gets its workload tokens.
 	URL string
-	// Issuers answers what no route matches.
+	// Issuers serves the requests that match no route.
 	Issuers *authtest.Server
 
 	mux       *http.ServeMux
@@ -33,7 +34,7 @@ type Server struct {
 	faults   []Fault
 }
 
-// Request is one that the server got.
+// Request is a request that the server received.
 type Request struct {
 	// Line is the method, a space, the host and the path.
 	Line          string
@@ -42,11 +43,11 @@ type Request struct {
 
 // Fault replaces the answer to one request.
 type Fault struct {
-	// On is a part of the [Request.Line] to wait for.
+	// On selects the request to fail: the next one whose [Request.Line] contains this text.
 	On string
-	// Taken lets the request have its effect first, as when only its answer is lost.
+	// Taken lets the request take effect before the fault, which imitates a response that was lost.
 	Taken bool
-	// Answer is sent instead. With no Status, the request's own answer is sent with this Header added.
+	// Answer replaces the real response. If its Status is zero, the real response is sent with Header added.
 	Answer
 }
 
@@ -62,7 +63,7 @@ type Answer struct {
 func NewServer(t testing.TB, now func() time.Time) *Server {
 	t.Helper()
 	s := &Server{Issuers: authtest.NewServer(t, now), mux: http.NewServeMux()}
-	s.mux.HandleFunc("/", s.askIssuers)
+	s.mux.HandleFunc("/", s.forwardToIssuers)
 	listening := httptest.NewServer(s)
 	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "tcp", listening.Listener.Addr().String())
@@ -81,14 +82,14 @@ func (s *Server) Route(pattern string, answer func(*http.Request) Answer) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { answer(r).write(w) })
 }
 
-// Inject arranges for faults, each of which happens once.
+// Inject queues faults. Each fault happens once.
 func (s *Server) Inject(faults ...Fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.faults = append(s.faults, faults...)
 }
 
-// TakeRequests returns those of the requests since it was last called whose line holds a text.
+// TakeRequests returns the requests since the last call whose line contains text, and then forgets all requests.
 func (s *Server) TakeRequests(text string) []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -99,7 +100,7 @@ func (s *Server) TakeRequests(text string) []Request {
 
 // ServeHTTP routes by the request's Host, so the server can also stand behind a proxy that ends TLS.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	fault := s.note(Request{Line: r.Method + " " + r.Host + r.URL.Path, Authorization: r.Header.Get("Authorization")})
+	fault := s.record(Request{Line: r.Method + " " + r.Host + r.URL.Path, Authorization: r.Header.Get("Authorization")})
 	if fault.Status == 0 {
 		maps.Copy(w.Header(), fault.Header)
 		s.mux.ServeHTTP(w, r)
@@ -111,7 +112,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fault.write(w)
 }
 
-func (s *Server) note(request Request) (fault Fault) {
+func (s *Server) record(request Request) (fault Fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests = append(s.requests, request)
@@ -122,7 +123,7 @@ func (s *Server) note(request Request) (fault Fault) {
 	return fault
 }
 
-func (s *Server) askIssuers(w http.ResponseWriter, r *http.Request) {
+func (s *Server) forwardToIssuers(w http.ResponseWriter, r *http.Request) {
 	request := r.Clone(r.Context())
 	request.URL.Scheme, request.URL.Host, request.RequestURI = "https", r.Host, ""
 	response, err := s.Issuers.Client().Transport.RoundTrip(request)
@@ -158,7 +159,7 @@ func Refusal(status int, message string) Answer {
 	return Answer{Status: status, Body: Object{"message": message}}
 }
 
-// Marshal returns the JSON of a value that a double has built, and so cannot fail on.
+// Marshal returns the JSON of a value that a double has built. Such a value always encodes.
 func Marshal(value any) []byte {
 	data, err := json.Marshal(value)
 	if err != nil {

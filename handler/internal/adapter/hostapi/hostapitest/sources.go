@@ -17,7 +17,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// CheckSource tests the contract of [source.Host] on a host that serves git, which must be empty, as repo.
+// CheckSource tests the contract of [source.Host]. The host must serve git, an empty local repository, as repo.
 func CheckSource(t *testing.T, host source.Host, repo source.Repository, git *testenv.Repo) {
 	for _, ref := range []string{"main", source.Head, "1234567"} {
 		_, err := host.Resolve(t.Context(), Tenant, repo, ref)

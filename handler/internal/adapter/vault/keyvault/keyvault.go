@@ -1,7 +1,8 @@
-// Package keyvault is the vault on Azure Key Vault.
+// Package keyvault stores secrets in Azure Key Vault.
 //
-// Every secret gets a fresh name, because a deleted name stays taken for as long as the vault can recover it. Deleted
-// secrets are left to the vault's own retention, so the service needs no right to purge.
+// Every secret gets a new name, because the name of a deleted secret stays reserved for as long as Key Vault can
+// recover it. Deleted secrets are left to Key Vault's own retention policy, so the service does not need permission to
+// purge.
 package keyvault
 
 import (
@@ -24,15 +25,15 @@ import (
 )
 
 const (
-	// format starts every stored value. It also means that an empty secret is not stored as an empty value.
+	// format is the prefix of every stored value. It also ensures that an empty secret is not stored as an empty value.
 	format = "v1:"
 	// throttleWindow is the period over which Key Vault counts requests.
 	throttleWindow = 10 * time.Second
 	tryTimeout     = 20 * time.Second
 )
 
-// refPattern matches an id and a version. With the version pinned, setting the secret in the portal changes nothing.
-// Only a deletion does without the version.
+// refPattern matches a reference, which is an id and a version. Because the version is pinned, setting a new value in
+// the Azure portal does not change what the service reads. Only Delete accepts a reference without a version.
 var refPattern = regexp.MustCompile(`^([a-z2-7]{1,64})(?:\.([0-9a-zA-Z]{1,64}))?$`)
 
 // Vault implements [secret.Vault].
@@ -40,7 +41,7 @@ type Vault struct {
 	client *azsecrets.Client
 }
 
-// New returns the vault at a URL. It makes no call. A nil transport is the SDK's own.
+// New returns the vault at a URL, without making a call. If transport is nil, the SDK's default is used.
 func New(vaultURL string, credential azcore.TokenCredential, transport policy.Transporter) (*Vault, error) {
 	u, err := url.Parse(strings.TrimSpace(vaultURL))
 	if err != nil || u.Scheme != "https" || u.Hostname() == "" || strings.Trim(u.Path, "/") != "" {
@@ -108,7 +109,8 @@ func (v *Vault) Delete(ctx context.Context, tenant string, ref secret.Ref) error
 	return explain(err, "deleting a secret")
 }
 
-// name binds a secret to its tenant. The tenant is hashed because a name ignores case and allows few characters.
+// name returns a secret's name in Key Vault, which ties the secret to its tenant. The tenant is hashed because Key
+// Vault names ignore case and allow few characters.
 func name(tenant, id string) string {
 	sum := sha256.Sum256([]byte(tenant))
 	return fmt.Sprintf("plangate-%x-%s", sum[:16], id)
@@ -119,13 +121,14 @@ func isMissing(err error) bool {
 	return ok && answer.ErrorCode == "SecretNotFound"
 }
 
-// isBeingDeleted searches the whole answer, because the code is nested under a plain "Conflict".
+// isBeingDeleted searches the whole response, because Key Vault nests this code under the general code "Conflict".
 func isBeingDeleted(err error) bool {
 	answer, ok := errors.AsType[*azcore.ResponseError](err)
 	return ok && answer.StatusCode == http.StatusConflict && strings.Contains(answer.Error(), "ObjectIsBeingDeleted")
 }
 
-// explain adds a problem for the caller where waiting or an administrator can help. The cause is for the log.
+// explain adds a problem for the user to errors that waiting or an administrator can fix. The original error stays
+// wrapped, for the log.
 func explain(err error, doing string) error {
 	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok {
 		switch answer.StatusCode {
@@ -136,7 +139,7 @@ func explain(err error, doing string) error {
 		case http.StatusUnauthorized, http.StatusForbidden:
 			err = errors.Join(problem.New(problem.Unavailable, "vault_refused",
 				"Key Vault refused access. Ask whoever runs Plangate to check that its identity has the role Key Vault "+
-					"Secrets Officer, that the vault's firewall admits it, and that the secret is enabled."), err)
+					"Secrets Officer, that the vault's firewall allows it, and that the secret is enabled."), err)
 		}
 	}
 	return fmt.Errorf("%s: %w", doing, err)

@@ -10,8 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/plangate/plangate/handler/internal/base/textfile"
 )
 
 // KeySize is the length of a vault key in bytes.
@@ -52,14 +51,15 @@ func loadKey(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text, err := textfile.Decode(data)
 	if err != nil {
 		return nil, err
 	}
 	return ParseKey(string(text))
 }
 
-// createKey links a finished file into place. Unlike a rename, that fails if another process got there first.
+// createKey writes a new key to a temporary file, and then hard-links the file into place. Unlike a rename, a link
+// fails if another process has already created the key.
 func createKey(path string) (err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err

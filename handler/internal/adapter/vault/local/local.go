@@ -1,4 +1,5 @@
-// Package local is the vault that keeps secrets in the store's blobs, encrypted under a key that is kept elsewhere.
+// Package local stores secrets as encrypted blobs in the service's own store. The encryption key is kept outside the
+// store.
 package local
 
 import (
@@ -14,7 +15,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// ErrWrongKey means that a secret was written with another key than the vault's.
+// ErrWrongKey means that a secret was encrypted with a different key from the vault's.
 var ErrWrongKey = errors.New("the vault key is not the one that this secret was written with; " +
 	"restore that key, or enter the secret again")
 
@@ -27,13 +28,13 @@ type Vault struct {
 
 // sealed is a stored secret. Like every record, it is stored with a format version.
 type sealed struct {
-	// KeyID tells a wrong key from damaged data.
+	// KeyID identifies the key, so that a wrong key can be told apart from damaged data.
 	KeyID string `json:"key_id"`
 	// Box is the nonce, the ciphertext and the tag.
 	Box []byte `json:"box"`
 }
 
-// New returns the vault in blobs. The key has [KeySize] bytes.
+// New returns a vault that stores secrets in blobs. The key must have [KeySize] bytes.
 func New(blobs store.Blobs, key []byte) (*Vault, error) {
 	if len(key) != KeySize {
 		return nil, fmt.Errorf("the vault key has %d bytes, and must have %d", len(key), KeySize)
@@ -88,8 +89,8 @@ func (v *Vault) Delete(ctx context.Context, tenant string, ref secret.Ref) error
 	return v.blobs.Delete(ctx, blobName(tenant, ref))
 }
 
-// blobName is also the additional data of the encryption, so a blob that is copied to another tenant or reference
-// does not open there.
+// blobName returns the name of a secret's blob. The name is also the encryption's additional authenticated data, so a
+// blob that is copied to another tenant or reference cannot be decrypted there.
 func blobName(tenant string, ref secret.Ref) string {
 	return store.BlobName(tenant, "secrets", string(ref))
 }

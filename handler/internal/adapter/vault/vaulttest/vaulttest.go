@@ -25,16 +25,16 @@ func New(t testing.TB, blobs store.Blobs) secret.Vault {
 	return vault
 }
 
-// Contract tests what every vault must do. Each call of open returns an empty one.
+// Contract tests what every vault must do. Each call of open must return an empty vault.
 func Contract(t *testing.T, open func(*testing.T) secret.Vault) {
 	for name, test := range map[string]func(*testing.T, secret.Vault){
-		"a value comes back exactly":                   valuesComeBack,
-		"every put has a reference of its own":         referencesAreFresh,
-		"a reference works only for its tenant":        tenantsAreApart,
-		"a deleted value is gone, and can be put anew": deletionIsFinal,
-		"a value can be deleted by its id alone":       idIsEnoughToDelete,
-		"an unknown reference is not found":            unknownIsNotFound,
-		"a value that cannot be kept is refused":       limitsHold,
+		"a value comes back exactly":                    valuesComeBack,
+		"every put has a reference of its own":          referencesAreFresh,
+		"a reference works only for its tenant":         tenantsAreApart,
+		"a deleted value is gone, and can be put again": deletionIsFinal,
+		"a value can be deleted by its id alone":        idIsEnoughToDelete,
+		"an unknown reference is not found":             unknownIsNotFound,
+		"a value that cannot be kept is refused":        limitsHold,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, open(t)) })
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// Host returns a host that reads local repositories and reaches no server.
+// Host returns a host that reads local repositories and never calls a server.
 func Host() source.Host { return git.NewLocal(git.NewRemote(git.Config{})) }
 
 // Engines returns the engines that tests can run, OpenTofu first.

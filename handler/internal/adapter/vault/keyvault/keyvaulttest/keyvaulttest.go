@@ -110,7 +110,8 @@ func (s *Server) set(w http.ResponseWriter, r *http.Request, name string) {
 		s.secrets[name] = map[string]string{}
 	}
 	version := strings.ToLower(rand.Text())
-	s.secrets[name][version], s.secrets[name][""] = body.Value, body.Value // No version means the latest.
+	s.secrets[name][version] = body.Value
+	s.secrets[name][""] = body.Value // No version means the latest.
 	s.get(w, name, version)
 }
 
@@ -123,7 +124,7 @@ func (s *Server) get(w http.ResponseWriter, name, version string) {
 	answer(w, http.StatusOK, map[string]any{"id": fmt.Sprintf("%s/secrets/%s/%s", URL, name, version), "value": value})
 }
 
-// remove leaves the deletion under way for ever, which is the harder of the two states for a client.
+// remove never finishes a deletion, because a deletion in progress is the harder case for a client.
 func (s *Server) remove(w http.ResponseWriter, name string) {
 	switch {
 	case s.deleted[name]:

@@ -28,21 +28,21 @@ var _ hostapi.Connections = (*connection.Service)(nil)
 
 // world is a host that echoes what is posted to it.
 type world struct {
-	*hostapitest.Bench
+	*hostapitest.Fixture
 	*hostapitest.Server
-	link   *hostapi.Link
-	client *http.Client
+	endpoint *hostapi.Endpoint
+	client   *http.Client
 }
 
 func newWorld(t *testing.T, product hostapi.Product) world {
-	w := world{Bench: hostapitest.NewBench()}
+	w := world{Fixture: hostapitest.NewFixture()}
 	w.Server = hostapitest.NewServer(t, w.Clock.Now)
 	w.Route("POST host.example.test/things", func(r *http.Request) hostapitest.Answer {
 		body, _ := io.ReadAll(r.Body)
 		return hostapitest.OK(body)
 	})
-	w.link = hostapi.NewLink(w.Config(w.Transport()), product, "ci", &url.URL{Host: "host.example.test"})
-	w.client = w.link.Client(hostapi.Fixed("Bearer key"))
+	w.endpoint = hostapi.NewEndpoint(w.Config(w.Transport()), product, "ci", &url.URL{Host: "host.example.test"})
+	w.client = w.endpoint.Client(hostapi.StaticToken("Bearer key"))
 	return w
 }
 
@@ -54,7 +54,7 @@ func (w world) post(ctx context.Context, to string) (string, error) {
 		defer response.Body.Close()
 		body, err = io.ReadAll(response.Body)
 	}
-	return string(body), w.link.Explain(err, "post a thing", "the right to post")
+	return string(body), w.endpoint.Explain(err, "post a thing", "the right to post")
 }
 
 func fault(status int, message string, header ...string) hostapitest.Fault {
@@ -113,7 +113,7 @@ func TestAHostWithoutAQuotaIsPausedOnlyByRetryAfter(t *testing.T) {
 	}
 }
 
-func TestAShortPauseIsSatOutAndTheWholeRequestSentAgain(t *testing.T) {
+func TestAShortPauseIsWaitedOutAndTheWholeRequestSentAgain(t *testing.T) {
 	w := newWorld(t, hostapi.Product{})
 	start := w.Clock.Now()
 	w.Inject(fault(429, "", "Retry-After", "3"))
@@ -138,7 +138,7 @@ func TestWaitingEndsWithTheContextOrTheThirdRefusal(t *testing.T) {
 	assert.Len(t, w.TakeRequests(""), 3)
 }
 
-func TestOnlyALastingRefusalIsFinalAndNoneIsSentAgain(t *testing.T) {
+func TestEachErrorStatusHasItsProblemAndIsNotSentAgain(t *testing.T) {
 	for status, code := range map[int]string{
 		203: "credential_rejected", 302: "credential_rejected", 401: "credential_rejected", 403: "permission_missing",
 		404: "not_found_on_host", 301: "moved_on_host", 307: "moved_on_host", 422: "refused_by_host",
@@ -171,35 +171,35 @@ func TestACredentialGoesToItsOwnHostAlone(t *testing.T) {
 func TestADownloadIsBoundedAndItsAddressIsNeverQuoted(t *testing.T) {
 	w := newWorld(t, hostapi.Product{})
 	w.Inject(hostapitest.Fault{Answer: hostapitest.OK(make([]byte, archive.MaxDownloadSize+1))})
-	_, err := w.link.Download(t.Context(), &url.URL{Scheme: "https", Host: "files.example.test"})
-	hostapitest.AssertProblem(t, w.link.Explain(err, "", ""), problem.TooLarge, "archive_too_large", "256 MiB")
+	_, err := w.endpoint.Download(t.Context(), &url.URL{Scheme: "https", Host: "files.example.test"})
+	hostapitest.AssertProblem(t, w.endpoint.Explain(err, "", ""), problem.TooLarge, "archive_too_large", "256 MiB")
 
-	err = w.link.Explain(&url.Error{Op: "Get", URL: address + "?token=proof", Err: errors.New("reset")}, "", "")
+	err = w.endpoint.Explain(&url.Error{Op: "Get", URL: address + "?token=proof", Err: errors.New("reset")}, "", "")
 	hostapitest.AssertProblem(t, err, problem.Upstream, "git_host_failed", "reset")
 	assert.NotContains(t, err.Error(), "proof")
 }
 
-func TestASessionLastsAsLongAsItsVersion(t *testing.T) {
-	bench := hostapitest.NewBench()
+func TestACachedClientIsUsedUntilItsConnectionIsRotatedOrIdle(t *testing.T) {
+	fixture := hostapitest.NewFixture()
 	started := 0
-	sessions := hostapi.NewSessions(bench.Config(nil), connection.GitHub, func(connection.Credential) (int, error) {
+	clients := hostapi.NewClientCache(fixture.Config(nil), connection.GitHub, func(connection.Credential) (int, error) {
 		started++
 		return started, nil
 	})
 	open := func(name string) int {
-		session, err := sessions.Open(t.Context(), hostapitest.Tenant, name)
+		client, err := clients.Open(t.Context(), hostapitest.Tenant, name)
 		require.NoError(t, err)
-		return session
+		return client
 	}
-	bench.Connect("one", connection.GitHub, connection.Material{})
-	bench.Connect("two", connection.GitHub, connection.Material{})
+	fixture.Connect("one", connection.GitHub, connection.Material{})
+	fixture.Connect("two", connection.GitHub, connection.Material{})
 	assert.Equal(t, []int{1, 2, 1}, []int{open("one"), open("two"), open("one")})
 
-	bench.Clock.Advance(3 * time.Hour)
-	bench.Connect("one", connection.GitHub, connection.Material{})
+	fixture.Clock.Advance(3 * time.Hour)
+	fixture.Connect("one", connection.GitHub, connection.Material{})
 	assert.Equal(t, []int{3, 4}, []int{open("one"), open("two")}, "one was rotated, and two forgotten")
 
-	bench.Connect("cloud", connection.Azure, connection.Material{})
-	_, err := sessions.Open(t.Context(), hostapitest.Tenant, "cloud")
+	fixture.Connect("cloud", connection.Azure, connection.Material{})
+	_, err := clients.Open(t.Context(), hostapitest.Tenant, "cloud")
 	hostapitest.AssertProblem(t, err, problem.Invalid, "invalid_input", "name one of kind github")
 }

@@ -16,35 +16,35 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
 )
 
-// impossibleRef is a name that git does not allow, so a dispatch to it starts nothing.
+// impossibleRef is a name that git does not allow for a branch, so dispatching a workflow on it starts no run.
 const impossibleRef = "refs/heads/plangate..test"
 
-// SignIn checks that GitHub accepts a connection's token, or sells one for its App's key.
+// SignIn checks that GitHub accepts a connection's token, or issues a token for the connection's App key.
 func (c *Client) SignIn(ctx context.Context, tenant, connection string) error {
-	s, err := c.sessions.Open(ctx, tenant, connection)
+	client, err := c.clients.Open(ctx, tenant, connection)
 	if err != nil {
 		return err
 	}
-	if s.app != nil {
-		_, err = s.app.token(ctx)
+	if client.app != nil {
+		_, err = client.app.token(ctx)
 		return err
 	}
-	_, _, err = s.api().Users.Get(ctx, "")
-	return s.Explain(err, "sign in to "+s.site.web.String(), "access to the server")
+	_, _, err = client.api().Users.Get(ctx, "")
+	return client.Explain(err, "sign in to "+client.site.web.String(), "access to the server")
 }
 
-// Diagnose implements [dispatch.Examiner].
+// Diagnose implements [dispatch.Diagnoser].
 func (c *Client) Diagnose(ctx context.Context, target dispatch.Target) []dispatch.Step {
-	var exam dispatch.Diagnosis
-	w, err := c.workflow(ctx, target.Tenant, target.Runner.Definition)
-	if exam.Step(ctx, "connection", err) &&
-		exam.Step(ctx, "repository", w.checkRepository(ctx)) &&
-		exam.Step(ctx, "workflow", w.checkEnabled(ctx)) {
-		exam.Step(ctx, "workflow file", w.checkFile(ctx, c.config))
-		exam.Step(ctx, "permission to start runs", w.checkPermission(ctx))
-		exam.Step(ctx, "token issuer", c.issuers.Reach(ctx, w.Issuer))
+	var diagnosis dispatch.Diagnosis
+	flow, err := c.workflow(ctx, target.Tenant, target.Runner.Definition)
+	if diagnosis.Step(ctx, "connection", err) &&
+		diagnosis.Step(ctx, "repository", flow.checkRepository(ctx)) &&
+		diagnosis.Step(ctx, "workflow", flow.checkEnabled(ctx)) {
+		diagnosis.Step(ctx, "workflow file", flow.checkFile(ctx, c.config))
+		diagnosis.Step(ctx, "permission to start runs", flow.checkPermission(ctx))
+		diagnosis.Step(ctx, "token issuer", c.issuers.CheckDiscovery(ctx, flow.Issuer))
 	}
-	return exam
+	return diagnosis
 }
 
 func (w workflow) checkRepository(ctx context.Context) error {
@@ -56,7 +56,7 @@ func (w workflow) checkRepository(ctx context.Context) error {
 		return hostapi.Misconfigured("%s is no longer the repository that was registered: its id or its owner's has "+
 			"changed. If you trust it, save the runner again.", w.repository)
 	case repo.GetArchived():
-		return hostapi.Misconfigured("%s is archived, so it runs nothing. Unarchive it.", w.repository)
+		return hostapi.Misconfigured("%s is archived, so it cannot run workflows. Unarchive it.", w.repository)
 	}
 	return nil
 }
@@ -69,7 +69,8 @@ func (w workflow) checkEnabled(ctx context.Context) error {
 	return err
 }
 
-// checkPermission relies on GitHub checking the permission before it looks for the ref.
+// checkPermission tests the permission to start runs, without starting one. GitHub checks the permission before it
+// looks for the ref, so a complaint about the ref means that the permission is there.
 func (w workflow) checkPermission(ctx context.Context) error {
 	_, err := w.dispatch(ctx, dispatchRequest{Ref: impossibleRef})
 	if hostapi.Status(err) == http.StatusUnprocessableEntity {
@@ -92,7 +93,10 @@ func (w workflow) checkFile(ctx context.Context, config Config) error {
 	if err != nil {
 		return hostapi.Misconfigured("%s cannot be read as a workflow (%.300v). Correct it.", w.File, err)
 	}
-	return cmp.Or(parsed.check(), config.CheckPipeline(string(text)))
+	if err := parsed.check(); err != nil {
+		return err
+	}
+	return config.CheckPipeline(string(text))
 }
 
 func textOf(file *gh.RepositoryContent) ([]byte, error) {
@@ -103,7 +107,8 @@ func textOf(file *gh.RepositoryContent) ([]byte, error) {
 	return textfile.Decode([]byte(content))
 }
 
-// workflowFile is what Plangate relies on in a workflow. Triggers and permissions can be a word, a list or a map.
+// workflowFile holds the parts of a workflow that Plangate relies on. Triggers and permissions can each be a string, a
+// list or a map.
 type workflowFile struct {
 	RunName     string `yaml:"run-name"`
 	On          any    `yaml:"on"`
@@ -116,7 +121,7 @@ type workflowFile struct {
 var runNamePattern = regexp.MustCompile(`^` + titlePrefix + `\$\{\{\s*(github\.event\.)?inputs\.handle\s*\}\}$`)
 
 func (f workflowFile) check() error {
-	inputs := mapAt(f.On, dispatchName, "inputs")
+	inputs := mapAt(f.On, dispatchEvent, "inputs")
 	for _, name := range []string{"handle", "nonce"} {
 		if _, ok := inputs[name]; !ok {
 			return hostapi.Misconfigured("The workflow has no input %q. Declare it under on.workflow_dispatch.inputs.", name)

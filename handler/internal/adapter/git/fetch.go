@@ -23,44 +23,44 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
-// session is a conversation with one repository, after it has listed its refs.
-type session struct {
-	guard  *guard
-	server transport.UploadPackSession
-	offers *capability.List
-	refs   refs
+// remoteRepository is an open connection to one repository, whose refs have been listed.
+type remoteRepository struct {
+	guard        *guard
+	server       transport.UploadPackSession
+	capabilities *capability.List
+	refs         refs
 }
 
-func connect(ctx context.Context, g *guard, url string) (*session, error) {
+func connect(ctx context.Context, through *guard, url string) (*remoteRepository, error) {
 	endpoint, err := transport.NewEndpoint(strings.TrimSuffix(url, "/"))
 	if err != nil {
 		return nil, err
 	}
-	server, err := githttp.NewClient(&http.Client{Transport: g}).NewUploadPackSession(endpoint, nil)
+	server, err := githttp.NewClient(&http.Client{Transport: through}).NewUploadPackSession(endpoint, nil)
 	if err != nil {
 		return nil, err
 	}
-	s := &session{guard: g, server: server, refs: refs{}}
+	remote := &remoteRepository{guard: through, server: server, refs: refs{}}
 	listed, err := server.AdvertisedReferencesContext(ctx)
 	if errors.Is(err, transport.ErrEmptyRemoteRepository) {
-		return s, nil
+		return remote, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	s.offers = listed.Capabilities
-	maps.Copy(s.refs, listed.References)
-	maps.Copy(s.refs, listed.Peeled)
+	remote.capabilities = listed.Capabilities
+	maps.Copy(remote.refs, listed.References)
+	maps.Copy(remote.refs, listed.Peeled)
 	if listed.Head != nil {
-		s.refs[source.Head] = *listed.Head
+		remote.refs[source.Head] = *listed.Head
 	}
-	return s, nil
+	return remote, nil
 }
 
 // tips returns the commits of all branches and tags.
-func (s *session) tips() []plumbing.Hash {
+func (r *remoteRepository) tips() []plumbing.Hash {
 	var tips []plumbing.Hash
-	for name, commit := range s.refs {
+	for name, commit := range r.refs {
 		if ref := plumbing.ReferenceName(name); ref.IsBranch() || ref.IsTag() {
 			tips = append(tips, commit)
 		}
@@ -68,44 +68,48 @@ func (s *session) tips() []plumbing.Hash {
 	return tips
 }
 
-// fetchCommit returns objects among which are those of a commit, if the repository has it.
-func (s *session) fetchCommit(ctx context.Context, commit string, filter packp.Filter) (*memory.Storage, error) {
-	if !source.IsCommit(commit) || len(s.refs) == 0 {
+// fetchCommit returns an object store that contains a commit, if the repository has that commit.
+func (r *remoteRepository) fetchCommit(
+	ctx context.Context, commit string, filter packp.Filter,
+) (*memory.Storage, error) {
+	if !source.IsCommit(commit) || len(r.refs) == 0 {
 		return nil, source.UnknownRef(commit)
 	}
-	objects, err := s.fetch(ctx, []plumbing.Hash{plumbing.NewHash(commit)}, 1, filter)
-	if err != nil && s.refusedCommit(ctx, err) {
-		// Some servers hand out only what a ref points to, so an older commit takes the whole history.
-		return s.fetch(ctx, s.tips(), 0, filter)
+	objects, err := r.fetch(ctx, []plumbing.Hash{plumbing.NewHash(commit)}, 1, filter)
+	if err != nil && r.mayHaveRefusedCommit(ctx, err) {
+		// Some servers allow a client to request only commits that a ref points to. An older commit then needs a fetch
+		// of the whole history.
+		return r.fetch(ctx, r.tips(), 0, filter)
 	}
 	return objects, err
 }
 
-// refusedCommit reports whether a fetch may have failed only because the server will not hand out what it named.
-func (s *session) refusedCommit(ctx context.Context, err error) bool {
-	return errors.Join(s.guard.refusal, ctx.Err()) == nil && !isProblem(err)
+// mayHaveRefusedCommit reports whether a fetch may have failed only because the server does not allow the commit to be
+// requested directly.
+func (r *remoteRepository) mayHaveRefusedCommit(ctx context.Context, err error) bool {
+	return r.guard.refusal == nil && ctx.Err() == nil && !isProblem(err)
 }
 
-// fetch returns the objects of commits. Where the server can, it leaves out their history past a depth, unless that is
-// 0, and what a filter excludes.
-func (s *session) fetch(
+// fetch downloads the objects of commits. If the server supports it, history older than depth and objects that filter
+// excludes are left out. A depth of 0 means the whole history.
+func (r *remoteRepository) fetch(
 	ctx context.Context, commits []plumbing.Hash, depth int, filter packp.Filter,
 ) (*memory.Storage, error) {
-	request := packp.NewUploadPackRequestFromCapabilities(s.offers)
+	request := packp.NewUploadPackRequestFromCapabilities(r.capabilities)
 	request.Wants = commits
-	if depth > 0 && s.offers.Supports(capability.Shallow) {
+	if depth > 0 && r.capabilities.Supports(capability.Shallow) {
 		request.Depth = packp.DepthCommits(depth)
 		if err := request.Capabilities.Set(capability.Shallow); err != nil {
 			return nil, err
 		}
 	}
-	if filter != "" && s.offers.Supports(capability.Filter) {
+	if filter != "" && r.capabilities.Supports(capability.Filter) {
 		request.Filter = filter
 		if err := request.Capabilities.Set(capability.Filter); err != nil {
 			return nil, err
 		}
 	}
-	response, err := s.server.UploadPack(ctx, request)
+	response, err := r.server.UploadPack(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -117,15 +121,16 @@ func (s *session) fetch(
 	if err := errors.Join(err, response.Close()); err != nil {
 		return nil, err
 	}
-	if err := measure(ctx, pack); err != nil {
+	if err := checkPackSize(ctx, pack); err != nil {
 		return nil, err
 	}
 	objects := memory.NewStorage()
 	return objects, packfile.UpdateObjectStorage(objects, bytes.NewReader(pack))
 }
 
-// measure refuses a pack that would unpack to more than a repository may hold, before any of it is unpacked.
-func measure(ctx context.Context, pack []byte) error {
+// checkPackSize refuses a pack that would unpack to more than a repository may hold. It runs before anything is
+// unpacked.
+func checkPackSize(ctx context.Context, pack []byte) error {
 	scanner := packfile.NewScanner(bytes.NewReader(pack))
 	_, count, err := scanner.Header()
 	if err != nil {

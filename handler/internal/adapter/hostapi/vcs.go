@@ -9,38 +9,39 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 )
 
-// Finish checks an event that was read from a delivery, and takes the user name out of its repository's URL. fix says
-// how to set the webhook up.
-func Finish(event vcs.Event, fix string) (vcs.Event, error) {
+// ValidateEvent checks that an event from a webhook has every field that Plangate needs, and removes the user name from
+// its repository URL. fix tells the user how to configure the webhook if a field is missing.
+func ValidateEvent(event vcs.Event, fix string) (vcs.Event, error) {
 	if len(event.Pushes) == 0 && event.PullRequest == nil {
 		return vcs.Event{Delivery: event.Delivery}, nil
 	}
 	address, err := url.Parse(event.Repository)
-	whole := err == nil && address.Scheme == "https" && address.Host != "" && event.Delivery != "" && event.Sender.ID != ""
+	hasRepository := err == nil && address.Scheme == "https" && address.Host != ""
+	complete := hasRepository && event.Delivery != "" && event.Sender.ID != ""
 	for i, push := range event.Pushes {
-		whole = whole && isLive(push.Commit)
-		if !isLive(push.Before) {
+		complete = complete && isRealCommit(push.Commit)
+		if !isRealCommit(push.Before) {
 			event.Pushes[i].Before = ""
 		}
 	}
 	if pull := event.PullRequest; pull != nil {
-		whole = whole && pull.Number > 0 && pull.Base != "" && pull.Branch != "" && isLive(pull.Commit)
+		complete = complete && pull.Number > 0 && pull.Base != "" && pull.Branch != "" && isRealCommit(pull.Commit)
 	}
-	if !whole {
-		return vcs.Event{}, Unreadable(fix)
+	if !complete {
+		return vcs.Event{}, MalformedWebhook(fix)
 	}
 	address.User = nil
 	event.Repository = address.String()
 	return event, nil
 }
 
-func isLive(commit string) bool { return source.IsCommit(commit) && !IsDeletion(commit) }
+func isRealCommit(commit string) bool { return source.IsCommit(commit) && !IsDeletion(commit) }
 
-// IsDeletion reports whether a push's new commit is the one of zeros that stands for a deleted ref.
+// IsDeletion reports whether a commit id is all zeros, which is how a push reports a deleted ref.
 func IsDeletion(commit string) bool { return commit == strings.Repeat("0", 40) }
 
-// Unreadable returns the problem of a genuine delivery that is not as its host documents it.
-func Unreadable(fix string) error {
+// MalformedWebhook returns the problem of an authentic delivery whose body does not have the documented form.
+func MalformedWebhook(fix string) error {
 	return problem.New(problem.Malformed, "webhook_malformed",
 		"The delivery is not JSON, or lacks its repository, its sender or a commit. %s", fix)
 }
@@ -60,7 +61,8 @@ func CheckStatus(commit string, status vcs.Status) error {
 	return faults.Err()
 }
 
-// CheckComment refuses a comment that is empty or past a host's limit. Cutting it could leave markup open.
+// CheckComment refuses a comment that is empty or longer than the host's limit. The comment is not truncated, because
+// that could leave Markdown or HTML unclosed.
 func CheckComment(text string, limit int) error {
 	if strings.TrimSpace(text) == "" || len(text) > limit {
 		return problem.InField("comment", "give between 1 and %d bytes of text; this has %d", limit, len(text))

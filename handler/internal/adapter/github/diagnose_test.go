@@ -11,7 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
 )
 
-// failures returns the steps that went wrong, a line each.
+// failures returns the failed steps of a diagnosis, one on each line.
 func (w *world) failures() string {
 	var lines []string
 	for _, step := range w.client.Diagnose(w.t.Context(), w.target) {
@@ -22,7 +22,7 @@ func (w *world) failures() string {
 	return strings.Join(lines, "\n")
 }
 
-func TestASoundSetUpPassesEveryStepAndStartsNoRun(t *testing.T) {
+func TestACorrectSetUpPassesEveryStepAndStartsNoRun(t *testing.T) {
 	w := newRunner(t, githubtest.Options{})
 	steps := w.client.Diagnose(t.Context(), w.target)
 	assert.Len(t, steps, 6)
@@ -50,7 +50,7 @@ func TestAFaultInTheWorkflowsFileIsNamed(t *testing.T) {
 }
 
 func TestTheStepThatIsWrongIsNamed(t *testing.T) {
-	for want, spoil := range map[string]func(*world){
+	for want, breakSetUp := range map[string]func(*world){
 		`connection: .*"gone"`:                  func(w *world) { w.target.Runner.Connection = "gone" },
 		"repository: .*save the runner again":   func(w *world) { w.host.AddRepository("octo/runner", w.git) },
 		"workflow: .*disabled_manually":         func(w *world) { w.repo.DisableWorkflow("plangate.yml") },
@@ -59,7 +59,7 @@ func TestTheStepThatIsWrongIsNamed(t *testing.T) {
 		"token issuer: .*discovery":             func(w *world) { w.host.Issuers.SetDown(true) },
 	} {
 		w := newRunner(t, githubtest.Options{})
-		spoil(w)
+		breakSetUp(w)
 		assert.Regexp(t, "^"+want+".*$", w.failures())
 	}
 }

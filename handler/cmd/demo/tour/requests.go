@@ -17,9 +17,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-func (t *Tour) say(format string, args ...any) { fmt.Fprintf(t.Out, "   "+format+"\n", args...) }
+func (t *Tour) printf(format string, args ...any) { fmt.Fprintf(t.Out, "   "+format+"\n", args...) }
 
-// call is one POST by one identity.
+// call is one POST request, made as one identity.
 type call struct {
 	as, path  string
 	body, out any
@@ -34,19 +34,19 @@ func (t *Tour) post(ctx context.Context, calls ...call) error {
 	return nil
 }
 
-// refused shows a refusal, and fails unless it is the one expected.
-func (t *Tour) refused(err error, code string) error {
+// expectRefusal prints a refusal, and returns an error unless it has the expected code.
+func (t *Tour) expectRefusal(err error, code string) error {
 	p, ok := problem.As(err)
 	if !ok || p.Code != code {
 		return fmt.Errorf("expected the refusal %s, and got: %w", code, err)
 	}
-	t.say("  refused (%d): %s", p.Kind, p.Detail)
+	t.printf("  refused (%d): %s", p.Kind, p.Detail)
 	return nil
 }
 
 // resolve waits for the resolution of a version that was just added, and shows it.
 func (t *Tour) resolve(ctx context.Context, added module.Version) error {
-	t.say("the runner %q resolves its providers, with no cloud credentials", added.Resolution.Runner)
+	t.printf("the runner %q resolves its providers, with no cloud credentials", added.Resolution.Runner)
 	version, err := t.As("module-owner").AwaitResolution(ctx, added, added.Resolution.Number, func(error) {})
 	if err != nil {
 		return err
@@ -57,13 +57,14 @@ func (t *Tour) resolve(ctx context.Context, added module.Version) error {
 			r.Message, r.Run.URL)
 	}
 	for _, provider := range r.Providers {
-		t.say("  %s is locked to %s, checksum %.15s", provider.Name(), provider.Version, strings.Join(provider.Hashes, " "))
+		checksums := strings.Join(provider.Hashes, " ")
+		t.printf("  %s is locked to %s, checksum %.15s", provider.Name(), provider.Version, checksums)
 	}
 	return nil
 }
 
-func (t *Tour) edit(ctx context.Context, greeting string) error {
-	path := client.Path("deployments", name, "resources", "card")
+func (t *Tour) editAndPlan(ctx context.Context, greeting string) error {
+	path := client.Path("deployments", deploymentName, "resources", "card")
 	if err := t.As("deployer").Do(ctx, http.MethodPut, path, t.resource(greeting, "0644"), nil); err != nil {
 		return err
 	}
@@ -73,7 +74,8 @@ func (t *Tour) edit(ctx context.Context, greeting string) error {
 func (t *Tour) run(
 	ctx context.Context, request operation.Request, want operation.Status,
 ) (op operation.Detail, err error) {
-	if err := t.post(ctx, call{"deployer", client.Path("deployments", name, "operations"), request, &op}); err != nil {
+	path := client.Path("deployments", deploymentName, "operations")
+	if err := t.post(ctx, call{"deployer", path, request, &op}); err != nil {
 		return op, err
 	}
 	op, err = t.As("deployer").Follow(ctx, op)
@@ -92,9 +94,9 @@ func (t *Tour) plan(ctx context.Context, destroy bool, want operation.Status) (e
 	if err != nil {
 		return err
 	}
-	t.say("%s is %s: %s; fingerprint %.12s", t.planned.Title(), t.planned.Status, detail.Counts(), detail.Fingerprint)
+	t.printf("%s is %s: %s; fingerprint %.12s", t.planned.Title(), t.planned.Status, detail.Counts(), detail.Fingerprint)
 	for _, finding := range detail.Findings {
-		t.say("  %s [%s] %s: %s", finding.Level, finding.Guardrail, finding.Address, finding.Message)
+		t.printf("  %s [%s] %s: %s", finding.Level, finding.Guardrail, finding.Address, finding.Message)
 	}
 	return nil
 }
@@ -105,7 +107,7 @@ func (t *Tour) readPlan(ctx context.Context) (detail operation.PlanDetail, err e
 }
 
 func (t *Tour) plannedPath(part string) string {
-	return client.Path("deployments", name, "operations", t.planned.Number, part)
+	return client.Path("deployments", deploymentName, "operations", t.planned.Number, part)
 }
 
 func (t *Tour) approve(ctx context.Context, as string) error {
@@ -123,7 +125,7 @@ func (t *Tour) approve(ctx context.Context, as string) error {
 	if len(ballot.Acknowledge) > 0 {
 		as += " acknowledges the findings and"
 	}
-	t.say("%s approves the fingerprint %.12s", as, ballot.Fingerprint)
+	t.printf("%s approves the fingerprint %.12s", as, ballot.Fingerprint)
 	return nil
 }
 
@@ -133,15 +135,15 @@ func (t *Tour) apply(ctx context.Context, want operation.Status) (operation.Deta
 	if err != nil {
 		return op, err
 	}
-	t.say("%s plans afresh, gets the fingerprint %.12s, and is %s", op.Title(), op.Plan.Fingerprint, op.Status)
+	t.printf("%s plans again, gets the fingerprint %.12s, and is %s", op.Title(), op.Plan.Fingerprint, op.Status)
 	for _, change := range op.Changes {
-		t.say("  %s %s: %s", change.Action, change.Address, change.Progress)
+		t.printf("  %s %s: %s", change.Action, change.Address, change.Progress)
 	}
 	return op, nil
 }
 
-// commit makes a git repository of files, with one tagged commit.
-func commit(ctx context.Context, dir, tag string, files map[string]string) error {
+// createRepository makes a git repository of files, with one tagged commit.
+func createRepository(ctx context.Context, dir, tag string, files map[string]string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
@@ -150,15 +152,14 @@ func commit(ctx context.Context, dir, tag string, files map[string]string) error
 			return err
 		}
 	}
-	for _, args := range [][]string{{"init"}, {"add", "."}, {"commit", "-m", "Add the module"}, {"tag", tag}} {
-		git := exec.CommandContext(
-			ctx,
-			"git",
-			append([]string{"-c", "user.name=Tour", "-c", "user.email=tour@example.com"}, args...)...)
-		// The user's own configuration could sign commits or ignore files.
-		git.Dir, git.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "HOME=" + dir}
+	for _, command := range [][]string{{"init"}, {"add", "."}, {"commit", "-m", "Add the module"}, {"tag", tag}} {
+		args := append([]string{"-c", "user.name=Demo", "-c", "user.email=demo@example.com"}, command...)
+		git := exec.CommandContext(ctx, "git", args...)
+		// Ignore the user's own git configuration, which could sign commits or ignore files.
+		git.Dir = dir
+		git.Env = []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "HOME=" + dir}
 		if output, err := git.CombinedOutput(); err != nil {
-			return fmt.Errorf("git %s: %w: %s", args[0], err, output)
+			return fmt.Errorf("git %s: %w: %s", command[0], err, output)
 		}
 	}
 	return nil

@@ -90,7 +90,7 @@ func FuzzReceive(f *testing.F) {
 	})
 }
 
-func TestStatusesAreSetInAzureDevOpsOwnWords(t *testing.T) {
+func TestStatusesUseTheStateNamesOfAzureDevOps(t *testing.T) {
 	w := newWorld(t, adotest.Options{})
 	for state, word := range map[vcs.State]string{
 		vcs.Pending: "pending", vcs.Success: "succeeded", vcs.Failure: "failed",
@@ -106,7 +106,7 @@ func TestStatusesAreSetInAzureDevOpsOwnWords(t *testing.T) {
 	}
 }
 
-func TestACommentHoldsUpNoMergeAndIsEditedInPlaceUnlessItWasDeleted(t *testing.T) {
+func TestACommentBlocksNoMergeAndIsEditedInPlaceUnlessItWasDeleted(t *testing.T) {
 	w := newWorld(t, adotest.Options{})
 	var ids []string
 	for i, text := range []string{"planning", strings.Repeat("x", w.client.CommentLimit()), "accepted"} {

@@ -9,16 +9,18 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// Verdict is an approval of a pending version.
+// Verdict is a request to approve a pending version.
 type Verdict struct {
 	Reason string
-	// Resolution is the number of the one that the approver has reviewed.
+	// Resolution is the number of the resolution that the approver reviewed.
 	Resolution *int
 }
 
 // Approve lets deployments use a pending version. The reason may be empty, here and in the other decisions.
-func (s *Service) Approve(ctx context.Context, caller access.Caller, name, version string, v Verdict) (Version, error) {
-	return s.decide(ctx, caller, name, version, Approved, v)
+func (s *Service) Approve(
+	ctx context.Context, caller access.Caller, name, version string, request Verdict,
+) (Version, error) {
+	return s.decide(ctx, caller, name, version, Approved, request)
 }
 
 // Deprecate warns the users of an approved version.
@@ -26,47 +28,49 @@ func (s *Service) Deprecate(ctx context.Context, caller access.Caller, name, ver
 	return s.decide(ctx, caller, name, version, Deprecated, Verdict{Reason: reason})
 }
 
-// Revoke withdraws a version for good, or turns down a pending one.
+// Revoke permanently withdraws a version, or rejects a pending one.
 func (s *Service) Revoke(ctx context.Context, caller access.Caller, name, version, reason string) (Version, error) {
 	return s.decide(ctx, caller, name, version, Revoked, Verdict{Reason: reason})
 }
 
-// decide moves a version to a status. Repeating a decision changes nothing, so a lost answer can be asked for again.
+// decide changes a version's status. Repeating a decision changes nothing, so a client can safely retry after a lost
+// response.
 func (s *Service) decide(
-	ctx context.Context, caller access.Caller, name, version string, status Status, verdict Verdict,
+	ctx context.Context, caller access.Caller, name, version string, status Status, request Verdict,
 ) (Version, error) {
-	r, err := s.toDecide(ctx, caller, name, version, verdict.Reason)
+	rec, err := s.authorizeDecision(ctx, caller, name, version, request.Reason)
 	if err != nil {
 		return Version{}, err
 	}
-	r, err = s.change(ctx, caller.Tenant, r.key(), func(tx *evidence.Tx, r *record) (err error) {
-		if r.Status == status {
+	rec, err = s.updateRecord(ctx, caller.Tenant, rec.key(), func(tx *evidence.Tx, rec *record) (err error) {
+		if rec.Status == status {
 			return nil
 		}
-		decision := Decision{By: caller.Actor(), At: tx.Now, Reason: verdict.Reason}
-		if status == Approved && r.Status == Pending {
-			if err := r.checkSeen(verdict.Resolution); err != nil {
+		decision := Decision{By: caller.Actor(), At: tx.Now, Reason: request.Reason}
+		if status == Approved && rec.Status == Pending {
+			if err := rec.checkReviewedResolution(request.Resolution); err != nil {
 				return err
 			}
-			if err := s.approveFirst(ctx, tx, caller, r, decision); err != nil {
+			if err := s.approveFirst(ctx, tx, caller, rec, decision); err != nil {
 				return err
 			}
 		}
-		r.Release, err = r.moveTo(status, decision)
+		rec.Release, err = rec.moveTo(status, decision)
 		if err != nil {
 			return err
 		}
-		r.put(tx, caller.Actor(), string(status))
-		return s.putLatest(ctx, tx, caller.Tenant, *r)
+		rec.put(tx, caller.Actor(), string(status))
+		return s.putLatest(ctx, tx, caller.Tenant, *rec)
 	})
 	if err != nil {
 		return Version{}, err
 	}
-	return s.reviewed(ctx, caller.Tenant, r)
+	return s.reviewed(ctx, caller.Tenant, rec)
 }
 
-// checkSeen refuses an approval that may be meant for a resolution which has been replaced.
-func (r record) checkSeen(seen *int) error {
+// checkReviewedResolution refuses an approval if the approver may have reviewed a resolution that has since been
+// replaced.
+func (r record) checkReviewedResolution(seen *int) error {
 	first := r.first()
 	switch {
 	case seen != nil && *seen != first.Number:
@@ -80,81 +84,87 @@ func (r record) checkSeen(seen *int) error {
 	}
 }
 
-// approveFirst approves a pending version's resolution, and notes the version that its review compares with.
+// approveFirst approves the resolution of a pending version, and records which earlier version the review was compared
+// with.
 func (s *Service) approveFirst(
-	ctx context.Context, tx *evidence.Tx, caller access.Caller, r *record, decision Decision,
+	ctx context.Context, tx *evidence.Tx, caller access.Caller, rec *record, decision Decision,
 ) error {
-	v, err := s.reviewed(ctx, caller.Tenant, *r)
+	version, err := s.reviewed(ctx, caller.Tenant, *rec)
 	if err != nil {
 		return err
 	}
-	if err := s.approveResolution(ctx, tx, caller, r, v, decision); err != nil {
+	if err := s.approveResolution(ctx, tx, caller, rec, version, decision); err != nil {
 		return err
 	}
-	r.Since = v.Review.Since
-	return s.requireSecondPerson(ctx, caller, r.Release, r.Submission.By)
+	rec.Since = version.Review.Since
+	return s.requireSecondPerson(ctx, caller, rec.Release, rec.Submission.By)
 }
 
-// ApproveResolution lets deployments move to the proposed resolution of an approved version. None moves by itself.
+// ApproveResolution approves the proposed resolution of an approved version. Deployments may then move to it, but none
+// moves automatically.
 func (s *Service) ApproveResolution(
 	ctx context.Context, caller access.Caller, name, version string, number int, reason string,
 ) (Version, error) {
-	r, err := s.toDecide(ctx, caller, name, version, reason)
+	rec, err := s.authorizeDecision(ctx, caller, name, version, reason)
 	if err != nil {
 		return Version{}, err
 	}
-	r, err = s.change(ctx, caller.Tenant, r.key(), func(tx *evidence.Tx, r *record) error {
-		if current := r.current(); current.Number == number && current.Status == ResolutionApproved {
+	rec, err = s.updateRecord(ctx, caller.Tenant, rec.key(), func(tx *evidence.Tx, rec *record) error {
+		if current := rec.current(); current.Number == number && current.Status == ResolutionApproved {
 			return nil
 		}
-		proposal, proposed := r.proposal()
-		if !proposed || proposal.Number != number || r.Status == Revoked {
+		proposal, proposed := rec.proposal()
+		if !proposed || proposal.Number != number || rec.Status == Revoked {
 			return problem.New(problem.Conflict, "wrong_status", "Module %s, which is %s, has no proposed resolution %d. "+
-				"Read the version again. A pending version's resolution is approved with it.", r.Release, r.Status, number)
+				"Read the version again. A pending version's resolution is approved with it.", rec.Release, rec.Status, number)
 		}
-		v, _, err := s.version(ctx, caller.Tenant, *r, proposal)
+		proposedVersion, _, err := s.version(ctx, caller.Tenant, *rec, proposal)
 		if err != nil {
 			return err
 		}
 		decision := Decision{By: caller.Actor(), At: tx.Now, Reason: reason}
-		if err := s.approveResolution(ctx, tx, caller, r, v, decision); err != nil {
+		if err := s.approveResolution(ctx, tx, caller, rec, proposedVersion, decision); err != nil {
 			return err
 		}
-		r.put(tx, caller.Actor(), "resolution_approved")
+		rec.put(tx, caller.Actor(), "resolution_approved")
 		return nil
 	})
 	if err != nil {
 		return Version{}, err
 	}
-	return s.reviewed(ctx, caller.Tenant, r)
+	return s.reviewed(ctx, caller.Tenant, rec)
 }
 
-// approveResolution approves the record's last resolution, with which v was read, and notes the calls that it makes.
+// approveResolution approves the record's last resolution, and records the version's calls to the library. The version
+// must have been read with that resolution.
 func (s *Service) approveResolution(
-	ctx context.Context, tx *evidence.Tx, caller access.Caller, r *record, v Version, decision Decision,
+	ctx context.Context, tx *evidence.Tx, caller access.Caller, rec *record, version Version, decision Decision,
 ) error {
-	if len(v.Blockers) > 0 {
+	if len(version.Blockers) > 0 {
 		return problem.New(problem.Conflict, "version_blocked",
-			"Module %s cannot be approved.\n%s", r.Release, lines(v.Blockers))
+			"Module %s cannot be approved.\n%s", rec.Release, formatBlockers(version.Blockers))
 	}
-	own := Pin{Module: r.Module, Version: r.Version}
-	for _, called := range v.Calls {
+	own := Pin{Module: rec.Module, Version: rec.Version}
+	for _, called := range version.Calls {
 		key := callerKey(called, own)
 		if _, _, err := store.Read[Pin](ctx, tx.Tx, key); err != nil {
 			return err
 		}
 		tx.Put(key, own)
 	}
-	if len(r.Resolutions) == 0 {
+	if len(rec.Resolutions) == 0 {
 		return nil
 	}
-	last := &r.Resolutions[len(r.Resolutions)-1]
+	last := &rec.Resolutions[len(rec.Resolutions)-1]
 	last.Status, last.Approval = ResolutionApproved, &decision
-	return s.requireSecondPerson(ctx, caller, r.Release, last.Request.By)
+	return s.requireSecondPerson(ctx, caller, rec.Release, last.Request.By)
 }
 
-// toDecide returns a version on which the caller may decide.
-func (s *Service) toDecide(ctx context.Context, caller access.Caller, name, version, reason string) (record, error) {
+// authorizeDecision checks that the caller may approve, deprecate or revoke a version, and returns the version's
+// record.
+func (s *Service) authorizeDecision(
+	ctx context.Context, caller access.Caller, name, version, reason string,
+) (record, error) {
 	if err := caller.Require(access.ModuleOwner, access.Module(name)); err != nil {
 		return record{}, err
 	}
@@ -166,7 +176,8 @@ func (s *Service) toDecide(ctx context.Context, caller access.Caller, name, vers
 	return s.record(ctx, caller.Tenant, name, version)
 }
 
-// requireSecondPerson refuses a caller who is, or may be, the given actor, if the tenant wants someone else to approve.
+// requireSecondPerson enforces the tenant's rule that a second person must approve, if the tenant has that rule. It
+// refuses a caller who is, or may be, the actor who submitted the change.
 func (s *Service) requireSecondPerson(
 	ctx context.Context, caller access.Caller, release Release, by evidence.Actor,
 ) error {
@@ -190,7 +201,8 @@ func (s *Service) requireSecondPerson(
 	}
 }
 
-// putLatest records the module's latest version, given a change that the store does not hold yet.
+// putLatest updates the row that names the module's latest version. changed is the version that this transaction is
+// changing, whose stored row is still the old one.
 func (s *Service) putLatest(ctx context.Context, tx *evidence.Tx, tenant string, changed record) error {
 	records, err := s.records(ctx, tenant, changed.Module)
 	if err != nil {

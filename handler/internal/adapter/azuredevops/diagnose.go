@@ -14,27 +14,27 @@ import (
 
 // SignIn checks that a connection's organization accepts its credential.
 func (c *Client) SignIn(ctx context.Context, tenant, connection string) error {
-	s, err := c.sessions.Open(ctx, tenant, connection)
+	client, err := c.clients.Open(ctx, tenant, connection)
 	if err == nil {
-		_, _, err = s.signIn(ctx)
+		_, _, err = client.signIn(ctx)
 	}
 	return err
 }
 
-// Diagnose implements [dispatch.Examiner].
+// Diagnose implements [dispatch.Diagnoser].
 func (c *Client) Diagnose(ctx context.Context, target dispatch.Target) []dispatch.Step {
-	var exam dispatch.Diagnosis
-	p, err := c.pipeline(ctx, target.Tenant, target.Runner.Definition)
-	if exam.Step(ctx, "connection", err) &&
-		exam.Step(ctx, "organization", p.checkOrganization(ctx)) &&
-		exam.Step(ctx, "pipeline", p.checkDefinition(ctx)) {
-		exam.Step(ctx, "dry run", p.checkPreview(ctx, c.config))
-		exam.Step(ctx, "token issuer", c.issuers.Reach(ctx, p.Issuer))
-		if p.Identity != nil {
-			exam.Step(ctx, "Entra tenant", c.issuers.Reach(ctx, entraIssuers(*p.Identity)[0]))
+	var diagnosis dispatch.Diagnosis
+	pipe, err := c.pipeline(ctx, target.Tenant, target.Runner.Definition)
+	if diagnosis.Step(ctx, "connection", err) &&
+		diagnosis.Step(ctx, "organization", pipe.checkOrganization(ctx)) &&
+		diagnosis.Step(ctx, "pipeline", pipe.checkDefinition(ctx)) {
+		diagnosis.Step(ctx, "dry run", pipe.checkPreview(ctx, c.config))
+		diagnosis.Step(ctx, "token issuer", c.issuers.CheckDiscovery(ctx, pipe.Issuer))
+		if pipe.Identity != nil {
+			diagnosis.Step(ctx, "Entra tenant", c.issuers.CheckDiscovery(ctx, entraIssuers(*pipe.Identity)[0]))
 		}
 	}
-	return exam
+	return diagnosis
 }
 
 func (p pipeline) checkOrganization(ctx context.Context) error {
@@ -59,8 +59,8 @@ func (p pipeline) checkDefinition(ctx context.Context) error {
 	return nil
 }
 
-// checkPreview has Azure DevOps expand the pipeline as for a dispatch, which needs the branch, the file and both
-// parameters, and starts nothing.
+// checkPreview asks Azure DevOps to expand the pipeline as it would for a real run, without starting one. That fails
+// unless the branch, the file and both parameters exist.
 func (p pipeline) checkPreview(ctx context.Context, config Config) error {
 	parameters := p.parameters(protocol.Ticket{Handle: "test", Nonce: "test"})
 	parameters.PreviewRun = new(true)
