@@ -8,17 +8,17 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// checkGrant returns nil only if the grant, the plan that was submitted and the file as it is now are one.
+// checkGrant returns nil only if the grant, the submitted plan and the saved plan on disk all have the same SHA-256.
 func (r *run) checkGrant(answer protocol.PlanAnswer, submitted string) error {
 	var grant protocol.Grant
-	if err := r.open(answer.Grant, protocol.PurposeGrant, &grant); err != nil {
+	if err := r.openEnvelope(answer.Grant, protocol.PurposeGrant, &grant); err != nil {
 		return err
 	}
 	if r.job.Kind != protocol.Apply || r.job.Preview || answer.Refused {
 		return errors.New("the service granted an operation that is not to be applied")
 	}
 	if grant.SavedPlan != submitted {
-		return errors.New("the grant is for another saved plan than the one that was submitted")
+		return errors.New("the grant is for another saved plan, not for the one that was submitted")
 	}
 	current, err := hashFile(r.workspace.savedPlan())
 	if err != nil {
@@ -30,27 +30,28 @@ func (r *run) checkGrant(answer protocol.PlanAnswer, submitted string) error {
 	return nil
 }
 
-func (r *run) apply(pulse *pulse) *protocol.Result {
+// apply applies the saved plan that the service has granted, and returns the result to report.
+func (r *run) apply(heartbeat *heartbeat) *protocol.Result {
 	r.log.printf("Applying the granted plan.")
 
-	transcript, err := r.engine.Apply(pulse.applying, r.workspace.savedPlan())
+	transcript, err := r.engine.Apply(heartbeat.applying, r.workspace.savedPlan())
 	result := &protocol.Result{Outcome: protocol.Succeeded}
 	if err != nil {
-		// First, since an interrupted runner has only seconds left.
-		err = errors.Join(r.rescueState(pulse.interrupt, result), err)
+		// The state is rescued before anything else, because an interrupted runner has only seconds left.
+		err = errors.Join(r.rescueState(heartbeat.interrupt, result), err)
 	}
-	state := r.readState(pulse.interrupt)
+	state := r.readState(heartbeat.interrupt)
 	if state != nil {
 		result.Managed = &state.Managed
 	}
 	if err != nil {
-		r.fail(result, pulse, err)
+		r.fail(result, heartbeat, err)
 	} else if state != nil {
 		result.Outputs = r.outputs(state)
 	}
 	outcomes := transcript.Outcomes(r.granted, state)
 	r.setChanges(result, outcomes)
-	result.Landed = r.judgeLanded(pulse.interrupt, state, outcomes)
+	result.Landed = r.evaluateApplied(heartbeat.interrupt, state, outcomes)
 	return result
 }
 

@@ -29,7 +29,8 @@ const bySecret, byCertificate, byOIDC = "secret", "certificate", "oidc"
 
 const stateKey = "plangate/t/d1.tfstate"
 
-// identityModule is made at once. After a resource group, the provider waits 20 seconds whatever Azure answers.
+// identityModule holds a resource that is created quickly. After creating a resource group, by contrast, the provider
+// always waits 20 seconds.
 const identityModule = `
 terraform {
   required_providers { azurerm = { source = "hashicorp/azurerm" } }
@@ -48,7 +49,7 @@ type azure struct {
 	root       rootmodule.Spec
 }
 
-// inAzure builds the root module and its credentials as the service does. The first way signs in to the state.
+// inAzure builds the root module and its credentials as the service does. The first of the ways signs in to the state.
 func (d *deployment) inAzure(cloud *cloudtest.Cloud, providers []rootmodule.Provider, ways ...string) *azure {
 	d.cloud = cloud
 	a := &azure{deployment: d, principals: map[string]cloudtest.Principal{}}
@@ -134,7 +135,8 @@ func TestAzure(t *testing.T) {
 			test(t, d)
 		})
 	}
-	// The provider is costly, and signs in alike under either engine. The journeys in e2e/ci run it under both.
+	// The azurerm provider is slow, and signs in the same way under both engines, so only one is used here. The tests
+	// in e2e/ci run it under both.
 	on("each alias acts as itself and no secret is kept", 0, true, func(t *testing.T, d *deployment) {
 		testAliases(t, d.inAzure(cloud, []rootmodule.Provider{d.provider("azurerm")}, byCertificate, bySecret, byOIDC))
 	})
@@ -244,7 +246,7 @@ func (a *azure) inWorkspace(kind protocol.Kind, workspace string, adopted bool) 
 
 func testWorkspace(t *testing.T, a *azure) {
 	const blob = stateKey + "env:prod"
-	// The engines take a missing workspace in one way if there are others, and in another if there are none.
+	// The engines handle a missing workspace differently depending on whether other workspaces exist, so test both.
 	for _, workspace := range []string{"test", "prod"} {
 		missing := a.inWorkspace(protocol.Plan, workspace, true)
 		require.Error(t, missing.run(t.Context()))

@@ -11,7 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 )
 
-// The variables with which the backend signs in by certificate.
+// The environment variables that the backend reads to sign in with a certificate.
 const (
 	certificateVariable = "ARM_CLIENT_CERTIFICATE"
 	passwordVariable    = "ARM_CLIENT_CERTIFICATE_PASSWORD" //nolint:gosec // It is a name.
@@ -26,8 +26,9 @@ func (r *run) stateCertificate() (*rsa.PrivateKey, *x509.Certificate, error) {
 	return key, certificate, err
 }
 
-// repackCertificate gives the state's certificate the old encryption, the only one that OpenTofu 1.11's backend reads.
-// That weakens nothing, since the file goes only where its password goes.
+// repackCertificate encrypts the state's certificate again with the legacy PKCS #12 algorithm, which is the only one
+// that the backend of OpenTofu 1.11 can read. The weaker encryption does no harm, because the file is only ever passed
+// on together with its password.
 func (r *run) repackCertificate() error {
 	if r.credentials.Env[certificateVariable] == "" {
 		return nil
@@ -41,6 +42,7 @@ func (r *run) repackCertificate() error {
 		return fmt.Errorf("repacking the certificate of the state's Connection: %w", err)
 	}
 	repacked := base64.StdEncoding.EncodeToString(file)
-	r.credentials.Env[certificateVariable], r.credentials.Secrets = repacked, append(r.credentials.Secrets, repacked)
+	r.credentials.Env[certificateVariable] = repacked
+	r.credentials.Secrets = append(r.credentials.Secrets, repacked)
 	return nil
 }

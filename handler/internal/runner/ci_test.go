@@ -66,7 +66,7 @@ func TestAnEntraTokenComesFromAVariableOrAfreshFromACommand(t *testing.T) {
 	assert.ErrorContains(t, err, "SYSTEM_ACCESSTOKEN: is not set. Pass $(System.OidcRequestUri)")
 }
 
-// release returns a zip whose program hands over to the real engine, which would take seconds to pack.
+// release returns a zip file with a script that runs the real engine. Packing the engine itself would take seconds.
 func release(t *testing.T, engine testenv.Engine, program string) []byte {
 	var packed bytes.Buffer
 	files := zip.NewWriter(&packed)
@@ -78,13 +78,13 @@ func release(t *testing.T, engine testenv.Engine, program string) []byte {
 	return packed.Bytes()
 }
 
-func TestAnEngineThatIsNotAtHandIsDownloadedByChecksum(t *testing.T) {
+func TestAnEngineThatIsNotInstalledIsDownloadedByChecksum(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, d *deployment) {
 		const platform = runtime.GOOS + "_" + runtime.GOARCH
-		program, host, folder, atHand := "terraform", "releases.hashicorp.com", "/terraform/", d.path("missing")
+		program, host, folder, installed := "terraform", "releases.hashicorp.com", "/terraform/", d.path("missing")
 		if d.engine.Name == protocol.OpenTofu {
 			program, host, folder = "tofu", "github.com", "/opentofu/opentofu/releases/download/v"
-			atHand = testenv.Tool(t, "terraform")
+			installed = testenv.Tool(t, "terraform")
 		}
 		data, file := release(t, d.engine, program), "/"+program+"_"+d.engine.Version+"_"+platform+".zip"
 		files := http.NewServeMux()
@@ -92,7 +92,7 @@ func TestAnEngineThatIsNotAtHandIsDownloadedByChecksum(t *testing.T) {
 		files.HandleFunc("mirror.test/a"+file, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(data) })
 		d.cloud.Mount(host, files)
 		d.cloud.Mount("mirror.test", files)
-		d.engine.Path = atHand
+		d.engine.Path = installed
 
 		right := map[string]string{platform: archive.Digest(data)}
 		for want, download := range map[string]protocol.Download{
@@ -110,7 +110,7 @@ func TestAnEngineThatIsNotAtHandIsDownloadedByChecksum(t *testing.T) {
 	})
 }
 
-// process returns the shipped runner, as a CI starts it.
+// process returns a command that starts the real plangate binary, as a CI would.
 func (o *operation) process() *exec.Cmd {
 	server := httptest.NewServer(o.routes())
 	o.t.Cleanup(server.Close)

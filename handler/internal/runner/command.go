@@ -20,21 +20,22 @@ func Command() *cobra.Command {
   PLANGATE_URL, PLANGATE_HANDLE, PLANGATE_NONCE      the service and the operation, from the dispatch
   ACTIONS_ID_TOKEN_REQUEST_URL, _TOKEN               where the workload token comes from, on GitHub
   SYSTEM_OIDCREQUESTURI, SYSTEM_ACCESSTOKEN          the same on Azure DevOps
-  PLANGATE_ENTRA_TOKEN_COMMAND, PLANGATE_ENTRA_TOKEN an Entra token to use instead
+  PLANGATE_ENTRA_TOKEN_COMMAND, PLANGATE_ENTRA_TOKEN an Entra token to use instead of the CI's token
   PLANGATE_OPENTOFU_PATH, PLANGATE_TERRAFORM_PATH    the engines, unless they are on PATH or to be downloaded
   PLANGATE_TFLINT_PATH                               tflint, unless it is on PATH
-  PLANGATE_WORK_DIR                                  holds the working directory
-  PLANGATE_MEMORY_DIR                                holds the inputs and the saved plan`,
+  PLANGATE_WORK_DIR                                  the parent of the working directory
+  PLANGATE_MEMORY_DIR                                where the inputs and the saved plan are kept`,
 		Args:         cobra.NoArgs,
 		SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := hideFromChildren(); err != nil {
 				return err
 			}
-			// Further signals are swallowed: CI sends a second one while the engine is still unlocking the state.
+			// Signals after the first are ignored. The CI sends a second one while the engine is still unlocking the
+			// state.
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
-			// An apply goes on although nobody reads its log any more.
+			// SIGPIPE is ignored, so that an apply continues even if nothing reads its log any more.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			return Run(ctx, os.Environ(), cmd.OutOrStdout())
 		},

@@ -8,8 +8,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 )
 
-// describe words a redacted plan for the log. The engine's own wording would show the secrets that it does not mark,
-// broken up in ways that scrubbing cannot follow.
+// describe renders a redacted plan for the log. The engine's own rendering is not used, because it shows any secret
+// that is not marked as sensitive, and splits values up in ways that the scrubber cannot recognise.
 func describe(p *plan.Plan) string {
 	var text strings.Builder
 	for _, change := range p.Changes() {
@@ -48,7 +48,7 @@ func compactJSON(value any) string {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	// What was decoded from JSON always encodes.
+	// A value that was decoded from JSON can always be encoded again.
 	_ = encoder.Encode(value)
 	return strings.TrimSpace(text.String())
 }

@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// checkOwner does not follow a link.
+// checkOwner returns an error unless the current user owns path. It does not follow a symbolic link.
 func checkOwner(path string) error {
 	info, err := os.Lstat(path)
 	if err != nil {
@@ -21,7 +21,8 @@ func checkOwner(path string) error {
 	return nil
 }
 
-// tryLock returns nil if another run holds the lock. The system releases it when its holder dies.
+// tryLock takes an exclusive lock on a file, or returns nil if another run holds it. The operating system releases the
+// lock when its holder dies.
 func tryLock(path string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR|syscall.O_NOFOLLOW, 0o600)
 	if err != nil {
@@ -37,7 +38,8 @@ func tryLock(path string) (*os.File, error) {
 	return nil, errors.Join(err, file.Close())
 }
 
-// stillAt is false if the last holder removed the file after it was opened here.
+// stillAt reports whether path still names the open file. The lock's previous holder may have removed the file after
+// this process opened it.
 func stillAt(file *os.File, path string) bool {
 	opened, err := file.Stat()
 	if err != nil {

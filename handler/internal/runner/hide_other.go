@@ -2,5 +2,5 @@
 
 package runner
 
-// hideFromChildren has nothing to do where there is no /proc.
+// hideFromChildren does nothing on systems without /proc.
 func hideFromChildren() error { return nil }

@@ -23,8 +23,9 @@ import (
 
 const nullResource = `resource "null_resource" "a" {}`
 
-// mirrorPacked leaves the engine one provider, null, in a zip file as a registry serves it, and returns the file's zh:
-// checksum. Its program hands over to the real provider, which would take seconds to pack.
+// mirrorPacked gives the engine a mirror that holds only the null provider, in a zip file as a registry serves it, and
+// returns the file's zh: checksum. The zip holds a script that runs the real provider, which would take seconds to
+// pack.
 func (d *deployment) mirrorPacked(note string) string {
 	source, version := d.provider("null").Source, testenv.Version(d.t, "null")
 	const platform = runtime.GOOS + "_" + runtime.GOARCH
@@ -50,7 +51,7 @@ func (d *deployment) mirrorPacked(note string) string {
 	return "zh:" + archive.Digest(packed.Bytes())
 }
 
-func TestALockFromAnotherPlatformAdmitsTheLockedPackageAndNoOther(t *testing.T) {
+func TestALockFromAnotherPlatformAcceptsTheLockedPackageAndNoOther(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, d *deployment) {
 		null := d.provider("null")
 		hashes := []string{"h1:" + strings.Repeat("A", 43) + "=", d.mirrorPacked("as released")}

@@ -12,31 +12,32 @@ import (
 )
 
 var (
-	// GitHub and Azure DevOps obey these when they meet them in a step's output.
+	// GitHub and Azure DevOps treat text that matches these patterns in a step's output as a command.
 	lineCommand   = regexp.MustCompile(`(?m)^([\s\pZ]*):(:)`)
 	inlineCommand = regexp.MustCompile(`(?i)(##)((?:vso)?\[)`)
 )
 
-// log is what people read in the CI. Nothing reaches it unscrubbed.
+// log writes the run's output for people to read in the CI. Everything is scrubbed of secrets before it is written.
 type log struct {
-	// own are the runner's secrets, which no plan knows of.
-	own []string
-	// maskCommand is nil outside a CI.
+	// runnerSecrets are the secrets of the runner itself, such as its tokens. A plan's scrubber does not know them.
+	runnerSecrets []string
+	// maskCommand returns the line that tells the CI to hide a secret. It is nil outside a CI.
 	maskCommand func(secret string) string
 
 	mu       sync.Mutex
 	out      io.Writer
 	scrubber *plan.Scrubber
-	// forErrors is made from scrubber when it is first needed.
+	// forErrors is a scrubber for error messages. It is derived from scrubber when it is first needed.
 	forErrors *plan.Scrubber
 }
 
-func newLog(out io.Writer, own []string, maskCommand func(string) string) *log {
-	l := &log{out: out, own: own, maskCommand: maskCommand, scrubber: plan.NewScrubber()}
-	l.mask(own)
+func newLog(out io.Writer, secrets []string, maskCommand func(string) string) *log {
+	l := &log{out: out, runnerSecrets: secrets, maskCommand: maskCommand, scrubber: plan.NewScrubber()}
+	l.mask(secrets)
 	return l
 }
 
+// hide removes secrets from everything that this log prints from now on.
 func (l *log) hide(secrets []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -44,7 +45,7 @@ func (l *log) hide(secrets []string) {
 	l.forErrors = nil
 }
 
-// mask hides secrets here, and has the CI hide them too, in whatever else the job prints.
+// mask hides secrets in this log, and also tells the CI to hide them in anything else that the job prints.
 func (l *log) mask(secrets []string) {
 	l.hide(secrets)
 	if l.maskCommand == nil {
@@ -57,22 +58,23 @@ func (l *log) mask(secrets []string) {
 	}
 }
 
-// adopt goes on with the scrubber of a redacted plan, which knows the job's secrets and those that the plan marks.
-func (l *log) adopt(scrubber *plan.Scrubber) {
+// useScrubber switches to the scrubber of a redacted plan, which knows the job's secrets and every value that the plan
+// marks as sensitive.
+func (l *log) useScrubber(scrubber *plan.Scrubber) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	scrubber.Add(l.own...)
+	scrubber.Add(l.runnerSecrets...)
 	l.scrubber, l.forErrors = scrubber, nil
 }
 
-func (l *log) clean(text string) string {
+func (l *log) scrub(text string) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.scrubber.Scrub(text)
 }
 
-// cleanError is clean for what an engine or a provider says.
-func (l *log) cleanError(text string) string {
+// scrubError scrubs an error message that comes from an engine or a provider.
+func (l *log) scrubError(text string) string {
 	if text == "" {
 		return ""
 	}
@@ -85,15 +87,16 @@ func (l *log) cleanError(text string) string {
 }
 
 func (l *log) printf(format string, args ...any) {
-	text := defuse(l.clean(fmt.Sprintf(format, args...)))
+	text := neutralize(l.scrub(fmt.Sprintf(format, args...)))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// A log that cannot be written is no reason to stop an apply.
 	_, _ = fmt.Fprintln(l.out, text)
 }
 
-// defuse keeps users' text from steering the terminal or the CI system.
-func defuse(text string) string {
+// neutralize removes control characters and breaks up CI commands, so that text written by users cannot control the
+// terminal or the CI system.
+func neutralize(text string) string {
 	text = strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return ' '

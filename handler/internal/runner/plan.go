@@ -14,22 +14,22 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// plan does everything from the opened job to the redacted plan.
+// plan prepares the root module, plans it, and returns the report for the service together with the planned changes.
 func (r *run) plan(ctx context.Context) (protocol.PlanReport, []engine.Change, error) {
 	stopLoading := r.startLoadingGuardrails(ctx)
 	defer stopLoading()
 	var report protocol.PlanReport
 	shown, err := r.savePlan(ctx)
 	if err == nil {
-		report, err = r.describePlan(ctx, shown)
+		report, err = r.reportPlan(ctx, shown)
 	}
-	// Whatever a stopped engine says, the reason it was stopped comes first.
+	// If the engine was stopped, the reason for stopping it comes before the engine's own error.
 	return report, shown.Changes, errors.Join(context.Cause(ctx), err)
 }
 
-func (r *run) savePlan(ctx context.Context) (engine.Shown, error) {
+func (r *run) savePlan(ctx context.Context) (engine.SavedPlan, error) {
 	if err := r.prepare(ctx); err != nil {
-		return engine.Shown{}, err
+		return engine.SavedPlan{}, err
 	}
 	r.log.printf("Planning.")
 	options := engine.PlanOptions{
@@ -39,11 +39,12 @@ func (r *run) savePlan(ctx context.Context) (engine.Shown, error) {
 	if r.source != nil {
 		err = r.planSource(ctx, options)
 	} else {
-		// A generated root module's variables hold secrets, and the saved plan now has what the apply needs of them.
+		// The variable file of a generated root module holds secrets. It is deleted at once, because the saved plan now
+		// contains everything that the apply needs from it.
 		err = errors.Join(r.engine.Plan(ctx, options), os.Remove(r.workspace.varFile()))
 	}
 	if err != nil {
-		return engine.Shown{}, err
+		return engine.SavedPlan{}, err
 	}
 	shown, err := r.engine.Show(ctx, r.workspace.savedPlan())
 	if err != nil {
@@ -52,7 +53,9 @@ func (r *run) savePlan(ctx context.Context) (engine.Shown, error) {
 	return shown, checkForgotten(r.job.Root.Forget, shown.Changes)
 }
 
-// planSource plans again if the engine refuses outputs only because Plangate has marked a secret variable.
+// planSource plans a root module from a repository. Plangate marks secret variables as sensitive, and the engine then
+// refuses any output that derives from one without being sensitive itself. In that case planSource marks those outputs
+// too, and plans again.
 func (r *run) planSource(ctx context.Context, options engine.PlanOptions) error {
 	for {
 		failure := r.engine.Plan(ctx, options)
@@ -64,7 +67,8 @@ func (r *run) planSource(ctx context.Context, options engine.PlanOptions) error 
 	}
 }
 
-// checkForgotten refuses a plan that deletes what was to be kept. Both engines ignore removed blocks in a destroy.
+// checkForgotten refuses a plan that would delete an object which should only be removed from the state. This can
+// happen because both engines ignore removed blocks in a destroy.
 func checkForgotten(forgotten []string, changes []engine.Change) error {
 	for _, change := range changes {
 		key, _, _ := strings.Cut(strings.TrimPrefix(change.Address, "module."), ".")
@@ -76,8 +80,8 @@ func checkForgotten(forgotten []string, changes []engine.Change) error {
 	return nil
 }
 
-// describePlan redacts a plan, logs it, judges it, and returns what the service is told of it.
-func (r *run) describePlan(ctx context.Context, shown engine.Shown) (protocol.PlanReport, error) {
+// reportPlan redacts a plan, logs it, evaluates the guardrails, and returns the report for the service.
+func (r *run) reportPlan(ctx context.Context, shown engine.SavedPlan) (protocol.PlanReport, error) {
 	if len(r.job.RedactionKey) == 0 {
 		return protocol.PlanReport{}, errors.New("the job has no redaction key, so a changed secret would not show")
 	}
@@ -88,7 +92,7 @@ func (r *run) describePlan(ctx context.Context, shown engine.Shown) (protocol.Pl
 	r.classifyOutputs(parsed)
 	r.planned = parsed.WithCode(r.code)
 	redacted, scrubber := r.planned.Redacted(r.redaction())
-	r.log.adopt(scrubber)
+	r.log.useScrubber(scrubber)
 	r.logWarnings()
 	r.log.printf("\n%s", describe(redacted))
 
@@ -97,7 +101,7 @@ func (r *run) describePlan(ctx context.Context, shown engine.Shown) (protocol.Pl
 	if err != nil {
 		return protocol.PlanReport{}, err
 	}
-	report.Judgement, err = r.judgePlan(ctx, redacted)
+	report.Judgement, err = r.evaluatePlan(ctx, redacted)
 	if err != nil {
 		return protocol.PlanReport{}, err
 	}

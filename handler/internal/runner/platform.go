@@ -6,28 +6,29 @@ import (
 	"github.com/plangate/plangate/handler/internal/runner/callback"
 )
 
-// platform is the CI that the runner finds itself in. Dev mode imitates GitHub's tokens.
+// platform describes the CI system that the runner is running in. Dev mode issues tokens as GitHub does.
 type platform struct {
 	azureDevOps bool
 	// run is the CI's id of this run.
 	run string
-	// issuer is where OIDC tokens are asked for, with bearer.
+	// issuer is the URL that issues OIDC tokens, and bearer is the token that authorizes a request to it.
 	issuer, bearer                 string
 	issuerVariable, bearerVariable string
-	// permit says how a pipeline comes by those variables.
-	permit string
-	// maskCommand returns the line that has the CI hide a secret. It is nil where nothing would obey and remove it.
+	// setupAdvice tells the user how to make those two variables available in a pipeline.
+	setupAdvice string
+	// maskCommand returns the line that tells the CI to hide a secret. It is nil outside a real CI, where that line
+	// would simply print the secret.
 	maskCommand func(secret string) string
 }
 
 var (
 	gitHub = platform{
 		issuerVariable: "ACTIONS_ID_TOKEN_REQUEST_URL", bearerVariable: "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
-		permit: "Give the job the permission id-token: write.",
+		setupAdvice: "Give the job the permission id-token: write.",
 	}
 	azureDevOps = platform{
 		azureDevOps: true, issuerVariable: "SYSTEM_OIDCREQUESTURI", bearerVariable: "SYSTEM_ACCESSTOKEN",
-		permit: "Pass $(System.OidcRequestUri) and $(System.AccessToken) in the step's env.",
+		setupAdvice: "Pass $(System.OidcRequestUri) and $(System.AccessToken) in the step's env.",
 	}
 )
 
@@ -47,11 +48,12 @@ func detectPlatform(env map[string]string) platform {
 	case !p.azureDevOps && env["GITHUB_ACTIONS"] == "true":
 		p.maskCommand = func(secret string) string { return "::add-mask::" + strings.ReplaceAll(secret, "%", "%25") }
 	}
-	p.issuer, p.bearer = strings.TrimSpace(env[p.issuerVariable]), strings.TrimSpace(env[p.bearerVariable])
+	p.issuer = strings.TrimSpace(env[p.issuerVariable])
+	p.bearer = strings.TrimSpace(env[p.bearerVariable])
 	return p
 }
 
-// tokens returns a source of OIDC tokens. GitHub heeds only the audience, and Azure DevOps only the service connection.
+// tokens returns a source of OIDC tokens. GitHub uses only the audience, and Azure DevOps only the service connection.
 func (p platform) tokens(audience, serviceConnection string) (callback.TokenSource, error) {
 	if p.azureDevOps {
 		return callback.NewAzureDevOpsTokens(p.issuer, p.bearer, serviceConnection)

@@ -19,22 +19,21 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
-// prepare lays out the root module and initialises the engine in it.
+// prepare writes the root module to disk, installs its modules and providers, and opens the backend.
 func (r *run) prepare(ctx context.Context) error {
 	layOut := r.layOutResources
 	if r.job.Source != nil {
 		layOut = r.layOutSource
 	}
-	driver, err := r.setUp(ctx, layOut)
-	if err != nil {
+	if err := r.setUp(ctx, layOut); err != nil {
 		return err
 	}
-	installer, err := r.install(ctx, driver)
+	installer, err := r.install(ctx)
 	if err != nil {
 		return err
 	}
 	r.log.printf("Installing providers and opening the state.")
-	err = driver.Init(ctx, r.job.Backend, r.job.ExpectState)
+	err = r.engine.Init(ctx, r.job.Backend, r.job.ExpectState)
 	if errors.Is(err, engine.ErrNoState) {
 		return r.errNoState()
 	}
@@ -48,17 +47,19 @@ func (r *run) prepare(ctx context.Context) error {
 	if err := r.requireApprovedProviders(); err != nil {
 		return err
 	}
-	r.engine, r.checkData, r.code = driver, installer.CheckData(), installer.Code()
+	r.checkData = installer.CheckData()
+	r.code = installer.Code()
+	r.initialized = true
 	return nil
 }
 
 // install puts the remote modules and the lock file in place.
-func (r *run) install(ctx context.Context, driver *engine.Engine) (*install.Installer, error) {
+func (r *run) install(ctx context.Context) (*install.Installer, error) {
 	installer := &install.Installer{
 		Engine: r.job.Engine, Packages: r.packages, Root: r.workspace.root(), Kept: r.job.Kept,
 		Get: func(ctx context.Context) error {
 			r.log.printf("Downloading the modules that are not resolved yet.")
-			return driver.GetModules(ctx)
+			return r.engine.GetModules(ctx)
 		},
 	}
 	if r.source != nil {
@@ -70,21 +71,20 @@ func (r *run) install(ctx context.Context, driver *engine.Engine) (*install.Inst
 	return installer, installer.Lock()
 }
 
-// resolve returns what a version of the library needs, having run none of it.
+// resolve returns the providers and modules that a library module's version needs, without running any of its code.
 func (r *run) resolve(ctx context.Context) (resolution.Resolution, error) {
-	driver, err := r.setUp(ctx, r.layOutSource)
-	if err != nil {
+	if err := r.setUp(ctx, r.layOutSource); err != nil {
 		return resolution.Resolution{}, err
 	}
 	if err := os.RemoveAll(filepath.Join(r.source.dir, tfconfig.LockFile)); err != nil {
 		return resolution.Resolution{}, err
 	}
-	installer, err := r.install(ctx, driver)
+	installer, err := r.install(ctx)
 	if err != nil {
 		return resolution.Resolution{}, err
 	}
 	r.log.printf("Installing providers.")
-	if err := driver.InitWithoutBackend(ctx); err != nil {
+	if err := r.engine.InitWithoutBackend(ctx); err != nil {
 		return resolution.Resolution{}, err
 	}
 	return installer.Resolution()
@@ -101,11 +101,15 @@ func (r *run) errNoState() error {
 		"first apply. To start with no state instead, give the key %q", place, r.job.OwnStateKey)
 }
 
-// requireApprovedProviders refuses a provider that the approval of no Resource's module has covered.
+// requireApprovedProviders refuses a provider that was not approved with the module version of any Resource. It does
+// not apply to a root module from a repository.
 func (r *run) requireApprovedProviders() error {
+	if r.source != nil {
+		return nil
+	}
 	for _, p := range r.resolved.Providers {
 		approved := func(locked rootmodule.Provider) bool { return locked.Source == p.Source }
-		if r.source == nil && !slices.ContainsFunc(r.job.Root.Providers, approved) {
+		if !slices.ContainsFunc(r.job.Root.Providers, approved) {
 			return fmt.Errorf("the provider %s is needed, by a nested module or by the state, and no Resource's module "+
 				"version has it. Have a module owner resolve that version again, or add a Resource that has it", p.Source)
 		}
@@ -113,32 +117,32 @@ func (r *run) requireApprovedProviders() error {
 	return nil
 }
 
-// layout writes a root module into the workspace, and tells the engine's configuration what it needs for that.
+// layout writes a root module into the workspace, and sets the parts of the engine's configuration that depend on it.
 type layout func(ctx context.Context, config *engine.Config) error
 
-// setUp returns the job's engine, in a root module that is not yet initialised.
-func (r *run) setUp(ctx context.Context, layOut layout) (*engine.Engine, error) {
+// setUp opens the workspace, writes the root module, and sets r.engine. It does not run init.
+func (r *run) setUp(ctx context.Context, layOut layout) error {
 	err := rootmodule.CheckEngine(r.job.Engine.Name, r.job.Engine.Version)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	r.workspace, err = openWorkspace(ctx, r.settings, r.job.DeploymentID, func() {
 		r.log.printf("Waiting for another run of this deployment on this machine.")
 	})
 	if err != nil {
-		return nil, fmt.Errorf("preparing the working directory: %w", err)
+		return fmt.Errorf("preparing the working directory: %w", err)
 	}
 	r.packages = install.NewPackages(r.client, r.workspace.packages())
 	config := engine.Config{
-		Dir: r.workspace.root(), Home: r.workspace.home(), Machine: r.environ,
+		Dir: r.workspace.root(), Home: r.workspace.home(), RunnerEnv: r.environ,
 
 		Progress: func(line string) { r.log.printf("%s", line) },
 	}
 	if r.opensState() {
 		config.Credentials = r.credentials.Env
-		config.Identity, err = r.federate(ctx)
+		config.Identity, err = r.startRelay(ctx)
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
 	var program engine.Program
@@ -149,10 +153,10 @@ func (r *run) setUp(ctx context.Context, layOut layout) (*engine.Engine, error) 
 		return err
 	})
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return err
 	}
-	r.driver, err = engine.New(program, config)
-	return r.driver, err
+	r.engine, err = engine.New(program, config)
+	return err
 }
 
 func (r *run) layOutResources(ctx context.Context, config *engine.Config) error {
@@ -163,7 +167,8 @@ func (r *run) layOutResources(ctx context.Context, config *engine.Config) error 
 	if err != nil {
 		return fmt.Errorf("rendering the root module: %w", err)
 	}
-	config.Variables, config.VarFiles = root.Env, []string{r.workspace.varFile()}
+	config.Variables = root.Env
+	config.VarFiles = []string{r.workspace.varFile()}
 	if err := writeFiles(config.Dir, root.Files); err != nil {
 		return err
 	}
@@ -175,14 +180,15 @@ func (r *run) layOutResources(ctx context.Context, config *engine.Config) error 
 	return os.WriteFile(r.workspace.varFile(), root.Variables, 0o600)
 }
 
-// opensState is false for the jobs that get no credentials.
+// opensState reports whether the job opens the state. Jobs that do not are given no credentials.
 func (r *run) opensState() bool {
 	return r.job.Kind != protocol.Validate && r.job.Kind != protocol.Resolve
 }
 
-// unlock needs the backend alone, so it works whatever has become of the deployment's code.
+// unlock removes a stranded state lock. Its root module holds only the backend, so it works even if the deployment's
+// code is broken.
 func (r *run) unlock(ctx context.Context) error {
-	driver, err := r.setUp(ctx, func(_ context.Context, config *engine.Config) error {
+	err := r.setUp(ctx, func(_ context.Context, config *engine.Config) error {
 		root, err := rootmodule.Overrides{Backend: r.job.Backend.Type}.Render(nil)
 		if err != nil {
 			return err
@@ -192,7 +198,7 @@ func (r *run) unlock(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := driver.Unlock(ctx, r.job.Backend, r.job.StateLock); err != nil {
+	if err := r.engine.Unlock(ctx, r.job.Backend, r.job.StateLock); err != nil {
 		return err
 	}
 	r.log.printf("The lock %s is removed.", r.job.StateLock)

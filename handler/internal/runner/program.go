@@ -9,7 +9,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/runner/engine"
 )
 
-// program returns the pinned engine: the one at hand if that is it, or else a download.
+// program returns the engine that the job is pinned to. It uses the installed program if that has the right version,
+// and downloads the engine otherwise.
 func (r *run) program(ctx context.Context) (engine.Program, error) {
 	pinned := r.job.Engine
 	program, err := r.identify[pinned.Name]()
@@ -26,14 +27,14 @@ func (r *run) program(ctx context.Context) (engine.Program, error) {
 	return program, program.Require(pinned)
 }
 
-// download keeps nothing for the next run, because a module's code could change what it kept.
+// download fetches the engine for this run only. A copy kept for the next run could be changed by a module's code.
 func (r *run) download(ctx context.Context) (engine.Program, error) {
 	release, err := engine.FindRelease(r.job.Engine, *r.job.Download)
 	if err != nil {
 		return engine.Program{}, err
 	}
 	r.log.printf("Downloading %s", release.URL)
-	data, err := callback.Download(ctx, r.transport, release.URL, callPatience)
+	data, err := callback.Download(ctx, r.transport, release.URL, callRetryTimeout)
 	if err != nil {
 		return engine.Program{}, err
 	}

@@ -27,7 +27,7 @@ func (d *deployment) plain() rootmodule.Spec {
 	return rootmodule.Spec{Calls: []rootmodule.Call{d.call("a", plainModule, "{}")}}
 }
 
-func spoilEnvelope(which protocol.Purpose, life time.Duration, altered bool) func(*operation) {
+func corruptEnvelope(which protocol.Purpose, life time.Duration, altered bool) func(*operation) {
 	return func(o *operation) {
 		o.seal = func(purpose protocol.Purpose, seal func(time.Time) string) string {
 			if purpose != which {
@@ -54,9 +54,9 @@ func whenGranting(change func(*operation, *protocol.PlanAnswer)) func(*operation
 func TestWhatCannotBeTrustedIsReportedAndNothingIsApplied(t *testing.T) {
 	t.Parallel()
 	for want, spoil := range map[string]func(*operation){
-		"credentials envelope was refused: it has expired": spoilEnvelope(protocol.PurposeCredentials, -time.Hour, false),
-		"input envelope was refused: it was altered":       spoilEnvelope(protocol.PurposeInput, time.Minute, true),
-		"grant envelope was refused: it has expired":       spoilEnvelope(protocol.PurposeGrant, -time.Hour, false),
+		"credentials envelope was refused: it has expired": corruptEnvelope(protocol.PurposeCredentials, -time.Hour, false),
+		"input envelope was refused: it was altered":       corruptEnvelope(protocol.PurposeInput, time.Minute, true),
+		"grant envelope was refused: it has expired":       corruptEnvelope(protocol.PurposeGrant, -time.Hour, false),
 		"saved plan was changed": whenGranting(func(o *operation, _ *protocol.PlanAnswer) {
 			assert.NoError(o.t, os.WriteFile(o.savedPlan(), []byte("another plan"), 0o600))
 		}),
@@ -124,7 +124,7 @@ func TestARefusedHeartbeatStopsARunThatIsStillPlanning(t *testing.T) {
 	d := anyDeployment(t)
 	held, err := openWorkspace(t.Context(), settings{workDir: d.path("work"), memoryDir: d.path("memory")}, "d1", nil)
 	require.NoError(t, err)
-	// Only the lock stays, so that the run waits for it.
+	// Remove everything but the lock, so that the run waits for the lock.
 	require.NoError(t, held.wipe())
 	op := d.operation(protocol.Apply, d.plain())
 	op.answerHeartbeat = func() (int, bool) { return http.StatusGone, false }
@@ -144,5 +144,5 @@ func TestEveryMissingSettingIsNamedAtOnce(t *testing.T) {
 
 func TestUsersTextCannotCommandTheCI(t *testing.T) {
 	assert.Equal(t, ": :error::a\n  : :stop ## vso[task.x] ## [y]  [31m a::b",
-		defuse("::error::a\n \r::stop ##vso[task.x] ##[y] \x1b[31m a::b"))
+		neutralize("::error::a\n \r::stop ##vso[task.x] ##[y] \x1b[31m a::b"))
 }

@@ -23,21 +23,25 @@ const (
 	stateConnectionVariable = "ARM_ADO_PIPELINE_SERVICE_CONNECTION_ID"
 )
 
-// relay hands the engine OIDC tokens for Azure, on loopback, the way either CI would.
+// relay is a server on loopback that gives the engine OIDC tokens for Azure. It answers in the format of both CI
+// systems.
 //
-// The CI's own variables would let a module's code get tokens for the service too, and on Azure DevOps all that
-// System.AccessToken opens. Besides, OpenTofu 1.11's backend can only ask the way GitHub answers.
+// The engine is not given the CI's own variables. With those, a module's code could also get tokens for the service,
+// and on Azure DevOps it could use System.AccessToken for anything else. In addition, the backend of OpenTofu 1.11
+// understands only GitHub's format.
 type relay struct {
-	// sources holds the operation's service connections by id. On GitHub the one id is empty.
+	// sources holds a token source for each of the operation's service connections, by id. GitHub has no service
+	// connections, so there the only id is the empty string.
 	sources map[string]callback.TokenSource
-	// state is the id to use when a request names none.
+	// state is the id of the state's service connection, which is used when a request names none.
 	state  string
 	bearer string
 	server *http.Server
 }
 
-// federate starts the relay, if anything in the job signs in without a secret, and returns the engine's variables.
-func (r *run) federate(ctx context.Context) (map[string]string, error) {
+// startRelay starts the relay if anything in the job signs in with OIDC. It returns the environment variables that
+// point the engine at the relay.
+func (r *run) startRelay(ctx context.Context) (map[string]string, error) {
 	connections := r.serviceConnections()
 	if len(connections) == 0 {
 		return nil, nil
@@ -62,7 +66,7 @@ func (r *run) federate(ctx context.Context) (map[string]string, error) {
 	r.relay = relay
 	r.log.hide([]string{relay.bearer})
 
-	// GitHub's address has a query, to which some clients just append.
+	// The address has a query, as GitHub's does, because some clients append "&name=value" without checking.
 	address := "http://" + listener.Addr().String() + "/token?relay=1"
 	variables := map[string]string{gitHub.issuerVariable: address, gitHub.bearerVariable: relay.bearer}
 	if r.platform.azureDevOps {
@@ -72,13 +76,15 @@ func (r *run) federate(ctx context.Context) (map[string]string, error) {
 	return variables, nil
 }
 
-// serviceConnections lists an id, which may be empty, for the state and for each alias whose Connection uses OIDC.
+// serviceConnections returns a service connection id for the state and for each alias whose Connection uses OIDC. An id
+// may be empty.
 func (r *run) serviceConnections() (ids []string) {
 	if r.credentials.Env["ARM_USE_OIDC"] == "true" {
 		ids = append(ids, r.credentials.Env[stateConnectionVariable])
 	}
 	add := func(settings map[string]json.RawMessage, credentials []string) {
-		// Only an azure Connection brings this credential, and it then decides use_oidc. Other settings are a deployer's.
+		// Only an azure Connection supplies client_secret, and such a Connection always sets use_oidc itself. For any
+		// other alias, use_oidc was written by a deployer and must not be trusted.
 		if !slices.Contains(credentials, "client_secret") || string(settings["use_oidc"]) != "true" {
 			return
 		}
@@ -99,15 +105,16 @@ func (r *run) serviceConnections() (ids []string) {
 	return ids
 }
 
-// azureTokens returns a source of tokens that Entra ID exchanges for its own.
+// azureTokens returns a source of OIDC tokens that Entra ID exchanges for access tokens.
 func (p platform) azureTokens(serviceConnection string) (callback.TokenSource, error) {
 	if p.azureDevOps && serviceConnection == "" {
-		// Such a token would be the very one that the service accepts from this run.
+		// A token without a service connection is exactly what the service accepts from this run, so the engine must
+		// not get one.
 		return nil, errors.New("on Azure DevOps, an azure Connection without a secret needs its service_connection_id")
 	}
 	source, err := p.tokens(azureAudience, serviceConnection)
 	if err != nil {
-		return nil, fmt.Errorf("signing in to Azure without a secret needs %s: %w. %s", p.issuerVariable, err, p.permit)
+		return nil, fmt.Errorf("signing in to Azure without a secret needs %s: %w. %s", p.issuerVariable, err, p.setupAdvice)
 	}
 	return source, nil
 }
@@ -124,7 +131,8 @@ func (l *relay) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	token, err := source.Token(r.Context())
 	if err != nil {
-		// Not a 5xx, which providers repeat for minutes. The usual cause is in the pipeline's set-up.
+		// The status is not a 5xx, because providers retry those for minutes. The usual cause is a mistake in the
+		// pipeline's setup.
 		http.Error(w, "The CI gave no OIDC token: "+err.Error(), http.StatusFailedDependency)
 		return
 	}

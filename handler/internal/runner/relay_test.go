@@ -41,18 +41,18 @@ func TestTheRelayGivesOnlyTheOperationsTokensForAzure(t *testing.T) {
 		require.NoError(t, err)
 		r := newRun(s, io.Discard)
 		r.job.Root.Aliases = []rootmodule.Alias{askingFor("other")}
-		variables, err := r.federate(t.Context())
+		variables, err := r.startRelay(t.Context())
 		require.NoError(t, err)
 		assert.Empty(t, variables, "no Connection of the job uses OIDC")
 
 		r.credentials.Env = map[string]string{"ARM_USE_OIDC": "true"}
 		if c.azureDevOps {
-			_, err = r.federate(t.Context())
+			_, err = r.startRelay(t.Context())
 			assert.ErrorContains(t, err, "needs its service_connection_id")
 		}
 		r.credentials.Env[stateConnectionVariable] = c.state
 		r.job.Root.Aliases = append(r.job.Root.Aliases, askingFor("alias", "client_secret"))
-		variables, err = r.federate(t.Context())
+		variables, err = r.startRelay(t.Context())
 		require.NoError(t, err)
 		request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, variables[gitHub.issuerVariable]+c.query, nil)
 		request.Header.Set("Authorization", "Bearer "+cmp.Or(c.bearer, variables[gitHub.bearerVariable]))

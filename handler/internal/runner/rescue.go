@@ -19,10 +19,12 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// rescueTimeout is long, since a hosted machine is gone after the run, and the only record of new objects with it.
+// rescueTimeout is long because a hosted machine is deleted after the run, and with it the only record of the objects
+// that were created.
 const rescueTimeout = 5 * time.Minute
 
-// rescueState saves a state that the engine could not write. The error says where it is, and is nil if there is none.
+// rescueState saves a state that the engine could not write to the backend. It returns an error that says where the
+// state is now, or nil if there was no such state.
 func (r *run) rescueState(interrupt context.Context, result *protocol.Result) error {
 	kept, err := r.workspace.rescueState()
 	if err != nil || kept == "" {
@@ -44,7 +46,7 @@ func (r *run) rescueState(interrupt context.Context, result *protocol.Result) er
 }
 
 func (r *run) upload(interrupt context.Context, path, blob string) error {
-	// An interrupt does not stop this: nothing that could be done in its place matters more.
+	// An interrupt does not stop the upload, because nothing is more important at this point than saving the state.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(interrupt), rescueTimeout)
 	defer cancel()
 	state, err := os.ReadFile(path)
@@ -69,7 +71,7 @@ func (r *run) upload(interrupt context.Context, path, blob string) error {
 	return err
 }
 
-// stateCredential signs in as the backend does. It never falls back on an identity of the machine's.
+// stateCredential signs in with the same credential as the backend. It never falls back to the machine's identity.
 func (r *run) stateCredential(options azcore.ClientOptions) (azcore.TokenCredential, error) {
 	env := r.credentials.Env
 	tenant, client := env["ARM_TENANT_ID"], env["ARM_CLIENT_ID"]

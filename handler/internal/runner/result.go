@@ -12,46 +12,50 @@ import (
 )
 
 const (
-	// The service keeps this much of an error. All of it is in the log.
+	// These limits are how many bytes of an error the service stores. The run's log has the full text.
 	maxError       = 4 << 10
 	maxChangeError = 512
 )
 
-// untouched returns the result of a run that ends before the engine's apply.
-func (r *run) untouched(pulse *pulse, err error) *protocol.Result {
-	// The error may quote a secret that only the failed plan or the state can name.
-	if failure, ok := errors.AsType[*engine.Failure](err); ok && r.engine != nil {
-		if !r.readFailedPlan(pulse.interrupt) && failure.ReadData {
+// failBeforeApply returns the result of a run that failed before the engine applied anything.
+func (r *run) failBeforeApply(heartbeat *heartbeat, err error) *protocol.Result {
+	// The error may quote a secret that can only be recognised by reading the failed plan or the state.
+	if failure, ok := errors.AsType[*engine.Failure](err); ok && r.initialized {
+		if !r.readFailedPlan(heartbeat.interrupt) && failure.ReadData {
 			r.unscrubbable = failure
 		}
-		r.readState(pulse.interrupt)
+		r.readState(heartbeat.interrupt)
 	}
 	result := &protocol.Result{Untouched: true}
-	r.fail(result, pulse, err)
+	r.fail(result, heartbeat, err)
 	r.setChanges(result, engine.NotStarted(r.granted))
 	return result
 }
 
-// conclude returns the result of a job that has no plan.
-func (r *run) conclude(ctx context.Context, pulse *pulse, err error) *protocol.Result {
+// resultWithoutPlan returns the result of a job that makes no plan, such as a validation.
+func (r *run) resultWithoutPlan(ctx context.Context, heartbeat *heartbeat, err error) *protocol.Result {
 	if err != nil {
-		return r.untouched(pulse, errors.Join(context.Cause(ctx), err))
+		return r.failBeforeApply(heartbeat, errors.Join(context.Cause(ctx), err))
 	}
 	return &protocol.Result{Outcome: protocol.Succeeded, Untouched: true}
 }
 
-func (r *run) fail(result *protocol.Result, pulse *pulse, err error) {
+// fail logs an error and records it in the result.
+func (r *run) fail(result *protocol.Result, heartbeat *heartbeat, err error) {
 	r.hideSensitiveVariables(r.state)
-	r.log.printf("Error: %s", r.log.cleanError(err.Error()))
+	r.log.printf("Error: %s", r.log.scrubError(err.Error()))
 	if failure, ok := errors.AsType[*engine.Failure](err); ok {
-		result.StateLock = r.log.clean(failure.StateLock)
-		// Only the state that an apply leaves has the marks of what it made and read.
-		if !result.Untouched && (r.state == nil || result.SavedState+result.KeptState != "") {
+		result.StateLock = r.log.scrub(failure.StateLock)
+		// Only the state written by an apply says which of the new values are sensitive. Without that state the error
+		// cannot be scrubbed.
+		stateIsMissing := r.state == nil || result.SavedState != "" || result.KeptState != ""
+		if !result.Untouched && stateIsMissing {
 			r.unscrubbable = failure
 		}
 	}
-	result.Outcome, result.Error = protocol.Failed, r.brief(err.Error(), maxError)
-	if pulse.canceled() {
+	result.Error = r.scrubAndTruncate(err.Error(), maxError)
+	result.Outcome = protocol.Failed
+	if heartbeat.canceled() {
 		result.Outcome = protocol.Canceled
 	}
 }
@@ -59,7 +63,8 @@ func (r *run) fail(result *protocol.Result, pulse *pulse, err error) {
 func (r *run) setChanges(result *protocol.Result, changes []protocol.ChangeResult) {
 	count := map[protocol.Progress]int{}
 	for _, change := range changes {
-		change.Address, change.Error = r.log.clean(change.Address), r.brief(change.Error, maxChangeError)
+		change.Address = r.log.scrub(change.Address)
+		change.Error = r.scrubAndTruncate(change.Error, maxChangeError)
 		result.Changes = append(result.Changes, change)
 		count[change.Progress]++
 		if change.Progress != protocol.Finished && !result.Untouched {
@@ -72,12 +77,13 @@ func (r *run) setChanges(result *protocol.Result, changes []protocol.ChangeResul
 	}
 }
 
-// brief words a text for the service. It scrubs before it cuts, since half a secret would no longer be found.
-func (r *run) brief(text string, limit int) string {
+// scrubAndTruncate prepares a text for the service. It scrubs before it truncates, because the scrubber would not
+// recognise half of a secret.
+func (r *run) scrubAndTruncate(text string, limit int) string {
 	if r.unscrubbable != nil {
 		text = r.unscrubbable.Omit(text)
 	}
-	text = r.log.cleanError(text)
+	text = r.log.scrubError(text)
 	if len(text) <= limit {
 		return text
 	}
@@ -85,6 +91,7 @@ func (r *run) brief(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit-len(more)], "") + more
 }
 
+// outputs returns the output values by Resource key and name. A root module from a repository has the empty key.
 func (r *run) outputs(state *engine.State) map[string]map[string]protocol.Output {
 	if r.job.Destroy {
 		return nil
@@ -107,8 +114,8 @@ func (r *run) outputs(state *engine.State) map[string]map[string]protocol.Output
 	return all
 }
 
-// output hides the whole of a value that holds a secret's text. What stands around that may derive from the secret too,
-// and a value with a hole in it would be taken for the real one.
+// output hides the whole value if any part of it contains a secret. The text around the secret may derive from the
+// secret too, and a partly redacted value could be mistaken for the real one.
 func (r *run) output(value any, sensitive bool) protocol.Output {
 	if sensitive || r.holdsSecret(value) {
 		return protocol.Output{Sensitive: true}
@@ -119,7 +126,7 @@ func (r *run) output(value any, sensitive bool) protocol.Output {
 func (r *run) holdsSecret(value any) bool {
 	switch value := value.(type) {
 	case string:
-		return r.log.clean(value) != value
+		return r.log.scrub(value) != value
 	case json.Number:
 		return r.holdsSecret(value.String())
 	case []any:

@@ -18,12 +18,13 @@ import (
 )
 
 const (
-	// callPatience is how long a callback is repeated.
-	callPatience = 2 * time.Minute
-	// resultPatience is longer, because a granted apply without a result leaves the operation unknown.
-	resultPatience = 10 * time.Minute
-	// lastWords is how long a callback, or a look at the state, may still take once the runner is interrupted.
-	lastWords = 10 * time.Second
+	// callRetryTimeout is how long a callback is retried.
+	callRetryTimeout = 2 * time.Minute
+	// resultRetryTimeout is longer, because the operation's status becomes unknown if a granted apply reports no
+	// result.
+	resultRetryTimeout = 10 * time.Minute
+	// shutdownGrace is how long a callback, or a read of the state, may continue after the runner is interrupted.
+	shutdownGrace = 10 * time.Second
 )
 
 var (
@@ -31,21 +32,22 @@ var (
 	errDeadline = errors.New("the work was not done by the operation's deadline")
 )
 
-// Run carries out the operation that environ names, and writes a log for people to out. Ending ctx cancels the
-// operation gracefully. The log and the error are scrubbed of every secret that the run has learnt of.
+// Run carries out the operation that the variables in environ name, and writes a log to out. Canceling ctx cancels the
+// operation gracefully. The log and the returned error are scrubbed of every secret that the run knows.
 func Run(ctx context.Context, environ []string, out io.Writer) error {
 	s, err := readSettings(environ)
 	if err != nil {
 		return err
 	}
-	return newRun(s, out).carryOut(ctx, protocol.NewKey)
+	return newRun(s, out).execute(ctx, protocol.NewKey)
 }
 
 // run is the state of one operation on the runner.
 type run struct {
 	settings
 	log *log
-	// identify holds, by engine, the answer to a question asked at start-up.
+	// identify holds a function for each engine name that returns the installed program. The programs are asked for
+	// their versions in the background at start-up.
 	identify map[string]func() (engine.Program, error)
 
 	key         *protocol.PrivateKey
@@ -55,7 +57,7 @@ type run struct {
 
 	workspace *workspace
 	packages  *install.Packages
-	// resolved is what has been installed, once the engine is initialised.
+	// resolved lists the modules and providers that were installed. It is set after init.
 	resolved  resolution.Resolution
 	checkData []string
 	code      plan.Code
@@ -63,13 +65,15 @@ type run struct {
 	source *source
 	// relay is set if the operation signs in to Azure with the CI's token.
 	relay *relay
-	// driver is the engine from the start. Engine is the same once it is initialised, and can therefore read the state.
-	driver, engine *engine.Engine
+	// initialized is true once init has succeeded, after which the engine can read the state.
+	initialized bool
+	engine      *engine.Engine
 	// state is set once it has been read, after an apply or a failure.
 	state *engine.State
-	// unscrubbable is a failure that may quote secrets whose marks are lost. The service is not told its words.
+	// unscrubbable is an engine failure that may quote secrets which the runner cannot recognise, because the plan or
+	// state that marks them could not be read. Its text is not sent to the service.
 	unscrubbable *engine.Failure
-	// guardrails waits until the job's guardrails are compiled.
+	// guardrails returns the job's guardrails, and waits until they are compiled.
 	guardrails func() ([]evaluator.Guardrail, error)
 	// planned is the plan with its real values, which never leave the runner.
 	planned *plan.Plan
@@ -78,11 +82,11 @@ type run struct {
 }
 
 func newRun(s settings, out io.Writer) *run {
-	s.client.RetryTimeout = callPatience
+	s.client.RetryTimeout = callRetryTimeout
 	return &run{settings: s, log: newLog(out, s.secrets, s.platform.maskCommand), nonce: s.ticket.Nonce}
 }
 
-func (r *run) carryOut(ctx context.Context, newKey func() (*protocol.PrivateKey, error)) error {
+func (r *run) execute(ctx context.Context, newKey func() (*protocol.PrivateKey, error)) error {
 	var background sync.WaitGroup
 	defer background.Wait()
 	alive, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -91,24 +95,26 @@ func (r *run) carryOut(ctx context.Context, newKey func() (*protocol.PrivateKey,
 	r.warmUp(alive, &background)
 	claimed, err := r.claim(ctx, newKey)
 	if err != nil {
-		return errors.New(defuse(r.log.clean(err.Error())))
+		return errors.New(neutralize(r.log.scrub(err.Error())))
 	}
-	pulse := newPulse(ctx)
-	defer pulse.release()
-	background.Go(func() { pulse.beat(alive, r.client, time.Duration(claimed.HeartbeatSeconds)*time.Second, r.log) })
+	heartbeat := newHeartbeat(ctx)
+	defer heartbeat.close()
+	interval := time.Duration(claimed.HeartbeatSeconds) * time.Second
+	background.Go(func() { heartbeat.sendEvery(alive, r.client, interval, r.log) })
 
-	result, err := r.operate(pulse, claimed)
-	// Before the result, which may take minutes, and which lets the deployment's next operation start.
+	result, err := r.runJob(heartbeat, claimed)
+	// Clean up before reporting. The report may take minutes, and once it arrives the deployment's next operation can
+	// start on this machine.
 	r.cleanUp()
 	if result != nil {
-		return r.report(ctx, *result)
+		return r.reportResult(ctx, *result)
 	}
 	return err
 }
 
-// warmUp starts the work that can be done while the key is made.
+// warmUp starts the work that can run in the background while the RSA key is generated.
 func (r *run) warmUp(ctx context.Context, background *sync.WaitGroup) {
-	// The source remembers the token. If this fails, the claim asks again and reports why.
+	// The token source caches the token. If this request fails, the claim asks again and reports the error.
 	background.Go(func() { _, _ = r.tokens.Token(ctx) })
 	r.identify = map[string]func() (engine.Program, error){}
 	for name, program := range r.programs {
@@ -127,7 +133,7 @@ func (r *run) claim(ctx context.Context, newKey func() (*protocol.PrivateKey, er
 	if ctx.Err() != nil {
 		return protocol.ClaimAnswer{}, errInterrupted
 	}
-	ctx, cancel := linger(ctx)
+	ctx, cancel := withShutdownGrace(ctx)
 	defer cancel()
 	answer, err := r.client.Claim(ctx, r.nonce, r.key.Public())
 	if err != nil {
@@ -137,32 +143,33 @@ func (r *run) claim(ctx context.Context, newKey func() (*protocol.PrivateKey, er
 	return answer, nil
 }
 
-// operate returns the result to report, or none if the service's answer to the plan has ended the operation.
-func (r *run) operate(pulse *pulse, claimed protocol.ClaimAnswer) (*protocol.Result, error) {
+// runJob returns the result to report. The result is nil if the service's answer to the plan has already ended the
+// operation.
+func (r *run) runJob(heartbeat *heartbeat, claimed protocol.ClaimAnswer) (*protocol.Result, error) {
 	if err := r.openJob(claimed); err != nil {
-		return r.untouched(pulse, err), nil
+		return r.failBeforeApply(heartbeat, err), nil
 	}
 	r.log.printf("%s: %s with %s %s", r.job.Title, r.job.Kind, r.job.Engine.Name, r.job.Engine.Version)
-	ctx, cancel := r.untilDeadline(pulse.planning)
+	ctx, cancel := r.untilDeadline(heartbeat.planning)
 	defer cancel()
 	switch r.job.Kind {
 	case protocol.Plan, protocol.Apply:
-		return r.planAndApply(ctx, pulse)
+		return r.planAndApply(ctx, heartbeat)
 	case protocol.Unlock:
-		return r.conclude(ctx, pulse, r.unlock(ctx)), nil
+		return r.resultWithoutPlan(ctx, heartbeat, r.unlock(ctx)), nil
 	case protocol.Resolve:
 		resolved, err := r.resolve(ctx)
-		result := r.conclude(ctx, pulse, err)
+		result := r.resultWithoutPlan(ctx, heartbeat, err)
 		result.Resolution = resolved
 		return result, nil
 	case protocol.Validate:
 		findings, err := r.validate(ctx)
-		result := r.conclude(ctx, pulse, err)
+		result := r.resultWithoutPlan(ctx, heartbeat, err)
 		result.Findings = findings
 		return result, nil
 	default:
-		return r.untouched(pulse, fmt.Errorf("this runner does not know jobs of the kind %.40q: use the service's runner",
-			r.job.Kind)), nil
+		err := fmt.Errorf("this runner does not know jobs of the kind %.40q: use the same version as the service", r.job.Kind)
+		return r.failBeforeApply(heartbeat, err), nil
 	}
 }
 
@@ -173,22 +180,22 @@ func (r *run) untilDeadline(ctx context.Context) (context.Context, context.Cance
 	return context.WithDeadlineCause(ctx, r.job.Deadline, errDeadline)
 }
 
-// planAndApply obeys ctx until it has a plan.
-func (r *run) planAndApply(ctx context.Context, pulse *pulse) (*protocol.Result, error) {
+// planAndApply plans, submits the plan, and applies it if the service grants that. ctx limits only the planning.
+func (r *run) planAndApply(ctx context.Context, heartbeat *heartbeat) (*protocol.Result, error) {
 	report, changes, err := r.plan(ctx)
 	if err != nil {
-		return r.untouched(pulse, err), nil
+		return r.failBeforeApply(heartbeat, err), nil
 	}
-	answer, err := r.submit(pulse.interrupt, report)
+	answer, err := r.submit(heartbeat.interrupt, report)
 	for err == nil && answer.HoldSeconds > 0 {
-		err = pulse.hold(time.Duration(answer.HoldSeconds) * time.Second)
+		err = heartbeat.waitToResubmit(time.Duration(answer.HoldSeconds) * time.Second)
 		if err == nil {
-			answer, err = r.submit(pulse.interrupt, report)
+			answer, err = r.submit(heartbeat.interrupt, report)
 		}
 	}
 	switch {
 	case err != nil:
-		return r.untouched(pulse, err), nil
+		return r.failBeforeApply(heartbeat, err), nil
 	case answer.Grant == "" && answer.Refused:
 		return nil, errRefused
 	case answer.Grant == "":
@@ -196,19 +203,19 @@ func (r *run) planAndApply(ctx context.Context, pulse *pulse) (*protocol.Result,
 	}
 	r.granted = changes
 	if err := r.checkGrant(answer, report.SavedPlan); err != nil {
-		return r.untouched(pulse, err), nil
+		return r.failBeforeApply(heartbeat, err), nil
 	}
-	if err := context.Cause(pulse.applying); err != nil {
-		return r.untouched(pulse, err), nil
+	if err := context.Cause(heartbeat.applying); err != nil {
+		return r.failBeforeApply(heartbeat, err), nil
 	}
-	return r.apply(pulse), nil
+	return r.apply(heartbeat), nil
 }
 
 func (r *run) openJob(claimed protocol.ClaimAnswer) error {
-	if err := r.open(claimed.Credentials, protocol.PurposeCredentials, &r.credentials); err != nil {
+	if err := r.openEnvelope(claimed.Credentials, protocol.PurposeCredentials, &r.credentials); err != nil {
 		return err
 	}
-	if err := r.open(claimed.Input, protocol.PurposeInput, &r.job); err != nil {
+	if err := r.openEnvelope(claimed.Input, protocol.PurposeInput, &r.job); err != nil {
 		return err
 	}
 	err := r.repackCertificate()
@@ -216,13 +223,14 @@ func (r *run) openJob(claimed protocol.ClaimAnswer) error {
 	return err
 }
 
-func (r *run) open(envelope string, purpose protocol.Purpose, into any) error {
+func (r *run) openEnvelope(envelope string, purpose protocol.Purpose, into any) error {
 	return r.key.Open(envelope, r.ticket.Handle, purpose, time.Now(), into)
 }
 
-// submit is not cut short by a heartbeat's answer, because only its own tells the next nonce and how things stand.
+// submit sends the plan to the service. A cancel that arrives by heartbeat does not abort the call, because only the
+// answer to this call carries the next nonce and the operation's status.
 func (r *run) submit(ctx context.Context, report protocol.PlanReport) (protocol.PlanAnswer, error) {
-	ctx, cancel := linger(ctx)
+	ctx, cancel := withShutdownGrace(ctx)
 	defer cancel()
 	answer, err := r.client.Plan(ctx, r.nonce, report)
 	if err != nil {
@@ -245,14 +253,14 @@ func (r *run) cleanUp() {
 	}
 }
 
-func (r *run) report(ctx context.Context, result protocol.Result) error {
-	ctx, cancel := linger(ctx)
+func (r *run) reportResult(ctx context.Context, result protocol.Result) error {
+	ctx, cancel := withShutdownGrace(ctx)
 	defer cancel()
 	client := *r.client
-	client.RetryTimeout = resultPatience
+	client.RetryTimeout = resultRetryTimeout
 	if err := client.Result(ctx, r.nonce, result); err != nil {
 		return fmt.Errorf("the outcome is %q, but the service could not be told: %s",
-			result.Outcome, defuse(r.log.clean(err.Error())))
+			result.Outcome, neutralize(r.log.scrub(err.Error())))
 	}
 	switch result.Outcome {
 	case protocol.Succeeded:
@@ -264,11 +272,11 @@ func (r *run) report(ctx context.Context, result protocol.Result) error {
 	}
 }
 
-// linger returns a context that ends [lastWords] after ctx does.
-func linger(ctx context.Context) (context.Context, context.CancelFunc) {
-	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(lastWords, cancel) })
-	return lingering, func() {
+// withShutdownGrace returns a context that ends [shutdownGrace] after ctx ends.
+func withShutdownGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	graceful, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(shutdownGrace, cancel) })
+	return graceful, func() {
 		stop()
 		cancel()
 	}

@@ -34,7 +34,7 @@ const marker = "MARKER"
 
 var sharedKey = sync.OnceValues(protocol.NewKey)
 
-// deployment is what lasts from one operation to the next.
+// deployment holds the test's state that lasts from one operation to the next.
 type deployment struct {
 	t           testing.TB
 	engine      testenv.Engine
@@ -42,7 +42,7 @@ type deployment struct {
 	archives    map[string][]byte
 	credentials protocol.Credentials
 	backend     protocol.Backend
-	// cloud is all of the network that the runner and the engine can reach, beside the service.
+	// cloud simulates the only network that the runner and the engine can reach, apart from the service.
 	cloud *cloudtest.Cloud
 	// azureDevOps is false for GitHub.
 	azureDevOps bool
@@ -88,7 +88,7 @@ func (d *deployment) provider(name string) rootmodule.Provider {
 type operation struct {
 	*deployment
 	job protocol.Job
-	// seal can spoil an envelope.
+	// seal lets a test corrupt an envelope.
 	seal func(purpose protocol.Purpose, seal func(expires time.Time) string) string
 	// answerPlan can change the answer to the plan, and returns its status.
 	answerPlan func(*protocol.PlanAnswer) int
@@ -104,7 +104,7 @@ type operation struct {
 	report   protocol.PlanReport
 	result   *protocol.Result
 	log      string
-	// masked lists what the runner had the CI hide, and nonces every nonce that the service has handed out.
+	// masked lists the lines that told the CI to hide a secret. nonces lists every nonce that the service has issued.
 	masked, nonces []string
 }
 
@@ -132,7 +132,7 @@ func (d *deployment) operation(kind protocol.Kind, root rootmodule.Spec) *operat
 	}
 }
 
-// run runs the runner, and checks what must hold however it ends: no secret got out, and no file is left.
+// run runs the runner, and checks two things that must hold however it ends: no secret leaked, and no file is left.
 func (o *operation) run(ctx context.Context) error {
 	o.t.Helper()
 	server := httptest.NewServer(o.routes())
@@ -141,7 +141,7 @@ func (o *operation) run(ctx context.Context) error {
 	s.transport = o.cloud.Transport()
 	s.programs = map[string]string{o.job.Engine.Name: o.engine.Path}
 	var log bytes.Buffer
-	err = newRun(s, &log).carryOut(ctx, sharedKey)
+	err = newRun(s, &log).execute(ctx, sharedKey)
 	server.Close()
 
 	o.log = maskLine.ReplaceAllStringFunc(log.String(), func(line string) string {
@@ -176,7 +176,8 @@ func (o *operation) environ(service string) []string {
 	}, o.env)
 }
 
-// serveToken is either CI's issuer. A token for Azure names the service connection that it stands for, if any.
+// serveToken acts as the token issuer of both CI systems. A token for Azure includes the id of its service connection,
+// if it has one.
 func (o *operation) serveToken(w http.ResponseWriter, r *http.Request) {
 	assert.Equal(o.t, "Bearer "+marker+"-bearer", r.Header.Get("Authorization"))
 	assert.Equal(o.t, o.azureDevOps, r.Method == http.MethodPost)
@@ -281,7 +282,7 @@ func (o *operation) envelope(purpose protocol.Purpose, payload any) string {
 	})
 }
 
-// savedPlan is for the hooks, which run while the file is there.
+// savedPlan returns the path of the saved plan. Call it from a hook, because the file is deleted when the run ends.
 func (o *operation) savedPlan() string {
 	found, _ := filepath.Glob(o.path("memory/*/saved.tfplan"))
 	if !assert.Len(o.t, found, 1) {

@@ -20,18 +20,18 @@ type settings struct {
 	platform platform
 	tokens   callback.TokenSource
 	client   *callback.Client
-	// transport reaches the engines' makers and the state's container.
+	// transport is used to download engines and to upload a rescued state.
 	transport http.RoundTripper
-	// programs holds, by engine, a path or a name to look for on PATH.
+	// programs holds a path, or a name to look for on PATH, for each engine name.
 	programs           map[string]string
 	linter             string
 	workDir, memoryDir string
 	environ            []string
-	// secrets are the runner's own, as opposed to the job's.
+	// secrets holds the runner's own secrets, such as its tokens. The job's secrets are not included.
 	secrets []string
 }
 
-// readSettings lists every fault at once.
+// readSettings reads the runner's settings from its environment. The error lists every invalid setting at once.
 func readSettings(environ []string) (settings, error) {
 	env := map[string]string{}
 	for _, entry := range environ {
@@ -74,8 +74,8 @@ func readSettings(environ []string) (settings, error) {
 	case entraToken != "":
 		s.tokens = callback.TokenFunc(func(context.Context) (string, error) { return entraToken, nil })
 	default:
-		issuer := require(s.platform.issuerVariable, s.platform.permit)
-		require(s.platform.bearerVariable, s.platform.permit)
+		issuer := require(s.platform.issuerVariable, s.platform.setupAdvice)
+		require(s.platform.bearerVariable, s.platform.setupAdvice)
 		s.tokens, err = s.platform.tokens(s.ticket.URL, "")
 		if err != nil && issuer != "" {
 			faults.Add(s.platform.issuerVariable, "%v", err)

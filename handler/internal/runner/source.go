@@ -20,12 +20,12 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
-// source is a root module from a repository, unpacked.
+// source is a root module from a repository that has been unpacked into the workspace.
 type source struct {
 	tree *archive.Tree
-	// path is the root module's directory in the tree, and dir on the disk.
+	// path is the root module's directory within the repository, and dir is the same directory on disk.
 	path, dir string
-	// names lists what the directory held before the overrides were added.
+	// names lists the files that the directory held before Plangate added its override files.
 	names     []string
 	varFiles  []string
 	overrides rootmodule.Overrides
@@ -60,7 +60,8 @@ func (r *run) layOutSource(ctx context.Context, config *engine.Config) error {
 	if err != nil {
 		return err
 	}
-	config.Dir, config.Handwritten = s.dir, true
+	config.Dir = s.dir
+	config.FromRepository = true
 	config.VarFiles = append(slices.Clone(s.varFiles), r.workspace.varFile())
 	config.Ephemeral = slices.ContainsFunc(module.Variables, func(v inputs.Variable) bool { return v.Ephemeral })
 	r.source = s
@@ -78,16 +79,16 @@ func unpackSource(
 	var module tfconfig.Module
 	s.path, err = tree.Real(spec.Path)
 	if err == nil {
-		// A fault in the files is left to the engine, which explains it best.
+		// Syntax errors are ignored here, because the engine explains them better.
 		module, _, err = tfconfig.Read(tree, s.path, engineName)
 	}
 	if err != nil || len(module.Files) == 0 {
-		// The engine would plan to destroy everything.
+		// In a directory without code, the engine would plan to destroy everything.
 		return nil, module, fmt.Errorf(
 			"the repository has no root module in %.200q: correct the deployment's path", spec.Path)
 	}
 	s.dir = filepath.Join(root, filepath.FromSlash(s.path))
-	s.names, _ = tree.List(s.path) // It has just been read.
+	s.names, _ = tree.List(s.path) // The directory was read above.
 	if err := files.Write(root); err != nil {
 		return nil, module, fmt.Errorf("unpacking the repository: %w", err)
 	}
@@ -96,10 +97,11 @@ func unpackSource(
 			return nil, module, fmt.Errorf("the variable file %.200q: %w", name, err)
 		}
 	}
-	return s, module, s.tidy()
+	return s, module, s.removeUnwantedFiles()
 }
 
-// addVarFile rewrites the file in UTF-8, the one encoding that the engines read. PowerShell's > writes UTF-16.
+// addVarFile registers a variable file and rewrites it as UTF-8, the only encoding that the engines read. A file made
+// with PowerShell's > operator is UTF-16.
 func (s *source) addVarFile(name string) error {
 	inTree, inside := tfconfig.Join(s.path, name)
 	data, err := s.tree.ReadFile(inTree)
@@ -118,9 +120,9 @@ func (s *source) addVarFile(name string) error {
 // testFile matches the files of the engines' test command. Init would install the modules and providers that they name.
 var testFile = regexp.MustCompile(`\.(tf|tofu)test\.(hcl|json)$`)
 
-// tidy removes tests, and what earlier runs of an engine left and someone committed, since that would choose the
-// workspace, the backend, and the code of modules and providers.
-func (s *source) tidy() error {
+// removeUnwantedFiles deletes test files, and any working files of an engine that someone has committed. Committed
+// working files would otherwise choose the workspace, the backend, and the code of modules and providers.
+func (s *source) removeUnwantedFiles() error {
 	unwanted := []string{engine.DataDir, "terraform.d", erroredState}
 
 	for _, dir := range []string{".", "tests"} {
@@ -147,7 +149,8 @@ func (s *source) requireNoLocalState() error {
 	return nil
 }
 
-// supplyVariables writes those of the job's variables that the root module declares, and has the secret ones marked.
+// supplyVariables writes the job's variables to varFile, leaving out those that the root module does not declare. It
+// also arranges for the secret variables to be marked as sensitive.
 func (s *source) supplyVariables(spec protocol.Source, declared []inputs.Variable, varFile string) error {
 	values := map[string]json.RawMessage{}
 	for _, variable := range declared {
@@ -167,7 +170,7 @@ func (s *source) supplyVariables(spec protocol.Source, declared []inputs.Variabl
 	return os.WriteFile(varFile, text, 0o600)
 }
 
-// writeOverrides returns the ephemeral variables that they need, by their TF_VAR_ names.
+// writeOverrides writes the override files. It returns the ephemeral variables that they need, by TF_VAR_ name.
 func (s *source) writeOverrides() (map[string]string, error) {
 	root, err := s.overrides.Render(s.names)
 	if err != nil {
@@ -176,15 +179,15 @@ func (s *source) writeOverrides() (map[string]string, error) {
 	return root.Env, writeFiles(s.dir, root.Files)
 }
 
-// markOutputs makes outputs sensitive that derive from a variable which only Plangate has made so. It reports whether
-// that changed anything.
+// markOutputs marks the named outputs as sensitive, provided that Plangate has marked a variable which they could
+// derive from. It reports whether any output was newly marked.
 func (s *source) markOutputs(names []string) (bool, error) {
-	o := &s.overrides
-	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(o.SensitiveOutputs, name) })
-	if len(names) == 0 || len(o.SensitiveVariables) == 0 {
+	overrides := &s.overrides
+	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(overrides.SensitiveOutputs, name) })
+	if len(names) == 0 || len(overrides.SensitiveVariables) == 0 {
 		return false, nil
 	}
-	o.SensitiveOutputs = append(o.SensitiveOutputs, names...)
+	overrides.SensitiveOutputs = append(overrides.SensitiveOutputs, names...)
 	_, err := s.writeOverrides()
 	return err == nil, err
 }

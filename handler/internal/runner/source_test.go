@@ -182,7 +182,7 @@ func TestValidationSaysSoIfItCannotLintAndHandsOverNoCloudCredential(t *testing.
 func TestFindingsPastTheLimitAreCountedAndErrorsComeFirst(t *testing.T) {
 	r := newRun(settings{client: &callback.Client{}}, io.Discard)
 	findings := slices.Repeat([]protocol.Finding{{Severity: protocol.SeverityWarning}}, 2*maxFindings)
-	kept := r.present(append(findings, protocol.Finding{Severity: protocol.SeverityError}))
+	kept := r.reportFindings(append(findings, protocol.Finding{Severity: protocol.SeverityError}))
 	require.Len(t, kept, maxFindings)
 	assert.True(t, isError(kept[0]))
 	assert.Equal(t, "202 more findings are in the run's log.", kept[maxFindings-1].Message)

@@ -9,44 +9,44 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/plangate/plangate/handler/internal/runner/engine"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
-// The service keeps this much of the findings. All of them are in the log.
+// These limits are how much of the findings the service stores. The run's log has all of them.
 const (
 	maxFindings       = 200
 	maxFindingMessage = 1 << 10
 )
 
-// validate returns an error if a finding is one, or if a tool could not do its work.
+// validate checks the format of the root module, validates it and lints it. It returns an error if any finding has the
+// severity error, or if a tool could not run.
 func (r *run) validate(ctx context.Context) ([]protocol.Finding, error) {
 
-	driver, err := r.setUp(ctx, r.layOutSource)
-	if err != nil {
+	if err := r.setUp(ctx, r.layOutSource); err != nil {
 		return nil, err
 	}
 	r.log.printf("Checking the format, validating and linting.")
-	// Before init, which brings in other people's modules.
-	unformatted, unparsed := driver.CheckFormat(ctx)
-	_, uninstalled := r.install(ctx, driver)
-	// Even without its modules, since the engine then says at which line the trouble is.
-	findings, err := driver.Validate(ctx)
-	err = errors.Join(uninstalled, err)
-	// A configuration that the engine rejects would only make the other tools say the same again.
+	// The format is checked before any module is installed, so that other people's modules are not checked too.
+	unformatted, formatErr := r.engine.CheckFormat(ctx)
+	_, installErr := r.install(ctx)
+	// Validation runs even if a module could not be installed, because the engine then reports the line that calls it.
+	findings, err := r.engine.Validate(ctx)
+	err = errors.Join(installErr, err)
+	// If the engine rejects the configuration, the other tools would only repeat the same error.
 	if err == nil && !slices.ContainsFunc(findings, isError) {
-		linted, failed := r.lint(ctx, driver)
-		findings, err = append(findings, linted...), errors.Join(unparsed, failed)
+		linted, lintErr := r.lint(ctx)
+		findings = append(findings, linted...)
+		err = errors.Join(formatErr, lintErr)
 	}
-	findings = r.present(append(findings, unformatted...))
+	findings = r.reportFindings(append(findings, unformatted...))
 	if len(findings) > 0 && isError(findings[0]) {
 		err = errors.Join(err, errors.New("the root module has errors: "+describeFinding(findings[0])))
 	}
 	return findings, err
 }
 
-func (r *run) lint(ctx context.Context, driver *engine.Engine) ([]protocol.Finding, error) {
+func (r *run) lint(ctx context.Context) ([]protocol.Finding, error) {
 	tflint, err := exec.LookPath(r.linter)
 	if err != nil {
 		return []protocol.Finding{{
@@ -58,11 +58,12 @@ func (r *run) lint(ctx context.Context, driver *engine.Engine) ([]protocol.Findi
 	if err != nil {
 		return nil, err
 	}
-	return driver.Lint(ctx, tflint, r.source.varFiles)
+	return r.engine.Lint(ctx, tflint, r.source.varFiles)
 }
 
-// present logs the findings, and returns them as the service keeps them: errors first, scrubbed and bounded.
-func (r *run) present(findings []protocol.Finding) []protocol.Finding {
+// reportFindings logs the findings and returns them in the form that the service stores: errors first, scrubbed of
+// secrets, and limited in number and length.
+func (r *run) reportFindings(findings []protocol.Finding) []protocol.Finding {
 	if len(findings) > 0 {
 		r.hideSensitiveVariables(nil)
 	}
@@ -74,7 +75,7 @@ func (r *run) present(findings []protocol.Finding) []protocol.Finding {
 	})
 	for i, finding := range findings {
 		r.log.printf("%s %s: %s", finding.Tool, finding.Severity, describeFinding(finding))
-		findings[i].Message = r.brief(finding.Message, maxFindingMessage)
+		findings[i].Message = r.scrubAndTruncate(finding.Message, maxFindingMessage)
 	}
 	if len(findings) > maxFindings {
 		last := &findings[maxFindings-1]
@@ -85,7 +86,8 @@ func (r *run) present(findings []protocol.Finding) []protocol.Finding {
 	return findings
 }
 
-// locate makes a finding's file relative to the repository. A place in a fetched module moves into the message.
+// locate makes a finding's file relative to the repository. If the file is in a downloaded module, and so not in the
+// repository, its name and line are moved into the message.
 func (s *source) locate(finding protocol.Finding) protocol.Finding {
 	if finding.File == "" {
 		return finding
@@ -94,7 +96,8 @@ func (s *source) locate(finding protocol.Finding) protocol.Finding {
 	if _, err := s.tree.ReadFile(name); inside && err == nil {
 		finding.File = name
 	} else {
-		finding.Message, finding.File, finding.Line = describeFinding(finding), "", 0
+		finding.Message = describeFinding(finding)
+		finding.File, finding.Line = "", 0
 	}
 	return finding
 }

@@ -14,13 +14,15 @@ import (
 	"time"
 )
 
-// erroredState is where, in the root module, an engine leaves a state that it cannot write to the backend.
+// erroredState is the file in the root module where an engine leaves a state that it could not write to the backend.
 const erroredState = "errored.tfstate"
 
 var deploymentIDShape = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$`)
 
-// workspace is the directories of one deployment on this machine, held by one run at a time. Their paths are the same
-// for every operation: abspath() would otherwise make each plan differ, and a killed run's files would stay for good.
+// workspace is the set of directories that one deployment uses on this machine. One run holds it at a time.
+//
+// The paths are the same for every operation. Otherwise abspath() would make each plan differ from the last, and the
+// files of a killed run would never be removed.
 type workspace struct {
 	dir, memory string
 	lock        *os.File
@@ -32,10 +34,11 @@ func (w *workspace) packages() string  { return filepath.Join(w.dir, "packages")
 func (w *workspace) varFile() string   { return filepath.Join(w.memory, "inputs.tfvars.json") }
 func (w *workspace) savedPlan() string { return filepath.Join(w.memory, "saved.tfplan") }
 
-// link leads to the root module, if that is a directory below root.
+// link is a symbolic link to the directory of a root module from a repository, which may be below root.
 func (w *workspace) link() string { return filepath.Join(w.dir, "module") }
 
-// openWorkspace calls waiting once if another run holds the workspace.
+// openWorkspace locks a deployment's workspace and empties it. If another run holds the lock, openWorkspace calls
+// waiting once and then waits.
 func openWorkspace(ctx context.Context, s settings, deploymentID string, waiting func()) (*workspace, error) {
 	if !deploymentIDShape.MatchString(deploymentID) {
 		return nil, fmt.Errorf("the deployment's id %.80q cannot name a directory", deploymentID)
@@ -67,7 +70,7 @@ func (w *workspace) create() error {
 	if err := errors.Join(w.wipe(), os.MkdirAll(filepath.Dir(w.memory), 0o700)); err != nil {
 		return err
 	}
-	// Mkdir fails if anyone else got there first.
+	// Mkdir, unlike MkdirAll, fails if someone else has created the directory in the meantime.
 	for _, dir := range []string{w.memory, w.dir, w.root(), w.home()} {
 		if err := os.Mkdir(dir, 0o700); err != nil {
 			return err
@@ -76,8 +79,9 @@ func (w *workspace) create() error {
 	return nil
 }
 
-// rescueState moves aside the state that an engine leaves when it cannot write to the backend, and returns where it is
-// now, if there was one. It holds secrets, but it is also the only record of what was created.
+// rescueState moves a state that the engine could not write to the backend out of the workspace, and returns its new
+// path. It returns "" if there is no such state. The file holds secrets, but it is kept because it is the only record
+// of what was created.
 func (w *workspace) rescueState() (string, error) {
 	dir, _ := os.Readlink(w.link()) // Without the link, the root module is root itself.
 	stranded := filepath.Join(cmp.Or(dir, w.root()), erroredState)
@@ -91,10 +95,10 @@ func (w *workspace) rescueState() (string, error) {
 	return kept, os.Rename(stranded, kept)
 }
 
-// stateCopies lists the states that rescueState has moved aside, and that nobody has removed since.
+// stateCopies lists the states that rescueState has kept and that nobody has removed yet.
 func (w *workspace) stateCopies() (copies []string) {
 	base, id := filepath.Split(w.dir)
-	entries, _ := os.ReadDir(base) // The workspace has just been made in it.
+	entries, _ := os.ReadDir(base) // The directory exists, because it holds the workspace.
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), id+".errored-") {
 			copies = append(copies, base+entry.Name())
@@ -109,6 +113,7 @@ func (w *workspace) wipe() error { return errors.Join(removeOwn(w.memory), remov
 
 func (w *workspace) unlock() error { return errors.Join(os.Remove(w.lock.Name()), w.lock.Close()) }
 
+// ownDirectory creates dir if necessary, checks that no other user controls it, and returns its real path.
 func ownDirectory(dir string) (string, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -125,12 +130,17 @@ func ownDirectory(dir string) (string, error) {
 		return "", err
 	}
 	info, err := os.Stat(target)
-	if err == nil && info.Mode()&0o002 != 0 && info.Mode()&fs.ModeSticky == 0 {
-		err = fmt.Errorf("anyone can replace what is in %s", dir)
+	if err != nil {
+		return "", err
 	}
-	return target, err
+	worldWritable := info.Mode()&0o002 != 0
+	if worldWritable && info.Mode()&fs.ModeSticky == 0 {
+		return "", fmt.Errorf("anyone can replace what is in %s", dir)
+	}
+	return target, nil
 }
 
+// removeOwn removes a directory and its contents, unless it belongs to another user.
 func removeOwn(dir string) error {
 	if err := checkOwner(dir); errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -140,7 +150,7 @@ func removeOwn(dir string) error {
 	if os.RemoveAll(dir) == nil {
 		return nil
 	}
-	// A module may have left a directory read-only. RemoveAll reports whatever this cannot mend.
+	// A module may have left a directory read-only, so make each one writable and try again.
 	if root, err := os.OpenRoot(dir); err == nil {
 		defer func() { _ = root.Close() }()
 		_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, _ error) error {

@@ -11,7 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
 )
 
-func TestALockWithOnlyAZipFilesChecksumAdmitsNoUnpackedPackage(t *testing.T) {
+func TestALockWithOnlyAZipFilesChecksumAcceptsNoUnpackedPackage(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, d *deployment) {
 		null, checksum := d.provider("null"), d.mirrorPacked("as released")
 		files := map[string]string{

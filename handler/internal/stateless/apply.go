@@ -10,23 +10,25 @@ import (
 	"github.com/plangate/plangate/handler/internal/stateless/octopus"
 )
 
-// Applied is an apply that succeeded.
+// Applied describes an apply that succeeded.
 type Applied struct {
 	ID, PlanID string
 	Text       string
 }
 
-// Apply applies a stored plan. The plan is used up when the engine starts, and not by any refusal before that.
+// Apply applies a stored plan. The plan is used up when the engine starts. A request that is refused before then leaves
+// the plan available.
 func (s *Service) Apply(ctx context.Context, caller octopus.Caller, id string) (Applied, error) {
 	ctx, cancel := withTimeLimit(ctx, s.settings.timeout)
 	defer cancel()
-	applyID, run := uuid.NewString(), s.begin(caller, "apply", &s.applies)
+	applyID := uuid.NewString()
+	run := s.begin(caller, "apply", &s.applies)
 	err := s.applyStored(ctx, run, strings.TrimSpace(id), applyID)
 	run.end(ctx, err)
 	if err != nil {
 		return Applied{}, err
 	}
-	return Applied{ID: applyID, PlanID: id, Text: run.answer()}, nil
+	return Applied{ID: applyID, PlanID: id, Text: run.responseText()}, nil
 }
 
 func (s *Service) applyStored(ctx context.Context, run *run, given, applyID string) error {
@@ -39,15 +41,15 @@ func (s *Service) applyStored(ctx context.Context, run *run, given, applyID stri
 	}
 	id := planID(parsed)
 	return s.queue.do(ctx, func(ctx context.Context) error {
-		plan, err := s.shelf.get(ctx, id, run.caller)
+		plan, err := s.planStore.get(ctx, id, run.caller)
 		if err != nil {
 			return err
 		}
 		return s.apply(ctx, run, plan, func(ctx context.Context) error {
-			if err := s.shelf.claim(ctx, id, run.caller, applyID); err != nil {
+			if err := s.planStore.claim(ctx, id, run.caller, applyID); err != nil {
 				return err
 			}
-			if err := s.shelf.release(ctx, id.hash()); err != nil {
+			if err := s.planStore.deleteSavedPlan(ctx, id.hash()); err != nil {
 				s.log.WarnContext(ctx, "A used plan stays until the cleanup", "error", err)
 			}
 			return nil
@@ -59,7 +61,7 @@ func (s *Service) applyStored(ctx context.Context, run *run, given, applyID stri
 func (s *Service) AutoApply(ctx context.Context, caller octopus.Caller, request PlanRequest) (Applied, error) {
 	ctx, cancel := withTimeLimit(ctx, s.settings.timeout)
 	defer cancel()
-	// A plan that left the apply too little time would have it stopped half way.
+	// Planning gets only half of the time. Otherwise a slow plan could cause the apply to be stopped halfway.
 	planLimit := s.settings.timeout / 2
 	run := s.begin(caller, "plan", &s.plans)
 	err := s.queue.do(ctx, func(ctx context.Context) error {
@@ -77,14 +79,15 @@ func (s *Service) AutoApply(ctx context.Context, caller octopus.Caller, request 
 	if err != nil {
 		return Applied{}, err
 	}
-	return Applied{ID: uuid.NewString(), PlanID: uuid.NewString(), Text: run.answer()}, nil
+	return Applied{ID: uuid.NewString(), PlanID: uuid.NewString(), Text: run.responseText()}, nil
 }
 
-// apply calls claim as the last step that can refuse. From there on, only the time limit stops it: with no state, an
-// apply that ended with its client's connection would leave resources that nobody knows of.
-func (s *Service) apply(ctx context.Context, run *run, plan accepted, claim func(context.Context) error) error {
-	run.learn(plan.Secrets)
-	workspace, err := s.open(ctx, run.caller, plan.SpaceID)
+// apply runs the engine on an accepted plan. Calling claim is the last step that can refuse the request, and after it
+// only the time limit stops the apply. No state is kept, so an apply that stopped when its client disconnected would
+// leave resources that nobody knows about.
+func (s *Service) apply(ctx context.Context, run *run, plan acceptedPlan, claim func(context.Context) error) error {
+	run.addPlanSecrets(plan.Secrets)
+	workspace, err := s.openWorkspace(ctx, run.caller, plan.SpaceID)
 	if err != nil {
 		return err
 	}

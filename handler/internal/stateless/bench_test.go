@@ -15,7 +15,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// targetRatio is the most time that a plan and its apply may take, as a share of SpaceBuilder's.
+// targetRatio is the longest that a plan and its apply may take, as a fraction of SpaceBuilder's time.
 const targetRatio = 0.75
 
 // reference runs the engine as SpaceBuilder does.
@@ -56,7 +56,7 @@ func (r reference) run(dir, command string, args ...string) string {
 	return string(out)
 }
 
-// planAndApply leaves out SpaceBuilder's `opa exec`, its token checks and its storage, all to its advantage.
+// planAndApply leaves out SpaceBuilder's `opa exec`, token checks and storage, so the comparison favours SpaceBuilder.
 func (r reference) planAndApply(configuration, space string) {
 	r.t.Helper()
 	planned := r.initialise(configuration)
@@ -66,7 +66,8 @@ func (r reference) planAndApply(configuration, space string) {
 	require.Contains(r.t, r.run(r.initialise(configuration), "apply", filepath.Join(planned, "tfplan")), "4 added")
 }
 
-// BenchmarkPlanAndApply takes turns with SpaceBuilder's commands, so that a busy machine slows both alike.
+// BenchmarkPlanAndApply alternates between Plangate and SpaceBuilder's commands, so that a busy machine slows both
+// equally.
 func BenchmarkPlanAndApply(b *testing.B) {
 	const rounds = 15
 	w, configuration, spaces := newWorld(b, nil), project(b), 0

@@ -26,11 +26,11 @@ func assertGone(t *testing.T, processes []octopustest.Process) {
 	require.NotEmpty(t, processes)
 	for _, process := range processes {
 		gone := func() bool { return !running(process.PID) && !exists(process.Dir) }
-		assert.Eventually(t, gone, patience, 10*time.Millisecond)
+		assert.Eventually(t, gone, waitTimeout, 10*time.Millisecond)
 	}
 }
 
-// running counts a process that only waits to be reaped as ended.
+// running reports whether a process is alive. A zombie counts as ended.
 func running(pid int) bool {
 	if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err == nil {
 		return !strings.Contains(string(stat), ") Z ")
@@ -104,7 +104,7 @@ func TestAnApplyOutlastsItsClientAndTheServicesClosing(t *testing.T) {
 
 	closed := make(chan error)
 	go func() { closed <- w.service.Close() }()
-	require.Eventually(t, func() bool { return w.plan("{").Code == "shutting_down" }, patience, time.Millisecond)
+	require.Eventually(t, func() bool { return w.plan("{").Code == "shutting_down" }, waitTimeout, time.Millisecond)
 	release()
 	require.NoError(t, receive(t, closed))
 	assert.Len(t, w.octopus.Names(), 4)
@@ -119,16 +119,16 @@ func TestTheTimeLimitEndsAnApplyAndSaysWhatItLeft(t *testing.T) {
 	caller, err := w.service.settings.callers.Identify(t.Context(), w.header)
 	require.NoError(t, err)
 
-	// On a busy machine, any limit short enough for a test could pass before the engine got this far.
+	// The limit is triggered by hand. On a busy machine, a real limit short enough for a test could expire too early.
 	ctx, reachLimit := context.WithCancelCause(t.Context())
 	defer reachLimit(nil)
 	go func() {
 		<-arrived
 		reachLimit(timeLimit(time.Minute))
 	}()
-	plan, err := w.service.shelf.get(ctx, planID(uuid.MustParse(id)), caller)
+	plan, err := w.service.planStore.get(ctx, planID(uuid.MustParse(id)), caller)
 	require.NoError(t, err)
-	workspace, err := w.service.open(ctx, caller, plan.SpaceID)
+	workspace, err := w.service.openWorkspace(ctx, caller, plan.SpaceID)
 	require.NoError(t, err)
 	_, err = workspace.Apply(ctx, plan.Saved)
 	workspace.Close()
@@ -170,7 +170,7 @@ func TestPastTheQueueARequestIsToldWhenToRetryAndLosesNothing(t *testing.T) {
 	first := inBackground(func() reply { return w.plan(oneLookup) })
 	receive(t, arrived)
 	waiting := inBackground(func() reply { return w.plan("{") })
-	require.Eventually(t, func() bool { return len(w.service.queue.admitted) == 2 }, patience, time.Millisecond)
+	require.Eventually(t, func() bool { return len(w.service.queue.accepted) == 2 }, waitTimeout, time.Millisecond)
 
 	turnedAway := w.apply(id)
 	turnedAway.refused(429, "busy")

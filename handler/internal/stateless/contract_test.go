@@ -74,7 +74,7 @@ func checkNothingReadableIsStored(t *testing.T, w *world, given string) {
 
 	caller, err := w.service.settings.callers.Identify(t.Context(), w.header)
 	require.NoError(t, err)
-	plan, err := w.service.shelf.get(t.Context(), id, caller)
+	plan, err := w.service.planStore.get(t.Context(), id, caller)
 	require.NoError(t, err)
 	files := unzipped(t, plan.Saved)
 	assert.Contains(t, files, "Checkout")
@@ -170,7 +170,7 @@ func TestAStoredPlanCannotBeProlongedOrAltered(t *testing.T) {
 	caller, err := w.service.settings.callers.Identify(t.Context(), w.header)
 	require.NoError(t, err)
 	id := planID(uuid.New())
-	_, err = w.service.shelf.put(t.Context(), id, caller, accepted{Saved: []byte("plan")})
+	_, err = w.service.planStore.put(t.Context(), id, caller, acceptedPlan{Saved: []byte("plan")})
 	require.NoError(t, err)
 
 	w.clock.Advance(time.Hour)

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// environment reads settings and collects their faults, so that an operator sees them all at once.
+// environment reads settings and collects the errors in them, so that an operator sees all the errors at once.
 type environment struct {
 	getenv func(string) string
 	faults []error
@@ -19,7 +19,8 @@ func (e *environment) fault(name, format string, args ...any) {
 
 func (e *environment) text(name string) string { return strings.TrimSpace(e.getenv(name)) }
 
-// flag takes only the two words. SpaceBuilder reads "1" as false, and nobody should have to guess what it means here.
+// flag reads a setting that must be "true" or "false". Other values are errors: SpaceBuilder reads "1" as false, and
+// nobody should have to guess what it means here.
 func (e *environment) flag(name string) bool {
 	value := strings.ToLower(e.text(name))
 	if value != "" && value != "true" && value != "false" {
@@ -48,7 +49,7 @@ func (e *environment) hosts(name string) []string {
 	return hosts
 }
 
-// entries returns those of the names that are set, as KEY=value.
+// entries returns the named variables that are set, as KEY=value entries.
 func (e *environment) entries(names ...string) []string {
 	var entries []string
 	for _, name := range names {

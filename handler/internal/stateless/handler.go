@@ -40,14 +40,15 @@ func route[T any](
 			w.Header().Set("Allow", http.MethodPost)
 			return resource{}, problem.New(http.StatusMethodNotAllowed, "method_not_allowed", "Use POST.")
 		}
-		// The host's time runs from here, so checking the caller and reading the body count against the limit.
+		// The Functions host's timeout starts here, so checking the caller and reading the body count against the
+		// limit.
 		ctx, cancel := withTimeLimit(r.Context(), s.settings.timeout)
 		defer cancel()
 		caller, err := s.settings.callers.Identify(ctx, r.Header)
 		if err != nil {
 			return resource{}, err
 		}
-		// No tenant's name has a slash.
+		// Stateless requests share one memory budget. Its name cannot clash with a tenant's, which never has a slash.
 		memory.SetOwner(ctx, memory.Owner{Tenant: "/stateless"})
 		attributes, err := readAttributes[T](r, kind)
 		if err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 )
 
-// windows are the periods that health reports, in seconds.
+// windows holds the periods that the health route reports on, with their lengths in seconds.
 var windows = map[string]int64{"Last1Minute": 60, "Last15Minute": 15 * 60, "Last1Hour": hour, "AllTime": math.MaxInt64}
 
 const hour = 3600
@@ -20,7 +20,8 @@ func Health(service *Service) http.Handler {
 		service = &Service{now: time.Now}
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		attributes, now := map[string]any{"status": "OK"}, service.now()
+		attributes := map[string]any{"status": "OK"}
+		now := service.now()
 		for action, counter := range map[string]*counter{"Plan": &service.plans, "Apply": &service.applies} {
 			for window, seconds := range windows {
 				count := counter.within(now, seconds)
@@ -39,7 +40,8 @@ func (t *tally) add(other tally) {
 	t.failed += other.failed
 }
 
-// counter counts outcomes by the second for an hour, in memory that does not grow with their number.
+// counter counts the outcomes of each second for the last hour. It uses the same memory however many outcomes there
+// are.
 type counter struct {
 	mu      sync.Mutex
 	total   tally
@@ -58,7 +60,8 @@ func (c *counter) add(now time.Time, succeeded bool) {
 	defer c.mu.Unlock()
 	second := &c.seconds[(now.Unix()%hour+hour)%hour]
 	if second.at != now.Unix() {
-		second.at, second.tally = now.Unix(), tally{}
+		second.at = now.Unix()
+		second.tally = tally{}
 	}
 	second.add(one)
 	c.total.add(one)

@@ -29,8 +29,8 @@ import (
 const (
 	oneGroup  = `resource "octopusdeploy_project_group" "a" { name = "Alpha" }`
 	oneLookup = `data "octopusdeploy_project_groups" "a" { partial_name = "Alpha" }`
-	// patience bounds a wait for something that is certain to happen.
-	patience = time.Minute
+	// waitTimeout limits a wait for something that is certain to happen.
+	waitTimeout = time.Minute
 )
 
 type env map[string]string
@@ -108,7 +108,7 @@ func receive[T any](t testing.TB, from <-chan T) T {
 	select {
 	case value := <-from:
 		return value
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		require.FailNow(t, "nothing arrived")
 		panic("unreachable")
 	}

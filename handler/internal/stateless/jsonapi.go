@@ -25,7 +25,8 @@ type resource struct {
 	Attributes map[string]any `json:"attributes"`
 }
 
-// readAttributes asks for neither an id nor a content type, since SpaceBuilder's clients send none.
+// readAttributes decodes the attributes of a JSON:API request. It requires neither an id nor a content type, because
+// SpaceBuilder's clients send neither.
 func readAttributes[T any](r *http.Request, kind string) (T, error) {
 	var document struct {
 		Data struct {
@@ -65,7 +66,7 @@ func readBody(r *http.Request) ([]byte, error) {
 	return text, nil
 }
 
-// describeJSON says where a fault is without quoting the body.
+// describeJSON says where a JSON error is, without quoting the body.
 func describeJSON(err error) string {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
 		return "The body's " + wrong.Field + " has the wrong JSON type."
@@ -85,7 +86,7 @@ func writeResource(w http.ResponseWriter, status int, data resource) {
 	writeJSON(w, status, "application/vnd.api+json", map[string]resource{"data": data})
 }
 
-// writeProblem writes an RFC 9457 problem, of which SpaceBuilder's clients read the title and the detail.
+// writeProblem writes an RFC 9457 problem document. SpaceBuilder's clients read its title and detail.
 func writeProblem(w http.ResponseWriter, p *problem.Error) {
 	status := int(p.Kind)
 	if p.RetryAfter > 0 {

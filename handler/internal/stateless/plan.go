@@ -20,7 +20,7 @@ import (
 
 const (
 	maxSpaceIDLength = 200
-	// minCredentialLength is below that of any real credential. A shorter one could be in a plan by chance.
+	// minCredentialLength is shorter than any real credential. A shorter string could appear in a plan by chance.
 	minCredentialLength = 16
 )
 
@@ -44,7 +44,7 @@ func (r PlanRequest) check() error {
 
 // Planned is a plan that the guardrails accepted.
 type Planned struct {
-	// ID lets the same caller apply the plan. It is also the key to the stored plan, so it is never logged.
+	// ID lets the same caller apply the plan. The stored plan's encryption key derives from it, so it is never logged.
 	ID      string
 	Text    string
 	Created time.Time
@@ -60,7 +60,7 @@ func (s *Service) Plan(ctx context.Context, caller octopus.Caller, request PlanR
 	err := s.queue.do(ctx, func(ctx context.Context) error {
 		made, err := s.plan(ctx, run, request)
 		if err == nil {
-			planned.Created, err = s.shelf.put(ctx, id, caller, made)
+			planned.Created, err = s.planStore.put(ctx, id, caller, made)
 		}
 		return err
 	})
@@ -68,42 +68,43 @@ func (s *Service) Plan(ctx context.Context, caller octopus.Caller, request PlanR
 	if err != nil {
 		return Planned{}, err
 	}
-	planned.Text = run.answer()
+	planned.Text = run.responseText()
 	return planned, nil
 }
 
-func (s *Service) plan(ctx context.Context, run *run, request PlanRequest) (accepted, error) {
+func (s *Service) plan(ctx context.Context, run *run, request PlanRequest) (acceptedPlan, error) {
 	if err := request.check(); err != nil {
-		return accepted{}, err
+		return acceptedPlan{}, err
 	}
 	caller := run.caller
 	config, err := s.screen(ctx, caller, request.Configuration)
 	if err != nil {
-		return accepted{}, err
+		return acceptedPlan{}, err
 	}
 	run.secrets.Add(config.Secrets...)
 	if err := refuseCredentials(caller, config.Text); err != nil {
-		return accepted{}, err
+		return acceptedPlan{}, err
 	}
 	spaceID := strings.TrimSpace(request.SpaceID)
-	workspace, err := s.open(ctx, caller, spaceID)
+	workspace, err := s.openWorkspace(ctx, caller, spaceID)
 	if err != nil {
-		return accepted{}, err
+		return acceptedPlan{}, err
 	}
 	defer workspace.Close()
 	made, err := workspace.Plan(ctx, config.Text)
 	if err != nil {
-		return accepted{}, run.explainPlan(err)
+		return acceptedPlan{}, run.explainPlan(err)
 	}
-	if err := s.judge(ctx, run, made, config); err != nil {
-		return accepted{}, err
+	if err := s.evaluate(ctx, run, made, config); err != nil {
+		return acceptedPlan{}, err
 	}
 	run.text = made.Text
-	return accepted{Saved: made.Saved, SpaceID: spaceID, Secrets: run.planSecrets}, nil
+	return acceptedPlan{Saved: made.Saved, SpaceID: spaceID, Secrets: run.planSecrets}, nil
 }
 
 func (s *Service) screen(ctx context.Context, caller octopus.Caller, text string) (screen.Config, error) {
-	// The memory is not held while the engine runs. What is too large is refused before it is parsed.
+	// The memory is reserved only for the check, not while the engine runs. A configuration that is too large is
+	// refused before it is parsed, so only its first MaxSize bytes are counted.
 	ctx, end := memory.Scope(ctx)
 	defer end()
 	tokens := memory.Tokens(text[:min(len(text), screen.MaxSize)])
@@ -115,13 +116,13 @@ func (s *Service) screen(ctx context.Context, caller octopus.Caller, text string
 	})
 }
 
-func (s *Service) judge(ctx context.Context, run *run, made sandbox.Plan, config screen.Config) error {
+func (s *Service) evaluate(ctx context.Context, run *run, made sandbox.Plan, config screen.Config) error {
 	if err := refuseCredentials(run.caller, made.JSON); err != nil {
 		return err
 	}
 	ctx, end := memory.Scope(ctx)
 	defer end()
-	// The saved plan is copied as it is sealed.
+	// The saved plan counts three times, because it is copied while it is encoded and encrypted.
 	if err := memory.Reserve(ctx, int64(len(made.JSON)+len(made.Text)+3*len(made.Saved))); err != nil {
 		return err
 	}
@@ -129,13 +130,13 @@ func (s *Service) judge(ctx context.Context, run *run, made sandbox.Plan, config
 	if err != nil {
 		return fmt.Errorf("reading the engine's plan: %w", err)
 	}
-	secrets, err := s.guard.Judge(ctx, parsed, config)
-	run.learn(secrets.Values())
+	secrets, err := s.guard.Evaluate(ctx, parsed, config)
+	run.addPlanSecrets(secrets.Values())
 	return err
 }
 
-// refuseCredentials keeps the request's credentials out of the saved plan, which holds the configuration and all that
-// data sources returned.
+// refuseCredentials returns a problem if text contains one of the request's credentials. The saved plan holds the
+// configuration and everything that data sources returned, and a credential must never be stored.
 func refuseCredentials(caller octopus.Caller, text []byte) error {
 	for _, credential := range caller.Secrets() {
 		if len(credential) >= minCredentialLength && bytes.Contains(text, []byte(credential)) {
@@ -146,8 +147,8 @@ func refuseCredentials(caller octopus.Caller, text []byte) error {
 	return nil
 }
 
-func (s *Service) open(ctx context.Context, caller octopus.Caller, spaceID string) (*sandbox.Workspace, error) {
-	env := append(caller.Environment(), s.settings.fence...)
+func (s *Service) openWorkspace(ctx context.Context, caller octopus.Caller, spaceID string) (*sandbox.Workspace, error) {
+	env := append(caller.Environment(), s.settings.egressEnv...)
 	for name, value := range s.settings.sandbox.Profile.Variables(spaceID) {
 		env = append(env, "TF_VAR_"+name+"="+value)
 	}

@@ -11,39 +11,40 @@ import (
 
 const retryAfter = 5 * time.Second
 
-// queue bounds how many requests run an engine, and how many wait to.
+// queue limits how many requests run an engine at once, and how many wait for their turn.
 type queue struct {
-	// admitted has an element for each request that waits or runs, and running for each that runs.
-	admitted, running chan struct{}
-	// patience is the longest wait. It leaves most of a request's time for its work.
-	patience time.Duration
+	// accepted has an element for each request that is waiting or running. running has one for each that is running.
+	accepted, running chan struct{}
+	// maxWait is how long a request may wait for its turn. It leaves most of the request's time limit for the work.
+	maxWait time.Duration
 
+	// open is canceled, by calling stop, when the queue closes.
 	open context.Context
-	shut context.CancelFunc
-	// inside is held for reading by each request, so that close can wait for them all.
-	inside sync.RWMutex
+	stop context.CancelFunc
+	// inFlight is locked for reading by each request, so that close can wait for all of them.
+	inFlight sync.RWMutex
 }
 
-func newQueue(concurrency, length int, patience time.Duration) *queue {
-	open, shut := context.WithCancel(context.Background())
+func newQueue(concurrency, length int, maxWait time.Duration) *queue {
+	open, stop := context.WithCancel(context.Background())
 	return &queue{
-		admitted: make(chan struct{}, concurrency+length), running: make(chan struct{}, concurrency),
-		patience: patience, open: open, shut: shut,
+		accepted: make(chan struct{}, concurrency+length), running: make(chan struct{}, concurrency),
+		maxWait: maxWait, open: open, stop: stop,
 	}
 }
 
-// do runs work when its turn comes. The context of work also ends when the queue closes.
+// do waits for a turn and then runs work. The context that work gets also ends when the queue closes.
 func (q *queue) do(ctx context.Context, work func(context.Context) error) error {
 	select {
-	case q.admitted <- struct{}{}:
-		defer func() { <-q.admitted }()
+	case q.accepted <- struct{}{}:
+		defer func() { <-q.accepted }()
 	default:
 		return busy()
 	}
-	if !q.inside.TryRLock() {
+	if !q.inFlight.TryRLock() {
 		return closing()
 	}
-	defer q.inside.RUnlock()
+	defer q.inFlight.RUnlock()
 	if q.open.Err() != nil {
 		return closing()
 	}
@@ -55,14 +56,14 @@ func (q *queue) do(ctx context.Context, work func(context.Context) error) error 
 	case q.running <- struct{}{}:
 		defer func() { <-q.running }()
 		return withCause(ctx, work(ctx))
-	case <-time.After(q.patience):
+	case <-time.After(q.maxWait):
 		return busy()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 }
 
-// withCause puts the reason why ctx ended, such as the time limit, in place of an error that only says that it did.
+// withCause replaces an error that only says that ctx has ended with the reason why it ended, such as the time limit.
 func withCause(ctx context.Context, err error) error {
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return context.Cause(ctx)
@@ -71,20 +72,20 @@ func withCause(ctx context.Context, err error) error {
 }
 
 func (q *queue) close() {
-	q.shut()
-	q.inside.Lock()
-	defer q.inside.Unlock()
+	q.stop()
+	q.inFlight.Lock()
+	defer q.inFlight.Unlock()
 }
 
 func busy() error {
-	return later(problem.New(problem.Busy, "busy", "Too many plans and applies are running. Try again shortly."))
+	return withRetryAfter(problem.New(problem.Busy, "busy", "Too many plans and applies are running. Try again shortly."))
 }
 
 func closing() error {
-	return later(problem.New(problem.Unavailable, "shutting_down", "This instance is stopping. Send the request again."))
+	return withRetryAfter(problem.New(problem.Unavailable, "shutting_down", "This instance is stopping. Send the request again."))
 }
 
-func later(p *problem.Error) error {
+func withRetryAfter(p *problem.Error) error {
 	p.RetryAfter = retryAfter
 	return p
 }

@@ -27,8 +27,8 @@ func freePort(t *testing.T) string {
 	return strconv.Itoa(address.Port)
 }
 
-// The recipe's fixed ports are replaced by free ones. So the connection string must name the Blob endpoint too, which
-// follows from the Table endpoint only on Azurite's default ports.
+// The fixed ports in SpaceBuilder's instructions are replaced with free ones. The connection string must then name the
+// Blob endpoint too, because that can be derived from the Table endpoint only on Azurite's default ports.
 func TestSpaceBuildersLocalRecipeRunsOnTheRealBinary(t *testing.T) {
 	t.Parallel()
 	home, port, log := t.TempDir(), freePort(t), &logBuffer{}
@@ -56,7 +56,7 @@ func TestSpaceBuildersLocalRecipeRunsOnTheRealBinary(t *testing.T) {
 	w := &world{octopus: octopustest.NewServer(t)}
 	w.client = newClient(t, "http://127.0.0.1:"+port, w.octopus)
 	healthy := func() bool { return w.send(http.MethodGet, "/api/health", "").status == http.StatusOK }
-	require.Eventually(t, healthy, patience, 10*time.Millisecond, "%s", log)
+	require.Eventually(t, healthy, waitTimeout, 10*time.Millisecond, "%s", log)
 
 	id := w.plan(project(t)).created().ID
 	w.with("X-Octopus-ApiKey", octopustest.OtherUserKey).apply(id).refused(403, "plan_not_yours")
@@ -78,5 +78,5 @@ func TestSpaceBuildersLocalRecipeRunsOnTheRealBinary(t *testing.T) {
 	require.NoError(t, serve.Process.Kill())
 	receive(t, abandoned)
 	processes := w.octopus.Processes()
-	assert.Eventually(t, func() bool { return !running(processes[len(processes)-1].PID) }, patience, 10*time.Millisecond)
+	assert.Eventually(t, func() bool { return !running(processes[len(processes)-1].PID) }, waitTimeout, 10*time.Millisecond)
 }

@@ -16,7 +16,7 @@ import (
 
 var detailed = env{"ENHANCED_LOGGING_INSTANCES": `["127.0.0.1"]`}
 
-func TestNoProcessStartsForWhatIsRefusedOnSight(t *testing.T) {
+func TestNoProcessStartsForARequestThatIsRefusedBeforePlanning(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	private := writeFile(t, filepath.Join(dir, "private"), "the server's own file", 0o600)

@@ -19,7 +19,7 @@ const (
 	maxLoggedLines = 2000
 )
 
-// run is one plan or apply. Whatever is said of it, to the caller or the log, passes through here to be scrubbed.
+// run is one stateless plan or apply. All text about it, for the caller or for the log, is scrubbed by its methods.
 type run struct {
 	caller   octopus.Caller
 	log      *slog.Logger
@@ -28,7 +28,7 @@ type run struct {
 	now      func() time.Time
 	began    time.Time
 
-	// secrets knows the credentials and every sensitive value met so far, of which planSecrets are the plan's.
+	// secrets knows the credentials and every sensitive value found so far. planSecrets lists those found in the plan.
 	secrets     *plan.Scrubber
 	planSecrets []string
 	// text is what the engine printed.
@@ -47,14 +47,15 @@ func (s *Service) begin(caller octopus.Caller, action string, counter *counter) 
 	}
 }
 
-func (r *run) learn(planSecrets []string) {
+func (r *run) addPlanSecrets(planSecrets []string) {
 	r.planSecrets = planSecrets
 	r.secrets.Add(planSecrets...)
 }
 
-// answer returns the engine's text for the caller. The engine hides sensitive values itself, and scrubbing them by
-// value would also remove a placeholder such as "username" wherever it is a word.
-func (r *run) answer() string {
+// responseText returns the engine's output for the caller, with only the credentials scrubbed. The engine hides
+// sensitive values itself. Scrubbing them again would also remove a placeholder such as "username" wherever that word
+// appears.
+func (r *run) responseText() string {
 	credentials := slices.DeleteFunc(r.caller.Secrets(), func(s string) bool { return len(s) < minCredentialLength })
 	return plan.NewScrubber(credentials...).Scrub(r.text)
 }
@@ -75,7 +76,7 @@ func (r *run) end(ctx context.Context, err error) {
 	if !r.detailed {
 		return
 	}
-	// Azure cuts a long entry short, so each line is its own.
+	// Azure truncates long log entries, so each line is logged separately.
 	lines := strings.FieldsFunc(r.secrets.Scrub(text), func(c rune) bool { return c == '\n' })
 	for _, line := range lines[:min(len(lines), maxLoggedLines)] {
 		r.log.InfoContext(ctx, "Stateless run detail", "line", line)
@@ -89,14 +90,15 @@ func (r *run) explainPlan(err error) error {
 		return err
 	case failure.Cause != nil:
 		return failure.Cause
-	case failure.OnNetwork():
+	case failure.IsNetworkError():
 		return problem.New(problem.Upstream, "octopus_unreachable",
 			"The plan failed three times on the network.\n\n%s", r.diagnostics(failure))
 	}
 	return problem.New(problem.Invalid, "plan_failed", "The plan failed.\n\n%s", r.diagnostics(failure))
 }
 
-// explainApply says what now exists, because no state remembers it.
+// explainApply turns the failure of an apply into a problem. The problem lists what the apply has created, because no
+// state records that.
 func (r *run) explainApply(err error) error {
 	failure, ok := errors.AsType[*sandbox.Failure](err)
 	if !ok {
@@ -114,12 +116,13 @@ func (r *run) explainApply(err error) error {
 		done += "\nThese were begun and not completed; check them in Octopus:\n  " + strings.Join(failure.Unfinished, "\n  ")
 	}
 	r.text = done
-	return problem.New(problem.Invalid, code, "The apply failed. %s\n\n%s", r.answer(), cause)
+	return problem.New(problem.Invalid, code, "The apply failed. %s\n\n%s", r.responseText(), cause)
 }
 
-// diagnostics cuts after scrubbing, or half a secret could remain.
+// diagnostics returns the engine's errors, scrubbed and truncated. It scrubs first, because the scrubber would not
+// recognise half of a secret.
 func (r *run) diagnostics(failure *sandbox.Failure) string {
-	text := r.secrets.Scrub(octopus.ExplainFence(failure.Diagnostics))
+	text := r.secrets.Scrub(octopus.ExplainBlockedCall(failure.Diagnostics))
 	if len(text) > maxDiagnostics {
 		return strings.ToValidUTF8(text[:maxDiagnostics], "") + "\n(The rest is left out.)"
 	}

@@ -1,8 +1,9 @@
-// Package stateless plans and applies a client's Terraform text and keeps no state, in the protocol of Octopus
-// SpaceBuilder.
+// Package stateless plans and applies Terraform text that a client sends, and keeps no state. It implements the API of
+// Octopus SpaceBuilder.
 //
-// A request passes, in order: the caller's Octopus server, the queue, the screen, the engine in its sandbox, and the
-// guardrails. Only then is its plan stored, to be applied once.
+// A request goes through these steps in order: the caller's Octopus server confirms who is calling, the request waits
+// in the queue, package screen checks the configuration, the engine plans it in a sandbox, and the guardrails evaluate
+// the plan. Only then is the plan stored, and it can be applied once.
 package stateless
 
 import (
@@ -20,7 +21,7 @@ import (
 // TaskCleanup is the kind of the tasks that [Service.Cleanup] handles.
 const TaskCleanup = "stateless-cleanup"
 
-// Service is safe for concurrent use. Any number of instances can share one store.
+// Service serves the stateless routes. It is safe for concurrent use, and any number of instances can share one store.
 type Service struct {
 	settings Settings
 	now      func() time.Time
@@ -29,26 +30,27 @@ type Service struct {
 	queue          *queue
 	sandbox        *sandbox.Sandbox
 	guard          *guard.Guard
-	shelf          shelf
+	planStore      planStore
 	plans, applies counter
 }
 
-// New returns the service. It compiles a custom policy, so that a faulty one stops start-up, and starts no process.
+// New returns the service. It compiles a custom policy at once, so that an invalid policy stops start-up. It does not
+// start any process.
 func New(
 	ctx context.Context, settings Settings, s store.Store, queue *tasks.Queue, now func() time.Time,
 ) (*Service, error) {
-	judge, err := guard.New(ctx, settings.sandbox.Profile, settings.policyDir)
+	planGuard, err := guard.New(ctx, settings.sandbox.Profile, settings.policyDir)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", envPolicy, err)
 	}
 	service := &Service{
-		settings: settings,
-		now:      now,
-		log:      slog.Default(),
-		queue:    newQueue(settings.concurrency, settings.queue, settings.timeout/4),
-		sandbox:  sandbox.New(settings.sandbox),
-		guard:    judge,
-		shelf:    shelf{store: s, queue: queue, now: now},
+		settings:  settings,
+		now:       now,
+		log:       slog.Default(),
+		queue:     newQueue(settings.concurrency, settings.queue, settings.timeout/4),
+		sandbox:   sandbox.New(settings.sandbox),
+		guard:     planGuard,
+		planStore: planStore{store: s, queue: queue, now: now},
 	}
 	service.warn(ctx)
 	return service, nil
@@ -74,7 +76,7 @@ func (s *Service) warn(ctx context.Context) {
 
 // Cleanup is the [tasks.Handler] that deletes a plan's record and its saved plan once they have expired.
 func (s *Service) Cleanup(ctx context.Context, task tasks.Task) (again time.Time, err error) {
-	return time.Time{}, s.shelf.discard(ctx, task.Subject)
+	return time.Time{}, s.planStore.discard(ctx, task.Subject)
 }
 
 // Close refuses further work, stops the plans that are running, waits for the applies, and deletes the service's files.

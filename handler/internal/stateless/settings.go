@@ -18,37 +18,38 @@ import (
 )
 
 const (
-	envProfile     = "PLANGATE_STATELESS_PROFILE"
-	envHosts       = "PLANGATE_OCTOPUS_HOSTS"
-	envPort        = "SPACEBUILDER_FUNCTIONS_CUSTOMHANDLER_PORT"
-	envEngine      = "SPACEBUILDER_TOFU_PATH"
-	envMirror      = "SPACEBUILDER_TERRAFORM_PROVIDERS"
-	envVersion     = "SPACEBUILDER_TERRAFORM_PROVIDER_VERSION"
-	envPolicy      = "SPACEBUILDER_OPA_POLICY_PATH"
-	envOPA         = "SPACEBUILDER_OPA_PATH"
-	envMachineCLI  = "SPACEBUILDER_DISABLE_TERRAFORM_CLI_CONFIG"
-	recipePolicy   = "functions/policy"
-	maxTimeoutSecs = 220 // The Functions host answers for us after 230.
+	envProfile            = "PLANGATE_STATELESS_PROFILE"
+	envHosts              = "PLANGATE_OCTOPUS_HOSTS"
+	envPort               = "SPACEBUILDER_FUNCTIONS_CUSTOMHANDLER_PORT"
+	envEngine             = "SPACEBUILDER_TOFU_PATH"
+	envMirror             = "SPACEBUILDER_TERRAFORM_PROVIDERS"
+	envVersion            = "SPACEBUILDER_TERRAFORM_PROVIDER_VERSION"
+	envPolicy             = "SPACEBUILDER_OPA_POLICY_PATH"
+	envOPA                = "SPACEBUILDER_OPA_PATH"
+	envMachineCLI         = "SPACEBUILDER_DISABLE_TERRAFORM_CLI_CONFIG"
+	spaceBuilderPolicyDir = "functions/policy"
+	maxTimeoutSecs        = 220 // The Functions host ends a request after 230 seconds.
 )
 
-// switches are the settings that turn the routes on.
-var switches = []string{envProfile, envPort, envEngine, envMirror, envVersion, envPolicy, envOPA, envMachineCLI}
+// enablingSettings lists the settings that turn the stateless routes on.
+var enablingSettings = []string{envProfile, envPort, envEngine, envMirror, envVersion, envPolicy, envOPA, envMachineCLI}
 
 var (
 	proxies = []string{"HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"}
-	// inherited is all that the engine learns of the service's environment.
+	// inherited lists the only variables that the engine inherits from the service's environment.
 	inherited = append([]string{"PATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "NO_PROXY", "no_proxy"}, proxies...)
 )
 
 // Settings configure the stateless routes.
 type Settings struct {
-	// Port is where SpaceBuilder's settings say to listen if the Functions host does not, or 0.
+	// Port is the port from SpaceBuilder's settings, which is used if the Functions host sets none. It is 0 if unset.
 	Port int
 
 	callers octopus.Checker
 	sandbox sandbox.Config
-	// fence keeps the provider to the callers' hosts. It is empty where that cannot be done.
-	fence []string
+	// egressEnv holds the variables that restrict the provider to the allowed Octopus hosts. It is empty if the
+	// provider cannot be restricted.
+	egressEnv []string
 	// policyDir is empty for the built-in guardrails.
 	policyDir          string
 	detailedHosts      []string
@@ -56,11 +57,11 @@ type Settings struct {
 	timeout            time.Duration
 }
 
-// ParseSettings reads the settings, and returns every fault in them. The routes are enabled if a SPACEBUILDER_ setting
-// or a profile is given; otherwise nothing else is read.
+// ParseSettings reads the settings, and returns all the errors in them. The routes are enabled if a SPACEBUILDER_
+// setting or a profile is given. Otherwise no other setting is read.
 func ParseSettings(getenv func(string) string) (settings Settings, enabled bool, faults []error) {
 	env := &environment{getenv: getenv}
-	if !slices.ContainsFunc(switches, func(name string) bool { return env.text(name) != "" }) {
+	if !slices.ContainsFunc(enablingSettings, func(name string) bool { return env.text(name) != "" }) {
 		return Settings{}, false, nil
 	}
 	settings = Settings{
@@ -84,9 +85,12 @@ func ParseSettings(getenv func(string) string) (settings Settings, enabled bool,
 		timeout: time.Second *
 			time.Duration(env.number("PLANGATE_STATELESS_TIMEOUT_SECONDS", maxTimeoutSecs, 1, maxTimeoutSecs)),
 	}
-	// The fence takes the place of a proxy, and another provider has hosts of its own.
-	if len(env.entries(proxies...)) == 0 && settings.sandbox.Profile.LocalName() == profile.Octopus().LocalName() {
-		settings.fence = settings.callers.Fence()
+	// The restriction works by setting the proxy variables, so it cannot be combined with a real proxy. It also does
+	// not suit other providers, which connect to hosts of their own.
+	hasProxy := len(env.entries(proxies...)) > 0
+	isOctopus := settings.sandbox.Profile.LocalName() == profile.Octopus().LocalName()
+	if isOctopus && !hasProxy {
+		settings.egressEnv = settings.callers.EgressEnv()
 	}
 	return settings, true, env.faults
 }
@@ -146,6 +150,8 @@ func loadProfile(given string) (profile.Profile, error) {
 	return profile.Parse(text)
 }
 
+// readPolicyDir returns "" for the built-in guardrails. SpaceBuilder's own instructions set the path functions/policy,
+// so that path may be missing without causing an error.
 func readPolicyDir(env *environment) string {
 	given := env.text(envPolicy)
 	if given == "" {
@@ -155,7 +161,7 @@ func readPolicyDir(env *environment) string {
 	switch {
 	case exists(dir):
 		return dir
-	case path.Clean(given) != recipePolicy:
+	case path.Clean(given) != spaceBuilderPolicyDir:
 		env.fault(envPolicy, "there is no %s; name a directory of Rego, or unset it for the built-in guardrails", dir)
 	}
 	return ""
@@ -170,7 +176,7 @@ func readMachine(env *environment) *sandbox.Machine {
 		machine.CLIConfig = locate(given)
 		return machine
 	}
-	// The engine would look in these places itself, but it gets another home.
+	// The engine would normally look in these places itself, but it runs with a different home directory.
 	places := [][2]string{{"HOME", ".tofurc"}, {"HOME", ".terraformrc"}, {"XDG_CONFIG_HOME", "opentofu/tofurc"}}
 	for _, place := range places {
 		if file := filepath.Join(env.text(place[0]), place[1]); filepath.IsAbs(file) && exists(file) {

@@ -69,7 +69,7 @@ func TestSpaceBuildersLayoutIsFoundWithoutSettings(t *testing.T) {
 		writeFile(t, filepath.Join("functions", file), "", 0o600)
 	}
 	home := filepath.Join(dir, "functions")
-	settings := parsed(t, env{envPolicy: recipePolicy, envMachineCLI: "TRUE", "HOME": home})
+	settings := parsed(t, env{envPolicy: spaceBuilderPolicyDir, envMachineCLI: "TRUE", "HOME": home})
 	assert.Equal(t, filepath.Join(home, "binaries", "tofu"), settings.sandbox.Program)
 	assert.Equal(t, filepath.Join(home, "provider"), settings.sandbox.Mirror)
 	assert.Equal(t, filepath.Join(home, "policy"), settings.policyDir)
@@ -94,16 +94,16 @@ func TestAProfileIsReadAsEditorsSaveItAndTheVersionSettingWins(t *testing.T) {
 	}
 }
 
-func TestTheFenceAdmitsTheRouterAndYieldsToAProxyOrAnotherProvider(t *testing.T) {
+func TestTheEgressRestrictionAllowsTheRouterAndIsOffWithAProxyOrAnotherProvider(t *testing.T) {
 	assert.Contains(t, parsed(t, env{
 		envProfile: "octopus", "REDIRECTION_SERVICE_ENABLED": "true", "REDIRECTION_HOST": "router.invalid:8443",
 		"REDIRECTION_SERVICE_API_KEY": "key",
-	}).fence, "NO_PROXY=*.octopus.app,router.invalid")
+	}).egressEnv, "NO_PROXY=*.octopus.app,router.invalid")
 
 	proxied := parsed(t, env{envProfile: "octopus", "https_proxy": "http://proxy.invalid", "NO_PROXY": "a.invalid"})
-	assert.Empty(t, proxied.fence)
+	assert.Empty(t, proxied.egressEnv)
 	assert.ElementsMatch(t, []string{"https_proxy=http://proxy.invalid", "NO_PROXY=a.invalid"}, proxied.sandbox.Inherited)
-	assert.Empty(t, parsed(t, env{envProfile: `{"provider": "acme/widgets", "version": "1.0.0"}`}).fence)
+	assert.Empty(t, parsed(t, env{envProfile: `{"provider": "acme/widgets", "version": "1.0.0"}`}).egressEnv)
 }
 
 func TestARequestDoesNotWaitInTheQueueUntilItsTimeIsGone(t *testing.T) {

@@ -1,6 +1,7 @@
-// Package callback is the client of the service's callbacks.
+// Package callback is the client that a runner uses to call the service.
 //
-// The service's refusals come back as a *problem.Error. The caller keeps the nonces.
+// An error answer from the service is returned as a *problem.Error. Each step's answer carries the nonce for the next
+// step, and the caller keeps track of it.
 package callback
 
 import (
@@ -14,13 +15,16 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
+
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// Client calls back for one operation. It is safe for concurrent use.
+// Client makes the callbacks of one operation. It is safe for concurrent use.
 type Client struct {
-	// RetryTimeout is how long a call is repeated, with the same bytes and nonce, after a network error, a 429 or a
-	// 5xx. Zero means one attempt. A 429 raises any other to 20 minutes.
+	// RetryTimeout is how long a call is retried, with the same body and nonce, after a temporary failure such as a
+	// network error, a 429 or a 5xx. Zero means that there is only one attempt. Otherwise, a 429 extends the timeout to
+	// 20 minutes.
 	RetryTimeout time.Duration
 	// Run is the CI's id of this run.
 	Run string
@@ -29,8 +33,8 @@ type Client struct {
 	tokens TokenSource
 }
 
-// New returns a client for the operation that handle names. The service's URL has no /api, and is plain HTTP only on
-// loopback.
+// New returns a client for the operation with the given handle. serviceURL does not include /api, and must use HTTPS
+// unless it is a loopback address.
 func New(serviceURL, handle string, tokens TokenSource) (*Client, error) {
 	base, err := ParseURL(serviceURL)
 	if err != nil {
@@ -39,7 +43,7 @@ func New(serviceURL, handle string, tokens TokenSource) (*Client, error) {
 	return &Client{base: base.JoinPath("api", "callbacks", url.PathEscape(handle)), tokens: tokens}, nil
 }
 
-// Claim asks for the job, sealed to key.
+// Claim asks the service for the operation's job, which the service encrypts with key.
 func (c *Client) Claim(ctx context.Context, nonce string, key protocol.PublicKey) (protocol.ClaimAnswer, error) {
 	jwk, err := json.Marshal(key)
 	if err != nil {
@@ -49,14 +53,15 @@ func (c *Client) Claim(ctx context.Context, nonce string, key protocol.PublicKey
 	return decode[protocol.ClaimAnswer](c.post(ctx, protocol.StepClaim, nonce, claim))
 }
 
-// Heartbeat says that the run is alive. It is never repeated, since the next one follows soon.
+// Heartbeat tells the service that the run is alive. A failed heartbeat is not retried, because the next one follows
+// soon.
 func (c *Client) Heartbeat(ctx context.Context) (protocol.HeartbeatAnswer, error) {
 	once := *c
 	once.RetryTimeout = 0
 	return decode[protocol.HeartbeatAnswer](once.post(ctx, protocol.StepHeartbeat, "", struct{}{}))
 }
 
-// Plan submits a plan, compressed.
+// Plan submits a redacted plan, compressed with gzip.
 func (c *Client) Plan(ctx context.Context, nonce string, report protocol.PlanReport) (protocol.PlanAnswer, error) {
 	return decode[protocol.PlanAnswer](c.post(ctx, protocol.StepPlan, nonce, report))
 }
@@ -78,7 +83,7 @@ func (c *Client) Module(ctx context.Context, ask protocol.ModuleRequest) (protoc
 	return decode[protocol.ModuleAnswer](c.post(ctx, protocol.StepModules, "", ask))
 }
 
-// Upload hands the service the archive of a package that the engine downloaded.
+// Upload sends the service the archive of a module package that the engine downloaded.
 func (c *Client) Upload(ctx context.Context, archive []byte) error {
 	_, err := c.call(ctx, request{
 		method: http.MethodPost, url: c.base.JoinPath(protocol.StepPackages).String(), body: archive,
@@ -110,16 +115,17 @@ func (c *Client) call(ctx context.Context, req request) ([]byte, error) {
 	if c.Run != "" {
 		req.header.Set(protocol.RunHeader, c.Run)
 	}
-	return persist(ctx, c.RetryTimeout, func() ([]byte, error) {
+	return retry(ctx, c.RetryTimeout, func() ([]byte, error) {
 		token, err := c.tokens.Token(ctx)
-		if err != nil {
+		switch {
+		case err == nil:
+			return req.send(ctx, token)
+		case isPermanent(err):
+			// The issuer's error is not wrapped, or the caller would mistake it for a refusal by the service.
+			return nil, backoff.Permanent(errors.New("getting a workload token: " + err.Error()))
+		default:
 			return nil, fmt.Errorf("getting a workload token: %w", err)
 		}
-		answer, err := req.send(ctx, token)
-		if status, ok := errors.AsType[*statusError](err); ok {
-			return nil, status.problem()
-		}
-		return answer, err
 	})
 }
 

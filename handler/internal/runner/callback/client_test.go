@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -18,7 +19,7 @@ import (
 
 var fixedToken = TokenFunc(func(context.Context) (string, error) { return "token", nil })
 
-func TestOnlyAFailureThatMayPassIsRepeated(t *testing.T) {
+func TestOnlyATemporaryFailureIsRetried(t *testing.T) {
 	for _, c := range []struct {
 		status     int
 		retryAfter string
@@ -47,13 +48,43 @@ func TestOnlyAFailureThatMayPassIsRepeated(t *testing.T) {
 
 		err = client.Result(t.Context(), "nonce", protocol.Result{})
 		assert.Equal(t, c.calls, calls.Load(), c.status)
-		assert.Equal(t, c.refused, Refused(err), c.status)
+		assert.Equal(t, c.refused, problem.IsRefusal(err), c.status)
 		if c.calls == 1 {
 			assert.EqualError(t, err, "Not so.")
 			assert.Equal(t, "no", problem.Code(err))
 		} else {
 			assert.NoError(t, err)
 		}
+	}
+}
+
+func TestATokenIssuersRefusalIsNotRetriedOrMistakenForTheServices(t *testing.T) {
+	var calls atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		calls.Add(1)
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	defer server.Close()
+	tokens, err := NewGitHubTokens(server.URL, "bearer", "audience")
+	require.NoError(t, err)
+	client, err := New(server.URL, "op", tokens)
+	require.NoError(t, err)
+	client.RetryTimeout = time.Minute
+
+	err = client.Result(t.Context(), "nonce", protocol.Result{})
+	assert.EqualError(t, err, "getting a workload token: the answer was 403 Forbidden")
+	assert.False(t, problem.IsRefusal(err))
+	assert.EqualValues(t, 1, calls.Load())
+}
+
+func TestABusyServiceIsRetriedForLongerThanAFailingOne(t *testing.T) {
+	for kind, want := range map[problem.Kind]time.Duration{problem.Upstream: time.Minute, problem.Busy: busyRetryTimeout} {
+		synctest.Test(t, func(t *testing.T) {
+			failure, started := problem.New(kind, "no", "Not now."), time.Now()
+			_, err := retry(t.Context(), time.Minute, func() ([]byte, error) { return nil, failure })
+			assert.Same(t, failure, err)
+			assert.WithinRange(t, time.Now(), started.Add(want-2*maxPause), started.Add(want))
+		})
 	}
 }
 

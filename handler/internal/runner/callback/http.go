@@ -8,32 +8,28 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"strconv"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
+
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
-const (
-	maxAnswer  = 512 << 20
-	firstPause = 200 * time.Millisecond
-	maxPause   = 15 * time.Second
-	// busyPatience is for a service that says it is busy, and so is known to be there.
-	busyPatience = 20 * time.Minute
-)
+// maxAnswer is the size in bytes of the largest response body that is read.
+const maxAnswer = 512 << 20
 
 var web = &http.Client{
-	// Longer than the 230 seconds after which Azure's front end gives up on a request.
+	// The timeout is longer than the 230 seconds after which Azure's front end gives up on a request.
 	Timeout: 4 * time.Minute,
-	// A redirect could carry the token and the nonce to another address.
+	// Redirects are not followed, because they could take the token and the nonce to another address.
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// ParseURL returns an address to which a token may be sent.
+// ParseURL parses a URL and checks that it is safe to send a token there.
 func ParseURL(text string) (*url.URL, error) {
 	address, err := url.Parse(text)
 	if err != nil || address.Hostname() == "" || address.User != nil {
@@ -53,32 +49,6 @@ type request struct {
 	body        []byte
 }
 
-// networkError is a call that got no whole answer.
-type networkError struct{ error }
-
-func (e networkError) Unwrap() error { return e.error }
-
-// statusError is an answer other than a 2xx.
-type statusError struct {
-	status     int
-	body       []byte
-	retryAfter time.Duration
-}
-
-func (e *statusError) Error() string {
-	return fmt.Sprintf("the answer was %d %s", e.status, http.StatusText(e.status))
-}
-
-func (e *statusError) problem() *problem.Error {
-	var stated struct{ Code, Detail string }
-	// A gateway's error page is no problem document; then the status is all there is to say.
-	_ = json.Unmarshal(e.body, &stated)
-	return &problem.Error{
-		Kind: problem.Kind(e.status), Code: stated.Code, Detail: cmp.Or(stated.Detail, e.Error()),
-		RetryAfter: e.retryAfter,
-	}
-}
-
 func (r request) send(ctx context.Context, bearer string) ([]byte, error) {
 	req, err := http.NewRequestWithContext(ctx, r.method, r.url, bytes.NewReader(r.body))
 	if err != nil {
@@ -89,74 +59,46 @@ func (r request) send(ctx context.Context, bearer string) ([]byte, error) {
 	return receive(web, req)
 }
 
-// Download fetches a public file, following redirects, and tries again as a callback does. The caller verifies it.
-func Download(ctx context.Context, transport http.RoundTripper, url string, patience time.Duration) ([]byte, error) {
+// Download fetches a public file, following redirects, and retries temporary failures for up to retryTimeout. The
+// caller must verify the file's checksum.
+func Download(
+	ctx context.Context, transport http.RoundTripper, url string, retryTimeout time.Duration,
+) ([]byte, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
 	client := &http.Client{Transport: transport, Timeout: web.Timeout}
-	return persist(ctx, patience, func() ([]byte, error) { return receive(client, req) })
+	return retry(ctx, retryTimeout, func() ([]byte, error) { return receive(client, req) })
 }
 
+// receive sends a request and returns the body of the response. A status other than 2xx becomes a problem.
 func receive(client *http.Client, req *http.Request) ([]byte, error) {
 	resp, err := client.Do(req)
 	if err != nil {
-		return nil, networkError{err}
+		return nil, err
 	}
 	defer func() { _ = resp.Body.Close() }()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer+1))
 	switch {
 	case err != nil:
-		return nil, networkError{err}
+		return nil, err
 	case len(body) > maxAnswer:
-		return nil, fmt.Errorf("the answer is larger than %d MiB", maxAnswer>>20)
+		return nil, backoff.Permanent(fmt.Errorf("the answer is larger than %d MiB", maxAnswer>>20))
 	case resp.StatusCode >= http.StatusMultipleChoices:
-		seconds, _ := strconv.ParseInt(resp.Header.Get("Retry-After"), 10, 32)
-		return nil, &statusError{status: resp.StatusCode, body: body, retryAfter: time.Duration(seconds) * time.Second}
+		return nil, responseProblem(resp, body)
 	}
 	return body, nil
 }
 
-// persist repeats attempt, with growing pauses, for as long as its failures may pass and patience lasts.
-func persist(ctx context.Context, patience time.Duration, attempt func() ([]byte, error)) ([]byte, error) {
-	started := time.Now()
-	for pause := firstPause; ; pause = min(2*pause, maxPause) {
-		answer, err := attempt()
-		asked, again := mayPass(err)
-		wait := max(asked, pause/2+rand.N(pause/2)) //nolint:gosec // Jitter need not be unpredictable.
-		if patience > 0 && problem.Is(err, problem.Busy) {
-			patience = max(patience, busyPatience)
-		}
-		if !again || time.Since(started)+wait > patience {
-			return answer, err
-		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return nil, err
-		}
+func responseProblem(resp *http.Response, body []byte) *problem.Error {
+	var document struct{ Code, Detail string }
+	// A gateway's error page is not a problem document. In that case only the status is reported.
+	_ = json.Unmarshal(body, &document)
+	status := fmt.Sprintf("the answer was %d %s", resp.StatusCode, http.StatusText(resp.StatusCode))
+	seconds, _ := strconv.ParseInt(resp.Header.Get("Retry-After"), 10, 32)
+	return &problem.Error{
+		Kind: problem.Kind(resp.StatusCode), Code: document.Code, Detail: cmp.Or(document.Detail, status),
+		RetryAfter: time.Duration(seconds) * time.Second,
 	}
-}
-
-// mayPass reports whether the same call could succeed later, and how long the other side asked to wait.
-func mayPass(err error) (time.Duration, bool) {
-	if p, ok := problem.As(err); ok {
-		return p.RetryAfter, transient(int(p.Kind))
-	}
-	if e, ok := errors.AsType[*statusError](err); ok {
-		return e.retryAfter, transient(e.status)
-	}
-	return 0, errors.As(err, new(networkError))
-}
-
-func transient(status int) bool {
-	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
-		status >= http.StatusInternalServerError
-}
-
-// Refused reports whether err is the service's definite no, as opposed to a failure that may pass.
-func Refused(err error) bool {
-	p, ok := problem.As(err)
-	return ok && int(p.Kind) >= http.StatusBadRequest && !transient(int(p.Kind))
 }

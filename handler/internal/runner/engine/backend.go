@@ -17,7 +17,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// DataDir is where init keeps providers, modules, the backend and the chosen workspace, within the root module.
+// DataDir is the directory in the root module where init keeps providers, modules, the backend and the selected
+// workspace.
 const DataDir = ".terraform"
 
 func backendArguments(settings map[string]string) (args []string) {
@@ -27,15 +28,15 @@ func backendArguments(settings map[string]string) (args []string) {
 	return args
 }
 
-// ErrNoState means that there is nothing where a state was expected.
+// ErrNoState means that a state was expected but is missing or empty.
 var ErrNoState = errors.New("there is no state")
 
 const defaultWorkspace = "default"
 
 var noWorkspace = regexp.MustCompile(`selected\s+workspace\s+\S+\s+does\s+not\s+exist`)
 
-// Init installs the providers, completes the lock file, and opens the backend in its workspace, which it creates if
-// need be. If a state is expected and holds nothing, the error is [ErrNoState].
+// Init installs the providers, completes the lock file, and opens the backend in its workspace. It creates the
+// workspace if necessary. If expectState is true and the state is missing or empty, Init returns [ErrNoState].
 func (e *Engine) Init(ctx context.Context, backend protocol.Backend, expectState bool) error {
 	exists, err := e.initWorkspace(ctx, backend)
 	if err != nil {
@@ -49,16 +50,19 @@ func (e *Engine) Init(ctx context.Context, backend protocol.Backend, expectState
 			return err
 		}
 	}
-	if err := e.CheckBackend(backend); err != nil || !expectState {
+	if err := e.CheckBackend(backend); err != nil {
 		return err
+	}
+	if !expectState {
+		return nil
 	}
 	return e.requireState(ctx)
 }
 
-// initWorkspace runs init in the backend's workspace. If that does not exist, the engines fail, or else move to the
-// default workspace without a word if that is the only one.
+// initWorkspace runs init in the backend's workspace, and reports whether that workspace exists. When it does not, the
+// engines either fail or, if the default workspace is the only one, silently switch to the default.
 func (e *Engine) initWorkspace(ctx context.Context, backend protocol.Backend) (exists bool, _ error) {
-	if err := e.chooseWorkspace(backend.Workspace); err != nil {
+	if err := e.selectWorkspace(backend.Workspace); err != nil {
 		return false, err
 	}
 	err := e.initialize(ctx, backendArguments(backend.Settings)...)
@@ -69,7 +73,7 @@ func (e *Engine) initWorkspace(ctx context.Context, backend protocol.Backend) (e
 }
 
 func (e *Engine) createWorkspace(ctx context.Context, backend protocol.Backend) error {
-	// Only an open backend takes a new workspace.
+	// A workspace can only be created in a backend that is open, so open the default workspace first.
 	if _, err := e.initWorkspace(ctx, protocol.Backend{Settings: backend.Settings}); err != nil {
 		return err
 	}
@@ -81,21 +85,23 @@ func (e *Engine) createWorkspace(ctx context.Context, backend protocol.Backend) 
 
 func (e *Engine) workspaceFile() string { return filepath.Join(e.config.Dir, DataDir, "environment") }
 
-// workspace returns the one that the next command will use.
+// workspace returns the name of the workspace that the next command will use.
 func (e *Engine) workspace() string {
 	chosen, _ := os.ReadFile(e.workspaceFile()) // Without the file it is the default.
 	return cmp.Or(strings.TrimSpace(string(chosen)), defaultWorkspace)
 }
 
-// chooseWorkspace comes before init, which installs the providers that the chosen workspace's state needs.
-func (e *Engine) chooseWorkspace(name string) error {
+// selectWorkspace must be called before init, because init installs the providers that the selected workspace's state
+// needs.
+func (e *Engine) selectWorkspace(name string) error {
 	if err := os.MkdirAll(filepath.Dir(e.workspaceFile()), 0o700); err != nil {
 		return err
 	}
 	return os.WriteFile(e.workspaceFile(), []byte(cmp.Or(name, defaultWorkspace)), 0o600)
 }
 
-// requireState goes by the state's content, because the azurerm backend writes an empty one wherever it finds none.
+// requireState returns [ErrNoState] if the state is empty. It looks at the content because the azurerm backend writes
+// an empty state wherever it finds none.
 func (e *Engine) requireState(ctx context.Context) error {
 	printed, err := e.output(ctx, "state pull")
 	if err != nil {
@@ -106,7 +112,7 @@ func (e *Engine) requireState(ctx context.Context) error {
 		Outputs   map[string]struct{}
 	}
 	if len(bytes.TrimSpace(printed)) > 0 && json.Unmarshal(printed, &state) != nil {
-		// The decoder's error could quote a secret.
+		// The decoder's error is left out, because it could quote a secret.
 		return errors.New("the state is not JSON that this runner can read")
 	}
 	if len(state.Resources)+len(state.Outputs) == 0 {
@@ -115,17 +121,18 @@ func (e *Engine) requireState(ctx context.Context) error {
 	return nil
 }
 
-// CheckBackend returns an error unless init has opened exactly the wanted backend, in the wanted workspace. It goes
-// by the engine's own record, which later commands obey, and not by the configuration.
+// CheckBackend returns an error unless init has opened exactly the wanted backend and workspace. It reads the engine's
+// own record of the backend, not the configuration, because later commands use that record.
 func (e *Engine) CheckBackend(wanted protocol.Backend) error {
-	if fault := e.backendFault(wanted); fault != "" {
+	if fault := e.backendMismatch(wanted); fault != "" {
 		return fmt.Errorf("the backend in effect is not the deployment's: %s. Remove what sets another backend or "+
 			"workspace from the root module", fault)
 	}
 	return nil
 }
 
-func (e *Engine) backendFault(wanted protocol.Backend) string {
+// backendMismatch describes how the backend in effect differs from the wanted one. It returns "" if they are the same.
+func (e *Engine) backendMismatch(wanted protocol.Backend) string {
 	if workspace := e.workspace(); workspace != cmp.Or(wanted.Workspace, defaultWorkspace) {
 		return fmt.Sprintf("the workspace is %.80q", workspace)
 	}
@@ -158,19 +165,19 @@ func (e *Engine) backendFault(wanted protocol.Backend) string {
 
 var lockIDShape = regexp.MustCompile(`^\w[\w.:-]{0,127}$`)
 
-// Unlock removes the state's lock if it has the given id. The root module need hold nothing but the backend's block.
+// Unlock removes the state's lock if the lock has the given id. The root module only needs to hold the backend block.
 func (e *Engine) Unlock(ctx context.Context, backend protocol.Backend, id string) error {
 	if !lockIDShape.MatchString(id) {
 		return fmt.Errorf("%.80q is not the id of a lock: give the one that the failed operation reported", id)
 	}
-	if err := e.chooseWorkspace(backend.Workspace); err != nil {
+	if err := e.selectWorkspace(backend.Workspace); err != nil {
 		return err
 	}
-	// Once the backend is open, init wants the providers that the state names. Unlocking runs none, so it is given a
-	// directory without any, and its complaint about that is ignored.
-	_, failed := e.run(ctx, "init", append(backendArguments(backend.Settings), "-plugin-dir=.")...)
+	// After opening the backend, init tries to install the providers that the state names. Unlocking needs no provider,
+	// so init is pointed at a directory that has none, and the resulting error is ignored.
+	_, initErr := e.run(ctx, "init", append(backendArguments(backend.Settings), "-plugin-dir=.")...)
 	if err := e.CheckBackend(backend); err != nil {
-		return errors.Join(failed, err)
+		return errors.Join(initErr, err)
 	}
 	_, err := e.output(ctx, "force-unlock", "-force", id)
 	return err

@@ -1,6 +1,6 @@
-// Package engine drives OpenTofu or Terraform.
+// Package engine runs the commands of OpenTofu or Terraform.
 //
-// Nothing here is scrubbed: errors, progress, plans and states may all hold secrets.
+// Nothing in this package is scrubbed: errors, progress lines, plans and states may all hold secrets.
 package engine
 
 import (
@@ -13,53 +13,56 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
 )
 
-// lockTimeout rides out a lock that is just being released. The service runs one operation at a time, so a lock that
-// lasts is someone else's or stranded.
+// lockTimeout waits just long enough for a lock that is being released. The service runs one operation of a deployment
+// at a time, so a lock that lasts longer belongs to someone else or is stranded.
 const lockTimeout = "-lock-timeout=1s"
 
-// Config says where and with what an engine runs.
+// Config describes the directory, environment and variables that an engine runs with.
 type Config struct {
 	// Dir holds the root module.
 	Dir string
-	// Home is the engine's home directory. It is not the user's, whose cached logins providers would pick up.
+	// Home is the engine's home directory. The user's own is not used, because providers would pick up the logins
+	// cached there.
 	Home string
-	// Machine is the runner's own environment, of which the engine gets a few variables.
-	Machine []string
+	// RunnerEnv is the runner's own environment. The engine inherits only a few of its variables.
+	RunnerEnv []string
 	// Credentials are the variables of the operation's Connections.
 	Credentials map[string]string
 	// Variables are the ephemeral variables, by their TF_VAR_ names.
 	Variables map[string]string
-	// Identity are the variables by which providers ask for the CI's OIDC token.
+	// Identity holds the environment variables that providers use to request the CI's OIDC token.
 	Identity map[string]string
-	// VarFiles are given to every command that takes variables. A later one wins.
+	// VarFiles are passed to every command that takes variables. A later file overrides an earlier one.
 	VarFiles []string
-	// Ephemeral is true if one of them sets an ephemeral variable, which a saved plan does not keep.
+	// Ephemeral is true if a variable file sets an ephemeral variable. A saved plan does not keep those, so the apply
+	// needs the files again.
 	Ephemeral bool
-	// Handwritten is true for a root module from a repository, whose outputs are sensitive only if it says so.
-	Handwritten bool
-	// Progress is told, in a line for people, of each step that the engine takes.
+	// FromRepository is true for a root module from a repository, and false for one that Plangate generated. The
+	// outputs of the former are sensitive only if its code declares them so.
+	FromRepository bool
+	// Progress is called with a line of text for each step that the engine takes.
 	Progress func(line string)
 }
 
-// Engine runs one program in one root module, a command at a time. Ending a command's context interrupts the engine,
-// which is then waited for.
+// Engine runs one program in one root module, one command at a time. When a command's context ends, the engine is
+// interrupted and the command waits for it to stop.
 type Engine struct {
 	program Program
 	config  Config
 	// env has the operation's credentials, and bareEnv has none.
 	env, bareEnv []string
 	warnings     []string
-	// varTexts holds what the variable files say, by their paths.
+	// varTexts holds the content of each variable file, by path.
 	varTexts map[string][]byte
 }
 
-// New prepares program to run as config says.
+// New returns an Engine that runs program with the given configuration.
 func New(program Program, config Config) (*Engine, error) {
 	env, err := environment(config)
 	if err != nil {
 		return nil, err
 	}
-	bare, err := environment(Config{Machine: config.Machine, Home: config.Home})
+	bare, err := environment(Config{RunnerEnv: config.RunnerEnv, Home: config.Home})
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +71,7 @@ func New(program Program, config Config) (*Engine, error) {
 	}, nil
 }
 
-// GetModules has the engine download the modules that are not installed yet. It gets no credentials for that.
+// GetModules makes the engine download the modules that are not installed yet. The engine gets no credentials for this.
 func (e *Engine) GetModules(ctx context.Context) error {
 	_, err := e.runIn(ctx, e.bareEnv, "get", slices.Concat([]string{"-no-color"}, e.varFiles("get")))
 	return err
@@ -79,7 +82,7 @@ func (e *Engine) InitWithoutBackend(ctx context.Context) error {
 	return e.initialize(ctx, "-backend=false")
 }
 
-// initialize downloads no module: each must be installed already.
+// initialize runs init without downloading modules, which must all be installed already.
 func (e *Engine) initialize(ctx context.Context, args ...string) error {
 	_, err := e.run(ctx, "init", append([]string{"-get=false"}, args...)...)
 	return err
@@ -87,10 +90,10 @@ func (e *Engine) initialize(ctx context.Context, args ...string) error {
 
 // PlanOptions says what to plan.
 type PlanOptions struct {
-	// Out is the saved plan to write.
+	// Out is the path of the saved plan to write.
 	Out     string
 	Destroy bool
-	// Unlocked leaves the state's lock alone.
+	// Unlocked plans without taking the state's lock.
 	Unlocked bool
 	Replace  []string
 }
@@ -114,8 +117,8 @@ func (e *Engine) Plan(ctx context.Context, options PlanOptions) error {
 	return err
 }
 
-// Shown is what a saved plan holds.
-type Shown struct {
+// SavedPlan is the content of a saved plan.
+type SavedPlan struct {
 	// JSON is the output of show -json, byte for byte.
 	JSON []byte
 	// Changes lists the managed objects that the plan changes, imports, moves or forgets.
@@ -125,14 +128,14 @@ type Shown struct {
 }
 
 // Show reads a saved plan.
-func (e *Engine) Show(ctx context.Context, savedPlan string) (Shown, error) {
+func (e *Engine) Show(ctx context.Context, savedPlan string) (SavedPlan, error) {
 	var parsed tfjson.Plan
 	parsed.UseJSONNumber(true)
-	raw, err := e.read(ctx, &parsed, "show", "-json", savedPlan)
+	raw, err := e.readJSON(ctx, &parsed, "show", "-json", savedPlan)
 	if err != nil {
-		return Shown{}, fmt.Errorf("reading the saved plan: %w", err)
+		return SavedPlan{}, fmt.Errorf("reading the saved plan: %w", err)
 	}
-	return Shown{JSON: raw, Changes: changes(&parsed), Prior: newState(parsed.PriorState, e.config.Handwritten)}, nil
+	return SavedPlan{JSON: raw, Changes: changes(&parsed), Prior: newState(parsed.PriorState, e.config.FromRepository)}, nil
 }
 
 // Apply applies a saved plan. The transcript is valid even if it fails.
@@ -144,14 +147,14 @@ func (e *Engine) Apply(ctx context.Context, savedPlan string) (*Transcript, erro
 func (e *Engine) State(ctx context.Context) (*State, error) {
 	var state tfjson.State
 	state.UseJSONNumber(true)
-	if _, err := e.read(ctx, &state, "show", "-json"); err != nil {
+	if _, err := e.readJSON(ctx, &state, "show", "-json"); err != nil {
 		return nil, fmt.Errorf("reading the state: %w", err)
 	}
-	return newState(&state, e.config.Handwritten), nil
+	return newState(&state, e.config.FromRepository), nil
 }
 
-// TakeWarnings returns the warnings since it was last called. They are held back, as errors are, until the caller has
-// learnt from the plan or the state which secrets they may quote.
+// TakeWarnings returns the engine's warnings since the last call. Warnings are not printed as they arrive, because the
+// caller must first learn from the plan or the state which secrets they may quote.
 func (e *Engine) TakeWarnings() []string {
 	taken := e.warnings
 	e.warnings = nil

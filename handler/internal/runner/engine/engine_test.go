@@ -14,12 +14,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plangate/plangate/handler/internal/base/process"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-const patience = 2 * time.Minute
+const waitTimeout = 2 * time.Minute
 
 // waiting creates one object, then stays in the creation of another until it is interrupted.
 const waiting = `
@@ -43,7 +44,7 @@ func open(t *testing.T, installed testenv.Engine, dir string) *Engine {
 	t.Helper()
 	machine := append(testenv.EngineEnv(t), "PATH="+os.Getenv("PATH"))
 	program := Program{Engine: protocol.Engine{Name: installed.Name, Version: installed.Version}, Path: installed.Path}
-	driver, err := New(program, Config{Dir: dir, Home: dir, Machine: machine, Progress: func(string) {}})
+	driver, err := New(program, Config{Dir: dir, Home: dir, RunnerEnv: machine, Progress: func(string) {}})
 	require.NoError(t, err)
 	return driver
 }
@@ -69,11 +70,11 @@ func exists(dir, name string) bool {
 	return err == nil
 }
 
-// TestMain lets the test binary play a runner that can be killed.
+// TestMain lets the test binary act as a runner that a test can kill.
 func TestMain(m *testing.M) {
 	if path := os.Getenv("APPLY_WITH"); path != "" {
-		apply := process{path: path, args: []string{"apply", "-json", "saved"}, env: os.Environ()}
-		_ = supervise(context.Background(), apply, func([]byte) {})
+		apply := process.Command{Path: path, Args: []string{"apply", "-json", "saved"}, Env: os.Environ()}
+		_ = apply.RunGracefully(context.Background(), stopTimeout, func([]byte) {})
 		return
 	}
 	m.Run()
@@ -90,7 +91,7 @@ func TestAKilledRunnersEngineSavesAndUnlocksTheState(t *testing.T) {
 		runner := exec.CommandContext(t.Context(), self)
 		runner.Dir, runner.Env = dir, append([]string{"APPLY_WITH=" + installed.Path}, driver.env...)
 		require.NoError(t, runner.Start())
-		require.Eventually(t, func() bool { return exists(dir, "started") }, patience, 20*time.Millisecond)
+		require.Eventually(t, func() bool { return exists(dir, "started") }, waitTimeout, 20*time.Millisecond)
 
 		var failure *Failure
 		require.ErrorAs(t, driver.Plan(t.Context(), PlanOptions{Out: "other"}), &failure)
@@ -100,7 +101,7 @@ func TestAKilledRunnersEngineSavesAndUnlocksTheState(t *testing.T) {
 
 		require.NoError(t, runner.Process.Kill())
 		require.Error(t, runner.Wait())
-		require.Eventually(t, func() bool { return !exists(dir, lockInfo) }, patience/4, 20*time.Millisecond)
+		require.Eventually(t, func() bool { return !exists(dir, lockInfo) }, waitTimeout/4, 20*time.Millisecond)
 		state, err := driver.State(t.Context())
 		require.NoError(t, err)
 		assert.True(t, state.Has("terraform_data.first"))
@@ -132,7 +133,7 @@ func TestTheEngineGetsNothingOfTheRunnersOwnEnvironment(t *testing.T) {
 	config := Config{
 		Home: "/private", Credentials: map[string]string{"ARM_CLIENT_ID": "id"},
 		Variables: map[string]string{"TF_VAR_a": "b"},
-		Machine: []string{
+		RunnerEnv: []string{
 			"PATH=/bin", "HTTPS_PROXY=proxy", "TF_CLI_CONFIG_FILE=/rc", "HOME=/home/ci", "PLANGATE_NONCE=n",
 			"ACTIONS_ID_TOKEN_REQUEST_TOKEN=t", "TF_LOG=trace", "TF_CLI_ARGS=-lock=false", "AWS_PROFILE=admin",
 		},
@@ -150,7 +151,7 @@ func TestTheEngineGetsNothingOfTheRunnersOwnEnvironment(t *testing.T) {
 	assert.ErrorContains(t, err, "TF_LOG")
 }
 
-func TestADeposedObjectIsNotReportedDeletedOnAnothersAccount(t *testing.T) {
+func TestADeposedObjectIsNotReportedDeletedBecauseAnotherAtItsAddressWas(t *testing.T) {
 	transcript := newTranscript(func(string) {})
 	for _, kind := range []string{"apply_start", "apply_start", "apply_complete", "apply_errored"} {
 		transcript.read([]byte(`{"type": "` + kind + `", "hook": {"resource": {"addr": "a.b"}, "action": "delete"}}`))

@@ -10,22 +10,22 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// All that the engine learns of the machine. The rest of a CI job's environment holds tokens.
+// The engine inherits only these variables from the runner. The rest of a CI job's environment may hold tokens.
 var (
 	inherited = []string{
 		"PATH", "LANG", "LC_ALL", "TZ", "SSL_CERT_DIR",
 		"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
 	}
-	// The engine runs in another directory, so these are made absolute.
+	// The engine runs in another directory, so the paths in these variables are made absolute.
 	inheritedPaths = []string{
 		"TMPDIR", "TF_CLI_CONFIG_FILE", "TF_PLUGIN_CACHE_DIR",
 		"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO",
 	}
 )
 
-func inherit(machine []string) map[string]string {
+func inherit(runnerEnv []string) map[string]string {
 	env := map[string]string{"CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1", "GIT_TERMINAL_PROMPT": "0"}
-	for _, entry := range machine {
+	for _, entry := range runnerEnv {
 		name, value, _ := strings.Cut(entry, "=")
 		if slices.Contains(inherited, name) {
 			env[name] = value
@@ -40,7 +40,7 @@ func inherit(machine []string) map[string]string {
 }
 
 func environment(config Config) (map[string]string, error) {
-	env := inherit(config.Machine)
+	env := inherit(config.RunnerEnv)
 	env["HOME"] = config.Home
 	for name, value := range config.Credentials {
 		if err := protocol.CheckEnvName(name); err != nil {

@@ -12,13 +12,13 @@ import (
 	"github.com/hashicorp/hcl/v2/hclparse"
 )
 
-// Failure is a command that the engine did not complete.
+// Failure is the error of an engine command that did not complete.
 type Failure struct {
-	// Text is the engine's errors in full, after the fix if that is known.
+	// Text holds the engine's errors in full. If Plangate knows a fix, the text starts with that.
 	Text string
-	// StateLock is the id of the lock that kept the engine from the state, if one did.
+	// StateLock is the id of the lock that prevented the engine from opening the state, if there was one.
 	StateLock string
-	// ReadData is true if the engine had read a data source, whose result may be in no state.
+	// ReadData is true if the engine had read a data source. The result of that read may not be in any state.
 	ReadData bool
 
 	errors []diagnostic
@@ -26,7 +26,7 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Text }
 
-// Omit returns text with a note in place of whatever it quotes of the failure.
+// Omit replaces every quotation of the failure in text with a note that points to the run's log.
 func (f *Failure) Omit(text string) string {
 	const note = "The engine's message may quote a secret whose mark could not be read, so only the run's log has it."
 	text = strings.ReplaceAll(text, f.Text, note)
@@ -36,8 +36,8 @@ func (f *Failure) Omit(text string) string {
 	return text
 }
 
-// UnmarkedOutputs names the root module's outputs that made a command fail, because they derive from a sensitive value
-// and do not say so.
+// UnmarkedOutputs returns the names of the root module's outputs that made a command fail because they derive from a
+// sensitive value without being declared sensitive.
 func (e *Engine) UnmarkedOutputs(err error) (names []string) {
 	failure, ok := errors.AsType[*Failure](err)
 	if !ok {
@@ -72,7 +72,8 @@ var (
 	checksumMismatch = regexp.MustCompile(`match\s+any\s+of\s+the\s+checksums`)
 )
 
-func (e *Engine) explain(command string, transcript *Transcript, cause error) *Failure {
+// newFailure builds the error of a failed command from its transcript.
+func (e *Engine) newFailure(command string, transcript *Transcript, cause error) *Failure {
 	failure := &Failure{errors: transcript.errors}
 	for done := range transcript.completed {
 		failure.ReadData = failure.ReadData || done.action == "read"
@@ -84,8 +85,8 @@ func (e *Engine) explain(command string, transcript *Transcript, cause error) *F
 			failure.StateLock = id[1]
 		}
 	}
-	if stray := strings.TrimSpace(transcript.stray.String()); stray != "" {
-		parts = append(parts, stray)
+	if other := strings.TrimSpace(transcript.otherOutput.String()); other != "" {
+		parts = append(parts, other)
 	}
 	if len(parts) == 0 {
 		parts = append(parts, cause.Error())
@@ -98,13 +99,15 @@ func (e *Engine) explain(command string, transcript *Transcript, cause error) *F
 	return failure
 }
 
-// advice returns what a user of Plangate needs to know beside an error that is meant for a user of the engine.
+// advice returns a hint to append to an engine's error, for errors that are fixed differently in Plangate than in the
+// engine alone.
 func (e *Engine) advice(d diagnostic) string {
 	switch {
-	case e.config.Handwritten && d.Summary == "No value for required variable":
+	case e.config.FromRepository && d.Summary == "No value for required variable":
 		return "\nIn Plangate, add it to the deployment's variables, secret variables, variable sets or variable files."
-	case !e.config.Handwritten && d.Range != nil && d.Range.Filename == "main.tf" && d.Snippet != nil:
-		// Nobody has seen the generated root module. Its secrets are in variables.
+	case !e.config.FromRepository && d.Range != nil && d.Range.Filename == "main.tf" && d.Snippet != nil:
+		// Users never see the generated root module, so the line is quoted for them. That is safe, because its secrets
+		// are all in variables.
 		return "\nThat line comes from a Resource's input: " + strings.TrimSpace(d.Snippet.Code)
 	default:
 		return ""
@@ -113,7 +116,7 @@ func (e *Engine) advice(d diagnostic) string {
 
 func (e *Engine) lockAdvice() string {
 	next := "supply it to `plangate module version resolve`"
-	if e.config.Handwritten {
+	if e.config.FromRepository {
 		next = "commit it"
 	}
 	return fmt.Sprintf("a provider's package is not the one that was locked or resolved. If its checksums are only for "+

@@ -11,6 +11,7 @@ import (
 
 	tfjson "github.com/hashicorp/terraform-json"
 
+	"github.com/plangate/plangate/handler/internal/base/process"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
@@ -27,22 +28,23 @@ type lintReport struct {
 	}
 }
 
-// Lint runs the tflint at a path on the root module, after installing the plugins that its .tflint.hcl asks for.
+// Lint runs the tflint program at the given path on the root module. It first installs the plugins that the module's
+// .tflint.hcl asks for.
 func (e *Engine) Lint(ctx context.Context, tflint string, varFiles []string) ([]protocol.Finding, error) {
 	if _, err := os.Stat(filepath.Join(e.config.Dir, ".tflint.hcl")); err == nil {
-		if said, err := e.capture(ctx, tflint, "--init", "--no-color"); err != nil {
-			return nil, fmt.Errorf("tflint --init failed: %w\n%s", err, said)
+		if output, err := e.capture(ctx, tflint, "--init", "--no-color"); err != nil {
+			return nil, fmt.Errorf("tflint --init failed: %w\n%s", err, output)
 		}
 	}
 	args := []string{"--format=json", "--no-color"}
 	for _, file := range varFiles {
 		args = append(args, "--var-file="+file)
 	}
-	// It exits with an error whenever it has something to report.
-	said, failed := e.capture(ctx, tflint, args...)
+	// tflint exits with an error whenever it has findings, so the error matters only if its output is not a report.
+	output, exitErr := e.capture(ctx, tflint, args...)
 	var report lintReport
-	if err := json.Unmarshal(said, &report); err != nil {
-		return nil, fmt.Errorf("tflint failed: %w\n%s", errors.Join(failed, err), said)
+	if err := json.Unmarshal(output, &report); err != nil {
+		return nil, fmt.Errorf("tflint failed: %w\n%s", errors.Join(exitErr, err), output)
 	}
 	var findings []protocol.Finding
 	for _, issue := range report.Issues {
@@ -57,8 +59,8 @@ func (e *Engine) Lint(ctx context.Context, tflint string, varFiles []string) ([]
 }
 
 func (e *Engine) capture(ctx context.Context, path string, args ...string) ([]byte, error) {
-	var said bytes.Buffer
-	p := process{path: path, args: args, dir: e.config.Dir, env: e.env}
-	err := supervise(ctx, p, func(line []byte) { said.Write(line) })
-	return said.Bytes(), err
+	var output bytes.Buffer
+	cmd := process.Command{Path: path, Args: args, Dir: e.config.Dir, Env: e.env}
+	err := cmd.RunGracefully(ctx, stopTimeout, func(line []byte) { output.Write(line) })
+	return output.Bytes(), err
 }

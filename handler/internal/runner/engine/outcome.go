@@ -63,14 +63,15 @@ func NotStarted(planned []Change) []protocol.ChangeResult {
 	return results
 }
 
-// Outcomes says how far an apply came with each planned change. The engine says nothing of imports, moves and
-// forgets, so those are judged by the state after the apply, which is nil if it could not be read.
+// Outcomes reports how far an apply got with each planned change. The engine prints no events for imports, moves and
+// forgets, so their outcome is read from the state after the apply. after is nil if that state could not be read.
 func (t *Transcript) Outcomes(planned []Change, after *State) []protocol.ChangeResult {
 	errorsAt := map[string][]string{}
 	for _, d := range t.errors {
 		errorsAt[d.Address] = append(errorsAt[d.Address], d.reason())
 	}
-	// Deposed objects share their address with the current one, and events do not tell them apart.
+	// A deposed object has the same address as the current object, and events do not distinguish them. So the steps at
+	// an address count as finished only when all of them have completed.
 	needed := map[step]int{}
 	for _, change := range planned {
 		for _, action := range change.steps {
@@ -84,9 +85,9 @@ func (t *Transcript) Outcomes(planned []Change, after *State) []protocol.ChangeR
 		case t.succeeded:
 			result.Progress = protocol.Finished
 		case len(change.steps) > 0:
-			result.Progress, result.Error = t.judgeSteps(change, needed)
+			result.Progress, result.Error = t.progressOf(change, needed)
 		case after == nil:
-			result.Error = "The state could not be read, so this may have finished. The next plan shows."
+			result.Error = "The state could not be read, so this may have finished. The next plan will show whether it did."
 		case after.Has(change.Address) != (change.Action == "forget"):
 			result.Progress = protocol.Finished
 		}
@@ -100,7 +101,7 @@ func (t *Transcript) Outcomes(planned []Change, after *State) []protocol.ChangeR
 	return results
 }
 
-func (t *Transcript) judgeSteps(change Change, needed map[step]int) (protocol.Progress, string) {
+func (t *Transcript) progressOf(change Change, needed map[step]int) (protocol.Progress, string) {
 	var done []string
 	started := false
 	for _, action := range change.steps {

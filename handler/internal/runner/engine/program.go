@@ -20,8 +20,8 @@ type Program struct {
 
 var banner = regexp.MustCompile(`(?m)^(OpenTofu|Terraform) v(\S+)`)
 
-// Identify finds a program, by path or on PATH, and asks it what it is.
-func Identify(ctx context.Context, name string, machine []string) (Program, error) {
+// Identify finds a program, by path or on PATH, and runs it to learn which engine and version it is.
+func Identify(ctx context.Context, name string, runnerEnv []string) (Program, error) {
 	path, err := exec.LookPath(name)
 	if err != nil {
 		return Program{}, err
@@ -32,9 +32,9 @@ func Identify(ctx context.Context, name string, machine []string) (Program, erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	// With -json, both engines call themselves terraform.
+	// The plain output is parsed because with -json both engines call themselves terraform.
 	cmd := exec.CommandContext(ctx, path, "version")
-	cmd.Env, cmd.Dir = environ(inherit(machine)), filepath.Dir(path)
+	cmd.Env, cmd.Dir = environ(inherit(runnerEnv)), filepath.Dir(path)
 	out, err := cmd.Output()
 	if err != nil {
 		return Program{}, fmt.Errorf("running %s version: %w", path, err)

@@ -18,14 +18,15 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
 )
 
-// Release is the zip file of one version of an engine, for this machine.
+// Release is the zip file of one version of an engine, built for this machine's platform.
 type Release struct {
 	URL string
 
 	checksum, program string
 }
 
-// FindRelease says where the pinned engine is published, or mirrored under the same file name.
+// FindRelease returns the release of the pinned engine. Its URL is the publisher's, or a mirror's that uses the same
+// file name.
 func FindRelease(pinned protocol.Engine, download protocol.Download) (Release, error) {
 	if err := rootmodule.CheckEngine(pinned.Name, pinned.Version); err != nil {
 		return Release{}, err
@@ -38,7 +39,8 @@ func FindRelease(pinned protocol.Engine, download protocol.Download) (Release, e
 	}
 	folder := "https://releases.hashicorp.com/terraform/" + pinned.Version
 	if pinned.Name == protocol.OpenTofu {
-		release.program, folder = "tofu", "https://github.com/opentofu/opentofu/releases/download/v"+pinned.Version
+		release.program = "tofu"
+		folder = "https://github.com/opentofu/opentofu/releases/download/v" + pinned.Version
 	}
 	if download.Mirror != "" {
 		folder = download.Mirror
@@ -51,7 +53,8 @@ func FindRelease(pinned protocol.Engine, download protocol.Download) (Release, e
 	return release, nil
 }
 
-// Unpack writes the program in a downloaded release into dir and returns its path, if the checksum is the pinned one.
+// Unpack verifies a downloaded release against the pinned checksum, writes its program into dir, and returns the
+// program's path.
 func (r Release) Unpack(data []byte, dir string) (string, error) {
 	if got := archive.Digest(data); got != r.checksum {
 		return "", fmt.Errorf("the file has the SHA-256 %s, but %.64s was reviewed, so it is not run", got, r.checksum)
@@ -70,7 +73,8 @@ func (r Release) Unpack(data []byte, dir string) (string, error) {
 }
 
 func writeProgram(path string, content io.Reader) error {
-	// A process forked meanwhile would hold the file open, and running it would fail with "text file busy".
+	// A process forked during the write would inherit the open file, and running the program would then fail with "text
+	// file busy".
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700) //nolint:gosec // It is to be run.

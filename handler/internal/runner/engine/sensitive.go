@@ -26,10 +26,10 @@ var (
 	}}
 )
 
-// symbol is a variable, a local value or an output, in the module that the engine knows by a key.
+// symbol identifies a variable, a local value or an output. module is the engine's key for the module that declares it.
 type symbol struct{ module, kind, name string }
 
-// origin is an expression that gives a symbol its value, with the key of the module that it is written in.
+// origin is an expression that gives a symbol its value, with the key of the module that contains the expression.
 type origin struct {
 	module     string
 	expression hcl.Expression
@@ -40,14 +40,16 @@ type tracer struct {
 	origins   map[symbol][]origin
 	sensitive []symbol
 	state     *State
-	// seen holds the references that have been followed, by their module and place.
+	// seen holds the references that have been followed already, by module and source position.
 	seen  map[[2]string]bool
 	texts []string
 }
 
-// SensitiveValues returns the strings and numbers that go into the sensitive variables of every module. A plan shows
-// those marks only on the objects that it got through, and an error comes from the one that it did not. The state may
-// be nil. What cannot be read or parsed is passed over, as the engine has got no value from it either.
+// SensitiveValues returns the strings and numbers that flow into the sensitive variables of every module. A failed plan
+// marks sensitive values only on the objects that were planned successfully, while the error comes from an object that
+// was not. So the values are found by reading the code instead.
+//
+// state may be nil. Files that cannot be read or parsed are skipped, because the engine got no values from them either.
 func (e *Engine) SensitiveValues(state *State) []string {
 	t := &tracer{origins: map[symbol][]origin{}, state: state, seen: map[[2]string]bool{}}
 	for name, data := range e.varTexts {
@@ -70,7 +72,8 @@ func (e *Engine) SensitiveValues(state *State) []string {
 	return t.texts
 }
 
-// readVarFiles is done early, because a file with secrets is removed as soon as the engine has read it.
+// readVarFiles reads the variable files up front, because a file with secrets is deleted as soon as the engine has read
+// it.
 func readVarFiles(config Config) map[string][]byte {
 	texts := map[string][]byte{}
 	for _, name := range config.VarFiles {
@@ -161,10 +164,12 @@ func isTrue(attribute *hcl.Attribute) bool {
 	return value.RawEquals(cty.True) || value.RawEquals(cty.StringVal("true"))
 }
 
-// follow collects what goes into a symbol, or into the part of it that the steps lead to if its value is written out.
+// follow collects the values that flow into a symbol. If the symbol's value is a literal, steps narrows it to the part
+// that a reference selects.
 func (t *tracer) follow(s symbol, steps hcl.Traversal) {
 	for _, o := range t.origins[s] {
-		// What depends on a reference comes out unknown, and what stands beside it is kept.
+		// Without variables in the context, parts that depend on a reference evaluate to unknown and literal parts are
+		// kept.
 		value, _ := o.expression.Value(&hcl.EvalContext{})
 		if part, diags := steps.TraverseRel(value); !diags.HasErrors() {
 			value = part

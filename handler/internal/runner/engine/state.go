@@ -15,7 +15,7 @@ type State struct {
 	Managed int
 	// Outputs holds the values of the root outputs by name, decoded with numbers as [json.Number].
 	Outputs map[string]any
-	// Sensitive says which of the outputs are declared sensitive, or are not known to be free of the engine's marks.
+	// Sensitive reports, by output name, whether an output is declared sensitive or may contain a sensitive value.
 	Sensitive map[string]bool
 	// Secrets holds every string and number in a sensitive attribute, or in an output that is wholly sensitive.
 	Secrets []string
@@ -24,14 +24,15 @@ type State struct {
 	Objects map[string]Object
 
 	addresses map[string]bool
-	// byReference holds the attributes of resources and data sources by how code refers to them, whatever their module.
+	// byReference holds the attributes of resources and data sources under the name that code uses for them, such as
+	// data.TYPE.NAME. Objects from all modules are mixed together.
 	byReference map[string][]map[string]any
 }
 
 // Object is a resource or a data source in the state.
 type Object struct {
 	Values map[string]any
-	// Marks has the shape of the values, and is true wherever they are sensitive.
+	// Marks has the same shape as Values, and is true wherever a value is sensitive.
 	Marks  any
 	IsData bool
 }
@@ -39,7 +40,7 @@ type Object struct {
 // Has reports whether the state holds a managed object at address.
 func (s *State) Has(address string) bool { return s.addresses[address] }
 
-func newState(shown *tfjson.State, handwritten bool) *State {
+func newState(shown *tfjson.State, fromRepository bool) *State {
 	state := &State{
 		Outputs: map[string]any{}, Sensitive: map[string]bool{}, addresses: map[string]bool{},
 		Objects: map[string]Object{}, byReference: map[string][]map[string]any{},
@@ -50,14 +51,14 @@ func newState(shown *tfjson.State, handwritten bool) *State {
 	values := shown.Values
 	for name, output := range values.Outputs {
 		state.Outputs[name] = output.Value
-		if handwritten || !rootmodule.IsPlainOutput(name) {
+		if fromRepository || !rootmodule.IsPlainOutput(name) {
 			state.Sensitive[name] = output.Sensitive
 			state.addMarked(output.Value, output.Sensitive)
 			continue
 		}
 		mark := values.Outputs[rootmodule.MarkOutput(name)]
 		state.Sensitive[name] = mark == nil || mark.Value != false
-		// The mark of an object or a list does not say which part is the secret.
+		// Only a string is recorded as a secret. The mark of an object or a list does not say which part is sensitive.
 		if text, isText := output.Value.(string); isText && mark != nil {
 			state.addMarked(text, mark.Value)
 		}
@@ -93,7 +94,8 @@ func (s *State) addModule(module *tfjson.StateModule) {
 	}
 }
 
-// appendAttribute appends the texts in the attribute to which a reference leads, given its names.
+// appendAttribute appends the strings and numbers in the attribute that a reference points to. names holds the
+// dot-separated parts of the reference.
 func (s *State) appendAttribute(texts, names []string) []string {
 	for i, attribute := range names {
 		for _, object := range s.byReference[strings.Join(names[:i], ".")] {
@@ -103,7 +105,8 @@ func (s *State) appendAttribute(texts, names []string) []string {
 	return texts
 }
 
-// addMarked walks a value beside its marks, which have the value's shape and true wherever it is sensitive.
+// addMarked adds the sensitive parts of value to s.Secrets. marks has the same shape as value, and is true wherever
+// value is sensitive.
 func (s *State) addMarked(value, marks any) {
 	switch marks := marks.(type) {
 	case bool:

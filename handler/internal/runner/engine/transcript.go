@@ -32,7 +32,7 @@ type diagnostic struct {
 	Snippet  *tfjson.DiagnosticSnippet `json:"snippet"`
 }
 
-// String neither wraps nor indents the detail, so that a secret in it can still be found.
+// String does not wrap or indent the detail, so that the scrubber can still find a secret in it.
 func (d diagnostic) String() string {
 	text := d.Summary
 	if d.Address != "" {
@@ -44,13 +44,13 @@ func (d diagnostic) String() string {
 	return strings.TrimSpace(text + "\n" + d.Detail)
 }
 
-// reason is the diagnostic without its place.
+// reason returns the diagnostic's message without its address and source position.
 func (d diagnostic) reason() string { return strings.TrimSpace(d.Summary + "\n" + d.Detail) }
 
 // step is one call to a provider: the creation, update or deletion of an object.
 type step struct{ address, action string }
 
-// Transcript is what the engine said during one command.
+// Transcript records what the engine printed during one command.
 type Transcript struct {
 	progress func(string)
 
@@ -58,26 +58,27 @@ type Transcript struct {
 	started, completed map[step]int
 	errors             []diagnostic
 	warnings           []string
-	// stray holds what was not an event, such as a crash.
-	stray strings.Builder
+	// otherOutput holds the lines that were not JSON events, such as a crash report.
+	otherOutput strings.Builder
 }
 
 func newTranscript(progress func(string)) *Transcript {
 	return &Transcript{progress: progress, started: map[step]int{}, completed: map[step]int{}}
 }
 
-const maxStray = 1 << 20
+const maxOtherOutput = 1 << 20
 
 func (t *Transcript) read(line []byte) {
 	var e event
 	if json.Unmarshal(line, &e) != nil || e.Type == "" && e.Level != "info" {
-		if t.stray.Len() < maxStray {
-			t.stray.Write(line)
+		if t.otherOutput.Len() < maxOtherOutput {
+			t.otherOutput.Write(line)
 		}
 		return
 	}
 	current := step{e.Hook.Resource.Addr, e.Hook.Action}
-	// The engine's own wording of a step holds the object's id, which can be a secret that is not yet known as one.
+	// Progress lines are written here, not copied from the engine. The engine's lines include the object's id, which
+	// can be a secret that the scrubber does not know yet.
 	switch e.Type {
 	case "apply_start":
 		t.started[current]++

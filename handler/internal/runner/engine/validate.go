@@ -17,7 +17,7 @@ import (
 )
 
 // CheckFormat returns a finding for each file in or below the root module that fmt would change. It fails if a file
-// cannot be parsed. Like those of [Engine.Validate] and [Engine.Lint], the files are relative to the root module.
+// cannot be parsed. File names are relative to the root module, as they are for [Engine.Validate] and [Engine.Lint].
 func (e *Engine) CheckFormat(ctx context.Context) ([]protocol.Finding, error) {
 	listed, err := e.output(ctx, "fmt", "-write=false", "-list=true", "-recursive")
 	if err != nil {
@@ -35,9 +35,10 @@ func (e *Engine) CheckFormat(ctx context.Context) ([]protocol.Finding, error) {
 	return findings, nil
 }
 
-// firstUnformattedLine knows the engines' rules of layout. For their few other rules it returns 0.
+// firstUnformattedLine returns the first line whose spacing fmt would change. It returns 0 if the file only breaks one
+// of fmt's few other rules.
 func firstUnformattedLine(path string) int {
-	text, _ := os.ReadFile(path) // The finding stands without a line.
+	text, _ := os.ReadFile(path) // The finding is still useful without a line.
 	formatted := hclwrite.Format(text)
 	for i := range min(len(text), len(formatted)) {
 		if text[i] != formatted[i] {
@@ -49,9 +50,9 @@ func firstUnformattedLine(path string) int {
 
 // Validate installs the providers, without opening the backend, and validates the root module.
 func (e *Engine) Validate(ctx context.Context) ([]protocol.Finding, error) {
-	failed := e.InitWithoutBackend(ctx)
+	initErr := e.InitWithoutBackend(ctx)
 	var findings []protocol.Finding
-	if failure, ok := errors.AsType[*Failure](failed); ok {
+	if failure, ok := errors.AsType[*Failure](initErr); ok {
 		for _, d := range failure.errors {
 			if d.Range != nil {
 				findings = append(findings, validateFinding(d.Severity, d.Summary, d.Detail, d.Range))
@@ -61,19 +62,20 @@ func (e *Engine) Validate(ctx context.Context) ([]protocol.Finding, error) {
 	if len(findings) > 0 {
 		return findings, nil
 	}
-	// Before Terraform 1.9, init reports a fault only as text, so validate is asked for its place even if init has
-	// failed. It exits with an error whenever it has one to report.
+	// Before Terraform 1.9, init reports errors only as text. So validate runs even if init has failed, to get the file
+	// and line. It exits with an error whenever it has a finding, so its error matters only if it printed no report.
 	printed, err := e.output(ctx, "validate", "-json")
 	var report tfjson.ValidateOutput
-	if unread := json.Unmarshal(printed, &report); unread != nil {
-		return nil, errors.Join(failed, err, unread)
+	if decodeErr := json.Unmarshal(printed, &report); decodeErr != nil {
+		return nil, errors.Join(initErr, err, decodeErr)
 	}
 	for _, d := range report.Diagnostics {
-		if failed == nil || d.Range != nil && !e.since("1.9.0") {
+		locatesInitError := d.Range != nil && !e.hasFeaturesOf("1.9.0")
+		if initErr == nil || locatesInitError {
 			findings = append(findings, validateFinding(string(d.Severity), d.Summary, d.Detail, d.Range))
 		}
 	}
-	return findings, failed
+	return findings, initErr
 }
 
 func validateFinding(severity, summary, detail string, at *tfjson.Range) protocol.Finding {

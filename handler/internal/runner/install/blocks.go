@@ -9,12 +9,13 @@ import (
 // CheckData returns the addresses, without instance keys, of the data sources in the code's check blocks.
 func (in *Installer) CheckData() []string { return in.last.checkData }
 
-// Code returns what a plan does not show of the resource blocks. It is nil unless all of the code could be read.
+// Code returns the facts about resource blocks that a plan does not show, such as provisioners. It returns nil unless
+// all of the code could be read.
 func (in *Installer) Code() plan.Code { return in.last.code }
 
-// noteBlocks records a module's locals and resource blocks, whose addresses start with prefix.
-func (w *walk) noteBlocks(prefix string, m reading) {
-	if !m.whole {
+// recordBlocks records a module's locals and resource blocks. prefix is the start of their addresses.
+func (w *walk) recordBlocks(prefix string, m loadedModule) {
+	if !m.complete {
 		w.code = nil
 	}
 	for name, local := range m.Locals {

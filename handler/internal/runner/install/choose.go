@@ -14,23 +14,24 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
-// placement is the package of one call.
+// placement is the package that was chosen for one module call.
 type placement struct {
 	entry resolution.Module
-	// nested is the approved resolution of a library version, with the calls named from the root.
+	// nested is the resolution that a library version was approved with. Its call keys start at the root module.
 	nested []resolution.Module
 }
 
-// install gives a remote call its package: one that was resolved before, one that the service supplies, or the one
-// that the engine has downloaded. It reports false if the engine has yet to do that.
+// install installs the package of a remote module call. It prefers a package from an earlier resolution, then one that
+// the service supplies, and then one that the engine has downloaded. It returns false if the engine still has to
+// download the package.
 func (w *walk) install(ctx context.Context, from site, key string, call tfconfig.Call) (placement, bool, error) {
-	if p, placed := w.placed[key]; placed && p.entry.Source == call.PublicSource() && fits(p.entry, call) {
+	if p, placed := w.placed[key]; placed && p.entry.Source == call.PublicSource() && satisfies(p.entry, call) {
 		return p, true, nil
 	}
-	p, found := placement{}, false
-	p.entry, found = w.kept(from, key, call)
+	entry, found := w.findResolved(from, key, call)
+	p := placement{entry: entry}
 	if !found || p.entry.Library != "" {
-		answer, err := w.ask(ctx, call, p.entry)
+		answer, err := w.askService(ctx, call, p.entry)
 		if err != nil {
 			return placement{}, false, err
 		}
@@ -39,37 +40,38 @@ func (w *walk) install(ctx context.Context, from site, key string, call tfconfig
 		}
 		p = placement{entry: *answer.Module, nested: resolution.Resolution{Modules: answer.Nested}.Under(key)}
 	}
-	// Whatever the engine installed below this call belongs to another package.
-	forgetBelow(w.manifest, key)
+	// Anything that the engine installed below this call was called by a different package.
+	removeNested(w.manifest, key)
 	return w.place(ctx, key, call, p)
 }
 
-// kept returns what an earlier resolution chose for a call. A call that is new or renamed takes the package of another
-// with the same source and constraint, so that neither lets in a release or a moved tag.
-func (w *walk) kept(from site, key string, call tfconfig.Call) (resolution.Module, bool) {
-	var twins []resolution.Module
+// findResolved returns the package that an earlier resolution chose for a call. A call that is new or renamed reuses
+// the package of another call with the same source and constraint. So adding or renaming a call never pulls in a new
+// release or a moved tag.
+func (w *walk) findResolved(from site, key string, call tfconfig.Call) (resolution.Module, bool) {
+	var otherCalls []resolution.Module
 	for _, other := range slices.Sorted(maps.Keys(w.modules)) {
-		twins = append(twins, *w.modules[other])
+		otherCalls = append(otherCalls, *w.modules[other])
 	}
-	sameCall := func(m resolution.Module) bool { return m.Call == key && fits(m, call) }
-	sameWords := func(m resolution.Module) bool { return m.Constraint == call.Version && fits(m, call) }
-	for _, entries := range [][]resolution.Module{from.approved, w.Kept.Modules, twins} {
-		for _, matches := range []func(resolution.Module) bool{sameCall, sameWords} {
+	sameCall := func(m resolution.Module) bool { return m.Call == key && satisfies(m, call) }
+	sameConstraint := func(m resolution.Module) bool { return m.Constraint == call.Version && satisfies(m, call) }
+	for _, entries := range [][]resolution.Module{from.approved, w.Kept.Modules, otherCalls} {
+		for _, matches := range []func(resolution.Module) bool{sameCall, sameConstraint} {
 			if i := slices.IndexFunc(entries, matches); i >= 0 {
-				return enter(entries[i], call), true
+				return withCallDir(entries[i], call), true
 			}
 		}
 	}
 	return resolution.Module{}, false
 }
 
-// fits reports whether an entry's package is one that a call admits.
-func fits(entry resolution.Module, call tfconfig.Call) bool {
+// satisfies reports whether an entry's package has the source that a call names, and a version that the call allows.
+func satisfies(entry resolution.Module, call tfconfig.Call) bool {
 	return packageOf(tfconfig.Call{Source: entry.Source}) == packageOf(call) &&
 		(entry.Version == "" || call.Allows(entry.Version))
 }
 
-// packageOf returns a call's source without credentials, and without the directory that it names in the package.
+// packageOf returns a call's source without credentials and without the //subdirectory part.
 func packageOf(call tfconfig.Call) string {
 	source := call.PublicSource()
 	if subdir := call.Subdirectory(); subdir != "" {
@@ -80,16 +82,17 @@ func packageOf(call tfconfig.Call) string {
 	return source
 }
 
-// enter points an entry at the directory that a call names in the same package.
-func enter(entry resolution.Module, call tfconfig.Call) resolution.Module {
+// withCallDir returns the entry with its directory changed to the one that call names in the same package.
+func withCallDir(entry resolution.Module, call tfconfig.Call) resolution.Module {
 	if named := (tfconfig.Call{Source: entry.Source}).Subdirectory(); named != call.Subdirectory() {
 		entry.Dir = path.Join(strings.TrimSuffix(entry.Dir, named), call.Subdirectory())
 	}
 	return entry
 }
 
-// ask takes what was kept for a call of the library, or the zero value.
-func (w *walk) ask(ctx context.Context, call tfconfig.Call, kept resolution.Module) (protocol.ModuleAnswer, error) {
+// askService asks the service for a call's package. kept is the entry from an earlier resolution if the call is to a
+// library module, and the zero value otherwise.
+func (w *walk) askService(ctx context.Context, call tfconfig.Call, kept resolution.Module) (protocol.ModuleAnswer, error) {
 	request := protocol.ModuleRequest{Source: call.PublicSource(), Constraint: call.Version}
 	if kept.Library != "" {
 		request.Kept = &kept
@@ -103,6 +106,8 @@ func (w *walk) ask(ctx context.Context, call tfconfig.Call, kept resolution.Modu
 	return answer, err
 }
 
+// takeDownload archives the package that the engine has downloaded for a call, and installs it from that archive. If
+// there is no download yet, it records the call as missing.
 func (w *walk) takeDownload(
 	ctx context.Context, key string, call tfconfig.Call, declined string,
 ) (placement, bool, error) {
@@ -129,12 +134,13 @@ func (w *walk) takeDownload(
 
 func (w *walk) place(ctx context.Context, key string, call tfconfig.Call, p placement) (placement, bool, error) {
 	p.entry.Call, p.entry.Source, p.entry.Constraint = key, call.PublicSource(), call.Version
-	// The walk finds these again.
+	// These fields are filled in again when the walk reads the package's code.
 	p.entry.RunsCode, p.entry.RootReads = nil, nil
 	if _, inside := tfconfig.Join("", p.entry.Dir); !inside {
 		return placement{}, false, errors.New("its source names a directory outside its package")
 	}
-	forgetBelow(w.placed, key)
-	w.placed[key], w.progressed = p, true
+	removeNested(w.placed, key)
+	w.placed[key] = p
+	w.progressed = true
 	return p, true, w.Packages.Copy(ctx, p.entry.Digest, p.entry.Dir, w.onDisk(path.Join(w.modulesDir(), key)))
 }

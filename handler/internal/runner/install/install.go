@@ -1,8 +1,10 @@
-// Package install puts a root module's remote modules and lock file in place before init, and reports the resolution.
+// Package install installs a root module's remote modules and lock file before init runs, and reports the resulting
+// resolution.
 //
-// What an earlier resolution chose comes from the service's archives, so nothing upstream can change it. The service
-// also supplies the library's modules and private git modules, so no credential for either reaches the runner. The
-// engine downloads the rest, once; that is archived and then installed from the archive, like any other.
+// A package that an earlier resolution chose is fetched from the service's archives, so a change upstream cannot affect
+// it. The service also supplies library modules and private git modules, so the runner needs no credential for either.
+// The engine downloads any other package once. That package is then archived, and installed from the archive like all
+// the others.
 package install
 
 import (
@@ -25,25 +27,25 @@ type Service interface {
 	Upload(ctx context.Context, archive []byte) error
 }
 
-// Installer works on one root module.
+// Installer installs the modules and the lock file of one root module.
 type Installer struct {
 	Engine   protocol.Engine
 	Packages *Packages
-	// Root is the directory on disk that holds all the code, and Dir the root module's slash-separated path in it.
+	// Root is the directory on disk that holds all the code. Dir is the root module's slash-separated path within Root.
 	Root, Dir string
 	// Kept holds what earlier resolutions chose, in order of preference.
 	Kept resolution.Resolution
-	// Get has the engine download the modules that its manifest lacks.
+	// Get makes the engine download the modules that are missing from its manifest.
 	Get func(context.Context) error
 
 	manifest manifest
 	// placed holds, by call, the packages that have been written from an archive.
 	placed map[string]placement
-	// answers spares the service a question for each call of one module.
+	// answers caches the service's answers, so that many calls to one module need only one request.
 	answers map[string]protocol.ModuleAnswer
-	// last is the walk that found nothing left to install.
+	// last is the final walk, which found nothing left to install.
 	last *walk
-	// locks is the lock file as init found it.
+	// locks holds the content of the lock file before init ran, by provider source.
 	locks map[string]resolution.Provider
 }
 
@@ -60,16 +62,18 @@ func (in *Installer) Modules(ctx context.Context) error {
 			return err
 		}
 		stalled := round > 0 && !w.progressed
-		if len(w.missing) == 0 && (!w.uncertain || stalled && getFailure == nil) {
+		complete := !w.uncertain || stalled && getFailure == nil
+		if len(w.missing) == 0 && complete {
 			in.last = w
 			return nil
 		}
 		if stalled {
-			return errors.Join(w.explain(), getFailure)
+			return errors.Join(w.missingError(), getFailure)
 		}
 		getFailure = in.Get(ctx)
 		if getFailure != nil {
-			// That is not the end: a package that did arrive may call one that only the service can supply.
+			// A failed get is not final. It may have downloaded a package that calls another which only the service can
+			// supply, so the next walk continues from what did arrive.
 			in.manifest.addReported(getFailure.Error())
 			continue
 		}
@@ -80,7 +84,7 @@ func (in *Installer) Modules(ctx context.Context) error {
 	}
 }
 
-// Resolution returns what was installed. It is for after init, which completes the lock file.
+// Resolution returns the modules and providers that were installed. Call it after init, which completes the lock file.
 func (in *Installer) Resolution() (resolution.Resolution, error) {
 	providers, err := in.providers()
 	resolved := resolution.Resolution{Providers: providers}
@@ -90,7 +94,7 @@ func (in *Installer) Resolution() (resolution.Resolution, error) {
 	return resolved, err
 }
 
-// modulesDir is where the engines keep packages. Using the same place gives path.module the same value.
+// modulesDir is where the engines keep module packages. Using the same directory gives path.module its usual value.
 func (in *Installer) modulesDir() string { return path.Join(in.Dir, engine.DataDir, "modules") }
 
 func (in *Installer) onDisk(name string) string {

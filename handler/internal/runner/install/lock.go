@@ -11,8 +11,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
-// Lock writes the lock file that init starts from. What the root module's own lock file has wins. Any other provider
-// stays as an earlier resolution has it while the code allows that, and init chooses the rest.
+// Lock writes the lock file that init starts from. Entries in the root module's own lock file take priority. Any other
+// provider keeps its version from an earlier resolution, as long as the code allows that version. Init chooses the
+// rest.
 func (in *Installer) Lock() error {
 	own, err := in.readLock()
 	if err != nil {
@@ -31,15 +32,15 @@ func (in *Installer) Lock() error {
 	for source, p := range in.locks {
 		locks = append(locks, tfconfig.Lock{Source: source, Version: p.Version, Hashes: verifiable(p.Hashes)})
 	}
-	// The file may be a link, and its target another root module's.
+	// The file is removed first because it may be a symbolic link to another root module's lock file.
 	if err := os.RemoveAll(in.lockFile()); err != nil {
 		return err
 	}
 	return os.WriteFile(in.lockFile(), tfconfig.FormatLocks(locks), 0o600)
 }
 
-// verifiable adds an h1: checksum that nothing matches to a lock that has only those of zip files. Without one, the
-// engines take any package from an unpacked mirror.
+// verifiable adds a dummy h1: checksum, which matches nothing, to a lock that has only zh: checksums of zip files.
+// Without any h1: checksum, the engines accept any package from an unpacked mirror.
 func verifiable(hashes []string) []string {
 	if len(hashes) == 0 || slices.ContainsFunc(hashes, func(hash string) bool { return strings.HasPrefix(hash, "h1:") }) {
 		return hashes
@@ -49,15 +50,17 @@ func verifiable(hashes []string) []string {
 
 func (in *Installer) keepProvider(earlier tfconfig.Lock) {
 	chosen, decided := in.locks[earlier.Source]
-	refuses := func(constraint string) bool { return !tfconfig.AllowsProvider(constraint, earlier.Version) }
+	forbids := func(constraint string) bool { return !tfconfig.AllowsProvider(constraint, earlier.Version) }
+	stillAllowed := !slices.ContainsFunc(in.last.constraints[earlier.Source], forbids)
 	fillsHashes := decided && len(chosen.Hashes) == 0 && chosen.Version == earlier.Version
-	if fillsHashes || !decided && !slices.ContainsFunc(in.last.constraints[earlier.Source], refuses) {
+	if fillsHashes || !decided && stillAllowed {
 		in.locks[earlier.Source] = resolution.Provider{Version: earlier.Version, Hashes: earlier.Hashes}
 	}
 }
 
-// providers returns what init has installed. It verifies a package against any one of a provider's checksums, and then
-// adds this platform's. Those are left out, so that every platform reports the same resolution.
+// providers returns the providers that init has installed. Init accepts a package that matches any of a provider's
+// checksums, and then adds the checksum for this platform to the lock file. The added checksums are left out here, so
+// that every platform reports the same resolution.
 func (in *Installer) providers() ([]resolution.Provider, error) {
 	locks, err := in.readLock()
 	if err != nil {

@@ -13,13 +13,14 @@ import (
 
 const manifestFile = "modules.json"
 
-// manifest is the engines' record of where each call's module is, by the names of the blocks that lead to it. They keep
-// a recorded module while its source is the call's and its version meets the call's constraint.
+// manifest is the engines' modules.json, which records where each call's module is installed. A call's key is the names
+// of the module blocks that lead to it, joined with dots. The engines keep a recorded module as long as its source
+// matches the call and its version meets the call's constraint.
 type manifest map[string]record
 
 type record struct {
 	Key string
-	// Source may be as the code has it. The engines normalise it when they read the file.
+	// Source may be spelled as it is in the code. The engines normalise it when they read the file.
 	Source  string
 	Version string `json:",omitempty"`
 	// Dir is relative to the root module.
@@ -56,13 +57,14 @@ func (m manifest) write(dir string) error {
 	return os.WriteFile(filepath.Join(dir, manifestFile), data, 0o600)
 }
 
-// What both engines print before and after they download a package.
+// These patterns match the lines that both engines print before and after they download a package.
 var (
 	downloading = regexp.MustCompile(`(?m)Downloading \S+ (\S+) for (\S+)\.\.\.$`)
 	downloaded  = regexp.MustCompile(`(?m)^- (\S+) in (\.terraform/modules/.+)$`)
 )
 
-// addReported records the packages that a failed get has reported as downloaded. It writes no manifest.
+// addReported records the packages that a failed get reported as downloaded. A failed get writes no manifest, so its
+// output is the only record.
 func (m manifest) addReported(output string) {
 	versions := map[string]string{}
 	for _, match := range downloading.FindAllStringSubmatch(output, -1) {
@@ -75,7 +77,7 @@ func (m manifest) addReported(output string) {
 	}
 }
 
-// children returns the names of the recorded calls that a call's module makes.
+// children returns the names of the recorded module calls directly inside a call's module.
 func (m manifest) children(call string) (names []string) {
 	for key := range m {
 		if name, below := strings.CutPrefix(key, childOf(call, "")); below && name != "" && !strings.Contains(name, ".") {
@@ -92,7 +94,7 @@ func childOf(call, name string) string {
 	return call + "." + name
 }
 
-// forgetBelow removes the entries of the calls that a call's module makes, at any depth.
-func forgetBelow[V any](byCall map[string]V, call string) {
+// removeNested removes the entries of all calls inside a call's module, at any depth.
+func removeNested[V any](byCall map[string]V, call string) {
 	maps.DeleteFunc(byCall, func(key string, _ V) bool { return strings.HasPrefix(key, call+".") })
 }

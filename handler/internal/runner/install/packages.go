@@ -16,17 +16,17 @@ import (
 // Packages fetches each archive once, and writes copies of it.
 type Packages struct {
 	service Service
-	// dir holds one untouched copy of each archive.
+	// dir holds one unmodified copy of each archive.
 	dir   string
 	files map[string]archive.Files
 }
 
-// NewPackages returns the packages of a run, which keeps its own files in dir.
+// NewPackages returns a Packages for one run, which keeps its files in dir.
 func NewPackages(service Service, dir string) *Packages {
 	return &Packages{service: service, dir: dir, files: map[string]archive.Files{}}
 }
 
-// Fetch returns the files of an archive, if its digest is the right one.
+// Fetch downloads an archive, verifies its digest, and returns its files.
 func (p *Packages) Fetch(ctx context.Context, digest string) (archive.Files, error) {
 	data, err := p.service.Archive(ctx, digest)
 	if err != nil {
@@ -38,8 +38,8 @@ func (p *Packages) Fetch(ctx context.Context, digest string) (archive.Files, err
 	return archive.Read(data)
 }
 
-// Copy writes an archive to dir, in place of what is there. Only the module's own directory takes up space again, so
-// that many calls into one large repository stay cheap.
+// Copy writes an archive to dir, replacing what is there. Only the files in moduleDir are really copied. The others are
+// linked, so that many calls into one large repository use little space.
 func (p *Packages) Copy(ctx context.Context, digest, moduleDir, dir string) error {
 	if p.files[digest] == nil {
 		files, err := p.Fetch(ctx, digest)
@@ -57,7 +57,7 @@ func (p *Packages) Copy(ctx context.Context, digest, moduleDir, dir string) erro
 	return p.files[digest].WriteLike(dir, filepath.Join(p.dir, digest), own)
 }
 
-// archiveDownload hands the service a package that the engine has downloaded, and returns its digest.
+// archiveDownload uploads a package that the engine has downloaded to the service, and returns its digest.
 func (p *Packages) archiveDownload(ctx context.Context, dir string) (string, error) {
 	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
 		return "", errors.New("it is a path on the runner; call it by a relative path, or by its git or registry address")
@@ -85,7 +85,7 @@ func (p *Packages) keep(digest string, files archive.Files) error {
 	return files.Write(filepath.Join(p.dir, digest))
 }
 
-// commitOf returns the commit that a downloaded package is at, or "" if it did not come by git.
+// commitOf returns the commit of a downloaded package, or "" if the package did not come from git.
 func commitOf(dir string) string {
 	repository, err := gogit.PlainOpen(dir)
 	if err != nil {

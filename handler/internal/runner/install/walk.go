@@ -20,54 +20,55 @@ import (
 )
 
 const (
-	// maxCalls bounds a walk, since modules that each call the next one twice multiply.
+	// maxCalls limits a walk. If each module calls the next one twice, the number of calls grows exponentially.
 	maxCalls = 20_000
 	maxDepth = 50
-	// maxCode is how many places that run code are listed for one package.
+	// maxCode is the most places that run code, such as provisioners, that are listed for one package.
 	maxCode = 50
 )
 
-// walk is one pass over the calls, which installs what it can without the engine.
+// walk is one pass over the tree of module calls. It installs every package that it can without the engine.
 type walk struct {
 	*Installer
 	tree   tfconfig.Tree
-	read   map[string]reading
+	read   map[string]loadedModule
 	visits int
 
-	// modules holds the entry of each remote call that has its package.
+	// modules holds the resolution entry of each remote call whose package is installed.
 	modules map[string]*resolution.Module
-	// constraints holds what the code asks of each provider, by full source.
+	// constraints holds the code's version constraints for each provider, by full source address.
 	constraints map[string][]string
 	checkData   []string
-	// code is nil once some file could not be read.
+	// code becomes nil as soon as any file cannot be read.
 	code plan.Code
-	// missing says, of each call that the engine has to download, why the service declined to, if it did.
+	// missing holds the calls that the engine has to download. The value is the service's reason for not supplying the
+	// package, if it gave one.
 	missing map[string]string
-	// uncertain is set if only the engine can tell what some module calls.
+	// uncertain is true if some module has calls that only the engine can evaluate.
 	uncertain  bool
 	progressed bool
 }
 
-type reading struct {
+type loadedModule struct {
 	tfconfig.Module
-	// whole is false if some of the directory could not be read.
-	whole bool
+	// complete is false if part of the directory could not be read.
+	complete bool
 }
 
-// site is a module at its place in the tree of calls.
+// site is a module at one position in the tree of calls.
 type site struct {
 	call, dir string
-	// pkg is the directory of the package that holds it, and entry that package's entry. Both are zero for the root's
-	// own code.
+	// pkg is the directory of the package that contains the module, and entry is that package's resolution entry. Both
+	// are empty for the root module's own code.
 	pkg   string
 	entry *resolution.Module
-	// approved holds the resolution of the library version that it is part of.
+	// approved is the resolution of the library version that the module is part of.
 	approved []resolution.Module
 }
 
 func (in *Installer) walk(ctx context.Context) (*walk, error) {
 	w := &walk{
-		Installer: in, tree: tfconfig.Dir(in.Root), read: map[string]reading{},
+		Installer: in, tree: tfconfig.Dir(in.Root), read: map[string]loadedModule{},
 		modules: map[string]*resolution.Module{}, constraints: map[string][]string{}, missing: map[string]string{},
 		code: plan.Code{},
 	}
@@ -84,9 +85,9 @@ func (w *walk) visit(ctx context.Context, at site) error {
 	if err != nil {
 		return err
 	}
-	w.noteBlocks(addressOf(at.call), m)
+	w.recordBlocks(addressPrefix(at.call), m)
 	for _, call := range w.calls(at, m) {
-		// The name becomes that of a directory.
+		// The name is checked because it becomes the name of a directory.
 		if !hclsyntax.ValidIdentifier(call.Name) {
 			return fmt.Errorf("the module name %.200q is not valid: use letters, digits, - and _", call.Name)
 		}
@@ -104,24 +105,24 @@ func (w *walk) visit(ctx context.Context, at site) error {
 	return nil
 }
 
-// addressOf returns what the addresses in a call's module start with, without instance keys.
-func addressOf(call string) string {
+// addressPrefix returns the start of every address in a call's module, without instance keys.
+func addressPrefix(call string) string {
 	if call == "" {
 		return ""
 	}
 	return "module." + strings.ReplaceAll(call, ".", ".module.") + "."
 }
 
-// load reads a directory once, and notes what it needs and runs.
-func (w *walk) load(at site) (reading, error) {
+// load reads a module's directory once, and records the providers that it needs and the code that it runs.
+func (w *walk) load(at site) (loadedModule, error) {
 	if known, ok := w.read[at.dir]; ok {
 		return known, nil
 	}
 	m, faults, err := tfconfig.Read(w.tree, at.dir, w.Engine.Name)
 	if err != nil {
-		return reading{}, err
+		return loadedModule{}, err
 	}
-	w.read[at.dir] = reading{Module: m, whole: len(faults) == 0}
+	w.read[at.dir] = loadedModule{Module: m, complete: len(faults) == 0}
 	for _, p := range m.Providers {
 		source := p.Address(w.Engine.Registry())
 		w.constraints[source] = append(w.constraints[source], p.Constraint)
@@ -141,11 +142,11 @@ func (w *walk) load(at site) (reading, error) {
 	return w.read[at.dir], nil
 }
 
-// calls returns a module's calls in the order in which the engines install them. Where a file could not be read, the
-// engine's manifest tells of the rest.
-func (w *walk) calls(at site, m reading) []tfconfig.Call {
+// calls returns a module's calls in the order in which the engines install them. If a file could not be read, the
+// remaining calls are taken from the engine's manifest.
+func (w *walk) calls(at site, m loadedModule) []tfconfig.Call {
 	calls := slices.Clone(m.Calls)
-	if !m.whole {
+	if !m.complete {
 		w.uncertain = true
 		for _, name := range w.manifest.children(at.call) {
 			if !slices.ContainsFunc(m.Calls, func(c tfconfig.Call) bool { return c.Name == name }) {
@@ -157,11 +158,11 @@ func (w *walk) calls(at site, m reading) []tfconfig.Call {
 	return calls
 }
 
-// follow returns the module that a call leads to, if it is there yet.
+// follow returns the module that a call refers to. It returns false if that module is not installed yet.
 func (w *walk) follow(ctx context.Context, from site, key string, call tfconfig.Call) (site, bool, error) {
 	if call.Source == "" || call.ComputedVersion {
 		w.uncertain = true
-		call = w.evaluated(key, call)
+		call = w.withEvaluatedSource(key, call)
 		if call.Source == "" {
 			w.missing[key] = ""
 			return site{}, false, nil
@@ -175,25 +176,28 @@ func (w *walk) follow(ctx context.Context, from site, key string, call tfconfig.
 		return site{}, false, err
 	}
 	next := site{call: key, pkg: path.Join(w.modulesDir(), key), entry: new(p.entry), approved: from.approved}
-	next.dir, w.modules[key] = path.Join(next.pkg, p.entry.Dir), next.entry
+	next.dir = path.Join(next.pkg, p.entry.Dir)
+	w.modules[key] = next.entry
 	if p.entry.Library != "" {
 		next.approved = p.nested
 	}
-	// The library's review followed links in this way.
+	// Symbolic links are resolved in the same way as when the library version was reviewed.
 	if target, err := w.tree.Real(next.dir); err == nil {
 		next.dir = target
 	}
 	return next, true, w.record(next, call.Source, p.entry.Version)
 }
 
-// evaluated fills in a computed source or version with what the engine made of it, now or in an earlier run.
-func (w *walk) evaluated(key string, call tfconfig.Call) tfconfig.Call {
+// withEvaluatedSource fills in a computed source or version with the value that the engine evaluated, in this run or an
+// earlier one.
+func (w *walk) withEvaluatedSource(key string, call tfconfig.Call) tfconfig.Call {
 	known, recorded := w.manifest[key]
 	i := slices.IndexFunc(w.Kept.Modules, func(m resolution.Module) bool { return m.Call == key })
 	if !recorded && i >= 0 {
 		known = record{Source: w.Kept.Modules[i].Source, Version: w.Kept.Modules[i].Version}
 	}
-	call.Source, call.Version = cmp.Or(call.Source, known.Source), cmp.Or(call.Version, known.Version)
+	call.Source = cmp.Or(call.Source, known.Source)
+	call.Version = cmp.Or(call.Version, known.Version)
 	return call
 }
 
@@ -221,8 +225,8 @@ func (w *walk) record(at site, source, version string) error {
 	return err
 }
 
-// explain names the calls that have no package.
-func (w *walk) explain() error {
+// missingError returns an error that names each call whose package could not be installed.
+func (w *walk) missingError() error {
 	var failures []error
 	for _, call := range slices.Sorted(maps.Keys(w.missing)) {
 		failures = append(failures,

@@ -1,4 +1,5 @@
-// Package guard judges a stateless plan, unredacted and in memory, by the built-in guardrails or an operator's policy.
+// Package guard evaluates a stateless plan against the built-in guardrails or an operator's own policy. The plan is
+// evaluated in memory, without being redacted.
 package guard
 
 import (
@@ -22,12 +23,12 @@ import (
 )
 
 const (
-	// decision is the rule that a policy directory defines.
+	// decision is the rule that an operator's policy must define.
 	decision    = "data.terraform.analysis.allow"
 	maxFindings = 20
 )
 
-// Guard is safe for concurrent use.
+// Guard decides whether a plan is accepted. It is safe for concurrent use.
 type Guard struct {
 	profile profile.Profile
 	custom  *evaluator.Decision
@@ -49,28 +50,35 @@ func New(ctx context.Context, p profile.Profile, dir string) (*Guard, error) {
 	return &Guard{profile: p, custom: custom}, nil
 }
 
-// Judge returns a problem unless the plan of config is accepted. Either way it returns the secrets that it found.
-func (g *Guard) Judge(ctx context.Context, p *plan.Plan, config screen.Config) (*plan.Scrubber, error) {
-	v, err := g.judge(ctx, p.Document(), config)
-	_, secrets, unredacted := p.RedactedWithin(ctx, plan.Redaction{})
-	switch refused := cmp.Or(unredacted, memory.Err(ctx)); {
-	case refused != nil:
-		return cmp.Or(secrets, plan.NewScrubber()), cmp.Or(context.Cause(ctx), refused)
-	case err != nil || v.accepted:
+// Evaluate returns a problem unless the plan of config is accepted. In both cases it also returns a scrubber for the
+// secrets that it found in the plan.
+func (g *Guard) Evaluate(ctx context.Context, p *plan.Plan, config screen.Config) (*plan.Scrubber, error) {
+	result, err := g.decide(ctx, p.Document(), config)
+	_, secrets, limitErr := p.RedactedWithin(ctx, plan.Redaction{})
+	if limitErr == nil {
+		limitErr = memory.Err(ctx)
+	}
+	if limitErr != nil {
+		if ctx.Err() != nil {
+			limitErr = context.Cause(ctx)
+		}
+		return cmp.Or(secrets, plan.NewScrubber()), limitErr
+	}
+	if err != nil || result.accepted {
 		return secrets, err
 	}
-	return secrets, v.refusal(secrets)
+	return secrets, result.refusal(secrets)
 }
 
 type verdict struct {
 	accepted bool
 	custom   bool
-	// failure is why the custom policy gave no answer. It can quote the plan.
+	// failure is the error that kept the custom policy from answering. It may quote values from the plan.
 	failure  error
 	findings []rules.Finding
 }
 
-func (g *Guard) judge(ctx context.Context, document map[string]any, config screen.Config) (verdict, error) {
+func (g *Guard) decide(ctx context.Context, document map[string]any, config screen.Config) (verdict, error) {
 	v := verdict{custom: g.custom != nil}
 	if v.custom {
 		v.accepted, v.failure = g.custom.Allows(ctx, document)
@@ -82,7 +90,8 @@ func (g *Guard) judge(ctx context.Context, document map[string]any, config scree
 	if err != nil {
 		return verdict{}, err
 	}
-	// A custom policy answers only yes or no. Most are copies of these rules, whose findings then explain the no.
+	// A custom policy answers only yes or no. Most custom policies are copies of the built-in rules, so the findings of
+	// those rules are shown to help explain a no.
 	v.findings = evaluator.Run(ctx, document, evaluator.Subject{}, guardrails).Findings
 	v.accepted = !v.custom && len(v.findings) == 0
 	return v, nil
@@ -109,7 +118,8 @@ func (v verdict) refusal(secrets *plan.Scrubber) error {
 	return problem.New(problem.Invalid, "plan_refused", "%s", strings.Join(lines, "\n"))
 }
 
-// describe scrubs only what can hold a value. Scrubbing the rest would give away a password such as "password".
+// describe formats a finding. It scrubs only the parts that can contain a value from the plan. Scrubbing fixed text
+// would reveal a secret that is an ordinary word, such as "password", by the gap that it leaves.
 func describe(finding rules.Finding, secrets *plan.Scrubber) string {
 	if finding.Failed || finding.Address == "" {
 		return finding.Guardrail + ": " + secrets.Scrub(finding.Message)
@@ -140,7 +150,7 @@ func (g *Guard) guardrails(config screen.Config) ([]evaluator.Guardrail, error) 
 	return guardrails, nil
 }
 
-// builtIn compiles on first use, which keeps that out of start-up.
+// builtIn compiles the built-in guardrails on first use, so that start-up does not have to.
 var builtIn = sync.OnceValues(func() (map[string]*evaluator.Program, error) {
 	dirs, err := fs.ReadDir(policy.Files, ".")
 	if err != nil {

@@ -50,7 +50,7 @@ func TestAPolicyWithoutTheDecisionStopsStartUp(t *testing.T) {
 	assert.ErrorContains(t, err, "does not define data.terraform.analysis.allow")
 }
 
-func TestAPolicyThatGivesNoYesRefuses(t *testing.T) {
+func TestAPolicyThatDoesNotAnswerTrueRefusesThePlan(t *testing.T) {
 	for rule, code := range map[string]string{
 		`allow if input.missing`:                                                       "plan_refused",
 		`allow := input.resource_changes[0].change.after.pass`:                         "policy_failed",
@@ -63,7 +63,7 @@ func TestAPolicyThatGivesNoYesRefuses(t *testing.T) {
 			"change": {"actions": ["create"], "after": {"pass": "hunter2"}, "after_sensitive": {"pass": true}}}]}`))
 		require.NoError(t, err)
 
-		secrets, err := g.Judge(t.Context(), p, screen.Config{})
+		secrets, err := g.Evaluate(t.Context(), p, screen.Config{})
 		assert.Equal(t, code, problem.Code(err), rule)
 		assert.NotContains(t, err.Error(), "hunter2")
 		assert.Contains(t, secrets.Values(), "hunter2")

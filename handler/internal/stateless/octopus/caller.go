@@ -15,7 +15,7 @@ import (
 
 const maxCredentialLength = 16 << 10
 
-// Caller is a user of an admitted server, with the credential that they sent.
+// Caller is a user of an allowed Octopus server, with the credential that they sent.
 type Caller struct {
 	Server Server
 	// User is the same for every token and API key of one Octopus user.
@@ -33,7 +33,7 @@ func (c Caller) Secrets() []string {
 	return []string{c.credential.value.Reveal(), c.router.Key.Reveal()}
 }
 
-// Environment returns the KEY=value entries with which the provider acts as the caller.
+// Environment returns the KEY=value entries that make the provider act as the caller.
 func (c Caller) Environment() []string {
 	token, key := "", c.credential.value.Reveal()
 	if c.credential.bearer {
@@ -55,8 +55,8 @@ func credentialOf(header http.Header) (credential, error) {
 	if strings.EqualFold(scheme, "Bearer") && token != "" {
 		value, bearer = token, true
 	}
-	unfit := func(r rune) bool { return r <= ' ' || r > '~' }
-	if value == "" || len(value) > maxCredentialLength || strings.ContainsFunc(value, unfit) {
+	invalid := func(r rune) bool { return r <= ' ' || r > '~' }
+	if value == "" || len(value) > maxCredentialLength || strings.ContainsFunc(value, invalid) {
 		return credential{}, problem.New(problem.Unauthenticated, "no_credential",
 			"Send an Octopus access token as \"Authorization: Bearer TOKEN\", or an API key in X-Octopus-ApiKey.")
 	}
@@ -71,8 +71,8 @@ func (c credential) sign(header http.Header) {
 	}
 }
 
-// claimedUser tells callers apart when the server is not asked: by the subject that a token claims, so that a fresh
-// token still works, or else by the credential itself.
+// claimedUser identifies a caller when validation is turned off. It uses the subject that a token claims, so that a
+// renewed token counts as the same user. For any other credential it uses a hash of the credential.
 func (c credential) claimedUser() string {
 	identity := c.value.Reveal()
 	var claims jwt.Claims

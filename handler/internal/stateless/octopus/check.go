@@ -24,13 +24,13 @@ const (
 type Checker struct {
 	Hosts  Hosts
 	Router Router
-	// SkipValidation takes every credential on trust. Hosts still applies.
+	// SkipValidation accepts every credential without asking the server. Hosts still applies.
 	SkipValidation bool
 	// Transport is nil for [http.DefaultTransport].
 	Transport http.RoundTripper
 }
 
-// Identify returns the caller whom a request's headers name, once their server has vouched for the credential.
+// Identify returns the caller that a request's headers name, after the caller's server has confirmed the credential.
 func (c Checker) Identify(ctx context.Context, header http.Header) (Caller, error) {
 	credential, err := credentialOf(header)
 	if err != nil {
@@ -40,7 +40,7 @@ func (c Checker) Identify(ctx context.Context, header http.Header) (Caller, erro
 	if err != nil {
 		return Caller{}, err
 	}
-	if err := c.Hosts.admit(&server.url); err != nil {
+	if err := c.Hosts.check(&server.url); err != nil {
 		return Caller{}, err
 	}
 	caller := Caller{Server: server, credential: credential, router: c.Router}
@@ -56,9 +56,10 @@ func (c Checker) Identify(ctx context.Context, header http.Header) (Caller, erro
 }
 
 func (c Checker) askUser(ctx context.Context, server Server, credential credential) (string, error) {
-	base, header := server.String(), http.Header{"Accept": {"application/json"}}
+	base := server.String()
+	header := http.Header{"Accept": {"application/json"}}
 	credential.sign(header)
-	routed := c.Router.carries(server.Host())
+	routed := c.Router.routes(server.Host())
 	if routed {
 		base = "https://" + c.Router.Host
 		header.Set("X_REDIRECTION_UPSTREAM_HOST", server.Host())
@@ -71,11 +72,11 @@ func (c Checker) askUser(ctx context.Context, server Server, credential credenti
 	request.Header = header
 	client := http.Client{Transport: c.Transport, Timeout: checkTimeout}
 	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
-		// The router's key would go along with the redirect.
+		// A request through the router follows no redirect, because the router's key would be sent along.
 		if routed || len(via) > maxRedirects {
 			return http.ErrUseLastResponse
 		}
-		return c.admitRedirect(server, next.URL)
+		return c.checkRedirect(server, next.URL)
 	}
 	response, err := client.Do(request)
 	if err != nil {
@@ -85,8 +86,8 @@ func (c Checker) askUser(ctx context.Context, server Server, credential credenti
 	return userIn(response, server)
 }
 
-func (c Checker) admitRedirect(from Server, to *url.URL) error {
-	if c.Hosts.admit(to) == nil {
+func (c Checker) checkRedirect(from Server, to *url.URL) error {
+	if c.Hosts.check(to) == nil {
 		return nil
 	}
 	return problem.New(problem.Forbidden, "redirect_not_allowed",
@@ -101,7 +102,7 @@ func unreachable(ctx context.Context, server Server, err error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	// The error's own text can quote what the other side sent.
+	// The error's own text is not used, because it can quote what the other side sent.
 	cause := "the connection failed"
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		cause = "the name was not found"

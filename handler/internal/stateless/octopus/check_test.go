@@ -24,7 +24,7 @@ func headers(server, key, authorization string) http.Header {
 	return header
 }
 
-func TestOnlyListedHostsAreAdmittedAndPlainHTTPOnlyOnLoopback(t *testing.T) {
+func TestOnlyListedHostsAreAllowedAndPlainHTTPOnlyOnLoopback(t *testing.T) {
 	hosts, err := ParseHosts(" *.Octopus.app, octopus.example.com,, [::1],127.0.0.1")
 	require.NoError(t, err)
 	// Without validation nothing is contacted, and the list still applies.
@@ -102,7 +102,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 	return server.URL
 }
 
-func TestAnAnswerThatNamesNoUserAdmitsNobody(t *testing.T) {
+func TestAnAnswerThatNamesNoUserIsRefused(t *testing.T) {
 	for code, handler := range map[string]http.HandlerFunc{
 		"no_user":             func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "<html>Sign in") },
 		"octopus_failed":      http.RedirectHandler("/api/users/me", http.StatusFound).ServeHTTP,
@@ -146,7 +146,7 @@ func TestWithoutValidationCallersAreStillToldApart(t *testing.T) {
 	assert.Equal(t, user("", token(`{"sub":"a","exp":1}`)), user("", token(`{"sub":"a","exp":2}`)))
 }
 
-func TestTheRouterCarriesPrivateServersUnlessBypassed(t *testing.T) {
+func TestTheRouterIsUsedForPrivateServersUnlessBypassed(t *testing.T) {
 	router := Router{Host: "router.invalid", Bypass: []string{"near.invalid"}}
 	for host, carried := range map[string][2]bool{
 		"private.invalid":   {true, true},
@@ -157,13 +157,13 @@ func TestTheRouterCarriesPrivateServersUnlessBypassed(t *testing.T) {
 	} {
 		forced := router
 		forced.Force = true
-		assert.Equal(t, carried[0], router.carries(host), host)
-		assert.Equal(t, carried[1], forced.carries(host), host)
-		assert.False(t, Router{}.carries(host))
+		assert.Equal(t, carried[0], router.routes(host), host)
+		assert.Equal(t, carried[1], forced.routes(host), host)
+		assert.False(t, Router{}.routes(host))
 	}
 }
 
-func TestTheCheckAndTheProviderTakeTheSameWay(t *testing.T) {
+func TestTheCheckAndTheProviderTakeTheSameRoute(t *testing.T) {
 	direct := octopustest.NewServer(t)
 	var seen http.Header
 	router := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -18,7 +18,8 @@ type Router struct {
 	Force bool
 }
 
-func (r Router) carries(host string) bool {
+// routes reports whether requests to a host go through the router.
+func (r Router) routes(host string) bool {
 	if r.Host == "" || slices.Contains(r.Bypass, host) {
 		return false
 	}
@@ -26,10 +27,11 @@ func (r Router) carries(host string) bool {
 	return r.Force || !direct
 }
 
-// environment lets the forked provider take the same way to a server as the check did. For a direct server the router
-// is left out altogether, since not every build of the fork knows the bypass list.
+// environment returns the variables that make the forked provider reach a server by the same route as the caller check
+// did. For a server that is reached directly it returns none, because not every build of the fork supports the bypass
+// list.
 func (r Router) environment(host string) []string {
-	if !r.carries(host) {
+	if !r.routes(host) {
 		return nil
 	}
 	return []string{

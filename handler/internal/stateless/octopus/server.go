@@ -14,7 +14,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
-// DefaultHosts admits Octopus Cloud.
+// DefaultHosts allows Octopus Cloud.
 const DefaultHosts = "*.octopus.app"
 
 const maxURLLength = 2000
@@ -53,8 +53,8 @@ func (h Hosts) contain(host string) bool {
 	})
 }
 
-// admit refuses an address to which no credential may be sent.
-func (h Hosts) admit(u *url.URL) error {
+// check returns a problem for an address that credentials must not be sent to.
+func (h Hosts) check(u *url.URL) error {
 	host := strings.ToLower(u.Hostname())
 	switch {
 	case !validHost(host) || u.Scheme != "https" && u.Scheme != "http":
@@ -101,13 +101,13 @@ func parseServer(given string) (Server, error) {
 	return Server{given: given, url: url.URL{Scheme: u.Scheme, Host: host, Path: strings.TrimRight(u.Path, "/")}}, nil
 }
 
-// String returns the address in a form that is the same however it was spelled.
+// String returns the address in a normalised form, which is the same however the caller spelled it.
 func (s Server) String() string { return s.url.String() }
 
 // Host returns the host, without a port.
 func (s Server) Host() string { return s.url.Hostname() }
 
-// Is reports whether address is a spelling of this server's.
+// Is reports whether address refers to this server, in any spelling.
 func (s Server) Is(address string) bool {
 	other, err := parseServer(address)
 	return err == nil && other.url == s.url

@@ -18,7 +18,8 @@ import (
 )
 
 var (
-	// The environment that the test started with, because a test may change HOME, and Go's caches with it.
+	// startEnv is the environment that the test process started with. A test may change HOME, which would move Go's
+	// caches.
 	startEnv = os.Environ()
 
 	building sync.Once
@@ -48,7 +49,7 @@ func build(source, mirror string) error {
 	if err := os.MkdirAll(mirror, 0o750); err != nil {
 		return err
 	}
-	// Other test processes may want it at the same time.
+	// The directory is locked because other test processes may be building the provider at the same time.
 	lock, err := os.Open(mirror)
 	if err != nil {
 		return err

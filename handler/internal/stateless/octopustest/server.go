@@ -13,7 +13,7 @@ import (
 	"testing"
 )
 
-// The credentials that every double accepts. All but the last are one user's.
+// The credentials that every double accepts. All but the last belong to the same user.
 const (
 	APIKey       = "API-FIRSTUSER0000000000000000000"
 	Token        = "first-users-access-token"       //nolint:gosec // Made up.
@@ -35,14 +35,15 @@ type Item struct {
 	Values string
 }
 
-// Process is a provider that has called.
+// Process describes a provider process that has called the server.
 type Process struct {
 	PID int
 	Dir string
 	Env []string
 }
 
-// Hook sees a request, with its body, before the double does. It returns true if it has answered.
+// Hook is called with each request and its body before the double handles it. It returns true if it has answered the
+// request itself.
 type Hook func(w http.ResponseWriter, r *http.Request, body string) (answered bool)
 
 // Server is an Octopus server on loopback.
@@ -88,7 +89,7 @@ func (s *Server) Names() []string {
 	return names
 }
 
-// Processes returns the provider behind each of its calls so far.
+// Processes returns the provider process that made each call so far.
 func (s *Server) Processes() []Process {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -97,7 +98,7 @@ func (s *Server) Processes() []Process {
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body) // A body that is cut off fails to decode.
-	if hook := s.note(r); hook != nil && hook(w, r, string(body)) {
+	if hook := s.recordProcess(r); hook != nil && hook(w, r, string(body)) {
 		return
 	}
 	user := users[r.Header.Get("X-Octopus-ApiKey")+r.Header.Get("Authorization")]
@@ -117,7 +118,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) note(r *http.Request) Hook {
+func (s *Server) recordProcess(r *http.Request) Hook {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var process Process

@@ -14,19 +14,20 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/textfile"
 )
 
-// Profile confines configurations to one provider.
+// Profile restricts configurations to one provider.
 type Profile struct {
 	// Provider is a source address, such as OctopusDeploy/octopusdeploy.
 	Provider string `json:"provider"`
-	// Version is used whatever version a configuration asks for.
+	// Version is the provider version that is always used, whatever a configuration asks for.
 	Version string `json:"version"`
-	// TypePrefix starts the type of every resource and data source.
+	// TypePrefix is the required start of every resource type and data source type.
 	TypePrefix string `json:"type_prefix"`
-	// ProviderArguments are what a provider block may set. None should decide where the provider connects.
+	// ProviderArguments lists the arguments that a provider block may set. Do not list any that decides where the
+	// provider connects to.
 	ProviderArguments []string `json:"provider_arguments"`
-	// SpaceVariable gets a request's space_id.
+	// SpaceVariable names the variable that is set to a request's space_id.
 	SpaceVariable string `json:"space_variable"`
-	// EmptyVariables are set to "", so that the provider falls back on its environment.
+	// EmptyVariables names the variables that are set to "", so that the provider falls back to its environment.
 	EmptyVariables []string `json:"empty_variables"`
 }
 
@@ -42,7 +43,7 @@ func Octopus() Profile {
 	}
 }
 
-// Parse reads a profile from JSON. Without a type prefix, the provider's name and an underscore are taken.
+// Parse reads a profile from JSON. The type prefix defaults to the provider's name followed by an underscore.
 func Parse(data []byte) (Profile, error) {
 	text, err := textfile.Decode(data)
 	if err != nil {
@@ -70,7 +71,8 @@ var (
 	namePattern    = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
 )
 
-// Check returns every fault of the profile. What passes can be written into HCL and paths as it is.
+// Check returns all the errors in the profile. The fields of a valid profile can be written into HCL and paths without
+// escaping.
 func (p Profile) Check() error {
 	var faults []error
 	expect := func(pattern *regexp.Regexp, field, value, example string) {
@@ -88,13 +90,14 @@ func (p Profile) Check() error {
 	return errors.Join(faults...)
 }
 
-// LocalName is what a configuration calls the provider. The engine infers it from a resource's type.
+// LocalName returns the name that a configuration uses for the provider. The engine infers it from a resource's type.
 func (p Profile) LocalName() string {
 	name, _, _ := strings.Cut(p.TypePrefix, "_")
 	return name
 }
 
-// Variables returns the values that the service gives to variables, for those that a configuration declares.
+// Variables returns the values that the service sets, by variable name. Each has an effect only if the configuration
+// declares that variable.
 func (p Profile) Variables(spaceID string) map[string]string {
 	values := map[string]string{}
 	for _, name := range p.EmptyVariables {

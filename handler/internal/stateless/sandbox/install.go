@@ -23,7 +23,8 @@ const overrideText = `terraform {
 }
 `
 
-// With no direct block, the engine asks no registry. This file is HCL 1, which has no templates to escape.
+// cliConfigText has no direct block, so the engine never contacts a registry. The file is HCL 1, which has no
+// templates, so %q is enough to quote the path.
 const cliConfigText = `disable_checkpoint = true
 provider_installation {
   filesystem_mirror {
@@ -32,16 +33,17 @@ provider_installation {
 }
 `
 
-// lockedHashes only say that the mirror matches itself, and would make every command read the whole provider again.
+// lockedHashes matches the checksums in a lock file, which are removed. They were computed from the mirror, so they
+// prove nothing, and they would make every command read the whole provider again.
 var lockedHashes = regexp.MustCompile(`(?m)^  hashes = \[[^\]]*\]\n`)
 
-// installation is a directory in which init has run.
+// installation is a template directory in which init has run. Workspaces are created from it.
 type installation struct {
 	Config
 	// root holds the template, any executable copies and every workspace.
 	root      string
 	cliConfig string
-	// files are what a workspace needs of the template, besides the providers.
+	// files holds the template's files that each workspace needs a copy of. The providers are linked instead.
 	files map[string][]byte
 }
 
@@ -75,8 +77,8 @@ func (in *installation) run(ctx context.Context) error {
 	if in.Machine != nil {
 		env = in.Machine.InstallEnv
 	}
-	if said, err := in.workspace(in.template(""), env).run(ctx, maxText, "init", "-input=false"); err != nil {
-		return fmt.Errorf("%s init: %w\n%s", in.Program, err, said.stderr)
+	if printed, err := in.workspace(in.template(""), env).run(ctx, maxText, "init", "-input=false"); err != nil {
+		return fmt.Errorf("%s init: %w\n%s", in.Program, err, printed.stderr)
 	}
 	for _, name := range []string{lockFile, backendFile} {
 		content, err := os.ReadFile(in.template(name))
@@ -101,7 +103,8 @@ func (in *installation) chooseCLIConfig() error {
 	return os.WriteFile(in.cliConfig, fmt.Appendf(nil, cliConfigText, in.Mirror), 0o600)
 }
 
-// chooseProgram copies the engine rather than change its mode, because a deployed package is read-only.
+// chooseProgram makes an executable copy of the engine if necessary. It cannot change the original's mode, because a
+// deployed package is read-only.
 func (in *installation) chooseProgram() error {
 	if !in.MakeExecutable || isExecutable(in.Program) {
 		return nil
@@ -116,7 +119,7 @@ func (in *installation) makeProvidersExecutable() error {
 		if !in.MakeExecutable || isExecutable(program) {
 			continue
 		}
-		// Init links this directory to the mirror's.
+		// Init made this directory a link into the mirror, so it is replaced with a copy before the mode is changed.
 		dir := filepath.Dir(program)
 		if err := os.CopyFS(dir+".copy", os.DirFS(dir)); err != nil {
 			return err
@@ -140,12 +143,14 @@ func (in *installation) providers() []string {
 	return found
 }
 
+// intact reports whether the installation's files still exist.
 func (in *installation) intact() bool {
 	_, err := os.Stat(in.template(backendFile))
 	return err == nil
 }
 
-func (in *installation) furnish(dir string) error {
+// seed fills a new workspace directory from the template.
+func (in *installation) seed(dir string) error {
 	if err := writeFiles(dir, in.files); err != nil {
 		return err
 	}
@@ -155,10 +160,10 @@ func (in *installation) furnish(dir string) error {
 func (in *installation) workspace(dir string, env []string) *Workspace {
 	own := []string{
 		"HOME=" + dir, "TMPDIR=" + dir, "TF_CLI_CONFIG_FILE=" + in.cliConfig,
-		// A socket's path holds about 100 bytes, which a deep temporary directory would use up.
+		// A socket's path is limited to about 100 bytes, which a deep temporary directory would exceed.
 		"PLUGIN_UNIX_SOCKET_DIR=.",
 		"CHECKPOINT_DISABLE=1", "TF_IN_AUTOMATION=1", "TF_INPUT=0",
-		// The engine and the provider live for a moment, so they collect little garbage until the two near the limit.
+		// The engine and the provider are short-lived, so they collect garbage rarely until they approach the limit.
 		"GOGC=400", "GOMEMLIMIT=" + strconv.FormatInt(in.MemoryLimit/2, 10),
 	}
 	env = slices.Concat(in.Inherited, own, env)

@@ -9,7 +9,7 @@ import (
 
 const memoryInterval = 25 * time.Millisecond
 
-// limitedBuffer stops the command that overfills it.
+// limitedBuffer collects a command's output, and stops the command if the output exceeds the limit.
 type limitedBuffer struct {
 	limit      int
 	stop       context.CancelCauseFunc
@@ -32,8 +32,9 @@ func outputLimit(limit int) error {
 		"The engine was stopped because it produced more than %d MiB. Split the configuration.", limit>>20)
 }
 
-// watchMemory stops a process group that passes the limit. A resource limit would not serve: it counts each process
-// apart, and the kernel lets a Go program's first allocation past it through, however large.
+// watchMemory stops a process group whose memory exceeds the limit. An rlimit would not work: it applies to each
+// process separately, and the kernel lets a Go program's first allocation beyond the limit succeed, however large it
+// is.
 func watchMemory(ctx context.Context, group int, limit int64, stop context.CancelCauseFunc) {
 	ticker := time.NewTicker(memoryInterval)
 	defer ticker.Stop()

@@ -7,16 +7,17 @@ import (
 	"syscall"
 )
 
-// groupMemory returns the resident bytes of a process group, less the pages of files, which all engines share.
+// groupMemory returns the resident memory of a process group in bytes. Pages backed by files are not counted, because
+// all engines share them.
 func groupMemory(group int) int64 {
-	entries, _ := os.ReadDir("/proc") // What it read before an error is still worth counting.
+	entries, _ := os.ReadDir("/proc") // The entries read before an error are still counted.
 	var pages int64
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		if err != nil {
 			continue
 		}
-		if its, err := syscall.Getpgid(pid); err != nil || its != group {
+		if pgid, err := syscall.Getpgid(pid); err != nil || pgid != group {
 			continue
 		}
 		var size, resident, shared int64

@@ -2,5 +2,6 @@
 
 package sandbox
 
-// groupMemory cannot measure without /proc. Only GOMEMLIMIT restrains the engine there.
+// groupMemory returns 0, because memory cannot be measured without /proc. On these systems only GOMEMLIMIT limits the
+// engine.
 func groupMemory(int) int64 { return 0 }

@@ -1,8 +1,8 @@
-// Package sandbox runs the engine on a screened configuration: in a private directory, with an environment made for
-// it, and within limits on time, memory and output.
+// Package sandbox runs the engine on a configuration that package screen has checked. The engine gets a private
+// directory, a minimal environment, and limits on time, memory and output.
 //
-// The provider is installed once, by an init that sees no caller's configuration or credentials. Every workspace
-// links to the result, so no request runs init, and no process serves more than one command.
+// The provider is installed once, by an init that sees no caller's configuration or credentials. Every workspace links
+// to that installation. So no request runs init, and no process serves more than one command.
 package sandbox
 
 import (
@@ -28,24 +28,24 @@ const (
 	providersDir = ".terraform/providers"
 )
 
-// Config says what runs, and where its provider comes from.
+// Config says which engine runs, and where its provider comes from.
 type Config struct {
 	// Program is the engine's absolute path.
 	Program string
 	Profile profile.Profile
-	// Mirror is the absolute path of the only place that providers come from, unless Machine is set.
+	// Mirror is the absolute path of the provider mirror. Providers come only from there, unless Machine is set.
 	Mirror string
 	// Machine, if set, lets the machine's own CLI configuration decide where providers come from.
 	Machine *Machine
 	// MakeExecutable runs a copy of an engine or provider that has lost its executable bit, as in a zip deployment.
 	MakeExecutable bool
-	// Inherited holds the KEY=value entries that the engine gets of the service's environment.
+	// Inherited holds the KEY=value entries that the engine inherits from the service's environment.
 	Inherited []string
 	// MemoryLimit is how many bytes the engine and its provider may use together.
 	MemoryLimit int64
 }
 
-// Machine locates a user's own settings of the engine.
+// Machine locates the engine's CLI configuration on the machine that runs the service.
 type Machine struct {
 	// CLIConfig is empty if there is no such file.
 	CLIConfig string
@@ -56,14 +56,14 @@ type Machine struct {
 // Sandbox makes workspaces. It is safe for concurrent use.
 type Sandbox struct {
 	config Config
-	// turn guards installed. Unlike a mutex, it can be waited for under a context.
-	turn      chan struct{}
+	// lock guards installed. It is a channel so that waiting for it can be canceled by a context.
+	lock      chan struct{}
 	installed *installation
 }
 
 // New returns a sandbox. Nothing is written or started until the first workspace is needed.
 func New(config Config) *Sandbox {
-	return &Sandbox{config: config, turn: make(chan struct{}, 1)}
+	return &Sandbox{config: config, lock: make(chan struct{}, 1)}
 }
 
 // Open returns an empty workspace whose engine also gets the KEY=value entries in env.
@@ -77,19 +77,19 @@ func (s *Sandbox) Open(ctx context.Context, env []string) (*Workspace, error) {
 		return nil, err
 	}
 	w := installed.workspace(dir, env)
-	if err := installed.furnish(dir); err != nil {
+	if err := installed.seed(dir); err != nil {
 		w.Close()
 		return nil, fmt.Errorf("preparing a workspace: %w", err)
 	}
 	return w, nil
 }
 
-// installation does not remember a failure, so that mending the mirror needs no restart. It also starts again if a
-// cleaner of temporary files has been at work.
+// installation returns the installed provider, and installs it on first use. A failure is not cached, so fixing the
+// mirror needs no restart. The provider is also installed again if something has deleted the temporary files.
 func (s *Sandbox) installation(ctx context.Context) (*installation, error) {
 	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
+	case s.lock <- struct{}{}:
+		defer func() { <-s.lock }()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
@@ -112,8 +112,8 @@ func (s *Sandbox) installation(ctx context.Context) (*installation, error) {
 
 // Close removes all that the sandbox wrote. Every workspace must be closed first.
 func (s *Sandbox) Close() error {
-	s.turn <- struct{}{}
-	defer func() { <-s.turn }()
+	s.lock <- struct{}{}
+	defer func() { <-s.lock }()
 	if s.installed == nil {
 		return nil
 	}

@@ -8,9 +8,10 @@ import (
 )
 
 var (
-	// earlyWarnings matches what the engine says of the configuration, such as deprecated syntax, before it plans.
+	// earlyWarnings matches the warnings, such as for deprecated syntax, that the engine prints before it plans.
 	earlyWarnings = regexp.MustCompile(`\A(\nWarnings:\n(?s:.*?)\n.* -compact-warnings\.\n)+`)
-	// planEnd finds what follows the rendering. A value cannot fake it, since the engine indents every line of one.
+	// planEnd matches the start of whatever follows the rendered plan. A value in the plan cannot imitate it, because
+	// the engine indents every line of a value.
 	planEnd = regexp.MustCompile(`\n(Warnings:\n|Warning: |─{10,}\n)`)
 	// quotedLine matches a line of the configuration under a diagnostic, or a value that the line refers to.
 	quotedLine = regexp.MustCompile(`^\s*\d+:( |$)|^\s+[├│]`)
@@ -21,10 +22,10 @@ var (
 		`server closed idle connection|": (unexpected )?EOF`)
 )
 
-// rendering cuts from the output of plan what show would print, which saves running it.
-func rendering(printed string) string {
+// renderedPlan extracts from the output of plan the text that show would print. This saves running show.
+func renderedPlan(printed string) string {
 	printed = printed[len(earlyWarnings.FindString(printed)):]
-	// Progress comes next, and has no empty line.
+	// The progress lines come next. They end at the first empty line.
 	if start := strings.Index("\n"+printed, "\n\n"); start >= 0 {
 		printed = printed[start:]
 	}
@@ -34,8 +35,8 @@ func rendering(printed string) string {
 	return printed
 }
 
-// diagnostics drops the quoted configuration, which may hold a secret. It also undoes the engine's wrapping of
-// paragraphs, so that a secret or a known message with a space in it can be found.
+// diagnostics returns the engine's errors without the configuration lines that they quote, which may hold a secret. It
+// also undoes the engine's line wrapping, so that a secret or a known message that contains spaces can be found.
 func diagnostics(stderr string, exit error) string {
 	var text strings.Builder
 	inParagraph := false
@@ -52,16 +53,17 @@ func diagnostics(stderr string, exit error) string {
 		}
 		inParagraph = prose
 	}
-	if said := strings.TrimSpace(text.String()); said != "" {
-		return said
+	if message := strings.TrimSpace(text.String()); message != "" {
+		return message
 	}
 	return "The engine ended without a message (" + exit.Error() + ")."
 }
 
-// OnNetwork reports whether the engine failed to reach the server, so that the same plan may yet succeed.
-func (f *Failure) OnNetwork() bool { return networkError.MatchString(f.Diagnostics) }
+// IsNetworkError reports whether the engine failed to reach the server, in which case a retry may succeed.
+func (f *Failure) IsNetworkError() bool { return networkError.MatchString(f.Diagnostics) }
 
-// progress reads what an apply did from its output, which unlike the state survives the engine being killed.
+// progress lists what an apply did by reading its output. The state is not used, because it is not written if the
+// engine is killed.
 func progress(printed string) (finished, unfinished []string) {
 	begun := map[string]bool{}
 	for _, match := range step.FindAllStringSubmatch(printed, -1) {

@@ -26,7 +26,7 @@ unreachable
   on main.tf line 9, in output "a":
 
 Get "https://octopus.invalid": dial tcp: connect: network is unreachable`, failure.Diagnostics)
-	assert.True(t, failure.OnNetwork())
+	assert.True(t, failure.IsNetworkError())
 	assert.Contains(t, diagnostics("", errors.New("signal: killed")), "signal: killed")
 }
 

@@ -8,6 +8,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"time"
+
+	"github.com/cenkalti/backoff/v7"
+
+	"github.com/plangate/plangate/handler/internal/base/process"
 )
 
 // The limits on what one command may produce.
@@ -22,14 +26,14 @@ const (
 	retryPause   = 250 * time.Millisecond
 )
 
-// Workspace is the directory of one request. The state lives and dies with it.
+// Workspace is the directory of one request. The state exists only in this directory, and is deleted with it.
 type Workspace struct {
 	dir, program string
 	env          []string
 	memoryLimit  int64
 }
 
-// Plan is what planning yields. Nothing in it is redacted.
+// Plan is the result of planning. Nothing in it is redacted.
 type Plan struct {
 	// Text is the engine's rendering, as show would print it.
 	Text string
@@ -39,13 +43,13 @@ type Plan struct {
 	Saved []byte
 }
 
-// Failure is a command that did not succeed. Its texts are not scrubbed.
+// Failure is the error of a command that did not succeed. Its texts are not scrubbed.
 type Failure struct {
-	// Cause is the limit that ended the command, or its context's cause. It is nil if the engine gave up by itself.
+	// Cause is the limit or the cancellation that stopped the command. It is nil if the engine failed by itself.
 	Cause error
 	// Diagnostics are the engine's errors, without the lines of configuration that it quotes.
 	Diagnostics string
-	// Finished and Unfinished list what an apply did, and what it began without reporting success.
+	// Finished lists the changes that an apply completed. Unfinished lists those that it began but did not complete.
 	Finished, Unfinished []string
 }
 
@@ -53,7 +57,7 @@ func (f *Failure) Error() string { return "the engine failed" }
 
 func (f *Failure) Unwrap() error { return f.Cause }
 
-// Plan plans a configuration. A plan that fails on the network is tried twice more.
+// Plan plans a configuration. A plan that fails with a network error is retried twice.
 func (w *Workspace) Plan(ctx context.Context, config []byte) (Plan, error) {
 	if err := writeFiles(w.dir, map[string][]byte{configFile: config}); err != nil {
 		return Plan{}, err
@@ -74,33 +78,31 @@ func (w *Workspace) Plan(ctx context.Context, config []byte) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	return Plan{Text: rendering(string(planned.stdout)), JSON: shown.stdout, Saved: saved}, nil
+	return Plan{Text: renderedPlan(string(planned.stdout)), JSON: shown.stdout, Saved: saved}, nil
 }
 
 func (w *Workspace) plan(ctx context.Context) (output, error) {
-	for attempt := 1; ; attempt++ {
-		said, err := w.run(ctx, maxText, "plan", "-input=false", "-lock=false", "-compact-warnings", "-out="+planFile)
-		if failure, ok := errors.AsType[*Failure](err); !ok || !failure.OnNetwork() || attempt == planAttempts {
-			return said, err
+	pauses := &backoff.ExponentialBackOff{InitialInterval: retryPause, Multiplier: 2}
+	printed, err := backoff.Retry(ctx, func() (output, error) {
+		printed, err := w.run(ctx, maxText, "plan", "-input=false", "-lock=false", "-compact-warnings", "-out="+planFile)
+		if failure, ok := errors.AsType[*Failure](err); ok && failure.IsNetworkError() {
+			return printed, err
 		}
-		select {
-		case <-ctx.Done():
-			return said, &Failure{Cause: context.Cause(ctx)}
-		case <-time.After(time.Duration(attempt) * retryPause):
-		}
-	}
+		return printed, backoff.Permanent(err)
+	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(planAttempts))
+	return printed, backoff.LastError(err)
 }
 
-// Apply applies a saved plan, and returns what the engine printed. It is never tried again.
+// Apply applies a saved plan, and returns what the engine printed. An apply is never retried.
 func (w *Workspace) Apply(ctx context.Context, saved []byte) (string, error) {
 	if err := writeFiles(w.dir, map[string][]byte{planFile: saved}); err != nil {
 		return "", err
 	}
-	said, err := w.run(ctx, maxText, "apply", "-input=false", "-lock=false", "-compact-warnings", planFile)
+	printed, err := w.run(ctx, maxText, "apply", "-input=false", "-lock=false", "-compact-warnings", planFile)
 	if failure, ok := errors.AsType[*Failure](err); ok {
-		failure.Finished, failure.Unfinished = progress(string(said.stdout))
+		failure.Finished, failure.Unfinished = progress(string(printed.stdout))
 	}
-	return string(said.stdout), err
+	return string(printed.stdout), err
 }
 
 // Close deletes the directory, with the configuration, the plan and the state.
@@ -115,20 +117,23 @@ type output struct{ stdout, stderr []byte }
 func (w *Workspace) run(ctx context.Context, limit int, command string, args ...string) (output, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	stdout, stderr := &limitedBuffer{limit: limit, stop: stop}, &limitedBuffer{limit: maxText, stop: stop}
-	cmd := exec.CommandContext(ctx, w.program, append([]string{command, "-no-color"}, args...)...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = w.dir, w.env, stdout, stderr
-
-	err := runInGroup(ctx, cmd, func(group int) { watchMemory(ctx, group, w.memoryLimit, stop) })
-	said := output{stdout: stdout.data, stderr: stderr.data}
+	stdout := &limitedBuffer{limit: limit, stop: stop}
+	stderr := &limitedBuffer{limit: maxText, stop: stop}
+	cmd := process.Command{
+		Path: w.program, Args: append([]string{command, "-no-color"}, args...), Dir: w.dir, Env: w.env,
+		Watch: func(group int) { watchMemory(ctx, group, w.memoryLimit, stop) },
+	}
+	// There is no state to save or lock to free, so the engine can be killed at once when a limit is reached.
+	err := cmd.Run(ctx, stdout, stderr)
+	printed := output{stdout: stdout.data, stderr: stderr.data}
 	_, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	case err == nil && !stdout.overflowed:
-		return said, nil
+		return printed, nil
 	case ctx.Err() != nil:
-		return said, &Failure{Cause: context.Cause(ctx)}
+		return printed, &Failure{Cause: context.Cause(ctx)}
 	case exited:
-		return said, &Failure{Diagnostics: diagnostics(string(said.stderr), err)}
+		return printed, &Failure{Diagnostics: diagnostics(string(printed.stderr), err)}
 	}
-	return said, err
+	return printed, err
 }

@@ -40,7 +40,8 @@ func (s *screen) unknown(block *hclsyntax.Block) {
 	s.add(block.TypeRange, "A %q block is not allowed here. Remove it.", block.Type)
 }
 
-// variable drops a default that the service overrides, since that of an API key would be stored with the plan.
+// variable removes the default of a variable that the service overrides. A default API key would otherwise be stored
+// with the plan.
 func (s *screen) variable(block *hclsyntax.Block) {
 	fallback := block.Body.Attributes["default"]
 	if fallback != nil && slices.Contains(s.profile.EmptyVariables, label(block, 0)) {
@@ -93,7 +94,7 @@ func (s *screen) checkBlock(check *hclsyntax.Block) {
 	}
 }
 
-// target checks the address to which an import block brings a resource.
+// target checks the resource address in the to argument of an import block.
 func (s *screen) target(block *hclsyntax.Block) {
 	if to := block.Body.Attributes["to"]; to != nil {
 		s.typeName(to.NameRange, rootName(to.Expr))
@@ -115,7 +116,8 @@ func (s *screen) metaArguments(block *hclsyntax.Block) {
 	}
 }
 
-// rootName returns the first name of an address, which may be quoted in the old style, or "" if there is none.
+// rootName returns the first name in an address, or "" if there is none. The address may be a quoted string, as in old
+// Terraform code.
 func rootName(expr hclsyntax.Expression) string {
 	switch e := expr.(type) {
 	case *hclsyntax.ScopeTraversalExpr:

@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// pureFunctions are those of both engines that see nothing but their arguments, the clock and chance.
+// pureFunctions lists the functions of both engines that depend only on their arguments, the clock and random numbers.
 var pureFunctions = strings.Fields(`
 	abs alltrue anytrue base64decode base64encode base64gunzip base64gzip base64sha256 base64sha512 basename bcrypt
 	can ceil chomp chunklist cidrcontains cidrhost cidrnetmask cidrsubnet cidrsubnets coalesce coalescelist compact
@@ -19,18 +19,19 @@ var pureFunctions = strings.Fields(`
 	toset tostring transpose trim trimprefix trimspace trimsuffix try upper urldecode urlencode uuid uuidv5 values
 	yamldecode yamlencode zipmap`)
 
-// typeConstructors parse as calls.
+// typeConstructors are not functions, but they are parsed as function calls.
 var typeConstructors = []string{"list", "map", "object", "optional", "set", "tuple"}
 
 func (s *screen) functions(body *hclsyntax.Body) {
 	each(body, func(call *hclsyntax.FunctionCallExpr) {
-		if reason := objection(strings.TrimPrefix(call.Name, "core::")); reason != "" {
+		if reason := refusalReason(strings.TrimPrefix(call.Name, "core::")); reason != "" {
 			s.add(call.NameRange, "The function %s %s. Write the value itself.", call.Name, reason)
 		}
 	})
 }
 
-func objection(function string) string {
+// refusalReason says why a function is not allowed. It returns "" for a function that is allowed.
+func refusalReason(function string) string {
 	switch {
 	case slices.Contains(pureFunctions, function), slices.Contains(typeConstructors, function):
 		return ""

@@ -9,24 +9,25 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// A guardrail only asks whether all the texts are placeholders, so a few short ones say enough.
+// A guardrail only asks whether all the texts are placeholders, so it is enough to keep a few short ones.
 const (
 	maxTexts      = 4
 	maxTextLength = 200
 	maxPathLength = 8
-	// otherText stands for what is left out. It is no placeholder.
+	// otherText stands in for the texts that are left out. It does not count as a placeholder.
 	otherText = "(other)"
 )
 
-// Literals is the text in a configuration that can end up in one attribute. A plan does not show a value that is
-// known only after apply, so this is how a guardrail tells another resource's id from a password joined to that id.
+// Literals lists the literal strings in a configuration that can end up in one attribute. A plan does not show a value
+// that is known only after apply. A guardrail uses these strings to distinguish a plain reference to another resource's
+// id from a password that is joined to that id.
 type Literals struct {
-	// Path names the attribute through blocks and objects, without list indexes.
+	// Path names the attribute and the blocks and objects around it, without list indexes.
 	Path  []string `json:"path"`
 	Texts []string `json:"texts"`
 }
 
-// scope holds the texts behind the iterators in force, such as each.
+// scope holds the literal strings that each iterator in scope, such as each, can produce.
 type scope map[string][]string
 
 func (s scope) with(name string, texts []string) scope {
@@ -43,7 +44,8 @@ type tracer struct {
 }
 
 func literalsIn(body *hclsyntax.Body, names names) map[string][]Literals {
-	t, all := tracer{names: names, traced: map[string][]string{}}, map[string][]Literals{}
+	t := tracer{names: names, traced: map[string][]string{}}
+	all := map[string][]Literals{}
 	for _, block := range body.Blocks {
 		if block.Type == "resource" {
 			t.found = []Literals{}
@@ -81,7 +83,8 @@ func (t *tracer) body(body *hclsyntax.Body, path []string, in scope) {
 	}
 }
 
-// extend stops at a depth, from which a path stands for everything below it. So it does at a name that is very long.
+// extend appends a name to a path. It returns the path unchanged at the maximum depth or for a very long name, and the
+// shorter path then stands for everything below it.
 func extend(path []string, name string) []string {
 	if len(path) == maxPathLength || len(name) > maxTextLength {
 		return path
@@ -100,11 +103,11 @@ func (t *tracer) value(expr hclsyntax.Expression, path []string, in scope) {
 			if key, ok := keyOf(item); ok {
 				t.value(item.ValueExpr, extend(path, key), in)
 			} else {
-				t.note(path, t.texts(in, item.ValueExpr))
+				t.record(path, t.texts(in, item.ValueExpr))
 			}
 		}
 	default:
-		t.note(path, t.texts(in, expr))
+		t.record(path, t.texts(in, expr))
 	}
 }
 
@@ -119,13 +122,14 @@ func keyOf(item hclsyntax.ObjectConsItem) (string, bool) {
 	return constant(key.Wrapped)
 }
 
-func (t *tracer) note(path, texts []string) {
+func (t *tracer) record(path, texts []string) {
 	if len(texts) > 0 {
 		t.found = append(t.found, Literals{Path: append([]string{}, path...), Texts: texts})
 	}
 }
 
-// texts returns the strings that can be part of the expressions' values. Conditions and indexes only choose.
+// texts returns the literal strings that can be part of the expressions' values. Conditions and indexes are ignored,
+// because they only select a value.
 func (t *tracer) texts(in scope, exprs ...hclsyntax.Expression) []string {
 	var all []string
 	for _, expr := range exprs {
@@ -157,7 +161,7 @@ func (t *tracer) textsOf(expr hclsyntax.Expression, in scope) []string {
 	return t.texts(in, operands(expr)...)
 }
 
-// named remembers each answer, which also ends a cycle.
+// named returns the literal strings behind a variable or local. It caches each answer, which also stops a cycle.
 func (t *tracer) named(name string) []string {
 	if _, traced := t.traced[name]; !traced && t.names[name] != nil {
 		t.traced[name] = nil

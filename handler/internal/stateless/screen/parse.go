@@ -7,15 +7,17 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// The parser runs inside the service and cannot be interrupted, so what would strain it is refused by its tokens.
+// The HCL parser runs inside the service and cannot be interrupted. So the tokens are measured first, and a
+// configuration that would overload the parser is refused.
 const (
-	// maxDepth keeps the parser, which recurses, far from the end of its stack. Reaching that ends the process.
+	// maxDepth keeps the recursive parser well within its stack. A stack overflow would end the whole process.
 	maxDepth = 1000
-	// maxJoined is a few seconds of work, in bytes copied. The parser cuts a string at each line, $ and %, and copies
-	// all that came before to join the next piece on. pieceCost is what a piece adds to that besides its text.
+	// maxJoined limits the bytes that the parser copies to a few seconds of work. The parser splits a string at each
+	// line break, $ and %, and copies all the earlier pieces each time it joins the next one. pieceCost is the overhead
+	// of one piece, in addition to its text.
 	maxJoined = 4 << 30
 	pieceCost = 3
-	// maxDigits likewise bounds the time to read a number.
+	// maxDigits limits the time that it takes to parse a number.
 	maxDigits = 1000
 )
 
@@ -53,29 +55,30 @@ var closers = map[hclsyntax.TokenType]hclsyntax.TokenType{
 	hclsyntax.TokenTemplateControl: hclsyntax.TokenTemplateSeqEnd,
 }
 
-// neverCloses is no token's type. It is the closer of the file itself.
+// neverCloses is the closing token of the file itself. No real token has this type.
 const neverCloses hclsyntax.TokenType = -1
 
 type bracket struct {
 	closer hclsyntax.TokenType
-	// depth is that of the place where it opened, and text measures the pieces of text directly inside it.
+	// depth is the nesting depth at which the bracket opened. text is the size of the string pieces directly inside it.
 	depth, text int
 }
 
-// meter bounds from above what tokens will cost. Brackets deepen the syntax tree until they close; operators, indexes
-// and template directives do so until the list item or attribute ends.
+// meter computes an upper bound on the cost of parsing a stream of tokens. A bracket deepens the syntax tree until it
+// closes. Operators, indexes and template directives deepen it until the list item or attribute ends.
 type meter struct {
 	open   []bracket
 	depth  int
 	joined int64
 }
 
-// add returns the limit that the token passes, or "".
+// add counts a token. It returns a message if that exceeds a limit, and "" otherwise.
 func (m *meter) add(token hclsyntax.Token) string {
 	inner := &m.open[len(m.open)-1]
 	switch token.Type {
 	case inner.closer:
-		m.depth, m.open = inner.depth, m.open[:len(m.open)-1]
+		m.depth = inner.depth
+		m.open = m.open[:len(m.open)-1]
 	case hclsyntax.TokenComma, hclsyntax.TokenEqual:
 		m.depth = inner.depth + 1
 	case hclsyntax.TokenQuotedLit, hclsyntax.TokenStringLit:

@@ -17,8 +17,9 @@ func (s *screen) providerName(at hcl.Range, name string) bool {
 	return allowed
 }
 
-// provider leaves the engine only the arguments that the profile lists, so the address and the credentials always
-// come from the environment. Any other argument is refused unless dropping it changes nothing.
+// provider checks a provider block. The engine sees only the arguments that the profile lists, so the address and the
+// credentials always come from the environment. Any other argument is removed if that changes nothing, and refused
+// otherwise.
 func (s *screen) provider(block *hclsyntax.Block) {
 	if !s.providerName(block.TypeRange, label(block, 0)) {
 		return
@@ -40,7 +41,8 @@ func (s *screen) provider(block *hclsyntax.Block) {
 	}
 }
 
-// redundant reports whether a value is plainly empty or the caller's own. It follows one variable or local.
+// redundant reports whether a value is clearly empty, or is the caller's own server or credential. If follow is true,
+// it looks through one variable or local.
 func (s *screen) redundant(expr hclsyntax.Expression, follow bool) bool {
 	switch e := expr.(type) {
 	case *hclsyntax.TemplateWrapExpr:
@@ -60,10 +62,11 @@ func (s *screen) redundant(expr hclsyntax.Expression, follow bool) bool {
 	}
 	text, ok := constant(expr)
 	text = strings.TrimSpace(text)
-	return ok && (text == "" || s.own(text))
+	return ok && (text == "" || s.isCallers(text))
 }
 
-// constant returns a string that is written out in full. Nothing is evaluated here, as that has no bound.
+// constant returns the value of a string that is written out as a literal. It evaluates nothing, because evaluation can
+// take unlimited time and memory.
 func constant(expr hclsyntax.Expression) (string, bool) {
 	switch e := expr.(type) {
 	case *hclsyntax.LiteralValueExpr:

@@ -1,7 +1,7 @@
-// Package screen reads a client's configuration before any engine does, because planning runs code.
+// Package screen checks a client's configuration before an engine sees it, because even planning runs code.
 //
-// Blocks, functions and provider arguments pass only if they are known to be harmless, so whatever a later engine adds
-// to the language is refused until it is listed here.
+// Blocks, functions and provider arguments are allowed only if they are known to be harmless. Anything that a later
+// engine adds to the language is therefore refused until it is listed here.
 package screen
 
 import (
@@ -27,19 +27,20 @@ const (
 	maxFaultLength = 500
 )
 
-// Config is a configuration that has passed.
+// Config is a configuration that has passed the check.
 type Config struct {
-	// Text is what the engine may read. What the service decides is blanked, so every line keeps its number.
+	// Text is the configuration that the engine may read. The parts that the service overrides are replaced with
+	// spaces, so every line keeps its number.
 	Text []byte
-	// Secrets are the values that look like secrets before there is a plan to say so.
+	// Secrets holds the values that look like secrets. They are needed before there is a plan to mark the real ones.
 	Secrets []string
 	// Literals lists, by the address of a resource block, the text that can end up in each of its attributes.
 	Literals map[string][]Literals
 }
 
-// Check returns the configuration that the engine may run, or a problem that gives the line and reason of each fault.
-// own reports whether a value is the caller's own server or credential, which a provider block may repeat.
-func Check(source string, p profile.Profile, own func(value string) bool) (Config, error) {
+// Check returns the configuration that the engine may run, or a problem that gives the line and reason of each error.
+// isCallers reports whether a value is the caller's own server or credential, which a provider block may repeat.
+func Check(source string, p profile.Profile, isCallers func(value string) bool) (Config, error) {
 	if len(source) > MaxSize {
 		return Config{}, problem.New(problem.TooLarge, "configuration_too_large",
 			"The configuration has %d bytes, and the limit is %d MiB. Split it.", len(source), MaxSize>>20)
@@ -52,7 +53,7 @@ func Check(source string, p profile.Profile, own func(value string) bool) (Confi
 	if len(syntax) > 0 {
 		return Config{}, syntax.problem("invalid_configuration", "The configuration is not valid HCL.")
 	}
-	s := &screen{profile: p, own: own, text: bytes.Clone(text), names: namesIn(body)}
+	s := &screen{profile: p, isCallers: isCallers, text: bytes.Clone(text), names: namesIn(body)}
 	s.root(body)
 	s.functions(body)
 	if len(s.faults) > 0 {
@@ -63,13 +64,13 @@ func Check(source string, p profile.Profile, own func(value string) bool) (Confi
 
 type screen struct {
 	faults
-	profile profile.Profile
-	own     func(string) bool
-	text    []byte
-	names   names
+	profile   profile.Profile
+	isCallers func(string) bool
+	text      []byte
+	names     names
 }
 
-// blank hides a part of the text from the engine.
+// blank replaces part of the text with spaces, so that the engine does not see it.
 func (s *screen) blank(part hcl.Range) {
 	for i := part.Start.Byte; i < part.End.Byte; i++ {
 		if s.text[i] != '\n' {
@@ -129,7 +130,7 @@ func nameOf(reference hcl.Traversal) string {
 	return reference.RootName()
 }
 
-// label returns "" for a label that is missing, which the engine refuses if nothing here does.
+// label returns a block's label, or "" if it is missing. The engine refuses a block with a missing label.
 func label(block *hclsyntax.Block, i int) string {
 	if i < len(block.Labels) {
 		return block.Labels[i]

@@ -33,7 +33,7 @@ func inProvider(body string) string { return "provider \"octopusdeploy\" {\n" + 
 
 func inTerraform(body string) string { return "terraform {\n" + body + "\n}\n" }
 
-// refusals gives, for each configuration, the start of its fault.
+// refusals maps each configuration to the start of its expected error.
 var refusals = map[string]string{
 	output(`file("/a")`):                             "line 2: The function file reads",
 	output(`core::file("/a")`):                       "line 2: The function core::file reads",
@@ -173,7 +173,7 @@ func TestWhatWouldExhaustTheParserIsRefusedFirst(t *testing.T) {
 	assert.ErrorContains(t, err, "line 2: This number has more than 1000 digits")
 }
 
-// Only the meter runs, since to parse these scripts takes seconds.
+// Only the meter runs, because parsing these scripts takes seconds.
 func TestAFewLargeScriptsAreWithinTheLimits(t *testing.T) {
 	script := output("<<E\n" + strings.Repeat("    $result = Invoke-Api -Url $baseUrl -Key $apiKey\n", 1700) + "E")
 	tokens, diagnostics := hclsyntax.LexConfig([]byte(script), "", hcl.InitialPos)
@@ -236,7 +236,8 @@ func TestTextIsTracedToTheAttributesThatItCanReach(t *testing.T) {
 	}, found)
 }
 
-// FuzzCheck judges what passes by its tokens, which shares nothing with the screen's walk of the syntax tree.
+// FuzzCheck inspects the tokens of each accepted configuration. That method is independent of the screen's walk of the
+// syntax tree.
 func FuzzCheck(f *testing.F) {
 	f.Add(project(f))
 	for source := range refusals {

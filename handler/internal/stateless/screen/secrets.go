@@ -9,8 +9,8 @@ import (
 
 var secretName = regexp.MustCompile(`(?i)(password|passphrase|secret|token|sensitive_value|(api|secret|private)_?key)$`)
 
-// secretsIn guesses by names and by sensitive variables. An error of the engine can quote a value, and a plan that
-// failed does not say which values the provider holds sensitive.
+// secretsIn guesses which values are secrets, from their names and from sensitive variables. A guess is needed because
+// an engine's error can quote a value, and a failed plan does not say which values the provider treats as sensitive.
 func secretsIn(body *hclsyntax.Body, names names) []string {
 	var sources []hclsyntax.Expression
 	each(body, func(attribute *hclsyntax.Attribute) {
@@ -34,7 +34,8 @@ func secretsIn(body *hclsyntax.Body, names names) []string {
 	return textsBehind(sources, names)
 }
 
-// textsBehind returns the strings from which the expressions are made, through functions, variables and locals.
+// textsBehind returns the literal strings that the expressions are built from, looking through functions, variables and
+// locals.
 func textsBehind(pending []hclsyntax.Expression, names names) []string {
 	var found []string
 	seen := map[hclsyntax.Expression]bool{nil: true}

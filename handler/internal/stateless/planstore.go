@@ -1,7 +1,6 @@
 package stateless
 
 import (
-	"cmp"
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
@@ -27,7 +26,8 @@ const (
 	recordRow = "plan"
 )
 
-// planID is the only key to a stored plan. The client has it; the store has only its hash.
+// planID identifies a stored plan, and is the source of its encryption key. Only the client has the id. The store has
+// only its hash.
 type planID uuid.UUID
 
 func (id planID) String() string { return uuid.UUID(id).String() }
@@ -37,7 +37,7 @@ func (id planID) hash() string {
 	return hex.EncodeToString(sum[:])
 }
 
-// owner names a caller and their server in a way that means nothing without the id.
+// owner returns a keyed hash of a caller and their server, which reveals nothing to someone without the id.
 func (id planID) owner(caller octopus.Caller) []byte {
 	mac := hmac.New(sha256.New, id[:])
 	_, _ = fmt.Fprintf(mac, "owner %q %q", caller.Server, caller.User)
@@ -60,23 +60,26 @@ func (id planID) cipher() (cipher.AEAD, error) {
 type record struct {
 	Created time.Time `json:"created"`
 	Owner   []byte    `json:"owner"`
-	// ApplyID is set by the one apply that wins the plan.
+	// ApplyID is set by the one apply that claims the plan.
 	ApplyID string `json:"apply_id,omitempty"`
 }
 
-// terms are authenticated with the blob, so that changing the row neither transfers a plan nor prolongs it.
-func (r record) terms() []byte { return fmt.Appendf(nil, "%d %x", r.Created.UnixNano(), r.Owner) }
+// associatedData is authenticated together with the encrypted plan, so that editing the row can neither give the plan
+// to another caller nor extend its life.
+func (r record) associatedData() []byte {
+	return fmt.Appendf(nil, "%d %x", r.Created.UnixNano(), r.Owner)
+}
 
-// accepted is what an apply needs of a plan that the guardrails accepted. It is stored only encrypted.
-type accepted struct {
+// acceptedPlan is what an apply needs from a plan that the guardrails accepted. It is always stored encrypted.
+type acceptedPlan struct {
 	Saved   []byte `json:"saved"`
 	SpaceID string `json:"space_id"`
 	// Secrets are the plan's sensitive values, to be kept out of the apply's errors and logs.
 	Secrets []string `json:"secrets"`
 }
 
-// shelf keeps accepted plans until they are applied or expire.
-type shelf struct {
+// planStore keeps accepted plans until they are applied or expire.
+type planStore struct {
 	store store.Store
 	queue *tasks.Queue
 	now   func() time.Time
@@ -86,8 +89,9 @@ func partitionOf(hash string) string { return store.Key("stateless", hash) }
 
 func blobOf(hash string) string { return store.BlobName("stateless", hash) }
 
-// put schedules the cleanup first, so that an instance that dies here leaves nothing for good.
-func (s shelf) put(ctx context.Context, id planID, caller octopus.Caller, plan accepted) (time.Time, error) {
+// put stores a plan and returns its creation time. It schedules the cleanup first, so that nothing is left behind if
+// this instance dies partway through.
+func (s planStore) put(ctx context.Context, id planID, caller octopus.Caller, plan acceptedPlan) (time.Time, error) {
 	r := record{Created: s.now().UTC(), Owner: id.owner(caller)}
 	plain, err := store.Encode(plan)
 	if err != nil {
@@ -100,39 +104,43 @@ func (s shelf) put(ctx context.Context, id planID, caller octopus.Caller, plan a
 	if err := s.queue.Add(ctx, tasks.Task{At: r.Created.Add(lifetime), Kind: TaskCleanup, Subject: id.hash()}); err != nil {
 		return time.Time{}, err
 	}
-	if err := s.store.Blobs.Put(ctx, blobOf(id.hash()), aead.Seal(nil, nil, plain, r.terms())); err != nil {
+	if err := s.store.Blobs.Put(ctx, blobOf(id.hash()), aead.Seal(nil, nil, plain, r.associatedData())); err != nil {
 		return time.Time{}, err
 	}
 	return r.Created, store.Save(ctx, s.store.Table, partitionOf(id.hash()), recordRow, r)
 }
 
 // get returns a plan that the caller could apply now.
-func (s shelf) get(ctx context.Context, id planID, caller octopus.Caller) (accepted, error) {
-	// The blob is read first: the winner of a race deletes it only after marking the row.
+func (s planStore) get(ctx context.Context, id planID, caller octopus.Caller) (acceptedPlan, error) {
+	// The blob is read before the row. A competing apply deletes the blob only after marking the row, so a missing blob
+	// is always explained by the row.
 	sealed, blobErr := s.store.Blobs.Get(ctx, blobOf(id.hash()))
 	r, err := store.Load[record](ctx, s.store.Table, partitionOf(id.hash()), recordRow)
 	if errors.Is(err, store.ErrNotFound) {
-		return accepted{}, unknownPlan()
+		return acceptedPlan{}, unknownPlan()
 	}
 	if err != nil {
-		return accepted{}, err
+		return acceptedPlan{}, err
 	}
-	if err := cmp.Or(s.usable(r, id, caller), blobErr); err != nil {
-		return accepted{}, err
+	if err := s.checkUsable(r, id, caller); err != nil {
+		return acceptedPlan{}, err
+	}
+	if blobErr != nil {
+		return acceptedPlan{}, blobErr
 	}
 	aead, err := id.cipher()
 	if err != nil {
-		return accepted{}, err
+		return acceptedPlan{}, err
 	}
-	plain, err := aead.Open(nil, nil, sealed, r.terms())
+	plain, err := aead.Open(nil, nil, sealed, r.associatedData())
 	if err != nil {
-		return accepted{}, fmt.Errorf("stored plan %s has been altered: %w", id.hash(), err)
+		return acceptedPlan{}, fmt.Errorf("stored plan %s has been altered: %w", id.hash(), err)
 	}
-	return store.Decode[accepted](plain)
+	return store.Decode[acceptedPlan](plain)
 }
 
-// claim uses a plan up. Of all the instances that try, one succeeds.
-func (s shelf) claim(ctx context.Context, id planID, caller octopus.Caller, applyID string) error {
+// claim marks a plan as used. If several instances try at once, exactly one succeeds.
+func (s planStore) claim(ctx context.Context, id planID, caller octopus.Caller, applyID string) error {
 	return store.Transact(ctx, s.store.Table, partitionOf(id.hash()), func(tx *store.Tx) error {
 		r, found, err := store.Read[record](ctx, tx, recordRow)
 		switch {
@@ -141,10 +149,10 @@ func (s shelf) claim(ctx context.Context, id planID, caller octopus.Caller, appl
 		case !found:
 			return unknownPlan()
 		case r.ApplyID == applyID:
-			// The write went through, and only its answer was lost.
+			// An earlier attempt of this transaction succeeded, but its response was lost.
 			return nil
 		}
-		if err := s.usable(r, id, caller); err != nil {
+		if err := s.checkUsable(r, id, caller); err != nil {
 			return err
 		}
 		r.ApplyID = applyID
@@ -153,7 +161,7 @@ func (s shelf) claim(ctx context.Context, id planID, caller octopus.Caller, appl
 	})
 }
 
-func (s shelf) usable(r record, id planID, caller octopus.Caller) error {
+func (s planStore) checkUsable(r record, id planID, caller octopus.Caller) error {
 	switch {
 	case !hmac.Equal(r.Owner, id.owner(caller)):
 		return problem.New(problem.Forbidden, "plan_not_yours",
@@ -168,13 +176,14 @@ func (s shelf) usable(r record, id planID, caller octopus.Caller) error {
 	return nil
 }
 
-// release deletes the saved plan. The record stays until it expires, to tell a second apply why it is refused.
-func (s shelf) release(ctx context.Context, hash string) error {
+// deleteSavedPlan deletes the encrypted plan. The record stays until it expires, so that a second apply can be told why
+// it is refused.
+func (s planStore) deleteSavedPlan(ctx context.Context, hash string) error {
 	return s.store.Blobs.Delete(ctx, blobOf(hash))
 }
 
-func (s shelf) discard(ctx context.Context, hash string) error {
-	return errors.Join(store.Remove(ctx, s.store.Table, partitionOf(hash), recordRow), s.release(ctx, hash))
+func (s planStore) discard(ctx context.Context, hash string) error {
+	return errors.Join(store.Remove(ctx, s.store.Table, partitionOf(hash), recordRow), s.deleteSavedPlan(ctx, hash))
 }
 
 func unknownPlan() error {

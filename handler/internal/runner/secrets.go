@@ -13,14 +13,14 @@ import (
 
 const stateTimeout = 5 * time.Minute
 
-// classifyOutputs notes which outputs of a generated root module the engine marks.
+// classifyOutputs records which outputs of a generated root module the engine marks as sensitive.
 func (r *run) classifyOutputs(p *plan.Plan) {
 	if r.source == nil {
 		p.ClassifyOutputs(rootmodule.MarkOutput)
 	}
 }
 
-// redaction says how to redact a plan whose outputs are classified.
+// redaction returns the options for redacting a plan. Call classifyOutputs on the plan first.
 func (r *run) redaction() plan.Redaction {
 	redaction := plan.Redaction{Key: r.job.RedactionKey, Secrets: r.jobSecrets(), CheckData: r.checkData}
 	if r.source == nil {
@@ -29,8 +29,8 @@ func (r *run) redaction() plan.Redaction {
 	return redaction
 }
 
-// readFailedPlan learns the secrets in the plan that a failed run leaves, above all those of the data sources that it
-// has read. It reports whether there is such a plan.
+// readFailedPlan reads the partial plan that the engine saves when planning fails, and hides its secrets in the log.
+// The most important are those of the data sources that the engine had read. It reports whether such a plan was found.
 func (r *run) readFailedPlan(interrupt context.Context) bool {
 	if _, err := os.Stat(r.workspace.savedPlan()); err != nil {
 		return false
@@ -46,12 +46,13 @@ func (r *run) readFailedPlan(interrupt context.Context) bool {
 		return false
 	}
 	r.classifyOutputs(failed)
-	r.log.adopt(failed.Redact(r.redaction()))
+	r.log.useScrubber(failed.Redact(r.redaction()))
 	r.hideSensitiveVariables(shown.Prior)
 	return true
 }
 
-// readState learns the state's secrets, among them those that an apply has just made. It returns nil if it cannot.
+// readState reads the state and hides its secrets in the log, including those that an apply has just created. It
+// returns nil if the state cannot be read.
 func (r *run) readState(interrupt context.Context) *engine.State {
 	defer r.logWarnings()
 	ctx, cancel := untilStateTimeout(interrupt)
@@ -67,8 +68,8 @@ func (r *run) readState(interrupt context.Context) *engine.State {
 }
 
 func untilStateTimeout(interrupt context.Context) (context.Context, context.CancelFunc) {
-	lingering, cancel := linger(interrupt)
-	ctx, stop := context.WithTimeout(lingering, stateTimeout)
+	graceful, cancel := withShutdownGrace(interrupt)
+	ctx, stop := context.WithTimeout(graceful, stateTimeout)
 	return ctx, func() {
 		stop()
 		cancel()
@@ -77,17 +78,17 @@ func untilStateTimeout(interrupt context.Context) (context.Context, context.Canc
 
 func (r *run) hideSecretsOf(state *engine.State) { r.hideMarked(state.Secrets) }
 
-// hideSensitiveVariables reads all the code, and so waits until there is an error or a finding.
-// The state may be nil.
+// hideSensitiveVariables hides the values of sensitive variables in the log. Finding them means parsing all of the
+// code, so it is called only when there is an error or a finding to print. state may be nil.
 func (r *run) hideSensitiveVariables(state *engine.State) {
-	if r.driver != nil {
-		r.hideMarked(r.driver.SensitiveValues(state))
+	if r.engine != nil {
+		r.hideMarked(r.engine.SensitiveValues(state))
 	}
 }
 
 func (r *run) hideMarked(texts []string) { r.log.hide(longEnough(texts)) }
 
-// longEnough leaves out the marked texts that are too short to look for elsewhere.
+// longEnough drops the sensitive values that are so short that they would also match unrelated text.
 func longEnough(texts []string) []string {
 	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return len(text) < plan.MinSecretLength })
 }

@@ -19,7 +19,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// startLoadingGuardrails has the guardrails compiled while the engine plans. It returns a function that ends that.
+// startLoadingGuardrails fetches and compiles the guardrails in the background while the engine plans. The returned
+// function cancels that work and waits for it to stop.
 func (r *run) startLoadingGuardrails(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	r.guardrails = sync.OnceValues(func() ([]evaluator.Guardrail, error) { return r.loadGuardrails(ctx) })
@@ -30,7 +31,8 @@ func (r *run) startLoadingGuardrails(ctx context.Context) (stop func()) {
 	}
 }
 
-// loadGuardrails fetches and compiles the job's guardrails. They judge at the heaviest level, which the service lowers.
+// loadGuardrails fetches and compiles the job's guardrails. All of them are evaluated at the strictest level. The
+// service later lowers each finding to the level that is configured.
 func (r *run) loadGuardrails(ctx context.Context) ([]evaluator.Guardrail, error) {
 	var guardrails []evaluator.Guardrail
 	for _, listed := range r.job.Guardrails.InForce {
@@ -48,7 +50,7 @@ func (r *run) loadGuardrail(ctx context.Context, listed protocol.Guardrail) (eva
 	if listed.Bundle == "" {
 		b, found := builtin.Find(listed.Name)
 		if !found {
-			return evaluator.Guardrail{}, errors.New("this runner does not have it: use the service's runner")
+			return evaluator.Guardrail{}, errors.New("this runner does not have it: use the same version as the service")
 		}
 		return b.Guardrail(listed.Parameters)
 	}
@@ -58,7 +60,7 @@ func (r *run) loadGuardrail(ctx context.Context, listed protocol.Guardrail) (eva
 	}
 	var files evaluator.Bundle
 	if json.Unmarshal(data, &files) != nil || files.Digest() != listed.Bundle {
-		return evaluator.Guardrail{}, errors.New("its files are not those that the job names")
+		return evaluator.Guardrail{}, errors.New("its files do not match the digest in the job")
 	}
 	program, err := evaluator.Compile(ctx, files)
 	return evaluator.Guardrail{
@@ -66,8 +68,9 @@ func (r *run) loadGuardrail(ctx context.Context, listed protocol.Guardrail) (eva
 	}, err
 }
 
-// judgePlan judges by the guardrails that the service cannot run, since it gets only the redacted plan.
-func (r *run) judgePlan(ctx context.Context, redacted *plan.Plan) (json.RawMessage, error) {
+// evaluatePlan evaluates the guardrails that need the plan's real values. The service cannot evaluate those, because it
+// receives only the redacted plan.
+func (r *run) evaluatePlan(ctx context.Context, redacted *plan.Plan) (json.RawMessage, error) {
 	guardrails, err := r.guardrails()
 	if err != nil {
 		return nil, err
@@ -79,14 +82,15 @@ func (r *run) judgePlan(ctx context.Context, redacted *plan.Plan) (json.RawMessa
 	return json.Marshal(evaluator.NewJudgement(guardrails, outcome))
 }
 
-// judgeLanded judges the plan once more, with the values that the apply has left in the state, which may be nil.
-func (r *run) judgeLanded(
+// evaluateApplied evaluates the guardrails again after an apply, with the values that are now in the state. state is
+// nil if it could not be read.
+func (r *run) evaluateApplied(
 	interrupt context.Context, state *engine.State, outcomes []protocol.ChangeResult,
 ) json.RawMessage {
 	if len(outcomes) == 0 {
 		return nil
 	}
-	// There would have been no plan if they had not been loaded.
+	// The error can be ignored: no plan is submitted unless the guardrails have loaded.
 	guardrails, _ := r.guardrails()
 	var outcome evaluator.Outcome
 	if state == nil {
@@ -95,9 +99,9 @@ func (r *run) judgeLanded(
 				rules.Failure(g.Name, errors.New("the state could not be read after the apply")))
 		}
 	} else {
-		ctx, cancel := linger(interrupt)
+		ctx, cancel := withShutdownGrace(interrupt)
 		defer cancel()
-		landed := r.planned.Applied(landedObjects(state, outcomes))
+		landed := r.planned.Applied(appliedObjects(state, outcomes))
 		for _, name := range landed.UnknownOutputs() {
 			if value, found := state.Outputs[name]; found {
 				landed = landed.WithOutput(name, value, state.Sensitive[name])
@@ -116,14 +120,14 @@ func (r *run) judgeLanded(
 	if len(outcome.Findings) == 0 {
 		return nil
 	}
-	// Nothing in a judgement can fail to encode.
+	// A judgement contains nothing that could fail to encode.
 	encoded, _ := json.Marshal(report.Judgement{Findings: outcome.Findings})
 	return encoded
 }
 
-// landedObjects returns the data sources, and the resources whose change has finished. One whose change failed counts
-// too if it did not exist before, since a provider may leave a half-made object behind.
-func landedObjects(state *engine.State, outcomes []protocol.ChangeResult) map[string]plan.Landed {
+// appliedObjects returns the data sources, and the resources whose change has finished. It also includes a resource
+// whose creation failed, because a provider may leave a partly created object behind.
+func appliedObjects(state *engine.State, outcomes []protocol.ChangeResult) map[string]plan.Landed {
 	changed := map[string]bool{}
 	for _, outcome := range outcomes {
 		changed[outcome.Address] = outcome.Progress == protocol.Finished ||
