@@ -147,7 +147,9 @@ func refuseCredentials(caller octopus.Caller, text []byte) error {
 	return nil
 }
 
-func (s *Service) openWorkspace(ctx context.Context, caller octopus.Caller, spaceID string) (*sandbox.Workspace, error) {
+func (s *Service) openWorkspace(
+	ctx context.Context, caller octopus.Caller, spaceID string,
+) (*sandbox.Workspace, error) {
 	env := append(caller.Environment(), s.settings.egressEnv...)
 	for name, value := range s.settings.sandbox.Profile.Variables(spaceID) {
 		env = append(env, "TF_VAR_"+name+"="+value)

@@ -101,7 +101,8 @@ func (s planStore) put(ctx context.Context, id planID, caller octopus.Caller, pl
 	if err != nil {
 		return time.Time{}, err
 	}
-	if err := s.queue.Add(ctx, tasks.Task{At: r.Created.Add(lifetime), Kind: TaskCleanup, Subject: id.hash()}); err != nil {
+	cleanup := tasks.Task{At: r.Created.Add(lifetime), Kind: TaskCleanup, Subject: id.hash()}
+	if err := s.queue.Add(ctx, cleanup); err != nil {
 		return time.Time{}, err
 	}
 	if err := s.store.Blobs.Put(ctx, blobOf(id.hash()), aead.Seal(nil, nil, plain, r.associatedData())); err != nil {

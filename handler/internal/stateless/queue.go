@@ -82,7 +82,8 @@ func busy() error {
 }
 
 func closing() error {
-	return withRetryAfter(problem.New(problem.Unavailable, "shutting_down", "This instance is stopping. Send the request again."))
+	return withRetryAfter(problem.New(problem.Unavailable, "shutting_down",
+		"This instance is stopping. Send the request again."))
 }
 
 func withRetryAfter(p *problem.Error) error {

@@ -78,5 +78,6 @@ func TestSpaceBuildersLocalRecipeRunsOnTheRealBinary(t *testing.T) {
 	require.NoError(t, serve.Process.Kill())
 	receive(t, abandoned)
 	processes := w.octopus.Processes()
-	assert.Eventually(t, func() bool { return !running(processes[len(processes)-1].PID) }, waitTimeout, 10*time.Millisecond)
+	last := processes[len(processes)-1]
+	assert.Eventually(t, func() bool { return !running(last.PID) }, waitTimeout, 10*time.Millisecond)
 }

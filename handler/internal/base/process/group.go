@@ -9,7 +9,7 @@ import (
 	"os/exec"
 )
 
-// supervisorScript leads a process group. It reads its orders from standard input, which ends only if this program dies.
+// supervisorScript leads a process group. It takes orders on standard input, which ends only if this program dies.
 //
 //   - If the input ends before a process id arrives, the script kills the group at once.
 //   - After a process id has arrived, the next line, or the end of the input, makes the script interrupt that process.

@@ -48,7 +48,7 @@ func (c Command) Run(ctx context.Context, stdout, stderr io.Writer) error {
 	return g.wait(cmd, c.Watch)
 }
 
-// RunGracefully runs the command and waits for it. It calls onLine with each line of standard output and standard error.
+// RunGracefully runs the command and waits for it. It calls onLine with each line of its stdout and stderr.
 //
 // When ctx ends, the command gets exactly one interrupt, which makes an engine save the state and free its lock. The
 // command is killed if it is still running after stopTimeout. If this program dies, the command is also interrupted,

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -60,13 +61,17 @@ func waitUntilReady(t *testing.T, dir string) {
 
 // TestMain lets the test binary act as a parent that a test can kill.
 func TestMain(m *testing.M) {
+	// A background job starts with interrupts ignored, and a shell cannot trap a signal that it inherits as ignored.
+	if signal.Ignored(os.Interrupt) {
+		signal.Notify(make(chan os.Signal, 1), os.Interrupt)
+	}
+	command := shell("", saveOnInterrupt)
+	command.Watch = func(int) { _, _ = os.Stdout.WriteString("started\n") }
 	switch os.Getenv("PARENT_CALLS") {
 	case "Run":
-		_ = shell("", saveOnInterrupt).Run(context.Background(), io.Discard, io.Discard)
+		_ = command.Run(context.Background(), io.Discard, io.Discard)
 	case "RunGracefully":
-		_ = shell("", saveOnInterrupt).RunGracefully(context.Background(), time.Minute, func(line []byte) {
-			_, _ = os.Stdout.Write(line)
-		})
+		_ = command.RunGracefully(context.Background(), time.Minute, func([]byte) {})
 	default:
 		m.Run()
 	}
@@ -127,10 +132,8 @@ func TestTheGroupEndsWhenItsParentIsKilled(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, parent.Start())
 		waitUntilReady(t, dir)
-		if method == "RunGracefully" {
-			_, err = bufio.NewReader(output).ReadString('\n')
-			require.NoError(t, err)
-		}
+		_, err = bufio.NewReader(output).ReadString('\n')
+		require.NoError(t, err)
 		require.NoError(t, parent.Process.Kill())
 		require.Error(t, parent.Wait())
 

@@ -135,7 +135,8 @@ func (e *Engine) Show(ctx context.Context, savedPlan string) (SavedPlan, error) 
 	if err != nil {
 		return SavedPlan{}, fmt.Errorf("reading the saved plan: %w", err)
 	}
-	return SavedPlan{JSON: raw, Changes: changes(&parsed), Prior: newState(parsed.PriorState, e.config.FromRepository)}, nil
+	prior := newState(parsed.PriorState, e.config.FromRepository)
+	return SavedPlan{JSON: raw, Changes: changes(&parsed), Prior: prior}, nil
 }
 
 // Apply applies a saved plan. The transcript is valid even if it fails.

@@ -42,9 +42,9 @@ func eachEngine(t *testing.T, test func(*testing.T, testenv.Engine)) {
 
 func open(t *testing.T, installed testenv.Engine, dir string) *Engine {
 	t.Helper()
-	machine := append(testenv.EngineEnv(t), "PATH="+os.Getenv("PATH"))
+	runnerEnv := append(testenv.EngineEnv(t), "PATH="+os.Getenv("PATH"))
 	program := Program{Engine: protocol.Engine{Name: installed.Name, Version: installed.Version}, Path: installed.Path}
-	driver, err := New(program, Config{Dir: dir, Home: dir, RunnerEnv: machine, Progress: func(string) {}})
+	driver, err := New(program, Config{Dir: dir, Home: dir, RunnerEnv: runnerEnv, Progress: func(string) {}})
 	require.NoError(t, err)
 	return driver
 }

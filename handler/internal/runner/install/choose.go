@@ -92,7 +92,9 @@ func withCallDir(entry resolution.Module, call tfconfig.Call) resolution.Module 
 
 // askService asks the service for a call's package. kept is the entry from an earlier resolution if the call is to a
 // library module, and the zero value otherwise.
-func (w *walk) askService(ctx context.Context, call tfconfig.Call, kept resolution.Module) (protocol.ModuleAnswer, error) {
+func (w *walk) askService(
+	ctx context.Context, call tfconfig.Call, kept resolution.Module,
+) (protocol.ModuleAnswer, error) {
 	request := protocol.ModuleRequest{Source: call.PublicSource(), Constraint: call.Version}
 	if kept.Library != "" {
 		request.Kept = &kept

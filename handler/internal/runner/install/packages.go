@@ -54,7 +54,7 @@ func (p *Packages) Copy(ctx context.Context, digest, moduleDir, dir string) erro
 		return err
 	}
 	own := func(name string) bool { return moduleDir == "" || strings.HasPrefix(name, moduleDir+"/") }
-	return p.files[digest].WriteLike(dir, filepath.Join(p.dir, digest), own)
+	return p.files[digest].WriteLinked(dir, filepath.Join(p.dir, digest), own)
 }
 
 // archiveDownload uploads a package that the engine has downloaded to the service, and returns its digest.

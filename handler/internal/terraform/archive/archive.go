@@ -1,7 +1,8 @@
 // Package archive reads and writes the archives that carry source code.
 //
-// What it reads is untrusted, so it is held in memory within limits. Nothing that it writes can lead outside its
-// directory: a narrow archive holds regular files only, and a snapshot only the links that stay inside it.
+// Input is untrusted, so it is held in memory and limited in size. Nothing that this package writes can point outside
+// its directory. A narrow archive ([Pack]) holds only regular files, and a [Snapshot] holds only links that stay inside
+// it.
 package archive
 
 import (
@@ -18,7 +19,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
-// The limits on a repository at one commit, and on the part of it that a narrow archive holds.
+// The size limits. MaxSize and MaxFiles apply to a narrow archive, and the others to a repository at one commit.
 const (
 	MaxDownloadSize    = 256 << 20
 	MaxRepositorySize  = 512 << 20
@@ -61,7 +62,7 @@ func DigestFile(name string) (string, error) {
 	return hex.EncodeToString(sum.Sum(nil)), nil
 }
 
-// CheckPath refuses a path that is not plainly relative, on any operating system.
+// CheckPath refuses a path unless it is a simple relative path on every operating system.
 func CheckPath(name string) error {
 	hasDrive := len(name) > 1 && name[1] == ':'
 	switch {
@@ -75,34 +76,35 @@ func CheckPath(name string) error {
 	return nil
 }
 
-// Budget counts entries and bytes against limits, before they are read.
+// Budget counts files and bytes before they are read, and refuses them when they exceed its limits.
 type Budget struct {
 	what               string
 	maxFiles, maxBytes int64
 	files, bytes       int64
-	// reserve is set if what is counted is also held in memory.
+	// reserve reserves memory for the counted files. It is nil if they are not held in memory.
 	reserve  func(bytes int64) error
 	reserved int64
 }
 
-// maxFileSize leaves room for the copies that are made of one file as it is read.
+// maxFileSize is small enough to leave room for the copies of a file that are made while it is read.
 const maxFileSize = 128 << 20
 
-// entrySize is the memory of a file's path and of its places in maps, for the longest paths.
+// entrySize estimates the memory for a file's path and map entries, assuming the longest path.
 const entrySize = 1500
 
 type wholeKey struct{}
 
-// AddingTo returns a context for reading further parts of a repository, such as its submodules. A part is refused as
-// soon as it passes what is left of the whole's budget, and not only once it is all in memory.
+// AddingTo returns a context for reading further parts of a repository, such as its submodules. Reading a part then
+// fails as soon as it exceeds what is left of the whole repository's budget, before all of it is in memory.
 func AddingTo(ctx context.Context, whole *Budget) context.Context {
 	return context.WithValue(ctx, wholeKey{}, whole)
 }
 
-// Within makes a new budget reserve memory for what it counts.
+// Within makes a new budget reserve memory for everything that it counts, and returns the budget.
 func (b *Budget) Within(ctx context.Context) *Budget {
 	if whole, ok := ctx.Value(wholeKey{}).(*Budget); ok {
-		b.files, b.bytes, b.reserved = whole.files, whole.bytes, whole.bytes+whole.files*entrySize
+		b.files, b.bytes = whole.files, whole.bytes
+		b.reserved = whole.bytes + whole.files*entrySize
 	}
 	b.reserve = func(bytes int64) error { return memory.Reserve(ctx, bytes) }
 	return b
@@ -115,7 +117,7 @@ func RepositoryBudget() *Budget {
 
 func archiveBudget() *Budget { return &Budget{what: "module", maxFiles: MaxFiles, maxBytes: MaxSize} }
 
-// Spend counts one file or directory of a size.
+// Spend counts one file or directory of the given size.
 func (b *Budget) Spend(size int64) error {
 	b.files++
 	if b.files > b.maxFiles {
@@ -124,7 +126,7 @@ func (b *Budget) Spend(size int64) error {
 	return b.Grow(size)
 }
 
-// Grow counts further bytes.
+// Grow counts more bytes without counting another file.
 func (b *Budget) Grow(size int64) error {
 	if size < 0 || size > b.maxBytes-b.bytes {
 		return TooLarge("The %s's files add up to more than %d MiB.", b.what, b.maxBytes>>20)
@@ -141,7 +143,7 @@ func (b *Budget) Grow(size int64) error {
 	return nil
 }
 
-// TooLarge returns the problem of source code past a limit, and adds the fix.
+// TooLarge returns the problem for source code that exceeds a limit. It appends advice on how to fix that.
 func TooLarge(format string, args ...any) error {
 	return problem.New(problem.TooLarge, "archive_too_large",
 		format+" Remove what the module does not need, or give it a directory or repository of its own.", args...)

@@ -101,7 +101,7 @@ func TestWhatGitArchivesPacksToOneDigestInEveryFormat(t *testing.T) {
 	}
 }
 
-// repack makes a narrow archive of what an archive holds.
+// repack reads an archive and packs its files as a narrow archive.
 func repack(data []byte) error {
 	files, err := archive.Read(data)
 	if err == nil {
@@ -152,7 +152,7 @@ func TestNothingIsWrittenOfFilesWithAnUnsafePath(t *testing.T) {
 func TestAFurtherCopySharesAllButItsOwnFiles(t *testing.T) {
 	files, first, second := archive.Files{"d/own": {}, "d/shared": {}, "link": link("d/own")}, t.TempDir(), t.TempDir()
 	require.NoError(t, files.Write(first))
-	require.NoError(t, files.WriteLike(second, first, func(name string) bool { return name == "d/own" }))
+	require.NoError(t, files.WriteLinked(second, first, func(name string) bool { return name == "d/own" }))
 	for name := range files {
 		a, err := os.Stat(filepath.Join(first, name))
 		require.NoError(t, err)
@@ -245,7 +245,7 @@ func FuzzWhatIsReadPacksToItselfOrIsRefused(f *testing.F) {
 		f.Add(plain.Bytes())
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		// Zipped here too, since hardly any mutation of a gzip stream passes its checksum.
+		// The input is also gzipped here, because a mutated gzip stream almost never passes its checksum.
 		var zipped bytes.Buffer
 		w := gzip.NewWriter(&zipped)
 		_, _ = w.Write(data)

@@ -9,15 +9,16 @@ import (
 	"path/filepath"
 )
 
-// Write writes those of the files that a [Snapshot] would hold into dir, which it creates if need be. It writes
-// nothing if it refuses a path, and replaces no file.
+// Write writes the files that a [Snapshot] would hold into dir, and creates dir if necessary. It writes nothing if any
+// path is unsafe, and never replaces a file.
 func (f Files) Write(dir string) error {
-	return f.WriteLike(dir, "", func(string) bool { return true })
+	return f.WriteLinked(dir, "", func(string) bool { return true })
 }
 
-// WriteLike is [Files.Write] for a further copy of what was written to earlier, on the same file system. Regular files
-// for which own is false are hard links to those in earlier, so a change to one shows in both.
-func (f Files) WriteLike(dir, earlier string, own func(name string) bool) (err error) {
+// WriteLinked is like [Files.Write], but saves space by reusing an earlier copy of the same files on the same file
+// system. Regular files for which own returns false become hard links into earlier, so a change to one copy shows in
+// both.
+func (f Files) WriteLinked(dir, earlier string, own func(name string) bool) (err error) {
 	files, err := f.contained()
 	if err != nil {
 		return err
@@ -30,7 +31,7 @@ func (f Files) WriteLike(dir, earlier string, own func(name string) bool) (err e
 		return err
 	}
 	defer func() { err = errors.Join(err, root.Close()) }()
-	// Directories come first, so that where case is ignored a link cannot take the place of one.
+	// Directories are created first, so that a link cannot take a directory's place on a case-insensitive file system.
 	made := map[string]bool{}
 	for name := range files {
 		if parent := path.Dir(name); !made[parent] {
@@ -57,7 +58,7 @@ func (f Files) WriteLike(dir, earlier string, own func(name string) bool) (err e
 }
 
 func create(root *os.Root, name string, file File) error {
-	// Exclusive, so that where case is ignored one file cannot replace another that was reviewed.
+	// O_EXCL keeps one file from replacing another, reviewed file on a case-insensitive file system.
 	out, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, file.mode())
 	if err != nil {
 		return err
@@ -66,7 +67,7 @@ func create(root *os.Root, name string, file File) error {
 	return errors.Join(err, out.Close())
 }
 
-// ReadDir returns the files in a directory on disk, without .git. Links are returned as they are.
+// ReadDir returns the files in a directory on disk, except for .git. It does not follow links.
 func ReadDir(dir string) (Files, error) {
 	r := reader{files: Files{}, budget: RepositoryBudget()}
 	disk := os.DirFS(dir)

@@ -15,10 +15,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
-// maxTarStream bounds a tar's headers too, which its reader consumes without returning an entry.
+// maxTarStream limits the whole tar stream. The tar reader consumes some headers without returning an entry, so limits
+// on entries are not enough.
 const maxTarStream = MaxRepositorySize + MaxRepositoryFiles*4096
 
-// Download reads what a git host sends, within the limit on downloads and the service's memory.
+// Download reads an archive from a git host, within [MaxDownloadSize] and the service's memory budget.
 func Download(ctx context.Context, body io.Reader) ([]byte, error) {
 	data, err := memory.ReadAll(ctx, body, MaxDownloadSize)
 	if errors.Is(err, memory.ErrTooLarge) {
@@ -27,10 +28,10 @@ func Download(ctx context.Context, body io.Reader) ([]byte, error) {
 	return data, err
 }
 
-// Read returns the files of a tar.gz or zip archive. Links are returned as they are; a [Tree] follows them.
+// Read returns the files of a tar.gz or zip archive. It does not follow links; use a [Tree] for that.
 func Read(data []byte) (Files, error) { return ReadWithin(context.Background(), data) }
 
-// ReadWithin is [Read] for the service, where the files' memory is reserved.
+// ReadWithin is like [Read], but reserves memory for the files from the service's budget.
 func ReadWithin(ctx context.Context, data []byte) (Files, error) {
 	if len(data) > MaxDownloadSize {
 		return nil, TooLarge("The archive is larger than %d MiB.", MaxDownloadSize>>20)
@@ -51,21 +52,23 @@ func ReadWithin(ctx context.Context, data []byte) (Files, error) {
 	return r.files, nil
 }
 
-// ReadWrapped is [Read] for an archive with one directory around everything, as GitHub makes them. The caller chooses,
-// because a repository with a single directory in it looks the same.
+// ReadWrapped is like [ReadWithin] for an archive that has one directory around all its files, as GitHub's do, and
+// strips that directory. The wrapper cannot be detected, because a repository with a single directory looks the same.
 func ReadWrapped(ctx context.Context, data []byte) (Files, error) {
 	wrapped, err := ReadWithin(ctx, data)
 	if err != nil {
 		return nil, err
 	}
-	files, wrapper := make(Files, len(wrapped)), ""
+	files := make(Files, len(wrapped))
+	var wrapper string
 	for name, file := range wrapped {
 		top, rest, nested := strings.Cut(name, "/")
 		if !nested || wrapper != "" && top != wrapper {
 			return nil, problem.New(problem.Invalid, "unreadable_archive",
 				"The archive should have one directory around all its files, and does not. Check the repository's URL.")
 		}
-		wrapper, files[rest] = top, file
+		wrapper = top
+		files[rest] = file
 	}
 	return files, nil
 }
@@ -118,7 +121,8 @@ func (r reader) readTarEntries(entries *tar.Reader) error {
 }
 
 func (r reader) readZip(data []byte) error {
-	// The directory is decoded whole, before any entry can be counted.
+	// The zip reader decodes the whole central directory before any entry can be counted, so count its signatures
+	// first.
 	if bytes.Count(data, []byte("PK\x01\x02")) > 4*MaxRepositoryFiles {
 		return TooLarge("The archive has more than %d files and directories.", MaxRepositoryFiles)
 	}

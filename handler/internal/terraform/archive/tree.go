@@ -11,8 +11,9 @@ import (
 
 const maxLinkHops = 40
 
-// Tree reads files as a file system would, following links, and refuses a link that leads outside them. A link that
-// is never followed does no harm, so one in another part of a repository does not stop a module. The root is "".
+// Tree reads files as a file system would. It follows links, and refuses a link that leads outside the tree. A link is
+// checked only when it is followed, so a bad link elsewhere in a repository does not affect a module. The root
+// directory is "".
 type Tree struct {
 	files Files
 	// children holds the sorted names in each directory.
@@ -77,8 +78,8 @@ func (t *Tree) ReadFile(name string) ([]byte, error) {
 	return file.Data, nil
 }
 
-// Select returns the regular files at and below those of the paths that exist, with each link replaced by a copy of
-// its target. It leaves out the working directories of git and of the engines.
+// Select returns the regular files at and below the given paths, and skips paths that do not exist. Each link is
+// replaced by a copy of its target. The .git and .terraform directories are left out.
 func (t *Tree) Select(paths ...string) (Files, error) {
 	s := selection{tree: t, files: Files{}, seen: map[string]bool{}, budget: archiveBudget()}
 	for _, name := range paths {
@@ -99,7 +100,8 @@ type selection struct {
 	budget *Budget
 }
 
-// add copies name, which was reached through the real directories in above.
+// add selects name and everything below it. above lists the real paths of the directories that led to name, and is used
+// to detect loops.
 func (s selection) add(name string, above []string) error {
 	if s.seen[name] || isWorkingDirectory(path.Base(name)) {
 		return nil
@@ -107,7 +109,7 @@ func (s selection) add(name string, above []string) error {
 	s.seen[name] = true
 	target, err := s.tree.Real(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return unsafe("The link %q points to nothing in the repository. Mend or remove it.", name)
+		return unsafe("The link %q points to nothing in the repository. Fix or remove it.", name)
 	}
 	if err != nil {
 		return err
@@ -131,10 +133,12 @@ func (s selection) add(name string, above []string) error {
 	return nil
 }
 
-// Real returns the path without links that name leads to, or [fs.ErrNotExist] in a [fs.PathError] that says where it
-// would be. It goes step by step, since ".." after a link cannot be judged from the text.
+// Real resolves the links in name and returns the resulting path. If nothing is there, it returns [fs.ErrNotExist], in
+// a [fs.PathError] that holds the path where the file would be. It resolves one step at a time, because the meaning of
+// ".." after a link depends on the link's target.
 func (t *Tree) Real(name string) (string, error) {
-	at, steps := "", strings.Split(name, "/")
+	var at string
+	steps := strings.Split(name, "/")
 	for hops, followed := 0, 0; len(steps) > 0; {
 		step := steps[0]
 		steps = steps[1:]
@@ -148,9 +152,10 @@ func (t *Tree) Real(name string) (string, error) {
 		case file.Link && len(file.Data) == 0:
 			return "", fs.ErrNotExist
 		case file.Link:
-			hops, followed = hops+1, followed+len(file.Data)
+			hops++
+			followed += len(file.Data)
 			if hops > maxLinkHops || followed > maxPathLength {
-				return "", unsafe("The link %q goes round in a loop or is too long. Remove it.", name)
+				return "", unsafe("The link %q forms a loop or is too long. Remove it.", name)
 			}
 			if path.IsAbs(string(file.Data)) {
 				return "", escapes(name)

@@ -12,8 +12,9 @@ import (
 	"time"
 )
 
-// Pack returns the narrow archive of a module: a tar.gz that depends on nothing but the files' paths, contents and
-// executable bits. Each link is replaced by what it points to, because the engines unpack no links.
+// Pack returns a narrow archive, which holds only the files that one module needs. It is a tar.gz whose bytes depend
+// only on the files' paths, contents and executable bits. Each link is replaced by its target, because the engines do
+// not unpack links.
 func Pack(files Files) ([]byte, error) {
 	tree, err := NewTree(files)
 	if err != nil {
@@ -26,9 +27,9 @@ func Pack(files Files) ([]byte, error) {
 	return compress(files, gzip.DefaultCompression)
 }
 
-// Snapshot returns a whole commit or module package as a tar.gz that depends on nothing but the files, and that [Read]
-// accepts. It keeps the links that lead to something among them, and leaves out all other links and the working
-// directories of git and of the engines.
+// Snapshot returns a whole commit or module package as a tar.gz that [Read] accepts, and whose bytes depend only on the
+// files. It keeps the links whose targets are among the files. It leaves out all other links, and the .git and
+// .terraform directories.
 func Snapshot(files Files) ([]byte, error) {
 	files, err := files.contained()
 	if err != nil {
@@ -43,7 +44,7 @@ func Snapshot(files Files) ([]byte, error) {
 	return compress(files, gzip.BestSpeed)
 }
 
-// contained returns the files without working directories, and without links that dangle or lead outside.
+// contained returns the files without .git and .terraform, and without links that are broken or lead outside.
 func (f Files) contained() (Files, error) {
 	kept := maps.Clone(f)
 	maps.DeleteFunc(kept, func(name string, _ File) bool { return InWorkingDirectory(name) })
@@ -66,7 +67,8 @@ func (f Files) contained() (Files, error) {
 	return kept, nil
 }
 
-// InWorkingDirectory reports whether a path is in or at a .git or .terraform, which no archive holds.
+// InWorkingDirectory reports whether a path is, or is inside, a .git or .terraform directory. Archives never hold
+// those.
 func InWorkingDirectory(name string) bool {
 	return slices.ContainsFunc(strings.Split(name, "/"), isWorkingDirectory)
 }
@@ -87,7 +89,9 @@ func compress(files Files, level int) ([]byte, error) {
 			Typeflag: tar.TypeReg, ModTime: time.Unix(0, 0), Format: tar.FormatPAX,
 		}
 		if file.Link {
-			header.Typeflag, header.Linkname, header.Size = tar.TypeSymlink, string(file.Data), 0
+			header.Typeflag = tar.TypeSymlink
+			header.Linkname = string(file.Data)
+			header.Size = 0
 		}
 		err = entries.WriteHeader(&header)
 		if err == nil {
@@ -106,7 +110,7 @@ func compress(files Files, level int) ([]byte, error) {
 // boundedBuffer holds an archive as it is written.
 type boundedBuffer struct{ data []byte }
 
-// bufferFor allocates once, for the worst case. A buffer that grows could take three times the archive's size.
+// bufferFor allocates the worst-case size at once. A growing buffer could use three times the archive's size.
 func bufferFor(files Files) *boundedBuffer {
 	const headers = 128
 	size := headers

@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	// maxEvaluated is the most values in one input that is converted and validated. Both take quadratic time, so for
-	// a larger input they are left to the plan; its types are still checked.
+	// maxEvaluated is the most values that an input may contain and still be converted and validated. Both steps take
+	// quadratic time, so for a larger input they are left to the plan. Its types are still checked.
 	maxEvaluated = 1000
 	maxDepth     = 64
 	maxFaults    = 100
 )
 
-// Check returns the faults of values, which were decoded with [json.Decoder.UseNumber] and may hold [Unknown]. No
-// message quotes a value.
+// Check returns the errors in the values for a module's variables. The values must have been decoded with
+// [json.Decoder.UseNumber], and may contain [Unknown]. No message quotes a value.
 func Check(variables []Variable, values map[string]any) problem.Fields {
 	var faults problem.Fields
 	final := make(map[string]cty.Value, len(variables))
@@ -36,7 +36,7 @@ func Check(variables []Variable, values map[string]any) problem.Fields {
 	scope := newScope(final)
 	for _, v := range variables {
 		for _, validation := range v.Validations {
-			if scope.refutes(validation.Condition) {
+			if scope.isFalse(validation.Condition) {
 				faults.Add(v.Name, "%s", scope.message(validation))
 			}
 		}
@@ -44,7 +44,8 @@ func Check(variables []Variable, values map[string]any) problem.Fields {
 	return faults
 }
 
-// finalValue returns what the module will see of the variable, which is unknown if it has a fault.
+// finalValue returns the value of the variable as the module will see it. The value is unknown if the input has an
+// error.
 func (v Variable) finalValue(values map[string]any, faults *problem.Fields) cty.Value {
 	t, err := ParseType(v.Type)
 	if err != nil {
@@ -86,7 +87,7 @@ func (v Variable) convert(t Type, value any, faults *problem.Fields) cty.Value {
 	if err == nil {
 		return converted
 	}
-	// The walk has ruled out every other cause.
+	// The walker has already reported every other reason why a conversion can fail.
 	if given.IsWhollyKnown() {
 		faults.Add(v.Name, `the elements of a list, set or map of "any" must all be of one type; make them alike`)
 	}

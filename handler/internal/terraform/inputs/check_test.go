@@ -20,8 +20,9 @@ func variables(t testing.TB, source string) []inputs.Variable {
 	t.Helper()
 	tree, err := archive.NewTree(archive.Files{"main.tf": {Data: []byte(source)}})
 	require.NoError(t, err)
-	m, err := tfconfig.Load(tree, "", protocol.OpenTofu)
+	m, faults, err := tfconfig.Read(tree, "", protocol.OpenTofu)
 	require.NoError(t, err, source)
+	require.Empty(t, faults, source)
 	return m.Variables
 }
 

@@ -6,8 +6,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// CompareTypes reports whether two type constraints mean the same, defaults included, and whether the second accepts
-// every value that the first does.
+// CompareTypes compares two type constraints. same is true if they are equivalent, including their defaults. wider is
+// true if after accepts every value that before does.
 func CompareTypes(before, after string) (same, wider bool) {
 	a, errA := ParseType(before)
 	b, errB := ParseType(after)

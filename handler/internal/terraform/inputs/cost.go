@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// maxElements bounds a collection in a default, whose conversion takes quadratic time.
+	// maxElements limits a collection in a default, because converting one takes quadratic time.
 	maxElements = 2000
 	// maxOperationSize keeps the result of arithmetic in a constant short enough to print.
 	maxOperationSize = 32
-	// maxIterations bounds the loops of all the validations in one check.
+	// maxIterations limits the total loop iterations of all the validations in one check.
 	maxIterations = 50_000
 )
 
@@ -31,7 +31,7 @@ func CheckConstant(expr hcl.Expression) (err error) {
 		case *hclsyntax.ForExpr:
 			err = errors.New(`a constant may not use "for"; write the value out`)
 		case *hclsyntax.BinaryOpExpr, *hclsyntax.UnaryOpExpr:
-			if err == nil && !isSmallSum(node) {
+			if err == nil && !isSimpleArithmetic(node) {
 				err = errors.New("a constant may compute with a few plain numbers only; write the result out")
 			}
 		case *hclsyntax.TupleConsExpr:
@@ -47,12 +47,14 @@ func CheckConstant(expr hcl.Expression) (err error) {
 	return err
 }
 
-// isSmallSum reports whether an operation has few operands and none that is text, which could spell any number.
-func isSmallSum(operation hclsyntax.Node) bool {
+// isSimpleArithmetic reports whether an operation has few operands, none of which is a string. A string could convert
+// to a number of any size.
+func isSimpleArithmetic(operation hclsyntax.Node) bool {
 	nodes, hasText := 0, false
 	visit(operation, func(node hclsyntax.Node) {
 		_, isText := node.(*hclsyntax.TemplateExpr)
-		nodes, hasText = nodes+1, hasText || isText
+		nodes++
+		hasText = hasText || isText
 	})
 	return nodes <= maxOperationSize && !hasText
 }
@@ -66,11 +68,12 @@ func checkElements(value cty.Value) error {
 	return nil
 }
 
-// meterLoops makes the loops in expr share a number of iterations. One that would exceed it gives an unknown.
+// meterLoops makes all the loops in expr draw on the same number of iterations. A loop that would exceed the number
+// evaluates to unknown.
 func meterLoops(expr hclsyntax.Expression, left *int) {
 	visit(expr, func(node hclsyntax.Node) {
 		if loop, isLoop := node.(*hclsyntax.ForExpr); isLoop {
-			// In parentheses, a walk of the syntax still reaches the collection itself.
+			// The collection is wrapped in parentheses so that a walk of the syntax tree still visits it.
 			inner := &hclsyntax.ParenthesesExpr{Expression: loop.CollExpr, SrcRange: loop.CollExpr.Range()}
 			loop.CollExpr = meteredCollection{Expression: inner, left: left}
 		}

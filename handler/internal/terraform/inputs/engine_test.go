@@ -22,7 +22,7 @@ import (
 
 var seed = flag.Uint64("seed", 1, "the seed of the generated types and values")
 
-// trial is the body of a variable "x", and the JSON that it is given.
+// trial is one test case: the body of a variable "x", and the JSON value that it is given.
 type trial struct {
 	body  string
 	value json.RawMessage
@@ -35,8 +35,8 @@ func (c trial) read(t *testing.T) ([]inputs.Variable, map[string]any) {
 	return variables(t, "variable \"x\" {\n"+c.body+"\n}"), decode(t, `{"x":`+string(c.value)+`}`)
 }
 
-// plan hands each trial to a module the way a deployment does. It returns the engine's refusals by index or, if there
-// are none, what the module saw.
+// plan passes each trial to a module as a deployment does. It returns the engine's errors by index or, if there are
+// none, the values that the module received.
 func plan(t *testing.T, engine testenv.Engine, trials []trial) (refused map[int]string, seen []json.RawMessage) {
 	t.Helper()
 	var root, child, all strings.Builder
@@ -110,7 +110,7 @@ func fitsSchema(t *testing.T, declared []inputs.Variable, values map[string]any)
 	return schema.Validate(values) == nil
 }
 
-func TestGeneratedInputsAreJudgedAndCompletedAsByTheEngines(t *testing.T) {
+func TestGeneratedInputsAreCheckedAndCompletedAsByTheEngines(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(*seed, 0))}
 	trials := make([]trial, 500)
 	for i := range trials {

@@ -9,7 +9,8 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 )
 
-// variadic returns a function of any values, null included. Its result is unknown unless they are wholly known.
+// variadic returns a function that takes any values, including null. Its result is unknown unless all of them are
+// known.
 func variadic(body func(args []cty.Value) (cty.Value, error)) function.Function {
 	return function.New(&function.Spec{
 		VarParam: &function.Parameter{Type: cty.DynamicPseudoType, AllowNull: true, AllowDynamicType: true},
@@ -23,7 +24,7 @@ func variadic(body func(args []cty.Value) (cty.Value, error)) function.Function 
 	})
 }
 
-// lookup differs from cty's as the engines' does: the default may be null or left out.
+// lookup implements the engines' lookup function. Unlike cty's version, it allows the default to be null or omitted.
 func lookup(args []cty.Value) (cty.Value, error) {
 	if len(args) < 2 || len(args) > 3 {
 		return cty.NilVal, errors.New("lookup takes a map, a key and a default")
@@ -50,7 +51,7 @@ func lookup(args []cty.Value) (cty.Value, error) {
 	return fallback, err
 }
 
-// coalesce differs from cty's as the engines' does: among strings it passes over empty ones too.
+// coalesce implements the engines' coalesce function. Unlike cty's version, it also skips empty strings.
 func coalesce(args []cty.Value) (cty.Value, error) {
 	ty, err := stdlib.CoalesceFunc.ReturnTypeForValues(args)
 	if err != nil {
@@ -59,7 +60,7 @@ func coalesce(args []cty.Value) (cty.Value, error) {
 	for _, arg := range args {
 		value, err := convert.Convert(arg, ty)
 		if err != nil {
-			// The engines do not define this.
+			// The engines' behaviour is undefined here, so the result is unknown.
 			return cty.DynamicVal, nil
 		}
 		if !value.IsNull() && (ty != cty.String || value.AsString() != "") {

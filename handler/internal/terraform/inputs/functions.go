@@ -13,8 +13,8 @@ import (
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 )
 
-// functions returns the engines' functions that read nothing outside their arguments and whose result is bounded.
-// Most are the very code that the engines run.
+// functions returns those of the engines' functions that depend only on their arguments and whose result has a limited
+// size. Most of them are the same code that the engines run.
 func functions() map[string]function.Function {
 	return map[string]function.Function{
 		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc,
@@ -70,7 +70,7 @@ func stringTest(test func(text, part string) bool) function.Function {
 	}, cty.String, cty.String)
 }
 
-// quantifier returns the function that gives decisive if any element is that. Null counts as false.
+// quantifier returns anytrue if decisive is true, and alltrue otherwise. A null element counts as false.
 func quantifier(decisive bool) function.Function {
 	return define(cty.Bool, func(args []cty.Value) (cty.Value, error) {
 		result := cty.BoolVal(!decisive)
@@ -95,10 +95,11 @@ func length(args []cty.Value) (cty.Value, error) {
 	return stdlib.Length(args[0])
 }
 
-// leadingZero finds what the engines accept in an address and Go does not.
+// leadingZero matches a leading zero in an IP address, which the engines accept and Go does not.
 var leadingZero = regexp.MustCompile(`(^|[./:])0[0-9a-fA-F]`)
 
-// parsePrefix gives a prefix that is not valid, and no error, where the engines might read the text differently.
+// parsePrefix parses a CIDR prefix. If the engines might read the text differently than Go does, it returns an invalid
+// prefix and no error.
 func parsePrefix(text cty.Value) (netip.Prefix, error) {
 	prefix, err := netip.ParsePrefix(text.AsString())
 	if err != nil && leadingZero.MatchString(text.AsString()) || prefix.Addr().Is4In6() {
@@ -107,7 +108,7 @@ func parsePrefix(text cty.Value) (netip.Prefix, error) {
 	return prefix.Masked(), err
 }
 
-// cidrHost serves the idiom can(cidrhost(x, 0)). It leaves any other host of a valid prefix unknown.
+// cidrHost supports only the idiom can(cidrhost(x, 0)). Any other host in a valid prefix is unknown.
 func cidrHost(args []cty.Value) (cty.Value, error) {
 	prefix, err := parsePrefix(args[0])
 	if !prefix.IsValid() || !args[1].RawEquals(cty.Zero) {
@@ -116,7 +117,7 @@ func cidrHost(args []cty.Value) (cty.Value, error) {
 	return cty.StringVal(prefix.Addr().String()), nil
 }
 
-// cidrSubnet likewise serves can(cidrsubnet(x, 0, 0)).
+// cidrSubnet supports only the idiom can(cidrsubnet(x, 0, 0)).
 func cidrSubnet(args []cty.Value) (cty.Value, error) {
 	prefix, err := parsePrefix(args[0])
 	if !prefix.IsValid() || !args[1].RawEquals(cty.Zero) || !args[2].RawEquals(cty.Zero) {

@@ -7,10 +7,11 @@ import (
 	"strings"
 )
 
-// shape is a generated type, which can make values that mostly fit it.
+// shape is a generated type. It can generate values that usually fit the type.
 type shape struct {
 	source string
-	// value returns JSON, which is also HCL. It slips about once in odds times, and never if odds is 0.
+	// value returns JSON, which is also valid HCL. About one value in odds does not fit the type, and none if odds is
+	// 0.
 	value func(odds int) string
 }
 

@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	// maxDigits is within the 512 bits that the engines keep of a number, so that none is rounded.
+	// maxDigits fits in the 512 bits that the engines use for a number, so no accepted number is rounded.
 	maxDigits = 150
-	// maxExponent bounds the time to print a number, which grows with its size and not with the length of its text.
+	// maxExponent limits the time to print a number, which depends on its magnitude and not on the length of its text.
 	maxExponent = 400
-	// maxBinaryExponent admits every number within the two limits above.
+	// maxBinaryExponent allows every number that is within the two limits above.
 	maxBinaryExponent = 2000
 
 	numberSyntax = `^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$`

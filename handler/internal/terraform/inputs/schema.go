@@ -10,8 +10,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// schema is the part of JSON Schema that types need. The first of Type is the declared one; the others are what the
-// engines convert to it.
+// schema is the subset of JSON Schema that type constraints need. The first entry of Type is the declared type. The
+// others are types that the engines convert to it.
 type schema struct {
 	Dialect              string             `json:"$schema,omitempty"`
 	Description          string             `json:"description,omitempty"`
@@ -28,8 +28,8 @@ type schema struct {
 	WriteOnly            bool               `json:"writeOnly,omitempty"`
 }
 
-// Schema returns the JSON Schema (2020-12) of an object of values for the variables. It cannot express validation
-// blocks, or that the elements of a collection of "any" are alike; [Check] covers those.
+// Schema returns the JSON Schema (2020-12) of an object that holds values for the variables. A schema cannot express
+// validation blocks, or that the elements of a collection of "any" must have the same type. [Check] covers both.
 func Schema(variables []Variable) (json.RawMessage, error) {
 	root := schema{
 		Dialect: "https://json-schema.org/draft/2020-12/schema", Type: []string{"object"},
@@ -57,7 +57,9 @@ func (v Variable) schema() (*schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Description, s.Default, s.WriteOnly = v.Description, v.Default, v.Sensitive || v.Ephemeral
+	s.Description = v.Description
+	s.Default = v.Default
+	s.WriteOnly = v.Sensitive || v.Ephemeral
 	if v.Required && !v.Nullable {
 		if s.Type == nil {
 			s.Type = []string{"object", "array", "string", "number", "boolean"}
@@ -83,7 +85,7 @@ func typeSchema(ty cty.Type, defaults *typeexpr.Defaults) (*schema, error) {
 		element, err := typeSchema(ty.ElementType(), child(defaults, ""))
 		return &schema{Type: []string{"object", "null"}, AdditionalProperties: element}, err
 	case ty.IsCollectionType():
-		// A set may repeat an element: the engines drop the copy.
+		// A set may repeat an element, because the engines drop duplicates.
 		element, err := typeSchema(ty.ElementType(), child(defaults, ""))
 		return &schema{Type: []string{"array", "null"}, Items: element}, err
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/inputs"
 )
 
-func TestACallThatCouldMakeVastTextIsLeftToThePlan(t *testing.T) {
+func TestACallThatCouldProduceHugeTextIsLeftToThePlan(t *testing.T) {
 	for condition, values := range map[string]struct{ judged, left string }{
 		`replace(var.x, "", var.x) == ""`:       {"ab", strings.Repeat("a", 200)},
 		`replace(var.x, "_", "") == ""`:         {"1_e9", "1_e_999999999"},

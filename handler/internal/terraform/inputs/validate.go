@@ -10,11 +10,11 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 )
 
-// hugeNumber finds text that a condition could turn into a number that takes minutes to print or divide.
+// hugeNumber matches text that a condition could convert to a number that takes minutes to print or divide.
 var hugeNumber = regexp.MustCompile(`(^|[^0-9a-zA-Z])[0-9.]+[eEpP][+-]?[0-9]{5,}($|[^0-9a-zA-Z])`)
 
-// scope evaluates validation blocks. In any doubt it leaves the verdict to the plan, since a wrong refusal here could
-// not be got round.
+// scope evaluates validation blocks. When in doubt it accepts the value and leaves the decision to the plan, because a
+// user has no way around a wrong refusal here.
 type scope struct {
 	context    *hcl.EvalContext
 	iterations *int
@@ -34,19 +34,19 @@ func newScope(variables map[string]cty.Value) scope {
 	}}
 }
 
-// refutes reports whether a condition is certainly false.
-func (s scope) refutes(condition string) bool {
+// isFalse reports whether a condition is certainly false.
+func (s scope) isFalse(condition string) bool {
 	expr, diags := parseExpression(condition)
-	if diags.HasErrors() || !s.covers(expr) {
+	if diags.HasErrors() || !s.canEvaluate(expr) {
 		return false
 	}
 	result, known := s.evaluate(expr, cty.Bool)
 	return known && result.False()
 }
 
-// covers reports whether everything that expr refers to is here. Evaluating is no test of that: can() and try() would
-// take a missing function or local for a bad value.
-func (s scope) covers(expr hclsyntax.Expression) bool {
+// canEvaluate reports whether the scope has every variable and function that expr refers to. Simply evaluating expr
+// would not show that, because can() and try() would treat a missing function or local as a bad value.
+func (s scope) canEvaluate(expr hclsyntax.Expression) bool {
 	covered := true
 	for _, reference := range expr.Variables() {
 		covered = covered && reference.RootName() == "var"
@@ -72,7 +72,7 @@ func (s scope) evaluate(expr hclsyntax.Expression, ty cty.Type) (value cty.Value
 	return value, err == nil && value.IsKnown() && !value.IsNull()
 }
 
-// message returns the author's message, with a gap wherever it would quote an input.
+// message returns the validation's error message, with "…" wherever it would quote an input.
 func (s scope) message(v Validation) string {
 	if expr, diags := parseExpression(v.ErrorMessage); !diags.HasErrors() {
 		if text := strings.TrimSpace(s.text(expr)); text != "" && text != gap {
@@ -87,7 +87,7 @@ const gap = "…"
 var formatVerb = regexp.MustCompile(`%[-+# 0-9.\[\]]*[a-zA-Z]`)
 
 func (s scope) text(expr hclsyntax.Expression) string {
-	if len(expr.Variables()) == 0 && s.covers(expr) {
+	if len(expr.Variables()) == 0 && s.canEvaluate(expr) {
 		if value, known := s.evaluate(expr, cty.String); known {
 			return value.AsString()
 		}

@@ -1,7 +1,8 @@
-// Package inputs checks values against a module's variables as the engines do, and describes them as JSON Schema.
+// Package inputs checks values against a module's variables as the engines do, and describes the variables as JSON
+// Schema.
 //
-// It differs from the engines in one way on purpose: they drop an object's undeclared attributes without a word,
-// which hides a misspelt optional one, and this package refuses them.
+// It deliberately differs from the engines in one way. They silently drop an object's undeclared attributes, which
+// hides a misspelled optional attribute. This package refuses them.
 package inputs
 
 import (
@@ -15,7 +16,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 )
 
-// Unknown stands, at any depth, for a value that only the plan will know.
+// Unknown is a placeholder, at any depth, for a value that is not known until the plan.
 type Unknown struct{}
 
 // Variable is one input of a module.
@@ -52,7 +53,7 @@ func ParseType(source string) (Type, error) {
 	if err := CheckConstant(expr); err != nil {
 		return Type{}, err
 	}
-	// The engines still take these two from the time before element types.
+	// The engines still accept a bare list or map, which predate element types.
 	switch hcl.ExprAsKeyword(expr) {
 	case "list":
 		return Type{cty: cty.List(cty.DynamicPseudoType)}, nil
@@ -66,12 +67,12 @@ func ParseType(source string) (Type, error) {
 	return Type{cty: ty, defaults: defaults}, nil
 }
 
-// Convert returns what a module sees of a value: the defaults applied, then the type.
+// Convert returns a value as a module sees it, with the defaults applied and then converted to the type.
 func (t Type) Convert(value cty.Value) (converted cty.Value, err error) {
 	defer func() {
 		// cty panics on some collections of mixed types, in the engines as well.
 		if recover() != nil {
-			converted, err = cty.DynamicVal, fmt.Errorf("it has no form of type %s", t.cty.FriendlyNameForConstraint())
+			converted, err = cty.DynamicVal, fmt.Errorf("it cannot be converted to %s", t.cty.FriendlyNameForConstraint())
 		}
 	}()
 	if err := checkElements(value); err != nil {
@@ -94,6 +95,6 @@ func (v Variable) TakesStringMap() bool {
 }
 
 func parseExpression(source string) (hclsyntax.Expression, hcl.Diagnostics) {
-	// A heredoc ends only at a line's end.
+	// A newline is added because a heredoc ends only at the end of a line.
 	return hclsyntax.ParseExpression([]byte(source+"\n"), "", hcl.InitialPos)
 }

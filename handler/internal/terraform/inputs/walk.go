@@ -18,11 +18,11 @@ const (
 	maxListed     = 12
 )
 
-// walker turns decoded JSON into the value that an engine would read from it. On the way it finds every place that
-// does not fit the type, where the engine's conversion would stop at the first.
+// walker converts decoded JSON into the value that an engine would read from it. It reports every place that does not
+// fit the type, whereas the engine's conversion stops at the first.
 type walker struct {
 	faults *problem.Fields
-	// hideKeys keeps the keys of a secret's maps out of field names.
+	// hideKeys keeps the map keys of a secret value out of the field names in errors.
 	hideKeys bool
 	failed   bool
 	count    int
@@ -134,7 +134,7 @@ func (w *walker) fail(field, format string, args ...any) cty.Value {
 	return cty.DynamicVal
 }
 
-// boolTexts returns the strings that the engines take as a bool.
+// boolTexts returns the strings that the engines convert to a bool.
 func boolTexts() []string { return []string{"true", "false", "1", "0"} }
 
 func elementType(ty cty.Type) cty.Type {
@@ -160,10 +160,11 @@ func describe(ty cty.Type) string {
 	return "a " + ty.FriendlyNameForConstraint()
 }
 
-// suggest returns the advice for a name that is not among the known ones.
+// suggest returns advice for a name that is not one of the known names.
 func suggest(name string, known []string) string {
 	name = strings.ToLower(shorten(name))
-	best, least := "", max(2, len(name)/4)+1
+	var best string
+	least := max(2, len(name)/4) + 1
 	for _, candidate := range known {
 		if distance := levenshtein.Distance(name, strings.ToLower(candidate), nil); distance < least {
 			best, least = candidate, distance

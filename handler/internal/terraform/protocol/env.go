@@ -9,7 +9,8 @@ import (
 
 var envName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
 
-// These decide which code runs, what it logs and where its traffic goes. They are for the runner's owner to set.
+// These variables control which code runs, what it logs and where its traffic goes. Only the runner's owner may set
+// them.
 var (
 	reservedEnvPrefixes = []string{
 		"TF_", "TOFU_", "OPENTOFU_", "TERRAFORM_", "CHECKPOINT_", "PLUGIN_", "OTEL_", "PLANGATE_",

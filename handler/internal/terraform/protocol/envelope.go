@@ -9,7 +9,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 )
 
-// Purpose says what an envelope holds, so that one cannot be passed off as another.
+// Purpose says what an envelope holds, so that one kind of envelope cannot be used in place of another.
 type Purpose string
 
 // The purposes of envelopes.
@@ -20,20 +20,21 @@ const (
 )
 
 const (
-	// MaxEnvelopeLife is how far ahead an envelope's expiry may lie.
+	// MaxEnvelopeLife is how far in the future an envelope may expire.
 	MaxEnvelopeLife = 10 * time.Minute
 	// clockSkew is how far the clocks of the service and a runner may differ.
 	clockSkew = 30 * time.Second
 )
 
-// The members of the protected header, beside alg, enc and kid, which is the key's thumbprint.
+// The members of the protected header, in addition to alg, enc and kid. kid is the key's thumbprint.
 const (
 	headerOperation jose.HeaderKey = "operation"
 	headerPurpose   jose.HeaderKey = "purpose"
 	headerExpiry    jose.HeaderKey = "exp"
 )
 
-// Seal encrypts payload, as JSON, to a compact JWE that opens only with key, for one operation and purpose.
+// Seal encrypts payload, as JSON, into an envelope: a compact JWE that can be opened only with the matching private
+// key, and only for one operation and purpose.
 func Seal(key PublicKey, handle string, purpose Purpose, expires time.Time, payload any) (string, error) {
 	if key.IsZero() {
 		return "", errors.New("sealing an envelope: there is no key")
@@ -58,8 +59,8 @@ func Seal(key PublicKey, handle string, purpose Purpose, expires time.Time, payl
 	return sealed.CompactSerialize()
 }
 
-// Open decodes an envelope's payload into into. It refuses an envelope that was altered, has expired, or was sealed
-// for another key, operation or purpose. Its errors hold nothing of the payload.
+// Open decrypts an envelope and decodes its payload into the last argument. It refuses an envelope that was altered,
+// has expired, or was sealed for another key, operation or purpose. Its errors never quote the payload.
 func (k *PrivateKey) Open(envelope, handle string, purpose Purpose, now time.Time, into any) error {
 	if err := k.open(envelope, handle, purpose, now, into); err != nil {
 		return fmt.Errorf("the %s envelope was refused: %w", purpose, err)
@@ -68,7 +69,8 @@ func (k *PrivateKey) Open(envelope, handle string, purpose Purpose, now time.Tim
 }
 
 func (k *PrivateKey) open(envelope, handle string, purpose Purpose, now time.Time, into any) error {
-	// In the compact form every header is protected, so decrypting proves what checkHeader read.
+	// In the compact form every header is protected, so a successful decryption also authenticates what checkHeader
+	// read.
 	sealed, err := jose.ParseEncryptedCompact(envelope,
 		[]jose.KeyAlgorithm{jose.RSA_OAEP_256}, []jose.ContentEncryption{jose.A256GCM})
 	if err != nil {
@@ -82,7 +84,7 @@ func (k *PrivateKey) open(envelope, handle string, purpose Purpose, now time.Tim
 		return errors.New("it was altered")
 	}
 	if json.Unmarshal(plain, into) != nil {
-		return errors.New("its content cannot be read; use the runner of the service's version")
+		return errors.New("its content cannot be read; use a runner of the same version as the service")
 	}
 	return nil
 }

@@ -76,7 +76,7 @@ func TestAnEnvelopeAlteredInAnyPartIsRefused(t *testing.T) {
 	}
 }
 
-func TestAnEnvelopeOfAnotherMakeIsRefused(t *testing.T) {
+func TestAnEnvelopeInAnotherFormatIsRefused(t *testing.T) {
 	key, _ := sealedGrant(t)
 	mine, exp := key.Public().Thumbprint(), noon.Unix()
 	for _, c := range []struct {
@@ -139,7 +139,7 @@ func TestAPublicKeySurvivesBeingStored(t *testing.T) {
 	assert.Equal(t, want, got)
 }
 
-func TestCredentialsCannotSteerTheEngine(t *testing.T) {
+func TestCredentialsCannotChangeHowTheEngineRuns(t *testing.T) {
 	for _, name := range []string{
 		"TF_CLI_ARGS", "TF_CLI_ARGS_apply", "TF_LOG", "tf_log", "TF_VAR_x", "TF_REATTACH_PROVIDERS", "PATH",
 		"LD_PRELOAD", "https_proxy", "PLANGATE_NONCE", "ACTIONS_ID_TOKEN_REQUEST_URL", "", "A=B", "1A", "A\n",

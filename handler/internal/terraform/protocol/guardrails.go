@@ -2,8 +2,8 @@ package protocol
 
 import "encoding/json"
 
-// Guardrails are those in force when an operation was claimed. Only the runner has a plan's real values, so it judges
-// by whichever of them read a secret, and after an apply by all.
+// Guardrails lists the guardrails that were in force when an operation was claimed. Only the runner has a plan's real
+// values. So the runner evaluates each guardrail that reads a secret, and after an apply it evaluates all of them.
 type Guardrails struct {
 	// Deployment, Environment and Author are what policies read at input.plangate.
 	Deployment  string      `json:"deployment"`
@@ -23,11 +23,12 @@ func (g Guardrails) Bundles() []string {
 	return digests
 }
 
-// Guardrail names the rules to run. Levels and waivers are the service's to apply.
+// Guardrail identifies the rules to evaluate. The service, not the runner, applies levels and waivers.
 type Guardrail struct {
 	Name       string          `json:"name"`
 	Version    int             `json:"version,omitempty"`
 	Parameters json.RawMessage `json:"parameters,omitempty"`
-	// Bundle is the digest of its files, which are fetched as JSON like an archive. A built-in guardrail has none.
+	// Bundle is the digest of the guardrail's files, which are fetched as JSON from the archives route. It is empty for
+	// a built-in guardrail.
 	Bundle string `json:"bundle,omitempty"`
 }

@@ -17,11 +17,12 @@ import (
 const (
 	minKeyBits = 3072
 	maxKeyBits = 8192
-	// maxKeyJSON leaves room for the largest key, and spares the service from parsing anything much larger.
+	// maxKeyJSON is enough for the largest key, and keeps the service from parsing anything much larger.
 	maxKeyJSON = 8 << 10
 )
 
-// PublicKey is the key that a runner's envelopes are sealed to. It marshals as a JWK, and its zero value as null.
+// PublicKey is the key that the service encrypts a runner's envelopes with. It marshals as a JWK, or as null if it is
+// the zero value.
 type PublicKey struct {
 	rsa        *rsa.PublicKey
 	thumbprint string
@@ -87,7 +88,7 @@ type PrivateKey struct {
 	public PublicKey
 }
 
-// NewKey makes an RSA key of 3072 bits, which takes some tenths of a second.
+// NewKey generates a 3072-bit RSA key, which takes a few tenths of a second.
 func NewKey() (*PrivateKey, error) {
 	key, err := rsa.GenerateKey(rand.Reader, minKeyBits)
 	if err != nil {
@@ -100,5 +101,5 @@ func NewKey() (*PrivateKey, error) {
 	return &PrivateKey{rsa: key, public: public}, nil
 }
 
-// Public returns the half of the key that goes in a claim.
+// Public returns the public key, which the runner sends in its claim.
 func (k *PrivateKey) Public() PublicKey { return k.public }

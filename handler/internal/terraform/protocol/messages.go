@@ -1,8 +1,8 @@
-// Package protocol is what the service and a runner say to each other.
+// Package protocol defines the messages between the service and a runner.
 //
-// A runner posts to /api/callbacks/{handle}/{step} with its workload token as the bearer. A claim, a plan and a
-// result also carry the operation's current nonce, and each answer gives the next one. Sending the same body with the
-// same nonce again is safe, so a runner repeats a call whose answer was lost.
+// A runner posts to /api/callbacks/{handle}/{step} with its workload token as the bearer token. A claim, a plan and a
+// result also carry the operation's current nonce, and each answer gives the next nonce. It is safe to send the same
+// body with the same nonce again, so a runner retries a call whose answer was lost.
 package protocol
 
 import (
@@ -19,8 +19,8 @@ const Version = 1
 // NonceHeader carries the nonce of a callback.
 const NonceHeader = "Plangate-Nonce"
 
-// RunHeader carries the CI's id of the run that calls back. It is a claim, which the service checks with the platform
-// when the workload token does not name the run.
+// RunHeader carries the CI's id of the run that is calling. The service does not trust the header: if the workload
+// token does not name the run, the service checks the id with the CI platform.
 const RunHeader = "Plangate-Run"
 
 // The steps of an operation, as they appear in the path.
@@ -36,7 +36,7 @@ const (
 	StepPackages = "packages"
 )
 
-// Ticket is what a dispatch hands to a runner. Anyone who can read the CI run can read it.
+// Ticket is what a dispatch passes to a runner. It is not secret, because anyone who can read the CI run can read it.
 type Ticket struct {
 	// URL is the service's address, without /api.
 	URL    string
@@ -51,7 +51,7 @@ type Claim struct {
 	PublicKey json.RawMessage `json:"public_key"`
 }
 
-// ClaimAnswer hands over the job.
+// ClaimAnswer gives a runner its job.
 type ClaimAnswer struct {
 	Nonce string `json:"nonce"`
 	// Credentials is the envelope of a [Credentials].
@@ -61,14 +61,14 @@ type ClaimAnswer struct {
 	HeartbeatSeconds int    `json:"heartbeat_seconds"`
 }
 
-// Credentials reach the engine through its environment only.
+// Credentials are an operation's cloud credentials. They reach the engine only through its environment.
 type Credentials struct {
 	Env map[string]string `json:"env,omitempty"`
 	// Aliases holds, by alias and provider argument, the values of [rootmodule.Alias.Credentials].
 	Aliases map[string]map[string]string `json:"aliases,omitempty"`
 
-	// Secrets lists the values of Env and Aliases that must be masked and redacted. An id, for one, is not among
-	// them.
+	// Secrets lists the values in Env and Aliases that must be masked and redacted. Values such as a client id are not
+	// listed.
 	Secrets []string `json:"secrets,omitempty"`
 }
 
@@ -81,19 +81,19 @@ const (
 	Apply Kind = "apply"
 	// Unlock removes a stranded state lock. It sends no plan, only a result.
 	Unlock Kind = "unlock"
-	// Validate checks a [Source] without cloud credentials. It sends no plan, only a result, which has succeeded
-	// unless a finding is an error.
+	// Validate checks a [Source] without cloud credentials. It sends no plan, only a result. It succeeds unless a
+	// finding is an error.
 	Validate Kind = "validate"
-	// Resolve installs what a library version's [Source] needs, without cloud credentials. Its result holds the
-	// resolution. The committed lock file is set aside: whatever is to stay is in [Job.Kept].
+	// Resolve installs what a library version's [Source] needs, without cloud credentials, and returns the resolution
+	// in its result. The committed lock file is ignored. Any version that must not change is listed in [Job.Kept].
 	Resolve Kind = "resolve"
 )
 
-// Job is what a runner is to do.
+// Job tells a runner what to do.
 type Job struct {
-	// Title names the operation to people: "billing-prod #42".
+	// Title is the operation's name for people, such as "billing-prod #42".
 	Title string `json:"title"`
-	// DeploymentID is safe as a file name, and fixes the working directory.
+	// DeploymentID determines the working directory. It is safe to use as a file name.
 	DeploymentID string `json:"deployment_id"`
 	Kind         Kind   `json:"kind"`
 	Destroy      bool   `json:"destroy,omitempty"`
@@ -104,19 +104,20 @@ type Job struct {
 	Engine  Engine          `json:"engine"`
 	Backend Backend         `json:"backend"`
 	Root    rootmodule.Spec `json:"root"`
-	// Source, if set, is the root module, in place of Root.
+	// Source is a root module from a repository. If it is set, it is used instead of Root.
 	Source *Source `json:"source,omitempty"`
-	// Kept holds what earlier resolutions chose, in order of preference. An entry stays while it fits the code.
+	// Kept holds the choices of earlier resolutions, in order of preference. An entry is reused as long as the code
+	// allows it.
 	Kept resolution.Resolution `json:"kept,omitzero"`
-	// ExpectState marks a job whose state was adopted, and must therefore hold something.
+	// ExpectState is true if the deployment adopted an existing state, which must therefore not be empty.
 	ExpectState bool `json:"expect_state,omitempty"`
-	// OwnStateKey is the key that the deployment would have without adopting one.
+	// OwnStateKey is the state key that the deployment would have if it had not adopted a state.
 	OwnStateKey string `json:"own_state_key,omitempty"`
 	// Download says how to get the engine when the runner lacks that version.
 	Download *Download `json:"download,omitempty"`
 	// StateLock is the id of the lock that an [Unlock] job removes.
 	StateLock string `json:"state_lock,omitempty"`
-	// Guardrails are those of a job that plans.
+	// Guardrails is set for a job that plans.
 	Guardrails Guardrails `json:"guardrails,omitzero"`
 	// RedactionKey is the deployment's key for the digests that stand in for secrets.
 	RedactionKey []byte `json:"redaction_key"`
@@ -130,13 +131,13 @@ type Source struct {
 	Archive string `json:"archive"`
 	// Path is the root module's directory in the archive.
 	Path string `json:"path,omitempty"`
-	// VariableFiles are relative to Path. A later one wins.
+	// VariableFiles are relative to Path. A later file overrides an earlier one.
 	VariableFiles []string `json:"variable_files,omitempty"`
-	// Variables win over the files. Only those that the root module declares are passed.
+	// Variables override the files. Only those that the root module declares are passed to the engine.
 	Variables map[string]json.RawMessage `json:"variables,omitempty"`
-	// Secrets are variables too. The runner has the engine treat them as sensitive, whatever the root module declares.
+	// Secrets are variables that the runner marks as sensitive, whatever the root module declares.
 	Secrets map[string]json.RawMessage `json:"secrets,omitempty"`
-	// Aliases sign the root module's aliased provider blocks in as further connections.
+	// Aliases make the root module's aliased provider blocks sign in with other connections.
 	Aliases []rootmodule.SignIn `json:"aliases,omitempty"`
 }
 
@@ -144,7 +145,7 @@ type Source struct {
 type Download struct {
 	// Checksums holds, by platform such as "linux_amd64", the SHA-256 in hex of the release's zip file.
 	Checksums map[string]string `json:"checksums"`
-	// Mirror is an HTTPS folder with the zip files, used instead of the makers' site.
+	// Mirror is the HTTPS URL of a folder with the zip files. It is used instead of the publisher's site.
 	Mirror string `json:"mirror,omitempty"`
 }
 
@@ -177,10 +178,10 @@ type Backend struct {
 	Workspace string `json:"workspace,omitempty"`
 }
 
-// HeartbeatAnswer tells a runner whether to go on.
+// HeartbeatAnswer tells a runner whether to continue.
 type HeartbeatAnswer struct {
 	Cancel bool `json:"cancel"`
-	// Resubmit tells a runner that holds a plan to submit it again, because the wait is over for good or ill.
+	// Resubmit tells a runner whose plan is on hold to submit it again, because the plan has been approved or refused.
 	Resubmit bool `json:"resubmit,omitempty"`
 }
 
@@ -190,37 +191,37 @@ type PlanReport struct {
 	Plan json.RawMessage `json:"plan"`
 	// SavedPlan is the SHA-256, in hex, of the saved plan file, which stays on the runner.
 	SavedPlan string `json:"saved_plan"`
-	// Judgement is what the guardrails that need the real values say of the plan, as a report.Judgement.
+	// Judgement is a report.Judgement with the findings of the guardrails that need the plan's real values.
 	Judgement json.RawMessage `json:"judgement,omitempty"`
-	// Resolution is what the plan was made with.
+	// Resolution lists the providers and modules that the plan was made with.
 	Resolution resolution.Resolution `json:"resolution,omitzero"`
-	// Unchanged is what an apply would report, if the plan changes nothing.
+	// Unchanged is set if the plan changes nothing. It holds the result that an apply would report.
 	Unchanged *Result `json:"unchanged,omitempty"`
 	// StateCopies names the files on the runner that hold a state which an earlier run could not write.
 	StateCopies []string `json:"state_copies,omitempty"`
 }
 
-// ModuleRequest asks for the package of a remote module call that the service may have to supply: one of the library,
-// or one in a repository that the job's own git connection opens.
+// ModuleRequest asks the service for the package of a remote module call. The service supplies library modules, and
+// modules in a repository that the job's git connection can read.
 type ModuleRequest struct {
 	// Source has no credentials.
 	Source     string `json:"source"`
 	Constraint string `json:"constraint,omitempty"`
-	// Kept is what an earlier resolution chose for a call of the library.
+	// Kept is what an earlier resolution chose, if the call is to a library module.
 	Kept *resolution.Module `json:"kept,omitempty"`
 }
 
-// ModuleAnswer supplies a package, or leaves the call to the engine.
+// ModuleAnswer either supplies a package or leaves the download to the engine.
 type ModuleAnswer struct {
-	// Module has no Call, and is absent if the engine is to fetch the package.
+	// Module is absent if the engine should download the package. Its Call field is empty.
 	Module *resolution.Module `json:"module,omitempty"`
-	// Nested is the approved resolution of the calls inside a version of the library.
+	// Nested is the approved resolution of the module calls inside a library version.
 	Nested []resolution.Module `json:"nested,omitempty"`
-	// Declined says why the service did not read a repository that it might have.
+	// Declined is the reason why the service did not read a repository that it could otherwise have supplied.
 	Declined string `json:"declined,omitempty"`
 }
 
-// PlanAnswer ends the operation, unless it holds a grant or says to hold the plan.
+// PlanAnswer is the service's decision on a plan. It ends the operation, unless it contains a grant or HoldSeconds.
 type PlanAnswer struct {
 	Nonce string `json:"nonce"`
 	// Grant is the envelope of a [Grant].
@@ -229,8 +230,8 @@ type PlanAnswer struct {
 	Message string `json:"message"`
 	// Refused is true if the plan was blocked or the apply was stopped, so that the CI run fails.
 	Refused bool `json:"refused,omitempty"`
-	// HoldSeconds tells the runner of a fresh apply to keep its saved plan, and to submit it again after that long or
-	// when a heartbeat says so.
+	// HoldSeconds tells the runner of a fresh apply to keep its saved plan and submit it again after that many seconds,
+	// or sooner if a heartbeat's answer says so.
 	HoldSeconds int `json:"hold_seconds,omitempty"`
 }
 
@@ -254,25 +255,25 @@ type Result struct {
 	Outcome Outcome `json:"outcome"`
 	// Error says briefly what failed, redacted. The full log stays in the CI.
 	Error string `json:"error,omitempty"`
-	// Untouched is true if the engine's apply was never started, although it was granted.
+	// Untouched is true if the engine's apply never started, even if it had been granted.
 	Untouched bool `json:"untouched,omitempty"`
 	// Changes lists every change of a granted plan.
 	Changes []ChangeResult `json:"changes,omitempty"`
 	// Outputs holds the outputs after a successful apply, by Resource key and name. A [Source] has the key "".
 	Outputs map[string]map[string]Output `json:"outputs,omitempty"`
-	// Landed is what the guardrails say of the values that an apply has left, as a report.Judgement.
+	// Landed is a report.Judgement with the guardrails' findings on the values that an apply has written to the state.
 	Landed json.RawMessage `json:"landed,omitempty"`
-	// Managed is how many managed objects the state holds after an apply; nil if that could not be read.
+	// Managed is the number of managed objects in the state after an apply. It is nil if the state could not be read.
 	Managed *int `json:"managed,omitempty"`
-	// StateLock is the id of the lock that kept the engine from the state, if one did.
+	// StateLock is the id of the lock that prevented the engine from opening the state, if there was one.
 	StateLock string `json:"state_lock,omitempty"`
 	// SavedState names the blob, in the state's container, that holds a state which the engine could not write.
 	SavedState string `json:"saved_state,omitempty"`
-	// KeptState names the file on the runner that holds such a state, if the container would not take it either.
+	// KeptState names the file on the runner that holds such a state, if it could not be saved to the container either.
 	KeptState string `json:"kept_state,omitempty"`
-	// Resolution is that of a [Resolve] job.
+	// Resolution is set by a [Resolve] job.
 	Resolution resolution.Resolution `json:"resolution,omitzero"`
-	// Findings are those of a [Validate] job.
+	// Findings is set by a [Validate] job.
 	Findings []Finding `json:"findings,omitempty"`
 }
 
@@ -289,17 +290,17 @@ const (
 	SeverityWarning = "warning"
 )
 
-// Finding is one thing that a tool objects to.
+// Finding is one error or warning from a validation tool.
 type Finding struct {
 	Tool     string `json:"tool" enum:"fmt,validate,tflint"`
 	Severity string `json:"severity" enum:"error,warning"`
-	// File is relative to the repository. It and Line are absent if the finding has no place.
+	// File is relative to the repository. File and Line are absent if the finding has no location.
 	File    string `json:"file,omitempty"`
 	Line    int    `json:"line,omitempty"`
 	Message string `json:"message"`
 }
 
-// Progress is how far one change came.
+// Progress is how far an apply got with one change.
 type Progress string
 
 // The states that a change can be left in.
@@ -309,7 +310,7 @@ const (
 	NotStarted Progress = "not_started"
 )
 
-// ChangeResult is what became of one planned change.
+// ChangeResult is the outcome of one planned change.
 type ChangeResult struct {
 	Address  string   `json:"address"`
 	Action   string   `json:"action"`

@@ -6,17 +6,18 @@ import (
 	"strings"
 )
 
-// Changes says in words what a run would install that an earlier resolution did not, such as "azurerm 4.74.0 → 4.81.0".
+// Changes describes what this resolution installs that an earlier one did not, such as "azurerm 4.74.0 → 4.81.0".
 func (r Resolution) Changes(before Resolution) []string {
 	return slices.Concat(providerChanges(before.Providers, r.Providers), moduleChanges(before.Modules, r.Modules))
 }
 
 func providerChanges(before, after []Provider) (changes []string) {
-	// A resolution can hold both engines' builds of a provider, and the engine can change. So a provider is compared
-	// with the entry that has its source, or else with one that has its name.
+	// A resolution can hold both engines' builds of a provider, and a deployment can change its engine. So a provider
+	// is compared with the entry that has the same source, or failing that, the same name.
 	bySource, byName := map[string]Provider{}, map[string]Provider{}
 	for _, p := range before {
-		bySource[p.Source], byName[p.Name()] = p, p
+		bySource[p.Source] = p
+		byName[p.Name()] = p
 	}
 	for _, p := range after {
 		was, known := bySource[p.Source]
@@ -30,7 +31,8 @@ func providerChanges(before, after []Provider) (changes []string) {
 	return changes
 }
 
-// changeFrom takes the zero value for a provider that is new, and returns "" if nothing has changed.
+// changeFrom describes how p differs from was, which is the zero value for a new provider. It returns "" if nothing has
+// changed.
 func (p Provider) changeFrom(was Provider) string {
 	added := slices.DeleteFunc(slices.Clone(p.Hashes), func(hash string) bool { return slices.Contains(was.Hashes, hash) })
 	switch {
@@ -43,7 +45,7 @@ func (p Provider) changeFrom(was Provider) string {
 	case len(added) == len(p.Hashes):
 		return fmt.Sprintf("%s %s has other checksums", p.Name(), p.Version)
 	default:
-		// A package need match only one checksum, so each further one lets in another package.
+		// A package only has to match one checksum, so each added checksum allows another package.
 		return fmt.Sprintf("%s %s has further checksums", p.Name(), p.Version)
 	}
 }
@@ -70,7 +72,7 @@ func moduleChanges(before, after []Module) (changes []string) {
 	return changes
 }
 
-// Name returns the provider's source as people say it: without the engines' own registries, and without "hashicorp/".
+// Name returns the provider's short name: its source without the engines' own registries and without "hashicorp/".
 func (p Provider) Name() string {
 	name := p.Source
 	for _, prefix := range []string{"registry.terraform.io/", "registry.opentofu.org/", "hashicorp/"} {
@@ -79,7 +81,7 @@ func (p Provider) Name() string {
 	return name
 }
 
-// Release names the module's version, or else its commit, or else its content.
+// Release describes the module by its version, or failing that by its commit or the digest of its content.
 func (m Module) Release() string {
 	switch {
 	case m.Version != "":

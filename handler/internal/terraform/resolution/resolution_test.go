@@ -23,7 +23,7 @@ func sample() Resolution {
 	}
 }
 
-func TestWhateverInstallsOtherCodeIsSaidInWordsAndChangesTheFingerprint(t *testing.T) {
+func TestWhateverInstallsOtherCodeIsDescribedAndChangesTheFingerprint(t *testing.T) {
 	for want, change := range map[string]func(r *Resolution){
 		"azurerm 4.74.0 → 4.81.0":              func(r *Resolution) { r.Providers[0].Version = "4.81.0" },
 		"azurerm 4.74.0 has other checksums":   func(r *Resolution) { r.Providers[0].Hashes = []string{"h1:x"} },

@@ -16,10 +16,11 @@ var digestShape = regexp.MustCompile(`^[0-9a-f]{64}$`)
 // archive, so that path.module stays the same when the module is upgraded.
 func (c Call) Dir() string { return "modules/" + c.Key }
 
-// sensitiveSuffix is in the name because a plan also shows the outputs of Resources that have left the spec.
+// sensitiveSuffix marks a sensitive output in its root name. The name must carry this, because a plan also shows the
+// outputs of Resources that are no longer in the spec.
 const sensitiveSuffix = "__sensitive"
 
-// RootName returns the name of the root output that carries this output of the Resource with the given key.
+// RootName returns the name of the root output that exposes this output of the Resource with the given key.
 func (o Output) RootName(key string) string {
 	if o.Sensitive {
 		return key + "__" + o.Name + sensitiveSuffix
@@ -27,17 +28,17 @@ func (o Output) RootName(key string) string {
 	return key + "__" + o.Name
 }
 
-// IsPlainOutput reports whether a root output carries one that its module does not declare sensitive. Whether it is a
-// secret all the same is told by its [MarkOutput].
+// IsPlainOutput reports whether a root output exposes a module output that is not declared sensitive. Its value may
+// still be a secret, which its [MarkOutput] shows.
 func IsPlainOutput(rootName string) bool {
 	return strings.Contains(rootName, "__") && !strings.HasSuffix(rootName, sensitiveSuffix)
 }
 
-// markPrefix has a hyphen, which the service puts in no key.
+// markPrefix contains a hyphen, so it cannot clash with a Resource's key, which the service generates without one.
 const markPrefix = "plangate-marked-"
 
-// MarkOutput returns the name of the root output that is true if the engine marks any part of a plain one. It returns
-// "" for a name that it has returned.
+// MarkOutput returns the name of the companion output of a plain output. The companion is true if the engine marks any
+// part of the plain output as sensitive. MarkOutput returns "" if rootName is itself a companion.
 func MarkOutput(rootName string) string {
 	if strings.HasPrefix(rootName, markPrefix) {
 		return ""
@@ -45,9 +46,10 @@ func MarkOutput(rootName string) string {
 	return markPrefix + rootName
 }
 
-// markExpression asks whether any part of a value is marked. Issensitive looks only at the top, to which a function
-// lifts the marks of its arguments. The first question is answered even if parts are unknown. The second is not, and
-// so has the engine ask again in the apply, when those parts may turn out to be marked.
+// markExpression tests whether any part of a value is sensitive. issensitive looks only at the top level, so the value
+// is passed through a function, which moves the marks of its arguments to the top. The first test has an answer even if
+// parts of the value are unknown. The second does not, so the engine evaluates it again during the apply, when those
+// parts may turn out to be sensitive.
 const markExpression = "issensitive(coalescelist([0], [%[1]s])) ? true : issensitive(jsonencode(%[1]s))"
 
 func (r *renderer) calls() {
@@ -95,7 +97,8 @@ func (r *renderer) bindings(call Call) []string {
 		inherited = inherited && binding.Alias == "" && !strings.Contains(binding.Name, ".")
 		entries = append(entries, binding.Name+" = "+configuration)
 	}
-	// A module inherits default configurations. Passing them draws a warning if it has no required_providers.
+	// A module inherits default provider configurations. Passing them explicitly causes a warning if the module has no
+	// required_providers.
 	if inherited {
 		return nil
 	}
@@ -126,7 +129,9 @@ func (r *renderer) inputs(call Call) []string {
 func (r *renderer) secrets(call Call) []string {
 	var lines []string
 	for _, name := range slices.Sorted(maps.Keys(call.Secrets)) {
-		input, field, hint := call.Secrets[name], call.Key+".secrets."+name, call.Key+"__"+name
+		input := call.Secrets[name]
+		field := call.Key + ".secrets." + name
+		hint := call.Key + "__" + name
 		r.check(field, checkArgument(name, moduleMetaArguments))
 		value, err := decodeValue(input.Value)
 		r.check(field, err)
@@ -141,7 +146,8 @@ func (r *renderer) secrets(call Call) []string {
 
 func (r *renderer) callOutputs(call Call) {
 	for _, output := range call.Outputs {
-		field, name := call.Key+".outputs", output.RootName(call.Key)
+		field := call.Key + ".outputs"
+		name := output.RootName(call.Key)
 		if r.check(field, CheckIdentifier(output.Name)) && !r.outputNames.take(name) {
 			r.faults.Add(field, "two outputs would both be called %q", name)
 		}

@@ -70,7 +70,7 @@ func CheckResourceAddress(text string) error {
 	return err
 }
 
-// CheckAnyResourceAddress is [CheckResourceAddress] for a root module that may have resources of its own.
+// CheckAnyResourceAddress is like [CheckResourceAddress], but also accepts a resource in the root module itself.
 func CheckAnyResourceAddress(text string) error {
 	if CheckResourceAddress("module.root."+text) != nil {
 		return fmt.Errorf(`%.200q is not the address of a managed resource, such as azurerm_subnet.main["web"]`, text)
@@ -84,7 +84,7 @@ type address struct {
 	isResource bool
 }
 
-// String writes the address anew from its parts, so that nothing but an address reaches the configuration.
+// String rebuilds the address from its parsed parts, so that nothing but an address can reach the configuration.
 func (a address) String() string { return string(hclwrite.TokensForTraversal(a.traversal).Bytes()) }
 
 func parseResourceAddress(text string) (address, error) {
@@ -95,7 +95,7 @@ func parseResourceAddress(text string) (address, error) {
 	return parsed, err
 }
 
-// parseAddress reads an address in a Resource.
+// parseAddress parses an address inside a Resource, which starts with "module.".
 func parseAddress(text string) (address, error) {
 	parsed, err := parseStateAddress(text)
 	if err == nil && stepName(parsed.traversal, 0) != "module" {
@@ -108,7 +108,7 @@ func errNoAddress(text string) error {
 	return fmt.Errorf(`%q is not an address such as module.network.azurerm_subnet.main["web"]`, text)
 }
 
-// parseStateAddress reads any address that a state can hold. One that was adopted has resources at its root.
+// parseStateAddress parses any address that a state can hold. An adopted state can have resources in its root module.
 func parseStateAddress(text string) (address, error) {
 	if len(text) > maxAddress {
 		return address{}, fmt.Errorf("an address has at most %d bytes", maxAddress)

@@ -8,14 +8,14 @@ import (
 
 var (
 	oldestEngines = map[string]string{"opentofu": "1.11.0", "terraform": "1.5.7"}
-	// These releases brought ephemeral variables, without which credentials would end in the saved plan.
+	// These releases introduced ephemeral variables. Without those, credentials would end up in the saved plan.
 	oldestWithEphemeral = map[string]string{"opentofu": "1.11.0", "terraform": "1.10.0"}
 )
 
-// OldestEngine returns the first release of an engine that a runner can drive.
+// OldestEngine returns the oldest release of an engine that a runner supports.
 func OldestEngine(name string) string { return oldestEngines[name] }
 
-// CheckEngine returns an error unless a runner can drive that release of "opentofu" or "terraform".
+// CheckEngine returns an error unless a runner supports the given release of "opentofu" or "terraform".
 func CheckEngine(name, release string) error {
 	oldest, known := oldestEngines[name]
 	if !known {
@@ -30,7 +30,8 @@ func CheckEngine(name, release string) error {
 	return nil
 }
 
-// CheckEphemeral is [CheckEngine] for something, named in words, that passes credentials as variables.
+// CheckEphemeral is like [CheckEngine], but also requires ephemeral variables. what names the feature that needs them,
+// for the error message.
 func CheckEphemeral(name, release, what string) error {
 	if err := CheckEngine(name, release); err != nil {
 		return err
@@ -42,7 +43,7 @@ func CheckEphemeral(name, release, what string) error {
 	return nil
 }
 
-// AtLeast reports whether an engine's release is the oldest one or later. A pre-release counts as its release.
+// AtLeast reports whether release is the same as oldest or later. A pre-release counts as its release.
 func AtLeast(release, oldest string) bool {
 	parsed, err := version.NewSemver(release)
 	return err == nil && !parsed.Core().LessThan(version.Must(version.NewSemver(oldest)))

@@ -26,7 +26,7 @@ resource "random_pet" "fork" {}
 resource "random_pet" "original" { provider = other }`
 
 // Validating checks the configuration against the providers' schemas without configuring them, so nothing calls Azure.
-func TestTheEnginesAcceptNestedSettingsCredentialsAndNamesakes(t *testing.T) {
+func TestTheEnginesAcceptNestedSettingsCredentialsAndProvidersOfTheSameName(t *testing.T) {
 	for _, engine := range testenv.Engines(t) {
 		t.Run(engine.Name, func(t *testing.T) {
 			t.Parallel()

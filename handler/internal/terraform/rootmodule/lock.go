@@ -46,7 +46,8 @@ func (r *renderer) lock() []byte {
 	return hclwrite.Format([]byte(file.String()))
 }
 
-// localNames calls each provider by its type, as people and policies do, or by namespace and type where two share one.
+// localNames chooses each provider's local name. The name is the provider's type, as people and policies expect. If two
+// providers have the same type, their names include the namespace.
 func localNames(providers []Provider) map[string]string {
 	// The built-in provider has the name terraform.
 	types, taken := names{"terraform": 1}, names{}

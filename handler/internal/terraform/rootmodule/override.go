@@ -10,7 +10,7 @@ import (
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 )
 
-// Overrides are what Plangate lays over a root module from a repository.
+// Overrides are the settings that Plangate adds to a root module from a repository, through override files.
 type Overrides struct {
 	// Backend replaces the root module's backend or cloud block. It is empty if no state is opened.
 	Backend string
@@ -21,7 +21,7 @@ type Overrides struct {
 	Credentials map[string]map[string]string
 }
 
-// SignIn makes one aliased provider block of a root module act as a connection.
+// SignIn makes one aliased provider block of a root module sign in with a connection.
 type SignIn struct {
 	// Provider is the block's label.
 	Provider string `json:"provider"`
@@ -34,13 +34,15 @@ type SignIn struct {
 
 func checkBackend(backend string) error {
 	if backend != "azurerm" && backend != "local" {
-		return fmt.Errorf("%.40q is not a backend that this runner knows: use the service's runner", backend)
+		return fmt.Errorf("%.40q is not a backend that this runner knows: use the same version as the service", backend)
 	}
 	return nil
 }
 
-// Render returns the files to add to a root module, given the names in its directory. The last override wins, so the
-// files' names extend the last of those. No .tofu file can hide them either, since that would come later still.
+// Render returns the files to add to a root module. existing lists the names in the module's directory.
+//
+// The override file that sorts last wins, so the new names start with the last existing name. That also keeps a .tofu
+// file from replacing them, because such a file would have to sort later still.
 func (o Overrides) Render(existing []string) (Root, error) {
 	r := &renderer{env: map[string]string{}, variableNames: names{}}
 	if o.Backend != "" {
@@ -74,7 +76,8 @@ func (r *renderer) signIn(s SignIn, credentials map[string]string) {
 	}
 	for _, name := range s.Credentials {
 		r.check(field, CheckIdentifier(name))
-		// An unused way of signing in is set to empty, or the provider would take the default connection's.
+		// Unused credentials are set to "". Otherwise the provider would read the default connection's from the
+		// environment.
 		expression := `""`
 		if value := credentials[name]; value != "" {
 			expression = r.ephemeral("plangate__"+s.Alias+"__"+name, value)

@@ -22,7 +22,8 @@ func (r *renderer) providers() object {
 		}
 	}
 	for _, alias := range r.spec.Aliases {
-		field, name := "aliases."+alias.Name, r.localNames[alias.Source]
+		field := "aliases." + alias.Name
+		name := r.localNames[alias.Source]
 		r.check(field, CheckIdentifier(alias.Name))
 		if name == "" {
 			r.faults.Add(field, "%q is not a locked provider", alias.Source)
@@ -66,8 +67,9 @@ func (r *renderer) alias(field, localName string, alias Alias) object {
 	return block
 }
 
-// outline repeats as much of a setting's shape as could be nested blocks, and reads the rest from the variable at
-// base. In JSON syntax the result is right whether the provider's schema has a block or an attribute there.
+// outline writes out the parts of a setting's structure that could be nested blocks, and reads the rest from the
+// variable at base. In JSON syntax, the result is valid whether the provider's schema has a block or an attribute
+// there.
 func outline(base string, value any) any {
 	if list, ok := value.([]any); ok && !slices.ContainsFunc(list, cannotBeBlock) {
 		blocks := make([]any, len(list))
@@ -99,8 +101,8 @@ func cannotBeBlock(value any) bool {
 	return !ok
 }
 
-// withDefaults adds what azurerm cannot work without: a features block, and no registration of resource providers,
-// which a principal scoped to one resource group may not do.
+// withDefaults adds two settings that azurerm needs. One is a features block. The other turns off the registration of
+// resource providers, which a principal that is limited to one resource group is not allowed to do.
 func withDefaults(provider Provider, block object) object {
 	if !strings.HasSuffix(provider.Source, "/hashicorp/azurerm") {
 		return block

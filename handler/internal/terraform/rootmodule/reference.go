@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// place is a position in a call's inputs that either holds a reference or leads to some.
+// place is a position in a call's inputs. It either holds a reference or has references below it.
 type place struct {
 	reference string
 	children  map[string]*place
@@ -54,7 +54,7 @@ func (r *renderer) references(call Call) *place {
 	return root
 }
 
-// input returns the expression for one input: its variable, with the references at and under at put in.
+// input returns the expression for one input: its variable, with the references at and below the given place inserted.
 func (r *renderer) input(hint string, raw json.RawMessage, at *place) (string, error) {
 	if at != nil && at.reference != "" {
 		return at.reference, nil
@@ -71,8 +71,8 @@ func (r *renderer) input(hint string, raw json.RawMessage, at *place) (string, e
 	return splice(variable, value, at, key)
 }
 
-// splice returns an expression equal to base, whose value is given, except at the places that hold references. A
-// map's key is a user's text like any other, so key turns it into a variable.
+// splice returns an expression that equals base, except at the places that hold references. value is the value of base.
+// Map keys are written by users, so key turns each one into a variable.
 func splice(base string, value any, at *place, key func(string) string) (string, error) {
 	if at.reference != "" {
 		return at.reference, nil

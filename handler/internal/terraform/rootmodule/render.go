@@ -20,7 +20,7 @@ type Target struct {
 	// Engine is "opentofu" or "terraform".
 	Engine        string
 	EngineVersion string
-	// Backend is "azurerm" or "local". Its settings are given to init, not written here.
+	// Backend is "azurerm" or "local". Its settings are passed to init, and not written into the root module.
 	Backend string
 	// Credentials holds, by alias and provider argument, the values that [Alias.Credentials] names.
 	Credentials map[string]map[string]string
@@ -36,8 +36,8 @@ type Root struct {
 	Env map[string]string
 }
 
-// renderer gathers the parts of a root module. What it returns is used only if it has found no fault, so a name may be
-// written before or after it is checked.
+// renderer collects the parts of a root module. Its output is used only if no fault was found, so it is safe to write a
+// name before checking it.
 type renderer struct {
 	spec   Spec
 	target Target
@@ -70,8 +70,9 @@ func Render(spec Spec, target Target) (Root, error) {
 	if err := r.faults.Err(); err != nil {
 		return Root{}, err
 	}
-	// Providers are in JSON, the one syntax in which a nested block can be written without the provider's schema.
-	// The rest is native, because the engine lists a JSON expression as a constant in a plan's configuration.
+	// Providers are written in JSON, the only syntax in which a nested block can be written without knowing the
+	// provider's schema. The rest is in native syntax, because a plan's configuration lists a JSON expression as a
+	// constant.
 	providersJSON, err := json.MarshalIndent(providers, "", "  ")
 	if err != nil {
 		return Root{}, fmt.Errorf("encoding the providers: %w", err)
@@ -89,7 +90,7 @@ func Render(spec Spec, target Target) (Root, error) {
 	}}, nil
 }
 
-// check records err as a fault in field, and reports whether there was none.
+// check records err as a fault in field, and returns true if err is nil.
 func (r *renderer) check(field string, err error) bool {
 	if err != nil {
 		r.faults.Add(field, "%v", err)
@@ -112,7 +113,8 @@ func (r *renderer) variable(hint string, value any, arguments ...string) string 
 	return "var." + name
 }
 
-// ephemeral passes value through the environment, where only a variable of type string is taken literally.
+// ephemeral passes value through the environment, and returns the expression that reads it. The variable has the type
+// string, because the engines parse the value of any other type as HCL.
 func (r *renderer) ephemeral(hint, value string) string {
 	name := r.declare(hint, "type = string", "sensitive = true", "ephemeral = true")
 	r.env["TF_VAR_"+name] = value
@@ -135,16 +137,16 @@ func writeBlock(file *strings.Builder, header string, lines ...string) {
 
 func quote(text string) string { return string(hclwrite.TokensForValue(cty.StringVal(text)).Bytes()) }
 
-// names counts how often each name of one namespace was asked for.
+// names counts how often each name in one namespace has been requested.
 type names map[string]int
 
-// take reports whether name was free.
+// take reserves a name, and reports whether it was free.
 func (n names) take(name string) bool {
 	n[name]++
 	return n[name] == 1
 }
 
-// unique takes hint or, if it is not free, hint with a number.
+// unique reserves and returns hint, or hint with a number appended if hint is taken.
 func (n names) unique(hint, separator string) string {
 	if n.take(hint) {
 		return hint

@@ -34,7 +34,8 @@ func ParseSelector(text string) (Selector, error) {
 	return Selector{Output: traversal.RootName(), steps: traversal[1:]}, nil
 }
 
-// expression writes the selector anew from its parts. A key is a user's text, so key turns it into a variable.
+// expression rebuilds the selector from its parsed parts. Map keys are written by users, so key turns each one into a
+// variable.
 func (s Selector) expression(key func(string) string) string {
 	var text strings.Builder
 	text.WriteString(s.Output)

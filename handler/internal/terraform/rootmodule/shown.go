@@ -2,10 +2,10 @@ package rootmodule
 
 import "strings"
 
-// ShownName undoes [Output.RootName] for people: it returns RESOURCE.OUTPUT, given the names of the Resources by their
-// addresses. Any other name stays as it is.
+// ShownName converts a name from [Output.RootName] into RESOURCE.OUTPUT, for people to read. resources holds the
+// Resources' names by address. Any other name is returned unchanged.
 func ShownName(rootName string, resources map[string]string) string {
-	// A key may hold the separator too.
+	// Every position is tried, because a key may itself contain the separator.
 	for i := range len(rootName) {
 		output, separated := strings.CutPrefix(rootName[i:], "__")
 		if resource := resources["module."+rootName[:i]]; separated && resource != "" {
@@ -15,7 +15,7 @@ func ShownName(rootName string, resources map[string]string) string {
 	return rootName
 }
 
-// ShowOutput puts the [ShownName] into a message about an address, if that is a root output's.
+// ShowOutput replaces address in a message with its [ShownName], if the address is that of a root output.
 func ShowOutput(message, address string, resources map[string]string) string {
 	rootName, isOutput := strings.CutPrefix(address, "output.")
 	if shown := ShownName(rootName, resources); isOutput && shown != rootName {

@@ -6,10 +6,11 @@ package rootmodule
 
 import "encoding/json"
 
-// Spec is everything that the root module is made from.
+// Spec holds everything that the root module is generated from.
 type Spec struct {
 	Calls []Call `json:"calls"`
-	// Forget lists the keys of removed Resources that are to leave the state without being destroyed.
+	// Forget lists the keys of removed Resources whose objects should be removed from the state without being
+	// destroyed.
 	Forget    []string   `json:"forget,omitempty"`
 	Providers []Provider `json:"providers,omitempty"`
 	Aliases   []Alias    `json:"aliases,omitempty"`
@@ -39,18 +40,19 @@ type Reference struct {
 	// Path is the input's name, then the object keys and decimal list indexes that lead to the place.
 	Path []string `json:"path"`
 	Key  string   `json:"key"`
-	// Output is the output's name, followed by any steps into it, as [ParseSelector] reads them.
+	// Output is the output's name, optionally followed by attributes and indexes, in the form that [ParseSelector]
+	// reads.
 	Output string `json:"output"`
 }
 
 // SecretInput is the value of an input from the vault.
 type SecretInput struct {
 	Value json.RawMessage `json:"value"`
-	// Ephemeral is true if the module declares the input so, which keeps it out of the saved plan.
+	// Ephemeral is true if the module declares the input as ephemeral, which keeps it out of the saved plan.
 	Ephemeral bool `json:"ephemeral,omitempty"`
 }
 
-// Binding hands a provider configuration to a module.
+// Binding passes a provider configuration to a module.
 type Binding struct {
 	// Name is what the module calls it: "azurerm", or "azurerm.hub" for one of its configuration_aliases.
 	Name string `json:"name"`
@@ -60,7 +62,7 @@ type Binding struct {
 	Alias string `json:"alias,omitempty"`
 }
 
-// Output is one output of a module, ephemeral ones excepted.
+// Output is one output of a module. Ephemeral outputs are not listed.
 type Output struct {
 	Name      string `json:"name"`
 	Sensitive bool   `json:"sensitive,omitempty"`
@@ -71,7 +73,8 @@ type Provider struct {
 	// Source is the full address, such as "registry.opentofu.org/hashicorp/random".
 	Source  string `json:"source"`
 	Version string `json:"version"`
-	// Hashes is empty if only the other engine's lock has the provider. The deployment's resolution then has them.
+	// Hashes is empty if only the other engine's lock file has the provider. The hashes then come from the deployment's
+	// resolution.
 	Hashes []string `json:"hashes"`
 }
 
@@ -79,7 +82,7 @@ type Provider struct {
 type Alias struct {
 	Name   string `json:"name"`
 	Source string `json:"source"`
-	// Settings are the provider's arguments and nested blocks, a block being an object or a list of objects.
+	// Settings are the provider's arguments and nested blocks. A block is given as an object or a list of objects.
 	Settings map[string]json.RawMessage `json:"settings,omitempty"`
 	// Credentials names the arguments whose values come with the operation's credentials, as ephemeral variables.
 	Credentials []string `json:"credentials,omitempty"`

@@ -10,7 +10,8 @@ import (
 	"slices"
 )
 
-// decodeValue keeps numbers as they were typed. Its errors quote nothing, since the value may be a secret.
+// decodeValue decodes JSON and keeps numbers exactly as they were written. Its errors quote nothing, because the value
+// may be a secret.
 func decodeValue(raw json.RawMessage) (any, error) {
 	var value any
 	decoder := json.NewDecoder(bytes.NewReader(raw))
@@ -51,7 +52,8 @@ func (s Spec) SecretTexts() []string {
 	return texts
 }
 
-// AppendJSONTexts is [AppendTexts] for a value in JSON. One that cannot be decoded never reaches an engine.
+// AppendJSONTexts is like [AppendTexts] for an encoded JSON value. A value that cannot be decoded is skipped, which is
+// safe because it never reaches an engine.
 func AppendJSONTexts(texts []string, raw json.RawMessage) []string {
 	value, _ := decodeValue(raw)
 	return AppendTexts(texts, value)

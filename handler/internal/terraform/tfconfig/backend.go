@@ -2,7 +2,8 @@ package tfconfig
 
 import "github.com/hashicorp/hcl/v2"
 
-// stateSettings are the settings of a backend that say where a state is. No other is read, since it could be a secret.
+// stateSettings lists the backend settings that say where a state is. No other setting is read, because it could be a
+// secret.
 var stateSettings = []string{
 	"bucket", "container_name", "key", "organization", "path", "prefix", "storage_account_name",
 }

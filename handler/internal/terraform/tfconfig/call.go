@@ -12,35 +12,35 @@ import (
 // Call is a module block.
 type Call struct {
 	Name string
-	// Source is empty if it is computed, as is Version.
+	// Source and Version are each empty if their expression is computed.
 	Source, Version string
-	// ComputedVersion tells a computed version from none.
+	// ComputedVersion distinguishes a computed version from a missing one.
 	ComputedVersion bool
 	At              string
 }
 
 var (
 	registrySource = regexp.MustCompile(`^(?:([\w.-]+\.[\w-]+)(?::([0-9]+))?/)?[\w-]+/([\w-]+)/[0-9a-z]+(?://[^?]*)?$`)
-	// shorthand finds the repository and the directory in a source on a host that the engines know to serve git.
+	// shorthand captures the repository and the directory of a source on a host that the engines assume to be git.
 	shorthand = regexp.MustCompile(`^(?:git::)?((?:github\.com|bitbucket\.org)/[^/]+/[^/]+)(?:/(.*))?$`)
 	gitSource = regexp.MustCompile(`^(git::.|git://|git@[^/:]+:)`)
-	// userInfo finds what stands before a source's user, and the user with any password.
+	// userInfo captures the part of a source before the user, and the user with any password.
 	userInfo = regexp.MustCompile(`^((?:\w+::)?(?:[\w+.-]+://)?)([^/]*)@`)
 )
 
-// Local returns the directory of a call to a module nearby, relative to the caller's.
+// Local returns the directory of a local module call, relative to the calling module.
 func (c Call) Local() (dir string, isLocal bool) {
 	dir = strings.ReplaceAll(c.Source, `\`, "/")
 	return dir, strings.HasPrefix(dir, "./") || strings.HasPrefix(dir, "../")
 }
 
-// IsRegistry reports whether the call is to a registry: one that it names, or the engine's own.
+// IsRegistry reports whether the call is to a registry, whether or not the source names a host.
 func (c Call) IsRegistry() bool {
 	return registrySource.MatchString(c.Source) && !shorthand.MatchString(c.Source)
 }
 
-// Registry returns the host and the module's name in a call to a registry that it names, both in lower case. As for
-// the engines, the port 443 is no part of a host.
+// Registry returns the host and the module's name, in lower case, if the source names a registry host. Like the
+// engines, it leaves the port 443 out of the host.
 func (c Call) Registry() (host, name string, isRegistry bool) {
 	parts := registrySource.FindStringSubmatch(c.Source)
 	if !c.IsRegistry() || parts[1] == "" {
@@ -53,19 +53,19 @@ func (c Call) Registry() (host, name string, isRegistry bool) {
 	return strings.ToLower(host), strings.ToLower(parts[3]), true
 }
 
-// Git returns the parts of a call to a git repository. The address is one that git can clone, and holds whatever
-// credentials the source has before its host. The ref is empty for the default branch.
+// Git returns the parts of a call to a git repository. The address can be cloned by git, and includes any credentials
+// that the source has before its host. The ref is empty for the default branch.
 func (c Call) Git() (address, ref, subdir string, ok bool) {
 	address, subdir, rawQuery := c.split()
 	if !gitSource.MatchString(address) {
 		return "", "", "", false
 	}
-	// The engines, too, use as much of a query as can be read.
+	// The error is ignored because the engines also use as much of a query as they can parse.
 	query, _ := url.ParseQuery(rawQuery)
 	return strings.TrimPrefix(address, "git::"), query.Get("ref"), subdir, true
 }
 
-// Subdirectory returns the directory that a call names within a package from elsewhere, or "".
+// Subdirectory returns the directory that a call names within a remote package, or "".
 func (c Call) Subdirectory() string {
 	if _, isLocal := c.Local(); isLocal {
 		return ""
@@ -74,7 +74,7 @@ func (c Call) Subdirectory() string {
 	return subdir
 }
 
-// split takes a remote source apart, and writes a shorthand out.
+// split splits a remote source into its parts, and expands a shorthand such as github.com/org/repo.
 func (c Call) split() (address, subdir, query string) {
 	address, query, _ = strings.Cut(c.Source, "?")
 	start := 0
@@ -84,13 +84,14 @@ func (c Call) split() (address, subdir, query string) {
 	rest, subdir, _ := strings.Cut(address[start:], "//")
 	address = address[:start] + rest
 	if parts := shorthand.FindStringSubmatch(address); parts != nil {
-		address, subdir = "git::https://"+strings.TrimSuffix(parts[1], ".git")+".git", path.Join(parts[2], subdir)
+		address = "git::https://" + strings.TrimSuffix(parts[1], ".git") + ".git"
+		subdir = path.Join(parts[2], subdir)
 	}
 	subdir, _ = Join("", subdir)
 	return address, subdir, query
 }
 
-// ExactVersion returns the one version that the call admits, without a leading "v".
+// ExactVersion returns the call's version, without a leading "v", if its constraint allows only that version.
 func (c Call) ExactVersion() (version string, isExact bool) { return exactVersion(c.Version) }
 
 func exactVersion(constraint string) (version string, isExact bool) {
@@ -99,7 +100,7 @@ func exactVersion(constraint string) (version string, isExact bool) {
 	return version, lockedVersion.MatchString(version)
 }
 
-// Allows reports whether the engines would take a version of a registry's module for this call. They take a
+// Allows reports whether the engines would accept a version of a registry module for this call. They accept a
 // pre-release only if the constraint names it exactly.
 func (c Call) Allows(version string) bool {
 	version, _, _ = strings.Cut(strings.TrimPrefix(version, "v"), "+")
@@ -110,8 +111,8 @@ func (c Call) Allows(version string) bool {
 	return (named || !strings.Contains(version, "-")) && allows(strings.TrimSpace(c.Version), version)
 }
 
-// PublicSource returns the source without any credential in it, so that every member may see it. The user "git" of an
-// SSH address is none.
+// PublicSource returns the source with any credential removed, so that every member may see it. The user "git" in an
+// SSH address is not a credential, and stays.
 func (c Call) PublicSource() string {
 	text := c.Source
 	if parts := userInfo.FindStringSubmatch(text); parts != nil {

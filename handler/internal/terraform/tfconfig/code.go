@@ -6,7 +6,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/resolution"
 )
 
-// Code lists where the module runs something other than a provider's usual work.
+// Code lists the places where the module runs something other than ordinary provider operations, such as provisioners.
 func (m Module) Code() []resolution.Code {
 	var found []resolution.Code
 	for _, r := range m.Resources {
@@ -24,7 +24,8 @@ func (m Module) Code() []resolution.Code {
 	return found
 }
 
-// runsProgram goes by the provider's source, because a module can give a provider any name.
+// runsProgram reports whether the resource runs an external program. It looks at the provider's source, because a
+// module can give a provider any local name.
 func (r Resource) runsProgram(p Provider) bool {
 	provider := path.Base(p.Source)
 	return provider == "external" || provider == "shell" || r.Type == "local_command"
@@ -42,7 +43,8 @@ func codeKind(r Resource, p Provider) string {
 	return ""
 }
 
-// QualifiedType returns the type with the prefix that all but managed resources have, as in data.azurerm_client_config.
+// QualifiedType returns the type as it appears in an address, such as data.azurerm_client_config. Managed resources
+// have no prefix.
 func (r Resource) QualifiedType() string {
 	if r.Block == "resource" {
 		return r.Type

@@ -7,7 +7,8 @@ import (
 	"github.com/hashicorp/go-version"
 )
 
-// majorOnly finds "~> 3", which for a provider stops short of 4, but for an engine has no upper bound.
+// majorOnly matches a constraint such as "~> 3". For a provider that excludes version 4, but for an engine it has no
+// upper bound.
 var majorOnly = regexp.MustCompile(`(~>\s*[0-9]+)\s*(,|$)`)
 
 // AllowsProvider reports whether a provider's version meets a constraint, which may be empty.

@@ -13,7 +13,7 @@ import (
 
 func (l *loader) decode(b *block) {
 	for _, label := range b.Labels {
-		// Names reach the generated root module, so they must be no more than names.
+		// Labels are written into the generated root module, so they must be plain identifiers.
 		if !hclsyntax.ValidIdentifier(label) {
 			l.add(position(b.DefRange), "%q is not a valid name. Use letters, digits, underscores and hyphens.", label)
 		}
@@ -37,7 +37,7 @@ func (l *loader) resource(b *block) Resource {
 	r := Resource{Block: b.Type, InCheck: b.inCheck, At: position(b.DefRange)}
 	for _, provisioner := range b.nested {
 		r.Provisioners = append(r.Provisioners,
-			Provisioner{Block: place(provisioner), OnDestroy: traversalIn(provisioner.Body, "when") == "destroy"})
+			Provisioner{Block: describeBlock(provisioner), OnDestroy: traversalIn(provisioner.Body, "when") == "destroy"})
 	}
 	if b.Type == "removed" {
 		r.From = traversalIn(b.Body, "from")
@@ -55,7 +55,7 @@ func (l *loader) resource(b *block) Resource {
 	return r
 }
 
-// traversalIn returns an argument that is a keyword or an address, bare or quoted, without instance keys.
+// traversalIn returns the text of an argument that is a keyword or an address, bare or quoted, without instance keys.
 func traversalIn(body hcl.Body, name string) string {
 	content, _, _ := body.PartialContent(schema([]string{name}))
 	attribute, has := content.Attributes[name]
@@ -80,7 +80,8 @@ func (l *loader) call(b *block) Call {
 	call := Call{Name: b.Labels[0], At: position(b.DefRange)}
 	if attribute, has := b.attributes["version"]; has {
 		version, isFixed := fixedText(attribute.Expr)
-		call.Version, call.ComputedVersion = version, !isFixed
+		call.Version = version
+		call.ComputedVersion = !isFixed
 	}
 	if attribute, has := b.attributes["source"]; has {
 		call.Source, _ = fixedText(attribute.Expr)
@@ -98,7 +99,7 @@ func (l *loader) call(b *block) Call {
 	return call
 }
 
-// fixedText returns the text of an expression that is not computed. That of null is empty.
+// fixedText returns the text of an expression that is not computed. For null it returns "".
 func fixedText(expr hcl.Expression) (text string, isFixed bool) {
 	if inputs.CheckConstant(expr) != nil {
 		return "", false
@@ -111,7 +112,7 @@ func fixedText(expr hcl.Expression) (text string, isFixed bool) {
 	if err != nil || value.IsNull() {
 		return "", err == nil
 	}
-	// A string in JSON comes back as it was written, and OpenTofu would evaluate it.
+	// A JSON string is returned without being evaluated, but OpenTofu would evaluate it as a template.
 	text = value.AsString()
 	if isTemplate(text) {
 		return "", false
@@ -119,7 +120,8 @@ func fixedText(expr hcl.Expression) (text string, isFixed bool) {
 	return text, true
 }
 
-// constant returns the value of an expression that must be a constant of a type, or null.
+// constant evaluates an expression that must be a constant of the given type. If it is not, constant records a fault
+// and returns null.
 func (p *parser) constant(expr hcl.Expression, ty cty.Type) cty.Value {
 	if err := inputs.CheckConstant(expr); err != nil {
 		p.add(position(expr.Range()), "This cannot be read: %v.", err)

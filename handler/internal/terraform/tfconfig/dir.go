@@ -23,7 +23,7 @@ func (d directory) Real(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// Joining would judge ".." by the text, which is wrong after a link.
+	// filepath.Join is not used, because it would remove ".." lexically, which is wrong after a link.
 	target, err := filepath.EvalSymlinks(root + string(filepath.Separator) + filepath.FromSlash(name))
 	if errors.Is(err, syscall.ENOTDIR) {
 		return "", fs.ErrNotExist
@@ -63,7 +63,7 @@ func (d directory) ReadFile(name string) ([]byte, error) {
 	return os.ReadFile(onDisk)
 }
 
-// find returns the path on disk of what is of the wanted kind, and takes anything else to be missing.
+// find returns the path on disk of a file or directory. Anything that is not of the wanted kind counts as missing.
 func (d directory) find(name string, wanted func(fs.FileMode) bool) (string, error) {
 	target, err := d.Real(name)
 	if err != nil {

@@ -11,16 +11,17 @@ import (
 type Dynamic struct {
 	// Blocks holds dotted paths, such as site_config.ip_restriction.
 	Blocks []string
-	// Arguments holds the paths of the arguments that they set from an expression, and of any that calls a function
-	// whose result is known only during the apply.
+	// Arguments holds the paths of the arguments that dynamic blocks set from a reference, and of any argument that
+	// calls a function whose result is known only during the apply.
 	Arguments []string
 }
 
-// add looks through the body of a resource or of a nested block. The prefix is empty, or a path and a dot.
+// add records the dynamic blocks in the body of a resource or nested block. prefix is empty, or a path followed by a
+// dot. generated is true inside a dynamic block.
 func (d *Dynamic) add(body hcl.Body, prefix string, generated bool) {
 	native, isNative := body.(*hclsyntax.Body)
 	if !isNative {
-		// What is wrong with the body is for the engine to say.
+		// Errors in the body are left for the engine to report.
 		attributes, _ := body.JustAttributes()
 		for name, attribute := range attributes {
 			d.addJSON(name, attribute.Expr, prefix, generated)
@@ -45,7 +46,7 @@ func (d *Dynamic) add(body hcl.Body, prefix string, generated bool) {
 	}
 }
 
-// addJSON is add for one member of a body in JSON, where a block looks like an object.
+// addJSON is like add for one member of a JSON body, where a block cannot be told from an object.
 func (d *Dynamic) addJSON(name string, value hcl.Expression, prefix string, generated bool) {
 	if name != "dynamic" {
 		if generated && len(value.Variables()) > 0 {

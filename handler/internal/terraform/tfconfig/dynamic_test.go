@@ -9,7 +9,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-func TestDynamicBlocksAndTheOccasionsOfProvisionersAreReadInBothSyntaxes(t *testing.T) {
+func TestDynamicBlocksAndWhenProvisionersRunAreReadInBothSyntaxes(t *testing.T) {
 	for name, text := range map[string]string{
 		"main.tf": `
 resource "azurerm_linux_web_app" "this" {

@@ -10,14 +10,15 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// withLanguage holds for the releases of OpenTofu that know the language block. They leave a required_version in a .tf
-// file to Terraform.
+// withLanguage matches the releases of OpenTofu that support the language block. Those releases ignore required_version
+// in a .tf file, which they assume is meant for Terraform.
 const withLanguage = ">= 1.12.0"
 
 // EngineVersion is one constraint on the engine's version.
 type EngineVersion struct {
 	Constraint string
-	// Language is true for a language block's. Shared is true for a required_version in a file that both engines read.
+	// Language is true if the constraint comes from a language block. Shared is true if it is a required_version in a
+	// file that both engines read.
 	Language, Shared bool
 }
 
@@ -38,14 +39,14 @@ func (l *loader) language(b *block) {
 	}
 }
 
-// EngineNeeds is what some modules need of one engine.
+// EngineNeeds is what a set of modules requires of one engine.
 type EngineNeeds struct {
 	Unsupported string   `json:"unsupported,omitempty" doc:"Why no version of this engine can run the module."`
 	Versions    []string `json:"versions,omitempty" doc:"Each constraint on its version."`
 	Lapsing     []string `json:"lapsing,omitempty" doc:"Those of the constraints that OpenTofu ignores from 1.12 on, since they are in .tf files."`
 }
 
-// EngineNeeds returns what the surveyed modules need of the engine.
+// EngineNeeds returns what the surveyed modules require of the engine.
 func (s Survey) EngineNeeds() (needs EngineNeeds) {
 	var lasting []string
 	for _, m := range s.Modules {
@@ -65,10 +66,10 @@ func (s Survey) EngineNeeds() (needs EngineNeeds) {
 	return needs
 }
 
-// Check returns what rules an engine out.
+// Check returns the reasons why an engine cannot run the modules.
 func (n EngineNeeds) Check(engine protocol.Engine) []Obstacle {
 	if n.Unsupported != "" {
-		return []Obstacle{{Code: "engine", Message: n.Unsupported, Fix: "Use the other engine, or mend the files."}}
+		return []Obstacle{{Code: "engine", Message: n.Unsupported, Fix: "Use the other engine, or fix the files."}}
 	}
 	var obstacles []Obstacle
 	for _, constraint := range n.Versions {

@@ -11,15 +11,16 @@ import (
 
 const maxFaults = 10
 
-// Fault is a place where a file cannot be read.
+// Fault is an error in a configuration file.
 type Fault struct {
 	// At is "file" or "file:line".
 	At, Message string
-	// More is set only in the last entry of a list that was cut, which has no place. It counts the faults left out.
+	// More is the number of faults that were left out. It is set only in the last entry of a truncated list, and that
+	// entry has no location.
 	More int
 }
 
-// Faults collects what is wrong with a module's files, so that the author sees several at once.
+// Faults collects the errors in a module's files, so that the author sees several at once.
 type Faults []Fault
 
 func (f *Faults) add(where, format string, args ...any) {
@@ -40,7 +41,7 @@ func (f *Faults) addAll(others Faults) {
 	}
 }
 
-// leaveOut counts faults for which a full list has no room.
+// leaveOut counts faults that do not fit in a full list.
 func (f *Faults) leaveOut(count int) {
 	if len(*f) > maxFaults {
 		count += (*f)[maxFaults].More
@@ -48,7 +49,7 @@ func (f *Faults) leaveOut(count int) {
 	*f = append((*f)[:maxFaults], Fault{Message: MoreFaults(count), More: count})
 }
 
-// MoreFaults returns the sentence that ends a list of faults that was cut.
+// MoreFaults returns the sentence that ends a truncated list of faults.
 func MoreFaults(count int) string {
 	if count == 1 {
 		return "There is 1 more fault."
@@ -56,7 +57,7 @@ func MoreFaults(count int) string {
 	return fmt.Sprintf("There are %d more faults.", count)
 }
 
-// report records the errors among diags, and says whether there were none.
+// report records the errors among diags, and returns true if there were none.
 func (f *Faults) report(where string, diags hcl.Diagnostics) bool {
 	for _, d := range diags {
 		if d.Subject != nil {
@@ -79,7 +80,7 @@ func (f *Faults) Err() error {
 		lines[i] = strings.TrimPrefix(fault.At+": "+fault.Message, ": ")
 	}
 	return problem.New(problem.Invalid, "invalid_module",
-		"The module cannot be read. Mend this, commit it, and add the version again.\n%s", strings.Join(lines, "\n"))
+		"The module cannot be read. Fix this, commit it, and add the version again.\n%s", strings.Join(lines, "\n"))
 }
 
 // CheckVariableFile returns the faults in the syntax of a .tfvars or .tfvars.json file.

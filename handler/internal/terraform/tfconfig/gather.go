@@ -13,8 +13,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
-// Gather returns the files that modules can use, in their places in the repository. The engines read neither
-// UTF-16 nor JSON with a byte order mark, so configuration becomes UTF-8.
+// Gather returns the files that the modules can use, at their paths in the repository. Configuration files are
+// converted to UTF-8, because the engines read neither UTF-16 nor JSON with a byte order mark.
 func Gather(tree *archive.Tree, modules []Module) (archive.Files, error) {
 	g := gatherer{tree: tree, modules: map[string][]Module{}, placed: map[string]bool{}}
 	var paths []string
@@ -47,7 +47,7 @@ func Gather(tree *archive.Tree, modules []Module) (archive.Files, error) {
 	}
 	for _, name := range sortedSet(g.code) {
 		file, selected := g.files[name]
-		// A file that cannot be decoded has had its fault reported, and stays as it is.
+		// A file that cannot be decoded has already been reported as a fault, and is left unchanged.
 		if text, err := textfile.Decode(file.Data); selected && err == nil {
 			file.Data = text
 			g.files[name] = file
@@ -56,8 +56,8 @@ func Gather(tree *archive.Tree, modules []Module) (archive.Files, error) {
 	return g.files, nil
 }
 
-// gatherer stands in for links. A narrow archive has none, so a module that is called through one is copied to the
-// link's place, and what it calls and reads is copied to where it would look from there.
+// gatherer replaces links with copies, because a narrow archive cannot hold links. A module that is called through a
+// link is copied to the link's path. Whatever that module calls or reads is copied to the same relative position.
 type gatherer struct {
 	tree *archive.Tree
 	// modules holds, by directory, a module for each engine that was surveyed.
@@ -67,7 +67,7 @@ type gatherer struct {
 	code    []string
 }
 
-// placeModule makes the module in dir work at a place, which may be dir itself.
+// placeModule makes the module in dir usable at the path place, which may be dir itself.
 func (g *gatherer) placeModule(dir, place string) error {
 	if other, err := g.tree.Real(place); err == nil && other != dir {
 		return problem.New(problem.Invalid, "invalid_module", "Because of a link, a call of %q would lead to %q in the "+
@@ -99,7 +99,7 @@ func (g *gatherer) placeCalls(m Module, place string) error {
 		relative, isLocal := call.Local()
 		named, _ := Join(m.Dir, relative)
 		there, inside := Join(place, relative)
-		// A call that leads nowhere has had its obstacle.
+		// A call whose target is missing has already been reported as an obstacle.
 		if target, err := g.tree.Real(named); isLocal && inside && err == nil {
 			if err := g.placeModule(target, there); err != nil {
 				return err

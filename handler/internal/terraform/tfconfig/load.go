@@ -14,26 +14,15 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// Load reads the module in a directory as the named engine sees it. The engines differ, because OpenTofu also reads
-// .tofu files, each in place of the .tf file of its name.
-func Load(tree Tree, dir, engine string) (Module, error) {
-	m, found, err := Read(tree, dir, engine)
-	if err == nil {
-		err = found.Err()
-	}
-	if err != nil {
-		return Module{}, err
-	}
-	return m, nil
-}
-
-// Read returns as much of a module as can be read, and the faults of the rest.
+// Read reads the module in a directory as the named engine sees it. It returns as much of the module as can be read,
+// and the faults in the rest. The engines differ because OpenTofu also reads .tofu files, each of which replaces the
+// .tf file of the same name.
 func Read(tree Tree, dir, engine string) (Module, Faults, error) {
 	names, err := tree.List(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Module{}, nil, err
 	}
-	// A directory is not read, and hides no file, whatever its name.
+	// A directory is ignored even if it is named like a configuration file, so it cannot hide a .tf file.
 	names = slices.DeleteFunc(names, func(name string) bool {
 		if !isConfig(name) {
 			return true
@@ -95,7 +84,7 @@ type loader struct {
 	parser
 	tree   Tree
 	module Module
-	// blocks holds those that an override file can change, in the order of their first appearance.
+	// blocks holds the blocks that an override file can change, in the order in which they first appear.
 	blocks         []*block
 	named          map[string]*block
 	providerBlocks []*block
@@ -103,20 +92,20 @@ type loader struct {
 	locals         map[string]hclsyntax.Expression
 }
 
-// block is a top-level block with the parts of it that matter here.
+// block is a top-level block, with the attributes and nested blocks that this package reads.
 type block struct {
 	*hcl.Block
 	attributes hcl.Attributes
 	nested     hcl.Blocks
 	inCheck    bool
-	// overrides holds the bodies of the blocks that override it.
+	// overrides holds the bodies of the blocks that override this block.
 	overrides []hcl.Body
 }
 
 func (l *loader) file(name string) error {
 	data, err := l.tree.ReadFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		l.add(name, "This link points to nothing in the repository. Mend or remove it.")
+		l.add(name, "This link points to nothing in the repository. Fix or remove it.")
 		return nil
 	}
 	if err != nil {
@@ -127,7 +116,7 @@ func (l *loader) file(name string) error {
 	if body == nil {
 		return nil
 	}
-	// A kind of block that is not known here is a fault, since there is no telling what it would run.
+	// An unknown block type is a fault, because there is no way to know what it would run.
 	content, diags := body.Content(schemaOf(""))
 	l.report(name, diags)
 	var blocks, settings []*block
@@ -143,9 +132,9 @@ func (l *loader) file(name string) error {
 			l.language(b)
 		case "provider":
 			l.providerBlocks = append(l.providerBlocks, b)
-			l.module.RootBlocks = append(l.module.RootBlocks, place(b.Block))
+			l.module.RootBlocks = append(l.module.RootBlocks, describeBlock(b.Block))
 		case "import":
-			l.module.RootBlocks = append(l.module.RootBlocks, place(b.Block))
+			l.module.RootBlocks = append(l.module.RootBlocks, describeBlock(b.Block))
 		case "check":
 			for _, data := range b.nested {
 				scoped := l.open(data)
@@ -168,8 +157,8 @@ func (l *loader) open(raw *hcl.Block) *block {
 	return &block{Block: raw, attributes: content.Attributes, nested: content.Blocks}
 }
 
-// merge applies the engines' rule for overrides: an argument replaces its namesake, and nested blocks replace all of
-// their type.
+// merge adds a block to the module, or applies it as an override. As in the engines, an argument replaces the argument
+// of the same name, and nested blocks replace all the blocks of their type.
 func (l *loader) merge(b *block, override bool) {
 	name := b.Type + ` "` + strings.Join(b.Labels, `" "`) + `"`
 	base, exists := l.named[name]
@@ -190,7 +179,7 @@ func (l *loader) merge(b *block, override bool) {
 	}
 }
 
-// Join returns the path that a relative one leads to from a directory of a [Tree], and whether it is in the tree.
+// Join joins a directory of a [Tree] and a relative path, and reports whether the result is inside the tree.
 func Join(dir, relative string) (name string, inside bool) {
 	name = path.Join(".", dir, relative)
 	if name == "." {
@@ -199,6 +188,6 @@ func Join(dir, relative string) (name string, inside bool) {
 	return name, name != ".." && !strings.HasPrefix(name, "../")
 }
 
-func place(b *hcl.Block) Block {
+func describeBlock(b *hcl.Block) Block {
 	return Block{Type: b.Type, Label: strings.Join(b.Labels, "."), At: position(b.DefRange)}
 }

@@ -36,7 +36,7 @@ func LoadLocks(tree Tree, dir string) ([]Lock, error) {
 	return locks, found.Err()
 }
 
-// ReadLocks is [LoadLocks] for a caller that reports the file's faults itself.
+// ReadLocks is like [LoadLocks], but returns the file's faults for the caller to report.
 func ReadLocks(tree Tree, dir string) ([]Lock, Faults, error) {
 	name := path.Join(dir, LockFile)
 	data, err := tree.ReadFile(name)
@@ -50,7 +50,7 @@ func ReadLocks(tree Tree, dir string) ([]Lock, Faults, error) {
 	return locks, faults, nil
 }
 
-// ParseLocks returns the entries of a lock file, sorted. The name is for the faults.
+// ParseLocks returns the entries of a lock file, sorted by source. The name is used only in faults.
 func ParseLocks(name string, data []byte) ([]Lock, Faults) {
 	p := parser{sources: map[string][]byte{}}
 	body := p.parse(name, data)

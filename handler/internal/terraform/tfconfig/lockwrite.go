@@ -10,7 +10,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// FormatLocks returns a lock file. For an entry without hashes, an engine keeps the version and adds them.
+// FormatLocks returns the text of a lock file. For an entry without hashes, an engine keeps the version and adds the
+// hashes.
 func FormatLocks(locks []Lock) []byte {
 	file := hclwrite.NewEmptyFile()
 	for i, lock := range slices.SortedFunc(slices.Values(locks), bySource) {
@@ -33,9 +34,10 @@ func FormatLocks(locks []Lock) []byte {
 	return file.Bytes()
 }
 
-// ForEngine returns the locks as an engine can use them, sorted. An entry for the other engine's registry becomes one
-// for this engine's, unless there is one already. It loses its hashes, since each registry has builds of its own. An
-// entry stays as it is if named reports that the code gives its source with that host.
+// ForEngine returns the locks in a form that an engine can use, sorted by source. An entry for the other engine's
+// registry becomes an entry for this engine's registry, unless one exists already. The converted entry loses its
+// hashes, because each registry has its own builds. An entry is left alone if named reports that the code spells out
+// its source with that host.
 func ForEngine(locks []Lock, engine protocol.Engine, named func(source string) bool) []Lock {
 	locked := make(map[string]bool, len(locks))
 	for _, lock := range locks {

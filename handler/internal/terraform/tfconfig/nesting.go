@@ -2,8 +2,8 @@ package tfconfig
 
 import "github.com/hashicorp/hcl/v2/hclsyntax"
 
-// HCL parses and evaluates by recursion, and reaching the end of the stack ends the process. Brackets deepen it, and
-// so does every operator in a chain.
+// HCL parses and evaluates recursively, and a stack overflow would end the whole process. Each bracket, and each
+// operator in a chain, makes the recursion deeper.
 const (
 	maxNesting   = 64
 	maxOperators = 500
@@ -13,7 +13,8 @@ const (
 type nesting []level
 
 type level struct {
-	// operators counts those of the expression being read, and peak the most of any expression on this level.
+	// operators counts the operators in the current expression. peak is the highest count of any expression on this
+	// level.
 	operators, peak int
 }
 

@@ -31,7 +31,8 @@ func (p *parser) parse(name string, data []byte) hcl.Body {
 	}
 	text, err := textfile.Decode(data)
 	if err != nil {
-		// The engines take any bytes in a comment, such as those of a Windows code page.
+		// A .tf file need not be valid UTF-8: the engines accept any bytes in a comment, such as those of a Windows
+		// code page. So the file is read unchanged if the engines' own lexer accepts it.
 		if _, lexical := hclsyntax.LexConfig(data, name, hcl.InitialPos); isJSON(name) || lexical.HasErrors() {
 			p.add(name, "%v", err)
 			return nil
@@ -59,7 +60,7 @@ func (p *parser) parse(name string, data []byte) hcl.Body {
 	return file.Body
 }
 
-// checkTokens refuses what would cost the parser or the evaluator far more than its length suggests.
+// checkTokens refuses input that would take the parser or evaluator far more time or stack than its length suggests.
 func (p *parser) checkTokens(tokens hclsyntax.Tokens) bool {
 	levels := nesting{{}}
 	for _, token := range tokens {
@@ -77,7 +78,7 @@ func (p *parser) checkTokens(tokens hclsyntax.Tokens) bool {
 	return true
 }
 
-// checkJSON is checkTokens for JSON.
+// checkJSON is like checkTokens for a JSON file.
 func (p *parser) checkJSON(name string, text []byte) bool {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
@@ -101,7 +102,7 @@ func (p *parser) checkJSON(name string, text []byte) bool {
 	return false
 }
 
-// checkRest refuses a JSON file that could not be read to its end.
+// checkRest refuses a JSON file that has anything left after offset, where the decoder stopped.
 func (p *parser) checkRest(name string, text []byte, offset int64) bool {
 	rest := bytes.TrimSpace(bytes.TrimPrefix(text[offset:], []byte(",")))
 	if len(rest) > 0 {

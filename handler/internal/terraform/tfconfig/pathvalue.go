@@ -10,13 +10,13 @@ import (
 	"github.com/zclconf/go-cty/cty"
 )
 
-// Past these, a path counts as computed.
+// A path that exceeds these limits counts as computed.
 const (
 	maxPathLength = 1024
 	maxLocalChain = 64
 )
 
-// origin is the directory with which a text starts.
+// origin is the directory that a path starts from.
 type origin int
 
 const (
@@ -26,15 +26,15 @@ const (
 	rootOrigin
 )
 
-// pathValue is as much of the start of an expression's text as can be worked out without running anything.
+// pathValue is the start of an expression's text, as far as it can be determined without running anything.
 type pathValue struct {
 	origin origin
-	// text follows the origin.
+	// text is the part after the origin.
 	text     string
 	complete bool
 }
 
-// then returns the value with another written after it.
+// then returns v with next appended.
 func (v pathValue) then(next pathValue) pathValue {
 	switch {
 	case !v.complete:
@@ -50,12 +50,12 @@ func (v pathValue) then(next pathValue) pathValue {
 	return pathValue{origin: v.origin, text: v.text + next.text, complete: next.complete}
 }
 
-// isOutside reports whether the value is an absolute path or one in a home directory, and so in no repository.
+// isOutside reports whether the value is an absolute path or a path in a home directory, and so outside the repository.
 func (v pathValue) isOutside() bool {
 	return v.origin == noOrigin && (strings.HasPrefix(v.text, "/") || strings.HasPrefix(v.text, "~"))
 }
 
-// evaluator works out the texts of one module's expressions.
+// evaluator determines the text of one module's expressions.
 type evaluator struct {
 	locals map[string]hclsyntax.Expression
 	values map[string]pathValue
@@ -64,7 +64,7 @@ type evaluator struct {
 
 func newEvaluator(locals map[string]hclsyntax.Expression) *evaluator {
 	e := &evaluator{locals: locals, values: map[string]pathValue{}}
-	// In a fixed order, so that a chain that is too long is always cut at the same place.
+	// Locals are evaluated in a fixed order, so that a chain that is too long is always cut at the same place.
 	for _, name := range slices.Sorted(maps.Keys(locals)) {
 		e.local(name)
 	}
@@ -132,7 +132,7 @@ func (e *evaluator) local(name string) pathValue {
 	if known || e.chain == maxLocalChain {
 		return value
 	}
-	// A local that refers to itself finds this.
+	// This placeholder stops the recursion if the local refers to itself.
 	e.values[name] = pathValue{}
 	e.chain++
 	value = e.value(e.locals[name])
@@ -141,10 +141,12 @@ func (e *evaluator) local(name string) pathValue {
 	return value
 }
 
-// absolute returns a value as the engines take it for a path: from the root module, unless it has another origin.
+// absolute interprets a value as the engines interpret a path: relative to the root module, unless it has another
+// origin.
 func absolute(v pathValue) pathValue {
 	if v.origin == noOrigin && !v.isOutside() {
-		v.origin, v.text = rootOrigin, "/"+v.text
+		v.origin = rootOrigin
+		v.text = "/" + v.text
 	}
 	return v
 }

@@ -13,7 +13,7 @@ import (
 // BuiltIn is the source of the provider that is part of the engines.
 const BuiltIn = "terraform.io/builtin/terraform"
 
-// Provider is what a module needs of one provider.
+// Provider is a module's requirement for one provider.
 type Provider struct {
 	// Source is in lower case, and has a host only if the module names one.
 	Source     string
@@ -58,9 +58,10 @@ func (l *loader) settings(blocks []*block, override bool) {
 				l.requiredProviders(nested, override)
 				continue
 			}
-			l.module.RootBlocks = append(l.module.RootBlocks, place(nested))
+			l.module.RootBlocks = append(l.module.RootBlocks, describeBlock(nested))
 			if nested.Type == "backend" || nested.Type == "cloud" {
-				// One in an override file replaces the other as a whole, whichever kind each is.
+				// A backend or cloud block in an override file replaces the earlier block entirely, even one of the
+				// other kind.
 				l.module.Backend = l.backend(nested)
 			}
 		}
@@ -87,7 +88,7 @@ func (l *loader) requirement(attribute *hcl.Attribute) Provider {
 	p := Provider{Source: ImpliedSource(attribute.Name)}
 	pairs, diags := hcl.ExprMap(attribute.Expr)
 	if diags.HasErrors() {
-		// The older form is a constraint alone.
+		// In the older syntax, the value is only a version constraint.
 		p.Constraint = l.constraint(attribute.Expr)
 	}
 	for _, pair := range pairs {
@@ -123,7 +124,7 @@ func (l *loader) aliases(provider string, list hcl.Expression) []string {
 	return slices.Compact(aliases)
 }
 
-// use records that the module needs a provider, which is implied unless it was declared.
+// use records that the module needs a provider. If the provider was not declared, its source is implied by its name.
 func (l *loader) use(name, at string) {
 	if _, declared := l.module.Providers[name]; !declared {
 		l.declare(name, Provider{Source: ImpliedSource(name)}, at)
@@ -141,7 +142,7 @@ func (l *loader) declare(name string, p Provider, at string) {
 // providerReference reads "name" or "name.alias", bare or in quotes.
 func (l *loader) providerReference(expr hcl.Expression) (name, alias string) {
 	if indexed, isIndexed := expr.(*hclsyntax.IndexExpr); isIndexed {
-		// OpenTofu can choose among a configuration's instances.
+		// OpenTofu allows an index that selects one instance of a provider configuration.
 		expr = indexed.Collection
 	}
 	var traversal hcl.Traversal

@@ -8,19 +8,20 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// ProviderConfig is one provider block. A block in an override file is listed beside the one that it changes.
+// ProviderConfig is one provider block. A block in an override file is listed separately from the block that it
+// changes.
 type ProviderConfig struct {
 	// Name is the provider's local name.
 	Name, Alias string
-	// Arguments holds the sorted names of those that it sets, other than alias and version. In JSON, a nested block
-	// cannot be told from an argument.
+	// Arguments holds the sorted names of the block's arguments, except alias and version. In JSON it includes nested
+	// blocks, which look like arguments.
 	Arguments []string
 	// Override is true in an override file.
 	Override bool
 }
 
-// configureProviders reads the provider blocks, once required_providers is known. A provider that is only configured
-// is installed all the same, and the engines still heed a version in its block.
+// configureProviders reads the provider blocks, and must run after required_providers has been read. The engines
+// install a provider even if it only has a provider block, and they still obey a version argument in that block.
 func (l *loader) configureProviders() {
 	versions := map[string]map[string]string{}
 	for _, b := range l.providerBlocks {
@@ -49,7 +50,7 @@ func arguments(b *block) []string {
 	if body, isNative := b.Body.(*hclsyntax.Body); isNative {
 		names = slices.Sorted(maps.Keys(body.Attributes))
 	} else {
-		// JSON repeats a name to repeat a nested block, which is no fault here.
+		// JSON repeats a name to repeat a nested block, so the error about duplicates is ignored.
 		attributes, _ := b.Body.JustAttributes()
 		names = slices.Sorted(maps.Keys(attributes))
 	}

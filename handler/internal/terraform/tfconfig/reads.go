@@ -13,7 +13,7 @@ import (
 var (
 	// fileFunction matches the functions whose first argument is a path that they read.
 	fileFunction = regexp.MustCompile(`^(templatefile|file(set|exists|md5|sha\d+|base64(sha\d+)?)?)$`)
-	// textFunction matches those for which a plain argument, such as ".", is a piece of text and no path.
+	// textFunction matches the functions whose literal arguments, such as ".", are plain text and not paths.
 	textFunction = regexp.MustCompile(`^(split|join|replace|trim(prefix|suffix)?|(starts|ends)with|strcontains)$`)
 )
 
@@ -27,15 +27,15 @@ type template struct {
 type readFinder struct {
 	*evaluator
 	module *Module
-	// settled holds the expressions that need no further look.
+	// settled holds the expressions whose reads have already been recorded.
 	settled map[hclsyntax.Expression]bool
-	// above has an entry for each node around the current one.
+	// above has an entry for each node that encloses the current one.
 	above []surroundings
 }
 
 type surroundings struct {
 	settled bool
-	// altered is true inside an expression that can make something else of a path, as a function can.
+	// altered is true inside an expression that can transform a path, such as a function call.
 	altered bool
 }
 
@@ -68,16 +68,18 @@ func (l *loader) findReads() {
 }
 
 func (m *Module) sortReads() {
-	// "" is a read: that of the whole repository.
+	// Reads keeps the empty string, which stands for the whole repository.
 	m.Reads = slices.Compact(slices.Sorted(slices.Values(m.Reads)))
-	m.RootReads, m.ComputedReads, m.literals = sortedSet(m.RootReads), sortedSet(m.ComputedReads), sortedSet(m.literals)
+	m.RootReads = sortedSet(m.RootReads)
+	m.ComputedReads = sortedSet(m.ComputedReads)
+	m.literals = sortedSet(m.literals)
 }
 
 // Enter implements [hclsyntax.Walker].
 func (f *readFinder) Enter(node hclsyntax.Node) hcl.Diagnostics {
 	here := f.above[len(f.above)-1]
 	if expr, isExpression := node.(hclsyntax.Expression); isExpression && !here.settled {
-		here.settled = f.settled[expr] || f.look(expr, here.altered)
+		here.settled = f.settled[expr] || f.inspect(expr, here.altered)
 		switch expr.(type) {
 		case *hclsyntax.ObjectConsExpr, *hclsyntax.TupleConsExpr:
 		default:
@@ -94,8 +96,8 @@ func (f *readFinder) Exit(hclsyntax.Node) hcl.Diagnostics {
 	return nil
 }
 
-// look records what an expression reads, and reports whether that accounts for all its parts.
-func (f *readFinder) look(expr hclsyntax.Expression, altered bool) bool {
+// inspect records what an expression reads, and reports whether that covers all of its subexpressions.
+func (f *readFinder) inspect(expr hclsyntax.Expression, altered bool) bool {
 	if call, isCall := expr.(*hclsyntax.FunctionCallExpr); isCall && functionName(call) != "abspath" {
 		f.call(call)
 		return false
@@ -109,7 +111,7 @@ func (f *readFinder) look(expr hclsyntax.Expression, altered bool) bool {
 	case value.complete && !value.isOutside():
 		f.module.literals = append(f.module.literals, value.text)
 	case strings.HasPrefix(value.text, "../"):
-		// Hardly anything but a path starts so, and a provider may read it.
+		// Text that starts with ../ is almost always a path, and a provider may read it.
 		f.computed(expr)
 	}
 	if text, isTemplate := expr.(*hclsyntax.TemplateExpr); isTemplate && !value.complete {
@@ -118,7 +120,7 @@ func (f *readFinder) look(expr hclsyntax.Expression, altered bool) bool {
 	return value.complete
 }
 
-// embedded records the paths within a text that is not worked out as a whole, such as a command.
+// embedded records the paths inside a string that cannot be evaluated as a whole, such as a shell command.
 func (f *readFinder) embedded(text *hclsyntax.TemplateExpr) {
 	for i, part := range text.Parts {
 		value := f.value(part)
@@ -128,7 +130,8 @@ func (f *readFinder) embedded(text *hclsyntax.TemplateExpr) {
 		}
 		value = f.join(text.Parts[i:])
 		if end := strings.IndexAny(value.text, "\"\r\n"); end >= 0 {
-			value.text, value.complete = value.text[:end], true
+			value.text = value.text[:end]
+			value.complete = true
 		}
 		f.record(value, "*")
 		f.computed(part)
@@ -172,8 +175,8 @@ func (f *readFinder) read(call *hclsyntax.FunctionCallExpr, value pathValue, wil
 	}
 }
 
-// record adds the path that a value with an origin names, or its directory where the rest is computed or a pattern.
-// It reports whether all that the value can name is at or below that path.
+// record adds the path that a value with an origin names. If the end of the path is computed or is a pattern, it adds
+// the directory instead. It reports whether every file that the value can name is at or below the added path.
 func (f *readFinder) record(value pathValue, wildcards string) bool {
 	if value.text != "" && value.text[0] != '/' {
 		return false

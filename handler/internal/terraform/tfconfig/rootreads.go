@@ -12,7 +12,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/memory"
 )
 
-// finishReads adds the reads that can be told only once the root module is known.
+// finishReads adds the reads that depend on which module is the root module.
 func (s *Survey) finishReads() {
 	readsFiles := map[string]bool{}
 	for i := range s.Modules {
@@ -24,7 +24,7 @@ func (s *Survey) finishReads() {
 			}
 			name, _ := Join(from, t.path.text)
 			if _, known := readsFiles[name]; !known {
-				// A template that is missing is for the engine to report.
+				// A missing template is left for the engine to report.
 				data, _ := s.tree.ReadFile(name)
 				readsFiles[name] = callsFileFunction(data)
 			}
@@ -36,8 +36,8 @@ func (s *Survey) finishReads() {
 	}
 }
 
-// existing returns those of the texts that name something from the root module's directory. Providers read files by
-// arguments that are plain text.
+// existing returns the texts that name an existing file or directory, relative to the root module's directory.
+// Providers read files whose paths are given in ordinary string arguments.
 func (s Survey) existing(texts []string) []string {
 	var names []string
 	for _, text := range texts {
@@ -50,7 +50,7 @@ func (s Survey) existing(texts []string) []string {
 	return names
 }
 
-// maxTemplateTokens bounds the memory for looking into a template. A longer one may read anything.
+// maxTemplateTokens limits the memory for inspecting a template. A longer template is assumed to read any file.
 const maxTemplateTokens = 250_000
 
 func callsFileFunction(template []byte) bool {
@@ -78,7 +78,8 @@ func callsFileFunction(template []byte) bool {
 	return false
 }
 
-// AddVariableFile adds what the values in a variable file name to the root module's reads, and returns its faults.
+// AddVariableFile adds the paths that a variable file's values name to the root module's reads. It returns the file's
+// faults.
 func (s Survey) AddVariableFile(name string, data []byte) Faults {
 	p := parser{sources: map[string][]byte{}}
 	body := p.variableFile(name, data)
@@ -96,7 +97,7 @@ func (s Survey) AddVariableFile(name string, data []byte) Faults {
 	return p.Faults
 }
 
-// Reads returns the paths in the repository of all the reads that were worked out, with the first module as the root.
+// Reads returns the repository paths of all the reads that could be determined, with the first module as the root.
 func (s Survey) Reads() []string {
 	names := map[string]bool{}
 	for _, m := range s.Modules {
@@ -107,13 +108,14 @@ func (s Survey) Reads() []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-// NamedRootReads is RootReads without the root module's whole directory where that only stands for a computed path.
+// NamedRootReads returns RootReads without ".", if that entry only stands for a computed path.
 func (m Module) NamedRootReads() []string {
 	return slices.DeleteFunc(slices.Clone(m.RootReads),
 		func(name string) bool { return name == "." && len(m.ComputedReads) > 0 })
 }
 
-// ComputedReads returns, as "file:line", where any of the modules may read a path that cannot be worked out.
+// ComputedReads returns the locations, as "file:line", where any of the modules may read a path that cannot be
+// determined.
 func (s Survey) ComputedReads() []string {
 	var places []string
 	for _, m := range s.Modules {

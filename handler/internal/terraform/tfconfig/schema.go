@@ -2,8 +2,8 @@ package tfconfig
 
 import "github.com/hashicorp/hcl/v2"
 
-// schemaOf returns the parts that are read of a type of block; of "", the blocks that a file may hold. JSON has no
-// syntax for blocks, so there nothing is found unless it is listed here.
+// schemaOf returns the attributes and nested blocks that are read from a block type. For "", it returns the blocks that
+// a file may hold. JSON has no block syntax, so a block in JSON is found only if it is listed here.
 func schemaOf(blockType string) *hcl.BodySchema {
 	switch blockType {
 	case "":

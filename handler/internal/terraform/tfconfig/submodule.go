@@ -9,13 +9,14 @@ import (
 	"strings"
 )
 
-// Unreachable returns an obstacle for each submodule that the code may need, of those that could not be fetched. They
-// are given by path, each with a sentence that says why.
+// Unreachable returns an obstacle for each submodule that could not be fetched and that the code may need. unfetched
+// maps the path of each such submodule to a sentence that says why it could not be fetched.
 func (s Survey) Unreachable(unfetched map[string]string) []Obstacle {
 	if len(unfetched) == 0 {
 		return nil
 	}
-	reached, computed := s.reached(), s.ComputedReads()
+	reached := s.reached()
+	computed := s.ComputedReads()
 	var obstacles []Obstacle
 	for _, dir := range slices.Sorted(maps.Keys(unfetched)) {
 		o := Obstacle{Code: "module_source", At: dir, Message: unfetched[dir]}
@@ -34,7 +35,7 @@ func (s Survey) Unreachable(unfetched map[string]string) []Obstacle {
 	return obstacles
 }
 
-// reached returns the paths that calls and reads lead to, through links too, whether or not anything is there.
+// reached returns the paths that calls and reads lead to, directly or through links, whether or not they exist.
 func (s Survey) reached() []string {
 	pending := s.Reads()
 	for i, m := range s.Modules {
@@ -55,7 +56,7 @@ func (s Survey) reached() []string {
 			continue
 		}
 		reached[target] = true
-		// A file has no names in it.
+		// List fails for a file, which has no children.
 		children, _ := s.tree.List(target)
 		for _, child := range children {
 			pending = append(pending, path.Join(target, child))

@@ -13,26 +13,28 @@ import (
 
 const (
 	maxModules = 1000
-	// maxConfigSize bounds the time and memory of parsing, which are many times the size of the text.
+	// maxConfigSize limits the cost of parsing, which needs many times as much memory as the text.
 	maxConfigSize = 32 << 20
 )
 
 // Survey is a module and the local modules that it calls, as one engine sees them.
 type Survey struct {
 	Engine protocol.Engine
-	// Modules starts with the one that was asked for. Where there are Faults, it holds what could be read. Each
-	// is at its directory without links, from which the engines, too, follow its calls.
+	// Modules starts with the module that was asked for. If there are Faults, it holds whatever could be read. Each
+	// module is listed at its real directory, with links resolved, because the engines follow its calls from there.
 	Modules []Module
-	// Remote lists the calls of modules from elsewhere, whose code is not in the repository.
+	// Remote lists the calls of remote modules, whose code is not in the repository.
 	Remote []Call
 	Faults Faults
-	// Obstacles lists the calls whose code cannot be found. One whose source is computed has the code "computed_source".
+	// Obstacles lists the calls whose code cannot be found. A call with a computed source has the code
+	// "computed_source".
 	Obstacles []Obstacle
 
 	tree Tree
 }
 
-// TakeSurvey reads the module in a directory and follows its calls. A fault in the files is no error.
+// TakeSurvey reads the module in a directory and follows its calls. Faults in the files are returned in the survey, not
+// as an error.
 func TakeSurvey(tree Tree, dir string, engine protocol.Engine) (Survey, error) {
 	s := surveyor{Survey: Survey{Engine: engine, tree: tree}, code: &meteredTree{Tree: tree}, found: map[string]bool{}}
 	target, err := realDir(tree, dir)
@@ -61,7 +63,7 @@ func realDir(tree Tree, dir string) (string, error) {
 type surveyor struct {
 	Survey
 	code Tree
-	// found says of each directory that was visited whether it holds a module.
+	// found reports, for each directory that was visited, whether it holds a module.
 	found map[string]bool
 }
 
@@ -91,7 +93,8 @@ func (t *meteredTree) ReadFile(name string) ([]byte, error) {
 	return data, err
 }
 
-// visit reads a directory that the ones in callers led to, and reports whether it holds a module.
+// visit reads a directory and reports whether it holds a module. callers lists the directories of the modules that led
+// to it.
 func (s *surveyor) visit(dir string, callers []string) (bool, error) {
 	if found, visited := s.found[dir]; visited {
 		return found, nil
@@ -144,7 +147,7 @@ func (s *surveyor) follow(dir string, call Call, callers []string) error {
 	found, err := s.visit(target, callers)
 	if err == nil && !found {
 		block("module_source", "is a directory without configuration files",
-			"Mend the path, minding its case, or commit the files.")
+			"Fix the path, which is case-sensitive, or commit the files.")
 	}
 	return err
 }

@@ -30,7 +30,7 @@ func (l *loader) keepSyntax(name string, body hcl.Body, blocks []*block) {
 }
 
 func (l *loader) keepLocals(b *block) {
-	// What is wrong with a local is for the engine to say.
+	// Errors in a local are left for the engine to report.
 	attributes, _ := b.Body.JustAttributes()
 	for name, attribute := range attributes {
 		expr, isNative := attribute.Expr.(hclsyntax.Expression)
@@ -44,13 +44,14 @@ func (l *loader) keepLocals(b *block) {
 	}
 }
 
-// expressions returns the outermost expressions of a file that has been parsed. In JSON those are its strings.
+// expressions returns the outermost expressions of a parsed file. In a JSON file, those are its strings.
 func (p *parser) expressions(name string, body hcl.Body) []hclsyntax.Expression {
 	if native, isNative := body.(*hclsyntax.Body); isNative {
 		return appendArguments(nil, native)
 	}
 	var found []hclsyntax.Expression
-	text, end := p.sources[name], hcl.InitialPos
+	text := p.sources[name]
+	end := hcl.InitialPos
 	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
 		token, err := decoder.Token()
 		if err != nil {
@@ -83,7 +84,8 @@ func jsonTemplate(text string, at hcl.Range) hclsyntax.Expression {
 	}
 	start := hcl.Pos{Line: at.Start.Line, Column: 1}
 	if tokens, _ := hclsyntax.LexTemplate([]byte(text), at.Filename, start); !new(parser).checkTokens(tokens) {
-		// There is no telling what it reads, as with a file whose name is null.
+		// The template is too complex to parse, so it could read anything. file(null) is returned because that also
+		// counts as a computed read.
 		null := &hclsyntax.LiteralValueExpr{Val: cty.NullVal(cty.String), SrcRange: at}
 		return &hclsyntax.FunctionCallExpr{
 			Name: "file", Args: []hclsyntax.Expression{null}, NameRange: at, CloseParenRange: at,
@@ -91,7 +93,7 @@ func jsonTemplate(text string, at hcl.Range) hclsyntax.Expression {
 	}
 	parsed, diags := hclsyntax.ParseTemplate([]byte(text), at.Filename, start)
 	if diags.HasErrors() {
-		// The engines refuse it, unless it stands where they take a string as it is.
+		// The engines refuse an invalid template, except in places where they read a string literally.
 		return literal
 	}
 	return &hclsyntax.ParenthesesExpr{Expression: parsed, SrcRange: at}

@@ -1,6 +1,6 @@
-// Package tfconfig reads a module's configuration and lock file the way an engine would, and runs none of it.
+// Package tfconfig reads a module's configuration and lock file as an engine would, without running any of it.
 //
-// A fault in the files is a problem with the code "invalid_module" that names the file and the line.
+// A fault in the files becomes a problem with the code "invalid_module", which names the file and the line.
 package tfconfig
 
 import (
@@ -11,25 +11,25 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/inputs"
 )
 
-// Tree is a repository's files. Its root is "", and what is not there gives [io/fs.ErrNotExist].
+// Tree gives access to a repository's files. Its root is "", and a missing file gives [io/fs.ErrNotExist].
 type Tree interface {
 	List(dir string) ([]string, error)
 	ReadFile(name string) ([]byte, error)
-	// Real returns the path without links that a name leads to.
+	// Real returns name with all links resolved.
 	Real(name string) (string, error)
 }
 
 // Module is the configuration in one directory, with its override files applied.
 type Module struct {
 	Dir string
-	// Link is the path by which a survey was asked for this module, if that leads to Dir through a link.
+	// Link is the path that the survey was asked for, if that path leads to Dir through a link.
 	Link string
 	// Files lists the paths that were read. It is empty if the directory holds no module for the engine.
 	Files     []string
 	Variables []inputs.Variable
 	Outputs   []Output
 	Locals    map[string]Local
-	// Providers holds, by local name, those that are declared and those that are only used or configured.
+	// Providers holds, by local name, the providers that are declared and those that are only used or configured.
 	Providers       map[string]Provider
 	ProviderConfigs []ProviderConfig
 	// Backend is nil without a backend or cloud block.
@@ -39,14 +39,15 @@ type Module struct {
 	Calls          []Call
 	// RootBlocks lists the blocks that belong in a root module: provider, backend, cloud, import and the like.
 	RootBlocks []Block
-	// Reads lists the files and directories that the module names from path.module. They need not exist.
+	// Reads lists the files and directories that the module refers to through path.module. They need not exist.
 	Reads []string
-	// RootReads lists those that it names from the root module's directory, relative to that.
+	// RootReads lists the paths that the module refers to relative to the root module's directory.
 	RootReads []string
-	// ComputedReads lists, as "file:line", where it may read a path that cannot be worked out.
+	// ComputedReads lists the locations, as "file:line", where the module may read a path that cannot be determined.
 	ComputedReads []string
 
-	// What these read depends on the root module, so only a survey adds it to the reads.
+	// The files that literals and templates refer to depend on the root module, so only a survey adds them to the
+	// reads.
 	literals  []string
 	templates []template
 }
@@ -61,7 +62,7 @@ type Output struct {
 
 // Resource is a resource, data, ephemeral or action block, or a removed block.
 type Resource struct {
-	// Block is the block's type. Type and Name are its labels, which a removed block lacks.
+	// Block is the block's type. Type and Name are its labels, and are empty for a removed block.
 	Block, Type, Name string
 	// Provider is the provider's local name.
 	Provider     string
@@ -80,7 +81,7 @@ type Provisioner struct {
 	OnDestroy bool
 }
 
-// Block is where a block stands.
+// Block identifies a block and its location.
 type Block struct {
 	Type, Label string
 	// At is "file:line".

@@ -16,7 +16,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
-// files holds a link where the content starts with "-> ".
+// files maps paths to contents. A content that starts with "-> " is a link.
 type files map[string]string
 
 func (f files) all() archive.Files {
@@ -45,8 +45,9 @@ func (f files) tree(t *testing.T) *archive.Tree {
 
 func (f files) load(t *testing.T, engine string) tfconfig.Module {
 	t.Helper()
-	m, err := tfconfig.Load(f.tree(t), "", engine)
+	m, faults, err := tfconfig.Read(f.tree(t), "", engine)
 	require.NoError(t, err)
+	require.Empty(t, faults)
 	return m
 }
 
@@ -181,7 +182,9 @@ func TestAFaultNamesItsFileAndItsCause(t *testing.T) {
 		{"a.tf.json", `{"variable": {`, "a.tf.json:1:"},
 		{"override.tf", `variable "x" {}`, `There is no variable "x" to override`},
 	} {
-		_, err := tfconfig.Load(files{c.name: c.text}.tree(t), "", protocol.OpenTofu)
+		_, faults, err := tfconfig.Read(files{c.name: c.text}.tree(t), "", protocol.OpenTofu)
+		require.NoError(t, err)
+		err = faults.Err()
 		assert.Equal(t, "invalid_module", problem.Code(err), "%.80s", c.text)
 		assert.ErrorContains(t, err, c.want)
 	}
@@ -228,7 +231,7 @@ func TestConstraintsMeanWhatTheyMeanToTheEngines(t *testing.T) {
 	assert.False(t, tfconfig.AllowsEngine("~> 1.9.0", "1.11.5"))
 }
 
-func TestEachReleaseHeedsTheConstraintsThatItReads(t *testing.T) {
+func TestEachReleaseObeysTheConstraintsThatItReads(t *testing.T) {
 	const (
 		required = `terraform { required_version = ">= 1.14" }`
 		language = "language {\ncompatible_with {\nopentofu = \">= 1.13\"\nother = 1\n}\n}"

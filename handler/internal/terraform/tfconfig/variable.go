@@ -30,14 +30,16 @@ func (l *loader) variable(b *block) inputs.Variable {
 		return v
 	}
 	if attribute, has := b.attributes["default"]; has {
-		v.Required, v.Default = false, l.defaultValue(v, t, attribute)
+		v.Required = false
+		v.Default = l.defaultValue(v, t, attribute)
 	}
 	return v
 }
 
 func (l *loader) defaultValue(v inputs.Variable, t inputs.Type, attribute *hcl.Attribute) json.RawMessage {
 	if inputs.CheckConstant(attribute.Expr) != nil {
-		// It could take long to work out, so it is left to the engine, and stays unknown as a sensitive one does.
+		// The default could take too long to evaluate, so it is left to the engine. It stays unknown, like the default
+		// of a sensitive variable.
 		return nil
 	}
 	value, err := t.Convert(l.constant(attribute.Expr, cty.DynamicPseudoType))
@@ -85,7 +87,7 @@ func (l *loader) source(expr hcl.Expression) string {
 	return text
 }
 
-// template is source for an expression that JSON writes as a template. The result is in native syntax.
+// template is like source for an expression that JSON writes as a template. The result is in native syntax.
 func (l *loader) template(expr hcl.Expression) string {
 	r := expr.Range()
 	if !isJSON(r.Filename) {
@@ -102,7 +104,7 @@ func (l *loader) template(expr hcl.Expression) string {
 	if text == "true" || text == "false" {
 		return text
 	}
-	// A heredoc takes a template as it is, where quotes would need escapes.
+	// A heredoc holds a template unchanged, whereas a quoted string would need escapes.
 	marker := "EOT"
 	for strings.Contains(text, marker) {
 		marker += marker

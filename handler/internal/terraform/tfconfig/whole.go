@@ -11,7 +11,8 @@ import (
 )
 
 // Whole returns the [archive.Snapshot] of a commit or package for an engine to run. Configuration, variable files and
-// lock files in an encoding that the engines cannot read become UTF-8. All other bytes stay, since code can hash them.
+// lock files are converted to UTF-8 if the engines cannot read their encoding. No other bytes change, because code can
+// hash a file.
 func Whole(files archive.Files) ([]byte, error) {
 	tree, err := archive.NewTree(files)
 	if err != nil {
@@ -27,12 +28,12 @@ func Whole(files archive.Files) ([]byte, error) {
 		if err != nil || !isFile {
 			continue
 		}
-		// A file that cannot be decoded stays, and is a fault of whichever module reads it.
+		// A file that cannot be decoded is left unchanged. It becomes a fault of whichever module reads it.
 		text, err := textfile.Decode(file.Data)
 		if err != nil || bytes.Equal(text, file.Data) {
 			continue
 		}
-		// Native syntax may start with a byte order mark.
+		// The engines accept a UTF-8 byte order mark in native syntax, so such a file needs no change.
 		if isJSON(name) || !bytes.Equal(text, bytes.TrimPrefix(file.Data, []byte("\ufeff"))) {
 			file.Data = text
 			readable[target] = file

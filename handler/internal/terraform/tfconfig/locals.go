@@ -8,15 +8,15 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
-// Local says where a local value comes from, which a plan leaves out.
+// Local describes where a local value comes from, which a plan does not show.
 type Local struct {
 	// References holds dotted names, such as azurerm_subnet.main.id, up to their first index.
 	References []string
-	// Late is true if it calls a function whose result is known only during the apply.
+	// Late is true if the expression calls a function whose result is known only during the apply.
 	Late bool
 }
 
-// describeLocals leaves out those that could not be parsed.
+// describeLocals describes each local value that could be parsed.
 func describeLocals(locals map[string]hclsyntax.Expression) map[string]Local {
 	described := map[string]Local{}
 	for name, expr := range locals {
@@ -43,6 +43,7 @@ func referencesOf(expr hcl.Expression) []string {
 	return references
 }
 
+// isLate reports whether expr calls a function whose result is known only during the apply.
 func isLate(expr hclsyntax.Expression) (late bool) {
 	_ = hclsyntax.VisitAll(expr, func(node hclsyntax.Node) hcl.Diagnostics {
 		if call, isCall := node.(*hclsyntax.FunctionCallExpr); isCall {

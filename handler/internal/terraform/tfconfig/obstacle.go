@@ -4,10 +4,10 @@ import (
 	"slices"
 )
 
-// Obstacle is why configuration that can be read may not run.
+// Obstacle is a reason why a configuration cannot run, although it can be read.
 type Obstacle struct {
 	Code string
-	// At is "file" or "file:line", or empty if the obstacle has no one place.
+	// At is "file" or "file:line". It is empty if the obstacle has no single location.
 	At           string
 	Message, Fix string
 }
@@ -29,7 +29,7 @@ func (s Survey) Constraints() map[string][]string {
 	return constraints
 }
 
-// sortedSet returns the texts that are not empty, each once.
+// sortedSet returns the texts in order, without duplicates or empty strings.
 func sortedSet(texts []string) []string {
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(texts))), func(t string) bool { return t == "" })
 }
