@@ -19,12 +19,12 @@ func (r *run) plan(ctx context.Context) (protocol.PlanReport, []engine.Change, e
 	stopLoading := r.startLoadingGuardrails(ctx)
 	defer stopLoading()
 	var report protocol.PlanReport
-	shown, err := r.savePlan(ctx)
+	saved, err := r.savePlan(ctx)
 	if err == nil {
-		report, err = r.reportPlan(ctx, shown)
+		report, err = r.reportPlan(ctx, saved)
 	}
 	// If the engine was stopped, the reason for stopping it comes before the engine's own error.
-	return report, shown.Changes, errors.Join(context.Cause(ctx), err)
+	return report, saved.Changes, errors.Join(context.Cause(ctx), err)
 }
 
 func (r *run) savePlan(ctx context.Context) (engine.SavedPlan, error) {
@@ -46,11 +46,11 @@ func (r *run) savePlan(ctx context.Context) (engine.SavedPlan, error) {
 	if err != nil {
 		return engine.SavedPlan{}, err
 	}
-	shown, err := r.engine.Show(ctx, r.workspace.savedPlan())
+	saved, err := r.engine.Show(ctx, r.workspace.savedPlan())
 	if err != nil {
-		return shown, err
+		return saved, err
 	}
-	return shown, checkForgotten(r.job.Root.Forget, shown.Changes)
+	return saved, checkForgotten(r.job.Root.Forget, saved.Changes)
 }
 
 // planSource plans a root module from a repository. Plangate marks secret variables as sensitive, and the engine then
@@ -81,11 +81,11 @@ func checkForgotten(forgotten []string, changes []engine.Change) error {
 }
 
 // reportPlan redacts a plan, logs it, evaluates the guardrails, and returns the report for the service.
-func (r *run) reportPlan(ctx context.Context, shown engine.SavedPlan) (protocol.PlanReport, error) {
+func (r *run) reportPlan(ctx context.Context, saved engine.SavedPlan) (protocol.PlanReport, error) {
 	if len(r.job.RedactionKey) == 0 {
 		return protocol.PlanReport{}, errors.New("the job has no redaction key, so a changed secret would not show")
 	}
-	parsed, err := plan.Read(bytes.NewReader(shown.JSON))
+	parsed, err := plan.Read(bytes.NewReader(saved.JSON))
 	if err != nil {
 		return protocol.PlanReport{}, fmt.Errorf("reading the plan: %w", err)
 	}
@@ -106,9 +106,9 @@ func (r *run) reportPlan(ctx context.Context, shown engine.SavedPlan) (protocol.
 		return protocol.PlanReport{}, err
 	}
 	if !redacted.HasChanges() {
-		r.hideSecretsOf(shown.Prior)
+		r.hideSecretsOf(saved.Prior)
 		report.Unchanged = &protocol.Result{
-			Outcome: protocol.Succeeded, Untouched: true, Outputs: r.outputs(shown.Prior), Managed: &shown.Prior.Managed,
+			Outcome: protocol.Succeeded, Untouched: true, Outputs: r.outputs(saved.Prior), Managed: &saved.Prior.Managed,
 		}
 	}
 	report.SavedPlan, err = hashFile(r.workspace.savedPlan())

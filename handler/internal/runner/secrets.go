@@ -37,17 +37,17 @@ func (r *run) readFailedPlan(interrupt context.Context) bool {
 	}
 	ctx, cancel := untilStateTimeout(interrupt)
 	defer cancel()
-	shown, err := r.engine.Show(ctx, r.workspace.savedPlan())
+	saved, err := r.engine.Show(ctx, r.workspace.savedPlan())
 	if err != nil {
 		return false
 	}
-	failed, err := plan.ReadFailed(shown.JSON)
+	failed, err := plan.ReadFailed(saved.JSON)
 	if err != nil {
 		return false
 	}
 	r.classifyOutputs(failed)
 	r.log.useScrubber(failed.Redact(r.redaction()))
-	r.hideSensitiveVariables(shown.Prior)
+	r.hideSensitiveVariables(saved.Prior)
 	return true
 }
 
