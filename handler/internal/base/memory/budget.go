@@ -44,7 +44,7 @@ type Budget struct {
 	mu sync.Mutex
 	// leases are those that hold or wait, the oldest first.
 	leases []*lease
-	caches []cached
+	cache  cacheEntries
 }
 
 // lease is what one request or task holds. The budget's mutex guards it.
@@ -94,7 +94,7 @@ func Scope(ctx context.Context) (_ context.Context, end func()) {
 // SetOwner says whose the work is, once that is known.
 func SetOwner(ctx context.Context, owner Owner) {
 	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
-		s.lease.budget.change(func() { s.lease.owner = owner })
+		s.lease.budget.update(func() { s.lease.owner = owner })
 	}
 }
 
@@ -107,7 +107,7 @@ func Reserve(ctx context.Context, bytes int64) error {
 	}
 	l, w := s.lease, &wait{scope: s, bytes: bytes, answer: make(chan error, 1)}
 	var left time.Duration
-	l.budget.change(func() {
+	l.budget.update(func() {
 		if !slices.Contains(l.budget.leases, l) {
 			l.budget.leases = append(l.budget.leases, l)
 		}
@@ -127,7 +127,7 @@ func Reserve(ctx context.Context, bytes int64) error {
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	l.budget.change(func() {
+	l.budget.update(func() {
 		l.waits = slices.DeleteFunc(l.waits, func(other *wait) bool { return other == w })
 		l.waited, l.refused = l.waited+time.Since(started), l.refused || gaveUp
 	})
@@ -137,7 +137,7 @@ func Reserve(ctx context.Context, bytes int64) error {
 // Shrink gives back what has been reserved with the context beyond so many bytes.
 func Shrink(ctx context.Context, bytes int64) {
 	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
-		s.lease.budget.change(func() {
+		s.lease.budget.update(func() {
 			spare := max(0, s.held-bytes)
 			s.lease.held, s.held = s.lease.held-spare, s.held-spare
 		})
@@ -173,7 +173,7 @@ func InTheWay(ctx context.Context) bool {
 }
 
 func (s *scope) end() {
-	s.lease.budget.change(func() { s.lease.held, s.held, s.ended = s.lease.held-s.held, 0, true })
+	s.lease.budget.update(func() { s.lease.held, s.held, s.ended = s.lease.held-s.held, 0, true })
 }
 
 func busy() error {

@@ -113,6 +113,32 @@ func TestACacheGivesWayToWork(t *testing.T) {
 	})
 }
 
+func TestTheLeastRecentlyUsedValueIsEvictedFirst(t *testing.T) {
+	inBubble(t, func(t *testing.T, b *Budget) {
+		w := begin(t, b, Owner{})
+		var dropped []string
+		older := Cache(w.ctx, 400*mib, func() { dropped = append(dropped, "older") })
+		Cache(w.ctx, 400*mib, func() { dropped = append(dropped, "newer") })
+		older.MarkUsed()
+		require.True(t, w.gets(400*mib))
+		assert.Equal(t, []string{"newer"}, dropped)
+	})
+}
+
+func TestAValueThatItsOwnerHasEvictedNoLongerCounts(t *testing.T) {
+	inBubble(t, func(t *testing.T, b *Budget) {
+		w := begin(t, b, Owner{})
+		Cache(w.ctx, 300*mib, func() { t.Error("a value was evicted although there was room for it") })
+		drops := 0
+		for range 20 {
+			entry := Cache(w.ctx, 128*mib, func() { drops++ })
+			entry.Evict()
+			entry.Evict()
+		}
+		assert.Equal(t, 20, drops)
+	})
+}
+
 func TestNoOrderOfWorkHoldsMoreThanTheCapacityOrKeepsAnything(t *testing.T) {
 	type request struct {
 		Tenant string
@@ -136,13 +162,13 @@ func TestNoOrderOfWorkHoldsMoreThanTheCapacityOrKeepsAnything(t *testing.T) {
 						if Reserve(w.ctx, size*mib) != nil {
 							return
 						}
-						b.change(func() { assert.LessOrEqual(t, b.held(), int64(Capacity), "seed %d", seed) })
+						b.update(func() { assert.LessOrEqual(t, b.held(), int64(Capacity), "seed %d", seed) })
 						time.Sleep(r.Pause)
 					}
 				}()
 			}
 			time.Sleep(time.Hour)
-			b.change(func() { assert.Empty(t, b.leases, "seed %d", seed) })
+			b.update(func() { assert.Empty(t, b.leases, "seed %d", seed) })
 		})
 	}
 }

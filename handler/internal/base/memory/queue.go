@@ -3,7 +3,7 @@ package memory
 import "slices"
 
 // change makes an edit, and then answers the waits that can be answered.
-func (b *Budget) change(edit func()) {
+func (b *Budget) update(edit func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	edit()
@@ -12,7 +12,7 @@ func (b *Budget) change(edit func()) {
 	}
 	b.leases = slices.DeleteFunc(b.leases, func(l *lease) bool { return l.held == 0 && !l.waiting() })
 	b.makeWay()
-	b.evict()
+	b.cache.shrinkTo(Capacity - b.held())
 }
 
 func (l *lease) waiting() bool { return len(l.waits) > 0 }
