@@ -96,6 +96,8 @@ func TestARuleThatTurnsOnAnUnknownValueIsUndecided(t *testing.T) {
 		`r.change.after.tags == {"owner": "nobody"}`:                "tags.owner",
 		`json.filter(r.change.after, ["sku"]) == {"sku": "LRS"}`:    "sku",
 		`walk(r.change.after, [p, v]); "owner" in p; v == "nobody"`: "tags.owner",
+		`some v in all_values; v.sku == "LRS"`:                      "sku",
+		`v := all_values[_]; v.sku == "LRS"`:                        "sku",
 		`r.change.after.late == "x"`:                                "late",
 		`r.change.after.local == "x"`:                               "local",
 		`22 in r.change.after.rule[_].ports`:                        "rule[0].ports[1]",
@@ -104,6 +106,7 @@ func TestARuleThatTurnsOnAnUnknownValueIsUndecided(t *testing.T) {
 			policy := policyDir(t, fmt.Sprintf(`deny contains "no" if { some r in input.resource_changes; %s }
 is_local(values) if values.sku == "LRS"
 everything contains {"values": input.resource_changes[_].change.after}
+all_values contains input.resource_changes[_].change.after
 planned := input.planned_values.root_module.child_modules[0].resources`, condition))
 
 			verdict, messages := undecidedOf(t, planWithUnknowns(t), policy)

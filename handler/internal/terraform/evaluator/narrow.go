@@ -2,7 +2,9 @@ package evaluator
 
 import (
 	"context"
+	"strings"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
 	"github.com/open-policy-agent/opa/v1/types"
@@ -21,8 +23,8 @@ var narrow = &topdown.Builtin{
 		Decl: types.NewFunction(types.Args(types.A, types.S, types.S), types.A),
 	},
 	Func: func(call topdown.BuiltinContext, operands []*ast.Term, yield func(*ast.Term) error) error {
-		known, _ := call.Context.Value(indexesKey{}).(indexes)
-		return yield(known.lookUp(operands[0], operands[1], operands[2]))
+		known, _ := call.Context.Value(indexesKey{}).(*indexes)
+		return yield(candidates(known, operands[0], operands[1], operands[2]))
 	},
 }
 
@@ -93,7 +95,7 @@ func isString(term *ast.Term) bool {
 }
 
 // indexes holds one session's collections, by identity, each grouped by the text under one key of its elements.
-type indexes map[indexKey]map[ast.String][]*ast.Term
+type indexes = simplelru.LRU[indexKey, map[ast.String][]*ast.Term]
 
 type indexKey struct {
 	elements collection
@@ -106,22 +108,21 @@ const maxIndexes = 256
 type indexesKey struct{}
 
 func withIndexes(ctx context.Context) context.Context {
-	return context.WithValue(ctx, indexesKey{}, indexes{})
+	// NewLRU fails only for a size below one.
+	known, _ := simplelru.NewLRU[indexKey, map[ast.String][]*ast.Term](maxIndexes, nil)
+	return context.WithValue(ctx, indexesKey{}, known)
 }
 
-func (known indexes) lookUp(source, key, value *ast.Term) *ast.Term {
+func candidates(known *indexes, source, key, value *ast.Term) *ast.Term {
 	elements, isCollection := source.Value.(collection)
 	text, isText := value.Value.(ast.String)
 	if known == nil || !isCollection || !isText || !isString(key) {
 		return source
 	}
-	groups, ok := known[indexKey{elements, key.Value}]
+	groups, ok := known.Get(indexKey{elements, key.Value})
 	if !ok {
-		if len(known) == maxIndexes {
-			clear(known)
-		}
 		groups = group(elements, key)
-		known[indexKey{elements, key.Value}] = groups
+		known.Add(indexKey{elements, key.Value}, groups)
 	}
 	if groups == nil {
 		return source
@@ -129,20 +130,29 @@ func (known indexes) lookUp(source, key, value *ast.Term) *ast.Term {
 	return ast.ArrayTerm(groups[text]...)
 }
 
-// group returns nil unless every element is an object.
+// group builds the index of a collection: its elements by the string that each has under the key.
+//
+// It returns nil if the scan must visit every element. That is so if an element is not an object, and if one of the
+// strings is a [placeholder], because a probe has to see the rule compare it.
 func group(elements collection, key *ast.Term) map[ast.String][]*ast.Term {
-	groups, objects := map[ast.String][]*ast.Term{}, true
+	groups := map[ast.String][]*ast.Term{}
+	indexable := true
 	elements.Foreach(func(element *ast.Term) {
 		object, ok := element.Value.(ast.Object)
 		if !ok {
-			objects = false
-		} else if member := object.Get(key); member != nil {
-			if text, ok := member.Value.(ast.String); ok {
-				groups[text] = append(groups[text], element)
-			}
+			indexable = false
+			return
+		}
+		member := object.Get(key)
+		if member == nil {
+			return
+		}
+		if text, ok := member.Value.(ast.String); ok {
+			groups[text] = append(groups[text], element)
+			indexable = indexable && !strings.HasPrefix(string(text), placeholderPrefix)
 		}
 	})
-	if !objects {
+	if !indexable {
 		return nil
 	}
 	return groups

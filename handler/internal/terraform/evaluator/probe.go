@@ -32,6 +32,9 @@ type token struct {
 	isMark bool
 }
 
+// placeholderPrefix starts the text of every placeholder, and sets it apart from the values of real plans.
+const placeholderPrefix = "\x00"
+
 type probe struct {
 	program *Program
 	tokens  map[ast.String]token
@@ -53,8 +56,10 @@ type lookupKey struct {
 func (g Guardrail) lookUps(ctx context.Context, in *inputs, p *plan.Plan, places []plan.Place) ([]lookup, error) {
 	tokens, substitutes := map[ast.String]token{}, make([]plan.Substitute, len(places))
 	for i := range places {
-		value, mark := "\x00value "+strconv.Itoa(i), "\x00mark "+strconv.Itoa(i)
-		tokens[ast.String(value)], tokens[ast.String(mark)] = token{&places[i], false}, token{&places[i], true}
+		value := placeholderPrefix + "value " + strconv.Itoa(i)
+		mark := placeholderPrefix + "mark " + strconv.Itoa(i)
+		tokens[ast.String(value)] = token{place: &places[i]}
+		tokens[ast.String(mark)] = token{place: &places[i], isMark: true}
 		substitutes[i] = plan.Substitute{Place: places[i], Value: value, Mark: mark}
 	}
 	in = in.of(p.Substituted(substitutes).Document())
