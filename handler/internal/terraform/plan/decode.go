@@ -1,139 +1,218 @@
 package plan
 
 import (
+	"bytes"
 	"encoding/json"
-	"strconv"
+	"errors"
+	"io"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// maxShared is the longest text of an object or list that is looked for among the earlier ones. Longer ones seldom
-// repeat, and the bound keeps the text from being hashed once for each level of nesting.
-const maxShared = 8 << 10
+var (
+	errSyntax  = errors.New("not JSON")
+	errTooDeep = errors.New("nested too deeply")
+	errTooMany = errors.New("too many values")
+)
 
-// maxReserved bounds the extents that are allocated before the text is known to be JSON.
-const maxReserved = 1 << 20
+// maxSharedText is the longest JSON text of an object or list that the decoder compares with earlier ones. Longer
+// texts seldom repeat, and without a limit the whole plan would be hashed once for each level of nesting.
+const maxSharedText = 8 << 10
 
-// decoder turns JSON into the values that encoding/json would give, at a fraction of the cost. A plan says most
-// things several times: a resource's values stand in up to four places, and masks and tags repeat from one resource
-// to the next. So objects and lists with the same text are decoded once and shared, and strings point into the text.
+// decoder turns JSON into the values that encoding/json would give, in far less memory.
+//
+// A plan says most things several times: a resource's values appear in up to four places, and tags and sensitivity
+// marks repeat from one resource to the next. So the decoder builds one value for all objects or lists that have the
+// same text, and its strings point into the text instead of copying it. Later steps, such as redaction, also do their
+// work only once for a shared value.
 type decoder struct {
-	scanner
-	// opened is the index of the next extent.
-	opened int32
+	// data and text are the same bytes.
+	data []byte
+	text string
+	// offset is where the last call of decode stopped: after the value, or at the error.
+	offset int
+
+	tokens jsontext.Decoder
+	// pending holds the keys and values of the objects and lists that are still open. They are built only when the
+	// closing bracket shows that the same text has not been decoded before.
+	pending []item
+	// shared holds the objects and lists that have been built, by their text.
 	shared map[string]any
-	meter  *meter
-	// longest is the length of the longest string.
-	longest int
+	// unescaped is a buffer that unquote reuses.
+	unescaped []byte
+
+	meter *meter
+	// values counts all the values that have been read, and longestString is the length of the longest string.
+	values, longestString int
 }
 
-func newDecoder(text string) *decoder {
-	containers := min(strings.Count(text, "{")+strings.Count(text, "["), maxReserved)
-	return &decoder{scanner: scanner{text: text, extents: make([]extent, 0, containers)}, shared: map[string]any{}}
+// item is a key or a value that has been read, and is not yet part of an object or list.
+type item struct {
+	// built is the value of an object or list, and is nil for any other item.
+	built any
+	// start and end locate the item's text, with the white space, comma or colon before it.
+	start, end int
 }
 
-// decode returns the value that starts at an offset. It leaves d.at after the value, or at the fault.
+// container is an object or list whose closing bracket has not been read yet.
+type container struct {
+	// start is the offset of the opening bracket, and firstItem is the index in pending of the first item inside.
+	start, firstItem int
+	isObject         bool
+}
+
+// newDecoder returns a decoder of data, which must never change afterwards.
+func newDecoder(data []byte, m *meter) *decoder {
+	// Growing the map would hash every text in it again. Real plans have about one distinct text in this many bytes.
+	const bytesPerSharedValue = 400
+	shared := make(map[string]any, len(data)/bytesPerSharedValue)
+	return &decoder{data: data, text: asUnchangingString(data), shared: shared, meter: m}
+}
+
+// decode returns the JSON value that starts at the given offset. Its errors never quote the text, which has secrets.
 func (d *decoder) decode(start int) (any, error) {
-	d.at, d.extents = start, d.extents[:0]
-	values, longest := d.values, d.longest
-	if err := d.value(0); err != nil {
+	valuesBefore, longestBefore := d.values, d.longestString
+	if err := d.readTokens(start); err != nil {
 		return nil, err
 	}
-	d.at, d.opened = start, 0
-	d.meter.spend(perValue * (d.values - values))
-	v := d.build()
-	d.meter.spend(perStringByte * (d.longest - longest))
-	return v, nil
+	value := d.build(d.pending[0])
+	d.meter.add(perValue*(d.values-valuesBefore) + perStringByte*(d.longestString-longestBefore))
+	return value, nil
 }
 
-// build relies on the scanner having accepted the text.
-func (d *decoder) build() any {
-	switch d.token() {
-	case '"':
-		return d.buildString()
-	case '{', '[':
-		return d.buildShared()
-	case 't':
-		d.at += len("true")
-		return true
-	case 'f':
-		d.at += len("false")
+// readTokens reads one whole value, and leaves it as the only pending item.
+func (d *decoder) readTokens(start int) error {
+	// Like encoding/json, the decoder takes the last of two equal keys and accepts an escape of half a surrogate pair.
+	// A bytes.Buffer is the one kind of reader that jsontext does not copy from.
+	d.tokens.Reset(bytes.NewBuffer(d.data[start:]), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	d.offset = start
+	d.pending = d.pending[:0]
+	var open []container
+	for {
+		token, err := d.tokens.ReadToken()
+		if err != nil {
+			d.offset = d.errorOffset(start, err)
+			return errSyntax
+		}
+		next := item{start: d.offset, end: start + int(d.tokens.InputOffset())}
+		d.offset = next.end
+		switch kind := token.Kind(); kind {
+		case '{', '[':
+			open = append(open, container{start: d.offset - 1, firstItem: len(d.pending), isObject: kind == '{'})
+			if len(open) > MaxDepth {
+				return errTooDeep
+			}
+			continue
+		case '}', ']':
+			next.built = d.closeContainer(open[len(open)-1])
+			open = open[:len(open)-1]
+		}
+		if !d.expectsKey(open) {
+			d.values++
+		}
+		if d.values > MaxValues {
+			return errTooMany
+		}
+		d.push(next)
+		if len(open) == 0 {
+			return nil
+		}
+	}
+}
+
+// errorOffset returns where the value that begins at start stops being JSON.
+func (d *decoder) errorOffset(start int, err error) int {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok || errors.Is(err, io.ErrUnexpectedEOF) {
+		return len(d.text)
+	}
+	return start + int(syntax.ByteOffset)
+}
+
+// expectsKey reports whether the next item is the key of an object's member.
+func (d *decoder) expectsKey(open []container) bool {
+	if len(open) == 0 {
 		return false
+	}
+	innermost := open[len(open)-1]
+	return innermost.isObject && (len(d.pending)-innermost.firstItem)%2 == 0
+}
+
+func (d *decoder) push(next item) {
+	if len(d.pending) == cap(d.pending) {
+		// A huge list must be refused while it is read, and not only when it is built.
+		d.meter.expect(perMember / 2 * len(d.pending))
+	}
+	d.pending = append(d.pending, next)
+}
+
+// closeContainer takes a container's items out of pending, and returns the object or list that they make.
+func (d *decoder) closeContainer(c container) any {
+	text, items := d.text[c.start:d.offset], d.pending[c.firstItem:]
+	d.pending = d.pending[:c.firstItem]
+	if len(text) > maxSharedText {
+		return d.buildContainer(c, items)
+	}
+	value, found := d.shared[text]
+	if !found {
+		value = d.buildContainer(c, items)
+		d.shared[text] = value
+	}
+	return value
+}
+
+func (d *decoder) buildContainer(c container, items []item) any {
+	if c.isObject {
+		size := len(items) / 2
+		d.meter.add(perObject + perMember*size)
+		members := make(object, size)
+		for i := 0; i < len(items); i += 2 {
+			members[d.unquote(d.textOf(items[i]))] = d.build(items[i+1])
+		}
+		return members
+	}
+	d.meter.add(perList + perElement*len(items))
+	elements := make([]any, len(items))
+	for i, element := range items {
+		elements[i] = d.build(element)
+	}
+	return elements
+}
+
+func (d *decoder) build(it item) any {
+	if it.built != nil {
+		return it.built
+	}
+	text := d.textOf(it)
+	switch text[0] {
+	case '"':
+		return d.unquote(text)
+	case 't', 'f':
+		return text == "true"
 	case 'n':
-		d.at += len("null")
 		return nil
 	}
-	start := d.at
-	_ = d.number()
-	return json.Number(d.text[start:d.at])
+	return json.Number(text)
 }
 
-func (d *decoder) buildShared() any {
-	e := d.extents[d.opened]
-	text := d.text[d.at:e.end]
-	var v any
-	if len(text) <= maxShared {
-		v = d.shared[text]
+// textOf returns the text of a string, number, boolean or null.
+func (d *decoder) textOf(it item) string {
+	text := d.text[it.start:it.end]
+	for text[0] <= ' ' || text[0] == ',' || text[0] == ':' {
+		text = text[1:]
 	}
-	if v == nil {
-		d.opened++
-		if text[0] == '{' {
-			v = d.buildObject(int(e.size))
-		} else {
-			v = d.buildList(int(e.size))
-		}
-		if len(text) <= maxShared {
-			d.shared[text] = v
-		}
-	}
-	d.at, d.opened = int(e.end), e.next
-	return v
+	return text
 }
 
-func (d *decoder) buildObject(size int) object {
-	d.meter.spend(perObject + perMember*size)
-	o := make(object, size)
-	for range size {
-		d.skipPunctuation()
-		d.token()
-		key := d.buildString()
-		d.skipPunctuation()
-		o[key] = d.build()
+func (d *decoder) unquote(quoted string) string {
+	content := unquoted(quoted)
+	d.longestString = max(d.longestString, len(content))
+	if strings.IndexByte(content, '\\') < 0 {
+		return content
 	}
-	return o
-}
-
-func (d *decoder) buildList(size int) []any {
-	d.meter.spend(perList + perElement*size)
-	list := make([]any, size)
-	for i := range list {
-		d.skipPunctuation()
-		list[i] = d.build()
-	}
-	return list
-}
-
-// skipPunctuation passes the opening bracket, comma or colon that comes before a key or a value.
-func (d *decoder) skipPunctuation() {
-	d.token()
-	d.at++
-}
-
-func (d *decoder) buildString() string {
-	start := d.at
-	rest := d.text[start+1:]
-	if plain := rest[:strings.IndexByte(rest, '"')]; strings.IndexByte(plain, '\\') < 0 {
-		d.at += len(plain) + len(`""`)
-		d.longest = max(d.longest, len(plain))
-		return plain
-	}
-	_ = d.string()
-	d.longest = max(d.longest, d.at-start)
-	d.meter.spend(d.at - start)
-	// Go reads the escapes that it shares with JSON as JSON does, and refuses the others: \/ and surrogates.
-	if unescaped, err := strconv.Unquote(d.text[start:d.at]); err == nil {
-		return unescaped
-	}
-	var unescaped string
-	_ = json.Unmarshal([]byte(d.text[start:d.at]), &unescaped)
-	return unescaped
+	d.meter.add(len(quoted))
+	// The only possible error is half a surrogate pair, which becomes U+FFFD as it does in encoding/json.
+	d.unescaped, _ = jsontext.AppendUnquote(d.unescaped[:0], quoted)
+	return string(d.unescaped)
 }

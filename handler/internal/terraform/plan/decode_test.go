@@ -27,9 +27,9 @@ func FuzzDecoderAgreesWithEncodingJSON(f *testing.F) {
 		if !utf8.ValidString(text) || strings.Count(text, "[")+strings.Count(text, "{") > MaxDepth {
 			return
 		}
-		d := newDecoder(text)
+		d := newDecoder([]byte(text), nil)
 		got, err := d.decode(0)
-		whole := err == nil && strings.Trim(text[d.at:], " \t\r\n") == ""
+		whole := err == nil && strings.Trim(text[d.offset:], " \t\r\n") == ""
 		require.Equal(t, json.Valid([]byte(text)), whole)
 		if !whole {
 			return
@@ -59,8 +59,8 @@ func TestTheSizeLimitHoldsForStreamsAndAfterInflating(t *testing.T) {
 }
 
 func TestScanningStopsAtTheLimitOnValues(t *testing.T) {
-	d := newDecoder(`[1,2,3]`)
+	d := newDecoder([]byte(`[1,2,3]`), nil)
 	d.values = MaxValues - 3
 	_, err := d.decode(0)
-	require.ErrorContains(t, explainFault(d.text, 0, d.at, err), "limit of 20000000 values")
+	require.ErrorContains(t, explainFault(d.text, 0, d.offset, err), "limit of 20000000 values")
 }

@@ -128,7 +128,7 @@ func (r *redactor) seed(v any) {
 			text = number.String()
 		}
 		if _, known := r.seeds[text]; text != "" && !known {
-			r.meter.spend(perSecret)
+			r.meter.add(perSecret)
 			r.seeds[text] = struct{}{}
 		}
 		return false

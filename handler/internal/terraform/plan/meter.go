@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"strings"
 
 	"github.com/plangate/plangate/handler/internal/base/memory"
 	"github.com/plangate/plangate/handler/internal/base/problem"
@@ -51,15 +50,15 @@ func (how Reading) ParseWithin(ctx context.Context, data []byte) (_ *Plan, err e
 	defer catch(&err)
 	// Two large plans that both started to decode could meet halfway, where one would have to give up.
 	m.reserveUpTo(usualNeed * int64(len(data)))
-	m.spend(len(data))
+	m.add(len(data))
 	text, err := decodeText(data)
 	if err != nil {
 		return nil, err
 	}
 	if len(text) != len(data) {
-		m.spend(len(text))
+		m.add(len(text))
 	}
-	m.spend(perBracket * (strings.Count(text, "{") + strings.Count(text, "[")))
+	m.add(perBracket * (bytes.Count(text, []byte("{")) + bytes.Count(text, []byte("["))))
 	p, err := how.parse(text, m)
 	if err != nil {
 		return nil, err
@@ -109,7 +108,7 @@ func newMeter(ctx context.Context, need, reserved int64) *meter {
 // refusal is how a meter leaves the walk of a document from any depth. [catch] turns it into an error again.
 type refusal struct{ error }
 
-func (m *meter) spend(bytes int) {
+func (m *meter) add(bytes int) {
 	if m == nil {
 		return
 	}
@@ -125,6 +124,12 @@ func (m *meter) spend(bytes int) {
 	}
 }
 
+// expect checks and reserves memory ahead of the call of add that will count it.
+func (m *meter) expect(bytes int) {
+	m.add(bytes)
+	m.add(-bytes)
+}
+
 func (m *meter) reserveUpTo(total int64) {
 	if err := m.reserve(total - m.reserved); err != nil {
 		panic(refusal{err})
@@ -135,7 +140,7 @@ func (m *meter) reserveUpTo(total int64) {
 // spendOnCopy returns edited, and counts it unless it is the original itself.
 func (m *meter) spendOnCopy(original, edited any) any {
 	if m != nil && !same(original, edited) {
-		m.spend(sizeOfCopy(edited))
+		m.add(sizeOfCopy(edited))
 	}
 	return edited
 }
@@ -143,7 +148,7 @@ func (m *meter) spendOnCopy(original, edited any) any {
 // spendOnDraft is spendOnCopy for a copy that scrubbing replaces, and that Rego therefore never sees.
 func (m *meter) spendOnDraft(original, edited any) any {
 	if m != nil && !same(original, edited) {
-		m.spend(sizeOfCopy(edited) / 2)
+		m.add(sizeOfCopy(edited) / 2)
 	}
 	return edited
 }

@@ -30,7 +30,7 @@ const (
 func (m *meter) spendOnSecret(forms []string) {
 	for i, form := range forms {
 		if i == 0 || form != forms[0] {
-			m.spend(perPattern + perPatternByte*len(form))
+			m.add(perPattern + perPatternByte*len(form))
 		}
 	}
 }
@@ -51,7 +51,7 @@ func sizeOfCopy(v any) int {
 // spendOnChanges counts what describing a plan will take. Unlike the document, that gains nothing from sharing.
 func (m *meter) spendOnChanges(doc object) {
 	spendOn := func(entry, before, after, unknown any) {
-		m.spend(perChange + 4*len(asString(member(entry, "address"))))
+		m.add(perChange + 4*len(asString(member(entry, "address"))))
 		for _, key := range keysOf(before, after, unknown) {
 			old, value, mask := member(before, key), member(after, key), member(unknown, key)
 			if !same(old, value) || mask != nil {
@@ -74,10 +74,10 @@ func (m *meter) spendOnChanges(doc object) {
 	for _, entry := range asList(doc["action_invocations"]) {
 		spendOn(entry, nil, member(entry, "config_values"), member(entry, "config_unknown"))
 	}
-	m.spend(perChange * len(asObject(doc["output_changes"])))
+	m.add(perChange * len(asObject(doc["output_changes"])))
 	for _, check := range asList(doc["checks"]) {
 		for _, instance := range asList(member(check, "instances")) {
-			m.spend(perDifference * (1 + len(asList(member(instance, "problems")))))
+			m.add(perDifference * (1 + len(asList(member(instance, "problems")))))
 		}
 	}
 }
@@ -88,17 +88,17 @@ func (m *meter) spendOnDifferences(path int, before, after, unknown any) {
 	switch {
 	case same(before, after) && !partlyUnknown && !isTrue(unknown):
 	case asObject(after) != nil && (asObject(before) != nil || partlyUnknown):
-		m.spend(path)
+		m.add(path)
 		for _, key := range keysOf(before, after, unknown) {
 			m.spendOnDifferences(path+len(key)+1, member(before, key), member(after, key), member(unknown, key))
 		}
 	case asList(after) != nil && (asList(before) != nil || partlyUnknown):
-		m.spend(path)
+		m.add(path)
 		for i := range max(len(asList(before)), len(asList(after))) {
 			m.spendOnDifferences(path+len("[0]"), element(before, i), element(after, i), element(unknown, i))
 		}
 	default:
-		m.spend(perDifference + path)
+		m.add(perDifference + path)
 	}
 }
 
@@ -131,7 +131,7 @@ func (m *meter) spendOnMarked(marks any) bool {
 		}
 	}
 	if marked > 0 {
-		m.spend(perObject + perMember*marked/2)
+		m.add(perObject + perMember*marked/2)
 	}
 	return marked > 0 || isTrue(marks)
 }

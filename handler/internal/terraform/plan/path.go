@@ -61,7 +61,10 @@ func parents(path string) []string {
 // isName reports whether key is a letter or underscore followed by those and digits.
 func isName(key string) bool {
 	for i := range len(key) {
-		if c := key[i]; c != '_' && (c|0x20 < 'a' || c|0x20 > 'z') && (i == 0 || !isDigit(c)) {
+		c := key[i]
+		isLetter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c == '_'
+		isDigit := '0' <= c && c <= '9'
+		if !isLetter && (i == 0 || !isDigit) {
 			return false
 		}
 	}

@@ -26,8 +26,9 @@ const (
 )
 
 const (
-	gzipMagic = "\x1f\x8b"
-	zipMagic  = "PK\x03\x04"
+	gzipMagic  = "\x1f\x8b"
+	zipMagic   = "PK\x03\x04"
+	whiteSpace = " \t\r\n"
 )
 
 // Read reads the output of show -json for a saved plan. The file may be compressed with gzip, in any encoding of
@@ -53,15 +54,15 @@ func (how Reading) Read(r io.Reader) (*Plan, error) {
 	return how.parse(text, nil)
 }
 
-func (how Reading) parse(text string, m *meter) (*Plan, error) {
+func (how Reading) parse(text []byte, m *meter) (*Plan, error) {
 	doc, err := how.findPlan(text, m)
 	if err != nil {
 		return nil, err
 	}
 	if isFixture(doc) {
-		m.spend(2 * perObject * len(asList(doc["resource_changes"])))
+		m.add(2 * perObject * len(asList(doc["resource_changes"])))
 	}
-	m.spend(perObject * len(asList(doc["resource_drift"])))
+	m.add(perObject * len(asList(doc["resource_drift"])))
 	doc = complete(doc)
 	if err := validate(doc); err != nil {
 		return nil, err
@@ -69,30 +70,35 @@ func (how Reading) parse(text string, m *meter) (*Plan, error) {
 	return &Plan{doc: doc}, nil
 }
 
-func readText(r io.Reader, limit int64) (string, error) {
+func readText(r io.Reader, limit int64) ([]byte, error) {
 	data, err := readAll(r, limit)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if bytes.HasPrefix(data, []byte(gzipMagic)) {
 		data, err = inflate(data, limit)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 	}
 	return decodeText(data)
 }
 
-func decodeText(data []byte) (string, error) {
+func decodeText(data []byte) ([]byte, error) {
 	if bytes.HasPrefix(data, []byte(zipMagic)) {
-		return "", refuse("binary_plan", "this is a binary saved plan, or another zip archive. "+showAdvice)
+		return nil, refuse("binary_plan", "this is a binary saved plan, or another zip archive. "+showAdvice)
 	}
 	data, err := textfile.Decode(data)
 	if problem.Code(err) == textfile.CodeCutOff {
-		return "", cutOff()
+		return nil, cutOff()
 	}
-	// Nothing else refers to data, so it cannot change under the string, and a copy would double the peak of memory.
-	return unsafe.String(unsafe.SliceData(data), len(data)), err //nolint:gosec // See above.
+	return data, err
+}
+
+// asUnchangingString returns data as a string without copying it, so data must never change afterwards. The text of a
+// plan can be hundreds of megabytes, and the service's memory limits allow for only one copy.
+func asUnchangingString(data []byte) string {
+	return unsafe.String(unsafe.SliceData(data), len(data)) //nolint:gosec // See above.
 }
 
 func readAll(r io.Reader, limit int64) ([]byte, error) {
@@ -154,21 +160,20 @@ func explainInflating(err error) error {
 
 // findPlan picks the plan from among whatever else the text holds. It reads to the end, because to judge the first
 // of two plans would let the second pass unseen.
-func (how Reading) findPlan(text string, m *meter) (object, error) {
+func (how Reading) findPlan(data []byte, m *meter) (object, error) {
 	var plan, other object
-	text = strings.TrimRight(text, " \t\r\n")
-	d := newDecoder(text)
-	d.meter = m
-	for start := nextObject(text, 0); start >= 0; start = nextObject(text, d.at) {
+	d := newDecoder(bytes.TrimRight(data, whiteSpace), m)
+	text := d.text
+	for start := nextObject(text, 0); start >= 0; start = nextObject(text, d.offset) {
 		v, err := d.decode(start)
-		if err == nil && strings.IndexByte(",}]", d.token()) >= 0 {
+		if err == nil && continuesAsJSON(text[d.offset:]) {
 			// A stray brace ended the object early. The rest must not pass for a wrapper's lines.
 			err = errSyntax
 		}
 		doc := asObject(v)
 		switch {
 		case err != nil:
-			if err := explainFault(text, start, d.at, err); err != nil {
+			if err := explainFault(text, start, d.offset, err); err != nil {
 				return nil, err
 			}
 		case !isPlan(doc) && (!how.Fixtures || !isFixture(doc)):
@@ -187,11 +192,17 @@ func (how Reading) findPlan(text string, m *meter) (object, error) {
 	return plan, nil
 }
 
+// continuesAsJSON reports whether the text that follows a complete object looks like the rest of that object.
+func continuesAsJSON(rest string) bool {
+	rest = strings.TrimLeft(rest, whiteSpace)
+	return rest != "" && strings.Contains(",}]", rest[:1])
+}
+
 // nextObject returns the offset of the next object that starts a line, or of a plan that follows a prefix such as a
 // time stamp. It returns -1 if there is none.
 func nextObject(text string, at int) int {
 	for at < len(text) {
-		rest := strings.TrimLeft(text[at:], " \t\r\n\ufeff")
+		rest := strings.TrimLeft(text[at:], whiteSpace+"\ufeff")
 		at = len(text) - len(rest)
 		if strings.HasPrefix(rest, "{") {
 			return at

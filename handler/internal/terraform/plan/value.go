@@ -245,9 +245,14 @@ func appendString(out []byte, s string) []byte {
 	const digits = "0123456789abcdef"
 	out = append(out, '"')
 	start := 0
-	for i := endOfRun(s, 0); i < len(s); i = endOfRun(s, start) {
-		out, start = append(out, s[start:i]...), i+1
-		switch c := s[i]; c {
+	for i := range len(s) {
+		c := s[i]
+		if c >= ' ' && c != '"' && c != '\\' {
+			continue
+		}
+		out = append(out, s[start:i]...)
+		start = i + 1
+		switch c {
 		case '"', '\\':
 			out = append(out, '\\', c)
 		case '\n':
