@@ -13,13 +13,13 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 )
 
-func TestASensitiveValueIsJudgedLikeAnyOther(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, s scene) {
+func TestASensitiveValueIsEvaluatedLikeAnyOther(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s fixture) {
 		repo := s.deployCode(storage(`sensitive("LRS")`))
-		blocked := s.blocked()
+		blocked := s.planBlocked()
 		assert.Equal(t, []string{"block terraform_data.storage: " +
 			"main.deny (main.rego:3) objects. Its message depends on a secret, so it is not shown."}, s.findings(blocked))
-		assert.NotContains(t, s.told(blocked), "LRS")
+		assert.NotContains(t, s.visibleText(blocked), "LRS")
 
 		repo.Commit(files{"main.tf": storage(`sensitive("GRS")`)})
 		planned := s.admin.Plan("app")
@@ -28,20 +28,20 @@ func TestASensitiveValueIsJudgedLikeAnyOther(t *testing.T) {
 	})
 }
 
-func TestAnotherResourcesSensitiveOutputIsJudged(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, s scene) {
+func TestAnotherResourcesSensitiveOutputIsEvaluated(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s fixture) {
 		s.admin.Publish("choice", files{"main.tf": "output \"kind\" {\n  value = \"LRS\"\n  sensitive = true\n}\n"})
 		s.admin.Publish("storage", files{"main.tf": "variable \"kind\" { type = string }\n" + storage("var.kind")})
 		s.admin.Deploy("app", devtest.Definition("dev"), devtest.Resource("choice", "choice", nil),
 			devtest.Resource("storage", "storage", object{"kind": object{"$output": "choice.kind"}}))
-		blocked := s.blocked()
+		blocked := s.planBlocked()
 		assert.Len(t, s.findings(blocked), 1)
-		assert.NotContains(t, s.told(blocked), "LRS")
+		assert.NotContains(t, s.visibleText(blocked), "LRS")
 	})
 }
 
 func TestAPolicyCannotPrintASecretInAnyForm(t *testing.T) {
-	s := newScene(t, protocol.OpenTofu)
+	s := newFixture(t, protocol.OpenTofu)
 	s.admin.Must("POST /guardrails", object{"name": "tattle", "level": "advise", "files": files{"main.rego": `package main
 warn contains upper(substring(c.change.after.input.replication, 2, 9)) if some c in input.resource_changes
 warn contains {"msg": "somewhere", "address": upper(c.change.after.input.replication)} if {
@@ -51,22 +51,22 @@ warn contains {"msg": "somewhere", "address": upper(c.change.after.input.replica
 	s.deployCode(storage(`sensitive("a-quiet-horse")`))
 	planned := s.admin.Plan("app")
 	assert.NotEmpty(t, s.findings(planned))
-	assert.NotContains(t, s.told(planned)+s.told(s.admin.Apply(planned, operation.Applied)), "QUIET")
+	assert.NotContains(t, s.visibleText(planned)+s.visibleText(s.admin.Apply(planned, operation.Applied)), "QUIET")
 }
 
-func TestARuleThatReadsThePriorStateIsJudgedInAnOperation(t *testing.T) {
-	s := newScene(t, protocol.OpenTofu)
+func TestARuleThatReadsThePriorStateIsEvaluatedInAnOperation(t *testing.T) {
+	s := newFixture(t, protocol.OpenTofu)
 	repo := s.deployCode(storage(`"GRS"`))
 	s.Ship("app")
 	s.admin.Must("POST /guardrails", object{"name": "once", "files": files{"main.rego": `package main
 deny contains "there is one already" if input.prior_state.values.root_module.resources[_].name == "storage"
 `}})
 	repo.Commit(files{"main.tf": storage(`"ZRS"`)})
-	assert.Equal(t, []string{"block : there is one already"}, s.findings(s.blocked()))
+	assert.Equal(t, []string{"block : there is one already"}, s.findings(s.planBlocked()))
 }
 
 func TestAGuardrailThatChangesWhileASecretPlanIsHeldStopsTheApply(t *testing.T) {
-	s := newScene(t, protocol.OpenTofu)
+	s := newFixture(t, protocol.OpenTofu)
 	s.admin.Must("PUT /guardrails/copies", object{"level": "review"})
 	s.deployCode(storage(`sensitive("LRS")`))
 	held := s.admin.Held("app", operation.Request{Kind: protocol.Apply, Fresh: true})
@@ -78,7 +78,7 @@ func TestAGuardrailThatChangesWhileASecretPlanIsHeldStopsTheApply(t *testing.T) 
 }
 
 func TestABacktestSaysWhereItCannotTell(t *testing.T) {
-	s := newScene(t, protocol.OpenTofu)
+	s := newFixture(t, protocol.OpenTofu)
 	s.admin.Must("PUT /guardrails/copies", object{"disabled": true})
 	repo := s.deployCode(storage(`sensitive("LRS")`))
 	s.admin.Plan("app")

@@ -14,8 +14,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// late is code whose storage gets a replication that only the apply makes known.
-func late(replication string) string {
+// unknownUntilApply returns code in which the storage's replication is known only after apply.
+func unknownUntilApply(replication string) string {
 	return `resource "terraform_data" "choice" { input = ` + replication + " }\n" + storage("terraform_data.choice.output")
 }
 
@@ -25,13 +25,13 @@ const undecided = "review terraform_data.storage: " +
 	"Cannot tell: main.rego:5 reads input.replication, which is known only after apply."
 
 // violations returns what guardrails have found after an apply.
-func (s scene) violations(op operation.Detail) []string {
+func (s fixture) violations(op operation.Detail) []string {
 	s.T.Helper()
 	return lines(devtest.Answer[struct{ Violations []rules.Finding }](s.admin, "GET "+devtest.At(op), nil).Violations)
 }
 
-// marks returns the applies that the deployment is marked for.
-func (s scene) marks() (numbers []int) {
+// flaggedApplies returns the numbers of the applies whose violations are still open on the deployment.
+func (s fixture) flaggedApplies() (numbers []int) {
 	s.T.Helper()
 	type marked struct{ Violations []struct{ Operation int } }
 	for _, v := range devtest.Answer[marked](s.admin, "GET /deployments/app", nil).Violations {
@@ -40,34 +40,34 @@ func (s scene) marks() (numbers []int) {
 	return numbers
 }
 
-func TestAnUnknownValueNeedsReviewAndIsJudgedOnceItHasLanded(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, s scene) {
-		repo := s.deployCode(late(`"LRS"`))
+func TestAnUnknownValueNeedsReviewAndIsEvaluatedAfterTheApply(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s fixture) {
+		repo := s.deployCode(unknownUntilApply(`"LRS"`))
 		planned := s.admin.Plan("app")
 		require.Equal(t, []string{undecided}, s.findings(planned))
 		assert.Contains(t, s.get(devtest.At(planned, "plan")), `"undecided":true`)
 		assert.Error(t, s.admin.Try("POST /deployments/app/operations", devtest.ApplyOf(planned), nil),
 			"not before someone has acknowledged it")
 
-		applied := s.ship(planned)
+		applied := s.approveAndApply(planned)
 		assert.Equal(t, []string{"block terraform_data.storage: terraform_data.storage keeps only local copies"},
 			s.violations(applied))
-		assert.Equal(t, []int{applied.Number}, s.marks())
+		assert.Equal(t, []int{applied.Number}, s.flaggedApplies())
 		assert.Contains(t, s.get("/deployments?attention=true"), `"name":"app"`)
 		assert.Contains(t, s.get("/deployments/app/evidence"), `"operation.violation"`)
-		heard := s.notifications()
-		require.Len(t, heard, 1)
-		assert.EqualValues(t, "violation", heard[0].Event)
-		assert.Contains(t, heard[0].Text, "keeps only local copies")
+		received := s.notifications()
+		require.Len(t, received, 1)
+		assert.EqualValues(t, "violation", received[0].Event)
+		assert.Contains(t, received[0].Text, "keeps only local copies")
 
-		repo.Commit(files{"main.tf": late(`"GRS"`)})
-		assert.Empty(t, s.violations(s.ship(s.admin.Plan("app"))))
-		assert.Empty(t, s.marks(), "the object has been changed, and judged again")
+		repo.Commit(files{"main.tf": unknownUntilApply(`"GRS"`)})
+		assert.Empty(t, s.violations(s.approveAndApply(s.admin.Plan("app"))))
+		assert.Empty(t, s.flaggedApplies(), "the object has been changed, and judged again")
 	})
 }
 
 func TestAnUnknownOutputOfAnotherResourceNeedsReview(t *testing.T) {
-	s := newScene(t, protocol.OpenTofu)
+	s := newFixture(t, protocol.OpenTofu)
 	s.admin.Publish("choice", files{"main.tf": `
 resource "terraform_data" "this" { input = "LRS" }
 output "kind" { value = terraform_data.this.output }`})
@@ -76,11 +76,11 @@ output "kind" { value = terraform_data.this.output }`})
 		devtest.Resource("storage", "storage", object{"kind": object{"$output": "choice.kind"}}))
 	planned := s.admin.Plan("app")
 	require.Equal(t, report.Review, planned.Plan.Verdict)
-	assert.Len(t, s.violations(s.ship(planned)), 1)
+	assert.Len(t, s.violations(s.approveAndApply(planned)), 1)
 }
 
-func TestADeferredDataSourceIsShownAndWhatItReadIsJudged(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, s scene) {
+func TestADeferredDataSourceIsShownAndWhatItReadIsEvaluated(t *testing.T) {
+	onEachEngine(t, func(t *testing.T, s fixture) {
 		s.deployCode(`
 resource "local_file" "choice" {
   filename = "choice.txt"
@@ -93,34 +93,34 @@ data "local_sensitive_file" "choice" { filename = local_file.choice.filename }
 		assert.Contains(t, s.get(devtest.At(planned, "plan")),
 			`"reads_at_apply":[{"action":"read","address":"data.local_sensitive_file.choice"`)
 
-		applied := s.ship(planned)
+		applied := s.approveAndApply(planned)
 		require.Len(t, s.violations(applied), 1)
 		assert.Contains(t, s.violations(applied)[0], "depends on a secret")
 	})
 }
 
-func TestAMarkStaysUntilItsObjectChangesOrAnApproverSaysWhy(t *testing.T) {
-	s := newScene(t, protocol.OpenTofu)
-	repo := s.deployCode(late(`"LRS"`))
-	applied := s.ship(s.admin.Plan("app"))
+func TestAViolationStaysOpenUntilItsObjectChangesOrAnApproverReviewsIt(t *testing.T) {
+	s := newFixture(t, protocol.OpenTofu)
+	repo := s.deployCode(unknownUntilApply(`"LRS"`))
+	applied := s.approveAndApply(s.admin.Plan("app"))
 	s.admin.Must("PUT /guardrails/copies", object{"level": "advise"})
-	repo.Commit(files{"main.tf": late(`"LRS"`) + `resource "terraform_data" "other" {}`})
+	repo.Commit(files{"main.tf": unknownUntilApply(`"LRS"`) + `resource "terraform_data" "other" {}`})
 	s.Ship("app")
-	require.Equal(t, []int{applied.Number}, s.marks())
+	require.Equal(t, []int{applied.Number}, s.flaggedApplies())
 
 	review := "POST " + devtest.At(applied, "violation-review")
 	s.As("deployer").Refused("forbidden", review, object{"comment": "Fine."})
 	s.approver.Refused("invalid_input", review, object{"comment": " "})
 	s.approver.Must(review, object{"comment": "It holds only test data."})
-	assert.Empty(t, s.marks())
+	assert.Empty(t, s.flaggedApplies())
 	assert.Len(t, s.violations(applied), 1, "the apply keeps what was found")
 	assert.Contains(t, s.get("/deployments/app/evidence"), "It holds only test data.")
 	s.approver.Refused("wrong_status", review, object{"comment": "Again."})
 }
 
-func TestWhatAFailedApplyHasLeftIsJudged(t *testing.T) {
-	s := newScene(t, protocol.OpenTofu)
-	s.deployCode(late(`"LRS"`) + `
+func TestWhatAFailedApplyHasLeftIsEvaluated(t *testing.T) {
+	s := newFixture(t, protocol.OpenTofu)
+	s.deployCode(unknownUntilApply(`"LRS"`) + `
 resource "terraform_data" "last" {
   input = terraform_data.storage.id
   provisioner "local-exec" { command = "exit 1" }
@@ -130,12 +130,12 @@ resource "terraform_data" "last" {
 	failed := s.admin.Apply(planned, operation.Failed)
 	assert.Len(t, s.violations(failed), 1)
 
-	s.ship(s.admin.Await(s.admin.Start("app", aDestroy), operation.Planned))
-	assert.Empty(t, s.marks())
+	s.approveAndApply(s.admin.Await(s.admin.Start("app", aDestroy), operation.Planned))
+	assert.Empty(t, s.flaggedApplies())
 }
 
 func TestAReviewShowsFailedChecksAndTheProvisionersThatWillRun(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, s scene) {
+	onEachEngine(t, func(t *testing.T, s fixture) {
 		s.deployCode(`
 resource "terraform_data" "job" {
   input = "small"
@@ -176,7 +176,7 @@ check "size" {
 }
 
 func TestAnUnknownOutputAndTheTimeOfTheApplyNeedReview(t *testing.T) {
-	s := newScene(t, protocol.OpenTofu)
+	s := newFixture(t, protocol.OpenTofu)
 	s.admin.Must("POST /guardrails", object{"name": "late", "files": files{"main.rego": `package main
 deny contains "long" if input.resource_changes[_].change.after.input.expires > "2100"
 deny contains "the output is LRS" if input.output_changes.kind.after == "LRS"
@@ -192,5 +192,5 @@ output "kind" { value = terraform_data.choice.output }
 		"review output.kind: Cannot tell: main.rego:3 reads the output kind, which is known only after apply.",
 		"review terraform_data.key: Cannot tell: main.rego:2 reads input.expires, which is known only after apply.",
 	}, s.findings(planned))
-	assert.Equal(t, []string{"block : the output is LRS"}, s.violations(s.ship(planned)))
+	assert.Equal(t, []string{"block : the output is LRS"}, s.violations(s.approveAndApply(planned)))
 }

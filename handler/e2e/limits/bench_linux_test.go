@@ -30,8 +30,8 @@ const (
 	tooLarge = "plan_too_large"
 )
 
-// addHungry adds a guardrail that takes all the memory it can get.
-func addHungry(admin devtest.Person) {
+// addMemoryHog adds a guardrail that takes all the memory it can get.
+func addMemoryHog(admin devtest.Person) {
 	admin.Must("POST /guardrails", devtest.Object{"name": "hungry", "files": devtest.Object{"main.rego": `package main
 deny contains "never" if count([[i, j, sprintf("%d %d", [i, j])] | some i in n; some j in n]) < 0
 n := numbers.range(1, 20000)
@@ -49,13 +49,14 @@ deny if data.list[0].name == "none"`, "data.json": `{"list":` + list + "}",
 }
 
 // BenchmarkMemory posts plans to a process of the service, from two tenants at once, and reports its peak resident
-// memory. A plan may be told to come back later, but one of each kind must get the answer that it is due.
+// memory. The service may ask for a plan to be sent again later, but at least one copy of each plan must get the
+// expected answer.
 func BenchmarkMemory(b *testing.B) {
 	for _, load := range []struct {
-		name, due string
-		copies    int
-		plan      func() []byte
-		prepare   func(devtest.Person)
+		name, want string
+		copies     int
+		plan       func() []byte
+		prepare    func(devtest.Person)
 	}{
 		{"100MiB-of-creations", verdict, 1, func() []byte { return plantest.Generate(51_000) }, nil},
 		{"100MiB-of-existing", verdict, 1, func() []byte { return plantest.GenerateUpdate(23_000) }, nil},
@@ -70,7 +71,7 @@ func BenchmarkMemory(b *testing.B) {
 		{"400k-secrets", verdict, 3, func() []byte { return secrets(400_000) }, nil},
 		{"3M-copies-of-a-secret", verdict, 3, func() []byte { return copiesOfASecret(3_000_000) }, nil},
 		{"2M-differences", verdict, 3, func() []byte { return differences(2_000_000) }, nil},
-		{"a-hungry-guardrail", verdict, 3, func() []byte { return plantest.Generate(10_000) }, addHungry},
+		{"a-hungry-guardrail", verdict, 3, func() []byte { return plantest.Generate(10_000) }, addMemoryHog},
 		{"guardrails-with-much-data", verdict, 16, func() []byte { return plantest.Generate(10) }, addMuchData},
 	} {
 		b.Run(fmt.Sprint(load.name, "-x", load.copies), func(b *testing.B) {
@@ -85,15 +86,16 @@ func BenchmarkMemory(b *testing.B) {
 				b.ReportMetric(time.Since(started).Seconds(), "s")
 				b.ReportMetric(float64(len(plan))/(1<<20), "plan-MiB")
 				b.ReportMetric(float64(answers["busy"]), "told-to-come-back")
-				assert.Positive(b, answers[load.due], answers)
-				assert.Equal(b, load.copies, answers[load.due]+answers["busy"], answers)
+				assert.Positive(b, answers[load.want], answers)
+				assert.Equal(b, load.copies, answers[load.want]+answers["busy"], answers)
 				stop(b, service)
 			}
 		})
 	}
 }
 
-// BenchmarkMemoryOfCode does the same for the largest guardrails and repositories. Any answer but a fault will do.
+// BenchmarkMemoryOfCode does the same for the largest guardrails and repositories. Any answer other than an internal
+// error is acceptable.
 func BenchmarkMemoryOfCode(b *testing.B) {
 	guardrail := func(file, text string) func(devtest.Person, string) error {
 		return func(by devtest.Person, name string) error {

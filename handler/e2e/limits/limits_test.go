@@ -1,4 +1,4 @@
-// Package limits tests that no caller, however slow or large their requests, keeps the service from the others.
+// Package limits tests that one caller's slow or large requests cannot make the service unavailable to others.
 package limits
 
 import (
@@ -27,7 +27,7 @@ func newWorld(t *testing.T) *devtest.World {
 	return devtest.New(t, devtest.Options{})
 }
 
-// stall announces a body to a route, and sends only its start.
+// stall starts a request that announces a large body, and sends only the first bytes of it.
 func stall(w *devtest.World, route string, announced, sent int) net.Conn {
 	connection, err := new(net.Dialer).DialContext(w.T.Context(), "tcp", strings.TrimPrefix(w.URL, "http://"))
 	require.NoError(w.T, err)

@@ -1,5 +1,8 @@
-// Package memory keeps the service within the memory of its instance. Work reserves what it is about to allocate, and
-// waits while others hold too much. Outside the service, a context has no budget, and reserving does nothing.
+// Package memory keeps the service within the memory of its instance.
+//
+// A request or a task calls [Reserve] before it allocates much, and waits if other work has reserved too much. All that
+// one request or task has reserved is called its lease. The amounts are estimates, because Go cannot tell which
+// goroutine owns the memory on the heap. Outside the service, a context has no [Budget], and reserving does nothing.
 package memory
 
 import (
@@ -12,60 +15,65 @@ import (
 )
 
 const (
-	// MaxLease is the most that one request or task holds. What needs more gets this much, and so runs nearly alone.
+	// MaxLease is the most that one request or task can reserve. Work that asks for more gets this much, and therefore
+	// runs almost alone.
 	MaxLease = 960 << 20
-	// MaxUpload is the largest body of any request, after inflating.
+	// MaxUpload is the largest body of any request, after decompression.
 	MaxUpload = 128 << 20
-	// Capacity is what all work holds together. Whatever one tenant's unfinished uploads hold, the largest lease fits.
-	Capacity = MaxLease + MaxUpload + share + smallShare
+	// Capacity is the most that all work can reserve together. It is chosen so that the largest lease still fits while
+	// another tenant's unfinished uploads hold all that they may.
+	Capacity = MaxLease + MaxUpload + ownerShare + smallShare
 
-	// share is what an owner's leases hold beside its largest one. Leases up to smallLease have smallShare on top, so
-	// that large work does not hold up the same tenant's everyday requests.
-	share      = 64 << 20
+	// ownerShare is the most that one owner's leases may hold, not counting the largest of them. A lease of up to
+	// smallLease may use smallShare in addition, so that a tenant's large work does not delay its everyday requests.
+	ownerShare = 64 << 20
 	smallShare = 32 << 20
 	smallLease = 4 << 20
-	// tinyLease is about what a connection costs anyway. Most requests stay below it, and neither wait nor count.
+	// tinyLease is about what a connection costs anyway. A lease up to this size never waits and is not counted. Most
+	// requests stay below it.
 	tinyLease = 128 << 10
 
-	// patience is the longest that one lease waits in all.
-	patience   = 30 * time.Second
+	// maxWait is the longest that one request or task waits for memory, over all its reservations.
+	maxWait    = 30 * time.Second
 	retryAfter = 5 * time.Second
 )
 
-// Owner is whom work is done for. The zero value stands for callers who are not known yet, and for the service itself.
+// Owner says who the work is done for, so that memory can be shared fairly. The zero value stands for callers who are
+// not authenticated yet, and for the service itself.
 type Owner struct {
 	Tenant string
-	// Runner work has a share of its own and goes first, because a CI job is waiting for it.
+	// Runner is true for a runner's request. Those have a share of their own and are served first, because a CI job is
+	// waiting for them.
 	Runner bool
 }
 
-// Budget shares out [Capacity]. Its zero value is ready.
+// Budget divides [Capacity] among the requests and tasks of one instance. Its zero value is ready to use.
 type Budget struct {
 	mu sync.Mutex
-	// leases are those that hold or wait, the oldest first.
+	// leases holds the leases that have memory or are waiting for some, the oldest first.
 	leases []*lease
 	cache  cacheEntries
 }
 
-// lease is what one request or task holds. The budget's mutex guards it.
+// lease is the memory that one request or task has reserved. The budget's mutex guards it.
 type lease struct {
-	budget *Budget
-	owner  Owner
-	held   int64
-	waits  []*wait
-	waited time.Duration
+	budget  *Budget
+	owner   Owner
+	held    int64
+	pending []*reservation
+	waited  time.Duration
 	// refused is true once a reservation has been refused.
 	refused bool
 }
 
-// wait is a reservation that has not been answered.
-type wait struct {
+// reservation is a call of [Reserve] that has not been answered yet.
+type reservation struct {
 	scope  *scope
 	bytes  int64
 	answer chan error
 }
 
-// scope is the part of a lease that is given back at one time.
+// scope is a part of a lease that is released as a whole.
 type scope struct {
 	lease *lease
 	held  int64
@@ -74,14 +82,14 @@ type scope struct {
 
 type scopeKey struct{}
 
-// Begin starts a request or task. All that is reserved with the context is given back by end.
+// Begin starts a request or a task. Calling end releases everything that was reserved with the returned context.
 func (b *Budget) Begin(ctx context.Context) (_ context.Context, end func()) {
 	s := &scope{lease: &lease{budget: b}}
 	return context.WithValue(ctx, scopeKey{}, s), s.end
 }
 
-// Scope starts a part of the work that gives its memory back by itself, such as one round of a loop, or what goes on
-// after the request has been answered.
+// Scope starts a part of the work whose memory is released separately, when end is called. Use it for one round of a
+// loop, or for work that continues after the request has been answered.
 func Scope(ctx context.Context) (_ context.Context, end func()) {
 	outer, ok := ctx.Value(scopeKey{}).(*scope)
 	if !ok {
@@ -91,61 +99,69 @@ func Scope(ctx context.Context) (_ context.Context, end func()) {
 	return context.WithValue(ctx, scopeKey{}, s), s.end
 }
 
-// SetOwner says whose the work is, once that is known.
+// SetOwner records who the work is done for. Call it as soon as the caller is authenticated.
 func SetOwner(ctx context.Context, owner Owner) {
 	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
 		s.lease.budget.update(func() { s.lease.owner = owner })
 	}
 }
 
-// Reserve adds bytes to what the work holds. If they do not become free in time, it returns a problem that asks the
-// caller to try again.
+// Reserve adds bytes to the work's lease, and waits if necessary. If the memory does not become free in time, it
+// returns a problem that asks the caller to try again.
 func Reserve(ctx context.Context, bytes int64) error {
 	s, ok := ctx.Value(scopeKey{}).(*scope)
 	if !ok || bytes <= 0 {
 		return nil
 	}
-	l, w := s.lease, &wait{scope: s, bytes: bytes, answer: make(chan error, 1)}
-	var left time.Duration
-	l.budget.update(func() {
-		if !slices.Contains(l.budget.leases, l) {
-			l.budget.leases = append(l.budget.leases, l)
+	own := s.lease
+	request := &reservation{scope: s, bytes: bytes, answer: make(chan error, 1)}
+	var timeLeft time.Duration
+	own.budget.update(func() {
+		if !slices.Contains(own.budget.leases, own) {
+			own.budget.leases = append(own.budget.leases, own)
 		}
-		l.waits, left = append(l.waits, w), patience-l.waited
+		own.pending = append(own.pending, request)
+		timeLeft = maxWait - own.waited
 	})
-	if len(w.answer) > 0 {
-		return <-w.answer
+	if len(request.answer) > 0 {
+		return <-request.answer
 	}
-	started, giveUp := time.Now(), time.NewTimer(left)
+	started := time.Now()
+	giveUp := time.NewTimer(timeLeft)
 	defer giveUp.Stop()
 	var err error
 	gaveUp := false
 	select {
-	case err = <-w.answer:
+	case err = <-request.answer:
 	case <-giveUp.C:
-		err, gaveUp = busy(), true
+		err = busy()
+		gaveUp = true
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	l.budget.update(func() {
-		l.waits = slices.DeleteFunc(l.waits, func(other *wait) bool { return other == w })
-		l.waited, l.refused = l.waited+time.Since(started), l.refused || gaveUp
+	own.budget.update(func() {
+		own.pending = slices.DeleteFunc(own.pending, func(other *reservation) bool { return other == request })
+		own.waited += time.Since(started)
+		own.refused = own.refused || gaveUp
 	})
 	return err
 }
 
-// Shrink gives back what has been reserved with the context beyond so many bytes.
+// Shrink releases whatever the context's scope has reserved beyond the given number of bytes.
 func Shrink(ctx context.Context, bytes int64) {
 	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
 		s.lease.budget.update(func() {
 			spare := max(0, s.held-bytes)
-			s.lease.held, s.held = s.lease.held-spare, s.held-spare
+			s.lease.held -= spare
+			s.held -= spare
 		})
 	}
 }
 
-// Err returns the context's error, or else the refusal of any reservation of this work. It is for work that turns its
-// errors into results, as judging does: such a result says nothing about the plan, and must not be kept.
+// Err returns the context's error, or a busy problem if any reservation of this work has been refused.
+//
+// Call it after work that turns its errors into results, as evaluating a guardrail does. If Err returns an error, those
+// results say nothing about the plan and must not be stored.
 func Err(ctx context.Context) error {
 	s, ok := ctx.Value(scopeKey{}).(*scope)
 	if !ok || ctx.Err() != nil {
@@ -159,7 +175,7 @@ func Err(ctx context.Context) error {
 	return nil
 }
 
-// InTheWay reports whether the work holds memory while other work waits for some.
+// InTheWay reports whether this work holds memory while other work is waiting for memory.
 func InTheWay(ctx context.Context) bool {
 	s, ok := ctx.Value(scopeKey{}).(*scope)
 	if !ok {
@@ -173,7 +189,11 @@ func InTheWay(ctx context.Context) bool {
 }
 
 func (s *scope) end() {
-	s.lease.budget.update(func() { s.lease.held, s.held, s.ended = s.lease.held-s.held, 0, true })
+	s.lease.budget.update(func() {
+		s.lease.held -= s.held
+		s.held = 0
+		s.ended = true
+	})
 }
 
 func busy() error {

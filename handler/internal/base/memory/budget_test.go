@@ -16,7 +16,7 @@ import (
 
 const mib = 1 << 20
 
-// work is a request of some owner.
+// work stands for one request.
 type work struct {
 	ctx context.Context //nolint:containedctx // It stands for the request.
 	end func()
@@ -28,39 +28,39 @@ func begin(t *testing.T, b *Budget, owner Owner) work {
 	return work{ctx, end}
 }
 
-// ask reserves in the background, and returns once that has been answered or waits.
-func (w work) ask(bytes int64) chan error {
+// startReserving calls Reserve in the background, and returns as soon as that call has been answered or is waiting.
+func (w work) startReserving(bytes int64) chan error {
 	answer := make(chan error, 1)
 	go func() { answer <- Reserve(w.ctx, bytes) }()
 	synctest.Wait()
 	return answer
 }
 
-func (w work) gets(bytes int64) bool {
-	answer := w.ask(bytes)
+func (w work) reservesAtOnce(bytes int64) bool {
+	answer := w.startReserving(bytes)
 	return len(answer) > 0 && <-answer == nil
 }
 
 func inBubble(t *testing.T, test func(t *testing.T, b *Budget)) {
 	synctest.Test(t, func(t *testing.T) {
 		test(t, new(Budget))
-		time.Sleep(2 * patience)
+		time.Sleep(2 * maxWait)
 	})
 }
 
-func TestWorkWaitsForRoomAndIsThenToldToComeBack(t *testing.T) {
+func TestWorkWaitsForMemoryAndIsRefusedIfItWaitsTooLong(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *Budget) {
 		first := begin(t, b, Owner{Tenant: "a"})
-		require.True(t, first.gets(MaxLease))
-		second := begin(t, b, Owner{Tenant: "b"}).ask(MaxLease)
+		require.True(t, first.reservesAtOnce(MaxLease))
+		second := begin(t, b, Owner{Tenant: "b"}).startReserving(MaxLease)
 		assert.Empty(t, second)
 		assert.True(t, InTheWay(first.ctx))
-		assert.True(t, begin(t, b, Owner{Tenant: "c"}).gets(10*mib), "small work passes")
+		assert.True(t, begin(t, b, Owner{Tenant: "c"}).reservesAtOnce(10*mib), "small work passes")
 		first.end()
 		require.NoError(t, <-second)
 
 		third := begin(t, b, Owner{Tenant: "a"})
-		refusal, _ := problem.As(<-third.ask(MaxLease))
+		refusal, _ := problem.As(<-third.startReserving(MaxLease))
 		assert.Equal(t, retryAfter, refusal.RetryAfter)
 		assert.True(t, problem.Is(Err(third.ctx), problem.Busy), "what it has found meanwhile must not be kept")
 	})
@@ -70,31 +70,31 @@ func TestOneTenantsUploadsLeaveRoomForAnothersLargestPlan(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *Budget) {
 		for _, size := range []int64{MaxUpload, 20 * mib, 2 * mib} {
 			for range 30 {
-				begin(t, b, Owner{Tenant: "greedy"}).ask(size)
+				begin(t, b, Owner{Tenant: "greedy"}).startReserving(size)
 			}
 		}
-		assert.True(t, begin(t, b, Owner{Tenant: "other"}).gets(MaxLease))
-		assert.True(t, begin(t, b, Owner{Tenant: "greedy"}).gets(tinyLease), "its everyday requests go on too")
+		assert.True(t, begin(t, b, Owner{Tenant: "other"}).reservesAtOnce(MaxLease))
+		assert.True(t, begin(t, b, Owner{Tenant: "greedy"}).reservesAtOnce(tinyLease), "its everyday requests go on too")
 	})
 }
 
 func TestARunnerGoesFirst(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *Budget) {
 		first := begin(t, b, Owner{Tenant: "a"})
-		require.True(t, first.gets(MaxLease))
-		posted := begin(t, b, Owner{Tenant: "b"}).ask(MaxLease)
-		runner := begin(t, b, Owner{Tenant: "a", Runner: true}).ask(MaxLease)
+		require.True(t, first.reservesAtOnce(MaxLease))
+		posted := begin(t, b, Owner{Tenant: "b"}).startReserving(MaxLease)
+		runner := begin(t, b, Owner{Tenant: "a", Runner: true}).startReserving(MaxLease)
 		first.end()
 		assert.NoError(t, <-runner)
 		assert.Empty(t, posted)
 	})
 }
 
-func TestOfTwoThatMeetHalfwayTheYoungerGivesUpAtOnce(t *testing.T) {
+func TestOfTwoDeadlockedLeasesTheNewerIsRefusedAtOnce(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *Budget) {
 		older, younger := begin(t, b, Owner{Tenant: "a"}), begin(t, b, Owner{Tenant: "b"})
-		require.True(t, older.gets(550*mib) && younger.gets(550*mib))
-		more, refused := older.ask(300*mib), younger.ask(300*mib)
+		require.True(t, older.reservesAtOnce(550*mib) && younger.reservesAtOnce(550*mib))
+		more, refused := older.startReserving(300*mib), younger.startReserving(300*mib)
 		require.Len(t, refused, 1)
 		assert.True(t, problem.Is(<-refused, problem.Busy))
 		younger.end()
@@ -106,9 +106,9 @@ func TestACacheGivesWayToWork(t *testing.T) {
 	inBubble(t, func(t *testing.T, b *Budget) {
 		w, dropped := begin(t, b, Owner{}), false
 		Cache(w.ctx, 500*mib, func() { dropped = true })
-		require.True(t, w.gets(400*mib))
+		require.True(t, w.reservesAtOnce(400*mib))
 		assert.False(t, dropped)
-		require.True(t, w.gets(400*mib))
+		require.True(t, w.reservesAtOnce(400*mib))
 		assert.True(t, dropped)
 	})
 }
@@ -120,7 +120,7 @@ func TestTheLeastRecentlyUsedValueIsEvictedFirst(t *testing.T) {
 		older := Cache(w.ctx, 400*mib, func() { dropped = append(dropped, "older") })
 		Cache(w.ctx, 400*mib, func() { dropped = append(dropped, "newer") })
 		older.MarkUsed()
-		require.True(t, w.gets(400*mib))
+		require.True(t, w.reservesAtOnce(400*mib))
 		assert.Equal(t, []string{"newer"}, dropped)
 	})
 }

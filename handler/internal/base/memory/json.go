@@ -6,45 +6,56 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
-// What encoding/json allocates at most, for maps and structs alike, while their lists grow.
+// These are the most bytes that encoding/json allocates, whether it decodes into maps or structs. They include the
+// copies that it makes while a slice grows.
 const (
 	perJSONByte   = 4
 	perJSONObject = 400
 	perJSONValue  = 80
 )
 
-// ReserveJSON reserves what it takes to decode a body, and refuses one that no lease could hold. The top-level member
-// named raw, if any, is only copied.
-func ReserveJSON(ctx context.Context, body []byte, raw string) error {
+// ReserveJSON reserves the memory for decoding a JSON body, and refuses a body that needs more than any lease can hold.
+// If rawMember is not empty, it names a top-level member that the caller will only copy, as a json.RawMessage.
+func ReserveJSON(ctx context.Context, body []byte, rawMember string) error {
 	var need int64
-	depth, quote, skipping := 0, -1, false
+	depth := 0
+	// quote is the offset of the current string's opening quote, or -1 outside a string.
+	quote := -1
+	inRawMember := false
 	for i := 0; i < len(body); i++ {
 		cost := int64(perJSONByte)
 		switch c := body[i]; {
 		case quote >= 0 && c == '\\':
-			i, cost = i+1, 2*cost
+			i++
+			cost *= 2
 		case quote >= 0 && c == '"':
-			skipping = skipping || depth == 1 && raw != "" && string(body[quote+1:i]) == raw
+			if depth == 1 && rawMember != "" && string(body[quote+1:i]) == rawMember {
+				inRawMember = true
+			}
 			quote = -1
 		case quote >= 0:
 		case c == '"':
 			quote = i
 		case c == '{':
-			depth, cost = depth+1, perJSONObject
+			depth++
+			cost = perJSONObject
 		case c == '[':
-			depth, cost = depth+1, perJSONValue
+			depth++
+			cost = perJSONValue
 		case c == '}' || c == ']':
 			depth--
 		case c == ',':
-			skipping, cost = skipping && depth > 1, perJSONValue
+			inRawMember = inRawMember && depth > 1
+			cost = perJSONValue
 		}
-		if skipping {
+		if inRawMember {
 			cost = 1
 		}
 		need += cost
 	}
 	if need > MaxLease-MaxUpload {
-		return problem.New(problem.TooLarge, "too_large", "The body holds more JSON values than this service can read.")
+		return problem.New(problem.TooLarge, "too_large",
+			"The body holds more JSON values than this service can read. Send less in one request.")
 	}
 	return Reserve(ctx, need)
 }

@@ -7,7 +7,7 @@ import (
 	"io"
 )
 
-// ErrTooLarge means that a reader had more than its limit.
+// ErrTooLarge means that a reader has more bytes than the limit allows.
 var ErrTooLarge = errors.New("too large")
 
 const (
@@ -15,8 +15,8 @@ const (
 	maxChunk   = 1 << 20
 )
 
-// ReadAll reads at most limit bytes, and reserves them as they come. So a sender who stalls holds only what they have
-// sent, whatever size they announced.
+// ReadAll reads at most limit bytes, and reserves memory for them as they arrive. So a sender who stalls holds only the
+// memory for what they have sent, whatever size they announced.
 func ReadAll(ctx context.Context, r io.Reader, limit int64) ([]byte, error) {
 	reading, end := Scope(ctx)
 	defer end()
@@ -28,7 +28,8 @@ func ReadAll(ctx context.Context, r io.Reader, limit int64) ([]byte, error) {
 			return nil, err
 		}
 		chunk, err := fill(r, make([]byte, next))
-		chunks, size = append(chunks, chunk), size+int64(len(chunk))
+		chunks = append(chunks, chunk)
+		size += int64(len(chunk))
 		switch {
 		case size > limit:
 			return nil, ErrTooLarge
@@ -43,7 +44,8 @@ func ReadAll(ctx context.Context, r io.Reader, limit int64) ([]byte, error) {
 	}
 }
 
-// fill is [io.ReadFull], except that it keeps the end of a reader apart from one that was cut off.
+// fill is like [io.ReadFull], but returns the reader's own error. So io.EOF means that the reader ended normally, and
+// io.ErrUnexpectedEOF that it was cut off.
 func fill(r io.Reader, chunk []byte) ([]byte, error) {
 	for n := 0; n < len(chunk); {
 		more, err := r.Read(chunk[n:])

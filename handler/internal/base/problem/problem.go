@@ -32,7 +32,7 @@ const (
 	Unavailable     Kind = http.StatusServiceUnavailable
 )
 
-// Error is a refusal with a stable code.
+// Error is a problem: an error that is shown to the caller, and that has a stable code.
 type Error struct {
 	Kind Kind
 	// Code is in snake_case. Programs rely on it, so it is never renamed.
@@ -75,25 +75,25 @@ type Field struct {
 	Message string `json:"message" doc:"What is wrong and how to fix it."`
 }
 
-// Fields collects the faults of one request, so that the caller sees them all at once.
+// Fields collects the errors in one request, so that the caller sees them all at once.
 type Fields []Field
 
-// maxShown keeps an answer small, however many faults a request has.
+// maxShown is the most errors that an answer lists, so that it stays small however many the request has.
 const maxShown = 50
 
-// Add records a fault in the named field.
+// Add records an error in the named field.
 func (f *Fields) Add(name, format string, args ...any) {
 	*f = append(*f, Field{Name: name, Message: fmt.Sprintf(format, args...)})
 }
 
-// Nest records the faults of a part of the request under that part's name.
+// Nest records the errors in a part of the request, with that part's name in front of each field's name.
 func (f *Fields) Nest(prefix string, inner Fields) {
 	for _, field := range inner {
 		*f = append(*f, Field{Name: prefix + "." + field.Name, Message: field.Message})
 	}
 }
 
-// Err returns the collected faults as one problem, or nil if there are none.
+// Err returns the collected errors as one problem, or nil if there are none.
 func (f *Fields) Err() error {
 	if len(*f) == 0 {
 		return nil
@@ -109,7 +109,7 @@ func (f *Fields) Err() error {
 	return &Error{Kind: Invalid, Code: "invalid_input", Detail: strings.Join(lines, "\n"), Fields: shown}
 }
 
-// InField returns the problem of a request with a single faulty field.
+// InField returns the problem for a request with an error in a single field.
 func InField(name, format string, args ...any) error {
 	var faults Fields
 	faults.Add(name, format, args...)

@@ -7,14 +7,14 @@ import (
 	"log/slog"
 )
 
-// Shown returns what a caller may see of an error. A problem is shown as it is. Any other error is logged under a
-// reference, and the caller gets only that.
+// Shown returns the version of an error that a caller may see. A problem is returned as it is. Any other error may hold
+// internal details, so it is logged under a random reference, and the caller gets only that reference.
 func Shown(ctx context.Context, err error) *Error {
 	if p, ok := As(err); ok {
 		return p
 	}
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		return New(Malformed, "hung_up", "The request was given up before it was answered.")
+		return New(Malformed, "hung_up", "The caller canceled the request before it was answered.")
 	}
 	reference := rand.Text()[:12]
 	slog.ErrorContext(ctx, "a request failed", "reference", reference, "error", err)

@@ -19,9 +19,11 @@ import (
 // Redacted stands in for a secret wherever one would be shown.
 const Redacted = "[redacted]"
 
-// Value prints, logs and marshals as [Redacted]. Reveal is the one word to search for in a review.
+// Value holds a secret. It prints, logs and marshals as [Redacted]. Only [Value.Reveal] returns the text, so a reviewer
+// can find every use by searching for that word.
 type Value struct {
-	// A pointer, because fmt prints the unexported fields of an enclosing struct without asking their methods.
+	// text is a pointer because fmt prints the unexported fields of an enclosing struct without calling their methods.
+	// It then prints only an address.
 	text *string
 }
 
@@ -54,10 +56,10 @@ func (v *Value) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// MaxSize is the size in bytes of the largest secret, which Key Vault's limit of 25 KB sets.
+// MaxSize is the size in bytes of the largest secret. It is just below Key Vault's limit of 25 KB.
 const MaxSize = 24 << 10
 
-// Check refuses a value that not every vault can keep exactly.
+// Check refuses a value that some vault could not store exactly.
 func Check(value Value) error {
 	text := value.Reveal()
 	if len(text) > MaxSize {
@@ -71,8 +73,8 @@ func Check(value Value) error {
 	return nil
 }
 
-// CheckRemovals records the faults in a request's field that names stored secrets to remove. A misspelt name would
-// leave a secret in use that its owner takes for gone.
+// CheckRemovals validates a request's list of stored secrets to remove. An unknown name is an error, because a typing
+// mistake would otherwise leave a secret in use that its owner believes is gone.
 func CheckRemovals(field string, remove, stored []string, isGiven func(name string) bool, faults *problem.Fields) {
 	for _, name := range remove {
 		if !slices.Contains(stored, name) {
@@ -90,13 +92,14 @@ var ErrNotFound = errors.New("no such secret")
 // Ref names one stored secret. It is not itself secret, and the value behind it never changes.
 type Ref string
 
-// Vault keeps secrets apart from the store. A reference works only for the tenant that made it.
+// Vault keeps secrets outside the store. A reference works only for the tenant that created it.
 type Vault interface {
-	// Put stores a value that passes [Check] under a fresh id of lower-case base32, and returns its reference.
+	// Put stores a value and returns its reference. The value must pass [Check], and id must be a new id in lower-case
+	// base32.
 	Put(ctx context.Context, tenant, id string, value Value) (Ref, error)
 	// Get returns the value behind ref, or ErrNotFound.
 	Get(ctx context.Context, tenant string, ref Ref) (Value, error)
-	// Delete removes the value behind ref. Deleting what is not there is no error. It also takes an id for ref, so that
-	// a value can be removed although the answer of Put was lost.
+	// Delete removes the value behind ref. Deleting a value that does not exist is not an error. The id that was given
+	// to Put also works as ref, so that a value can be removed even if Put's answer was lost.
 	Delete(ctx context.Context, tenant string, ref Ref) error
 }

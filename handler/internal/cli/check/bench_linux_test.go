@@ -19,8 +19,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// In one iteration each process runs this often, or until the time is up. The least of its costs counts, since noise
-// only adds.
+// In one iteration, each process runs this many times, or until the time is up. The lowest figures count, because noise
+// only ever adds to them.
 const (
 	rounds    = 5
 	roundTime = 15 * time.Second

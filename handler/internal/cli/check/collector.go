@@ -6,18 +6,18 @@ import (
 	"runtime/debug"
 )
 
-// heapFloor is roughly half the size up to which the heap grows before it is first collected.
-const heapFloor = 64 << 20
+// ballastSize is about half the size that the heap reaches before its first garbage collection.
+const ballastSize = 64 << 20
 
-// collectLess spares a short run the many collections of a small heap that grows fast, and returns what undoes that.
-// It leaves a user's own setting alone.
+// delayGarbageCollection avoids the many collections that a small, fast-growing heap would otherwise have in a short
+// run. It returns a function that undoes this. It does nothing if the user has set GOGC or a low memory limit.
 //
-// The collector paces itself by the live heap, so a block that stays live raises its floor without raising the factor
-// by which a large heap grows. The block is never touched, and so takes no real memory.
-func collectLess() (restore func()) {
-	if os.Getenv("GOGC") != "" || debug.SetMemoryLimit(-1) < 8*heapFloor {
+// The collector runs when the heap has doubled, so a large block that stays live delays the first collection, and makes
+// little difference to a large heap. The block is never touched, so it takes no real memory.
+func delayGarbageCollection() (restore func()) {
+	if os.Getenv("GOGC") != "" || debug.SetMemoryLimit(-1) < 8*ballastSize {
 		return func() {}
 	}
-	ballast := make([]byte, heapFloor)
+	ballast := make([]byte, ballastSize)
 	return func() { runtime.KeepAlive(ballast) }
 }

@@ -1,4 +1,4 @@
-// Package check is the plangate check command, which judges a plan file offline.
+// Package check is the plangate check command, which evaluates guardrails on a plan file, without the service.
 package check
 
 import (
@@ -16,7 +16,7 @@ const (
 	exitUnusable = 2
 )
 
-// exitError tells the caller with which code the process should end.
+// exitError is an error with the exit code that the process should end with.
 type exitError struct {
 	error
 	code int
@@ -30,12 +30,12 @@ func unusable(err error) error { return exitError{err, exitUnusable} }
 // Command returns the check command. Its errors have a method ExitCode() int: 1 if the plan is blocked, and 2 if the
 // plan, a policy or the command line is unusable.
 func Command() *cobra.Command {
-	var o options
+	var opts options
 	command := &cobra.Command{
 		Use:   "check [flags] PLAN",
-		Short: "Judge a plan file offline",
-		Long: `Judge the output of "terraform show -json" or "tofu show -json" against guardrails. PLAN is a file, or -
-for standard input. The built-in guardrails run when there is no --policy, or with --builtin.
+		Short: "Evaluate a plan file against guardrails, offline",
+		Long: `Evaluate the output of "terraform show -json" or "tofu show -json" against guardrails. PLAN is a file,
+or - for standard input. The built-in guardrails run when there is no --policy, or with --builtin.
 
 The exit code is 1 if the plan is blocked, 2 if the plan or a policy is unusable, and otherwise 0.`,
 		Example: `  tofu show -json tfplan | plangate check -
@@ -43,25 +43,25 @@ The exit code is 1 if the plan is blocked, 2 if the plan or a policy is unusable
   plangate check --set allowed-regions.regions=westeurope,northeurope plan.json`,
 		Args:         onePlan,
 		SilenceUsage: true,
-		RunE:         func(command *cobra.Command, args []string) error { return o.run(command, args[0]) },
+		RunE:         func(command *cobra.Command, args []string) error { return opts.run(command, args[0]) },
 	}
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return unusable(err) })
 
 	flags := command.Flags()
-	flags.StringArrayVarP(&o.policies, "policy", "p", nil, "`directory` of Rego and its data; may be repeated")
-	flags.StringArrayVarP(&o.data, "data", "d", nil, "further `directory` of JSON and YAML data; may be repeated")
-	flags.BoolVar(&o.builtin, "builtin", false, "run the default built-in guardrails beside --policy")
-	flags.StringSliceVar(&o.enable, "enable", nil, "built-in `guardrails` to turn on")
-	flags.StringSliceVar(&o.disable, "disable", nil, "built-in `guardrails` to turn off")
-	flags.StringArrayVar(&o.settings, "set", nil, "set `guardrail.parameter=value` and turn that guardrail on")
-	flags.StringVarP(&o.output, "output", "o", string(report.Text), "`format`: text, json, markdown or sarif")
-	flags.IntVar(&o.maxBytes, "max-bytes", 0, "shorten Markdown to this `size`")
-	flags.BoolVar(&o.failOnReview, "fail-on-review", false, "exit with 1 also if the plan needs review")
-	flags.DurationVar(&o.timeLimit, "timeout", 0,
+	flags.StringArrayVarP(&opts.policies, "policy", "p", nil, "`directory` of Rego and its data; may be repeated")
+	flags.StringArrayVarP(&opts.data, "data", "d", nil, "additional `directory` of JSON and YAML data; may be repeated")
+	flags.BoolVar(&opts.builtin, "builtin", false, "run the default built-in guardrails as well as --policy")
+	flags.StringSliceVar(&opts.enable, "enable", nil, "built-in `guardrails` to turn on")
+	flags.StringSliceVar(&opts.disable, "disable", nil, "built-in `guardrails` to turn off")
+	flags.StringArrayVar(&opts.settings, "set", nil, "set `guardrail.parameter=value` and turn that guardrail on")
+	flags.StringVarP(&opts.output, "output", "o", string(report.Text), "`format`: text, json, markdown or sarif")
+	flags.IntVar(&opts.maxBytes, "max-bytes", 0, "shorten Markdown to this `size`")
+	flags.BoolVar(&opts.failOnReview, "fail-on-review", false, "exit with 1 also if the plan needs review")
+	flags.DurationVar(&opts.timeLimit, "timeout", 0,
 		"time limit for each guardrail (default: 20s of processor time, and more for a large plan)")
-	flags.StringVar(&o.subject.Deployment, "deployment", "", "`name` for input.plangate.deployment")
-	flags.StringVar(&o.subject.Environment, "environment", "", "`name` for input.plangate.environment")
-	flags.StringVar(&o.subject.Author, "author", "", "`name` for input.plangate.author")
+	flags.StringVar(&opts.subject.Deployment, "deployment", "", "`name` for input.plangate.deployment")
+	flags.StringVar(&opts.subject.Environment, "environment", "", "`name` for input.plangate.environment")
+	flags.StringVar(&opts.subject.Author, "author", "", "`name` for input.plangate.author")
 	return command
 }
 
@@ -72,7 +72,8 @@ func onePlan(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-func refusal(verdict report.Verdict, failOnReview bool) error {
+// verdictError returns the error that gives the process the exit code for a verdict, or nil for exit code 0.
+func verdictError(verdict report.Verdict, failOnReview bool) error {
 	switch {
 	case verdict == report.Blocked:
 		return exitError{errors.New("the plan is blocked"), exitRefused}

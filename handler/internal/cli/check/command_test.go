@@ -51,13 +51,13 @@ func TestTheExitCodeTellsABlockedPlanFromAnUnusableOne(t *testing.T) {
 
 func TestBuiltinsRunBesideAPolicyOnlyOnRequest(t *testing.T) {
 	planJSON, policy := plantest.JSON(t, plantest.NoChange, plantest.OpenTofu), policyDir(t, "deny if false")
-	assert.Len(t, judge(t, planJSON).Guardrails, 5)
-	assert.Len(t, judge(t, planJSON, "--policy", policy).Guardrails, 1)
-	assert.Len(t, judge(t, planJSON, "--policy", policy, "--builtin", "--disable", "tag-removal").Guardrails, 5)
+	assert.Len(t, evaluate(t, planJSON).Guardrails, 5)
+	assert.Len(t, evaluate(t, planJSON, "--policy", policy).Guardrails, 1)
+	assert.Len(t, evaluate(t, planJSON, "--policy", policy, "--builtin", "--disable", "tag-removal").Guardrails, 5)
 }
 
 func TestSettingsReachTheGuardrailAndTheReport(t *testing.T) {
-	r := judge(t, plantest.JSON(t, plantest.NoChange, plantest.OpenTofu),
+	r := evaluate(t, plantest.JSON(t, plantest.NoChange, plantest.OpenTofu),
 		"--policy", policyDir(t, "warn contains json.marshal(input.plangate)"),
 		"--deployment", "billing", "--environment", "prod", "--author", "ops", "--set", "team.limit=3",
 		"--set", "open-ingress.allowed_ports=22, 8080", "--set", "open-ingress.unchanged_resources=ignore")
@@ -69,7 +69,7 @@ func TestSettingsReachTheGuardrailAndTheReport(t *testing.T) {
 }
 
 func TestDirectoriesMayRepeatAFileName(t *testing.T) {
-	r := judge(t, plantest.JSON(t, plantest.NoChange, plantest.OpenTofu),
+	r := evaluate(t, plantest.JSON(t, plantest.NoChange, plantest.OpenTofu),
 		"-p", policyDir(t, `deny contains "first"`), "-p", policyDir(t, `deny contains "second"`))
 	assert.Equal(t, []string{"block team : first", "block team : second"}, findings(r))
 }

@@ -11,12 +11,11 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-
 	"github.com/plangate/plangate/handler/internal/terraform/evaluator/builtin"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// guardrails compiles what the command line asks for.
+// guardrails compiles the guardrails that the flags ask for.
 func (o options) guardrails(ctx context.Context) ([]evaluator.Guardrail, error) {
 	settings, err := parseSettings(o.settings)
 	if err != nil {
@@ -24,14 +23,14 @@ func (o options) guardrails(ctx context.Context) ([]evaluator.Guardrail, error) 
 	}
 	var guardrails []evaluator.Guardrail
 	if len(o.policies) > 0 {
-		own, err := o.ownGuardrail(ctx, settings)
+		own, err := o.userGuardrail(ctx, settings)
 		if err != nil {
 			return nil, err
 		}
 		guardrails = append(guardrails, own)
 		delete(settings, own.Name)
 	} else if len(o.data) > 0 {
-		return nil, errors.New("--data is for the rules of --policy, and there are none")
+		return nil, errors.New("--data is for the rules of --policy, and there are none. Add --policy, or remove --data")
 	}
 	builtins, err := o.builtins(settings)
 	if err != nil {
@@ -39,7 +38,8 @@ func (o options) guardrails(ctx context.Context) ([]evaluator.Guardrail, error) 
 	}
 	guardrails = append(guardrails, builtins...)
 	if len(guardrails) == 0 {
-		return nil, errors.New("every guardrail is turned off, so any plan would be accepted")
+		return nil, errors.New("every guardrail is turned off, so any plan would be accepted. " +
+			"Turn one on with --enable, or add --policy")
 	}
 	for i := range guardrails {
 		guardrails[i].TimeLimit = o.timeLimit
@@ -57,8 +57,8 @@ func (o options) builtins(settings settings) ([]evaluator.Guardrail, error) {
 	withDefaults := o.builtin || len(o.policies) == 0
 	var guardrails []evaluator.Guardrail
 	for _, b := range builtin.Builtins() {
-		on := (withDefaults && b.OnByDefault) || slices.Contains(wanted, b.Name)
-		if !on || slices.Contains(o.disable, b.Name) {
+		enabled := (withDefaults && b.OnByDefault) || slices.Contains(wanted, b.Name)
+		if !enabled || slices.Contains(o.disable, b.Name) {
 			continue
 		}
 		parameters, err := settings.parameters(b.Name, b.Parameters)
@@ -82,8 +82,9 @@ func builtinNames() string {
 	return strings.Join(names, ", ")
 }
 
-// ownGuardrail compiles all --policy directories together, as conftest does, so that one can hold another's helpers.
-func (o options) ownGuardrail(ctx context.Context, settings settings) (evaluator.Guardrail, error) {
+// userGuardrail compiles all --policy directories into one guardrail, as conftest does, so that the rules in one
+// directory can use the helpers in another.
+func (o options) userGuardrail(ctx context.Context, settings settings) (evaluator.Guardrail, error) {
 	bundle, err := o.bundle()
 	if err != nil {
 		return evaluator.Guardrail{}, err
@@ -92,15 +93,16 @@ func (o options) ownGuardrail(ctx context.Context, settings settings) (evaluator
 	if err != nil {
 		return evaluator.Guardrail{}, fmt.Errorf("policy %s: %w", strings.Join(o.policies, ", "), err)
 	}
-	name := ownName(o.policies)
+	name := userGuardrailName(o.policies)
 	parameters, err := settings.parameters(name, nil)
 	return evaluator.Guardrail{
 		Name: name, Version: bundle.Digest()[:12], Level: rules.Block, Parameters: parameters, Program: program,
 	}, err
 }
 
-// ownName names the user's guardrail after its directories, and never after a built-in one.
-func ownName(dirs []string) string {
+// userGuardrailName names the user's guardrail after its directories. It adds a suffix if a built-in guardrail has that
+// name.
+func userGuardrailName(dirs []string) string {
 	var names []string
 	for _, dir := range dirs {
 		if absolute, err := filepath.Abs(dir); err == nil {
@@ -136,8 +138,9 @@ func (o options) bundle() (evaluator.Bundle, error) {
 	return bundle, nil
 }
 
-// addFiles adds the files of the nth directory. Where a path is taken, the file gets n into its name and keeps its
-// directory, which decides where data appears. A file that is there already is added once.
+// addFiles adds the files of the nth directory to the bundle. If a different file already has the same path, the new
+// file gets n in its name. It keeps its directory, because that decides where its data appears. An identical file is
+// added only once.
 func addFiles(bundle, files evaluator.Bundle, n int) {
 	for name, text := range files {
 		if existing, taken := bundle[name]; taken && existing != text {

@@ -36,7 +36,7 @@ func run(t *testing.T, stdin []byte, args ...string) result {
 	return result{stdout.String(), stderr.String(), code}
 }
 
-func judge(t *testing.T, plan []byte, args ...string) report.Report {
+func evaluate(t *testing.T, plan []byte, args ...string) report.Report {
 	t.Helper()
 	r := run(t, plan, append(args, "--output", "json", "-")...)
 	require.Less(t, r.code, 2, r.stderr)
@@ -45,9 +45,9 @@ func judge(t *testing.T, plan []byte, args ...string) report.Report {
 
 func decode(tb testing.TB, output []byte) report.Report {
 	tb.Helper()
-	var judged report.Report
-	require.NoError(tb, json.Unmarshal(output, &judged))
-	return judged
+	var evaluated report.Report
+	require.NoError(tb, json.Unmarshal(output, &evaluated))
+	return evaluated
 }
 
 func writeFile(tb testing.TB, dir, name string, content []byte) string {

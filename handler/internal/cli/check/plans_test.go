@@ -44,7 +44,7 @@ func actions(notes []report.Note) []string {
 	return lines
 }
 
-func TestAPlanWithoutChangesHasNothingToTell(t *testing.T) {
+func TestAPlanWithoutChangesReportsNothing(t *testing.T) {
 	eachEngine(t, plantest.NoChange, func(t *testing.T, planJSON []byte) {
 		r := run(t, planJSON, "-")
 		assert.Regexp(t, `^Accepted\. Plan: no resource changes\.\n\nFingerprint: [0-9a-f]+\n$`, r.stdout)
@@ -55,7 +55,7 @@ func TestAPlanWithoutChangesHasNothingToTell(t *testing.T) {
 
 func TestRemovingATagThatWasSetByHandNeedsReview(t *testing.T) {
 	eachEngine(t, plantest.Drift, func(t *testing.T, planJSON []byte) {
-		r := judge(t, planJSON)
+		r := evaluate(t, planJSON)
 		assert.Equal(t, report.Review, r.Verdict)
 		assert.Equal(t, plan.Summary{Update: 1}, r.Summary)
 		assert.Equal(t, []string{tagRemoval}, findings(r))
@@ -63,9 +63,9 @@ func TestRemovingATagThatWasSetByHandNeedsReview(t *testing.T) {
 	})
 }
 
-func TestEveryKindOfChangeIsToldForWhatItIs(t *testing.T) {
+func TestEveryKindOfChangeIsReportedWithItsAction(t *testing.T) {
 	eachEngine(t, plantest.Change, func(t *testing.T, planJSON []byte) {
-		r := judge(t, planJSON)
+		r := evaluate(t, planJSON)
 		assert.Equal(t, plan.Summary{Update: 1, Replace: 2, Delete: 1, Import: 1, Move: 1, Forget: 1}, r.Summary)
 		const destructive, replaced = "review destructive-change " + group, ": Is replaced because of a change to name: "
 		assert.Equal(t, []string{
@@ -86,7 +86,7 @@ func TestEveryKindOfChangeIsToldForWhatItIs(t *testing.T) {
 
 func TestNewResourcesAreHeldToTheDefaultGuardrails(t *testing.T) {
 	eachEngine(t, plantest.Create, func(t *testing.T, planJSON []byte) {
-		r := judge(t, planJSON)
+		r := evaluate(t, planJSON)
 		assert.Equal(t, report.Blocked, r.Verdict)
 		assert.Equal(t, plan.Summary{Create: 11}, r.Summary)
 		const (
@@ -111,7 +111,7 @@ func TestNewResourcesAreHeldToTheDefaultGuardrails(t *testing.T) {
 func TestBothSpellingsOfARegionAreOne(t *testing.T) {
 	eachEngine(t, plantest.Create, func(t *testing.T, planJSON []byte) {
 		for _, region := range []string{"West Europe", "westeurope"} {
-			r := judge(t, planJSON, "--policy", policyDir(t, "deny if false"), "--set", "allowed-regions.regions="+region)
+			r := evaluate(t, planJSON, "--policy", policyDir(t, "deny if false"), "--set", "allowed-regions.regions="+region)
 			require.Len(t, r.Findings, 1)
 			assert.Equal(t, securityGroup, r.Findings[0].Address)
 			assert.Contains(t, r.Findings[0].Message, `"eastus"`)
@@ -121,7 +121,7 @@ func TestBothSpellingsOfARegionAreOne(t *testing.T) {
 
 func TestTheOptionalGuardrailsReadARealPlan(t *testing.T) {
 	eachEngine(t, plantest.Create, func(t *testing.T, planJSON []byte) {
-		r := judge(t, planJSON, "--policy", policyDir(t, "deny if false"), "--enable", "public-storage,no-provisioners",
+		r := evaluate(t, planJSON, "--policy", policyDir(t, "deny if false"), "--enable", "public-storage,no-provisioners",
 			"--set", "allowed-providers.providers=hashicorp/azurerm", "--set", "allowed-types.denied_types=*_mssql_*",
 			"--set", "blast-radius.max_changed=10")
 		require.Len(t, r.Findings, 4)
@@ -142,7 +142,7 @@ func TestAPolicySeesBigNumbersExactly(t *testing.T) {
 		n != 9007199254740992
 	}`)
 	eachEngine(t, plantest.Create, func(t *testing.T, planJSON []byte) {
-		assert.Equal(t, []string{"advise team : 9007199254740993"}, findings(judge(t, planJSON, "--policy", policy)))
+		assert.Equal(t, []string{"advise team : 9007199254740993"}, findings(evaluate(t, planJSON, "--policy", policy)))
 	})
 }
 
@@ -161,7 +161,7 @@ warn contains sprintf("found %s", [v]) if { walk(input, [_, v]); is_string(v); c
 
 func TestMarkingAValueSensitiveEvadesNothing(t *testing.T) {
 	for _, mark := range []string{`true`, `[true]`, `[{"source_address_prefix": true}]`} {
-		r := judge(t, []byte(`{"format_version": "1.2", "terraform_version": "1.15.5", "planned_values": {},
+		r := evaluate(t, []byte(`{"format_version": "1.2", "terraform_version": "1.15.5", "planned_values": {},
 			"resource_changes": [{
 			"address": "azurerm_network_security_group.a", "mode": "managed", "type": "azurerm_network_security_group",
 			"change": {"actions": ["create"], "after_sensitive": {"security_rule": `+mark+`}, "after": {"security_rule": [{
@@ -172,17 +172,17 @@ func TestMarkingAValueSensitiveEvadesNothing(t *testing.T) {
 }
 
 func TestAnOldViolationDoesNotStopAnotherChange(t *testing.T) {
-	r := judge(t, plantest.GenerateUpdate(5))
+	r := evaluate(t, plantest.GenerateUpdate(5))
 	assert.Equal(t, plan.Summary{Update: 1}, r.Summary)
 	assert.Equal(t, report.Accepted, r.Verdict)
 	assert.Len(t, r.Findings, 2)
 }
 
-func TestUnusualChangesNeitherUpsetNorAlarmTheBuiltins(t *testing.T) {
+func TestUnusualChangesCauseNoErrorOrFalseFindingInTheBuiltins(t *testing.T) {
 	entry := func(typ, change string) string {
 		return `{"address": "` + typ + `.a", "mode": "managed", "type": "` + typ + `", "name": "a", "change": ` + change + `}`
 	}
-	r := judge(t, []byte(`{"format_version": "1.2", "terraform_version": "1.15.5", "planned_values": {},
+	r := evaluate(t, []byte(`{"format_version": "1.2", "terraform_version": "1.15.5", "planned_values": {},
 		"resource_drift": [`+entry("aws_vpc", `{"actions": ["delete"], "before": {"tags": {"a": "1"}}, "after": null}`)+`],
 		"resource_changes": [`+strings.Join([]string{
 		entry("aws_vpc", `{"actions": ["update"], "before": {"tags": {"a": "1"}}, "after": {"tags": null}}`),
@@ -211,7 +211,7 @@ resource "local_sensitive_file" "a" {
 			output, err = command.CombinedOutput()
 			require.NoError(t, err, string(output))
 		}
-		r := judge(t, output)
+		r := evaluate(t, output)
 		assert.Equal(t, plan.Summary{Create: 2}, r.Summary)
 		assert.Empty(t, r.Findings)
 		assert.Empty(t, r.Warnings)

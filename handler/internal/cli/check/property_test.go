@@ -66,7 +66,8 @@ func planWithSecret(t *rapid.T) []byte {
 }
 
 func TestNoSecretSurvivesHoweverAPolicyPrintsIt(t *testing.T) {
-	// What a policy encodes, no later scrubbing of its messages could find: they must not be made from it.
+	// No scrubber could find a secret that a policy has encoded, so the messages must not be made from the real values
+	// at all.
 	policy := policyDir(t, `texts contains text if {
 	walk(input, [path, value])
 	some text in array.concat(path, [value])

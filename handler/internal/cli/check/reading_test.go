@@ -33,13 +33,13 @@ func TestAPlanWhoseChangesWereRemovedIsRefused(t *testing.T) {
 	}
 }
 
-func TestThePlanOfAPolicysTestIsJudged(t *testing.T) {
+func TestAPartialPlanFromAPolicysTestIsEvaluated(t *testing.T) {
 	policy := policyDir(t, `deny contains r.type if { some r in input.resource_changes; r.change.after.ingress }`)
 	for _, entry := range []string{
 		groupHeader + `, "change": {"actions": ["create"], "before": null, "after": ` + openGroup + `}`,
 		`"type": "aws_security_group", "name": "x", "change": {"after": ` + openGroup + `}`,
 	} {
-		r := judge(t, []byte(`{"resource_changes": [{`+entry+`}]}`), "--policy", policy, "--enable", "open-ingress")
+		r := evaluate(t, []byte(`{"resource_changes": [{`+entry+`}]}`), "--policy", policy, "--enable", "open-ingress")
 		assert.Equal(t, report.Blocked, r.Verdict)
 		assert.Equal(t, plan.Summary{Create: 1}, r.Summary)
 		if assert.Len(t, r.Findings, 2) {
@@ -70,7 +70,7 @@ func TestWhatIsNoPlanIsNamedAndNotTakenForAFixture(t *testing.T) {
 func TestDriftWithoutAnAddressIsRead(t *testing.T) {
 	const rest = `"mode": "managed", "type": "null_resource", "name": "x",
 		"change": {"actions": ["update"], "before": {"a": "1"}, "after": {"a": "2"}}`
-	r := judge(t, []byte(`{"format_version": "0.2", "terraform_version": "1.0.0", "planned_values": {},
+	r := evaluate(t, []byte(`{"format_version": "0.2", "terraform_version": "1.0.0", "planned_values": {},
 		"resource_drift": [{`+rest+`}, {"module_address": "module.m", "index": "k", `+rest+`}], "resource_changes": []}`))
 	assert.Equal(t, []string{`update module.m.null_resource.x["k"]`, "update null_resource.x"}, actions(r.Drift))
 }

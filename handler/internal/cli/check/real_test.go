@@ -37,7 +37,7 @@ func planOf(changes ...any) object {
 	return object{"format_version": "1.2", "resource_changes": changes}
 }
 
-func judgeCase(t *testing.T, name string, args ...string) report.Report {
+func evaluateCase(t *testing.T, name string, args ...string) report.Report {
 	t.Helper()
 	dir := filepath.Join("testdata", "real", name)
 	if _, err := os.Stat(filepath.Join(dir, "policy")); err == nil {
@@ -45,7 +45,7 @@ func judgeCase(t *testing.T, name string, args ...string) report.Report {
 	}
 	planJSON, err := os.ReadFile(filepath.Join(dir, "plan.json"))
 	require.NoError(t, err)
-	return judge(t, planJSON, args...)
+	return evaluate(t, planJSON, args...)
 }
 
 func TestTheVerdictComesFromTheRealValues(t *testing.T) {
@@ -57,7 +57,7 @@ func TestTheVerdictComesFromTheRealValues(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got []string
-			for _, finding := range judgeCase(t, name).Findings {
+			for _, finding := range evaluateCase(t, name).Findings {
 				assert.EqualValues(t, "block", finding.Level)
 				got = append(got, finding.Address+" "+finding.Message)
 			}
@@ -167,7 +167,7 @@ deny_fixed contains sprintf("%s has a short password", [r.address]) if {
 warn contains "never" if to_number(input.resource_changes[0].change.after.password)
 `)
 	with := func(password string) report.Report {
-		return judge(t, encode(t, planOf(
+		return evaluate(t, encode(t, planOf(
 			creation(fmt.Sprintf("a.b[%q]", password), object{"password": password}, object{"password": true}),
 		)), "--policy", policy)
 	}
@@ -216,7 +216,7 @@ func TestABundleThatTestsForTheMarkerIsWarnedOf(t *testing.T) {
 
 	r := run(t, encode(t, planOf(creation("a.b", object{"sku": "LRS"}, true))), "--policy", policy, "-")
 
-	assert.Contains(t, r.stderr, `main.rego:2 tests for "[redacted", which it never meets`)
+	assert.Contains(t, r.stderr, `main.rego:2 tests for "[redacted", which never appears`)
 	assert.Contains(t, r.stderr, "after_sensitive")
 }
 
@@ -260,7 +260,7 @@ func TestTheBuiltInsKnowWhatATypeCarriesAndWhereAScopeComesFrom(t *testing.T) {
 		"empty-security-group": {"review open-ingress"},
 	} {
 		var got []string
-		for _, finding := range judgeCase(t, name).Findings {
+		for _, finding := range evaluateCase(t, name).Findings {
 			got = append(got, string(finding.Level)+" "+finding.Guardrail)
 		}
 		assert.Equal(t, want, got, name)

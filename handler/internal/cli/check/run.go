@@ -9,10 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-
 	"github.com/spf13/cobra"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 )
@@ -33,7 +32,7 @@ func (o options) run(command *cobra.Command, source string) error {
 	if err != nil {
 		return unusable(err)
 	}
-	defer collectLess()()
+	defer delayGarbageCollection()()
 
 	request := evaluator.Request{Subject: o.subject}
 	var policyErr, planErr error
@@ -53,14 +52,14 @@ func (o options) run(command *cobra.Command, source string) error {
 			return unusable(err)
 		}
 	}
-	judged := evaluator.Report(command.Context(), request)
-	for _, warning := range judged.Warnings {
+	evaluated := evaluator.Report(command.Context(), request)
+	for _, warning := range evaluated.Warnings {
 		command.PrintErrln("warning:", report.Printable(warning))
 	}
-	if err := report.Write(command.OutOrStdout(), format, judged, layout); err != nil {
+	if err := report.Write(command.OutOrStdout(), format, evaluated, layout); err != nil {
 		return unusable(fmt.Errorf("write the report: %w", err))
 	}
-	return refusal(judged.Verdict, o.failOnReview)
+	return verdictError(evaluated.Verdict, o.failOnReview)
 }
 
 func readPlan(source string, stdin io.Reader) (*plan.Plan, error) {

@@ -26,8 +26,8 @@ func parseSettings(flags []string) (settings, error) {
 	return all, nil
 }
 
-// parameters returns a guardrail's settings as a JSON object, or nil if it has none. Where the default is a list, a
-// value may be given with commas instead of as JSON.
+// parameters returns a guardrail's settings as a JSON object, or nil if it has none. If a parameter's default is a
+// list, its value may be separated by commas instead of being JSON.
 func (s settings) parameters(guardrail string, defaults json.RawMessage) (json.RawMessage, error) {
 	if len(s[guardrail]) == 0 {
 		return nil, nil
@@ -41,27 +41,27 @@ func (s settings) parameters(guardrail string, defaults json.RawMessage) (json.R
 	values := map[string]any{}
 	for name, text := range s[guardrail] {
 		if _, isList := known[name].([]any); isList && !strings.HasPrefix(strings.TrimSpace(text), "[") {
-			values[name] = list(text)
+			values[name] = parseList(text)
 		} else {
-			values[name] = scalar(text)
+			values[name] = parseScalar(text)
 		}
 	}
 	return json.Marshal(values)
 }
 
-func list(text string) []any {
+func parseList(text string) []any {
 	elements := []any{}
 	for element := range strings.SplitSeq(text, ",") {
 		element = strings.TrimSpace(element)
 		if element != "" {
-			elements = append(elements, scalar(element))
+			elements = append(elements, parseScalar(element))
 		}
 	}
 	return elements
 }
 
-// scalar reads text as JSON if it is JSON, and otherwise as a string.
-func scalar(text string) any {
+// parseScalar reads text as JSON if it is JSON, and otherwise as a string.
+func parseScalar(text string) any {
 	if json.Valid([]byte(text)) {
 		return json.RawMessage(text)
 	}

@@ -58,24 +58,24 @@ func planWithUnknowns(t *testing.T) []byte {
 func undecidedOf(t *testing.T, planJSON []byte, policy string) (verdict string, messages []string) {
 	t.Helper()
 	r := run(t, planJSON, "--policy", policy, "--output", "json", "-")
-	var judged struct {
+	var evaluated struct {
 		Verdict  string
 		Findings []struct {
 			Level, Address, Message string
 			Undecided               bool
 		}
 	}
-	require.NoError(t, json.Unmarshal([]byte(r.stdout), &judged), r.stderr)
-	for _, f := range judged.Findings {
+	require.NoError(t, json.Unmarshal([]byte(r.stdout), &evaluated), r.stderr)
+	for _, f := range evaluated.Findings {
 		if f.Undecided {
 			assert.Equal(t, "review", f.Level)
 			messages = append(messages, f.Address+" "+f.Message)
 		}
 	}
-	return judged.Verdict, messages
+	return evaluated.Verdict, messages
 }
 
-func TestARuleThatTurnsOnAnUnknownValueIsUndecided(t *testing.T) {
+func TestARuleThatDependsOnAnUnknownValueIsUndecided(t *testing.T) {
 	for condition, path := range map[string]string{
 		`r.change.after.sku == "LRS"`:                               "sku",
 		`object.get(r.change.after, "sku", "") == "LRS"`:            "sku",
@@ -119,7 +119,7 @@ planned := input.planned_values.root_module.child_modules[0].resources`, conditi
 	}
 }
 
-func TestUnknownValuesDoNotNag(t *testing.T) {
+func TestUnknownValuesThatDoNotMatterMakeNoFinding(t *testing.T) {
 	const each = `some r in input.resource_changes; `
 	for name, source := range map[string]string{
 		"computed by the provider": `deny contains "no" if { ` + each + `r.change.after.id == "x" }`,
@@ -147,7 +147,7 @@ func TestUnknownValuesDoNotNag(t *testing.T) {
 	}
 }
 
-func TestAskingOfOneUnknownValueExcusesNoOther(t *testing.T) {
+func TestHandlingOneUnknownValueDoesNotCoverAnother(t *testing.T) {
 	policy := policyDir(t, `deny contains "no" if input.resource_changes[_].change.after.sku == "LRS"
 warn contains "late" if input.resource_changes[_].change.after_unknown.expiry`)
 
@@ -166,7 +166,7 @@ func TestARuleThatObjectsAnywayIsNotAlsoUndecided(t *testing.T) {
 	assert.Empty(t, messages)
 }
 
-func TestAdviceOnAResourceExcusesNoUnknownValueOfIt(t *testing.T) {
+func TestAdviceOnAResourceDoesNotHideItsUnknownValues(t *testing.T) {
 	policy := policyDir(t, `deny contains "no" if input.resource_changes[_].change.after.sku == "LRS"
 deny contains {"msg": "a hint", "level": "advise", "address": input.resource_changes[_].address}`)
 

@@ -23,8 +23,8 @@ func addressesOf(document map[string]any) addresses {
 	return known
 }
 
-// namedIn returns the resource that a message names, if it names exactly one. Policies written for conftest give the
-// address only in their text, and a waiver needs it.
+// namedIn returns the address of the resource that a message mentions, or "" unless it mentions exactly one. Policies
+// that were written for conftest give the address only in their message, and a waiver needs an address to match.
 func (known addresses) namedIn(message string) string {
 	named := ""
 	for _, candidate := range addressLike.FindAllString(message, -1) {

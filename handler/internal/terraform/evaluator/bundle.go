@@ -1,7 +1,11 @@
-// Package evaluator compiles bundles of Rego and evaluates them against a plan, with no access to the network or the host.
+// Package evaluator compiles bundles of Rego and evaluates a plan with them. A policy has no access to the network or
+// to the host.
 //
-// It runs what conftest runs with --all-namespaces and reports the same messages. Where conftest would pass over a
-// result in silence, this package reports it.
+// The package runs the rules that conftest runs with --all-namespaces, and reports the same messages. It also reports
+// results that conftest would silently ignore, and rules that cannot decide because a value is unknown.
+//
+// [Compile] turns a [Bundle] into a [Program], and a [Guardrail] is a program with its settings. [Report] evaluates
+// guardrails and returns the whole report on a plan.
 package evaluator
 
 import (
@@ -71,7 +75,7 @@ func invalid(format string, args ...any) *problem.Error {
 	return problem.New(problem.Invalid, "invalid_policy", format, args...)
 }
 
-// extension ignores case, or the rules in TAGS.REGO would be left out in silence.
+// extension returns a file's extension in lower case. Otherwise the rules in TAGS.REGO would be silently ignored.
 func extension(name string) string { return strings.ToLower(path.Ext(name)) }
 
 func isRego(name string) bool { return extension(name) == ".rego" }
@@ -80,7 +84,7 @@ func isData(name string) bool {
 	return slices.Contains([]string{".json", ".yaml", ".yml"}, extension(name))
 }
 
-// Need returns about the most memory that compiling the bundle takes.
+// Need estimates the most memory that compiling the bundle takes.
 func (b Bundle) Need() (bytes int64) {
 	const perJSONByte, perToken = 50, 450
 	for name, text := range b {
@@ -93,7 +97,7 @@ func (b Bundle) Need() (bytes int64) {
 	return bytes
 }
 
-// size returns about what a compiled bundle keeps in memory.
+// size estimates the memory that the compiled bundle keeps, given its decoded data.
 func (b Bundle) size(data map[string]any) int64 {
 	const perToken = 200
 	bytes := sizeOfData(data)

@@ -7,31 +7,35 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/terraform/rules"
-
 	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// check is one deny, violation or warn rule, with all its definitions.
+// A check is a rule named deny, violation or warn, with an optional suffix as in deny_public. Checks are the rules that
+// make findings. Rego lets a rule have several definitions, and a check includes all of them.
 type check struct {
 	// name is the package and the rule, such as main.deny_public.
 	name string
 	ref  ast.Ref
-	// exceptions refers to the package's exception rule, which lifts this check by listing its suffix.
+	// exceptions refers to the rule named exception in the same package. As in conftest, that rule turns this check off
+	// by listing its suffix.
 	exceptions ast.Ref
 	suffix     string
-	advisory   bool
-	// setting marks a literal such as deny_ports := {22}, which other rules read and which only looks like a check.
-	setting bool
-	// at is the file and line of its first definition.
-	at        string
+	// advisory is true for a warn rule.
+	advisory bool
+	// isConstant is true for a constant such as deny_ports := {22}. It has the name of a check, but is only there for
+	// other rules to read.
+	isConstant bool
+	// location is the file and line of the first definition.
+	location  string
 	templates []template
 }
 
 var checkName = regexp.MustCompile(`^(deny|violation|warn)((?:_[a-zA-Z0-9]+)*)$`)
 
 func findChecks(modules map[string]*ast.Module) []check {
-	found := map[string]check{}
+	checks := map[string]check{}
 	for _, file := range slices.Sorted(maps.Keys(modules)) {
 		module := modules[file]
 		for _, rule := range module.Rules {
@@ -41,24 +45,26 @@ func findChecks(modules map[string]*ast.Module) []check {
 			}
 			ref := module.Package.Path.Append(ast.StringTerm(parts[0]))
 			name := strings.TrimPrefix(ref.String(), "data.")
-			earlier, seen := found[name]
-			found[name] = check{
+			base, suffix := parts[1], strings.TrimPrefix(parts[2], "_")
+			earlier, seen := checks[name]
+			checks[name] = check{
 				name:       name,
 				ref:        ref,
 				exceptions: module.Package.Path.Append(ast.StringTerm("exception")),
-				suffix:     strings.TrimPrefix(parts[2], "_"),
-				advisory:   parts[1] == "warn",
-				setting:    parts[2] != "" && isLiteral(rule) && (!seen || earlier.setting),
-				at:         cmp.Or(earlier.at, place(rule.Location)),
+				suffix:     suffix,
+				advisory:   base == "warn",
+				isConstant: suffix != "" && isLiteral(rule) && (!seen || earlier.isConstant),
+				location:   cmp.Or(earlier.location, fileAndLine(rule.Location)),
 				templates:  append(earlier.templates, templatesOf(rule)...),
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(found), func(a, b check) int { return strings.Compare(a.name, b.name) })
+	return slices.SortedFunc(maps.Values(checks), func(a, b check) int { return strings.Compare(a.name, b.name) })
 }
 
-// isLiteral reports whether a rule unconditionally names a constant other than a boolean, or spells out an object
-// that is no result, as violation_summary := {"total": count(violation)} does.
+// isLiteral reports whether a definition is plain data rather than a result. That is so if it has no condition, and its
+// value is either a constant other than a boolean, or an object without msg, as in violation_summary := {"total":
+// count(violation)}.
 func isLiteral(rule *ast.Rule) bool {
 	if rule.Head.Value == nil || len(rule.Head.Ref()) > 1 ||
 		len(rule.Body) != 1 || !rule.Body[0].Equal(ast.NewExpr(ast.BooleanTerm(true))) {
@@ -81,7 +87,7 @@ func (p *Program) check(name string) check {
 	return p.checks[i]
 }
 
-// checksOf returns the checks that made some findings.
+// checksOf returns the checks that made the given findings.
 func (p *Program) checksOf(findings []rules.Finding) []check {
 	names := map[string]bool{}
 	for _, f := range findings {

@@ -11,8 +11,8 @@ import (
 	"github.com/open-policy-agent/opa/v1/types"
 )
 
-// conftestFunctions are the functions that conftest adds to Rego. Tests use them to build their input. Here they read
-// JSON and YAML, and the only files they see are the bundle's.
+// conftestFunctions are the functions that conftest adds to Rego, which the tests of a policy use to build their input.
+// Here they parse only JSON and YAML, and can read only the bundle's own files.
 var conftestFunctions = map[string]*topdown.Builtin{
 	"parse_config":      conftestFunction("parse_config", parseConfig, types.S, types.S),
 	"parse_config_file": conftestFunction("parse_config_file", parseConfigFile, types.S),
@@ -20,7 +20,7 @@ var conftestFunctions = map[string]*topdown.Builtin{
 
 type bundleKey struct{}
 
-// withBundle gives parse_config_file its files.
+// withBundle returns a context in which parse_config_file reads the files of the given bundle.
 func withBundle(ctx context.Context, bundle Bundle) context.Context {
 	return context.WithValue(ctx, bundleKey{}, bundle)
 }
@@ -52,8 +52,8 @@ func conftestFunction(name string, parse parser, parameters ...types.Type) *topd
 	}
 }
 
-// halt ends the evaluation. An ordinary error would leave the call undefined, and so pass a plan that conftest, with
-// its other parsers and the host's files, might refuse.
+// halt returns an error that ends the whole evaluation. Rego treats an ordinary error as undefined and carries on,
+// which could accept a plan that conftest refuses, since conftest has more parsers and can read the host's files.
 func halt(name string, call topdown.BuiltinContext, err error) error {
 	return topdown.Halt{Err: &topdown.Error{
 		Code: topdown.BuiltinErr, Message: name + ": " + err.Error(), Location: call.Location,

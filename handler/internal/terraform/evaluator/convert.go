@@ -8,25 +8,27 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 )
 
-// Keys and short values repeat all through a plan. Long ones seldom do, and are not worth looking up.
+// Keys and short strings repeat throughout a plan, so the converter reuses their terms. Long strings seldom repeat, and
+// are not worth looking up.
 const (
-	maxWordLength = 40
-	maxWords      = 5000
+	maxReusedLength  = 40
+	maxReusedStrings = 5000
 )
 
-// converter turns decoded JSON into Rego values. A plan repeats itself, and its reader makes one map or list of equal
-// parts. Rego's objects are costly to build and to hold, so converting each of those once saves most of the time and
-// memory of a plain conversion.
+// converter turns decoded JSON into Rego values. Package plan decodes equal parts of a plan into one shared map or
+// slice, and the converter converts each of those only once. Rego's objects are expensive, so that saves most of the
+// time and memory of OPA's own conversion.
 type converter struct {
-	keys, words map[string]*ast.Term
-	// composites holds what has become of each map and list.
+	keys, strings map[string]*ast.Term
+	// composites caches the term for each map and slice.
 	composites map[identity]*ast.Term
 	// items is a stack for the members of the objects being converted.
 	items [][2]*ast.Term
 	err   error
 }
 
-// identity is where a map or a list is in memory. It keeps that alive, so no other can take its place.
+// identity is the address of a map or a slice in memory. Holding the pointer keeps the value alive, so no other value
+// can get the same address.
 type identity struct {
 	at     unsafe.Pointer
 	length int
@@ -34,7 +36,7 @@ type identity struct {
 
 func newConverter() *converter {
 	return &converter{
-		keys: map[string]*ast.Term{}, words: map[string]*ast.Term{}, composites: map[identity]*ast.Term{},
+		keys: map[string]*ast.Term{}, strings: map[string]*ast.Term{}, composites: map[identity]*ast.Term{},
 	}
 }
 
@@ -45,7 +47,7 @@ func (c *converter) convert(value any) *ast.Term {
 	case bool:
 		return ast.InternedTerm(typed)
 	case string:
-		return text(c.words, typed)
+		return stringTerm(c.strings, typed)
 	case json.Number:
 		return ast.NumberTerm(typed)
 	case []any, map[string]any:
@@ -59,14 +61,14 @@ func (c *converter) convert(value any) *ast.Term {
 	return ast.NewTerm(converted)
 }
 
-func text(known map[string]*ast.Term, value string) *ast.Term {
-	if len(value) > maxWordLength {
+func stringTerm(known map[string]*ast.Term, value string) *ast.Term {
+	if len(value) > maxReusedLength {
 		return ast.StringTerm(value)
 	}
 	term := known[value]
 	if term == nil {
 		term = ast.StringTerm(value)
-		if len(known) < maxWords {
+		if len(known) < maxReusedStrings {
 			known[value] = term
 		}
 	}
@@ -104,7 +106,7 @@ func (c *converter) array(values []any) *ast.Term {
 func (c *converter) object(values map[string]any) *ast.Term {
 	start := len(c.items)
 	for name, value := range values {
-		item := ast.Item(text(c.keys, name), c.convert(value))
+		item := ast.Item(stringTerm(c.keys, name), c.convert(value))
 		c.items = append(c.items, item)
 	}
 	items := c.items[start:]

@@ -14,7 +14,7 @@ func TestAValueIsConvertedAsByOPAAndOnlyOnce(t *testing.T) {
 	c := newConverter()
 	for range 3000 {
 		list := []any{randomJSON(random, 3), randomJSON(random, 3)}
-		// A part of a list starts where the whole does.
+		// A slice of a list has the same address as the whole list, and must not be mistaken for it.
 		for _, value := range []any{list, list[:1], map[string]any{"a": list}} {
 			first := c.convert(value)
 			require.Equal(t, ast.MustInterfaceToValue(value).String(), first.String())

@@ -6,7 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// startCPUClock returns a function that tells any goroutine how long the calling thread has run since.
+// startCPUClock returns a function that reports how much processor time the calling thread has used since this call.
+// Any goroutine may call that function.
 func startCPUClock() func() time.Duration {
 	// This is how pthread_getcpuclockid names the clock of a thread.
 	const perThread, scheduled = 4, 2

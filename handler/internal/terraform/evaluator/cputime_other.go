@@ -7,8 +7,9 @@ import (
 	"time"
 )
 
-// startCPUClock returns a function that tells at most how long the calling thread has run since. Without cgo, only
-// Linux can read another thread's clock; but a thread has run no longer than its process, nor than the time that passed.
+// startCPUClock returns a function that reports an upper bound on the processor time that the calling thread has used
+// since this call. Without cgo, only Linux can read another thread's clock. But a thread cannot have used more than its
+// whole process, nor more than the time that has passed.
 func startCPUClock() func() time.Duration {
 	now := func() time.Duration {
 		var usage syscall.Rusage

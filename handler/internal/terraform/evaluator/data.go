@@ -15,8 +15,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/memory"
 )
 
-// loadData merges the parts of the bundle's data files that its rules read. The rest is never parsed, so sample plans
-// and tool settings that lie beside the policies cannot conflict with anything.
+// loadData merges those parts of the bundle's data files that the rules read. Other files are never parsed, so a sample
+// plan or a tool's settings in the same directory cannot cause a conflict.
 func loadData(bundle Bundle, reads []dataRead) (map[string]any, error) {
 	isRead := func(at []string) bool {
 		return slices.ContainsFunc(reads, func(read dataRead) bool { return overlap(read.path, at) })
@@ -47,13 +47,14 @@ func loadData(bundle Bundle, reads []dataRead) (map[string]any, error) {
 	return data, nil
 }
 
-// overlap reports whether one path lies within the other.
+// overlap reports whether one path is a prefix of the other.
 func overlap(a, b []string) bool {
 	n := min(len(a), len(b))
 	return slices.Equal(a[:n], b[:n])
 }
 
-// merge adds addition to base. If they cannot be joined it returns the path at which they clash.
+// merge adds the members of addition to base, recursively. If both set the same value, it returns the path of that
+// value as clash.
 func merge(base, addition any, at string) (merged any, clash string) {
 	into, isObject := base.(map[string]any)
 	from, isAlsoObject := addition.(map[string]any)
@@ -76,7 +77,7 @@ func merge(base, addition any, at string) (merged any, clash string) {
 func decodeData(name, text string) (any, error) {
 	raw := []byte(strings.TrimPrefix(text, "\ufeff"))
 	if extension(name) == ".json" {
-		// Otherwise broken JSON would be read as YAML.
+		// The syntax is checked first, because util.Unmarshal would read broken JSON as YAML.
 		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(raw, new(json.RawMessage))); ok {
 			return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(raw[:syntax.Offset], []byte("\n")), syntax)
 		}
@@ -88,9 +89,9 @@ func decodeData(name, text string) (any, error) {
 	return content, err
 }
 
-// dataRead is a place where a rule reads under data and no rule answers.
+// dataRead is a reference under data that no rule defines, so it can only refer to a data file.
 type dataRead struct {
-	// ref and path are the part of the reference that is literal.
+	// ref and path both hold the start of the reference, up to its first variable.
 	ref      ast.Ref
 	path     []string
 	location *ast.Location

@@ -15,8 +15,8 @@ type Decision struct {
 	rule    ast.Ref
 }
 
-// CompileDecision prepares a rule such as data.terraform.analysis.allow. The bundle needs no deny rule, but is refused
-// if it does not define this one.
+// CompileDecision compiles a bundle in order to query one rule, such as data.terraform.analysis.allow. The bundle must
+// define that rule, and needs no deny rule.
 func CompileDecision(ctx context.Context, bundle Bundle, rule string) (*Decision, error) {
 	ref, err := ast.ParseRef(rule)
 	if err != nil {
@@ -32,12 +32,12 @@ func CompileDecision(ctx context.Context, bundle Bundle, rule string) (*Decision
 	return &Decision{program: program, rule: ref}, nil
 }
 
-// Allows reports whether the rule is true for a plan document. An undefined rule allows nothing; a value that is not
-// a boolean is an error.
+// Allows reports whether the rule is true for a plan document. An undefined rule counts as false, and a value other
+// than a boolean is an error.
 func (d *Decision) Allows(ctx context.Context, document map[string]any) (bool, error) {
 	in := newInputs(document, Subject{})
-	return ask(ctx, d.program, in, Guardrail{}, func(ctx context.Context, s *session) (bool, error) {
-		value, err := s.value(ctx, d.rule)
+	return withQuerier(ctx, d.program, in, Guardrail{}, func(ctx context.Context, q *querier) (bool, error) {
+		value, err := q.value(ctx, d.rule)
 		if err != nil || value == nil {
 			return false, err
 		}

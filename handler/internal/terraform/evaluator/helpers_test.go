@@ -3,10 +3,9 @@ package evaluator_test
 import (
 	"testing"
 
-	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-
 	"github.com/stretchr/testify/require"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 

@@ -11,26 +11,27 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 )
 
-// Subject says whose plan is judged. Policies read it at input.plangate.
+// Subject says which deployment a plan belongs to. Policies read it at input.plangate.
 type Subject struct {
 	Deployment  string
 	Environment string
 	Author      string
-	// PlanFile is the path of the plan, where it came from a file. Policies read it at data.conftest.file.
+	// PlanFile is the path of the plan, if it came from a file. Policies read it at data.conftest.file.
 	PlanFile string
 
 	// dynamicBlocks is nil unless the plan came with its code.
 	dynamicBlocks map[string]any
 }
 
-// inputs builds each guardrail's input from one plan. A part of the plan is converted when a guardrail first needs
-// it, and is then shared by all guardrails and all aliases.
+// inputs builds the Rego input of each guardrail from one plan. Each top-level member of the plan is converted when a
+// guardrail first needs it, and the result is then shared by all guardrails and all [aliases].
 type inputs struct {
 	document map[string]any
 	subject  Subject
 
 	addresses func() addresses
-	// hasSecrets reports whether a bundle reads a secret, which its errors must then not quote.
+	// hasSecrets reports whether the parts of the plan that a bundle reads hold a secret. If so, the bundle's errors
+	// must not quote values.
 	hasSecrets func(*usage) bool
 
 	mu        *sync.Mutex
@@ -39,11 +40,12 @@ type inputs struct {
 }
 
 func newInputs(document map[string]any, subject Subject) *inputs {
-	return (&inputs{subject: subject, mu: new(sync.Mutex), converter: newConverter()}).of(document)
+	return (&inputs{subject: subject, mu: new(sync.Mutex), converter: newConverter()}).withDocument(document)
 }
 
-// of returns the inputs of another form of the same plan. They share whatever the two forms do.
-func (in *inputs) of(document map[string]any) *inputs {
+// withDocument returns the inputs for another version of the same plan, such as its redacted copy. The parts that the
+// two versions share are converted only once.
+func (in *inputs) withDocument(document map[string]any) *inputs {
 	return &inputs{
 		document: document, subject: in.subject, mu: in.mu, converter: in.converter, roots: map[string]*ast.Term{},
 		addresses:  sync.OnceValue(func() addresses { return addressesOf(document) }),
@@ -90,7 +92,7 @@ func (in *inputs) convert(u *usage) ([][2]*ast.Term, error) {
 	defer in.mu.Unlock()
 	var items [][2]*ast.Term
 	for root, value := range in.document {
-		// An uploaded plan must not be able to pose as its own context, or show an alias another plan.
+		// An uploaded plan must not be able to supply its own input.plangate, or to put another plan under an alias.
 		if !u.needs(root) || root == subjectKey || root == plan.CodeMember || isAlias(root) {
 			continue
 		}

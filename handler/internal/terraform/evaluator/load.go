@@ -11,8 +11,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/textfile"
 )
 
-// LoadDir reads the Rego and data files in and below dir, or the one file that dir names. It follows symbolic links
-// and leaves out hidden files and directories.
+// LoadDir reads the Rego and data files in a directory and its subdirectories. If dir names a file, it reads only that
+// file. It follows symbolic links, and skips hidden files and directories.
 func LoadDir(dir string) (Bundle, error) {
 	return load(dir, func(name string) bool { return isRego(name) || isData(name) })
 }
@@ -62,7 +62,7 @@ func (l *loader) directory(dir, prefix string, ancestors []fs.FileInfo) error {
 func (l *loader) entry(source, name string, ancestors []fs.FileInfo) error {
 	info, err := os.Stat(source)
 	if err != nil {
-		// A broken link may have been a directory of rules, so it cannot be passed over.
+		// A broken link may have pointed to a directory of rules, so ignoring it could silently turn rules off.
 		return unreadable(source, err)
 	}
 	if !info.IsDir() {

@@ -10,13 +10,14 @@ import (
 	"github.com/open-policy-agent/opa/v1/types"
 )
 
-// Most rules start by scanning all resources for one type:
+// narrow is a function that makes large policy libraries fast. Most rules start by scanning all resources for one type:
 //
 //	some r in resources        (or r := resources[_])
 //	r.type == "aws_vpc"
 //
-// The compiler makes such a scan range over narrow(resources, "type", "aws_vpc"), which answers from an index. The
-// comparison stays in the rule, so narrow only has to return no less than the elements that pass it.
+// [narrowScans] rewrites such a scan to range over narrow(resources, "type", "aws_vpc"), which returns the matching
+// elements from an index. The comparison stays in the rule. So narrow may return too many elements, but never too few,
+// and it must keep their order. A property test compares the results of rewritten policies with those of plain OPA.
 var narrow = &topdown.Builtin{
 	Decl: &ast.Builtin{
 		Name: "internal.plangate_narrow",
@@ -28,7 +29,7 @@ var narrow = &topdown.Builtin{
 	},
 }
 
-// narrowScans rewrites the scans of the compiler's modules. It runs when imports are resolved.
+// narrowScans rewrites the scans in the compiler's modules. It must run after imports are resolved.
 func narrowScans(compiler *ast.Compiler) {
 	for _, module := range compiler.Modules {
 		ast.WalkBodies(module, func(body ast.Body) bool {
@@ -40,24 +41,30 @@ func narrowScans(compiler *ast.Compiler) {
 	}
 }
 
-func narrowScan(compiler *ast.Compiler, scan, test *ast.Expr) {
-	if scan.Negated || test.Negated || len(scan.With) > 0 || len(test.With) > 0 {
+// narrowScan rewrites a scan if the expression that follows it compares a member of the element with a string.
+func narrowScan(compiler *ast.Compiler, scan, comparison *ast.Expr) {
+	if scan.Negated || comparison.Negated || len(scan.With) > 0 || len(comparison.With) > 0 {
 		return
 	}
-	element, source, replace := scanned(scan)
-	// Only the input and a rule's value stay the same from one scan to the next.
-	if source == nil || !source.IsGround() ||
-		(!source.HasPrefix(ast.InputRootRef) && len(compiler.GetRulesExact(source)) == 0) {
+	element, source, replace := parseScan(scan)
+	if source == nil || !source.IsGround() {
 		return
 	}
-	if key, value := compared(test, element); key != nil {
-		operator, collection := ast.NewTerm(narrow.Decl.Ref()), ast.NewTerm(source).SetLocation(scan.Location)
-		replace(ast.CallTerm(operator.SetLocation(scan.Location), collection, key, value).SetLocation(scan.Location))
+	// An index pays off only for a collection that is scanned again. The input and the value of a rule are, because
+	// they stay the same throughout an evaluation.
+	if !source.HasPrefix(ast.InputRootRef) && len(compiler.GetRulesExact(source)) == 0 {
+		return
+	}
+	if key, value := parseComparison(comparison, element); key != nil {
+		operator := ast.NewTerm(narrow.Decl.Ref()).SetLocation(scan.Location)
+		collection := ast.NewTerm(source).SetLocation(scan.Location)
+		replace(ast.CallTerm(operator, collection, key, value).SetLocation(scan.Location))
 	}
 }
 
-// scanned takes apart the two forms of scan that bind no key, and so cannot notice a shorter collection.
-func scanned(scan *ast.Expr) (element *ast.Term, source ast.Ref, replace func(*ast.Term)) {
+// parseScan recognizes `some element in source` and `element := source[_]`, and returns a function that replaces the
+// source. A scan that binds the index or key is not recognized, because it would notice that elements are missing.
+func parseScan(scan *ast.Expr) (element *ast.Term, source ast.Ref, replace func(*ast.Term)) {
 	if some, ok := scan.Terms.(*ast.SomeDecl); ok {
 		if call, ok := some.Symbols[0].Value.(ast.Call); ok && len(call) == 3 {
 			source, _ = call[2].Value.(ast.Ref)
@@ -76,17 +83,19 @@ func scanned(scan *ast.Expr) (element *ast.Term, source ast.Ref, replace func(*a
 	return nil, nil, nil
 }
 
-// compared takes apart element.key == "value".
-func compared(test *ast.Expr, element *ast.Term) (key, value *ast.Term) {
-	if !test.IsCall() || len(test.Operands()) != 2 || (!test.IsEquality() && !test.Operator().Equal(ast.Equal.Ref())) {
+// parseComparison recognizes `element.key == "value"`. It returns nil for any other expression.
+func parseComparison(expr *ast.Expr, element *ast.Term) (key, value *ast.Term) {
+	isComparison := expr.IsCall() && (expr.IsEquality() || expr.Operator().Equal(ast.Equal.Ref()))
+	if !isComparison || len(expr.Operands()) != 2 {
 		return nil, nil
 	}
 	_, isVariable := element.Value.(ast.Var)
-	ref, _ := test.Operand(0).Value.(ast.Ref)
-	if !isVariable || len(ref) != 2 || !ref[0].Equal(element) || !isString(ref[1]) || !isString(test.Operand(1)) {
+	ref, _ := expr.Operand(0).Value.(ast.Ref)
+	readsMember := len(ref) == 2 && ref[0].Equal(element) && isString(ref[1])
+	if !isVariable || !readsMember || !isString(expr.Operand(1)) {
 		return nil, nil
 	}
-	return ref[1].Copy(), test.Operand(1).Copy()
+	return ref[1].Copy(), expr.Operand(1).Copy()
 }
 
 func isString(term *ast.Term) bool {
@@ -94,9 +103,10 @@ func isString(term *ast.Term) bool {
 	return ok
 }
 
-// indexes holds one session's collections, by identity, each grouped by the text under one key of its elements.
+// indexes caches the index of each collection and key that one evaluation has scanned.
 type indexes = simplelru.LRU[indexKey, map[ast.String][]*ast.Term]
 
+// indexKey identifies a collection by its address in memory, and names the key by which its elements are grouped.
 type indexKey struct {
 	elements collection
 	key      ast.Value
@@ -113,6 +123,8 @@ func withIndexes(ctx context.Context) context.Context {
 	return context.WithValue(ctx, indexesKey{}, known)
 }
 
+// candidates returns the elements of source whose member under key equals value. If it cannot use an index, it returns
+// the whole of source, which is always correct.
 func candidates(known *indexes, source, key, value *ast.Term) *ast.Term {
 	elements, isCollection := source.Value.(collection)
 	text, isText := value.Value.(ast.String)

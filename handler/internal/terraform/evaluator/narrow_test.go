@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plangate/plangate/handler/internal/terraform/rules"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-func TestNarrowingAScanNeverChangesItsResult(t *testing.T) {
+func TestOnlyASafeScanIsRewrittenAndItsResultIsTheSame(t *testing.T) {
 	const source = `package main
 list := [{"type": "b"}, {"type": "a", "n": 2}, {"n": 3}, {"type": 4}, {"type": "a", "n": 0}, {"type": "a", "n": 2}]
 set contains r if some r in list

@@ -11,8 +11,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
-// dialects are tried in turn on each file. The order matters: without its keywords, v0 reads `x := 1 if { y }` as two
-// rules and reports no error.
+// dialects are the versions of Rego's syntax, in the order in which they are tried on each file. The order matters.
+// Without its future keywords, Rego v0 reads `x := 1 if { y }` as two rules and reports no error.
 var dialects = []ast.ParserOptions{
 	{RegoVersion: ast.RegoV1},
 	{RegoVersion: ast.RegoV0, FutureKeywords: []string{"if", "contains", "in", "every"}},
@@ -39,7 +39,7 @@ func parse(bundle Bundle) (map[string]*ast.Module, error) {
 		}
 	}
 	if len(faults) > 0 {
-		return nil, refusal(faults)
+		return nil, compileProblem(faults)
 	}
 	if len(modules) == 0 {
 		return nil, invalid("The bundle has no .rego file.")
@@ -47,8 +47,8 @@ func parse(bundle Bundle) (map[string]*ast.Module, error) {
 	return modules, nil
 }
 
-// parseFile reads one file in whichever dialect it is written. If none fits, the dialect that read furthest is the
-// author's, and its errors are the useful ones.
+// parseFile parses one file in whichever dialect it is written. If no dialect fits, it returns the errors of the
+// dialect that got furthest, because that is most likely the one that the author meant.
 func parseFile(name, text string) (*ast.Module, ast.Errors) {
 	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 	var furthest ast.Errors
@@ -61,15 +61,15 @@ func parseFile(name, text string) (*ast.Module, ast.Errors) {
 			module.SetRegoVersionSpan(ast.RegoVersionSpanOf(ast.RegoV0))
 			return module, nil
 		}
-		if errs := located(name, err); furthest == nil || errs[0].Location.Row > furthest[0].Location.Row {
+		if errs := parseErrors(name, err); furthest == nil || errs[0].Location.Row > furthest[0].Location.Row {
 			furthest = errs
 		}
 	}
 	return nil, furthest
 }
 
-// located returns a parser's error as a list that is not empty and whose entries all have a place.
-func located(name string, err error) ast.Errors {
+// parseErrors converts a parser's error into a list that is never empty, and in which every error has a location.
+func parseErrors(name string, err error) ast.Errors {
 	errs, _ := errors.AsType[ast.Errors](err)
 	if one, ok := errors.AsType[*ast.Error](err); ok && len(errs) == 0 {
 		errs = ast.Errors{one}
@@ -85,22 +85,22 @@ func located(name string, err error) ast.Errors {
 	return errs
 }
 
-// refusal reports the faults of a bundle, each under its file and line.
-func refusal(errs ast.Errors) error {
+// compileProblem returns a problem that lists a bundle's errors, each with its file and line.
+func compileProblem(errs ast.Errors) error {
 	const most = 20
 	var faults problem.Fields
 	var lines []string
 	for _, e := range errs[:min(len(errs), most)] {
 		message := explainForbidden(e.Message)
-		faults.Add(place(e.Location), "%s", message)
-		lines = append(lines, place(e.Location)+": "+message)
+		faults.Add(fileAndLine(e.Location), "%s", message)
+		lines = append(lines, fileAndLine(e.Location)+": "+message)
 	}
 	err := invalid("%s", strings.Join(lines, "\n"))
 	err.Fields = faults
 	return err
 }
 
-func place(location *ast.Location) string {
+func fileAndLine(location *ast.Location) string {
 	if location == nil {
 		return "bundle"
 	}

@@ -20,28 +20,29 @@ type Program struct {
 	data     map[string]any
 	checks   []check
 	warnings []string
-	// builtin marks rules that deal with unknown and redacted values themselves.
+	// builtin is true for a built-in guardrail. Its rules handle unknown and redacted values themselves, so it needs no
+	// probe.
 	builtin bool
 	size    int64
-	// silencing holds the reads of missing data that keep a check from firing.
-	silencing map[readLine]missingRead
+	// disablingReads holds the references to missing data that keep a check from ever firing.
+	disablingReads map[referenceOnLine]missingRead
 
-	// vocabulary returns every text of the rules and their data.
-	vocabulary    func() string
+	// allText returns all the string literals of the rules and all their data, as one string to search in.
+	allText       func() string
 	asksIfUnknown func() map[line]map[string]bool
 }
 
-// Compile prepares a bundle for [Judge]. It refuses, with a problem that gives file and line, a bundle that does
-// not compile, that reaches outside the plan, or that has no rule to run.
+// Compile compiles a bundle for [Judge]. It refuses a bundle that does not compile, that calls a function which reaches
+// the network or the host, or that has no rule to run. The problem gives the file and the line.
 func Compile(ctx context.Context, bundle Bundle) (*Program, error) {
 	program, err := compileChecks(ctx, bundle)
 	if err == nil {
-		program.warnings = append(program.usage.markerTests(), program.warnings...)
+		program.warnings = append(program.usage.markerWarnings(), program.warnings...)
 	}
 	return program, err
 }
 
-// CompileBuiltin is [Compile] for rules that say themselves where a value is unknown or redacted.
+// CompileBuiltin is [Compile] for a built-in guardrail, whose rules handle unknown and redacted values themselves.
 func CompileBuiltin(ctx context.Context, bundle Bundle) (*Program, error) {
 	program, err := compileChecks(ctx, bundle)
 	if err == nil {
@@ -55,23 +56,24 @@ func compileChecks(ctx context.Context, bundle Bundle) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(program.checks, func(c check) bool { return !c.setting }) {
+	if !slices.ContainsFunc(program.checks, func(c check) bool { return !c.isConstant }) {
 		return nil, problem.New(problem.Invalid, "no_rules",
 			"The bundle has no deny, violation or warn rule, so it would accept every plan. "+
 				"Add one, such as: deny contains msg if { ... }")
 	}
-	program.warnings = append(program.warnings, unrunRules(program.compiler, program.checks)...)
+	program.warnings = append(program.warnings, unusedRuleWarnings(program.compiler, program.checks)...)
 	return program, nil
 }
 
-// Size returns about what the program keeps in memory.
+// Size estimates the memory that the program keeps, in bytes.
 func (p *Program) Size() int64 { return p.size }
 
 // Warnings returns what looks wrong in the bundle but does not stop it from running.
-func (p *Program) Warnings() []string { return bounded(p.warnings) }
+func (p *Program) Warnings() []string { return limitWarnings(p.warnings) }
 
-// bounded returns a copy of the first warnings, since they are stored with each version and in every report.
-func bounded(all []string) []string {
+// limitWarnings returns a copy of the first few warnings. They are limited because they are stored with each version
+// and in every report.
+func limitWarnings(all []string) []string {
 	const most = 20
 	warnings := slices.Clone(all[:min(len(all), most)])
 	if more := len(all) - most; more > 0 {
@@ -81,13 +83,14 @@ func bounded(all []string) []string {
 }
 
 func compile(ctx context.Context, bundle Bundle) (*Program, error) {
-	program, err := confine(ctx, limits{cpu: DefaultTimeLimit}, func(context.Context) (*Program, error) {
+	program, err := runLimited(ctx, limits{cpu: DefaultTimeLimit}, func(context.Context) (*Program, error) {
 		return build(maps.Clone(bundle))
 	})
 	return program, asProblem(ctx, err, "The bundle could not be compiled")
 }
 
-// asProblem blames the bundle for passing a limit, unless it was the caller who gave up.
+// asProblem turns an error, such as a passed limit, into a problem with the bundle. If the caller has cancelled the
+// work, the bundle is not at fault and the error is returned as it is.
 func asProblem(ctx context.Context, err error, what string) error {
 	if _, ok := problem.As(err); ok || err == nil || ctx.Err() != nil {
 		return err
@@ -107,21 +110,24 @@ func build(bundle Bundle) (*Program, error) {
 	})
 	p.compiler.Compile(modules)
 	if p.compiler.Failed() {
-		return nil, refusal(p.compiler.Errors)
+		return nil, compileProblem(p.compiler.Errors)
 	}
 	p.data, err = loadData(bundle, p.usage.data)
 	if err != nil {
 		return nil, err
 	}
 	p.size = bundle.size(p.data)
-	p.silencing = p.silencingReads()
-	p.warnings = append(p.usage.warnings(), p.missingData()...)
-	p.vocabulary = sync.OnceValue(func() string { return fmt.Sprint(slices.Collect(maps.Keys(p.usage.words)), p.data) })
+	p.disablingReads = p.findDisablingReads()
+	p.warnings = append(p.usage.warnings(), p.missingDataWarnings()...)
+	p.allText = sync.OnceValue(func() string {
+		return fmt.Sprint(slices.Collect(maps.Keys(p.usage.literals)), p.data)
+	})
 	p.asksIfUnknown = sync.OnceValue(func() map[line]map[string]bool { return linesThatAskIfUnknown(p.compiler) })
 	return p, nil
 }
 
-// compilerWith returns a compiler that runs stage once imports are resolved, before it rewrites any rule's body.
+// compilerWith returns a compiler with an extra stage. The stage runs after imports are resolved, and before OPA
+// rewrites the body of any rule.
 func compilerWith(stage func(*ast.Compiler)) *ast.Compiler {
 	return newCompiler().WithStageAfterID(ast.StageSetRuleTree, ast.CompilerStageDefinition{
 		Name:       "Plangate",

@@ -7,12 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
 )
 
 func TestAnUnusableBundleIsRefusedWithItsCause(t *testing.T) {

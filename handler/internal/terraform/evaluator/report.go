@@ -11,22 +11,23 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// Request is a plan and all that decides its verdict.
+// Request is a plan, and everything else that decides its verdict.
 type Request struct {
-	// Plan holds the real values, if the caller has them. Nothing of the report shows a secret of it.
+	// Plan is the unredacted plan, if the caller has it. The report shows none of its secrets.
 	Plan *plan.Plan
 	// Redacted is the plan as [plan.Plan.Redacted] returns it. If it is nil, the plan is redacted without a key.
 	Redacted   *plan.Plan
 	Context    plan.Context
 	Subject    Subject
 	Guardrails []Guardrail
-	// Waivers holds only those in force. Their addresses are patterns, as for [plan.MatchAddress].
+	// Waivers holds the waivers that are in force. Their addresses are patterns, as for [plan.MatchAddress].
 	Waivers []rules.Waiver
-	// Judged holds what other guardrails have found elsewhere.
+	// Judged holds the findings of guardrails that were evaluated elsewhere, such as on a runner.
 	Judged report.Judgement
 }
 
-// Report evaluates the guardrails and describes the plan. It cannot fail: a guardrail that does blocks the plan.
+// Report evaluates the guardrails and describes the plan. It cannot fail, because a guardrail that fails to run becomes
+// a finding that blocks the plan.
 func Report(ctx context.Context, request Request) report.Report {
 	redacted := sync.OnceValue(func() *plan.Plan {
 		if request.Redacted != nil {
@@ -35,9 +36,9 @@ func Report(ctx context.Context, request Request) report.Report {
 		p, _ := request.Plan.Redacted(plan.Redaction{})
 		return p
 	})
-	var r report.Report
+	var described report.Report
 	var describing sync.WaitGroup
-	describing.Go(func() { r = report.Describe(redacted(), request.Context) })
+	describing.Go(func() { described = report.Describe(redacted(), request.Context) })
 	outcome := Judge(ctx, request.Plan, redacted, request.Subject, request.Guardrails)
 	describing.Wait()
 
@@ -48,22 +49,22 @@ func Report(ctx context.Context, request Request) report.Report {
 		return g.Program != nil && g.Program.NeedsRealValues(request.Plan)
 	}) {
 		all.Warnings = append(all.Warnings, "this plan was redacted before, so guardrails cannot see all that they read. "+
-			"Judge the output of show -json instead.")
+			"Evaluate the output of show -json instead.")
 	}
-	r.Guardrails, r.Findings, r.Warnings = all.Guardrails, all.Findings, all.Warnings
-	slices.SortFunc(r.Findings, rules.CompareFindings)
-	report.Waive(r.Findings, request.Waivers)
-	r.Verdict = report.VerdictOf(r.Findings)
-	return r
+	described.Guardrails, described.Findings, described.Warnings = all.Guardrails, all.Findings, all.Warnings
+	slices.SortFunc(described.Findings, rules.CompareFindings)
+	report.Waive(described.Findings, request.Waivers)
+	described.Verdict = report.VerdictOf(described.Findings)
+	return described
 }
 
-// NewJudgement records the outcome of guardrails.
+// NewJudgement records which guardrails were evaluated, together with their outcome.
 func NewJudgement(guardrails []Guardrail, outcome Outcome) report.Judgement {
-	j := report.Judgement{Findings: outcome.Findings, Warnings: outcome.Warnings}
+	judgement := report.Judgement{Findings: outcome.Findings, Warnings: outcome.Warnings}
 	for _, g := range guardrails {
-		j.Guardrails = append(j.Guardrails, g.Evaluated())
+		judgement.Guardrails = append(judgement.Guardrails, g.Evaluated())
 	}
-	return j
+	return judgement
 }
 
 // Evaluated returns how a report records the guardrail.

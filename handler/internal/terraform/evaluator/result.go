@@ -6,20 +6,20 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// result is one complaint in the value of a check.
+// result is one violation in the value of a check. It becomes a finding.
 type result struct {
 	message string
 	address string
 	level   rules.Level
-	// undecided is set by a rule that has found the deciding value to be unknown.
+	// undecided is true if the rule says that it cannot decide, because a value is unknown.
 	undecided bool
 }
 
-// results reads the value of a check. It takes what conftest takes, a set of strings or of objects with msg, and also
-// every other value by which an author can have meant "no".
+// results reads the value of a check. Like conftest, it accepts a set of strings, or a set of objects with msg. It also
+// accepts every other value by which an author may have meant to refuse the plan, such as true or a single string.
 func (c check) results(value ast.Value) []result {
-	if c.setting {
-		return c.settingResults(value)
+	if c.isConstant {
+		return c.constantResults(value)
 	}
 	switch value := value.(type) {
 	case ast.Null:
@@ -29,7 +29,7 @@ func (c check) results(value ast.Value) []result {
 			return nil
 		}
 	case ast.Number:
-		// A tally such as violation_count only looks like a check.
+		// A number such as violation_count has the name of a check, but is not a result.
 		if c.suffix != "" {
 			return nil
 		}
@@ -38,7 +38,7 @@ func (c check) results(value ast.Value) []result {
 			return nil
 		}
 	case ast.Object:
-		if field(value, "msg") == "" {
+		if stringMember(value, "msg") == "" {
 			return c.keyedResults(value)
 		}
 	case collection:
@@ -52,8 +52,9 @@ func (c check) results(value ast.Value) []result {
 // collection is a set or an array.
 type collection interface{ Foreach(func(*ast.Term)) }
 
-// settingResults takes only what conftest would.
-func (c check) settingResults(value ast.Value) []result {
+// constantResults reads the value of a constant that is named like a check. It reports only what conftest would report:
+// the strings and objects in a set or an array.
+func (c check) constantResults(value ast.Value) []result {
 	var results []result
 	if members, ok := value.(collection); ok {
 		members.Foreach(func(member *ast.Term) {
@@ -66,7 +67,8 @@ func (c check) settingResults(value ast.Value) []result {
 	return results
 }
 
-// keyedResults reads deny[msg] if { ... }, whose keys are the messages, and deny[key] := msg or deny.key contains msg.
+// keyedResults reads a check whose value is an object. In `deny[msg] if { ... }` the keys are the messages. In
+// `deny[key] := msg` and `deny.key contains msg`, the values are.
 func (c check) keyedResults(object ast.Object) []result {
 	var results []result
 	object.Foreach(func(key, value *ast.Term) {
@@ -85,7 +87,9 @@ func (c check) result(value ast.Value) result {
 	case ast.String:
 		r.message = string(value)
 	case ast.Object:
-		r = result{message: field(value, "msg"), address: field(value, "address"), level: rules.Level(field(value, "level"))}
+		r.message = stringMember(value, "msg")
+		r.address = stringMember(value, "address")
+		r.level = rules.Level(stringMember(value, "level"))
 		r.undecided = ast.BooleanTerm(true).Equal(value.Get(ast.InternedTerm("undecided")))
 	}
 	if r.message == "" {
@@ -94,8 +98,9 @@ func (c check) result(value ast.Value) result {
 	return r
 }
 
-// weigh returns the level of a result. A result can lower its level and never raise it.
-func (c check) weigh(r result, guardrail rules.Level) rules.Level {
+// levelOf returns the level of a result. A result can ask for a lower level than its guardrail's, but never for a
+// higher one.
+func (c check) levelOf(r result, guardrail rules.Level) rules.Level {
 	switch {
 	case c.advisory:
 		return rules.Advise
@@ -108,7 +113,7 @@ func (c check) weigh(r result, guardrail rules.Level) rules.Level {
 	}
 }
 
-func field(object ast.Object, name string) string {
+func stringMember(object ast.Object, name string) string {
 	term := object.Get(ast.InternedTerm(name))
 	if term == nil {
 		return ""

@@ -14,17 +14,17 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
-// RunTests runs the bundle's test_ rules as `opa test` does, in the sandbox and within one [DefaultTimeLimit]. It
-// returns how many passed, and a problem that names those that did not.
+// RunTests runs the bundle's test_ rules as `opa test` does, in the sandbox and within [DefaultTimeLimit] for all of
+// them. It returns how many passed. If any failed, it also returns a problem that names them.
 func RunTests(ctx context.Context, bundle Bundle) (passed int, err error) {
-	// The tests run on other goroutines, so only the clock can bound them.
+	// The tests run on other goroutines, whose processor time is not measured, so the limit is on wall-clock time.
 	bounds := limits{timeout: DefaultTimeLimit}
-	passed, err = confine(withBundle(ctx, bundle), bounds, func(ctx context.Context) (int, error) {
+	passed, err = runLimited(withBundle(ctx, bundle), bounds, func(ctx context.Context) (int, error) {
 		results, err := startTests(ctx, bundle)
 		if err != nil {
 			return 0, err
 		}
-		return tally(results)
+		return countPassed(results)
 	})
 	return passed, asProblem(ctx, err, "The bundle's tests could not be run")
 }
@@ -34,12 +34,13 @@ func startTests(ctx context.Context, bundle Bundle) (<-chan *tester.Result, erro
 	if err != nil {
 		return nil, err
 	}
-	// The runner compiles again, with stages of its own, and needs the data before it does.
+	// OPA's test runner compiles the modules itself, but needs their data first. So they are partly compiled here, to
+	// find out which data they read.
 	var reads usage
 	compiler := compilerWith(func(c *ast.Compiler) { reads.observe(c, true) }).WithOnlyStagesUpTo(ast.StageSetRuleTree)
 	compiler.Compile(modules)
 	if compiler.Failed() {
-		return nil, refusal(compiler.Errors)
+		return nil, compileProblem(compiler.Errors)
 	}
 	data, err := loadData(bundle, reads.data)
 	if err != nil {
@@ -49,16 +50,17 @@ func startTests(ctx context.Context, bundle Bundle) (<-chan *tester.Result, erro
 	results, err := tester.NewRunner().SetCompiler(compiler).SetModules(modules).SetStore(newStore(data, "")).
 		AddCustomBuiltins(testFunctions()).SetTimeout(DefaultTimeLimit).SetParallel(1).RunTests(ctx, nil)
 	if compiler.Failed() {
-		return nil, refusal(compiler.Errors)
+		return nil, compileProblem(compiler.Errors)
 	}
 	return results, err
 }
 
-func tally(results <-chan *tester.Result) (int, error) {
+func countPassed(results <-chan *tester.Result) (int, error) {
 	passed := 0
 	var failures []string
 	for result := range results {
-		test := fmt.Sprintf("%s: %s.%s", place(result.Location), strings.TrimPrefix(result.Package, "data."), result.Name)
+		test := fmt.Sprintf("%s: %s.%s",
+			fileAndLine(result.Location), strings.TrimPrefix(result.Package, "data."), result.Name)
 		switch {
 		case result.Error != nil:
 			failures = append(failures, fmt.Sprintf("%s: %v", test, result.Error))
@@ -76,7 +78,7 @@ func tally(results <-chan *tester.Result) (int, error) {
 	return passed, nil
 }
 
-// testFunctions offers [conftestFunctions] in the form that the test runner takes.
+// testFunctions returns [conftestFunctions] in the form that OPA's test runner takes.
 func testFunctions() []*tester.Builtin {
 	var offered []*tester.Builtin
 	for name, function := range conftestFunctions {

@@ -11,7 +11,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 )
 
-// forbidden lists the built-in functions that reach outside the plan, with what they reach.
+// forbidden lists the built-in functions that a policy may not call, each with what it could reach.
 var forbidden = map[string]string{
 	"http.send":                   "the network",
 	"net.lookup_ip_addr":          "the network",
@@ -21,7 +21,7 @@ var forbidden = map[string]string{
 	"parse_combined_config_files": "files",
 }
 
-// functions holds all that this package adds to Rego.
+// functions holds the functions that this package adds to Rego.
 var functions = func() map[string]*topdown.Builtin {
 	all := maps.Clone(conftestFunctions)
 	all[narrow.Decl.Name] = narrow

@@ -4,18 +4,18 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/plangate/plangate/handler/internal/terraform/rules"
-
 	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// template is the one message of a rule's definition: a text, or a format for sprintf.
+// template is the message of one definition of a check, as the source has it: a fixed text, or a format for sprintf.
 type template struct {
 	text      string
 	arguments int
 }
 
-// filled returns the message if its every argument is the address.
+// filled returns the message that the template gives if every argument is the address.
 func (t template) filled(address string) string {
 	if t.arguments == 0 {
 		return t.text
@@ -23,13 +23,14 @@ func (t template) filled(address string) string {
 	return fmt.Sprintf(t.text, slices.Repeat([]any{address}, t.arguments)...)
 }
 
-// isFixed reports whether a finding's message is one of the check's own texts around the finding's address. Such a
-// message tells no more than the line of its definition does.
-func (c check) isFixed(f rules.Finding) bool {
+// matchesTemplate reports whether a finding's message consists only of the check's own text and the finding's address.
+// Such a message cannot hold any other value from the plan.
+func (c check) matchesTemplate(f rules.Finding) bool {
 	return slices.ContainsFunc(c.templates, func(t template) bool { return t.filled(f.Address) == f.Message })
 }
 
-// templatesOf returns the template of a definition as it was parsed, if it spells one out.
+// templatesOf returns the template of a parsed definition. It returns nothing unless the message is a string literal,
+// or a call of sprintf with a literal format.
 func templatesOf(rule *ast.Rule) []template {
 	message := assigned(rule.Body, rule.Head.Key)
 	if result, isObject := message.(ast.Object); isObject {
@@ -50,7 +51,8 @@ func templatesOf(rule *ast.Rule) []template {
 	return nil
 }
 
-// assigned returns what a body assigns to a variable, and any other term as it is.
+// assigned returns the value that a body assigns to a variable. If the term is not assigned there, it returns the
+// term's own value.
 func assigned(body ast.Body, term *ast.Term) ast.Value {
 	if term == nil {
 		return nil

@@ -21,31 +21,33 @@ const (
 	priorState = "prior_state"
 )
 
-// planRoots are the keys of a plan that can reach a policy.
+// planRoots are the top-level keys of a plan that a policy can read.
 var planRoots = []string{
 	"action_invocations", "applyable", "checks", "complete", "configuration", "deferred_action_invocations",
 	"deferred_changes", "errored", "format_version", "output_changes", "planned_values", priorState,
-	"relevant_attributes",
-	"resource_changes", "resource_drift", "terraform_version", "timestamp", "variables",
+	"relevant_attributes", "resource_changes", "resource_drift", "terraform_version", "timestamp", "variables",
 }
 
-// usage is what a bundle's rules read. It lets an evaluation convert only those parts of the plan.
+// usage records what a bundle's rules read, so that an evaluation converts only those parts of the plan.
 type usage struct {
-	// roots holds the first place that reads each key of the plan, directly or through an alias.
+	// roots holds the top-level keys of the plan that the rules read, directly or through an alias, each with the
+	// location of its first use.
 	roots map[string]*ast.Location
-	// wholePlan is set when the keys read cannot be told from the text.
+	// wholePlan is true if the source does not show which keys are read, as when a rule passes input to a function.
 	wholePlan bool
-	aliased   bool
-	data      []dataRead
-	// words holds the first place of each literal string, which includes the keys of references.
-	words map[string]*ast.Location
-	// walks is set if a rule can come upon values without naming them.
+	// aliased is true if a rule may read the plan through one of the [aliases].
+	aliased bool
+	data    []dataRead
+	// literals holds the location of the first use of each string literal, including the keys in references.
+	literals map[string]*ast.Location
+	// walks is true if a rule calls walk, and so can reach values without naming them.
 	walks bool
 }
 
-// observe records what the compiler's modules read. It runs when imports are resolved and nothing is yet rewritten.
+// observe records what the compiler's modules read. It must run after imports are resolved and before any rule is
+// rewritten.
 func (u *usage) observe(compiler *ast.Compiler, withTests bool) {
-	u.roots, u.words = map[string]*ast.Location{}, map[string]*ast.Location{}
+	u.roots, u.literals = map[string]*ast.Location{}, map[string]*ast.Location{}
 	var visitor *ast.GenericVisitor
 	visitor = ast.NewGenericVisitor(func(node any) bool {
 		switch node := node.(type) {
@@ -54,10 +56,10 @@ func (u *usage) observe(compiler *ast.Compiler, withTests bool) {
 			return true
 		case *ast.Expr:
 			if call, ok := node.Terms.([]*ast.Term); ok && len(node.With) == 0 {
-				return u.call(call, visitor)
+				return u.visitCall(call, visitor)
 			}
 		case *ast.Term:
-			return u.term(node, compiler, visitor)
+			return u.visitTerm(node, compiler, visitor)
 		}
 		return false
 	})
@@ -70,14 +72,14 @@ func (u *usage) observe(compiler *ast.Compiler, withTests bool) {
 	}
 }
 
-// term records a reference, and reports whether it has dealt with the term's parts.
-func (u *usage) term(term *ast.Term, compiler *ast.Compiler, visitor *ast.GenericVisitor) bool {
+// visitTerm records what a term reads. It returns true if it has visited the term's parts itself.
+func (u *usage) visitTerm(term *ast.Term, compiler *ast.Compiler, visitor *ast.GenericVisitor) bool {
 	var ref ast.Ref
 	switch value := term.Value.(type) {
 	case ast.Call:
-		return u.call(value, visitor)
+		return u.visitCall(value, visitor)
 	case ast.String:
-		u.word(string(value), term.Location)
+		u.addLiteral(string(value), term.Location)
 		return false
 	case ast.Var:
 		ref = ast.Ref{term}
@@ -88,13 +90,13 @@ func (u *usage) term(term *ast.Term, compiler *ast.Compiler, visitor *ast.Generi
 	}
 	switch {
 	case ref[0].Equal(ast.InputRootDocument):
-		u.input(literalPath(ref), term.Location)
+		u.addInputRead(literalPath(ref), term.Location)
 	case ref[0].Equal(ast.DefaultRootDocument):
 		path := literalPath(ref)
 		if rules := compiler.GetRulesForVirtualDocument(ref[:1+len(path)]); len(rules) == 0 {
 			u.data = append(u.data, dataRead{ref[:1+len(path)], path, term.Location})
-		} else if len(rules) == 1 && namesPlan(rules[0]) {
-			u.input(path[len(rules[0].Module.Package.Path):], term.Location)
+		} else if len(rules) == 1 && isPlanAlias(rules[0]) {
+			u.addInputRead(path[len(rules[0].Module.Package.Path):], term.Location)
 		}
 	default:
 		return false
@@ -105,14 +107,14 @@ func (u *usage) term(term *ast.Term, compiler *ast.Compiler, visitor *ast.Generi
 	return true
 }
 
-func (u *usage) word(text string, location *ast.Location) {
-	if u.words[text] == nil {
-		u.words[text] = location
+func (u *usage) addLiteral(text string, location *ast.Location) {
+	if u.literals[text] == nil {
+		u.literals[text] = location
 	}
 }
 
-// namesPlan reports whether a rule only gives the plan another name, as tfplan := input.plan does.
-func namesPlan(rule *ast.Rule) bool {
+// isPlanAlias reports whether a rule only gives the plan another name, as tfplan := input.plan does.
+func isPlanAlias(rule *ast.Rule) bool {
 	if rule.Head.Value == nil || rule.Else != nil || len(rule.Head.Args) > 0 || len(rule.Head.Ref()) > 1 {
 		return false
 	}
@@ -128,8 +130,9 @@ func isPlan(ref ast.Ref) bool {
 	return len(ref) == 1 || slices.ContainsFunc(literalPath(ref), isAlias)
 }
 
-// call knows the two common calls that take the whole plan and need less than all of it.
-func (u *usage) call(call []*ast.Term, visitor *ast.GenericVisitor) bool {
+// visitCall handles walk and object.get, which are often given the whole input but do not need all of it. It returns
+// true if it has visited the call's operands itself.
+func (u *usage) visitCall(call []*ast.Term, visitor *ast.GenericVisitor) bool {
 	if len(call) < 2 {
 		return false
 	}
@@ -138,10 +141,10 @@ func (u *usage) call(call []*ast.Term, visitor *ast.GenericVisitor) bool {
 	u.walks = u.walks || name == ast.WalkBuiltin.Name
 	switch {
 	case name == ast.WalkBuiltin.Name && source.Equal(ast.InputRootRef):
-		// A walk should meet each value once, not again under every alias.
+		// A walk gets the whole plan without the aliases, or it would visit each value several times.
 		u.wholePlan = true
 	case name == ast.ObjectGet.Name && len(call) > 2 && isPlan(source):
-		u.input(literalPath(slices.Concat(source, keysOf(call[2]))), call[1].Location)
+		u.addInputRead(literalPath(slices.Concat(source, keysOf(call[2]))), call[1].Location)
 	default:
 		return false
 	}
@@ -159,7 +162,7 @@ func keysOf(key *ast.Term) ast.Ref {
 	return ast.Ref{key}
 }
 
-func (u *usage) input(path []string, location *ast.Location) {
+func (u *usage) addInputRead(path []string, location *ast.Location) {
 	if len(path) > 0 && isAlias(path[0]) {
 		u.aliased = true
 		path = path[1:]
@@ -185,18 +188,21 @@ func (u *usage) warnings() []string {
 		}
 		const advice = "The plan is at input, input.plan, input.tfplan and input.terraform; its context at input.plangate."
 		warnings = append(warnings, fmt.Sprintf("%s reads %q from the input, which is never supplied. %s",
-			place(u.roots[root]), root, advice))
+			fileAndLine(u.roots[root]), root, advice))
 	}
 	return warnings
 }
 
-// markerTests warns of rules that were written when guardrails saw only the redacted plan.
-func (u *usage) markerTests() []string {
+// markerWarnings warns of rules that compare a value with the redaction marker. Guardrails see the real values, so such
+// a comparison is never true.
+func (u *usage) markerWarnings() []string {
 	var warnings []string
-	for _, word := range slices.Sorted(maps.Keys(u.words)) {
-		if strings.Contains(word, plan.MarkerPrefix) {
-			warnings = append(warnings, fmt.Sprintf("%s tests for %q, which it never meets: guardrails see the real values. "+
-				"To tell that one is secret, read change.after_sensitive.", place(u.words[word]), plan.MarkerPrefix))
+	for _, literal := range slices.Sorted(maps.Keys(u.literals)) {
+		if strings.Contains(literal, plan.MarkerPrefix) {
+			warnings = append(warnings, fmt.Sprintf(
+				"%s tests for %q, which never appears: guardrails see the real values. "+
+					"To find out whether a value is secret, read change.after_sensitive.",
+				fileAndLine(u.literals[literal]), plan.MarkerPrefix))
 		}
 	}
 	return warnings

@@ -8,7 +8,8 @@ import (
 // Action is what a change does.
 type Action string
 
-// The actions. Import and Move are the action of a change that does nothing else; any change may also import or move.
+// The actions. A change has the action Import or Move only if it does nothing else. A change with any other action may
+// import or move its object too.
 const (
 	Create  Action = "create"
 	Update  Action = "update"
@@ -19,17 +20,17 @@ const (
 	Move    Action = "move"
 )
 
-// What the engine lists that is no change.
+// The engines also list these actions, which change nothing.
 const (
-	noOp Action = "no-op"
-	read Action = "read"
-	open Action = "open"
+	noOp       Action = "no-op"
+	readAction Action = "read"
+	openAction Action = "open"
 )
 
-// Order is how a replacement goes about it.
+// Order says in which order a replacement creates the new object and gets rid of the old one.
 type Order string
 
-// The orders of a replacement. Those that forget leave the old object in existence.
+// The orders of a replacement. If the old object is forgotten, it leaves the state but continues to exist.
 const (
 	DeleteThenCreate Order = "delete_then_create"
 	CreateThenDelete Order = "create_then_delete"
@@ -37,14 +38,14 @@ const (
 	CreateThenForget Order = "create_then_forget"
 )
 
-// effect is the meaning of one of the engine's action lists.
+// effect is what one of the engine's action lists, such as ["delete", "create"], means.
 type effect struct {
 	action Action
 	order  Order
 }
 
 var (
-	singleActions = []Action{noOp, Create, Update, Delete, Forget, read, open}
+	singleActions = []Action{noOp, Create, Update, Delete, Forget, readAction, openAction}
 	orders        = map[[2]Action]Order{
 		{Delete, Create}: DeleteThenCreate,
 		{Create, Delete}: CreateThenDelete,
@@ -53,9 +54,9 @@ var (
 	}
 )
 
-func parseActions(v any) (e effect, known bool) {
-	first, second := Action(asString(element(v, 0))), Action(asString(element(v, 1)))
-	switch len(asList(v)) {
+func parseActions(actions any) (_ effect, known bool) {
+	first, second := Action(asString(element(actions, 0))), Action(asString(element(actions, 1)))
+	switch len(asList(actions)) {
 	case 1:
 		return effect{action: first}, slices.Contains(singleActions, first)
 	case 2:
@@ -65,7 +66,7 @@ func parseActions(v any) (e effect, known bool) {
 	return effect{}, false
 }
 
-// resource is an entry of resource_changes, or of another list of that form.
+// resource is an entry of resource_changes, or of a list with the same form, such as resource_drift.
 type resource struct {
 	effect
 	entry, change object
@@ -88,7 +89,8 @@ func newResource(entry any) resource {
 
 func (r resource) address() string { return asString(r.entry["address"]) }
 
-// name tells a deposed object from the current one at the same address.
+// name identifies the object in messages. A deposed object has the same address as its replacement, so its name
+// includes its key.
 func (r resource) name() string {
 	if key := asString(r.entry["deposed"]); key != "" {
 		return r.address() + " (deposed object " + key + ")"
@@ -100,9 +102,11 @@ func (r resource) imported() bool { return r.change["importing"] != nil }
 
 func (r resource) movedFrom() string { return asString(r.entry["previous_address"]) }
 
-func (r resource) isChange() bool { return r.action != noOp && r.action != read && r.action != open }
+func (r resource) isChange() bool {
+	return r.action != noOp && r.action != readAction && r.action != openAction
+}
 
-// resources yields the entries of the named list.
+// resources yields the entries of a top-level list of the plan, such as resource_changes.
 func (p *Plan) resources(list string) iter.Seq[resource] {
 	return func(yield func(resource) bool) {
 		for _, entry := range asList(p.doc[list]) {
@@ -113,7 +117,7 @@ func (p *Plan) resources(list string) iter.Seq[resource] {
 	}
 }
 
-// changed yields the entries of the named list that are changes.
+// changed is like resources, but skips no-ops, data reads and ephemeral resources.
 func (p *Plan) changed(list string) iter.Seq[resource] {
 	return func(yield func(resource) bool) {
 		for r := range p.resources(list) {
@@ -128,7 +132,7 @@ func (p *Plan) changed(list string) iter.Seq[resource] {
 func (p *Plan) changedOutputs() []string {
 	outputs := asObject(p.doc["output_changes"])
 	return slices.DeleteFunc(sortedKeys(outputs), func(name string) bool {
-		e, _ := parseActions(member(outputs[name], "actions"))
-		return e.action == noOp
+		parsed, _ := parseActions(member(outputs[name], "actions"))
+		return parsed.action == noOp
 	})
 }

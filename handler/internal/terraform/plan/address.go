@@ -2,8 +2,9 @@ package plan
 
 import "strings"
 
-// MatchAddress reports whether an address fits a pattern, in which * stands for any run of characters, dots included.
-// Every other character stands for itself, so `module.app["eu"].*` and `azurerm_subnet.this[*]` mean what they seem to.
+// MatchAddress reports whether an address matches a pattern. A * matches any characters, including dots. Every other
+// character matches only itself, so brackets need no escaping: `module.app["eu"].*` and `azurerm_subnet.this[*]` both
+// work.
 func MatchAddress(pattern, address string) bool {
 	first, pattern, wild := strings.Cut(pattern, "*")
 	rest, ok := strings.CutPrefix(address, first)
@@ -23,8 +24,8 @@ func MatchAddress(pattern, address string) bool {
 
 func outputAddress(name string) string { return "output." + name }
 
-// editKeys rewrites the text between the quotes of each instance key. Only there can an address hold a value; the
-// rest of it is names from the code.
+// editKeys rewrites the text between the quotes of each instance key in an address. An instance key is the only part of
+// an address that can hold a value, and therefore a secret. The rest is names from the code.
 func editKeys(address string, change func(escaped string) string) string {
 	var edited strings.Builder
 	copied := 0
@@ -46,6 +47,7 @@ func editKeys(address string, change func(escaped string) string) string {
 	return edited.String() + address[copied:]
 }
 
+// closingQuote returns the offset of the first unescaped quote from the given offset on, or the length of the address.
 func closingQuote(address string, at int) int {
 	for ; at < len(address) && address[at] != '"'; at++ {
 		if address[at] == '\\' {

@@ -13,7 +13,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/plan/plantest"
 )
 
-// BenchmarkIntake is what every plan goes through before a guardrail sees it.
+// BenchmarkIntake measures reading, redacting and fingerprinting, which every plan goes through.
 func BenchmarkIntake(b *testing.B) {
 	for _, kind := range []struct {
 		name     string
@@ -35,7 +35,7 @@ func BenchmarkIntake(b *testing.B) {
 	}
 }
 
-// BenchmarkDecode shows what the package's own decoder gains.
+// BenchmarkDecode compares the package's decoder, which shares equal values, with encoding/json.
 func BenchmarkDecode(b *testing.B) {
 	data := plantest.Generate(10_000)
 	b.Run("plan.Read", func(b *testing.B) {

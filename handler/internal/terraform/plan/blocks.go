@@ -6,7 +6,7 @@ import "strings"
 type configuredModule struct {
 	body, call any
 	parent     *configuredModule
-	// prefix is what the addresses in it start with.
+	// prefix is the start of every address in the module, such as "module.network.".
 	prefix string
 }
 
@@ -18,17 +18,17 @@ func (m *configuredModule) child(name string) *configuredModule {
 
 // configuredBlock is a resource or data block in a plan's configuration.
 type configuredBlock struct {
-	body any
-	in   *configuredModule
+	body   any
+	module *configuredModule
 }
 
-// blocks returns the configuration's blocks by their addresses, which have no instance keys.
+// blocks returns the configuration's resource and data blocks, by address without instance keys.
 func (p *Plan) blocks() map[string]configuredBlock {
 	found := map[string]configuredBlock{}
 	var add func(m *configuredModule)
 	add = func(m *configuredModule) {
 		for _, body := range asList(member(m.body, "resources")) {
-			found[m.prefix+asString(member(body, "address"))] = configuredBlock{body: body, in: m}
+			found[m.prefix+asString(member(body, "address"))] = configuredBlock{body: body, module: m}
 		}
 		for name := range asObject(member(m.body, "module_calls")) {
 			add(m.child(name))
@@ -38,15 +38,16 @@ func (p *Plan) blocks() map[string]configuredBlock {
 	return found
 }
 
-// isExpression tells an expression from a nested block. A call of a function without references is an empty object.
+// isExpression reports whether a value in the configuration is an expression rather than a nested block. The engines
+// write an expression that has no references and is not constant, such as timestamp(), as an empty object.
 func isExpression(v any) bool {
 	o := asObject(v)
 	_, constant := o["constant_value"]
 	return o != nil && (len(o) == 0 || constant || asString(element(o["references"], 0)) != "")
 }
 
-// references returns what an expression refers to. The engines follow each reference with its prefixes, as in
-// a.b[0].id, a.b[0], a.b; those are left out.
+// references returns what an expression refers to. The engines list each reference followed by its prefixes, as in
+// a.b[0].id, a.b[0], a.b. The prefixes are left out here.
 func references(expression any) []string {
 	var found []string
 	previous := ""
@@ -60,26 +61,28 @@ func references(expression any) []string {
 	return found
 }
 
-// variable returns the value of a reference such as var.disk.size, if the plan shows it.
-func (p *Plan) variable(in *configuredModule, reference string, below ...string) (value any, shown bool) {
+// variable returns the value of a reference such as var.disk.size, if the plan shows that value. It follows the
+// variable up through the module calls that pass it on. The keys in below select a part of the value.
+func (p *Plan) variable(module *configuredModule, reference string, below ...string) (value any, shown bool) {
 	steps := strings.Split(strings.NewReplacer(`["`, ".", `"]`, "").Replace(reference), ".")
 	if steps[0] != "var" || len(steps) < 2 || strings.Contains(strings.Join(steps, ""), "[") {
 		return nil, false
 	}
-	name, below := steps[1], append(steps[2:], below...)
-	if in.parent == nil {
+	name := steps[1]
+	below = append(steps[2:], below...)
+	if module.parent == nil {
 		given := member(p.doc, "variables", name)
 		return member(member(given, "value"), below...), given != nil
 	}
-	argument := asObject(member(in.call, "expressions", name))
+	argument := asObject(member(module.call, "expressions", name))
 	constant, isConstant := argument["constant_value"]
 	switch passed := references(argument); {
 	case argument == nil:
-		return member(member(in.body, "variables", name, "default"), below...), true
+		return member(member(module.body, "variables", name, "default"), below...), true
 	case isConstant:
 		return member(constant, below...), true
 	case len(passed) == 1:
-		return p.variable(in.parent, passed[0], below...)
+		return p.variable(module.parent, passed[0], below...)
 	}
 	return nil, false
 }

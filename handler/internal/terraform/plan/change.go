@@ -14,7 +14,7 @@ type Change struct {
 	Action   Action `json:"action" enum:"create,update,replace,delete,forget,import,move"`
 	Order    Order  `json:"order,omitempty" enum:"delete_then_create,create_then_delete,forget_then_create,create_then_forget"`
 	Deposed  string `json:"deposed,omitempty" doc:"The key of an object left over from an unfinished replacement."`
-	// ImportID is set exactly if the change imports. For an import by identity, it is that identity as JSON.
+	// ImportID is set if and only if the change imports. For an import by identity, it is the identity as JSON.
 	ImportID        string      `json:"import_id,omitempty" doc:"What is imported."`
 	PreviousAddress string      `json:"previous_address,omitempty" doc:"Where the object moves from."`
 	Reason          string      `json:"reason,omitempty" doc:"The engine's reason, such as replace_because_tainted."`
@@ -49,9 +49,9 @@ type Invocation struct {
 func (p *Plan) Changes() []Change {
 	var changes []Change
 	for r := range p.changed("resource_changes") {
-		c := r.describe(p.changedSecrets("resource_changes", r))
-		c.Sentence = c.sentence()
-		changes = append(changes, c)
+		change := r.describe(p.changedSecrets("resource_changes", r))
+		change.Sentence = change.sentence()
+		changes = append(changes, change)
 	}
 	return sortChanges(changes)
 }
@@ -61,14 +61,15 @@ func (p *Plan) Changes() []Change {
 func (p *Plan) Drift() []Change {
 	var changes []Change
 	for r := range p.changed("resource_drift") {
-		c := r.describe(p.changedSecrets("resource_drift", r))
-		// The engines also list a move here, and a refresh that only turned null into an empty value.
-		c.Attributes = slices.DeleteFunc(c.Attributes, func(a Attribute) bool {
+		change := r.describe(p.changedSecrets("resource_drift", r))
+		// The engines also list as drift a move, and a refresh that only turned null into an empty value. Neither is a
+		// change that someone made.
+		change.Attributes = slices.DeleteFunc(change.Attributes, func(a Attribute) bool {
 			return isBlank(a.Before) && isBlank(a.After)
 		})
-		if c.Action == Delete || len(c.Attributes) > 0 {
-			c.Sentence = c.driftSentence()
-			changes = append(changes, c)
+		if change.Action == Delete || len(change.Attributes) > 0 {
+			change.Sentence = change.driftSentence()
+			changes = append(changes, change)
 		}
 	}
 	return sortChanges(changes)
@@ -79,10 +80,10 @@ func (p *Plan) Deferred() []Change {
 	var changes []Change
 	for _, entry := range asList(p.doc["deferred_changes"]) {
 		if r := newResource(member(entry, "resource_change")); r.isChange() {
-			c := r.describe(nil)
-			c.Reason = asString(member(entry, "reason"))
-			c.Sentence = c.deferredSentence()
-			changes = append(changes, c)
+			change := r.describe(nil)
+			change.Reason = asString(member(entry, "reason"))
+			change.Sentence = change.deferredSentence()
+			changes = append(changes, change)
 		}
 	}
 	return sortChanges(changes)
@@ -93,9 +94,9 @@ func (p *Plan) Outputs() []Output {
 	var outputs []Output
 	for _, name := range p.changedOutputs() {
 		change := asObject(member(p.doc, "output_changes", name))
-		e, _ := parseActions(change["actions"])
+		parsed, _ := parseActions(change["actions"])
 		outputs = append(outputs, Output{
-			Name: name, Action: e.action, Before: change["before"], After: change["after"],
+			Name: name, Action: parsed.action, Before: change["before"], After: change["after"],
 			Unknown: anyLeaf(change["after_unknown"], isTrue),
 			Secret:  IsRedacted(change["before"]) || IsRedacted(change["after"]),
 		})
@@ -108,22 +109,22 @@ func (p *Plan) Invocations() []Invocation {
 	var invocations []Invocation
 	for _, entry := range asList(p.doc["action_invocations"]) {
 		entry := asObject(entry)
-		i := Invocation{
+		invocation := Invocation{
 			Address:  asString(entry["address"]),
 			Type:     asString(entry["type"]),
 			Provider: asString(entry["provider_name"]),
 			Trigger:  asString(member(entry, "lifecycle_action_trigger", "triggering_resource_address")),
 			Event:    asString(member(entry, "lifecycle_action_trigger", "action_trigger_event")),
-			Config:   forPeople(diffObjects(nil, entry["config_values"], entry["config_unknown"], nil)),
+			Config:   forDisplay(diffObjects(nil, entry["config_values"], entry["config_unknown"], nil)),
 		}
-		i.Sentence = i.sentence()
-		invocations = append(invocations, i)
+		invocation.Sentence = invocation.sentence()
+		invocations = append(invocations, invocation)
 	}
 	return invocations
 }
 
 func (r resource) describe(changedSecrets object) Change {
-	c := Change{
+	change := Change{
 		Address:         r.address(),
 		Module:          asString(r.entry["module_address"]),
 		Type:            asString(r.entry["type"]),
@@ -136,14 +137,14 @@ func (r resource) describe(changedSecrets object) Change {
 		Reason:          asString(r.entry["action_reason"]),
 	}
 	for _, steps := range asList(r.change["replace_paths"]) {
-		c.ReplacePaths = append(c.ReplacePaths, formatPath(asList(steps)))
+		change.ReplacePaths = append(change.ReplacePaths, formatPath(asList(steps)))
 	}
-	slices.Sort(c.ReplacePaths)
+	slices.Sort(change.ReplacePaths)
 	if r.action != Forget {
-		c.Attributes = forPeople(r.diff(differ{changedSecrets: changedSecrets}))
+		change.Attributes = forDisplay(r.diff(differ{changedSecrets: changedSecrets}))
 	}
-	markForcing(c.Attributes, c.ReplacePaths)
-	return c
+	markForcing(change.Attributes, change.ReplacePaths)
+	return change
 }
 
 func (r resource) diff(d differ) []Attribute {
@@ -168,6 +169,7 @@ func sortChanges(changes []Change) []Change {
 	return changes
 }
 
+// isBlank reports whether a value is null, or is an empty string, list or object.
 func isBlank(v any) bool {
 	switch v := v.(type) {
 	case object:

@@ -11,7 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/plan/plantest"
 )
 
-func TestAPlanOfNothingSaysNothing(t *testing.T) {
+func TestAPlanWithoutChangesListsNone(t *testing.T) {
 	eachEngine(t, plantest.NoChange, func(t *testing.T, data []byte) {
 		p := redacted(t, data, keyed)
 		assert.JSONEq(t, `{"create":0,"update":0,"replace":0,"delete":0,"import":0,"move":0,"forget":0}`,
@@ -35,7 +35,7 @@ func TestATagSetByHandShowsAsDriftAndAsItsRemoval(t *testing.T) {
 	})
 }
 
-func TestEachKindOfChangeIsToldInPlainWords(t *testing.T) {
+func TestEachKindOfChangeIsDescribedInPlainWords(t *testing.T) {
 	eachEngine(t, plantest.Change, func(t *testing.T, data []byte) {
 		p := redacted(t, data, keyed)
 		assert.Equal(t, plan.Summary{Update: 1, Replace: 2, Delete: 1, Import: 1, Move: 1, Forget: 1}, p.Summary())

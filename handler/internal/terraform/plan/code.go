@@ -2,30 +2,30 @@ package plan
 
 import "maps"
 
-// CodeMember is the member of a plan that holds its [Code]. No engine writes it.
+// CodeMember is the top-level key under which [Plan.WithCode] adds a plan's [Code]. No engine writes this key.
 const CodeMember = "plangate_code"
 
-// Code is what the HCL says and a plan leaves out, by the address of a resource block or a local value, which has no
-// instance keys.
+// Code holds the facts that the HCL has and a JSON plan leaves out. Its keys are the addresses, without instance keys,
+// of resource blocks and local values.
 type Code map[string]Block
 
-// Block describes a resource block, the removed block that stands in for one, or a local value.
+// Block describes a resource block, a removed block or a local value.
 type Block struct {
-	// DynamicBlocks holds dotted paths, such as site_config.ip_restriction.
+	// DynamicBlocks holds the dotted paths of the resource's dynamic blocks, such as site_config.ip_restriction.
 	DynamicBlocks []string
-	// DynamicArguments holds the paths of the arguments that those blocks set from an expression, or that call a
-	// function whose result is known only during the apply.
+	// DynamicArguments holds the paths of the arguments that a dynamic block sets from an expression, and of the
+	// arguments that call a function whose result is known only during the apply.
 	DynamicArguments []string
-	// OnCreate and OnDestroy hold the types of its provisioners.
+	// OnCreate and OnDestroy hold the types of the resource's provisioners, by when they run.
 	OnCreate, OnDestroy []string
 
-	// IsLocal marks a local value that is known wherever all its References are.
+	// IsLocal is true for a local value that is known whenever all of its References are known.
 	IsLocal    bool
 	References []string
 }
 
-// WithCode returns the plan with what the code says of its objects, unless that is nil. It stays with the plan when
-// that is stored.
+// WithCode returns a copy of the plan that includes what the code says about the plan's resources and local values. The
+// addition is part of the plan's JSON, so it is stored with the plan. If code is nil, WithCode returns the plan itself.
 func (p *Plan) WithCode(code Code) *Plan {
 	if code == nil {
 		return p
@@ -45,7 +45,7 @@ func (p *Plan) WithCode(code Code) *Plan {
 			}
 		}
 	}
-	return p.with(CodeMember, blocks)
+	return p.withMember(CodeMember, blocks)
 }
 
 // DynamicBlocks returns the paths of the dynamic blocks by the address of their resource block, as decoded JSON. It
@@ -65,8 +65,8 @@ func (p *Plan) DynamicBlocks() map[string]any {
 
 func (p *Plan) hasCode() bool { return asObject(p.doc[CodeMember]) != nil }
 
-// with returns a plan in which one top-level member is set.
-func (p *Plan) with(key string, value any) *Plan {
+// withMember returns a copy of the plan in which one top-level key has the given value.
+func (p *Plan) withMember(key string, value any) *Plan {
 	doc := maps.Clone(p.doc)
 	doc[key] = value
 	return &Plan{doc: doc}

@@ -8,12 +8,12 @@ import (
 	"slices"
 )
 
-// MaxDifferences is how many differences [Compare] spells out.
+// MaxDifferences is the most differences that [Compare] describes one by one.
 const MaxDifferences = 40
 
 const unchangedText = "(no change)"
 
-// Difference is one way in which a plan departs from an earlier one. Its texts are cut to a readable length.
+// Difference is one way in which a plan differs from an earlier plan. Long texts in it are truncated.
 type Difference struct {
 	Address string `json:"address,omitempty" doc:"The resource, data source, action or output; absent for the context."`
 	Path    string `json:"path,omitempty" doc:"The attribute, or the name of a fact of the context."`
@@ -22,12 +22,13 @@ type Difference struct {
 	Message string `json:"message" doc:"The difference in plain words."`
 }
 
-// IsDataResult reports whether the difference is that the data source at Address gave another result. Only a digest of
-// a result is kept, so this is the one kind of difference that has an address and no values.
+// IsDataResult reports whether the difference is that the data source at Address returned another result. A redacted
+// plan keeps only a digest of each result, so this is the only kind of difference that has an address and no values.
 func (d Difference) IsDataResult() bool { return d.Address != "" && d.Before == "" && d.After == "" }
 
-// Compare says why two plans have different fingerprints, and returns nothing if they have the same. The context and
-// data sources come first, since they tend to cause the rest. Past [MaxDifferences], one last entry counts the others.
+// Compare explains why two plans have different fingerprints. It returns nothing if the fingerprints are equal.
+// Differences in the context and in data sources come first, because they usually cause the others. If there are more
+// than [MaxDifferences], a last entry says how many are left out.
 func Compare(before *Plan, beforeCtx Context, after *Plan, afterCtx Context) []Difference {
 	was, now := before.clausesByTopic(beforeCtx), after.clausesByTopic(afterCtx)
 	topics := slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(now))
@@ -47,7 +48,8 @@ func Compare(before *Plan, beforeCtx Context, after *Plan, afterCtx Context) []D
 	return found
 }
 
-// clausesByTopic has several clauses for one topic if an action runs twice, or if redaction made addresses equal.
+// clausesByTopic groups the plan's clauses by topic. A topic has several clauses if an action is invoked twice, or if
+// redaction has made two addresses equal.
 func (p *Plan) clausesByTopic(c Context) map[topic][]clause {
 	clauses := map[topic][]clause{}
 	p.eachClause(c, func(cl clause) {
@@ -63,9 +65,9 @@ func compareTopic(was, now []clause) []Difference {
 	for i := range max(len(was), len(now)) {
 		switch {
 		case i >= len(now):
-			found = append(found, was[i].gone())
+			found = append(found, was[i].asRemoved())
 		case i >= len(was):
-			found = append(found, now[i].appeared())
+			found = append(found, now[i].asAdded())
 		default:
 			found = append(found, compareClauses(was[i], now[i])...)
 		}
@@ -73,7 +75,7 @@ func compareTopic(was, now []clause) []Difference {
 	return found
 }
 
-// unmatched returns the clauses that are left when each of others has cancelled one that equals it.
+// unmatched returns the clauses that have no equal among the others. Each of the others matches at most one clause.
 func unmatched(clauses, others []clause) []clause {
 	count := map[string]int{}
 	for _, other := range others {
@@ -86,14 +88,14 @@ func unmatched(clauses, others []clause) []clause {
 	})
 }
 
-// gist returns what the clause says in a word, and as the end of "the plan would".
-func (c clause) gist() (word, deed string) {
-	subject, first := clip(c.subject), clip(asString(c.terms[0].value))
+// summary describes the clause twice: as a short label, and as a phrase that completes "the plan would".
+func (c clause) summary() (label, phrase string) {
+	subject, first := truncate(c.subject), truncate(asString(c.properties[0].value))
 	switch c.kind {
 	case factClause:
 		return first, fmt.Sprintf("depend on %s (%s)", subject, first)
 	case dataClause:
-		return string(read), "read the data source " + subject
+		return string(readAction), "read the data source " + subject
 	case readClause:
 		return "read at apply", "read the data source " + subject + " during the apply"
 	case deferredClause:
@@ -109,36 +111,37 @@ func (c clause) difference(path, before, after, message string) Difference {
 	if c.kind == factClause {
 		path = c.subject
 	}
-	return Difference{Address: c.address, Path: clip(path), Before: before, After: after, Message: message}
+	return Difference{Address: c.address, Path: truncate(path), Before: before, After: after, Message: message}
 }
 
-func (c clause) gone() Difference {
-	word, deed := c.gist()
-	return c.difference("", word, "", "the plan would no longer "+deed)
+func (c clause) asRemoved() Difference {
+	label, phrase := c.summary()
+	return c.difference("", label, "", "the plan would no longer "+phrase)
 }
 
-func (c clause) appeared() Difference {
-	word, deed := c.gist()
-	return c.difference("", "", word, "the plan would now also "+deed)
+func (c clause) asAdded() Difference {
+	label, phrase := c.summary()
+	return c.difference("", "", label, "the plan would now also "+phrase)
 }
 
-// compareClauses explains two clauses on one topic that are known to differ.
+// compareClauses lists the differences between two clauses on the same topic, which must not be equal.
 func compareClauses(was, now clause) []Difference {
-	subject := clip(now.subject)
+	subject := truncate(now.subject)
 	if now.kind == dataClause {
 		return []Difference{now.difference("", "", "", "the data source "+subject+" now gives a different result")}
 	}
 	var found []Difference
-	for i, t := range now.terms {
-		if equal(was.terms[i].value, t.value) {
+	for i, current := range now.properties {
+		if equal(was.properties[i].value, current.value) {
 			continue
 		}
-		before, after, what := showTerm(was.terms[i].value), showTerm(t.value), subject+": the "+t.name
+		before, after := formatProperty(was.properties[i].value), formatProperty(current.value)
+		what := subject + ": the " + current.name
 		if now.kind == factClause {
 			what = subject
 		}
-		found = append(found, now.difference("", before, after, contrast(what, before, after)))
-		if t.name == "action" {
+		found = append(found, now.difference("", before, after, describeDifference(what, before, after)))
+		if current.name == "action" {
 			// The attributes of different actions have too little in common to be worth comparing.
 			return found
 		}
@@ -163,28 +166,28 @@ func compareAttributes(was, now clause) []Difference {
 		}) {
 			continue
 		}
-		for _, m := range (mismatch{path, pair[0], pair[1]}).singleOut() {
-			before, after := m.show()
-			what := fmt.Sprintf("%s: the plan for `%s`", clip(now.subject), clip(WithoutDigests(m.path)))
-			found = append(found, now.difference(m.path, before, after, contrast(what, before, after)))
+		for _, m := range (mismatch{path, pair[0], pair[1]}).narrowDown() {
+			before, after := m.format()
+			what := fmt.Sprintf("%s: the plan for `%s`", truncate(now.subject), truncate(WithoutDigests(m.path)))
+			found = append(found, now.difference(m.path, before, after, describeDifference(what, before, after)))
 		}
 	}
 	return found
 }
 
-func contrast(what, before, after string) string {
+func describeDifference(what, before, after string) string {
 	if before == after {
 		return what + " differs in a secret, or in a part that is not shown"
 	}
 	return fmt.Sprintf("%s was %s and is now %s", what, before, after)
 }
 
-func showTerm(v any) string {
+func formatProperty(v any) string {
 	if text := asString(v); text != "" {
-		return clip(WithoutDigests(text))
+		return truncate(WithoutDigests(text))
 	}
 	if isBlank(v) {
 		return "none"
 	}
-	return clip(valueText(v))
+	return truncate(valueText(v))
 }

@@ -5,12 +5,14 @@ import (
 	"strings"
 )
 
-// credentialName matches the provider arguments that hold a credential. A plan has no marks for providers.
+// credentialName matches the names of provider arguments that hold a credential. They are found by name because a plan
+// does not mark any provider argument as sensitive.
 var credentialName = regexp.MustCompile(
 	`(^|_)(secret|password|passphrase|token|credentials|client_certificate|(access|api|client|private|secret)_key)$`)
 
-// hideConfiguration hides the literals and variables that are secret. The configuration carries no marks, so they
-// follow from what it declares, and from the marks on each block's instances.
+// hideConfiguration hides the secret constants and variable values in a plan's configuration. The configuration has no
+// sensitivity marks of its own. So a value counts as secret if it is declared sensitive or ephemeral, or if the same
+// attribute is marked in any instance of its resource block.
 func (r *redactor) hideConfiguration(doc any, marks object) any {
 	byBlock := object{}
 	for address, own := range marks {
@@ -52,7 +54,7 @@ func (r *redactor) hideModule(module any, prefix string, byBlock object) any {
 	module = editList(module, "resources", func(block any) any {
 		marks := byBlock[prefix+asString(member(block, "address"))]
 		return editNamed(block, "expressions", func(name string, expression any) any {
-			// A write-only argument is a secret that the rest of the plan shows as null.
+			// A write-only argument is a secret, but has no mark, because the rest of the plan shows it as null.
 			if isTrue(marks) || strings.HasSuffix(name, "_wo") {
 				return r.hideLiterals(expression, true)
 			}
@@ -79,7 +81,8 @@ func (r *redactor) hideLiterals(expression, marks any) any {
 	case member(expression, "constant_value") != nil:
 		return edit(expression, "constant_value", func(v any) any { return r.hide(v, marks, nil) })
 	case asList(expression) != nil:
-		// The blocks of a set are not in the order of their marks, so each gets the marks of all.
+		// If the blocks form a set, the marks are in another order than the code. So each block gets the marks of all
+		// of them.
 		if list := asList(marks); list != nil {
 			marks = nil
 			for _, each := range list {

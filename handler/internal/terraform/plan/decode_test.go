@@ -58,9 +58,9 @@ func TestTheSizeLimitHoldsForStreamsAndAfterInflating(t *testing.T) {
 	}
 }
 
-func TestScanningStopsAtTheLimitOnValues(t *testing.T) {
+func TestDecodingStopsAtTheLimitOnValues(t *testing.T) {
 	d := newDecoder([]byte(`[1,2,3]`), nil)
 	d.values = MaxValues - 3
 	_, err := d.decode(0)
-	require.ErrorContains(t, explainFault(d.text, 0, d.offset, err), "limit of 20000000 values")
+	require.ErrorContains(t, explainDecodeError(d.text, 0, d.offset, err), "limit of 20000000 values")
 }

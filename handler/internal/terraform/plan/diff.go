@@ -13,15 +13,15 @@ type Attribute struct {
 	ForcesReplacement bool   `json:"forces_replacement,omitempty"`
 }
 
-// differ lists the smallest parts in which two values differ. Given the old value, the list determines the new one,
-// which is what lets the fingerprint leave out everything that stays the same.
+// differ lists the smallest parts in which two values differ. The old value and this list together determine the new
+// value, so the fingerprint can leave out everything that stays the same.
 type differ struct {
 	found []Attribute
-	// changedSecrets has the paths of the secrets that differ although their markers are equal.
+	// changedSecrets holds the paths of the secrets that change, although their old and new markers are equal.
 	changedSecrets object
 }
 
-// diffObjects compares two sets of attributes, where one that is null is as good as absent.
+// diffObjects compares the attributes of two objects. An attribute that is null counts as absent.
 func diffObjects(before, after, unknown any, changedSecrets object) []Attribute {
 	return (&differ{changedSecrets: changedSecrets}).objects(before, after, unknown)
 }
@@ -39,13 +39,15 @@ func (d *differ) objects(before, after, unknown any) []Attribute {
 		} else if value == nil {
 			action = Delete
 		}
-		if mask := member(unknown, key); old != nil || value != nil || mask != nil && anyLeaf(mask, isTrue) {
+		mask := member(unknown, key)
+		if old != nil || value != nil || anyLeaf(mask, isTrue) {
 			d.compare(joinKey("", key), action, old, value, mask)
 		}
 	}
 	return d.found
 }
 
+// compare records how the value at one path changes. The argument unknown is the matching part of after_unknown.
 func (d *differ) compare(path string, action Action, before, after, unknown any) {
 	switch {
 	case isTrue(unknown):
@@ -59,12 +61,12 @@ func (d *differ) compare(path string, action Action, before, after, unknown any)
 		d.elements(path, asList(before), asList(after), unknown)
 	case anyLeaf(unknown, isTrue):
 		d.partlyUnknown(path, before, after, unknown)
-	case action != Update || !same(before, after) || d.changedSecrets[path] != nil:
+	case action != Update || !identical(before, after) || d.changedSecrets[path] != nil:
 		d.found = append(d.found, Attribute{Path: path, Action: action, Before: before, After: after})
 	}
 }
 
-// partlyUnknown takes a new value apart, so that each unknown part has a path of its own.
+// partlyUnknown splits a new value into its parts, so that each unknown part has a path of its own.
 func (d *differ) partlyUnknown(path string, before, after, unknown any) {
 	if before != nil {
 		d.compare(path, Delete, before, nil, nil)
@@ -84,15 +86,15 @@ func (d *differ) members(path string, before, after object, unknown any) {
 		old, had := before[key]
 		value, has := after[key]
 		if mask := member(unknown, key); had || has || anyLeaf(mask, isTrue) {
-			d.compare(joinKey(path, key), presence(had, has), old, value, mask)
+			d.compare(joinKey(path, key), actionFor(had, has), old, value, mask)
 		}
 	}
 }
 
 func (d *differ) elements(path string, before, after []any, unknown any) {
-	// Leaving out a common tail keeps one inserted or removed element from showing as a change to all that follow.
-	for len(before) != len(after) && len(before) > 0 && len(after) > 0 && d.changedSecrets == nil &&
-		equal(before[len(before)-1], after[len(after)-1]) && !anyLeaf(element(unknown, len(after)-1), isTrue) {
+	// If the lists differ in length, their common tail is dropped. Otherwise one inserted or removed element would show
+	// as a change to every element after it.
+	for len(before) != len(after) && d.endAlike(before, after, unknown) {
 		before, after = before[:len(before)-1], after[:len(after)-1]
 	}
 	for i := range max(len(before), len(after)) {
@@ -103,11 +105,21 @@ func (d *differ) elements(path string, before, after []any, unknown any) {
 		if i < len(after) {
 			value, mask = after[i], element(unknown, i)
 		}
-		d.compare(joinIndex(path, i), presence(i < len(before), i < len(after)), old, value, mask)
+		d.compare(joinIndex(path, i), actionFor(i < len(before), i < len(after)), old, value, mask)
 	}
 }
 
-func presence(had, has bool) Action {
+// endAlike reports whether two lists are known to have equal last elements. If the resource has a secret that changes,
+// equal markers do not prove that.
+func (d *differ) endAlike(before, after []any, unknown any) bool {
+	if len(before) == 0 || len(after) == 0 || d.changedSecrets != nil {
+		return false
+	}
+	return equal(before[len(before)-1], after[len(after)-1]) && !anyLeaf(element(unknown, len(after)-1), isTrue)
+}
+
+// actionFor returns the action for a key or index, given whether the old value had it and whether the new value has it.
+func actionFor(had, has bool) Action {
 	switch {
 	case !had:
 		return Create
@@ -117,7 +129,7 @@ func presence(had, has bool) Action {
 	return Update
 }
 
-// keysOf returns the keys of those values that are objects, sorted, each once.
+// keysOf returns the sorted union of the keys of its arguments. An argument that is not an object has no keys.
 func keysOf(a, b, c any) []string {
 	keys := make([]string, 0, len(asObject(a))+len(asObject(b))+len(asObject(c)))
 	for _, v := range [...]any{a, b, c} {
@@ -129,8 +141,8 @@ func keysOf(a, b, c any) []string {
 	return slices.Compact(keys)
 }
 
-// forPeople drops the nulls of a new block, and flags secrets.
-func forPeople(attributes []Attribute) []Attribute {
+// forDisplay prepares attributes for people to read. It drops the null attributes of a new block, and flags secrets.
+func forDisplay(attributes []Attribute) []Attribute {
 	attributes = slices.DeleteFunc(attributes, func(a Attribute) bool {
 		return a.Before == nil && a.After == nil && !a.Unknown
 	})
@@ -140,7 +152,8 @@ func forPeople(attributes []Attribute) []Attribute {
 	return attributes
 }
 
-// markForcing flags the attributes that are at, inside or around one of the paths that force a replacement.
+// markForcing flags each attribute that forces the replacement: its path is one of replacePaths, lies inside one, or
+// contains one.
 func markForcing(attributes []Attribute, replacePaths []string) {
 	if len(replacePaths) == 0 {
 		return

@@ -6,8 +6,8 @@ import (
 	"fmt"
 )
 
-// ReadFailed reads the output of show -json for the plan that a failed run has left. It is good only for learning the
-// secrets, by [Plan.Redact].
+// ReadFailed reads the output of show -json for the incomplete plan that a failed plan command leaves. The result is
+// not validated. Use it only to find the secrets, with [Plan.Redact], so that they can be removed from the error.
 func ReadFailed(shown []byte) (*Plan, error) {
 	var doc object
 	decoder := json.NewDecoder(bytes.NewReader(shown))

@@ -11,7 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/plan/plantest"
 )
 
-// covered has one of everything that the fingerprint covers, and of much that it does not.
+// covered is a plan with one of everything that the fingerprint covers, and with much that it does not cover.
 const covered = `{"format_version":"1.2","timestamp":"10:00",
 "prior_state":{"values":{"root_module":{"resources":[{"address":"data.a.now","mode":"data","values":{"v":"noon"}}]}}},
 "resource_drift":[{"address":"a.up","change":{"actions":["update"],"before":{"etag":"e0"},"after":{"etag":"e1"}}}],
@@ -30,7 +30,7 @@ const covered = `{"format_version":"1.2","timestamp":"10:00",
 "action_invocations":[{"address":"action.a.run","config_values":{"command":"c1"}}],
 "output_changes":{"o":{"actions":["create"],"after":"o1"},"idle":{"actions":["no-op"],"before":"x1","after":"x1"}}}`
 
-// compare also checks that the differences and the fingerprints agree.
+// compare calls plan.Compare, and checks that it finds differences exactly when the fingerprints differ.
 func compare(t require.TestingT, a *plan.Plan, aCtx plan.Context, b *plan.Plan, bCtx plan.Context) []plan.Difference {
 	differences := plan.Compare(a, aCtx, b, bCtx)
 	require.Equal(t, a.Fingerprint(aCtx) == b.Fingerprint(bCtx), len(differences) == 0)

@@ -2,10 +2,12 @@ package plan
 
 import "encoding/json"
 
-// hidden is the marker of a marked value until scrubbing, which must tell it from a user's text that looks the same.
-type hidden string
+// pendingMarker is a marker that the first step of redaction has put in place of a sensitive value. It has a type of
+// its own so that the second step can tell it from a user's text that only looks like a marker.
+type pendingMarker string
 
-// hideMarked is the first half of redaction: it hides whatever the plan says is sensitive, and collects the seeds.
+// hideMarked is the first step of redaction. It replaces every value that the plan marks as sensitive, and collects
+// those values so that [redactor.scrub] can remove their unmarked copies.
 func (r *redactor) hideMarked(doc any) any {
 	marks := marksByAddress(doc)
 	inChange := func(entry any) any {
@@ -66,7 +68,7 @@ func (r *redactor) hideOutputValue(name string, output any) any {
 	if !isTrue(member(output, "sensitive")) {
 		return output
 	}
-	// The type of an object would spell out its keys.
+	// The output's type is replaced too, because the type of an object would reveal its keys.
 	return edit(replace(output, "type", "string"), "value", r.forOutput(name, member(output, "value")).hideWhole)
 }
 
@@ -77,8 +79,8 @@ func (r *redactor) hideInvocation(entry any) any {
 	return replace(entry, "config_unknown", flattenUnknown(unknown, marks))
 }
 
-// hide replaces the marked parts of v. A marked object or list becomes one marker, since its keys and its length are
-// as secret as its values; so does a value whose marks do not fit its shape.
+// hide replaces the marked parts of a value. A marked object or list becomes a single marker, because its keys and its
+// length are as secret as its contents. A value whose marks do not fit its shape also becomes a single marker.
 func (r *redactor) hide(v, marks, unknown any) any {
 	switch {
 	case v == nil || marks == nil:
@@ -86,50 +88,52 @@ func (r *redactor) hide(v, marks, unknown any) any {
 	case asObject(v) != nil && asObject(marks) != nil:
 		return r.hideMembers(asObject(v), asObject(marks), unknown)
 	case asList(v) != nil && asList(marks) != nil:
-		return r.meter.spendOnDraft(v, editElements(v, func(i int, child any) any {
+		return r.meter.addIntermediateCopy(v, editElements(v, func(i int, child any) any {
 			return r.hide(child, element(marks, i), element(unknown, i))
 		}))
-	case r.again && isMarker(asString(v)):
+	case r.alreadyRedacted && isMarker(asString(v)):
 		return v
 	}
-	r.seed(v)
+	r.collectSecrets(v)
 	if anyLeaf(unknown, isTrue) {
-		// flattenUnknown drops which parts are unknown, so the digest has to cover that.
-		return hidden(r.marker("partly unknown", []any{v, unknown}))
+		// flattenUnknown removes the record of which parts are unknown, so the marker's digest has to cover that.
+		return pendingMarker(r.marker("partly unknown", []any{v, unknown}))
 	}
-	return hidden(r.marker("secret", v))
+	return pendingMarker(r.marker("secret", v))
 }
 
-// hideMembers remembers its results, since a resource's values stand in the plan up to four times.
-func (r *redactor) hideMembers(v, marks object, unknown any) any {
-	repeats := true
+// hideMembers hides the marked members of an object. It caches its results, because a resource's values appear in the
+// plan up to four times. A result that depends on unknown values is not cached.
+func (r *redactor) hideMembers(members, marks object, unknown any) any {
+	cacheable := true
 	for key := range marks {
-		repeats = repeats && !anyLeaf(member(unknown, key), isTrue)
+		cacheable = cacheable && !anyLeaf(member(unknown, key), isTrue)
 	}
-	at := [2]identity{identify(v), identify(marks)}
-	if done, found := r.hiddenMembers[at]; found && repeats {
-		return done
+	cacheKey := [2]identity{identityOf(members), identityOf(marks)}
+	if result, found := r.hiddenMembers[cacheKey]; found && cacheable {
+		return result
 	}
-	done := r.meter.spendOnDraft(v, editMarked(v, marks, func(key string, child any) any {
+	result := r.meter.addIntermediateCopy(members, editMarked(members, marks, func(key string, child any) any {
 		return r.hide(child, marks[key], member(unknown, key))
 	}))
-	if repeats && r.hiddenMembers != nil {
-		r.hiddenMembers[at] = done
+	if cacheable && r.hiddenMembers != nil {
+		r.hiddenMembers[cacheKey] = result
 	}
-	return done
+	return result
 }
 
 func (r *redactor) hideWhole(v any) any { return r.hide(v, true, nil) }
 
-func (r *redactor) seed(v any) {
+// collectSecrets records every string and number in a sensitive value.
+func (r *redactor) collectSecrets(v any) {
 	anyLeaf(v, func(leaf any) bool {
 		text := asString(leaf)
 		if number, ok := leaf.(json.Number); ok {
 			text = number.String()
 		}
-		if _, known := r.seeds[text]; text != "" && !known {
+		if _, known := r.secrets[text]; text != "" && !known {
 			r.meter.add(perSecret)
-			r.seeds[text] = struct{}{}
+			r.secrets[text] = struct{}{}
 		}
 		return false
 	})

@@ -2,7 +2,7 @@ package plan
 
 import "maps"
 
-// Landed is an object as the state holds it after an apply.
+// Landed is a resource instance as the state holds it after an apply.
 type Landed struct {
 	// Values is decoded JSON, with [encoding/json.Number] for numbers.
 	Values map[string]any
@@ -10,8 +10,8 @@ type Landed struct {
 	Marks any
 }
 
-// Applied returns the real plan as it would have been with nothing unknown: each of the objects, by address, takes
-// the place of what was planned for it.
+// Applied returns the unredacted plan as it would have been if nothing had been unknown. Each of the given objects
+// replaces the planned values of the resource at its address.
 func (p *Plan) Applied(objects map[string]Landed) *Plan {
 	return p.withChanges(func(entry int, change any) any {
 		landed, found := objects[p.Address(entry)]
@@ -22,17 +22,18 @@ func (p *Plan) Applied(objects map[string]Landed) *Plan {
 		if marks == nil {
 			marks = object{}
 		}
-		d := draft{value: change}
+		edited := copyOnWrite{value: change}
 		for key, value := range (object{"after": landed.Values, "after_unknown": object{}, "after_sensitive": marks}) {
-			d.set(key, nil, value)
+			edited.set(key, nil, value)
 		}
-		return d.value
+		return edited.value
 	})
 }
 
-// WithOutput returns the plan with the value that an unknown output has got, and whether that is sensitive.
+// WithOutput returns a copy of the plan in which an unknown output has the value, and the sensitivity, that the apply
+// gave it.
 func (p *Plan) WithOutput(name string, value any, sensitive bool) *Plan {
-	with := func(v any, more object) any {
+	merge := func(v any, more object) any {
 		merged := object{}
 		maps.Copy(merged, asObject(v))
 		maps.Copy(merged, more)
@@ -42,12 +43,12 @@ func (p *Plan) WithOutput(name string, value any, sensitive bool) *Plan {
 	doc := any(p.doc)
 	if sensitive {
 		change["after_sensitive"], planned["sensitive"] = true, true
-		doc = edit(doc, outputsMember, func(classes any) any { return with(classes, object{name: markedOutput}) })
+		doc = edit(doc, outputsMember, func(classes any) any { return merge(classes, object{name: markedOutput}) })
 	}
-	in := func(fields object) func(any) any {
-		return func(outputs any) any { return edit(outputs, name, func(old any) any { return with(old, fields) }) }
+	setFields := func(fields object) func(any) any {
+		return func(outputs any) any { return edit(outputs, name, func(old any) any { return merge(old, fields) }) }
 	}
-	doc = edit(doc, "output_changes", in(change))
-	doc = edit(doc, "planned_values", func(values any) any { return edit(values, "outputs", in(planned)) })
+	doc = edit(doc, "output_changes", setFields(change))
+	doc = edit(doc, "planned_values", func(values any) any { return edit(values, "outputs", setFields(planned)) })
 	return &Plan{doc: asObject(doc)}
 }

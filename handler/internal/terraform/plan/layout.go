@@ -1,28 +1,33 @@
 package plan
 
-// A layout tells values from structure in one part of a plan. Scrubbing must spare the structure: if it did not,
-// making "delete" or "azurerm_role_assignment" a secret would hide a change from the guardrails. Whatever a layout does
-// not name counts as a value, so a member that a later engine adds is scrubbed throughout.
+// A layout says which strings in one part of a plan are users' values, and which are the plan's own structure.
+//
+// Scrubbing must leave the structure alone. Otherwise someone could hide a change from the guardrails by making
+// "delete" or "azurerm_role_assignment" a secret. Anything that a layout does not name counts as a value, so a key that
+// a later engine adds is scrubbed completely.
 type layout struct {
 	scalar scalarKind
-	// isStructure reports whether a key is a name from the format or from a schema. If nil, none is.
+	// isStructure reports whether a key is a name from the plan format or from a provider's schema. If it is nil, every
+	// key is a value.
 	isStructure func(key string) bool
 	members     map[string]*layout
-	// rest is the layout of the members that are not in members; valueLayout if nil.
+	// rest is the layout of any member that is not in members. Nil means valueLayout.
 	rest *layout
-	// element is the layout of a list's elements; this layout if nil.
+	// element is the layout of a list's elements. Nil means that the elements have this same layout.
 	element *layout
 }
 
-// scalarKind says what a string or a number is.
+// scalarKind says how a string or a number is scrubbed.
 type scalarKind int
 
 const (
+	// valueScalar is a user's value, and is scrubbed completely.
 	valueScalar scalarKind = iota
-	// fixedScalar is a word of the format or a name from the code.
+	// fixedScalar is a keyword of the plan format or a name from the code, and is never scrubbed.
 	fixedScalar
+	// addressScalar is an address. Only its instance keys are scrubbed.
 	addressScalar
-	// keyScalar is a value if it is a string, and a position if it is a number.
+	// keyScalar is an instance key. A string is scrubbed, and a number is only a position, so it is kept.
 	keyScalar
 	// pathScalar is a step of a path into a resource's attributes.
 	pathScalar
@@ -45,9 +50,9 @@ func (l *layout) elements() *layout {
 	return l
 }
 
-func (l *layout) spares(key string) bool { return l.isStructure != nil && l.isStructure(key) }
+func (l *layout) keepsKey(key string) bool { return l.isStructure != nil && l.isStructure(key) }
 
-// with gives the named members a layout, and returns l.
+// with gives the members with these keys the layout child. It returns l, so that calls can be chained.
 func (l *layout) with(child *layout, keys ...string) *layout {
 	for _, key := range keys {
 		l.members[key] = child
@@ -57,12 +62,12 @@ func (l *layout) with(child *layout, keys ...string) *layout {
 
 func always(string) bool { return true }
 
-// record is an object whose keys are the format's own.
-func record() *layout { return &layout{isStructure: always, members: map[string]*layout{}} }
+// formatObject returns the layout of an object whose keys are defined by the plan format.
+func formatObject() *layout { return &layout{isStructure: always, members: map[string]*layout{}} }
 
-// named is an object whose keys are names from the code or from a schema.
-func named(each *layout) *layout {
-	l := record()
+// namedMembers returns the layout of an object whose keys are names from the code or from a provider's schema.
+func namedMembers(each *layout) *layout {
+	l := formatObject()
 	l.rest = each
 	return l
 }
@@ -77,8 +82,9 @@ var (
 	planLayout       = newPlanLayout()
 )
 
-// newAttributesLayout describes a resource's values. A plan carries no schema, so the shape must tell the names of
-// attributes from the keys of maps: a nested block is an object in a list, and its names are in lower case.
+// newAttributesLayout describes a resource's values. The names of attributes are structure, but the keys of a map are
+// users' values. A plan includes no schema, so the two are told apart by shape: a nested block is an object inside a
+// list, and the names of its attributes are in lower case.
 func newAttributesLayout() *layout {
 	attribute := &layout{}
 	attribute.rest = attribute
@@ -86,12 +92,12 @@ func newAttributesLayout() *layout {
 	// The body of an azapi resource follows Azure's schema, in objects that look like maps.
 	body := &layout{isStructure: isName, members: map[string]*layout{"tags": attribute}}
 	body.rest = body
-	return named(attribute).with(body, "body")
+	return namedMembers(attribute).with(body, "body")
 }
 
-// entry is a record that describes a resource, a module or the like.
-func entry() *layout {
-	return record().
+// entryLayout returns the layout of an object that describes a resource, a module or something similar.
+func entryLayout() *layout {
+	return formatObject().
 		with(addressLayout, "address", "previous_address", "module_address", "depends_on").
 		with(keyLayout, "index").
 		with(fixedLayout, "mode", "type", "name", "provider_name", "provider_config_key", "deposed", "deposed_key",
@@ -99,57 +105,58 @@ func entry() *layout {
 }
 
 func newPlanLayout() *layout {
-	change := entry().with(record().
+	change := entryLayout().with(formatObject().
 		with(fixedLayout, "actions").
 		with(pathLayout, "replace_paths").
-		with(record().with(attributesLayout, "identity"), "importing").
+		with(formatObject().with(attributesLayout, "identity"), "importing").
 		with(attributesLayout, "before", "after", "after_unknown", "before_sensitive", "after_sensitive",
 			"before_identity", "after_identity"), "change")
-	invocation := entry().
+	invocation := entryLayout().
 		with(attributesLayout, "config_values", "config_sensitive", "config_unknown").
-		with(named(fixedLayout).with(addressLayout, "triggering_resource_address"), "lifecycle_action_trigger")
-	module := entry().with(entry().with(attributesLayout, "values", "sensitive_values", "identity"), "resources")
+		with(namedMembers(fixedLayout).with(addressLayout, "triggering_resource_address"), "lifecycle_action_trigger")
+	instance := entryLayout().with(attributesLayout, "values", "sensitive_values", "identity")
+	module := entryLayout().with(instance, "resources")
 	module.with(module, "child_modules")
-	checked := entry().with(fixedLayout, "kind").with(addressLayout, "to_display", "module").
+	checked := entryLayout().with(fixedLayout, "kind").with(addressLayout, "to_display", "module").
 		with(keyLayout, "instance_key")
-	check := record().with(checked, "address").with(fixedLayout, "status").with(record(), "problems")
+	check := formatObject().with(checked, "address").with(fixedLayout, "status").with(formatObject(), "problems")
 	check.with(check, "instances")
-	// A type is fixed words around the keys of objects.
+	// An output's type consists of keywords, such as "object", and of object keys. Only the keys are scrubbed.
 	outputType := &layout{scalar: fixedScalar}
 	outputType.rest = outputType
+	outputs := namedMembers(formatObject().with(outputType, "type"))
 
-	return record().
+	return formatObject().
 		with(fixedLayout, "format_version", "terraform_version", "timestamp").
-		with(named(record()), "variables").
-		with(named(fixedLayout), outputsMember).
+		with(namedMembers(formatObject()), "variables").
+		with(namedMembers(fixedLayout), outputsMember).
 		with(change, "resource_changes", "resource_drift").
-		with(record().with(fixedLayout, "reason").with(change, "resource_change"), "deferred_changes").
+		with(formatObject().with(fixedLayout, "reason").with(change, "resource_change"), "deferred_changes").
 		with(invocation, "action_invocations").
-		with(record().with(fixedLayout, "reason").with(invocation, "action_invocation"), "deferred_action_invocations").
-		with(named(record().with(fixedLayout, "actions")), "output_changes").
-		with(record().with(module, "root_module").with(named(record().with(outputType, "type")), "outputs"),
-			"planned_values").
-		with(record().with(addressLayout, "resource").with(pathLayout, "attribute"), "relevant_attributes").
+		with(formatObject().with(fixedLayout, "reason").with(invocation, "action_invocation"), "deferred_action_invocations").
+		with(namedMembers(formatObject().with(fixedLayout, "actions")), "output_changes").
+		with(formatObject().with(module, "root_module").with(outputs, "outputs"), "planned_values").
+		with(formatObject().with(addressLayout, "resource").with(pathLayout, "attribute"), "relevant_attributes").
 		with(check, "checks").
 		with(newConfigurationLayout(), "configuration").
-		with(named(named(fixedLayout)), CodeMember).
-		with(record().
-			with(entry().with(fixedLayout, "digest"), "data_sources").
+		with(namedMembers(namedMembers(fixedLayout)), CodeMember).
+		with(formatObject().
+			with(entryLayout().with(fixedLayout, "digest"), "data_sources").
 			with(addressLayout, checkDataMember).
-			with(named(named(named(nil))), "changed_secrets"), recordMember)
+			with(namedMembers(namedMembers(namedMembers(nil))), "changed_secrets"), redactionMember)
 }
 
 func newConfigurationLayout() *layout {
-	expression := record().with(addressLayout, "references").with(attributesLayout.rest, "constant_value")
+	expression := formatObject().with(addressLayout, "references").with(attributesLayout.rest, "constant_value")
 	expression.rest = expression
 	block := func() *layout {
-		return entry().with(named(expression), "expressions").
+		return entryLayout().with(namedMembers(expression), "expressions").
 			with(expression, "expression", "count_expression", "for_each_expression").
 			with(fixedLayout, "full_name", "alias", "version_constraint")
 	}
-	module := record().
+	module := formatObject().
 		with(block().with(block(), "provisioners"), "resources", "actions").
-		with(named(block()), "outputs", "variables")
-	module.with(named(block().with(module, "module")), "module_calls")
-	return record().with(module, "root_module").with(named(block()), "provider_config")
+		with(namedMembers(block()), "outputs", "variables")
+	module.with(namedMembers(block().with(module, "module")), "module_calls")
+	return formatObject().with(module, "root_module").with(namedMembers(block()), "provider_config")
 }

@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	// MarkerPrefix starts whatever stands in for a secret. A string that contains it is redacted in whole or in part.
+	// MarkerPrefix starts every marker, which is the text that replaces a secret. A string that contains the prefix is
+	// wholly or partly redacted.
 	MarkerPrefix = "[redacted"
-	// Marker stands in for a secret where there is no key. With a key, the form is [redacted:DIGEST].
+	// Marker replaces a secret when the redaction has no key. With a key, a marker has the form [redacted:DIGEST].
 	Marker = MarkerPrefix + "]"
 
 	digestBytes  = 16
@@ -19,7 +20,7 @@ const (
 	keyedMarkLen = len(keyedPrefix) + 2*digestBytes + len("]")
 )
 
-// IsRedacted reports whether any part of a decoded JSON value is redacted, be it a key or part of a string.
+// IsRedacted reports whether a decoded JSON value contains a marker anywhere, including in a key or inside a string.
 func IsRedacted(value any) bool {
 	switch v := value.(type) {
 	case string:
@@ -45,7 +46,7 @@ func WithoutDigests(text string) string {
 	return replaceSpans(text, markerSpans(text), func(string) string { return Marker })
 }
 
-// markerLength returns the length of the marker with which text starts, or 0.
+// markerLength returns the length of the marker at the start of text, or 0 if there is none.
 func markerLength(text string) int {
 	switch {
 	case strings.HasPrefix(text, Marker):
@@ -73,7 +74,7 @@ func markerSpans(text string) []span {
 	}
 }
 
-// digester makes the digests that stand in for values.
+// digester makes the keyed digests that replace values. They show that a secret has changed without revealing it.
 type digester struct {
 	keyed  bool
 	mac    hash.Hash
@@ -84,7 +85,8 @@ func newDigester(key []byte) *digester {
 	return &digester{keyed: len(key) > 0, mac: hmac.New(sha256.New, key)}
 }
 
-// digest keeps the purposes apart, so that a digest made for one cannot be passed off as one for another.
+// digest hashes the purpose together with the value, so that a digest made for one purpose never equals a digest made
+// for another.
 func (d *digester) digest(purpose string, value any) string {
 	d.buffer = appendJSON(appendString(d.buffer[:0], purpose), value)
 	d.mac.Reset()

@@ -2,8 +2,8 @@ package plan
 
 import "slices"
 
-// Marks mirror the value that they describe: true where it is sensitive, objects and lists on the way there. After
-// pruneMarks, nil means that nothing is marked.
+// A plan says which values are sensitive by "marks", such as after_sensitive. Marks have the same shape as the value
+// that they describe, with true in place of each sensitive part. After pruneMarks, nil means that nothing is marked.
 
 // pruneMarks drops the branches that mark nothing.
 func pruneMarks(marks any) any {
@@ -26,8 +26,8 @@ func pruneMarks(marks any) any {
 	return true
 }
 
-// addMarks adds pruned marks to sum, which is nil or an earlier result, and is modified. Where the two disagree on the
-// shape, the whole is marked.
+// addMarks merges pruned marks into sum and returns the result. It modifies sum, which must be nil or an earlier result
+// of addMarks. Where the two have different shapes, the whole value is marked.
 func addMarks(sum, marks any) any {
 	switch marks := marks.(type) {
 	case nil:
@@ -54,10 +54,12 @@ func addMarks(sum, marks any) any {
 	return true
 }
 
-// marksByAddress gathers each resource's marks from every part of the plan. The parts disagree: one side of a change
-// may lack a mark that the other has, and older engines leave a provider's own marks out of planned_values.
+// marksByAddress merges each resource's marks from every part of the plan, because the parts can disagree. One side of
+// a change may lack a mark that the other side has, and older engines leave a provider's own marks out of
+// planned_values.
 func marksByAddress(doc any) object {
-	all, prune := object{}, onceEach(pruneMarks)
+	all := object{}
+	prune := memoizeByObject(pruneMarks)
 	add := func(entry object, marks any) {
 		marks = prune(marks)
 		if marks != nil {
@@ -79,7 +81,8 @@ func marksByAddress(doc any) object {
 	return all
 }
 
-// attributeMarks turns a mark on a whole resource into one on each attribute, so that it stays an object.
+// attributeMarks turns a mark on a whole resource into a mark on each of its attributes, so that the resource's values
+// are still an object after redaction.
 func attributeMarks(marks, before, after any) any {
 	if marks == nil || asObject(marks) != nil {
 		return marks
@@ -91,12 +94,13 @@ func attributeMarks(marks, before, after any) any {
 	return each
 }
 
-// editMarked is editMembers for a change that affects only the members with marks, which are usually few.
+// editMarked is a faster [editMembers] for a change that affects only the members that have marks. Those are usually
+// few.
 func editMarked(v, marks any, change func(key string, child any) any) any {
 	if len(asObject(v)) <= len(asObject(marks)) {
 		return editMembers(v, change)
 	}
-	d := draft{value: v}
+	d := copyOnWrite{value: v}
 	for key := range asObject(marks) {
 		old := member(v, key)
 		d.set(key, old, change(key, old))
@@ -104,7 +108,8 @@ func editMarked(v, marks any, change func(key string, child any) any) any {
 	return d.value
 }
 
-// flattenUnknown reduces the mask of unknown values to true or false at each marked object or list.
+// flattenUnknown reduces after_unknown to a single boolean wherever a whole object or list is marked. Otherwise it
+// would reveal the keys or the length of the secret.
 func flattenUnknown(unknown, marks any) any {
 	switch {
 	case marks == nil || isBlank(unknown):

@@ -8,7 +8,8 @@ import (
 // span is a part of a text, from start up to end.
 type span struct{ start, end int }
 
-// addSpan appends s, which ends no earlier than any of spans, and joins it with those that it overlaps.
+// addSpan appends a span and merges it with the spans that it overlaps. It must not end before any of the earlier
+// spans.
 func addSpan(spans []span, s span) []span {
 	for len(spans) > 0 && spans[len(spans)-1].end > s.start {
 		s.start = min(s.start, spans[len(spans)-1].start)
@@ -46,21 +47,22 @@ func replaceSpans(text string, spans []span, with func(string) string) string {
 }
 
 const (
-	// minPattern is the length of the shortest pattern, and of the openings that the filter holds.
+	// minPattern is the length of the shortest pattern. The filter is keyed by this many bytes of each pattern.
 	minPattern = 4
 	filterBits = 18
 )
 
-// matcher finds any number of patterns in one pass over a text, by the method of Aho and Corasick.
+// matcher finds any number of patterns in one pass over a text, with the Aho-Corasick algorithm.
 //
-// A plan can hold megabytes of keys and certificates, hardly any of which recur. So the trie is compact (the nodes
-// of a pattern's tail follow one another and need no edges), and a node's fallback is worked out when a text first
-// reaches it. That makes find a write: it is not safe for concurrent use.
+// A plan can hold megabytes of keys and certificates, and hardly any of them are ever matched. So the trie is cheap to
+// build in two ways. The nodes for the unique tail of a pattern are consecutive in the slice and need no edges. And a
+// node's fallback is computed only when a text first reaches the node. Because of that, find modifies the matcher and
+// is not safe for concurrent use.
 type matcher struct {
 	nodes []node
 	// edges holds the children that do not follow their parent in nodes, by edgeKey.
 	edges map[uint64]int32
-	// filter has a bit for the opening of each pattern, so that most text is passed over without entering the trie.
+	// filter has one bit set for the prefix of each pattern, so that most text is skipped without entering the trie.
 	filter [1 << filterBits / 64]uint64
 }
 
@@ -69,7 +71,10 @@ type node struct {
 	fallback int32
 	// longest is the length of the longest pattern with which this node's text ends, or 0.
 	longest int32
-	// next is the byte that leads to the following node, if chained.
+	// next is the byte that leads to the following node in the slice. It is valid only if chained is true.
+	//
+	// The node has further children in edges if branches is true, and its fallback has been computed if resolved is
+	// true.
 	next                        byte
 	chained, branches, resolved bool
 }
@@ -88,7 +93,7 @@ func newMatcher(patterns []string) *matcher {
 
 //nolint:gosec // The patterns of a plan within MaxSize have fewer than 2^31 bytes.
 func (m *matcher) insert(pattern string) {
-	word, bit := opening(pattern)
+	word, bit := prefixFilterBit(pattern)
 	m.filter[word] |= bit
 	var at int32
 	for i := range len(pattern) {
@@ -98,7 +103,8 @@ func (m *matcher) insert(pattern string) {
 			if child == at+1 {
 				m.nodes[at].next, m.nodes[at].chained = pattern[i], true
 			} else {
-				m.edges[edgeKey(at, pattern[i])], m.nodes[at].branches = child, true
+				m.edges[edgeKey(at, pattern[i])] = child
+				m.nodes[at].branches = true
 			}
 			m.nodes = append(m.nodes, node{})
 		}
@@ -109,14 +115,15 @@ func (m *matcher) insert(pattern string) {
 
 func edgeKey(parent int32, c byte) uint64 { return uint64(parent)<<8 | uint64(c) } //nolint:gosec // Never negative.
 
-// opening returns the place in the filter of the first bytes of text.
-func opening(text string) (word uint32, bit uint64) {
+// prefixFilterBit returns the position in the filter for the first [minPattern] bytes of text.
+func prefixFilterBit(text string) (word uint32, bit uint64) {
+	// This is multiplicative hashing, by a prime near 2^32 divided by the golden ratio.
 	const spread = 2654435761
 	h := (uint32(text[0]) | uint32(text[1])<<8 | uint32(text[2])<<16 | uint32(text[3])<<24) * spread >> (32 - filterBits)
 	return h / 64, 1 << (h % 64)
 }
 
-// child returns 0, the root, if there is none.
+// child returns the node that a byte leads to from parent. If there is none it returns 0, which is the root.
 func (m *matcher) child(parent int32, c byte) int32 {
 	switch n := &m.nodes[parent]; {
 	case n.chained && n.next == c:
@@ -127,7 +134,7 @@ func (m *matcher) child(parent int32, c byte) int32 {
 	return 0
 }
 
-// step returns the node that c leads to, resolved.
+// step returns the node that the automaton moves to on reading a byte, and computes that node's fallback if necessary.
 func (m *matcher) step(at int32, c byte) int32 {
 	child := m.child(at, c)
 	for child == 0 && at != 0 {
@@ -135,7 +142,8 @@ func (m *matcher) step(at int32, c byte) int32 {
 		child = m.child(at, c)
 	}
 	if n := &m.nodes[child]; at != 0 && !n.resolved {
-		n.fallback, n.resolved = m.step(m.nodes[at].fallback, c), true
+		n.fallback = m.step(m.nodes[at].fallback, c)
+		n.resolved = true
 		n.longest = max(n.longest, m.nodes[n.fallback].longest)
 	}
 	return child
@@ -153,7 +161,7 @@ func (m *matcher) find(text string) []span {
 			if len(text)-i < minPattern {
 				break
 			}
-			if word, bit := opening(text[i:]); m.filter[word]&bit == 0 {
+			if word, bit := prefixFilterBit(text[i:]); m.filter[word]&bit == 0 {
 				continue
 			}
 		}

@@ -2,18 +2,19 @@ package plan
 
 import "strings"
 
-// leadIn is how many bytes before the first differing one an excerpt starts.
-const leadIn = 40
+// excerptLeadIn is how many bytes an excerpt shows before the first byte that differs.
+const excerptLeadIn = 40
 
-// A mismatch is what two plans do at one path, where they differ.
+// A mismatch is an attribute path at which two plans do different things.
 type mismatch struct {
 	path     string
 	was, now []Attribute
 }
 
-// singleOut returns the smallest parts in which a value that both plans add as a whole differs, so that one moving tag
-// of a new resource is named. It returns any other mismatch as it is.
-func (m mismatch) singleOut() []mismatch {
+// narrowDown splits a mismatch in which both plans add a whole value into the smallest parts that differ. So if one tag
+// of a new resource differs, the message names that tag instead of printing all the tags. Any other mismatch is
+// returned as it is.
+func (m mismatch) narrowDown() []mismatch {
 	if !addsWhole(m.was) || !addsWhole(m.now) {
 		return []mismatch{m}
 	}
@@ -40,10 +41,10 @@ func addsWhole(steps []Attribute) bool {
 	return len(steps) == 1 && steps[0].Action == Create && !steps[0].Unknown
 }
 
-// show returns what each plan does, as "OLD → NEW" or, without an old value, "NEW".
-func (m mismatch) show() (was, now string) {
-	wasOld, wasNew := sides(m.was)
-	nowOld, nowNew := sides(m.now)
+// format describes what each plan does, as "OLD → NEW", or as "NEW" if there is no old value.
+func (m mismatch) format() (was, now string) {
+	wasOld, wasNew := oldAndNewText(m.was)
+	nowOld, nowNew := oldAndNewText(m.now)
 	wasOld, nowOld = excerpts(wasOld, nowOld)
 	wasNew, nowNew = excerpts(wasNew, nowNew)
 	join := func(old, value string) string {
@@ -55,8 +56,9 @@ func (m mismatch) show() (was, now string) {
 	return join(wasOld, wasNew), join(nowOld, nowNew)
 }
 
-// sides returns the whole text of the old value at one path, if there is one, and of the new.
-func sides(steps []Attribute) (old, value string) {
+// oldAndNewText returns the full text of the old and the new value at one path. The old text is empty if there is no
+// old value.
+func oldAndNewText(steps []Attribute) (old, value string) {
 	if len(steps) == 0 {
 		return "", unchangedText
 	}
@@ -75,15 +77,17 @@ func sides(steps []Attribute) (old, value string) {
 
 func valueText(v any) string { return WithoutDigests(string(appendJSON(nil, v))) }
 
-// excerpts cuts two texts to a readable length, keeping the place at which they start to differ.
+// excerpts truncates two texts to a readable length, and keeps the part where they start to differ.
 func excerpts(a, b string) (string, string) {
 	common := 0
 	for common < min(len(a), len(b)) && a[common] == b[common] {
 		common++
 	}
-	if a == b || common < maxQuoted-leadIn || max(len(a), len(b)) <= maxQuoted {
-		return clip(a), clip(b)
+	if a == b || common < maxQuoted-excerptLeadIn || max(len(a), len(b)) <= maxQuoted {
+		return truncate(a), truncate(b)
 	}
-	from := func(text string) string { return "…" + clip(strings.ToValidUTF8(text[common-leadIn:], "")) }
+	from := func(text string) string {
+		return "…" + truncate(strings.ToValidUTF8(text[common-excerptLeadIn:], ""))
+	}
 	return from(a), from(b)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/plan/plantest"
 )
 
-func TestADifferenceNamesTheValueThatMoved(t *testing.T) {
+func TestADifferenceNamesTheValueThatChanged(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, w workspace) {
 		w.write("main.tf", `
 			data "local_file" "open" { filename = "open.txt" }
@@ -58,7 +58,7 @@ func TestADifferenceNamesTheValueThatMoved(t *testing.T) {
 	})
 }
 
-func TestWhatMovedInsideANewValueIsSingledOut(t *testing.T) {
+func TestADifferenceInsideANewValueNamesThePartThatDiffers(t *testing.T) {
 	long := strings.Repeat("é", 500)
 	for _, c := range []struct{ actions, members, path, before, after string }{
 		{`"create"`, `"after":{"tags":{"a":"x","at":"NOW"}}`, "tags.at", `"10"`, `"11"`},

@@ -2,32 +2,39 @@ package plan
 
 import "maps"
 
-// outputsMember is the member in which [Plan.ClassifyOutputs] leaves, by name, the outputs that are not plain.
+// outputsMember is the top-level key under which [Plan.ClassifyOutputs] records the class of each output that may be
+// secret.
 const outputsMember = "plangate_outputs"
 
 const (
-	// markedOutput is one of which the engine marks some part, in its old or its new value.
+	// markedOutput is an output whose old or new value the engine marks as wholly or partly sensitive.
 	markedOutput = "marked"
-	// unclassifiedOutput has an old value that the state got without a word on its marks.
+	// unclassifiedOutput is an output for whose old value the state does not say whether it was sensitive.
 	unclassifiedOutput = "unclassified"
 )
 
-// ClassifyOutputs notes which outputs of a generated root module the engine marks, so that [Redaction.Unseeded] spares
-// those. For each output, markOf names the one that is true if it is marked, or returns "" for such an output itself.
-// These are removed, since they are no change that anybody has asked for.
+// ClassifyOutputs records which outputs of a generated root module are really sensitive, so that [Redaction.Unseeded]
+// does not unmark them.
+//
+// A generated root module declares every output sensitive. Beside each output it has a helper output, which is true if
+// the engine marks the value. markOf returns the name of an output's helper, or "" if the output is itself a helper.
+// The helpers are removed from the plan, because no user asked for them.
 func (p *Plan) ClassifyOutputs(markOf func(output string) string) {
-	changes, classes := asObject(p.doc["output_changes"]), object{}
+	changes := asObject(p.doc["output_changes"])
+	classes := object{}
 	for name, change := range changes {
 		if markOf(name) == "" {
 			continue
 		}
-		mark, before := changes[markOf(name)], member(change, "before")
+		helper := changes[markOf(name)]
+		before := member(change, "before")
 		switch {
-		// A mark that is unknown is that of a value whose known parts have none.
-		case isTrue(member(mark, "before")) || isTrue(member(mark, "after")):
+		// If the helper's value is unknown, the known parts of the output have no mark.
+		case isTrue(member(helper, "before")) || isTrue(member(helper, "after")):
 			classes[name] = markedOutput
-		case before == nil || member(mark, "before") != nil:
-		case member(mark, "after") == nil || !equal(before, member(change, "after")):
+		case before == nil || member(helper, "before") != nil:
+			// There is no old value, or the helper says that it was not sensitive.
+		case member(helper, "after") == nil || !equal(before, member(change, "after")):
 			classes[name] = unclassifiedOutput
 		}
 	}
@@ -40,9 +47,10 @@ func (p *Plan) ClassifyOutputs(markOf func(output string) string) {
 	p.doc = doc
 }
 
-// WithholdOutputs hides the values of outputs that the engine may have marked, and reports whether there were any. In a
-// plan that was not classified these are all that are generated. It comes after the fingerprint, which so stays what
-// it was when the plan was approved.
+// WithholdOutputs hides the output values that may be sensitive although nothing says so, and reports whether it hid
+// any. If the plan was not classified, it hides the values of all generated outputs.
+//
+// Call it after computing the fingerprint, so that the fingerprint stays what it was when the plan was approved.
 func (p *Plan) WithholdOutputs(generated func(output string) bool) bool {
 	classes := asObject(p.doc[outputsMember])
 	withhold := func(v any) any {
@@ -54,7 +62,7 @@ func (p *Plan) WithholdOutputs(generated func(output string) bool) bool {
 	doc := editNamed(p.doc, "output_changes", func(name string, change any) any {
 		switch {
 		case classes == nil && generated(name):
-			// The mask of unknown values would spell out the keys.
+			// Otherwise after_unknown would reveal the value's keys.
 			change = edit(change, "after_unknown", func(v any) any { return flattenUnknown(v, true) })
 			return edit(edit(change, "before", withhold), "after", withhold)
 		case classes[name] == unclassifiedOutput:
@@ -70,12 +78,12 @@ func (p *Plan) WithholdOutputs(generated func(output string) bool) bool {
 			return edit(replace(output, "type", "string"), "value", withhold)
 		})
 	})
-	changed := !same(p.doc, doc)
+	changed := !identical(p.doc, doc)
 	p.doc = asObject(doc)
 	return changed
 }
 
-// unmarkOutputs takes the mark from the outputs that are no secrets of their own.
+// unmarkOutputs removes the sensitivity mark from the outputs that have it only because the root module is generated.
 func unmarkOutputs(doc any, unseeded func(string) bool) any {
 	if unseeded == nil {
 		return doc
@@ -92,7 +100,7 @@ func unmarkOutputs(doc any, unseeded func(string) bool) any {
 	})
 }
 
-// editOutputs replaces each of the objects that hold the root module's outputs by name.
+// editOutputs applies a change to each of the four objects in which a plan lists the root module's outputs.
 func editOutputs(doc any, change func(outputs any) any) any {
 	inOutputs := func(v any) any { return edit(v, "outputs", change) }
 	doc = edit(doc, "output_changes", change)
@@ -101,12 +109,14 @@ func editOutputs(doc any, change func(outputs any) any) any {
 	return edit(doc, "configuration", func(config any) any { return edit(config, "root_module", inOutputs) })
 }
 
-// forOutput returns the redactor for an output's values. An object or a list that is only marked somewhere seeds
-// nothing: it is often a whole resource, whose name and location would disappear from the rest of the plan.
+// forOutput returns the redactor to use for an output's values.
+//
+// If the output is an object or list that is only partly sensitive, the redactor hides it but forgets its strings. Such
+// an output is often a whole resource, and its name and location would otherwise be scrubbed from the rest of the plan.
 func (r *redactor) forOutput(name string, values ...any) *redactor {
 	for _, v := range values {
-		if r.markedSomewhere(name) && (asObject(v) != nil || asList(v) != nil) {
-			return &redactor{digester: r.digester, again: r.again, seeds: map[string]struct{}{}}
+		if r.isPartlyMarked(name) && (asObject(v) != nil || asList(v) != nil) {
+			return &redactor{digester: r.digester, alreadyRedacted: r.alreadyRedacted, secrets: map[string]struct{}{}}
 		}
 	}
 	return r

@@ -8,14 +8,14 @@ import (
 	"strings"
 )
 
-// maxPath is the length from which a path is folded.
+// maxPath is the longest attribute path that is kept in full.
 const maxPath = 512
 
 func formatPath(steps []any) string {
 	path := ""
 	for _, step := range steps {
 		if index, ok := step.(json.Number); ok {
-			path = fold(path + "[" + index.String() + "]")
+			path = shortenPath(path + "[" + index.String() + "]")
 		} else {
 			path = joinKey(path, asString(step))
 		}
@@ -26,17 +26,18 @@ func formatPath(steps []any) string {
 func joinKey(path, key string) string {
 	switch {
 	case !isName(key):
-		return fold(path + "[" + strconv.Quote(key) + "]")
+		return shortenPath(path + "[" + strconv.Quote(key) + "]")
 	case path == "":
-		return fold(key)
+		return shortenPath(key)
 	}
-	return fold(path + "." + key)
+	return shortenPath(path + "." + key)
 }
 
-func joinIndex(path string, i int) string { return fold(path + "[" + strconv.Itoa(i) + "]") }
+func joinIndex(path string, i int) string { return shortenPath(path + "[" + strconv.Itoa(i) + "]") }
 
-// fold shortens a long path and keeps it distinct. Otherwise a huge key would be copied once for every value below it.
-func fold(path string) string {
+// shortenPath replaces most of a very long path by a digest, so that different paths stay different. Otherwise a huge
+// key would be copied once for every value below it.
+func shortenPath(path string) string {
 	if len(path) <= maxPath {
 		return path
 	}
@@ -44,7 +45,7 @@ func fold(path string) string {
 	return fmt.Sprintf("…%x…%s", sum[:digestBytes], strings.ToValidUTF8(path[len(path)-maxQuoted:], ""))
 }
 
-// parents returns the paths that lead to path.
+// parents returns the prefixes of a path. For a.b[0] they are a and a.b.
 func parents(path string) []string {
 	var found []string
 	for at := 0; at < len(path); at++ {
@@ -58,7 +59,7 @@ func parents(path string) []string {
 	return found
 }
 
-// isName reports whether key is a letter or underscore followed by those and digits.
+// isName reports whether a key consists of ASCII letters, underscores and digits, and does not start with a digit.
 func isName(key string) bool {
 	for i := range len(key) {
 		c := key[i]

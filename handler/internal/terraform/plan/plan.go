@@ -4,14 +4,16 @@
 // The usual order is [Read], [Plan.Redact], then anything else. Until it is redacted, a plan shows its secrets.
 package plan
 
-// Plan is the output of show -json. Every method but Redact is safe for concurrent use.
+// Plan is the output of show -json. Its methods are safe for concurrent use, except those that modify it:
+// [Plan.Redact], [Plan.ClassifyOutputs] and [Plan.WithholdOutputs].
 //
-// It is held as a decoded document and not as structs, because policies read members that no struct knows, and
-// because redaction must reach those too.
+// A plan is held as a decoded JSON document and not as structs. Policies may read any key, including keys that Plangate
+// does not know, and redaction must reach those too.
 type Plan struct {
-	// doc is never modified: equal parts of it are one value in memory, so an edit makes copies along its path.
+	// doc is never modified in place, because equal parts of it are one shared value in memory. An edit copies the
+	// objects and lists on the way to the value that it changes.
 	doc object
-	// need and reserved are those of the [meter] that read the plan, if one did.
+	// need and reserved are the totals of the [meter] that read the plan. They are zero if there was no meter.
 	need, reserved int64
 }
 
@@ -21,8 +23,8 @@ func (p *Plan) Document() map[string]any { return p.doc }
 
 // JSON returns the plan in a form that [Read] takes. Equal plans give equal bytes.
 func (p *Plan) JSON() ([]byte, error) {
-	// What is shared in memory is written out each time, so the text can be far larger than the plan.
-	size := leastJSONSize(p.doc)
+	// A shared value is written out each time that it occurs, so the text can be far larger than the plan in memory.
+	size := minJSONSize(p.doc)
 	if size > MaxSize {
 		return nil, tooLarge()
 	}
@@ -49,25 +51,26 @@ type Summary struct {
 
 // Summary counts the plan's changes.
 func (p *Plan) Summary() Summary {
-	s := Summary{Invoke: len(asList(p.doc["action_invocations"])), Deferred: len(asList(p.doc["deferred_changes"]))}
+	summary := Summary{Invoke: len(asList(p.doc["action_invocations"])), Deferred: len(asList(p.doc["deferred_changes"]))}
 	counts := map[Action]*int{
-		Create: &s.Create, Update: &s.Update, Replace: &s.Replace, Delete: &s.Delete, Forget: &s.Forget,
+		Create: &summary.Create, Update: &summary.Update, Replace: &summary.Replace,
+		Delete: &summary.Delete, Forget: &summary.Forget,
 	}
 	for r := range p.changed("resource_changes") {
 		if count := counts[r.action]; count != nil {
 			*count++
 		}
 		if r.imported() {
-			s.Import++
+			summary.Import++
 		}
 		if r.movedFrom() != "" {
-			s.Move++
+			summary.Move++
 		}
 	}
-	return s
+	return summary
 }
 
-// HasChanges reports whether applying the plan would do anything, if only to an output. Drift, data reads and
+// HasChanges reports whether applying the plan would change anything, even if only an output. Drift, data reads and
 // deferred changes do not count.
 func (p *Plan) HasChanges() bool {
 	for range p.changed("resource_changes") {

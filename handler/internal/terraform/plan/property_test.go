@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// The few keys and scalars are those most easily confused with one another.
+// The generated values use only a few keys and scalars, chosen because they are easily confused with one another.
 var (
 	keys    = rapid.SampledFrom([]string{"a", "b", "a.b", "0", `["a"]`, ""})
 	scalars = rapid.SampledFrom([]any{nil, true, false, "", "1", "null", json.Number("1"), "a longer text"})

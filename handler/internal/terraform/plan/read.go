@@ -17,11 +17,11 @@ import (
 
 // The limits on a plan.
 const (
-	// MaxSize is the most bytes that a plan file may have, after inflating.
+	// MaxSize is the largest size of a plan file in bytes, after decompression.
 	MaxSize = 256 << 20
 	// MaxDepth is how deeply objects and lists may nest.
 	MaxDepth = 256
-	// MaxValues bounds memory where the size does not: a file of nothing but tiny values.
+	// MaxValues is the most JSON values in a plan. It limits the memory for a file that consists of tiny values.
 	MaxValues = 20_000_000
 )
 
@@ -31,31 +31,34 @@ const (
 	whiteSpace = " \t\r\n"
 )
 
-// Read reads the output of show -json for a saved plan. The file may be compressed with gzip, in any encoding of
-// [textfile.Decode], and surrounded by the lines of a CI wrapper. A file that is not a usable plan is refused with a
-// problem that says what it is and what to run instead. An error of r itself is wrapped.
+// Read reads the output of show -json for a saved plan. The file may be compressed with gzip, may have any encoding
+// that [textfile.Decode] reads, and may have the log lines of a CI wrapper around the JSON.
+//
+// A file that is not a usable plan is refused with a problem that says what the file is and which command to run
+// instead. An error from the reader is wrapped and returned.
 func Read(r io.Reader) (*Plan, error) { return Reading{}.Read(r) }
 
-// Reading says how to read a plan.
+// Reading holds the options for reading a plan.
 type Reading struct {
-	// Fixtures also takes a plan without format_version, as the tests of policies write them. It is for plans that are
-	// only judged, and never applied.
+	// Fixtures also accepts a partial plan without format_version, such as people write to test a policy. Set it only
+	// for plans that are evaluated and never applied.
 	Fixtures bool
-	// Stored is for a plan that the service has accepted before, which is never refused for the memory that it needs.
+	// Stored is for a plan that the service has already accepted. Such a plan is never refused for needing too much
+	// memory.
 	Stored bool
 }
 
-// Read is like the function [Read].
-func (how Reading) Read(r io.Reader) (*Plan, error) {
+// Read is the function [Read] with these options.
+func (options Reading) Read(r io.Reader) (*Plan, error) {
 	text, err := readText(r, MaxSize)
 	if err != nil {
 		return nil, err
 	}
-	return how.parse(text, nil)
+	return options.parse(text, nil)
 }
 
-func (how Reading) parse(text []byte, m *meter) (*Plan, error) {
-	doc, err := how.findPlan(text, m)
+func (options Reading) parse(text []byte, m *meter) (*Plan, error) {
+	doc, err := options.findPlan(text, m)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +66,7 @@ func (how Reading) parse(text []byte, m *meter) (*Plan, error) {
 		m.add(2 * perObject * len(asList(doc["resource_changes"])))
 	}
 	m.add(perObject * len(asList(doc["resource_drift"])))
-	doc = complete(doc)
+	doc = fillOmitted(doc)
 	if err := validate(doc); err != nil {
 		return nil, err
 	}
@@ -76,7 +79,7 @@ func readText(r io.Reader, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	if bytes.HasPrefix(data, []byte(gzipMagic)) {
-		data, err = inflate(data, limit)
+		data, err = decompress(data, limit)
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +89,7 @@ func readText(r io.Reader, limit int64) ([]byte, error) {
 
 func decodeText(data []byte) ([]byte, error) {
 	if bytes.HasPrefix(data, []byte(zipMagic)) {
-		return nil, refuse("binary_plan", "this is a binary saved plan, or another zip archive. "+showAdvice)
+		return nil, refuse("binary_plan", "this is a binary saved plan, or another zip archive. "+showJSONAdvice)
 	}
 	data, err := textfile.Decode(data)
 	if problem.Code(err) == textfile.CodeCutOff {
@@ -116,7 +119,7 @@ func readAll(r io.Reader, limit int64) ([]byte, error) {
 	return data, nil
 }
 
-// readSized allocates once if the size is known.
+// readSized reads everything. If the size is known, it allocates only once.
 func readSized(r io.Reader, size int64) ([]byte, error) {
 	if size <= 0 {
 		return io.ReadAll(r)
@@ -126,7 +129,7 @@ func readSized(r io.Reader, size int64) ([]byte, error) {
 	return buffer.Bytes(), err
 }
 
-// sizeOf returns 0 if r does not know its size.
+// sizeOf returns the number of bytes in a reader, or 0 if the reader does not know it.
 func sizeOf(r io.Reader) int64 {
 	switch r := r.(type) {
 	case interface{ Len() int }:
@@ -139,15 +142,15 @@ func sizeOf(r io.Reader) int64 {
 	return 0
 }
 
-func inflate(data []byte, limit int64) ([]byte, error) {
+func decompress(data []byte, limit int64) ([]byte, error) {
 	r, err := gzip.NewReader(bytes.NewReader(data))
 	if err == nil {
 		data, err = readAll(r, limit)
 	}
-	return data, explainInflating(err)
+	return data, explainGzipError(err)
 }
 
-func explainInflating(err error) error {
+func explainGzipError(err error) error {
 	switch {
 	case err == nil || problem.Code(err) != "" || errors.Is(err, context.Canceled) ||
 		errors.Is(err, context.DeadlineExceeded):
@@ -155,30 +158,31 @@ func explainInflating(err error) error {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return cutOff()
 	}
-	return refuse("damaged_plan", "the file starts like gzip but cannot be inflated. Compress the plan again.")
+	return refuse("damaged_plan", "the file starts like gzip but cannot be decompressed. Compress the plan again.")
 }
 
-// findPlan picks the plan from among whatever else the text holds. It reads to the end, because to judge the first
-// of two plans would let the second pass unseen.
-func (how Reading) findPlan(data []byte, m *meter) (object, error) {
-	var plan, other object
+// findPlan finds the plan among the other lines of a text. It reads to the end even after it has found a plan. If the
+// file held two plans and only the first were evaluated, the second would escape the guardrails.
+func (options Reading) findPlan(data []byte, m *meter) (object, error) {
+	var plan, firstOther object
 	d := newDecoder(bytes.TrimRight(data, whiteSpace), m)
 	text := d.text
 	for start := nextObject(text, 0); start >= 0; start = nextObject(text, d.offset) {
-		v, err := d.decode(start)
+		value, err := d.decode(start)
 		if err == nil && continuesAsJSON(text[d.offset:]) {
-			// A stray brace ended the object early. The rest must not pass for a wrapper's lines.
+			// A stray brace ended the object early. The rest of the plan must not be mistaken for log lines.
 			err = errSyntax
 		}
-		doc := asObject(v)
+		doc := asObject(value)
+		usable := isPlan(doc) || options.Fixtures && isFixture(doc)
 		switch {
 		case err != nil:
-			if err := explainFault(text, start, d.offset, err); err != nil {
+			if err := explainDecodeError(text, start, d.offset, err); err != nil {
 				return nil, err
 			}
-		case !isPlan(doc) && (!how.Fixtures || !isFixture(doc)):
-			if other == nil {
-				other = doc
+		case !usable:
+			if firstOther == nil {
+				firstOther = doc
 			}
 		case plan != nil && !equal(plan, doc):
 			return nil, refuse("several_plans", "the file holds more than one plan. Save and check each on its own.")
@@ -187,7 +191,7 @@ func (how Reading) findPlan(data []byte, m *meter) (object, error) {
 		}
 	}
 	if plan == nil {
-		return nil, notAPlan(text, other)
+		return nil, notAPlan(text, firstOther)
 	}
 	return plan, nil
 }
@@ -198,8 +202,8 @@ func continuesAsJSON(rest string) bool {
 	return rest != "" && strings.Contains(",}]", rest[:1])
 }
 
-// nextObject returns the offset of the next object that starts a line, or of a plan that follows a prefix such as a
-// time stamp. It returns -1 if there is none.
+// nextObject returns the offset of the next JSON object that starts a line, or of the next plan that follows a prefix
+// such as a timestamp. It returns -1 if there is none.
 func nextObject(text string, at int) int {
 	for at < len(text) {
 		rest := strings.TrimLeft(text[at:], whiteSpace+"\ufeff")
@@ -207,10 +211,11 @@ func nextObject(text string, at int) int {
 		if strings.HasPrefix(rest, "{") {
 			return at
 		}
-		// The wrapper of GitHub's setup actions repeats the output, escaped, in workflow commands.
-		command := strings.HasPrefix(rest, "::")
+		// The wrapper that setup-terraform and setup-opentofu install repeats the output, escaped, in GitHub workflow
+		// commands. Those lines are skipped.
+		isCommand := strings.HasPrefix(rest, "::")
 		for ; at < len(text) && text[at] != '\n'; at++ {
-			if text[at] == '{' && !command && strings.HasPrefix(text[at:], `{"format_version"`) {
+			if text[at] == '{' && !isCommand && strings.HasPrefix(text[at:], `{"format_version"`) {
 				return at
 			}
 		}

@@ -6,17 +6,18 @@ import (
 	"slices"
 )
 
-// MinSecretLength is the length in bytes from which a marked value is also removed where it is not marked. A shorter
-// one would too often be an ordinary word or number.
+// MinSecretLength is the length in bytes from which a sensitive value is also removed where it appears without a mark.
+// A shorter value would too often be an ordinary word or number.
 const MinSecretLength = 6
 
-// maxExpanded is how many bytes of marked values, shortest first, are also looked for in their escaped and encoded
-// forms. Those can take a hundred times the memory, so the rest, such as whole files, is looked for only as it is.
+// maxExpanded limits how many bytes of sensitive values are also searched for in their escaped and encoded forms. Those
+// forms can take a hundred times the memory of the value. The shortest values are expanded first, and the rest, such as
+// whole files, are searched for only as they are.
 const maxExpanded = 2 << 20
 
-// recordMember is the member of a redacted plan in which redaction leaves what the plan would otherwise lose. No
-// engine writes it, so it also tells a second redaction that the markers it meets are ours.
-const recordMember = "plangate_redaction"
+// redactionMember is the top-level key under which redaction records what the fingerprint needs of the removed values.
+// No engine writes this key, so it also tells a second redaction that the markers in the plan are genuine.
+const redactionMember = "plangate_redaction"
 
 // Redaction says how to redact a plan.
 type Redaction struct {
@@ -24,13 +25,13 @@ type Redaction struct {
 	Key []byte
 	// Secrets are further values to remove, such as those of a Connection.
 	Secrets []string
-	// Unseeded reports whether a root output is marked sensitive only because the generated root module marks them
-	// all. Unless [Plan.ClassifyOutputs] has found the engine to mark it, such an output loses its mark, and is
-	// scrubbed like any unmarked value. It may be nil.
+	// Unseeded reports whether a root output is sensitive only because the generated root module declares all its
+	// outputs sensitive. Such an output loses its mark and is scrubbed like any unmarked value, unless
+	// [Plan.ClassifyOutputs] has found that it really is sensitive. Unseeded may be nil.
 	Unseeded func(output string) bool
-	// CheckData holds the addresses, without instance keys, of the data sources that the code declares in check
-	// blocks. A plan does not tell them from others in a destroy, or while their read waits for the apply. The first
-	// redaction records them for the fingerprint.
+	// CheckData holds the addresses, without instance keys, of the data sources that the code declares in check blocks.
+	// The fingerprint ignores those, but the plan does not identify them in a destroy, or when their read is postponed
+	// until the apply. So the first redaction records them in the plan.
 	CheckData []string
 
 	meter *meter
@@ -40,70 +41,77 @@ type Redaction struct {
 type redactor struct {
 	*digester
 	meter *meter
-	// again is true if the plan has been redacted before.
-	again bool
-	// markedSomewhere reports whether an output is sensitive only because the engine marks some part of it.
-	markedSomewhere func(output string) bool
-	// seeds are the marked values that must also go wherever else they stand, or whose digests must if they are short.
-	seeds    map[string]struct{}
+	// alreadyRedacted is true if the plan has been redacted before.
+	alreadyRedacted bool
+	// isPartlyMarked reports whether an output of a generated root module is sensitive because the engine marks some
+	// part of its value.
+	isPartlyMarked func(output string) bool
+	// secrets holds the sensitive values that the first step has hidden. The second step removes their unmarked copies
+	// and their digests. Of a value shorter than [MinSecretLength], it removes only the digests.
+	secrets  map[string]struct{}
 	scrubber *Scrubber
-	// hiddenMembers holds what has become of each object, by it and its marks.
+	// hiddenMembers caches the results of hideMembers, by the object and its marks.
 	hiddenMembers map[[2]identity]any
-	// scrubAttributes remembers its results, since most sets of attributes stand in the plan more than once.
+	// scrubAttributes scrubs a resource's values. It caches its results, because most values appear in the plan more
+	// than once.
 	scrubAttributes func(any) any
 }
 
-// Redact replaces the plan's secrets by markers, first where they are marked and then wherever else their text
-// stands, and drops prior_state. Redacting the result again, also after [Plan.JSON] and [Read], changes nothing.
+// Redact replaces the plan's secrets with markers, and drops prior_state. It works in two steps: first it hides the
+// values that the plan marks as sensitive, and then it removes their text wherever else it appears. Redacting the
+// result again changes nothing, even after a round trip through [Plan.JSON] and [Read].
 //
-// It returns a scrubber of every secret that it met, for the logs of the same run.
-func (p *Plan) Redact(how Redaction) *Scrubber {
-	r := &redactor{digester: newDigester(how.Key), meter: how.meter, again: p.IsRedacted(), seeds: map[string]struct{}{}}
-	r.hiddenMembers = map[[2]identity]any{}
-	r.markedSomewhere = func(output string) bool {
-		return member(p.doc, outputsMember, output) == markedOutput && how.Unseeded != nil && how.Unseeded(output)
+// Redact returns a scrubber that knows every secret it found. Use that on the logs of the same run.
+func (p *Plan) Redact(options Redaction) *Scrubber {
+	r := &redactor{
+		digester: newDigester(options.Key), meter: options.meter, alreadyRedacted: p.IsRedacted(),
+		secrets: map[string]struct{}{}, hiddenMembers: map[[2]identity]any{},
 	}
-	r.scrubAttributes = onceEach(func(v any) any { return r.meter.spendOnCopy(v, r.scrubValue(v, attributesLayout)) })
-	marked := asObject(r.hideMarked(unmarkOutputs(p.doc, how.Unseeded)))
-	r.scrubber = NewScrubber(how.Secrets...)
-	r.addSeeds()
+	r.isPartlyMarked = func(output string) bool {
+		return member(p.doc, outputsMember, output) == markedOutput && options.Unseeded != nil && options.Unseeded(output)
+	}
+	r.scrubAttributes = memoizeByObject(func(v any) any { return r.meter.addCopy(v, r.scrubValue(v, attributesLayout)) })
+	marked := asObject(r.hideMarked(unmarkOutputs(p.doc, options.Unseeded)))
+	r.scrubber = NewScrubber(options.Secrets...)
+	r.addSecretsToScrubber()
 
 	kept := maps.Clone(marked)
 	delete(kept, "prior_state")
 	redacted := asObject(r.scrub(kept, planLayout))
-	if !r.again {
+	if !r.alreadyRedacted {
 		record := object{
 			"data_sources":    r.digestDataSources(member(marked, "prior_state", "values", "root_module")),
 			"changed_secrets": r.findChangedSecrets(p.doc, redacted),
 		}
-		if len(how.CheckData) > 0 {
-			record[checkDataMember] = sortedList(how.CheckData)
+		if len(options.CheckData) > 0 {
+			record[checkDataMember] = sortedList(options.CheckData)
 		}
-		redacted[recordMember] = record
+		redacted[redactionMember] = record
 	}
 	p.doc = redacted
 	return r.scrubber
 }
 
-func (r *redactor) addSeeds() {
+func (r *redactor) addSecretsToScrubber() {
 	total := 0
-	for _, seed := range slices.SortedFunc(maps.Keys(r.seeds), func(a, b string) int {
+	for _, secret := range slices.SortedFunc(maps.Keys(r.secrets), func(a, b string) int {
 		return cmp.Or(len(a)-len(b), cmp.Compare(a, b))
 	}) {
-		var sought []string
-		if len(seed) >= MinSecretLength {
-			sought = []string{seed}
-			total += len(seed)
+		var searched []string
+		if len(secret) >= MinSecretLength {
+			searched = []string{secret}
+			total += len(secret)
 			if total <= maxExpanded {
-				sought = forms(seed)
+				searched = encodedForms(secret)
 			}
 		}
-		r.meter.spendOnSecret(sought)
-		r.scrubber.add(seed, sought...)
+		r.meter.addSecretForms(searched)
+		r.scrubber.add(secret, searched...)
 	}
 }
 
-// digestDataSources keeps of each data source's result just enough to tell when it changes.
+// digestDataSources returns a digest of each data source's result. The results themselves are dropped with prior_state,
+// but the fingerprint must still change when one of them does.
 func (r *redactor) digestDataSources(root any) []any {
 	digests := []any{}
 	eachResource(root, func(entry object) {
@@ -121,8 +129,8 @@ func (r *redactor) digestDataSources(root any) []any {
 	return digests
 }
 
-// findChangedSecrets notes, by list, resource and path, the secrets whose old and new values became the same
-// constant. Without it, a plan that only rotates a password would be an update of nothing.
+// findChangedSecrets returns the paths of the secrets that change, by list and by resource. Without a key, the old and
+// the new value both become the same [Marker], so a plan that only rotates a password would seem to change nothing.
 func (r *redactor) findChangedSecrets(raw, redacted object) object {
 	found := object{}
 	if r.keyed {
@@ -132,7 +140,7 @@ func (r *redactor) findChangedSecrets(raw, redacted object) object {
 		byResource := object{}
 		for i, entry := range asList(redacted[list]) {
 			was, now := newResource(element(raw[list], i)), newResource(entry)
-			if same(was.change, now.change) || same(was.change["before"], was.change["after"]) {
+			if identical(was.change, now.change) || identical(was.change["before"], was.change["after"]) {
 				continue
 			}
 			paths := object{}
@@ -168,7 +176,7 @@ func noteChangedSecrets(paths object, path string, before, after, rawBefore, raw
 }
 
 func (p *Plan) changedSecrets(list string, r resource) object {
-	return asObject(member(p.doc, recordMember, "changed_secrets", list, r.name()))
+	return asObject(member(p.doc, redactionMember, "changed_secrets", list, r.name()))
 }
 
 // eachResource visits the resources of a module of planned_values or prior_state, and of the modules below it.

@@ -89,7 +89,7 @@ func TestAResourceMarkedAsAWholeStaysAnObject(t *testing.T) {
 	assert.Equal(t, object{"a": plan.Marker}, after(p))
 }
 
-func TestRedactingOneResourceLeavesItsTwinAlone(t *testing.T) {
+func TestRedactingOneResourceLeavesAnotherWithEqualValuesAlone(t *testing.T) {
 	p := read(t, planOf(changesOf(
 		changeOf("plain", `"create"`, `"after":{"a":"x"}`),
 		changeOf("marked", `"create"`, `"after":{"a":"x"},"after_sensitive":{"a":true}`))))

@@ -6,37 +6,40 @@ import (
 	"strings"
 )
 
-// Redacted is [Plan.Redact] on a copy, which shares with the real plan whatever holds no secret.
-func (p *Plan) Redacted(how Redaction) (*Plan, *Scrubber) {
+// Redacted is [Plan.Redact] on a copy of the plan. The copy shares with the original every part that has no secret.
+func (p *Plan) Redacted(options Redaction) (*Plan, *Scrubber) {
 	redacted := *p
-	return &redacted, redacted.Redact(how)
+	return &redacted, redacted.Redact(options)
 }
 
 // IsRedacted reports whether the plan has been through redaction.
-func (p *Plan) IsRedacted() bool { return p.doc[recordMember] != nil && p.doc["prior_state"] == nil }
+func (p *Plan) IsRedacted() bool { return p.doc[redactionMember] != nil && p.doc["prior_state"] == nil }
 
-// Shares reports whether a copy that [Plan.Redacted] made has the very same top-level member as this plan.
-func (p *Plan) Shares(redacted *Plan, key string) bool { return same(p.doc[key], redacted.doc[key]) }
+// SharesMember reports whether redaction left a top-level member of the plan untouched. The redacted plan must come
+// from [Plan.Redacted] on this plan.
+func (p *Plan) SharesMember(redacted *Plan, key string) bool {
+	return identical(p.doc[key], redacted.doc[key])
+}
 
-// RedactsUnder reports whether, within a top-level member, a copy that [Plan.Redacted] made has replaced or dropped a
-// value whose nearest key is a wanted one.
-func (p *Plan) RedactsUnder(redacted *Plan, key string, wanted func(key string) bool) bool {
-	var differs func(key string, a, b any) bool
-	differs = func(key string, a, b any) bool {
+// RedactsWantedKey reports whether redaction replaced or dropped a value inside one top-level member of the plan,
+// counting only values whose nearest key is wanted. The redacted plan must come from [Plan.Redacted] on this plan.
+func (p *Plan) RedactsWantedKey(redacted *Plan, key string, wanted func(key string) bool) bool {
+	var differs func(key string, original, edited any) bool
+	differs = func(key string, original, edited any) bool {
 		switch {
-		case same(a, b):
+		case identical(original, edited):
 			return false
-		case asObject(a) != nil && asObject(b) != nil:
-			for inner, child := range asObject(a) {
-				other, kept := asObject(b)[inner]
+		case asObject(original) != nil && asObject(edited) != nil:
+			for inner, child := range asObject(original) {
+				other, kept := asObject(edited)[inner]
 				if !kept && wanted(key) || differs(inner, child, other) {
 					return true
 				}
 			}
 			return false
-		case asList(a) != nil && asList(b) != nil:
-			for i, child := range asList(a) {
-				if differs(key, child, element(b, i)) {
+		case asList(original) != nil && asList(edited) != nil:
+			for i, child := range asList(original) {
+				if differs(key, child, element(edited, i)) {
 					return true
 				}
 			}
@@ -47,8 +50,9 @@ func (p *Plan) RedactsUnder(redacted *Plan, key string, wanted func(key string) 
 	return differs(key, p.doc[key], redacted.doc[key])
 }
 
-// Markers returns the places, within the wanted attributes, of the new values that are redacted in whole or in part.
-func (p *Plan) Markers(wanted func(attribute string) bool) []Place {
+// RedactedPlaces returns the places of the resources' new values that are wholly or partly redacted. It looks only
+// inside the wanted attributes.
+func (p *Plan) RedactedPlaces(wanted func(attribute string) bool) []Place {
 	var places []Place
 	for i, entry := range asList(p.doc["resource_changes"]) {
 		after := asObject(member(entry, "change", "after"))
@@ -66,11 +70,12 @@ func (p *Plan) Markers(wanted func(attribute string) bool) []Place {
 	return places
 }
 
-// WithOutlineOf returns a redacted plan with as much of the real plan's prior_state as it shows elsewhere: which
-// objects there are, and the old values of the managed ones. What a data source has read may be secret without a mark.
-func (p *Plan) WithOutlineOf(unredacted *Plan) *Plan {
+// WithVisiblePriorState returns a copy of a redacted plan with a prior_state that reveals nothing new. It lists the
+// objects of the unredacted plan's prior_state, and gives each managed resource the redacted values of its
+// change.before. Data sources get no values, because a result may be secret without being marked.
+func (p *Plan) WithVisiblePriorState(unredacted *Plan) *Plan {
 	shown := object{}
-	for _, source := range asList(member(p.doc, recordMember, "data_sources")) {
+	for _, source := range asList(member(p.doc, redactionMember, "data_sources")) {
 		shown[asString(member(source, "address"))] = object{}
 	}
 	for r := range p.resources("resource_changes") {
@@ -78,12 +83,12 @@ func (p *Plan) WithOutlineOf(unredacted *Plan) *Plan {
 			shown[r.address()] = before
 		}
 	}
-	root := outline(member(unredacted.doc, "prior_state", "values", "root_module"), shown)
-	return p.with("prior_state", object{"values": object{"root_module": root}})
+	root := visibleModule(member(unredacted.doc, "prior_state", "values", "root_module"), shown)
+	return p.withMember("prior_state", object{"values": object{"root_module": root}})
 }
 
-// outline keeps the resources of a module that are shown, and the modules below it that have any.
-func outline(module any, shown object) object {
+// visibleModule returns the part of a prior_state module whose resources are in shown, with the values from shown.
+func visibleModule(module any, shown object) object {
 	kept := object{}
 	for _, entry := range asList(member(module, "resources")) {
 		if values := shown[asString(member(entry, "address"))]; values != nil {
@@ -97,7 +102,7 @@ func outline(module any, shown object) object {
 		}
 	}
 	for _, child := range asList(member(module, "child_modules")) {
-		if below := outline(child, shown); len(below) > 0 {
+		if below := visibleModule(child, shown); len(below) > 0 {
 			below["address"] = member(child, "address")
 			kept["child_modules"] = append(asList(kept["child_modules"]), below)
 		}
@@ -105,9 +110,10 @@ func outline(module any, shown object) object {
 	return kept
 }
 
-// HidesBesideNewValues returns the top-level members, and "before" for the resources' old values, in which a value is
-// redacted whose nearest key is a wanted one. [Plan.Markers] covers the new values.
-func (p *Plan) HidesBesideNewValues(wanted func(key string) bool) []string {
+// OtherRedactedParts returns the parts of the plan, other than the resources' new values, that have a redacted value
+// whose nearest key is wanted. A part is named by its top-level key, or by "before" for the resources' old values. See
+// [Plan.RedactedPlaces] for the new values.
+func (p *Plan) OtherRedactedParts(wanted func(key string) bool) []string {
 	var hides func(key string, v any) bool
 	hides = func(key string, v any) bool {
 		for inner, child := range asObject(v) {
@@ -124,5 +130,7 @@ func (p *Plan) HidesBesideNewValues(wanted func(key string) bool) []string {
 	for r := range p.resources("resource_changes") {
 		parts["before"] = append(asList(parts["before"]), r.change["before"])
 	}
-	return slices.DeleteFunc(sortedKeys(parts), func(key string) bool { return !wanted(key) || !hides(key, parts[key]) })
+	return slices.DeleteFunc(sortedKeys(parts), func(key string) bool {
+		return !wanted(key) || !hides(key, parts[key])
+	})
 }

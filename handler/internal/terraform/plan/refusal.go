@@ -10,10 +10,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
-const showAdvice = "Run `terraform plan -out=tfplan`, then `terraform show -json tfplan > plan.json` " +
+const showJSONAdvice = "Run `terraform plan -out=tfplan`, then `terraform show -json tfplan > plan.json` " +
 	"(or the same with `tofu`), and use plan.json."
 
-// A refusal quotes no value from the file, since the file has not been redacted.
+// refuse returns the problem for a file that is not a usable plan. The file is not redacted yet, so the detail must
+// never quote a value from it.
 func refuse(code, detail string) error {
 	return &problem.Error{Kind: problem.Invalid, Code: code, Detail: detail}
 }
@@ -25,12 +26,12 @@ func tooLarge() error {
 
 func cutOff() error {
 	return refuse("plan_cut_off", "the plan is cut off: the file ends before its JSON does. "+
-		"Check that the command finished and that the whole file was copied. "+showAdvice)
+		"Check that the command finished and that the whole file was copied. "+showJSONAdvice)
 }
 
-// explainFault says why the text from start is not JSON. It returns nil for a line that only happens to start with a
-// brace.
-func explainFault(text string, start, at int, err error) error {
+// explainDecodeError explains why decoding failed at the offset at, for the value that begins at start. It returns nil
+// if the text is only a log line that happens to start with a brace.
+func explainDecodeError(text string, start, at int, err error) error {
 	switch {
 	case errors.Is(err, errTooDeep):
 		return refuse("plan_too_deep", fmt.Sprintf(
@@ -47,12 +48,13 @@ func explainFault(text string, start, at int, err error) error {
 	case partOfPlan:
 		line, column := strings.Count(text[:at], "\n")+1, at-strings.LastIndexByte(text[:at], '\n')
 		return refuse("damaged_plan", fmt.Sprintf("the plan is cut off or damaged: its JSON breaks at line %d, "+
-			"column %d. A log may have wrapped its lines or mixed others in. %s", line, column, showAdvice))
+			"column %d. A log may have wrapped its lines or mixed others in. %s", line, column, showJSONAdvice))
 	}
 	return nil
 }
 
-// notAPlan says what the text is instead. first is the first JSON object in it, if it has one.
+// notAPlan returns a problem that says what the file is instead of a plan. The argument first is the first JSON object
+// in the file, or nil.
 func notAPlan(text string, first object) error {
 	has := func(key string) bool {
 		_, ok := first[key]
@@ -91,7 +93,7 @@ func notAPlan(text string, first object) error {
 	case first != nil:
 		what = "this JSON is not a plan: a plan has format_version and planned_values at its top level."
 	}
-	return refuse(code, what+" "+showAdvice)
+	return refuse(code, what+" "+showJSONAdvice)
 }
 
 func containsAny(text string, parts ...string) bool {

@@ -7,13 +7,14 @@ import (
 	"strings"
 )
 
-// Remark is something that a reviewer should know of an address, although it is no change.
+// Remark is something other than a change that a reviewer should know about an address.
 type Remark struct {
 	Address  string
 	Sentence string
 }
 
-// FailedChecks returns the assertions that did not hold. They stop no engine.
+// FailedChecks returns the assertions that failed, such as those of check blocks. The engines apply a plan despite
+// them.
 func (p *Plan) FailedChecks() []Remark {
 	var remarks []Remark
 	for _, check := range asList(p.doc["checks"]) {
@@ -43,12 +44,13 @@ var readReasons = map[string]string{
 	"read_because_dependency_pending": ", because it depends on a change",
 }
 
-// ReadsAtApply returns the data sources whose results no review can see. Those of check blocks decide nothing.
+// ReadsAtApply returns the data sources that are read only during the apply, so that no reviewer can see their results.
+// Data sources in check blocks are left out, because they cannot affect the apply.
 func (p *Plan) ReadsAtApply() []Remark {
 	var remarks []Remark
-	inCheck := p.checkData()
+	inCheck := p.checkDataSources()
 	for r := range p.resources("resource_changes") {
-		if r.action == read && !inCheck[withoutKeys(r.address())] {
+		if r.action == readAction && !inCheck[withoutKeys(r.address())] {
 			sentence := "reads " + WithoutDigests(r.address()) + " only during the apply" +
 				readReasons[asString(r.entry["action_reason"])]
 			remarks = append(remarks, Remark{Address: r.address(), Sentence: sentence})
@@ -57,8 +59,8 @@ func (p *Plan) ReadsAtApply() []Remark {
 	return sortRemarks(remarks)
 }
 
-// Provisioners returns the objects for which the apply runs provisioners. A plan without its [Code] does not say
-// whether one runs on creation or on destruction.
+// Provisioners returns a remark for each provisioner that the apply runs. If the plan came without its [Code], it does
+// not show whether a provisioner runs on creation or on destruction, so the remark says "may run".
 func (p *Plan) Provisioners() []Remark {
 	verb, code := "runs", asObject(p.doc[CodeMember])
 	if !p.hasCode() {
@@ -70,17 +72,17 @@ func (p *Plan) Provisioners() []Remark {
 	var remarks []Remark
 	for r := range p.changed("resource_changes") {
 		block := code[withoutKeys(r.address())]
-		for _, occasion := range []struct {
+		for _, event := range []struct {
 			applies     bool
 			list, words string
 		}{
 			{r.action == Delete || r.order == DeleteThenCreate || r.order == CreateThenDelete, "on_destroy", "deleted"},
 			{r.action == Create || r.action == Replace, "on_create", "created"},
 		} {
-			for _, kind := range asList(member(block, occasion.list)) {
-				if occasion.applies {
+			for _, kind := range asList(member(block, event.list)) {
+				if event.applies {
 					remarks = append(remarks, Remark{Address: r.address(), Sentence: fmt.Sprintf(
-						"%s a %s provisioner when %s is %s", verb, kind, WithoutDigests(r.name()), occasion.words)})
+						"%s a %s provisioner when %s is %s", verb, kind, WithoutDigests(r.name()), event.words)})
 				}
 			}
 		}
@@ -88,7 +90,8 @@ func (p *Plan) Provisioners() []Remark {
 	return sortRemarks(remarks)
 }
 
-// configuredProvisioners stands in for the code, and takes every provisioner to run on both occasions.
+// configuredProvisioners lists the provisioners of a plan that came without its [Code], in the same form. It assumes
+// that each one runs both on creation and on destruction.
 func (p *Plan) configuredProvisioners() object {
 	code := object{}
 	for address, block := range p.blocks() {

@@ -7,17 +7,18 @@ import (
 	"slices"
 )
 
-// scrub is the second half of redaction: it replaces the text of every known secret in the values of v.
+// scrub is the second step of redaction. It replaces the text of every known secret in v, and uses the layout to leave
+// the plan's structure alone.
 func (r *redactor) scrub(v any, l *layout) any {
 	if l == attributesLayout && asObject(v) != nil {
 		return r.scrubAttributes(v)
 	}
-	return r.meter.spendOnCopy(v, r.scrubValue(v, l))
+	return r.meter.addCopy(v, r.scrubValue(v, l))
 }
 
 func (r *redactor) scrubValue(v any, l *layout) any {
 	switch typed := v.(type) {
-	case hidden:
+	case pendingMarker:
 		return string(typed)
 	case string:
 		if scrubbed := r.scrubString(typed, l.scalar); scrubbed != typed {
@@ -49,14 +50,15 @@ func (r *redactor) scrubString(text string, kind scalarKind) string {
 	}
 }
 
-// scrubText treats a user's text that looks like a marker as a secret. If it stayed, typing a secret's marker in place
-// of the secret would keep the fingerprint, and with it the approvals, of a plan that does something else.
+// scrubText replaces the secrets in a string. It also treats a user's text that looks like a marker as a secret.
+// Otherwise someone could type a secret's marker in place of the secret, and the changed plan would keep its
+// fingerprint and its approvals.
 func (r *redactor) scrubText(text string) string {
 	if len(text) < minPattern {
 		return text
 	}
 	return replaceSpans(text, r.scrubber.find(text), func(found string) string {
-		if r.again && isMarker(found) {
+		if r.alreadyRedacted && isMarker(found) {
 			return found
 		}
 		return r.marker("secret", found)
@@ -66,7 +68,7 @@ func (r *redactor) scrubText(text string) string {
 func (r *redactor) scrubObject(o object, l *layout) any {
 	var secretKeys []string
 	scrubbed := editMembers(o, func(key string, child any) any {
-		if !l.spares(key) && r.scrubText(key) != key {
+		if !l.keepsKey(key) && r.scrubText(key) != key {
 			secretKeys = append(secretKeys, key)
 		}
 		switch child.(type) {
@@ -78,11 +80,12 @@ func (r *redactor) scrubObject(o object, l *layout) any {
 	if secretKeys == nil {
 		return scrubbed
 	}
-	return r.rename(asObject(scrubbed), secretKeys)
+	return r.scrubKeys(asObject(scrubbed), secretKeys)
 }
 
-// rename scrubs the given keys. Without a redaction key several can become equal, and are then numbered.
-func (r *redactor) rename(o object, keys []string) object {
+// scrubKeys scrubs the given keys of an object. Without a redaction key, several keys can become the same marker. Those
+// are numbered, so that no member is lost.
+func (r *redactor) scrubKeys(o object, keys []string) object {
 	renamed := maps.Clone(o)
 	for _, key := range keys {
 		delete(renamed, key)
@@ -106,7 +109,8 @@ func (r *redactor) rename(o object, keys []string) object {
 	return renamed
 }
 
-// scrubPath treats each step as the key that it names is treated, so that the path still leads there.
+// scrubPath scrubs an attribute path, such as an entry of replace_paths. Each step is scrubbed exactly as the key that
+// it names, so that the path still leads to the same value.
 func (r *redactor) scrubPath(steps any) any {
 	l := attributesLayout
 	return editElements(steps, func(_ int, step any) any {
@@ -115,7 +119,7 @@ func (r *redactor) scrubPath(steps any) any {
 			l = l.elements()
 			return r.scrub(step, keyLayout)
 		}
-		spared := l.spares(key)
+		spared := l.keepsKey(key)
 		l = l.member(key)
 		if spared {
 			return step

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// minLine is the shortest line of a longer secret that is scrubbed on its own.
+	// minLine is the length from which a single line of a multi-line secret is scrubbed on its own.
 	minLine = 8
 	// maxEncoded is the longest secret whose URL and base64 encodings are scrubbed too.
 	maxEncoded = 128
@@ -20,14 +20,14 @@ const (
 
 var templateEscapes = strings.NewReplacer("${", "$${", "%{", "%%{")
 
-// Scrubber removes known secrets from text, in time that does not depend on how many there are. It is safe for
-// concurrent use, and its zero value knows no secret.
+// Scrubber removes known secrets from text. Its speed does not depend on the number of secrets. It is safe for
+// concurrent use, and its zero value is ready to use.
 type Scrubber struct {
 	mu    sync.Mutex
 	forms map[string]struct{}
-	// digested holds the secrets whose digests are looked for.
-	digested map[string]struct{}
-	// matcher and digests are nil until they are needed, and again after a secret is added.
+	// secrets holds the secrets themselves, whose digests are searched for.
+	secrets map[string]struct{}
+	// matcher and digests are built when they are first needed, and are reset to nil when a secret is added.
 	matcher *matcher
 	digests *digestFinder
 }
@@ -39,33 +39,36 @@ func NewScrubber(secrets ...string) *Scrubber {
 	return s
 }
 
-// Add makes further secrets known. One of fewer than four bytes would match nearly any text, so only its digests are
-// looked for.
+// Add adds secrets to the scrubber. A secret shorter than four bytes would match almost any text, so only its digests
+// are removed.
 func (s *Scrubber) Add(secrets ...string) {
 	for _, secret := range secrets {
-		s.add(secret, forms(secret)...)
+		s.add(secret, encodedForms(secret)...)
 	}
 }
 
-// add makes the digests of a secret known, and the given forms of it.
+// add makes the scrubber search for the digests of a secret, and for the given forms of it.
 func (s *Scrubber) add(secret string, forms ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.forms == nil {
-		s.forms, s.digested = map[string]struct{}{}, map[string]struct{}{}
+		s.forms, s.secrets = map[string]struct{}{}, map[string]struct{}{}
 	}
 	if trimmed := strings.TrimSpace(secret); trimmed != "" {
-		s.digested[secret], s.digested[trimmed], s.digests = struct{}{}, struct{}{}, nil
+		s.secrets[secret] = struct{}{}
+		s.secrets[trimmed] = struct{}{}
+		s.digests = nil
 	}
 	for _, form := range forms {
 		if _, known := s.forms[form]; !known && len(form) >= minPattern {
-			s.forms[form], s.matcher = struct{}{}, nil
+			s.forms[form] = struct{}{}
+			s.matcher = nil
 		}
 	}
 }
 
-// Values returns what a CI system must mask, sorted: each form of each secret that fits on one line. A secret of
-// several lines is there line by line.
+// Values returns, sorted, the strings that a CI system must mask: every form of every secret that fits on one line. A
+// multi-line secret is listed line by line.
 func (s *Scrubber) Values() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -74,8 +77,8 @@ func (s *Scrubber) Values() []string {
 	})
 }
 
-// Scrub returns text with [Marker] in place of each secret, whether it stands as it is, escaped for JSON or HCL,
-// encoded for a URL or in base64, line by line, or as a digest. Markers that are already there stay.
+// Scrub returns text with [Marker] in place of each secret. It finds a secret as it is, escaped for JSON or HCL,
+// encoded for a URL or in base64, line by line, or as a digest. Markers that are already in the text are kept.
 func (s *Scrubber) Scrub(text string) string {
 	return replaceSpans(text, s.find(text), func(found string) string {
 		if isMarker(found) {
@@ -93,13 +96,14 @@ func (s *Scrubber) find(text string) []span {
 		s.matcher = newMatcher(slices.Collect(maps.Keys(s.forms)))
 	}
 	if s.digests == nil {
-		s.digests = newDigestFinder(s.digested)
+		s.digests = newDigestFinder(s.secrets)
 	}
 	return unionSpans(s.matcher.find(text), append(markerSpans(text), s.digests.find(text)...))
 }
 
-// forms returns the ways in which engines, providers and policies write a secret. Some may be equal.
-func forms(secret string) []string {
+// encodedForms returns the ways in which engines, providers and policies may write a secret. The list can have
+// duplicates.
+func encodedForms(secret string) []string {
 	trimmed := strings.TrimSpace(secret)
 	if len(trimmed) < minPattern {
 		return nil

@@ -7,13 +7,14 @@ import (
 
 const (
 	unknownText = "(known after apply)"
-	// maxNamed is how many attributes a sentence names before it counts the rest.
+	// maxNamed is how many attributes a sentence names. It only counts any others.
 	maxNamed = 3
-	// maxQuoted is how many bytes of a value or an address a message repeats.
+	// maxQuoted is the most bytes of a value or an address that a message quotes.
 	maxQuoted = 200
 )
 
-// reasons completes "because", for each of the engine's reasons for an action or for deferring one.
+// reasons translates each of the engine's reasons for an action, or for deferring one, into words that follow
+// "because".
 var reasons = map[string]string{
 	"replace_because_tainted":           "it is tainted",
 	"replace_by_request":                "that was asked for",
@@ -41,7 +42,7 @@ var orderWords = map[Order]string{
 func (c Change) sentence() string {
 	text := c.mainClause()
 	if c.ImportID != "" && c.Action != Import {
-		text += "; it is first imported from " + clip(c.ImportID)
+		text += "; it is first imported from " + truncate(c.ImportID)
 	}
 	if c.PreviousAddress != "" && c.Action != Move {
 		text += "; it moves from " + c.PreviousAddress
@@ -60,19 +61,19 @@ func (c Change) mainClause() string {
 	case Update:
 		return "updates " + subject + c.whatChanges("changes", "change")
 	case Replace:
-		return "replaces " + subject + c.because() + orderWords[c.Order]
+		return "replaces " + subject + c.reasonClause() + orderWords[c.Order]
 	case Delete:
-		return "deletes " + subject + c.because()
+		return "deletes " + subject + c.reasonClause()
 	case Forget:
 		return "stops managing " + subject + ", without deleting it"
 	case Import:
-		return "imports " + subject + " from " + clip(c.ImportID)
+		return "imports " + subject + " from " + truncate(c.ImportID)
 	default:
 		return "moves " + c.PreviousAddress + " to " + subject
 	}
 }
 
-func (c Change) because() string {
+func (c Change) reasonClause() string {
 	if reason := reasons[c.Reason]; reason != "" {
 		return ", because " + reason
 	}
@@ -101,7 +102,7 @@ func (c Change) driftSentence() string {
 }
 
 func (c Change) deferredSentence() string {
-	return fmt.Sprintf("leaves it to a later plan to %s %s%s", c.Action, c.Address, c.because())
+	return fmt.Sprintf("leaves it to a later plan to %s %s%s", c.Action, c.Address, c.reasonClause())
 }
 
 func (i Invocation) sentence() string {
@@ -111,11 +112,11 @@ func (i Invocation) sentence() string {
 	return fmt.Sprintf("runs %s, triggered by %s (%s)", i.Address, i.Trigger, i.Event)
 }
 
-// enumerate returns the likes of "`a` changes" and "`a`, `b`, `c` and 4 more change".
+// enumerate makes a phrase such as "`a` changes" or "`a`, `b`, `c` and 4 more change".
 func enumerate(paths []string, singular, plural string) string {
 	var names []string
 	for _, path := range paths[:min(len(paths), maxNamed)] {
-		names = append(names, "`"+clip(path)+"`")
+		names = append(names, "`"+truncate(path)+"`")
 	}
 	if len(paths) > maxNamed {
 		names = append(names, fmt.Sprintf("%d more", len(paths)-maxNamed))
@@ -127,7 +128,7 @@ func enumerate(paths []string, singular, plural string) string {
 	return strings.Join(names[:last], ", ") + " and " + names[last] + " " + plural
 }
 
-func clip(text string) string {
+func truncate(text string) string {
 	if len(text) <= maxQuoted {
 		return text
 	}

@@ -6,14 +6,15 @@ import (
 	"sync"
 )
 
-// Unknowns returns the places, at or below a wanted name, that the code sets to a value known only after apply. A
-// value that the provider merely computes is not among them.
-func (p *Plan) Unknowns(wanted func(attribute string) bool) []Place {
+// UnknownPlaces returns the places that the code sets to a value that is known only after apply. It returns only places
+// whose path includes a wanted name. A value that the code leaves unset and the provider computes, such as an id, is
+// not included.
+func (p *Plan) UnknownPlaces(wanted func(attribute string) bool) []Place {
 	var places []Place
-	blocks, origins := sync.OnceValue(p.blocks), sync.OnceValue(p.origins)
+	blocks, origins := sync.OnceValue(p.blocks), sync.OnceValue(p.newOriginTracer)
 	isWanted := func(step any) bool { return asString(step) != "" && wanted(asString(step)) }
-	// Resources of one type mostly share one object of unknowns.
-	wantedSteps := onceEach(func(unknown any) any {
+	// Resources of one type usually share one after_unknown object, so each such object is walked only once.
+	wantedSteps := memoizeByObject(func(unknown any) any {
 		var all [][]any
 		eachLeaf(unknown, nil, func(steps []any, leaf any) {
 			if isTrue(leaf) && slices.ContainsFunc(steps, isWanted) {
@@ -28,10 +29,11 @@ func (p *Plan) Unknowns(wanted func(attribute string) bool) []Place {
 			continue
 		}
 		address := withoutKeys(asString(member(entry, "address")))
-		block, code := blocks()[address], member(p.doc, CodeMember, address)
-		explains := func(expression any) bool { return origins().explains(block, expression) }
+		block := blocks()[address]
+		code := member(p.doc, CodeMember, address)
+		causesUnknown := func(expression any) bool { return origins().causesUnknown(block, expression) }
 		for _, steps := range all {
-			if sets(member(block.body, "expressions"), steps, explains) || dynamicBlockSets(code, steps) {
+			if setByExpression(member(block.body, "expressions"), steps, causesUnknown) || dynamicBlockSets(code, steps) {
 				places = append(places, Place{Entry: i, Steps: steps})
 			}
 		}
@@ -39,23 +41,25 @@ func (p *Plan) Unknowns(wanted func(attribute string) bool) []Place {
 	return places
 }
 
-// sets reports whether the unknown value at steps comes from an expression of a block, or of a list of blocks.
-func sets(block any, steps []any, explains func(expression any) bool) bool {
+// setByExpression reports whether an expression in a block, or in a list of blocks, causes the unknown value at steps.
+func setByExpression(block any, steps []any, causesUnknown func(expression any) bool) bool {
 	if len(steps) == 0 {
 		return block != nil
 	}
 	if _, isIndex := steps[0].(int); isIndex {
-		// The blocks of a set are not in the order of the code, so any of them may be the one.
-		return slices.ContainsFunc(asList(block), func(each any) bool { return sets(each, steps[1:], explains) })
+		// If the blocks form a set, the plan has them in another order than the code, so any of them may be the source.
+		return slices.ContainsFunc(asList(block), func(each any) bool {
+			return setByExpression(each, steps[1:], causesUnknown)
+		})
 	}
 	child := member(block, asString(steps[0]))
 	if isExpression(child) {
-		return explains(child)
+		return causesUnknown(child)
 	}
-	return child != nil && sets(child, steps[1:], explains)
+	return child != nil && setByExpression(child, steps[1:], causesUnknown)
 }
 
-// dynamicBlockSets reports whether steps lead to a dynamic block as a whole, or into an argument that one sets.
+// dynamicBlockSets reports whether steps lead to a whole dynamic block, or into an argument that a dynamic block sets.
 func dynamicBlockSets(code any, steps []any) bool {
 	if code == nil {
 		return false
@@ -73,7 +77,7 @@ func dynamicBlockSets(code any, steps []any) bool {
 		})
 }
 
-// UnknownOutputs returns the names of the outputs of which some part is known only after apply.
+// UnknownOutputs returns the names of the outputs that are wholly or partly unknown until the apply.
 func (p *Plan) UnknownOutputs() []string {
 	outputs := asObject(p.doc["output_changes"])
 	return slices.DeleteFunc(sortedKeys(outputs), func(name string) bool {

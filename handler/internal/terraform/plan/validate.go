@@ -6,19 +6,21 @@ import (
 	"strings"
 )
 
-// printable matches the versions and action lists that are safe to quote in a refusal.
+// printable matches format versions and action lists. Only those are quoted in an error, because any other text could
+// be a secret.
 var printable = regexp.MustCompile(`^([0-9.]{1,8}|\[("[a-z-]{1,12}",?){0,4}\])$`)
 
-// validate refuses a plan that must not be judged, or in which a change could go unseen.
+// validate refuses a plan that failed, that has an unknown format, or in which the guardrails could miss a change.
 func validate(doc object) error {
 	version := asString(doc["format_version"])
-	if major, _, _ := strings.Cut(version, "."); major != "0" && major != "1" && !isFixture(doc) {
+	major, _, _ := strings.Cut(version, ".")
+	if major != "0" && major != "1" && !isFixture(doc) {
 		return refuse("unknown_plan_format", fmt.Sprintf("the plan's format_version is %s, and Plangate reads 0.x "+
-			"and 1.x. Upgrade Plangate, or plan with an earlier Terraform or OpenTofu.", quotable(version)))
+			"and 1.x. Upgrade Plangate, or plan with an earlier Terraform or OpenTofu.", quoteIfSafe(version)))
 	}
 	if errored := doc["errored"]; errored != nil && errored != false {
 		return refuse("plan_errored", "planning failed, so this plan is incomplete and cannot be applied. "+
-			"Fix the errors that the plan command printed. "+showAdvice)
+			"Fix the errors that the plan command printed. "+showJSONAdvice)
 	}
 	for _, list := range []struct {
 		name  string
@@ -32,7 +34,7 @@ func validate(doc object) error {
 		{"action_invocations", validateAddress},
 	} {
 		if doc[list.name] != nil && asList(doc[list.name]) == nil {
-			return misshapen(list.name, "a list")
+			return wrongType(list.name, "a list")
 		}
 		for i, entry := range asList(doc[list.name]) {
 			if err := list.check(fmt.Sprintf("%s[%d]", list.name, i), entry); err != nil {
@@ -46,8 +48,9 @@ func validate(doc object) error {
 	return validatePlannedValues(doc)
 }
 
-// validatePlannedValues refuses a plan from which changes were removed. The engines derive planned_values from the
-// changes, so each managed resource there has one, if only a no-op. Summaries and most rules read only the changes.
+// validatePlannedValues refuses a plan from which someone has removed changes. The engines derive planned_values from
+// the changes, so every managed resource there has an entry in resource_changes, even if only a no-op. The summary and
+// most rules read only resource_changes, and would miss a resource that has none.
 func validatePlannedValues(doc object) error {
 	name := func(entry object) string { return asString(member(withAddress(entry), "address")) }
 	if doc["format_version"] == "0.1" {
@@ -69,8 +72,8 @@ func validatePlannedValues(doc object) error {
 		managed := entry["type"] != nil && entry["mode"] != "data" && entry["mode"] != "ephemeral"
 		if err == nil && managed && !listed[name(entry)] {
 			err = refuse("damaged_plan", fmt.Sprintf("the plan is incomplete: planned_values has a resource (%s) "+
-				"that resource_changes lacks, so its change would go unjudged. Do not filter the plan. %s",
-				clip(withoutKeys(name(entry))), showAdvice))
+				"that resource_changes lacks, so no guardrail would see its change. Do not filter the plan. %s",
+				truncate(withoutKeys(name(entry))), showJSONAdvice))
 		}
 	})
 	return err
@@ -78,7 +81,7 @@ func validatePlannedValues(doc object) error {
 
 func validateAddress(where string, entry any) error {
 	if asString(member(entry, "address")) == "" {
-		return misshapen(where, "an object with an address")
+		return wrongType(where, "an object with an address")
 	}
 	return nil
 }
@@ -90,7 +93,7 @@ func validateResource(where string, entry any) error {
 	change := asObject(member(entry, "change"))
 	for _, side := range []string{"before", "after"} {
 		if change[side] != nil && asObject(change[side]) == nil {
-			return misshapen(where+".change."+side, "an object or null")
+			return wrongType(where+".change."+side, "an object or null")
 		}
 	}
 	if _, known := parseActions(change["actions"]); !known {
@@ -101,7 +104,7 @@ func validateResource(where string, entry any) error {
 
 func validateOutputs(outputs any) error {
 	if outputs != nil && asObject(outputs) == nil {
-		return misshapen("output_changes", "an object")
+		return wrongType("output_changes", "an object")
 	}
 	for _, name := range sortedKeys(asObject(outputs)) {
 		actions := member(outputs, name, "actions")
@@ -112,20 +115,20 @@ func validateOutputs(outputs any) error {
 	return nil
 }
 
-func misshapen(where, want string) error {
-	return refuse("damaged_plan", fmt.Sprintf("the plan is damaged: %s must be %s. %s", where, want, showAdvice))
+func wrongType(where, want string) error {
+	return refuse("damaged_plan", fmt.Sprintf("the plan is damaged: %s must be %s. %s", where, want, showJSONAdvice))
 }
 
 func unknownActions(address string, actions any) error {
 	if asList(actions) == nil {
-		return misshapen("the actions of "+clip(address), "a list")
+		return wrongType("the actions of "+truncate(address), "a list")
 	}
 	return refuse("unknown_plan_action", fmt.Sprintf("the action list of %s is %s, which Plangate does not know and "+
-		"so cannot judge. Upgrade Plangate, or plan with an earlier Terraform or OpenTofu.",
-		clip(address), quotable(string(appendJSON(nil, actions)))))
+		"so cannot evaluate. Upgrade Plangate, or plan with an earlier Terraform or OpenTofu.",
+		truncate(address), quoteIfSafe(string(appendJSON(nil, actions)))))
 }
 
-func quotable(text string) string {
+func quoteIfSafe(text string) string {
 	if printable.MatchString(text) {
 		return text
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// Evaluated records a guardrail as it judged a plan.
+// Evaluated records the version, level and parameters with which a guardrail evaluated a plan.
 type Evaluated struct {
 	Name       string          `json:"name"`
 	Version    string          `json:"version"`
@@ -17,8 +17,8 @@ type Evaluated struct {
 	Parameters json.RawMessage `json:"parameters,omitempty"`
 }
 
-// Judgement is what some guardrails say of a plan, before any waiver. A runner sends one, since only it has the plan's
-// real values.
+// Judgement is the findings of some guardrails on a plan, before waivers are applied. A runner sends one to the
+// service, because only the runner has the plan's unredacted values.
 type Judgement struct {
 	Guardrails []Evaluated     `json:"guardrails"`
 	Findings   []rules.Finding `json:"findings"`
@@ -32,10 +32,10 @@ func (j *Judgement) Add(other Judgement) {
 	j.Warnings = append(j.Warnings, other.Warnings...)
 }
 
-// Of returns the part that one guardrail made, at the level that it has now. It reports false unless the guardrail ran
-// in this very version and with these parameters.
+// Of returns the part of the judgement that one guardrail made, limited to the guardrail's current level. It reports
+// false unless the guardrail ran with exactly its current version and parameters.
 func (j Judgement) Of(current Evaluated) (Judgement, bool) {
-	if !slices.ContainsFunc(j.Guardrails, current.judgesAs) {
+	if !slices.ContainsFunc(j.Guardrails, current.sameRules) {
 		return Judgement{}, false
 	}
 	part := Judgement{Guardrails: []Evaluated{current}, Findings: j.FindingsOf(current)}
@@ -47,7 +47,8 @@ func (j Judgement) Of(current Evaluated) (Judgement, bool) {
 	return part, true
 }
 
-// FindingsOf returns one guardrail's findings, none heavier than its level unless it failed.
+// FindingsOf returns one guardrail's findings, each lowered to at most the guardrail's level. The finding that a
+// guardrail failed to run is never lowered.
 func (j Judgement) FindingsOf(g Evaluated) []rules.Finding {
 	var findings []rules.Finding
 	for _, f := range j.Findings {
@@ -62,8 +63,8 @@ func (j Judgement) FindingsOf(g Evaluated) []rules.Finding {
 	return findings
 }
 
-func (e Evaluated) judgesAs(other Evaluated) bool {
-	// Encoding takes out the differences in spacing and escaping that a trip to the runner makes.
+func (e Evaluated) sameRules(other Evaluated) bool {
+	// Encoding both removes the differences in spacing and escaping that come from being sent to the runner and back.
 	ours, _ := json.Marshal(e.Parameters)
 	theirs, _ := json.Marshal(other.Parameters)
 	return e.Name == other.Name && e.Version == other.Version && bytes.Equal(ours, theirs)

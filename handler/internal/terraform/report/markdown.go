@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// maxLine bounds a line of size-limited Markdown, so that one long message does not crowd out the others.
+// maxLine is the longest line of Markdown that has a size limit, so that one long message does not push out the others.
 const maxLine = 1000
 
 func toMarkdown(r Report, maxBytes int) string {
-	sections := r.outline()
+	sections := r.sections()
 	if len(r.Warnings) > 0 {
 		sections = append(sections, section{"Warnings about the guardrails", append([]string{}, r.Warnings...)})
 	}
@@ -26,25 +26,25 @@ func toMarkdown(r Report, maxBytes int) string {
 		}
 	}
 	head := fmt.Sprintf("### %s\n\nPlan: %s.\n", r.Headline(), r.Counts())
-	foot := fmt.Sprintf("\nFingerprint: %s\n", code(r.Fingerprint))
-	render := func(most int) string { return head + lists(sections, most) + foot }
+	foot := fmt.Sprintf("\nFingerprint: %s\n", codeSpan(r.Fingerprint))
+	render := func(maxLines int) string { return head + renderSections(sections, maxLines) + foot }
 	if whole := render(longest); maxBytes <= 0 || len(whole) <= maxBytes {
 		return whole
 	}
-	// Every list is cut to the same length, so that a thousand deletions cannot hide the one blocking finding.
-	tooLong := sort.Search(longest, func(most int) bool { return len(render(most)) > maxBytes })
+	// Every list is cut to the same length, so that a thousand deletions cannot push out the one blocking finding.
+	tooLong := sort.Search(longest, func(maxLines int) bool { return len(render(maxLines)) > maxBytes })
 	return render(max(tooLong-1, 0))
 }
 
-func lists(sections []section, most int) string {
+func renderSections(sections []section, maxLines int) string {
 	var out strings.Builder
 	for _, s := range sections {
 		fmt.Fprintf(&out, "\n**%s (%d)**\n\n", s.title, len(s.lines))
-		for _, line := range s.lines[:min(most, len(s.lines))] {
+		for _, line := range s.lines[:min(maxLines, len(s.lines))] {
 			out.WriteString("- " + line + "\n")
 		}
-		if len(s.lines) > most {
-			fmt.Fprintf(&out, "- _%d not shown_\n", len(s.lines)-most)
+		if len(s.lines) > maxLines {
+			fmt.Fprintf(&out, "- _%d not shown_\n", len(s.lines)-maxLines)
 		}
 	}
 	return out.String()
@@ -58,8 +58,9 @@ var (
 	backticks  = regexp.MustCompile("`+")
 )
 
-// literal returns Markdown that shows text as it is. Any word that is more than a word goes into a code span, because
-// a backslash does not stop GitHub from making a link of an address or notifying an @name.
+// literal returns Markdown that displays text exactly as it is. Anything other than a plain word goes into a code span,
+// because escaping with a backslash does not stop GitHub from turning an address into a link, or from notifying an
+// @name.
 func literal(text string) string {
 	words := strings.Fields(Printable(text))
 	for i, word := range words {
@@ -67,18 +68,20 @@ func literal(text string) string {
 		before, core, after := parts[1], parts[2], parts[3]
 		switch {
 		case core == "":
-			words[i] = code(word)
+			words[i] = codeSpan(word)
 		case !plainWord.MatchString(core):
-			words[i] = before + code(quotedWord.ReplaceAllString(core, "$1")) + after
+			words[i] = before + codeSpan(quotedWord.ReplaceAllString(core, "$1")) + after
 		}
 	}
 	return listMarker.ReplaceAllString(strings.Join(words, " "), `$1\$2`)
 }
 
-func code(text string) string {
+// codeSpan returns text as a Markdown code span. Its fence is longer than any run of backticks in the text.
+func codeSpan(text string) string {
 	fence, padding := "`", ""
 	for _, run := range backticks.FindAllString(text, -1) {
-		fence, padding = max(fence, run+"`"), " "
+		fence = max(fence, run+"`")
+		padding = " "
 	}
 	return fence + padding + text + padding + fence
 }

@@ -7,28 +7,28 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 )
 
-// Note is one thing that a plan does or found, in plain words.
+// Note describes one thing that a plan does or found, in plain words.
 type Note struct {
 	Action  string `json:"action" enum:"create,update,replace,delete,forget,import,move,invoke,output,defer,check,read,provision"`
 	Address string `json:"address"`
 	Message string `json:"message"`
 }
 
-// dangerous lists the actions that can hurt, the worst first.
+// dangerous lists the actions that can do damage, the worst first.
 var dangerous = []string{string(plan.Delete), string(plan.Replace), string(plan.Forget), "invoke"}
 
 var outputVerbs = map[plan.Action]string{plan.Create: "adds", plan.Update: "changes", plan.Delete: "removes"}
 
-// describe returns all of a report that no guardrail decides, given a redacted plan.
-// Describe returns the part of a report that says what a redacted plan does. It has no verdict yet.
-func Describe(p *plan.Plan, made plan.Context) Report {
+// Describe returns the part of a report that says what a redacted plan does. The result has no findings and no verdict
+// yet.
+func Describe(p *plan.Plan, context plan.Context) Report {
 	r := Report{
-		Summary: p.Summary(), Fingerprint: p.Fingerprint(made),
+		Summary: p.Summary(), Fingerprint: p.Fingerprint(context),
 		FailedChecks: remarkNotes("check", p.FailedChecks()),
 		ReadsAtApply: remarkNotes("read", p.ReadsAtApply()),
 		Provisioners: remarkNotes("provision", p.Provisioners()),
 	}
-	r.Dangers, r.Drift, r.Changes = sortNotes(p, r.Summary)
+	r.Dangers, r.Drift, r.Changes = groupNotes(p, r.Summary)
 	return r
 }
 
@@ -40,7 +40,7 @@ func remarkNotes(action string, remarks []plan.Remark) []Note {
 	return notes
 }
 
-func sortNotes(p *plan.Plan, summary plan.Summary) (dangers, drift, others []Note) {
+func groupNotes(p *plan.Plan, summary plan.Summary) (dangers, drift, others []Note) {
 	dangers, drift, others = []Note{}, []Note{}, []Note{}
 	for _, note := range changeNotes(p, summary) {
 		if slices.Contains(dangerous, note.Action) {
@@ -60,7 +60,8 @@ func sortNotes(p *plan.Plan, summary plan.Summary) (dangers, drift, others []Not
 
 func changeNotes(p *plan.Plan, summary plan.Summary) []Note {
 	var notes []Note
-	// Describing a change lists its every attribute, which a plan of nothing but creations can be spared.
+	// Plain creations get no note. If the plan has nothing else, this skips Changes, which would list every attribute
+	// of every resource.
 	if summary != (plan.Summary{Create: summary.Create}) {
 		for _, change := range p.Changes() {
 			if change.Action != plan.Create || change.ImportID != "" || change.PreviousAddress != "" {

@@ -8,7 +8,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// Verdict is what may happen to a plan.
+// Verdict is the overall result of the guardrails, which decides whether a plan may go on.
 type Verdict string
 
 // The verdicts.
@@ -19,7 +19,7 @@ const (
 	Blocked Verdict = "blocked"
 )
 
-// Report is the judgement of one plan. None of its lists is nil.
+// Report says what one plan does and what the guardrails found. None of its lists is nil.
 type Report struct {
 	Verdict      Verdict         `json:"verdict" enum:"accepted,review,blocked"`
 	Summary      plan.Summary    `json:"summary"`
@@ -35,7 +35,7 @@ type Report struct {
 	Warnings     []string        `json:"warnings" doc:"What looks wrong in the guardrails themselves."`
 }
 
-// Waive marks the findings that a waiver lifts.
+// Waive sets the Waiver of each finding that one of the waivers covers, and clears it on the others.
 func Waive(findings []rules.Finding, waivers []rules.Waiver) {
 	for i, finding := range findings {
 		findings[i].Waiver = waiverOf(finding, waivers)
@@ -57,7 +57,7 @@ func VerdictOf(findings []rules.Finding) Verdict {
 	return verdict
 }
 
-// Standing returns the findings of a level that no waiver lifts.
+// Standing returns the findings of a level that are not waived.
 func (r Report) Standing(level rules.Level) []rules.Finding {
 	return slices.DeleteFunc(slices.Clone(r.Findings), func(f rules.Finding) bool {
 		return f.Level != level || f.Waiver != nil

@@ -8,11 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
 	"github.com/plangate/plangate/handler/internal/terraform/evaluator/builtin"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/plan/plantest"
@@ -88,7 +87,8 @@ func TestAReportCoversItsContextAndHasNoNulls(t *testing.T) {
 		"summary": {"create": 0, "update": 0, "replace": 0, "delete": 0, "import": 0, "move": 0, "forget": 0},
 		"findings": [], "fingerprint": %q, "dangers": [], "drift": [], "changes": [], "guardrails": [], "warnings": [],
 		"failed_checks": [], "reads_at_apply": [], "provisioners": []
-	}`, quiet.Plan.Fingerprint(quiet.Context)), write(t, report.JSON, evaluator.Report(t.Context(), quiet), report.Options{}))
+	}`, quiet.Plan.Fingerprint(quiet.Context)),
+		write(t, report.JSON, evaluator.Report(t.Context(), quiet), report.Options{}))
 }
 
 func TestAMessageShowsNoDigestOfASecret(t *testing.T) {

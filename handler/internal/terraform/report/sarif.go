@@ -9,12 +9,13 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// object is a part of a SARIF 2.1.0 log. The log is only written, and nests too deeply for structs to help.
+// object is a part of a SARIF 2.1.0 log. Maps are used instead of structs because the log is deeply nested and is never
+// read back.
 type object = map[string]any
 
 var sarifLevels = map[rules.Level]string{rules.Block: "error", rules.Review: "warning", rules.Advise: "note"}
 
-// failedCheckRule has a slash, so that no guardrail can have its name.
+// failedCheckRule is the SARIF rule for failed assertions. It has a slash, so it cannot be the name of a guardrail.
 const failedCheckRule = "terraform/failed-check"
 
 func toSARIF(r Report, source string) object {
@@ -59,7 +60,8 @@ func toSARIF(r Report, source string) object {
 }
 
 func sarifResult(f rules.Finding, uri string) object {
-	// A plan does not say where a resource is declared, and code scanning refuses a result with no file.
+	// Code scanning refuses a result that has no file, and a plan does not say where a resource is declared. So every
+	// result points at the first line of the plan file.
 	location := object{
 		"physicalLocation": object{"artifactLocation": object{"uri": uri}, "region": object{"startLine": 1}},
 	}
@@ -69,9 +71,9 @@ func sarifResult(f rules.Finding, uri string) object {
 	result := object{
 		"ruleId":    f.Guardrail,
 		"level":     sarifLevels[f.Level],
-		"message":   sarifMessage(located(f)),
+		"message":   sarifMessage(withAddress(f)),
 		"locations": []object{location},
-		// GitHub tells alerts apart by this key alone, and all results are on one line.
+		// All results are on the same line, so GitHub needs this key to tell its alerts apart.
 		"partialFingerprints": object{"primaryLocationLineHash": f.ID},
 	}
 	if f.Waiver != nil {
@@ -80,13 +82,15 @@ func sarifResult(f rules.Finding, uri string) object {
 	return result
 }
 
-// sarifMessage parts the "](" with which even a plain SARIF message makes a link.
+// sarifMessage returns a SARIF message. It breaks up "](", because SARIF turns [text](url) into a link even in plain
+// text.
 func sarifMessage(text string) object { return object{"text": strings.ReplaceAll(text, "](", "] (")} }
 
 func sourceURI(source string) string {
 	uri := url.URL{Path: filepath.ToSlash(filepath.Clean(cmp.Or(source, "plan.json")))}
 	if filepath.IsAbs(source) {
-		uri.Scheme, uri.Path = "file", "/"+strings.TrimPrefix(uri.Path, "/")
+		uri.Scheme = "file"
+		uri.Path = "/" + strings.TrimPrefix(uri.Path, "/")
 	}
 	return uri.String()
 }

@@ -8,7 +8,7 @@ import (
 func toText(r Report) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s. Plan: %s.\n", r.Headline(), r.Counts())
-	for _, s := range r.outline() {
+	for _, s := range r.sections() {
 		fmt.Fprintf(&out, "\n%s (%d)\n", s.title, len(s.lines))
 		for _, line := range s.lines {
 			fmt.Fprintf(&out, "  - %s\n", Printable(line))

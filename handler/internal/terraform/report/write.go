@@ -30,8 +30,8 @@ func ParseFormat(name string) (Format, error) {
 
 // Options adjusts what [Write] writes. Its zero value is valid.
 type Options struct {
-	// MaxBytes holds Markdown to a size, by shortening its lists. The verdict and the counts always stay, and take
-	// under 1,000 bytes. Zero means no limit.
+	// MaxBytes limits the size of Markdown by shortening its lists. The verdict and the counts are always kept, and
+	// take under 1,000 bytes. Zero means no limit.
 	MaxBytes int
 	// Source is the path of the plan file, which SARIF results point at.
 	Source string

@@ -12,10 +12,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 )
 
-// Level is how much a finding weighs.
+// Level is the severity of a finding.
 type Level string
 
-// The levels, from the heaviest.
+// The levels, from the most severe.
 const (
 	// Block refuses the plan.
 	Block Level = "block"
@@ -28,8 +28,8 @@ const (
 // Valid reports whether l is one of the three levels.
 func (l Level) Valid() bool { return l == Block || l == Review || l == Advise }
 
-// Outranks reports whether l weighs more than other.
-func (l Level) Outranks(other Level) bool { return l.weight() > other.weight() }
+// Outranks reports whether l is more severe than other.
+func (l Level) Outranks(other Level) bool { return l.severity() > other.severity() }
 
 // AtMost returns l, or limit if l outranks it.
 func (l Level) AtMost(limit Level) Level {
@@ -39,7 +39,7 @@ func (l Level) AtMost(limit Level) Level {
 	return l
 }
 
-func (l Level) weight() int {
+func (l Level) severity() int {
 	switch l {
 	case Advise:
 		return 1
@@ -61,11 +61,11 @@ type Finding struct {
 	Failed          bool   `json:"failed,omitempty" doc:"The guardrail could not be evaluated. This blocks and cannot be waived."`
 	Undecided       bool   `json:"undecided,omitempty" doc:"The rule needs a value that is not known, so it may or may not be broken."`
 	DependsOnSecret bool   `json:"depends_on_secret,omitempty" doc:"The rule's own message is withheld, since it may quote a secret."`
-	// Waiver is never set by this package: the report marks the findings that a waiver lifts.
+	// Waiver is set by package report, on the findings that a waiver covers.
 	Waiver *Waiver `json:"waiver,omitempty" doc:"The waiver that keeps this finding out of the verdict."`
 }
 
-// Waiver lifts one guardrail's findings for some addresses, for a time.
+// Waiver keeps one guardrail's findings for some addresses out of the verdict, until it expires.
 type Waiver struct {
 	ID        string    `json:"id"`
 	Guardrail string    `json:"guardrail"`
@@ -74,7 +74,7 @@ type Waiver struct {
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
-// FailurePrefix stands before the cause in the message of a [Failure].
+// FailurePrefix starts the message of a [Failure]. The cause follows it.
 const FailurePrefix = "The guardrail could not be evaluated, so the plan is blocked: "
 
 // Failure returns the finding of a guardrail that could not be evaluated.
@@ -87,7 +87,8 @@ func Failure(guardrail string, cause error) Finding {
 	}.Identified()
 }
 
-// Identified gives a finding its id. Neither that nor the message keeps a secret's digest.
+// Identified returns the finding with its ID set. It first removes the digests from any redaction markers, so that
+// neither the ID nor the message depends on a secret.
 func (f Finding) Identified() Finding {
 	f.Message = plan.WithoutDigests(f.Message)
 	var text []byte
@@ -99,10 +100,10 @@ func (f Finding) Identified() Finding {
 	return f
 }
 
-// CompareFindings sorts by level, the heaviest first, and then by guardrail, address and message.
+// CompareFindings orders findings by level, the most severe first, and then by guardrail, address and message.
 func CompareFindings(a, b Finding) int {
 	return cmp.Or(
-		cmp.Compare(b.Level.weight(), a.Level.weight()),
+		cmp.Compare(b.Level.severity(), a.Level.severity()),
 		cmp.Compare(a.Guardrail, b.Guardrail),
 		cmp.Compare(a.Address, b.Address),
 		cmp.Compare(a.Message, b.Message),

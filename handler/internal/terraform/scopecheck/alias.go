@@ -10,16 +10,18 @@ import (
 // Alias is a provider configuration of a deployment, with the limits of its connection.
 type Alias struct {
 	Name string
-	// Provider is the end of a source address, such as hashicorp/azurerm or azurerm. Empty fits every provider.
+	// Provider is the end of a source address, such as hashicorp/azurerm or azurerm. If it is empty, the alias matches
+	// every provider.
 	Provider   string
 	ReadOnly   bool
 	Connection string
-	// Subscription is that of an Azure connection. An Azure alias without one signs in as [Limits.Default].
+	// Subscription is the subscription of an Azure connection. An Azure alias without a subscription signs in as
+	// [Limits.Default].
 	Subscription string
-	// Groups are the resource groups in which it may make changes. None means no limit.
+	// Groups are the resource groups in which the alias may make changes. If there are none, there is no limit.
 	Groups []string
-	// ProviderAlias is true for a connection of a handwritten root module that signs in only the root's provider
-	// blocks whose alias is Name.
+	// ProviderAlias applies to a handwritten root module. If it is true, the connection is used only by the root
+	// module's provider blocks whose alias is Name.
 	ProviderAlias bool
 }
 
@@ -27,7 +29,7 @@ func (a Alias) configures(source string) bool {
 	return a.Provider == "" || strings.HasSuffix("/"+strings.ToLower(source), "/"+strings.ToLower(a.Provider))
 }
 
-// signsIn reports whether a handwritten root module's provider takes this connection's kind of credential.
+// signsIn reports whether a provider of a handwritten root module signs in with this connection's kind of credential.
 func (a Alias) signsIn(source string) bool {
 	// google and google-beta share a credential.
 	a.Provider, source = strings.TrimSuffix(a.Provider, "-beta"), strings.TrimSuffix(source, "-beta")
@@ -37,11 +39,13 @@ func (a Alias) signsIn(source string) bool {
 func (a Alias) limited() bool { return a.ReadOnly || len(a.Groups) > 0 }
 
 func (a Alias) contains(p place) bool {
-	return (a.Subscription == "" || p.subscription == "" || strings.EqualFold(a.Subscription, p.subscription)) &&
+	sameSubscription := a.Subscription == "" || p.subscription == "" ||
+		strings.EqualFold(a.Subscription, p.subscription)
+	return sameSubscription &&
 		slices.ContainsFunc(a.Groups, func(group string) bool { return strings.EqualFold(group, p.group) })
 }
 
-func (a Alias) limit() string {
+func (a Alias) describeLimit() string {
 	const shown = 5
 	groups := strings.Join(a.Groups[:min(shown, len(a.Groups))], ", ")
 	if len(a.Groups) > shown {
@@ -61,10 +65,11 @@ func isEntra(source string) bool {
 	return path.Base(source) == "azuread" || path.Base(source) == "msgraph"
 }
 
-// signer returns the limits on a provider's configuration in the root module. The default one has no name.
-func (l Limits) signer(source, name string) Alias {
+// aliasFor returns the alias whose credential a provider configuration of the root module uses. The name is the
+// configuration's own alias, which is empty for the default configuration.
+func (l Limits) aliasFor(source, name string) Alias {
 	if l.Handwritten {
-		return l.handwrittenSigner(source, name)
+		return l.handwrittenAliasFor(source, name)
 	}
 	own := l.find(func(a Alias) bool { return a.Name == name && a.configures(source) })
 	if own.Subscription == "" && !own.limited() && isAzure(source) && l.Default != "" {
@@ -73,16 +78,18 @@ func (l Limits) signer(source, name string) Alias {
 	return own
 }
 
-func (l Limits) handwrittenSigner(source, name string) Alias {
+func (l Limits) handwrittenAliasFor(source, name string) Alias {
 	own := l.find(func(a Alias) bool { return a.ProviderAlias && a.Name == name && a.signsIn(source) })
-	// No connection is passed to a block of msgraph, which therefore always signs in by the environment.
+	// Plangate passes no connection to an msgraph block, so that provider always signs in with the environment
+	// variables.
 	if own.ProviderAlias && path.Base(source) != "msgraph" {
 		return own
 	}
 	if isAzure(source) && l.Default != "" {
 		return l.find(func(a Alias) bool { return a.Name == l.Default })
 	}
-	// A connection of plain variables fits every provider, and must not hide the limits of the provider's own.
+	// A connection that only sets variables matches every provider. It must not hide the limits of the provider's own
+	// connection, so a connection with limits is looked for first.
 	isDefault := func(a Alias) bool { return !a.ProviderAlias && a.signsIn(source) }
 	if limited := l.find(func(a Alias) bool { return isDefault(a) && a.limited() }); limited.limited() {
 		return limited
@@ -97,45 +104,49 @@ func (l Limits) find(match func(Alias) bool) Alias {
 	return Alias{}
 }
 
-// suspects returns the aliases through which an object may be changed, where the plan does not say.
-func (l Limits) suspects(o *object) []Alias {
+// candidates returns the aliases that a change might use, for a change whose alias the plan does not show.
+func (l Limits) candidates(obj *object) []Alias {
 	var passed []string
 	narrowed := false
-	if steps := strings.Split(o.blockAddress, "."); len(steps) > 2 && steps[0] == "module" {
+	if steps := strings.Split(obj.blockAddress, "."); len(steps) > 2 && steps[0] == "module" {
 		passed, narrowed = l.Calls[steps[1]]
 	}
-	var suspects []Alias
+	var candidates []Alias
 	for _, a := range l.Aliases {
-		fits := a.configures(o.provider) || l.Handwritten && a.signsIn(o.provider)
+		fits := a.configures(obj.provider) || l.Handwritten && a.signsIn(obj.provider)
 		if fits && (!narrowed || slices.Contains(passed, a.Name)) {
-			suspects = append(suspects, l.signer(o.provider, a.Name))
+			candidates = append(candidates, l.aliasFor(obj.provider, a.Name))
 		}
 	}
-	if !narrowed || len(suspects) == 0 {
-		suspects = append(suspects, l.signer(o.provider, ""))
+	if !narrowed || len(candidates) == 0 {
+		candidates = append(candidates, l.aliasFor(obj.provider, ""))
 	}
-	return suspects
+	return candidates
 }
 
-// owners narrows suspects to those with the best claim to a place: the aliases that name its group, or else those
-// that have its whole subscription. So a deletion passes only where a read-write alias could make it and no read-only
-// alias has as good a claim. If none has a claim, all remain.
-func owners(suspects []Alias, p place) []Alias {
+// likelyOwners narrows the candidates to the aliases that most probably manage a place. Those are the aliases that list
+// its resource group or, if there are none, the aliases for its whole subscription. If there are none of those either,
+// all candidates remain.
+//
+// So a deletion is allowed only if a read-write alias could make it, and no read-only alias matches equally well.
+func likelyOwners(candidates []Alias, p place) []Alias {
 	var ofGroup, ofSubscription []Alias
-	for _, a := range suspects {
+	for _, a := range candidates {
 		switch {
 		case p.subscription == "":
+			// Without a subscription, the place does not show who manages it.
 		case a.contains(p):
 			ofGroup = append(ofGroup, a)
 		case len(a.Groups) > 0:
+			// The alias is limited to other groups.
 		case strings.EqualFold(a.Subscription, p.subscription), a.ReadOnly && a.Subscription == "":
 			ofSubscription = append(ofSubscription, a)
 		}
 	}
-	for _, claimants := range [][]Alias{ofGroup, ofSubscription} {
-		if len(claimants) > 0 {
-			return claimants
+	for _, matches := range [][]Alias{ofGroup, ofSubscription} {
+		if len(matches) > 0 {
+			return matches
 		}
 	}
-	return suspects
+	return candidates
 }

@@ -87,11 +87,11 @@ func TestAReadOnlyAliasIsFollowedThroughModules(t *testing.T) {
 			require.NoError(t, os.Rename(w.path("action.terraform"), w.path("action.tf")))
 			want = append(want, "action.local_command.run")
 		}
-		assert.ElementsMatch(t, want, slices.Collect(maps.Keys(breaches(limits, w.plan()))))
+		assert.ElementsMatch(t, want, slices.Collect(maps.Keys(violations(limits, w.plan()))))
 	})
 }
 
-func TestADeletionOutsideTheConfigurationIsJudgedByTheAliasesOfItsCall(t *testing.T) {
+func TestADeletionOutsideTheConfigurationIsCheckedAgainstTheAliasesOfItsCall(t *testing.T) {
 	onEachEngine(t, "aliases", []string{"local", "random"}, func(t *testing.T, w workspace) {
 		w.run("apply", "-auto-approve", "-target=module.passed", "-target=module.inherited")
 		w.write("main.tf", "provider \"random\" {\n alias = \"reader\"\n}\nprovider \"random\" {\n alias = \"writer\"\n}")
@@ -102,7 +102,7 @@ func TestADeletionOutsideTheConfigurationIsJudgedByTheAliasesOfItsCall(t *testin
 		}}
 		assert.Len(t, limits.Check(p), 2)
 		limits.Calls = map[string][]string{"passed": {"reader"}, "inherited": nil}
-		assert.Equal(t, map[string]string{"module.passed.random_id.this": "read-only"}, breaches(limits, p))
+		assert.Equal(t, map[string]string{"module.passed.random_id.this": "read-only"}, violations(limits, p))
 	})
 }
 
@@ -125,7 +125,7 @@ func TestAChildIsWhereItsConfigurationPutsIt(t *testing.T) {
 		require.Len(t, want, 11)
 		limits := limitedTo("rg-app")
 		limits.Aliases[0].Subscription = principal.SubscriptionID
-		assert.Equal(t, want, breaches(limits, p))
+		assert.Equal(t, want, violations(limits, p))
 
 		limits.Aliases[0].Subscription = otherSubscription
 		assert.Len(t, limits.Check(p), len(p.Changes())-1, "all but terraform_data are in the provider's subscription")

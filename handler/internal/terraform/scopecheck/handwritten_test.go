@@ -52,7 +52,7 @@ func TestEachObjectOfARepositoryHasTheLimitsOfTheConnectionThatServesIt(t *testi
 			check := func(main, hub scopecheck.Alias) map[string]string {
 				limits := withHub(main, hub)
 				limits.Default = defaultName
-				return breaches(limits, p)
+				return violations(limits, p)
 			}
 			assert.Equal(t, breaking("read-only", ofHub), check(free, readOnly))
 			assert.Equal(t, breaking("read-only", ofDefault), check(readOnly, free))
@@ -79,7 +79,7 @@ func TestAProviderAliasServesTheProvidersOfItsCloud(t *testing.T) {
 				{Name: "main", Provider: provider, ReadOnly: !hubIsReadOnly},
 			}}
 			isBlocked := func(typ, settings string) bool {
-				return judged(t, limits, typ, settings, creating(`"name": "a"`)) == "read-only"
+				return brokenRule(t, limits, typ, settings, creating(`"name": "a"`)) == "read-only"
 			}
 			for _, typ := range types {
 				for settings, want := range map[string]bool{
@@ -98,18 +98,18 @@ func TestAProviderAliasServesTheProvidersOfItsCloud(t *testing.T) {
 	}
 }
 
-func TestARepositorysDeletionIsJudgedByTheConnectionOfItsSubscription(t *testing.T) {
+func TestARepositorysDeletionIsCheckedAgainstTheConnectionOfItsSubscription(t *testing.T) {
 	limits := withHub(scopecheck.Alias{}, scopecheck.Alias{ReadOnly: true})
 	for _, typ := range []string{"azurerm_subnet", "azapi_resource"} {
 		for id, want := range map[string]string{
 			"$APP": "", "/subscriptions/$OTHER/resourceGroups/rg-hub": "read-only", "/subscriptions/third": "read-only",
 		} {
-			assert.Equal(t, want, judged(t, limits, typ, "", deleting(`"id": "`+id+`"`)), "%s %s", typ, id)
+			assert.Equal(t, want, brokenRule(t, limits, typ, "", deleting(`"id": "`+id+`"`)), "%s %s", typ, id)
 		}
 	}
 }
 
-func TestAModuleWithAnUntoldProviderMayBeInAnySubscriptionThatTheRootNames(t *testing.T) {
+func TestAModuleWhoseAliasIsNotShownMayBeInAnySubscriptionOfTheRoot(t *testing.T) {
 	limits := limitedTo("rg-app")
 	limits.Handwritten = true
 	for want, named := range map[string][]string{
@@ -120,6 +120,6 @@ func TestAModuleWithAnUntoldProviderMayBeInAnySubscriptionThatTheRootNames(t *te
 			settings += fmt.Sprintf(`, "root%d": {"full_name": "registry.terraform.io/hashicorp/azurerm",
 				"expressions": {"subscription_id": {"constant_value": %q}}}`, i, id)
 		}
-		assert.Equal(t, want, judged(t, limits, "azurerm_resource_group", settings, creating(`"name": "rg-app"`)), named)
+		assert.Equal(t, want, brokenRule(t, limits, "azurerm_resource_group", settings, creating(`"name": "rg-app"`)), named)
 	}
 }

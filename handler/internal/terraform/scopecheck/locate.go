@@ -12,96 +12,100 @@ import (
 
 var errNoPlace = errors.New("nothing in it names a resource group, so it may belong to the subscription or the tenant")
 
-// touched returns every place in which a change acts.
-func (s *survey) touched(o *object) ([]place, error) {
-	var f finder
-	if o.before != nil || o.after == nil {
-		f.add(s.existing(o))
+// affectedPlaces returns every place that a change affects: where the object is now, and where it will be.
+func (s *planIndex) affectedPlaces(obj *object) ([]place, error) {
+	var found placeSet
+	if obj.before != nil || obj.after == nil {
+		found.add(s.currentPlaces(obj))
 	}
 	switch {
-	case o.isNew || o.before == nil && o.after != nil:
-		f.add(s.planned(o))
-	case o.after != nil:
-		// An update keeps its id. Should a provider let one move the object, the arguments say where to.
-		f.add(s.byArguments(o, o.after, o.unknown, certainHomes(o, o.after)))
+	case obj.isNew || obj.before == nil && obj.after != nil:
+		found.add(s.plannedPlaces(obj))
+	case obj.after != nil:
+		// An update keeps the object's id. If a provider lets an update move the object, the arguments say where to.
+		found.add(s.byArguments(obj, obj.after, obj.unknown, knownLocationArguments(obj, obj.after)))
 	}
-	return f.result()
+	return found.result()
 }
 
-// existing returns where an object is now.
-func (s *survey) existing(o *object) ([]place, error) {
-	// An id of several parts starts with the object that holds the rest. Only a role definition's ends with it.
-	id, scope, _ := strings.Cut(text(o.before, "id"), "|")
-	if o.typ == "azurerm_role_definition" {
+// currentPlaces returns where an object is now.
+func (s *planIndex) currentPlaces(obj *object) ([]place, error) {
+	// An association's id joins several ids with "|", and the first is the object that holds it. A role definition's id
+	// is the exception, and has its scope last.
+	id, scope, _ := strings.Cut(text(obj.before, "id"), "|")
+	if obj.resourceType == "azurerm_role_definition" {
 		id = scope
 	}
 	if places, err := parseID(id); len(places) > 0 && !plan.IsRedacted(id) {
 		return places, err
 	}
-	return s.described(o, o.before, nil)
+	return s.placesFromValues(obj, obj.before, nil)
 }
 
-// planned returns where an object will be.
-func (s *survey) planned(o *object) ([]place, error) {
-	if o.isNew || o.before == nil {
-		return s.described(o, o.after, o.unknown)
+// plannedPlaces returns where an object will be.
+func (s *planIndex) plannedPlaces(obj *object) ([]place, error) {
+	if obj.isNew || obj.before == nil {
+		return s.placesFromValues(obj, obj.after, obj.unknown)
 	}
-	return s.existing(o)
+	return s.currentPlaces(obj)
 }
 
-func (s *survey) described(o *object, values map[string]any, unknown any) ([]place, error) {
-	if isEntra(o.provider) || o.typ == "azurerm_monitor_aad_diagnostic_setting" {
+// placesFromValues returns where an object is according to its arguments, for an object whose id is not available.
+func (s *planIndex) placesFromValues(obj *object, values map[string]any, unknown any) ([]place, error) {
+	if isEntra(obj.provider) || obj.resourceType == "azurerm_monitor_aad_diagnostic_setting" {
 		return []place{{}}, nil
 	}
-	names := slices.DeleteFunc(certainHomes(o, values), func(name string) bool {
-		return text(values, name) == "" && !s.awaits(o, unknown, name)
+	names := slices.DeleteFunc(knownLocationArguments(obj, values), func(name string) bool {
+		return text(values, name) == "" && !s.isSetButUnknown(obj, unknown, name)
 	})
-	if len(names) == 0 && !isAzAPI(o.provider) && homes[strings.TrimPrefix(o.typ, "azurerm_")] == nil {
+	isListed := locationArguments[strings.TrimPrefix(obj.resourceType, "azurerm_")] != nil
+	if len(names) == 0 && !isAzAPI(obj.provider) && !isListed {
 		all := slices.AppendSeq(slices.Collect(maps.Keys(values)), maps.Keys(members(unknown)))
 		slices.Sort(all)
-		names = slices.DeleteFunc(slices.Compact(all), func(name string) bool { return !mayBeHome(name) })
+		names = slices.DeleteFunc(slices.Compact(all), func(name string) bool { return !mayBeLocationArgument(name) })
 	}
-	places, err := s.byArguments(o, values, unknown, names)
+	places, err := s.byArguments(obj, values, unknown, names)
 	if err == nil && len(places) == 0 {
 		err = errNoPlace
 	}
 	return places, err
 }
 
-// awaits reports whether an argument is set, but known only after apply. What the provider computes is not set.
-func (s *survey) awaits(o *object, unknown any, name string) bool {
-	expressions := members(s.blocks[o.blockAddress].body, "expressions")
+// isSetButUnknown reports whether the code sets an argument to a value that is known only after apply. A value that the
+// provider computes does not count.
+func (s *planIndex) isSetButUnknown(obj *object, unknown any, name string) bool {
+	expressions := members(s.blocks[obj.blockAddress].body, "expressions")
 	return member(unknown, name) == true && (expressions == nil || expressions[name] != nil)
 }
 
-func (s *survey) byArguments(o *object, values map[string]any, unknown any, names []string) ([]place, error) {
-	var f finder
+func (s *planIndex) byArguments(obj *object, values map[string]any, unknown any, names []string) ([]place, error) {
+	var found placeSet
 	for _, name := range names {
-		if places, err := s.byArgument(o, name, text(values, name), s.awaits(o, unknown, name)); err != nil {
-			f.add(nil, fmt.Errorf("its %s %w", name, err))
+		if places, err := s.byArgument(obj, name, text(values, name), s.isSetButUnknown(obj, unknown, name)); err != nil {
+			found.add(nil, fmt.Errorf("its %s %w", name, err))
 		} else {
-			f.add(places, nil)
+			found.add(places, nil)
 		}
 	}
-	if isAzAPI(o.provider) && (climbs(text(values, "name")) || climbs(text(values, "action"))) {
-		f.add(nil, errors.New(`its name or action has a ".." in it`))
+	if isAzAPI(obj.provider) && (hasDotDot(text(values, "name")) || hasDotDot(text(values, "action"))) {
+		found.add(nil, errors.New(`its name or action has a ".." in it`))
 	}
-	return f.result()
+	return found.result()
 }
 
-func (s *survey) byArgument(o *object, name, value string, awaited bool) ([]place, error) {
+func (s *planIndex) byArgument(obj *object, name, value string, isUnknown bool) ([]place, error) {
 	isGroup := name == groupArgument || name == "name"
 	switch {
 	case plan.IsRedacted(value):
 		return nil, errors.New("is secret")
-	case awaited && isGroup:
+	case isUnknown && isGroup:
 		return nil, errors.New("is known only after apply")
-	case awaited:
-		return s.follow(o, name)
+	case isUnknown:
+		return s.follow(obj, name)
 	case value == "":
 		return nil, nil
 	case isGroup:
-		return s.group(o, value)
+		return s.group(obj, value)
 	}
 	if places, err := parseID(value); err != nil || len(places) > 0 {
 		return places, err
@@ -109,28 +113,30 @@ func (s *survey) byArgument(o *object, name, value string, awaited bool) ([]plac
 	if name != "storage_account_name" && !strings.Contains(value, "://") {
 		return nil, nil
 	}
-	switch parent := s.handles[value]; {
-	case parent == nil || parent == o:
+	switch parent := s.parents[value]; {
+	case parent == nil || parent == obj:
 		return nil, errors.New("names something that this deployment does not manage")
 	case text(parent.before, "name") != value && name == "storage_account_name":
-		// The name may be another's, in which case only a child that waits for the creation fails with it.
-		return s.follow(o, name)
+		// The account is about to be created, and its name may already belong to someone else. The child is safe only
+		// if it refers to the account, because it then fails when the creation does.
+		return s.follow(obj, name)
 	default:
-		return s.once("handle "+value, func() ([]place, error) { return s.existing(parent) })
+		return s.once("handle "+value, func() ([]place, error) { return s.currentPlaces(parent) })
 	}
 }
 
-func (s *survey) group(o *object, name string) ([]place, error) {
-	subscription, err := s.subscriptionOf(o)
+func (s *planIndex) group(obj *object, name string) ([]place, error) {
+	subscription, err := s.subscriptionOf(obj)
 	if err != nil {
 		return nil, fmt.Errorf("may be in any subscription, since %w", err)
 	}
-	if !isAzAPI(o.provider) {
+	if !isAzAPI(obj.provider) {
 		return []place{{subscription: subscription, group: name}}, nil
 	}
-	// The parent of a group is a subscription, which is the provider's unless it is given.
-	parent := text(o.after, "parent_id")
-	if s.awaits(o, o.unknown, "parent_id") || plan.IsRedacted(parent) {
+	// With azapi, a resource group's subscription is its parent_id if that is set, and otherwise the provider's
+	// subscription.
+	parent := text(obj.after, "parent_id")
+	if s.isSetButUnknown(obj, obj.unknown, "parent_id") || plan.IsRedacted(parent) {
 		return nil, errors.New("may be in any subscription, since its parent_id is secret or known only after apply")
 	}
 	if parent == "" {

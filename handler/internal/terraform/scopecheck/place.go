@@ -8,11 +8,11 @@ import (
 	"strings"
 )
 
-// place is where in Azure an object lives. Without a group it is the subscription itself, and without either it is the
-// tenant. A group without a subscription is in that of whoever signs in.
+// place is where an object is in Azure. A place without a group is the subscription itself, and a place with neither is
+// the tenant. A group without a subscription is in the subscription of the credential that is used.
 type place struct{ subscription, group string }
 
-var errCrooked = errors.New("is not a plain resource id")
+var errNotPlainID = errors.New("is not a plain resource id")
 
 // parseID returns the place in an ARM id, or no place if text is something else, such as a URL or a GUID.
 func parseID(text string) ([]place, error) {
@@ -21,12 +21,12 @@ func parseID(text string) ([]place, error) {
 	switch {
 	case !inSubscription && !strings.HasPrefix(text, "/") && !strings.EqualFold(steps[0], "providers"):
 		return nil, nil
-	case climbs(text):
-		return nil, errCrooked
+	case hasDotDot(text):
+		return nil, errNotPlainID
 	case !inSubscription:
 		return []place{{}}, nil
 	case steps[1] == "":
-		return nil, errCrooked
+		return nil, errNotPlainID
 	case len(steps) > 3 && strings.EqualFold(steps[2], "resourceGroups"):
 		return []place{{subscription: steps[1], group: steps[3]}}, nil
 	}
@@ -35,13 +35,14 @@ func parseID(text string) ([]place, error) {
 
 var pathSpellings = strings.NewReplacer("%2e", ".", "%2f", "/", "%5c", "/", `\`, "/")
 
-// climbs reports whether text, as part of a URL's path, could lead out of what stands before it.
-func climbs(text string) bool {
+// hasDotDot reports whether text has a ".." segment in any spelling. In a URL, that would lead out of the resource
+// group that the id starts with.
+func hasDotDot(text string) bool {
 	return slices.Contains(strings.Split(pathSpellings.Replace(strings.ToLower(text)), "/"), "..")
 }
 
-// phrase names the place for someone who expects a subscription.
-func (p place) phrase(expected string) string {
+// describe describes the place for a message. It mentions a group's subscription only if that is not the expected one.
+func (p place) describe(expected string) string {
 	switch {
 	case p == place{}:
 		return "at the level of the tenant or of a management group"
@@ -53,17 +54,20 @@ func (p place) phrase(expected string) string {
 	return fmt.Sprintf("in the resource group %q of another subscription, %s", p.group, p.subscription)
 }
 
-// finder gathers places, and keeps the first reason why one cannot be told.
-type finder struct {
+// placeSet collects places. It also keeps the first error that says why a place could not be determined.
+type placeSet struct {
 	places []place
 	err    error
 }
 
-func (f *finder) add(places []place, err error) {
-	f.places, f.err = append(f.places, places...), cmp.Or(f.err, err)
+func (f *placeSet) add(places []place, err error) {
+	f.places = append(f.places, places...)
+	if f.err == nil {
+		f.err = err
+	}
 }
 
-func (f *finder) result() ([]place, error) {
+func (f *placeSet) result() ([]place, error) {
 	slices.SortFunc(f.places, func(a, b place) int {
 		return cmp.Or(cmp.Compare(a.subscription, b.subscription), cmp.Compare(a.group, b.group))
 	})

@@ -1,8 +1,8 @@
-// Package scopecheck judges whether a plan stays within what its aliases may touch: no change through a read-only alias,
-// and none outside the resource groups to which a connection is limited.
+// Package scopecheck checks that a plan stays within the limits of its provider aliases. A plan may change nothing
+// through a read-only alias, and nothing outside the resource groups to which a connection is limited.
 //
-// It reads the plan alone. That catches mistakes and says so before anything is applied; against code written to
-// deceive, the boundary is the role assignments of the identity behind the alias.
+// The check reads only the plan. It catches mistakes before anything is applied, but code that is written to deceive
+// can get past it. The real security boundary is the role assignments of the identity behind the alias.
 package scopecheck
 
 import (
@@ -26,103 +26,105 @@ const (
 	ruleUnknown  = "unknown-place"
 )
 
-// Limits are a deployment's aliases, those without a limit included.
+// Limits holds all of a deployment's aliases, including those that have no limit.
 type Limits struct {
 	Aliases []Alias
-	// Default names the alias whose credential is in ARM_*, and so signs in every Azure provider configuration that
-	// has none of its own.
+	// Default names the alias whose credential is in the ARM_* variables. Every Azure provider configuration that has
+	// no credential of its own uses that one.
 	Default string
-	// Handwritten is true for a root module from a repository. There a connection signs in every configuration of its
-	// cloud's providers, by the environment, except those that have their own: see [Alias.ProviderAlias].
+	// Handwritten is true for a root module from a repository. There, a connection is passed in environment variables,
+	// so every provider of its cloud uses it. The exception is a provider block that has its own connection: see
+	// [Alias.ProviderAlias].
 	Handwritten bool
-	// Calls may give, by the name of a module call in the root, the aliases that it is or was passed. A plan does not
-	// say through which alias it deletes what has left the configuration, so without this every alias is suspected.
+	// Calls holds the aliases that each module call in the root module is or was passed, by the call's name. It is
+	// optional. A plan does not say which alias deletes an object that is no longer in the configuration, so without
+	// Calls every alias is a candidate.
 	Calls map[string][]string
 }
 
-// Check returns a blocking finding for each change that oversteps its alias, by address.
+// Check returns a blocking finding for each change that breaks the limits of its alias, sorted by address.
 func (l Limits) Check(p *plan.Plan) []rules.Finding {
 	if !slices.ContainsFunc(l.Aliases, Alias.limited) {
 		return nil
 	}
-	s := newSurvey(l, p.Document())
+	index := newPlanIndex(l, p.Document())
 	var findings []rules.Finding
-	for _, o := range s.objects {
-		if o.verb == "" {
+	for _, obj := range index.objects {
+		if obj.verb == "" {
 			continue
 		}
-		if b := s.judge(o); b != nil {
-			findings = append(findings, b.finding(o))
+		if found := index.check(obj); found != nil {
+			findings = append(findings, found.finding(obj))
 		}
 	}
-	slices.SortFunc(findings, func(a, b rules.Finding) int {
-		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Message, b.Message))
+	slices.SortFunc(findings, func(a, found rules.Finding) int {
+		return cmp.Or(cmp.Compare(a.Address, found.Address), cmp.Compare(a.Message, found.Message))
 	})
 	return slices.Compact(findings)
 }
 
-// breach is why a change is blocked. Its text goes on from "The plan deletes X".
-type breach struct{ rule, text string }
+// violation says why a change is blocked. Its text continues the sentence "The plan deletes X".
+type violation struct{ rule, text string }
 
-func (b breach) finding(o *object) rules.Finding {
-	message := fmt.Sprintf("The plan %s %s %s", o.verb, o.address, b.text)
+func (b violation) finding(obj *object) rules.Finding {
+	message := fmt.Sprintf("The plan %s %s %s", obj.verb, obj.address, b.text)
 	sum := sha256.Sum256([]byte(Guardrail + " " + message))
 	return rules.Finding{
 		ID: hex.EncodeToString(sum[:8]), Guardrail: Guardrail, Rule: b.rule, Level: rules.Block,
-		Address: o.address, Message: message,
+		Address: obj.address, Message: message,
 	}
 }
 
-func (s *survey) judge(o *object) *breach {
-	if alias, known := s.aliasOf(o); known {
-		return s.through(alias, o)
+func (s *planIndex) check(obj *object) *violation {
+	if alias, known := s.aliasOf(obj); known {
+		return s.checkAlias(alias, obj)
 	}
-	b := s.throughAny(s.limits.suspects(o), o)
+	found := s.checkCandidates(s.limits.candidates(obj), obj)
 	switch {
-	case b == nil:
-	case s.providerConfig(o) == nil:
-		b.text += " The object is not in the configuration, so the plan does not say which alias it uses."
+	case found == nil:
+	case s.providerConfig(obj) == nil:
+		found.text += " The object is not in the configuration, so the plan does not say which alias it uses."
 	default:
-		b.text += " The plan does not say which alias the object's module uses, so each must allow the change. " +
+		found.text += " The plan does not say which alias the object's module uses, so each must allow the change. " +
 			"To show it, name the provider in required_providers of every module on the way there, and remove " +
 			"their empty provider blocks."
 	}
-	return b
+	return found
 }
 
-func (s *survey) through(a Alias, o *object) *breach {
+func (s *planIndex) checkAlias(a Alias, obj *object) *violation {
 	if a.ReadOnly {
-		return &breach{ruleReadOnly, fmt.Sprintf("through the alias %q, which is read-only. "+
+		return &violation{ruleReadOnly, fmt.Sprintf("through the alias %q, which is read-only. "+
 			"Use a read-write alias, or read the object with a data source.", a.Name)}
 	}
-	if len(a.Groups) == 0 || !isAzure(o.provider) {
+	if len(a.Groups) == 0 || !isAzure(obj.provider) {
 		return nil
 	}
-	places, err := s.touched(o)
+	places, err := s.affectedPlaces(obj)
 	if err != nil {
-		return &breach{ruleUnknown, fmt.Sprintf("in a place that cannot be told: %v. %s, so the plan must show where "+
-			"the object is: use a known value or a direct reference, or apply its parent first.", err, a.limit())}
+		return &violation{ruleUnknown, fmt.Sprintf("in a place that cannot be told: %v. %s, so the plan must show where "+
+			"the object is: use a known value or a direct reference, or apply its parent first.", err, a.describeLimit())}
 	}
 	for _, p := range places {
 		if !a.contains(p) {
-			return &breach{ruleOutside, fmt.Sprintf("%s. %s. Keep the object inside, or ask an admin to widen the limit.",
-				p.phrase(a.Subscription), a.limit())}
+			return &violation{ruleOutside, fmt.Sprintf("%s. %s. Keep the object inside, or ask an admin to widen the limit.",
+				p.describe(a.Subscription), a.describeLimit())}
 		}
 	}
 	return nil
 }
 
-// throughAny judges a change whose alias is one of the suspects. Each of them must allow it, unless the id of a
-// deleted object shows whose it is.
-func (s *survey) throughAny(suspects []Alias, o *object) *breach {
-	if o.after == nil && isAzure(o.provider) {
-		if places, err := s.touched(o); err == nil && len(places) == 1 {
-			suspects = owners(suspects, places[0])
+// checkCandidates checks a change that may use any of several aliases. Each of them must allow the change, unless the
+// id of a deleted object shows which aliases manage it.
+func (s *planIndex) checkCandidates(candidates []Alias, obj *object) *violation {
+	if obj.after == nil && isAzure(obj.provider) {
+		if places, err := s.affectedPlaces(obj); err == nil && len(places) == 1 {
+			candidates = likelyOwners(candidates, places[0])
 		}
 	}
-	for _, a := range suspects {
-		if b := s.through(a, o); b != nil {
-			return b
+	for _, a := range candidates {
+		if found := s.checkAlias(a, obj); found != nil {
+			return found
 		}
 	}
 	return nil

@@ -35,8 +35,8 @@ func redacted(tb testing.TB, data []byte) *plan.Plan {
 	return p
 }
 
-// breaches returns the broken rule by address.
-func breaches(limits scopecheck.Limits, p *plan.Plan) map[string]string {
+// violations returns the rule that each change breaks, by address.
+func violations(limits scopecheck.Limits, p *plan.Plan) map[string]string {
 	found := map[string]string{}
 	for _, finding := range limits.Check(p) {
 		found[finding.Address] = finding.Rule
@@ -79,17 +79,17 @@ func TestEveryChangeButAMoveOrAForgetCountsBeforeAndAfter(t *testing.T) {
 		changed := []string{"adopted", "dropped", "hand_tagged", "renamed", "swapped"}
 		readOnly := limitedTo()
 		readOnly.Aliases[0].ReadOnly = true
-		assert.Equal(t, all("read-only", changed...), breaches(readOnly, p))
+		assert.Equal(t, all("read-only", changed...), violations(readOnly, p))
 		groups := func(names ...string) scopecheck.Limits {
 			for i, name := range names {
 				names[i] = "rg-" + engine[:2] + "-" + name
 			}
 			return limitedTo(names...)
 		}
-		assert.Equal(t, all("outside", changed...), breaches(groups("steady"), p))
+		assert.Equal(t, all("outside", changed...), violations(groups("steady"), p))
 		assert.Equal(t, all("outside", "renamed", "swapped"),
-			breaches(groups("adopted", "dropped", "tagged", "old", "green"), p))
-		assert.Empty(t, breaches(groups("adopted", "dropped", "tagged", "old", "green", "new", "blue"), p))
+			violations(groups("adopted", "dropped", "tagged", "old", "green"), p))
+		assert.Empty(t, violations(groups("adopted", "dropped", "tagged", "old", "green", "new", "blue"), p))
 	}
 }
 
@@ -99,8 +99,9 @@ var shorthand = strings.NewReplacer(
 	"$SUB", "/subscriptions/"+subscription, "$OTHER", otherSubscription,
 )
 
-// judged returns the rule that one change breaks, if any. Without a provider's settings it is not in the configuration.
-func judged(t *testing.T, limits scopecheck.Limits, typ, settings, change string) string {
+// brokenRule returns the rule that one change breaks, if any. If settings is empty, the object is not in the
+// configuration.
+func brokenRule(t *testing.T, limits scopecheck.Limits, typ, settings, change string) string {
 	t.Helper()
 	provider, _, _ := strings.Cut(typ, "_")
 	configuration := "{}"
@@ -121,14 +122,14 @@ func judged(t *testing.T, limits scopecheck.Limits, typ, settings, change string
 	]`, typ, provider, change)))
 	data, err := json.Marshal(doc)
 	require.NoError(t, err)
-	return breaches(limits, redacted(t, data))[typ+".x"]
+	return violations(limits, redacted(t, data))[typ+".x"]
 }
 
 func creating(after string) string { return `"actions": ["create"], "after": {` + after + "}" }
 
 func deleting(before string) string { return `"actions": ["delete"], "before": {` + before + "}" }
 
-func TestAnObjectsPlaceIsWhereItLives(t *testing.T) {
+func TestAnObjectIsLocatedByItsParentAndNotByWhatItRefersTo(t *testing.T) {
 	const group = `"type": "microsoft.resources/resourcegroups@2024-03-01", `
 	for _, c := range []struct{ want, typ, change string }{
 		{"", "azapi_resource", creating(`"parent_id": "$APP", "name": "a", "body": {"subnet": "$HUB"}`)},
@@ -164,7 +165,7 @@ func TestAnObjectsPlaceIsWhereItLives(t *testing.T) {
 		{"", "azurerm_subnet",
 			`"actions": ["forget", "create"], "before": {"id": "$HUB"}, "after": {"resource_group_name": "rg-app"}`},
 	} {
-		assert.Equal(t, c.want, judged(t, limitedTo("rg-app"), c.typ, "{}", c.change), "%s %s", c.typ, c.change)
+		assert.Equal(t, c.want, brokenRule(t, limitedTo("rg-app"), c.typ, "{}", c.change), "%s %s", c.typ, c.change)
 	}
 }
 
@@ -178,7 +179,8 @@ func TestAProviderBlockHasTheLimitsOfTheCredentialThatItGets(t *testing.T) {
 		`{"alias": "free"}`: "", `{"alias": "own"}`: "outside", `{"alias": "api"}`: "outside",
 		`{"alias": "settings"}`: "outside", `{"alias": "free", "module_address": "module.m"}`: "outside",
 	} {
-		assert.Equal(t, want, judged(t, limits, "azurerm_resource_group", settings, creating(`"name": "rg-hub"`)), settings)
+		got := brokenRule(t, limits, "azurerm_resource_group", settings, creating(`"name": "rg-hub"`))
+		assert.Equal(t, want, got, settings)
 	}
 	for expression, want := range map[string]string{
 		`{"constant_value": "` + subscription + `"}`: "", `{"constant_value": "$OTHER"}`: "outside",
@@ -186,7 +188,8 @@ func TestAProviderBlockHasTheLimitsOfTheCredentialThatItGets(t *testing.T) {
 		`{}`: "unknown-place",
 	} {
 		settings := `{"expressions": {"subscription_id": ` + expression + `}}`
-		assert.Equal(t, want, judged(t, limits, "azurerm_resource_group", settings, creating(`"name": "rg-app"`)), settings)
+		got := brokenRule(t, limits, "azurerm_resource_group", settings, creating(`"name": "rg-app"`))
+		assert.Equal(t, want, got, settings)
 	}
 }
 
@@ -200,12 +203,12 @@ func TestAReadOnlyConnectionOfAnyCloudLimitsARepositorysOwnProviders(t *testing.
 		"aws_vpc": "read-only", "google-beta_folder": "read-only", "random_pet": "", "azurerm_resource_group": "",
 	} {
 		for _, settings := range []string{`{}`, `{"alias": "own"}`, `{"alias": "variables"}`} {
-			assert.Equal(t, want, judged(t, limits, typ, settings, creating(`"name": "a"`)), typ+settings)
+			assert.Equal(t, want, brokenRule(t, limits, typ, settings, creating(`"name": "a"`)), typ+settings)
 		}
 	}
 }
 
-func TestADeletionOutsideTheConfigurationIsJudgedByItsID(t *testing.T) {
+func TestADeletionOutsideTheConfigurationIsLocatedByItsID(t *testing.T) {
 	for name, c := range map[string]struct {
 		second   scopecheck.Alias
 		id, want string
@@ -224,7 +227,7 @@ func TestADeletionOutsideTheConfigurationIsJudgedByItsID(t *testing.T) {
 		limits := limitedTo("rg-app")
 		c.second.Name, c.second.Provider = "second", "azurerm"
 		limits.Aliases = append(limits.Aliases, c.second)
-		assert.Equal(t, c.want, judged(t, limits, "azurerm_subnet", "", deleting(`"id": "`+c.id+`"`)), name)
+		assert.Equal(t, c.want, brokenRule(t, limits, "azurerm_subnet", "", deleting(`"id": "`+c.id+`"`)), name)
 	}
 }
 

@@ -10,17 +10,18 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 )
 
-// ownNames are the attributes by which an object names itself. Any other may hold the id of something elsewhere.
-var ownNames = []string{
+// selfAttributes are the attributes that identify the object itself. Any other attribute may hold the id of an object
+// somewhere else.
+var selfAttributes = []string{
 	"id", "name", "url", "resource_id", "resource_manager_id", "resource_versionless_id", "versionless_id",
 }
 
-// follow returns the places of everything from which the configuration makes an argument.
-func (s *survey) follow(o *object, name string) ([]place, error) {
-	return s.once("argument "+o.blockAddress+" "+name, func() ([]place, error) {
-		b := s.blocks[o.blockAddress]
+// follow returns the places of all the objects and ids from which the code computes an argument.
+func (s *planIndex) follow(obj *object, name string) ([]place, error) {
+	return s.once("argument "+obj.blockAddress+" "+name, func() ([]place, error) {
+		b := s.blocks[obj.blockAddress]
 		expression := member(b.body, "expressions", name)
-		places, err := s.trace(b.in, b.body, expression)
+		places, err := s.trace(b.module, b.body, expression)
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("depends on %w", err)
@@ -31,84 +32,89 @@ func (s *survey) follow(o *object, name string) ([]place, error) {
 	})
 }
 
-// once keeps the cost linear where many instances share an expression, and ends any cycle.
-func (s *survey) once(key string, find func() ([]place, error)) ([]place, error) {
+// once caches the result of find under a key. That keeps the cost linear when many instances share an expression, and
+// ends any cycle of references.
+func (s *planIndex) once(key string, find func() ([]place, error)) ([]place, error) {
 	if s.traced[key] == nil {
-		s.traced[key] = &finder{err: errors.New("a cycle of references")}
+		s.traced[key] = &placeSet{err: errors.New("a cycle of references")}
 		places, err := find()
-		s.traced[key] = &finder{places: places, err: err}
+		s.traced[key] = &placeSet{places: places, err: err}
 	}
 	return s.traced[key].places, s.traced[key].err
 }
 
-// trace follows an expression of a module. The owner is the block or the call whose for_each it may use.
-func (s *survey) trace(in *module, owner, expression any) ([]place, error) {
-	var f finder
-	f.add(idsIn(member(expression, "constant_value")))
+// trace returns the places that an expression in a module leads to. The owner is the resource block or module call
+// whose for_each the expression may use.
+func (s *planIndex) trace(current *module, owner, expression any) ([]place, error) {
+	var found placeSet
+	found.add(idsIn(member(expression, "constant_value")))
 	for _, reference := range referencesOf(expression) {
-		// The padding gives every reference its kind, its name and an attribute.
+		// The padding ensures that steps always has a kind, a name and an attribute.
 		steps := append(strings.Split(reference, "."), "", "")
+		namesItself := steps[2] == "" || slices.Contains(selfAttributes, steps[2])
 		switch kind, name := steps[0], steps[1]; {
 		case kind == "count", kind == "each" && name == "key":
 		case kind == "each":
-			f.add(s.trace(in, nil, member(owner, "for_each_expression")))
+			found.add(s.trace(current, nil, member(owner, "for_each_expression")))
 		case kind == "var":
-			f.add(s.variable(in, name))
-		case kind == "module" && in.children[name] != nil:
-			f.add(s.outputs(in.children[name], steps[2]))
-		case s.blocks[in.prefix+kind+"."+name].in != nil && (steps[2] == "" || slices.Contains(ownNames, steps[2])):
-			f.add(s.resource(in.prefix + kind + "." + name))
+			found.add(s.variable(current, name))
+		case kind == "module" && current.children[name] != nil:
+			found.add(s.outputs(current.children[name], steps[2]))
+		case s.blocks[current.prefix+kind+"."+name].module != nil && namesItself:
+			found.add(s.resource(current.prefix + kind + "." + name))
 		default:
-			f.add(nil, fmt.Errorf("%s%s, which the plan does not explain", in.prefix, reference))
+			found.add(nil, fmt.Errorf("%s%s, which the plan does not explain", current.prefix, reference))
 		}
 	}
-	return f.result()
+	return found.result()
 }
 
-func (s *survey) variable(in *module, name string) ([]place, error) {
-	return s.once(in.prefix+"var."+name, func() ([]place, error) {
-		if in.parent == nil {
+func (s *planIndex) variable(current *module, name string) ([]place, error) {
+	return s.once(current.prefix+"var."+name, func() ([]place, error) {
+		if current.parent == nil {
 			return idsIn(member(s.doc, "variables", name, "value"))
 		}
-		if expression := member(in.call, "expressions", name); expression != nil {
-			return s.trace(in.parent, in.call, expression)
+		if expression := member(current.call, "expressions", name); expression != nil {
+			return s.trace(current.parent, current.call, expression)
 		}
-		return idsIn(member(in.body, "variables", name, "default"))
+		return idsIn(member(current.body, "variables", name, "default"))
 	})
 }
 
-// outputs follows one output or, where an index hides its name, all of them.
-func (s *survey) outputs(of *module, name string) ([]place, error) {
+// outputs follows one output of a module. If the name is empty, because the reference is to the whole module, it
+// follows all the outputs.
+func (s *planIndex) outputs(of *module, name string) ([]place, error) {
 	return s.once(of.prefix+"output."+name, func() ([]place, error) {
 		if name != "" {
 			return s.trace(of, nil, member(of.body, "outputs", name, "expression"))
 		}
-		var f finder
+		var found placeSet
 		for _, each := range slices.Sorted(maps.Keys(members(of.body, "outputs"))) {
-			f.add(s.outputs(of, each))
+			found.add(s.outputs(of, each))
 		}
-		return f.result()
+		return found.result()
 	})
 }
 
-// resource returns the places of all instances of a block, since a reference need not say which it means.
-func (s *survey) resource(address string) ([]place, error) {
+// resource returns the places of all instances of a block, because a reference does not always show which instance it
+// means.
+func (s *planIndex) resource(address string) ([]place, error) {
 	return s.once("resource "+address, func() ([]place, error) {
-		var f finder
-		for _, o := range s.instances[address] {
-			places, err := s.planned(o)
-			if err != nil || !isAzure(o.provider) {
-				return nil, fmt.Errorf("%s, which has no known place", o.address)
+		var found placeSet
+		for _, obj := range s.instances[address] {
+			places, err := s.plannedPlaces(obj)
+			if err != nil || !isAzure(obj.provider) {
+				return nil, fmt.Errorf("%s, which has no known place", obj.address)
 			}
-			f.add(places, nil)
+			found.add(places, nil)
 		}
-		return f.result()
+		return found.result()
 	})
 }
 
 // idsIn returns the places of the ARM ids anywhere in a known value.
 func idsIn(value any) ([]place, error) {
-	var f finder
+	var found placeSet
 	switch value := value.(type) {
 	case string:
 		places, err := parseID(value)
@@ -118,18 +124,18 @@ func idsIn(value any) ([]place, error) {
 		return places, nil
 	case []any:
 		for _, element := range value {
-			f.add(idsIn(element))
+			found.add(idsIn(element))
 		}
 	case map[string]any:
 		for _, element := range value {
-			f.add(idsIn(element))
+			found.add(idsIn(element))
 		}
 	}
-	return f.result()
+	return found.result()
 }
 
-// referencesOf returns an expression's references without instance keys. The engines follow each with its prefixes,
-// as in a.b[0].id, a.b[0], a.b; those are left out.
+// referencesOf returns an expression's references, without instance keys. The engines list each reference followed by
+// its prefixes, as in a.b[0].id, a.b[0], a.b. The prefixes are left out here.
 func referencesOf(expression any) []string {
 	var references []string
 	previous := ""

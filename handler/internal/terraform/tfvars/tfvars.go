@@ -23,11 +23,12 @@ import (
 // MaxSize is the size in bytes of the largest file.
 const MaxSize = 1 << 20
 
-// paddedHeredoc finds the start of a heredoc with spaces after it, which nobody can see and HCL refuses.
+// paddedHeredoc matches the first line of a heredoc that ends in spaces. The spaces are invisible in an editor, but HCL
+// refuses them.
 var paddedHeredoc = regexp.MustCompile(`(<<-?[\w-]+)[ \t]+\n`)
 
-// Parse returns each variable's value as JSON, with its numbers exact. The file is JSON if its name or its start says
-// so. A fault is a problem with the code "invalid_variables" that names the line.
+// Parse returns each variable's value as JSON, with numbers kept exact. The file is read as JSON if its name ends in
+// .json or it starts with a bracket. An error is a problem with the code "invalid_variables" that names the line.
 func Parse(name string, data []byte) (map[string]json.RawMessage, error) {
 	if len(data) > MaxSize {
 		return nil, invalid(fmt.Sprintf("%s: This file is larger than %d MiB. Split it.", name, MaxSize>>20))
@@ -36,11 +37,12 @@ func Parse(name string, data []byte) (map[string]json.RawMessage, error) {
 	if err != nil {
 		return nil, invalid(fmt.Sprintf("%s: %v", name, err))
 	}
-	text = plainLines(text)
-	attributes, err := read(name, text)
+	text = normalizeLines(text)
+	attributes, err := parseAttributes(name, text)
 	if err != nil && paddedHeredoc.Match(text) {
-		// Only now, since in a valid file the same characters can be a heredoc's own text.
-		attributes, err = read(name, paddedHeredoc.ReplaceAll(text, []byte("$1\n")))
+		// The spaces are removed only after parsing has failed, because in a valid file the same characters can be part
+		// of a heredoc's text.
+		attributes, err = parseAttributes(name, paddedHeredoc.ReplaceAll(text, []byte("$1\n")))
 	}
 	if err != nil {
 		return nil, err
@@ -56,25 +58,26 @@ func Parse(name string, data []byte) (map[string]json.RawMessage, error) {
 	return values, nil
 }
 
-// plainLines ends every line with a line feed, so that a heredoc means the same wherever the file was saved.
-func plainLines(text []byte) []byte {
+// normalizeLines ends every line with a line feed, so that a heredoc has the same value on whichever system the file
+// was saved. It also drops the Ctrl-Z with which some Windows tools end a file.
+func normalizeLines(text []byte) []byte {
 	text = bytes.ReplaceAll(bytes.TrimRight(text, "\x1a"), []byte("\r\n"), []byte("\n"))
 	return append(bytes.ReplaceAll(text, []byte("\r"), []byte("\n")), '\n')
 }
 
-func read(name string, text []byte) (hcl.Attributes, error) {
+func parseAttributes(name string, text []byte) (hcl.Attributes, error) {
 	// No .tfvars file can start with a bracket.
 	start := bytes.TrimSpace(text)
 	isJSON := strings.HasSuffix(name, ".json") || bytes.HasPrefix(start, []byte("{")) ||
 		bytes.HasPrefix(start, []byte("["))
-	alias := "values.tfvars"
+	checkedName := "values.tfvars"
 	if isJSON {
-		alias += ".json"
+		checkedName += ".json"
 	}
-	// This check comes first because it also refuses what would exhaust the parser.
-	if faults := tfconfig.CheckVariableFile(alias, text); len(faults) > 0 {
-		return nil, invalid(name + strings.TrimPrefix(faults[0].At, alias) + ": " +
-			strings.ReplaceAll(faults[0].Message, alias, name))
+	// This check comes before parsing, because it also refuses a file that would exhaust the parser's memory.
+	if faults := tfconfig.CheckVariableFile(checkedName, text); len(faults) > 0 {
+		return nil, invalid(name + strings.TrimPrefix(faults[0].At, checkedName) + ": " +
+			strings.ReplaceAll(faults[0].Message, checkedName, name))
 	}
 	var file *hcl.File
 	if isJSON {

@@ -3,9 +3,9 @@ package builtin
 import (
 	"testing"
 
-	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-
 	"github.com/stretchr/testify/require"
+
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
 )
 
 // BenchmarkCompile measures what each built-in guardrail adds to a command's start.

@@ -11,14 +11,13 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-
 	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 	"github.com/plangate/plangate/policy"
 )
 
-// Builtin is a guardrail that needs no upload. Its maps and slices are shared, and must not be changed.
+// Builtin is a guardrail that ships with Plangate. Its maps and slices are shared, and must not be changed.
 type Builtin struct {
 	Name        string
 	Description string
@@ -32,9 +31,9 @@ type Builtin struct {
 	// Bundle holds the rules, without their tests.
 	Bundle evaluator.Bundle
 
-	// needs lists parameters of which at least one must be given.
-	needs   []string
-	program func() (*evaluator.Program, error)
+	// requiredOneOf lists parameters of which at least one must be set.
+	requiredOneOf []string
+	program       func() (*evaluator.Program, error)
 }
 
 var catalogue = []Builtin{
@@ -59,19 +58,19 @@ var catalogue = []Builtin{
 		Description: "No Azure role is granted above a resource group.",
 	},
 	{
-		Name: "allowed-regions", Level: rules.Block, needs: []string{"regions"},
+		Name: "allowed-regions", Level: rules.Block, requiredOneOf: []string{"regions"},
 		Description: "Resources are in the allowed regions.",
 	},
 	{
-		Name: "allowed-providers", Level: rules.Block, needs: []string{"providers"},
+		Name: "allowed-providers", Level: rules.Block, requiredOneOf: []string{"providers"},
 		Description: "Only the allowed providers are used.",
 	},
 	{
-		Name: "allowed-types", Level: rules.Block, needs: []string{"types", "denied_types"},
+		Name: "allowed-types", Level: rules.Block, requiredOneOf: []string{"types", "denied_types"},
 		Description: "Only the allowed resource types are used.",
 	},
 	{
-		Name: "blast-radius", Level: rules.Block, needs: []string{"max_changed", "max_destroyed"},
+		Name: "blast-radius", Level: rules.Block, requiredOneOf: []string{"max_changed", "max_destroyed"},
 		Description: "One plan changes or destroys no more than a set number of resources.",
 	},
 	{
@@ -99,8 +98,8 @@ func Find(name string) (Builtin, bool) {
 // Program returns the compiled rules. The first call compiles them.
 func (b Builtin) Program() (*evaluator.Program, error) { return b.program() }
 
-// Guardrail returns b at its default level, ready to evaluate. Its parameters are the given ones over the defaults,
-// so that a report records them all.
+// Guardrail returns the guardrail at its default level, ready to evaluate. The given parameters are merged with the
+// defaults, so that a report records the value of every parameter.
 func (b Builtin) Guardrail(parameters json.RawMessage) (evaluator.Guardrail, error) {
 	values, faults := b.resolve(parameters)
 	if len(faults) > 0 {
@@ -136,7 +135,7 @@ var loaded = sync.OnceValue(func() []Builtin {
 // defaultsFile puts a guardrail's defaults at data.defaults.
 const defaultsFile = "defaults/data.json"
 
-// bundleOf gathers a guardrail's files, and the shared ones that they read, directly or through each other.
+// bundleOf collects a guardrail's own files, and the files of lib/ that they import, directly or indirectly.
 func bundleOf(name string, withTests bool) evaluator.Bundle {
 	bundle := evaluator.Bundle{}
 	var add func(file, at string)
@@ -173,7 +172,8 @@ func reference(file string) string {
 
 func stem(file string) string { return strings.TrimSuffix(path.Base(file), path.Ext(file)) }
 
-// embedded and glob can fail only on a name that the tests would catch.
+// embedded returns the text of an embedded file. Like glob, it panics on an error, because only a wrong name in this
+// package can cause one, and the tests load every guardrail.
 func embedded(name string) string {
 	text, err := policy.Files.ReadFile(name)
 	if err != nil {

@@ -5,10 +5,10 @@ import (
 	"path"
 	"testing"
 
-	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
 )
 
 func TestEachBuiltinPassesItsRegoTestsAndCompilesCleanly(t *testing.T) {

@@ -12,7 +12,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
-// kind is what a parameter may hold. A name means the same in every guardrail that has it.
+// kind describes the values that a parameter may have. Parameters with the same name have the same kind in every
+// guardrail.
 type kind struct {
 	valid    func(value any) bool
 	expected string
@@ -43,14 +44,14 @@ var (
 	}
 )
 
-// CheckParameters returns what stops b from running with these parameters, each fault under its parameter's name.
-// They are a JSON object, or empty for the defaults.
+// CheckParameters returns what is wrong with the parameters, each error under its parameter's name. The parameters are
+// a JSON object, or empty for the defaults.
 func (b Builtin) CheckParameters(parameters json.RawMessage) problem.Fields {
 	_, faults := b.resolve(parameters)
 	return faults
 }
 
-// resolve checks parameters and lays them over the defaults.
+// resolve validates the parameters and merges them with the defaults.
 func (b Builtin) resolve(parameters json.RawMessage) (values map[string]any, faults problem.Fields) {
 	var given map[string]any
 	if len(bytes.TrimSpace(parameters)) > 0 && json.Unmarshal(parameters, &given) != nil {
@@ -69,9 +70,10 @@ func (b Builtin) resolve(parameters json.RawMessage) (values map[string]any, fau
 			faults.Add(name, "must be %s", kind.expected)
 		}
 	}
-	configured := slices.ContainsFunc(b.needs, func(name string) bool { return isSet(given[name]) })
-	if len(faults) == 0 && len(b.needs) > 0 && !configured {
-		faults.Add(b.needs[0], "%s has nothing to check until you set %s", b.Name, strings.Join(b.needs, " or "))
+	configured := slices.ContainsFunc(b.requiredOneOf, func(name string) bool { return isSet(given[name]) })
+	if len(faults) == 0 && len(b.requiredOneOf) > 0 && !configured {
+		faults.Add(b.requiredOneOf[0], "%s has nothing to check until you set %s",
+			b.Name, strings.Join(b.requiredOneOf, " or "))
 	}
 	maps.Copy(values, given)
 	return values, faults
@@ -94,7 +96,8 @@ func isName(value any) bool {
 	return strings.TrimSpace(name) != ""
 }
 
-// globSyntax is what Rego's glob.match would read as more than text. A malformed pattern would match nothing.
+// globSyntax matches the characters other than * that are special to Rego's glob.match. They are refused, because a
+// malformed pattern would silently match nothing.
 var globSyntax = regexp.MustCompile(`[][{}\\?]`)
 
 func isPattern(value any) bool {

@@ -166,7 +166,8 @@ func (r resource) update() object {
 	return change
 }
 
-// mask mirrors the collections among values as the engines do, and is true at the given names.
+// mask returns an object for after_unknown or after_sensitive that is true at the given names. Like the engines' own,
+// it also has an entry for every object and list among the values.
 func mask(values object, names []string) object {
 	m := object{}
 	for name, value := range values {

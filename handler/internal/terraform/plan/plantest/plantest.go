@@ -1,4 +1,5 @@
-// Package plantest hands plans to tests and benchmarks: real ones, and large ones of the same form.
+// Package plantest provides plans for tests and benchmarks: recorded real plans, and large generated plans of the same
+// form.
 package plantest
 
 import (
@@ -14,7 +15,7 @@ const (
 	NoChange = "azure-no-change"
 	// Drift removes the tag cost-centre, which azurerm_resource_group.hand_tagged was given by hand.
 	Drift = "azure-drift"
-	// Change has that update, two replacements, a delete, an import, a move and a forget.
+	// Change has the update of Drift, two replacements, a delete, an import, a move and a forget.
 	Change = "azure-change"
 	// Create creates 11 resources, several of which break a built-in guardrail, and holds two secrets.
 	Create = "azure-create"

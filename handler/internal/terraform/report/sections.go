@@ -3,10 +3,8 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
@@ -17,8 +15,8 @@ type section struct {
 	lines []string
 }
 
-// outline returns the sections that are not empty, starting with what can hurt.
-func (r Report) outline() []section {
+// sections returns the sections that are not empty, starting with the dangerous changes.
+func (r Report) sections() []section {
 	var waived []string
 	for _, f := range r.Findings {
 		if w := f.Waiver; w != nil {
@@ -56,10 +54,10 @@ func findingLines(findings []rules.Finding) []string {
 	return lines
 }
 
-func findingLine(f rules.Finding) string { return f.Guardrail + ": " + located(f) }
+func findingLine(f rules.Finding) string { return f.Guardrail + ": " + withAddress(f) }
 
-// located returns a finding's message with its address, unless the message has it already.
-func located(f rules.Finding) string {
+// withAddress returns a finding's message with its address in front, unless the message already includes the address.
+func withAddress(f rules.Finding) string {
 	if strings.Contains(f.Message, f.Address) {
 		return f.Message
 	}
@@ -72,13 +70,13 @@ func (r Report) Headline() string {
 	case Accepted:
 		return "Accepted"
 	case Review:
-		return "Needs review of " + counted(len(r.Standing(rules.Review)))
+		return "Needs review of " + countFindings(len(r.Standing(rules.Review)))
 	default:
-		return "Blocked by " + counted(len(r.Standing(rules.Block)))
+		return "Blocked by " + countFindings(len(r.Standing(rules.Block)))
 	}
 }
 
-func counted(findings int) string {
+func countFindings(findings int) string {
 	if findings == 1 {
 		return "1 finding"
 	}
@@ -105,23 +103,4 @@ func (r Report) Counts() string {
 		return "no resource changes"
 	}
 	return strings.Join(parts, ", ")
-}
-
-// logCommands defuses what GitHub Actions and Azure Pipelines obey anywhere in a line of a job's output. GitHub's
-// other form, ::name::, counts only at the start of a line, where users' text never stands.
-var logCommands = strings.NewReplacer("##[", "## [", "##vso[", "##vso [")
-
-// Printable spells out, as Go would escape them, the characters that could move a terminal's cursor, start a new line
-// or reverse the text, and defuses commands to a CI system. Names in a plan and messages of a policy may hold any.
-func Printable(text string) string {
-	var out strings.Builder
-	out.Grow(len(text))
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return logCommands.Replace(out.String())
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var usual = limits{cpu: DefaultTimeLimit}
+var defaultLimits = limits{cpu: DefaultTimeLimit}
 
-// hoard holds more than the limit until it is stopped.
-func hoard(ctx context.Context) (int, error) {
+// holdTooMuchMemory holds more memory than the limit until it is stopped.
+func holdTooMuchMemory(ctx context.Context) (int, error) {
 	held := make([]byte, maxHeapGrowth+16<<20)
 	defer runtime.KeepAlive(held)
 	runtime.GC()
@@ -23,7 +23,7 @@ func hoard(ctx context.Context) (int, error) {
 	return len(held), nil
 }
 
-// spin uses so much processor time, unless it is stopped first.
+// spin returns work that uses the given amount of processor time, unless it is stopped first.
 func spin(amount time.Duration) func(context.Context) (bool, error) {
 	return func(ctx context.Context) (bool, error) {
 		for used := startCPUClock(); used() < amount && ctx.Err() == nil; {
@@ -33,14 +33,14 @@ func spin(amount time.Duration) func(context.Context) (bool, error) {
 	}
 }
 
-// Not parallel: the limit is on the whole process's heap.
+// This test is not parallel, because the limit is on the heap of the whole process.
 func TestWorkThatHoldsTooMuchMemoryIsStoppedAndItsNeighbourIsNot(t *testing.T) {
 	runtime.GC()
 	defer runtime.GC()
 	running, neighbour := make(chan struct{}), make(chan error)
 	go func() {
 		var attempts atomic.Int32
-		_, err := confine(t.Context(), usual, func(ctx context.Context) (int, error) {
+		_, err := runLimited(t.Context(), defaultLimits, func(ctx context.Context) (int, error) {
 			if attempts.Add(1) == 1 {
 				close(running)
 				<-ctx.Done()
@@ -51,7 +51,7 @@ func TestWorkThatHoldsTooMuchMemoryIsStoppedAndItsNeighbourIsNot(t *testing.T) {
 	}()
 	<-running
 
-	_, err := confine(t.Context(), usual, hoard)
+	_, err := runLimited(t.Context(), defaultLimits, holdTooMuchMemory)
 
 	require.ErrorContains(t, err, "memory limit")
 	assert.NoError(t, <-neighbour)
@@ -59,7 +59,7 @@ func TestWorkThatHoldsTooMuchMemoryIsStoppedAndItsNeighbourIsNot(t *testing.T) {
 
 func TestTimeWithoutAProcessorDoesNotCount(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		_, err := confine(t.Context(), usual, func(context.Context) (int, error) {
+		_, err := runLimited(t.Context(), defaultLimits, func(context.Context) (int, error) {
 			time.Sleep(3 * DefaultTimeLimit)
 			return 0, nil
 		})
@@ -69,19 +69,19 @@ func TestTimeWithoutAProcessorDoesNotCount(t *testing.T) {
 
 func TestProcessorTimeIsLimitedByTheSizeOfThePlan(t *testing.T) {
 	small := limits{cpu: 20 * time.Millisecond}
-	_, err := confine(t.Context(), small, spin(time.Hour))
+	_, err := runLimited(t.Context(), small, spin(time.Hour))
 	require.ErrorContains(t, err, "time limit of 20ms of processor time")
 
 	large := limits{cpu: small.cpu, document: map[string]any{"resource_changes": make([]any, 100_000)}}
-	_, err = confine(t.Context(), large, spin(5*small.cpu))
+	_, err = runLimited(t.Context(), large, spin(5*small.cpu))
 	require.NoError(t, err)
 
-	_, err = confine(t.Context(), limits{cpu: small.cpu, timeout: time.Hour}, spin(5*small.cpu))
+	_, err = runLimited(t.Context(), limits{cpu: small.cpu, timeout: time.Hour}, spin(5*small.cpu))
 	assert.NoError(t, err, "a timeout takes the place of the limit")
 }
 
 func TestAPanicOfTheRegoEngineIsAnError(t *testing.T) {
-	_, err := confine(t.Context(), usual, func(context.Context) (int, error) { panic("index out of range") })
+	_, err := runLimited(t.Context(), defaultLimits, func(context.Context) (int, error) { panic("index out of range") })
 
 	assert.EqualError(t, err, "the Rego engine failed: index out of range")
 }

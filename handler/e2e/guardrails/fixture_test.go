@@ -1,4 +1,4 @@
-// Package guardrails tests, with real engines, that guardrails judge the values that are applied.
+// Package guardrails tests, with real engines, that guardrails evaluate the values that are really applied.
 package guardrails
 
 import (
@@ -27,7 +27,7 @@ type (
 
 var aPlan = operation.Request{Kind: protocol.Plan}
 
-// noLocalCopies is the guardrail of every scene.
+// noLocalCopies is the guardrail that every test here uses.
 const noLocalCopies = `package main
 
 deny contains msg if {
@@ -37,27 +37,28 @@ deny contains msg if {
 }
 `
 
-// storage is the object that the guardrail is about.
+// storage returns the code of the resource that the guardrail checks.
 func storage(replication string) string {
 	return "resource \"terraform_data\" \"storage\" {\n  input = { replication = " + replication + " }\n}\n"
 }
 
-// scene is a service with that guardrail and a channel. Its deployment is called "app", and needs no approval.
-type scene struct {
+// fixture is a service with that guardrail and a notification channel. Its deployment is called "app", and needs no
+// approval.
+type fixture struct {
 	*devtest.World
 	engine          string
 	admin, approver devtest.Person
 	inbox           *inbox
 }
 
-func newScene(t *testing.T, engine string) scene {
+func newFixture(t *testing.T, engine string) fixture {
 	t.Helper()
 	t.Parallel()
 	box := &inbox{}
 	w := devtest.New(t, devtest.Options{
 		Engine: engine, Transport: box, Settings: map[string]string{"PLANGATE_NOTIFY_HOSTS": "hooks.example"},
 	})
-	s := scene{World: w, engine: engine, admin: w.As("admin"), approver: w.As("approver"), inbox: box}
+	s := fixture{World: w, engine: engine, admin: w.As("admin"), approver: w.As("approver"), inbox: box}
 	s.admin.Must("POST /guardrails",
 		object{"name": "copies", "level": "block", "files": files{"main.rego": noLocalCopies}})
 	s.admin.Must("POST /channels", object{
@@ -67,15 +68,15 @@ func newScene(t *testing.T, engine string) scene {
 	return s
 }
 
-func onEachEngine(t *testing.T, test func(*testing.T, scene)) {
+func onEachEngine(t *testing.T, test func(*testing.T, fixture)) {
 	t.Parallel()
 	for _, engine := range devtest.Engines() {
-		t.Run(engine, func(t *testing.T) { test(t, newScene(t, engine)) })
+		t.Run(engine, func(t *testing.T) { test(t, newFixture(t, engine)) })
 	}
 }
 
 // deployCode makes the deployment from a repository with one file.
-func (s scene) deployCode(code string) *testenv.Repo {
+func (s fixture) deployCode(code string) *testenv.Repo {
 	s.T.Helper()
 	repo := testenv.NewRepo(s.T)
 	repo.Commit(files{"main.tf": code})
@@ -86,20 +87,20 @@ func (s scene) deployCode(code string) *testenv.Repo {
 	return repo
 }
 
-// blocked makes a plan that is to be blocked.
-func (s scene) blocked() operation.Detail {
+// planBlocked starts a plan, and waits until the guardrail has blocked it.
+func (s fixture) planBlocked() operation.Detail {
 	s.T.Helper()
 	return s.admin.Await(s.admin.Start("app", aPlan), operation.Blocked)
 }
 
-// ship applies a plan, whose findings an approver has acknowledged.
-func (s scene) ship(planned operation.Detail) operation.Detail {
+// approveAndApply approves a plan, which acknowledges its findings, and applies it.
+func (s fixture) approveAndApply(planned operation.Detail) operation.Detail {
 	s.T.Helper()
 	s.approver.Approve(planned)
 	return s.admin.Apply(planned, operation.Applied)
 }
 
-func (s scene) findings(op operation.Detail) []string {
+func (s fixture) findings(op operation.Detail) []string {
 	s.T.Helper()
 	return lines(s.admin.Read(op).Findings)
 }
@@ -111,13 +112,13 @@ func lines(findings []rules.Finding) (all []string) {
 	return all
 }
 
-func (s scene) get(path string) string {
+func (s fixture) get(path string) string {
 	s.T.Helper()
 	return string(devtest.Answer[json.RawMessage](s.admin, "GET "+path, nil))
 }
 
-// told returns all that the service and the CI's log say of an operation.
-func (s scene) told(op operation.Detail) string {
+// visibleText returns everything that the service and the CI's log show about an operation.
+func (s fixture) visibleText(op operation.Detail) string {
 	s.T.Helper()
 	log, err := os.ReadFile(strings.TrimPrefix(op.Run.URL, "file://"))
 	require.NoError(s.T, err)
@@ -125,16 +126,16 @@ func (s scene) told(op operation.Detail) string {
 }
 
 // notifications returns what the channel has been sent.
-func (s scene) notifications() []notify.Message {
+func (s fixture) notifications() []notify.Message {
 	s.inbox.mu.Lock()
 	defer s.inbox.mu.Unlock()
-	return s.inbox.heard
+	return s.inbox.received
 }
 
-// inbox is the channel's receiver, and the service's whole network.
+// inbox receives the channel's notifications. It takes the place of the service's whole network.
 type inbox struct {
-	mu    sync.Mutex
-	heard []notify.Message
+	mu       sync.Mutex
+	received []notify.Message
 }
 
 func (i *inbox) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -142,6 +143,6 @@ func (i *inbox) RoundTrip(r *http.Request) (*http.Response, error) {
 	err := json.NewDecoder(r.Body).Decode(&body)
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.heard = append(i.heard, body.Data)
+	i.received = append(i.received, body.Data)
 	return httptest.NewRecorder().Result(), err
 }

@@ -9,16 +9,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-func TestEveryWayOfSayingNoCounts(t *testing.T) {
+func TestEveryFormOfADenyResultBecomesAFinding(t *testing.T) {
 	for source, want := range map[string][]string{
 		`deny[msg] if { msg := "keyed" }`:                          {"keyed"},
 		`deny[{"msg": "keyed object"}] if true`:                    {"keyed object"},
@@ -47,7 +46,8 @@ func TestEveryWayOfSayingNoCounts(t *testing.T) {
 	}
 }
 
-// Only the parts of the plan that a bundle reads are converted, so a read that went unnoticed would pass in silence.
+// Only the parts of the plan that a bundle reads are converted. If a way of reading went unnoticed, the rule would see
+// nothing and silently accept the plan.
 func TestThePlanIsFoundHoweverItIsRead(t *testing.T) {
 	for _, source := range []string{
 		`v := input.format_version`,
@@ -83,7 +83,7 @@ func TestThePlanIsFoundHoweverItIsRead(t *testing.T) {
 	}
 }
 
-func TestAPlanCannotPoseAsItsContext(t *testing.T) {
+func TestAPlanCannotSupplyItsOwnSubjectOrAliases(t *testing.T) {
 	g := guardrail(t, inMain(`deny contains json.marshal([x.plangate, x.plan]) if x := input`))
 	g.Parameters = json.RawMessage(`{"limit": 9007199254740993}`)
 	forged := map[string]any{"plangate": map[string]any{"author": "root"}, "plan": "other", "complete": true}
@@ -171,7 +171,7 @@ func TestAFailedCallIsUndefinedButNotSilent(t *testing.T) {
 	assert.Contains(t, outcome.Warnings[0], "team: main.rego:2: to_number")
 }
 
-func TestOneProgramJudgesAlikeFromManyGoroutines(t *testing.T) {
+func TestOneProgramGivesTheSameFindingsFromManyGoroutines(t *testing.T) {
 	bundle := inMain(`deny contains sprintf("%v %v %v", [r, data.limit, rand.intn("a", 1000000)]) if {
 		some r in input.resource_changes
 	}`)

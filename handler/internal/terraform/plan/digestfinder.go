@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// A digest is looked up by its first 48 bits, which are 12 hex digits or 8 of base64.
-	openingBits   = 48
-	openingHex    = openingBits / 4
-	openingBase64 = openingBits / 6
+	// A digest is looked up by its prefix of 48 bits, which is 12 digits in hex or 8 in base64.
+	prefixBits         = 48
+	prefixHexDigits    = prefixBits / 4
+	prefixBase64Digits = prefixBits / 6
 	// minDigestText is the length of an MD5 in base64 without padding.
 	minDigestText = 22
 	noDigit       = 0xff
@@ -40,46 +40,53 @@ func digitValues(alphabets ...string) (values [256]byte) {
 	return values
 }
 
-// digestFinder finds the MD5, SHA-1, SHA-256 and SHA-512 of secrets, in hex of either case and in either alphabet of
-// base64. As patterns of a [matcher] these would be a thousand bytes for each secret, so it decodes the text instead.
+// digestFinder finds the MD5, SHA-1, SHA-256 and SHA-512 digests of secrets in a text. They may be written in hex of
+// either case, or in either alphabet of base64.
+//
+// Giving all those spellings to a [matcher] would take a thousand bytes for each secret. Instead, the finder decodes
+// the text as it goes, and looks up the last 48 bits that it has read.
 type digestFinder struct {
-	byOpening map[uint64][]byte
-	// filter has a bit for each opening, so that most text is passed over without a look at the map.
+	byPrefix map[uint64][]byte
+	// filter has one bit set for each prefix, so that most text is skipped without a lookup in the map.
 	filter []uint64
 }
 
 func newDigestFinder(secrets map[string]struct{}) *digestFinder {
 	f := &digestFinder{
-		byOpening: make(map[uint64][]byte, 4*len(secrets)), filter: make([]uint64, 1<<bits.Len(uint(4*len(secrets)))),
+		byPrefix: make(map[uint64][]byte, 4*len(secrets)), filter: make([]uint64, 1<<bits.Len(uint(4*len(secrets)))),
 	}
 	for secret := range secrets {
 		data := []byte(secret)
-		a, b, c, d := md5.Sum(data), sha1.Sum(data), sha256.Sum256(data), sha512.Sum512(data) //nolint:gosec // See above.
-		for _, sum := range [][]byte{a[:], b[:], c[:], d[:]} {
-			opening := binary.BigEndian.Uint64(sum) >> (64 - openingBits)
-			word, bit := f.place(opening)
-			f.byOpening[opening], *word = sum, *word|bit
+		md5Sum := md5.Sum(data)   //nolint:gosec // See the import.
+		sha1Sum := sha1.Sum(data) //nolint:gosec // See the import.
+		sha256Sum := sha256.Sum256(data)
+		sha512Sum := sha512.Sum512(data)
+		for _, sum := range [][]byte{md5Sum[:], sha1Sum[:], sha256Sum[:], sha512Sum[:]} {
+			prefix := binary.BigEndian.Uint64(sum) >> (64 - prefixBits)
+			word, bit := f.filterBit(prefix)
+			*word |= bit
+			f.byPrefix[prefix] = sum
 		}
 	}
 	return f
 }
 
-func (f *digestFinder) place(opening uint64) (word *uint64, bit uint64) {
-	return &f.filter[opening>>6&uint64(len(f.filter)-1)], 1 << (opening & 63) //nolint:gosec // It has a word.
+func (f *digestFinder) filterBit(prefix uint64) (word *uint64, bit uint64) {
+	return &f.filter[prefix>>6&uint64(len(f.filter)-1)], 1 << (prefix & 63) //nolint:gosec // The filter is never empty.
 }
 
-// startingWith returns the digest that starts with the last bits of read, or nil.
+// startingWith returns the digest whose prefix equals the lowest bits of read, or nil if there is none.
 func (f *digestFinder) startingWith(read uint64) []byte {
-	opening := read & (1<<openingBits - 1)
-	if word, bit := f.place(opening); *word&bit == 0 {
+	prefix := read & (1<<prefixBits - 1)
+	if word, bit := f.filterBit(prefix); *word&bit == 0 {
 		return nil
 	}
-	return f.byOpening[opening]
+	return f.byPrefix[prefix]
 }
 
 // find returns the parts of text that are digests.
 func (f *digestFinder) find(text string) (spans []span) {
-	if len(text) < minDigestText || len(f.byOpening) == 0 {
+	if len(text) < minDigestText || len(f.byPrefix) == 0 {
 		return nil
 	}
 	var asHex, asBase64 uint64
@@ -92,9 +99,9 @@ func (f *digestFinder) find(text string) (spans []span) {
 		}
 		asBase64 = asBase64<<6 | uint64(digit)
 		base64Run++
-		if base64Run >= openingBase64 {
+		if base64Run >= prefixBase64Digits {
 			if sum := f.startingWith(asBase64); sum != nil {
-				spans = appendBase64(spans, text, i+1-openingBase64, sum)
+				spans = appendBase64(spans, text, i+1-prefixBase64Digits, sum)
 			}
 		}
 		digit = hexValues[text[i]]
@@ -104,9 +111,9 @@ func (f *digestFinder) find(text string) (spans []span) {
 		}
 		asHex = asHex<<4 | uint64(digit)
 		hexRun++
-		if hexRun >= openingHex {
+		if hexRun >= prefixHexDigits {
 			if sum := f.startingWith(asHex); sum != nil {
-				spans = appendHex(spans, text, i+1-openingHex, sum)
+				spans = appendHex(spans, text, i+1-prefixHexDigits, sum)
 			}
 		}
 	}

@@ -5,35 +5,38 @@ import (
 	"strings"
 )
 
-// This file says which arguments hold where an object lives, as opposed to what it refers to. Its tables follow
-// azurerm 4.74. An id that they do not know counts as a home, so a gap in them blocks too much and not too little.
+// A resource's arguments can hold many Azure ids. This file says which of them are "location arguments", which decide
+// where the resource is created, as opposed to ids of other resources that it merely refers to. The tables follow
+// azurerm 4.74. An id that they do not list counts as a location, so a gap in them blocks too much rather than too
+// little.
 
 const groupArgument = "resource_group_name"
 
-// certainHomes returns the arguments that, where they are set, settle an object's place.
-func certainHomes(o *object, values map[string]any) []string {
+// knownLocationArguments returns the arguments that are known to decide where an object is, if they are set.
+func knownLocationArguments(obj *object, values map[string]any) []string {
 	apiType, _, _ := strings.Cut(text(values, "type"), "@")
 	switch {
-	case o.typ == "azurerm_resource_group",
-		o.typ == "azapi_resource" && strings.EqualFold(apiType, "Microsoft.Resources/resourceGroups"):
+	case obj.resourceType == "azurerm_resource_group",
+		obj.resourceType == "azapi_resource" && strings.EqualFold(apiType, "Microsoft.Resources/resourceGroups"):
 		return []string{"name"}
-	case isAzAPI(o.provider):
+	case isAzAPI(obj.provider):
 		return []string{"parent_id", "resource_id"}
 	}
-	return append([]string{groupArgument}, homes[strings.TrimPrefix(o.typ, "azurerm_")]...)
+	return append([]string{groupArgument}, locationArguments[strings.TrimPrefix(obj.resourceType, "azurerm_")]...)
 }
 
-// mayBeHome reports whether an argument of a type without certain homes may name its parent.
-func mayBeHome(name string) bool {
+// mayBeLocationArgument reports whether an argument may name the object's parent. It is used for objects that set none
+// of the known location arguments.
+func mayBeLocationArgument(name string) bool {
 	if name == "scope" || name == "storage_account_name" || name == "storage_share_url" {
 		return true
 	}
 	return strings.HasSuffix(name, "_id") &&
-		!slices.ContainsFunc(referring, func(end string) bool { return strings.HasSuffix("_"+name, "_"+end) })
+		!slices.ContainsFunc(referenceSuffixes, func(end string) bool { return strings.HasSuffix("_"+name, "_"+end) })
 }
 
-// referring are the ends of argument names that never hold a parent.
-var referring = []string{
+// referenceSuffixes are the endings of argument names that never name a parent.
+var referenceSuffixes = []string{
 	"application_security_group_id", "client_id", "data_collection_endpoint_id", "data_collection_rule_id",
 	"identity_id", "identity_resource_id", "key_vault_certificate_id", "key_vault_key_id", "key_vault_secret_id",
 	"network_security_group_id", "object_id", "policy_assignment_id", "policy_definition_id", "principal_id",
@@ -42,8 +45,9 @@ var referring = []string{
 	"web_application_firewall_policy_id",
 }
 
-// homes are the parents of the types that also take ids which elsewhere name a parent.
-var homes = byType(map[string][]string{
+// locationArguments holds the arguments that name the parent, by resource type without "azurerm_". It lists only the
+// types that also take other ids, which mayBeLocationArgument would mistake for a parent.
+var locationArguments = byType(map[string][]string{
 	"api_management_id": {"api_management_gateway_host_name_configuration", "api_management_redis_cache"},
 	"app_service_id": {
 		"app_service_connection", "app_service_slot_virtual_network_swift_connection",

@@ -17,9 +17,10 @@ import (
 	"github.com/open-policy-agent/opa/v1/topdown"
 )
 
-// session asks one program about one input. Its queries share a cache, so a helper rule is computed once however many
-// checks use it. That is most of the gain over conftest, which starts afresh for each check.
-type session struct {
+// querier evaluates the rules of one program on one input. Its queries share a cache, so a helper rule is computed
+// once, however many checks use it. That is the main reason why it is faster than conftest, which starts afresh for
+// each check.
+type querier struct {
 	compiler *ast.Compiler
 	input    *ast.Term
 	store    storage.Store
@@ -27,11 +28,11 @@ type session struct {
 	cache    topdown.VirtualCache
 	cancel   topdown.Cancel
 	now      time.Time
-	// skipped holds the errors of built-in functions, after which Rego treats the expression as undefined.
-	skipped []topdown.Error
-	// hasSecrets reports whether the input holds any.
+	// failedCalls holds the errors of built-in functions. Rego treats such a call as undefined and carries on.
+	failedCalls []topdown.Error
+	// hasSecrets reports whether the input holds a secret.
 	hasSecrets func() bool
-	// tracer, if set, sees every step.
+	// tracer, if it is set, is called for every step of the evaluation.
 	tracer tracer
 }
 
@@ -41,12 +42,12 @@ func (t tracer) Enabled() bool                  { return t != nil }
 func (t tracer) TraceEvent(event topdown.Event) { t(event) }
 func (t tracer) Config() topdown.TraceConfig    { return topdown.TraceConfig{} }
 
-// ruleError is a fault of a rule, as opposed to a limit that was passed.
+// ruleError is an error in a rule, as opposed to a limit that was passed.
 type ruleError struct{ error }
 
-// ask runs questions in a new session, within the limits of [confine].
-func ask[T any](
-	ctx context.Context, p *Program, in *inputs, g Guardrail, questions func(context.Context, *session) (T, error),
+// withQuerier calls queries with a new querier, within the limits of [runLimited].
+func withQuerier[T any](
+	ctx context.Context, p *Program, in *inputs, g Guardrail, queries func(context.Context, *querier) (T, error),
 ) (T, error) {
 	var none T
 	input, err := in.build(&p.usage, g.Parameters)
@@ -54,20 +55,20 @@ func ask[T any](
 		return none, err
 	}
 	bounds := limits{timeout: g.TimeLimit, cpu: DefaultTimeLimit, document: in.document}
-	return confine(withBundle(ctx, p.bundle), bounds, func(ctx context.Context) (T, error) {
+	return runLimited(withBundle(ctx, p.bundle), bounds, func(ctx context.Context) (T, error) {
 		store := newStore(p.data, in.subject.PlanFile)
 		txn, err := store.NewTransaction(ctx)
 		if err != nil {
 			return none, err
 		}
 		defer store.Abort(ctx, txn)
-		s := &session{
+		q := &querier{
 			compiler: p.compiler, input: input, store: store, txn: txn,
 			cache: topdown.NewVirtualCache(), cancel: topdown.NewCancel(), now: time.Now(),
 			hasSecrets: func() bool { return in.hasSecrets(&p.usage) },
 		}
-		defer context.AfterFunc(ctx, s.cancel.Cancel)()
-		return questions(withIndexes(ctx), s)
+		defer context.AfterFunc(ctx, q.cancel.Cancel)()
+		return queries(withIndexes(ctx), q)
 	})
 }
 
@@ -83,47 +84,49 @@ func newStore(data map[string]any, planFile string) storage.Store {
 }
 
 // value returns the value of a rule, or nil if it is undefined.
-func (s *session) value(ctx context.Context, ref ast.Ref) (ast.Value, error) {
+func (q *querier) value(ctx context.Context, ref ast.Ref) (ast.Value, error) {
 	const answer = "answer"
 	var value ast.Value
 	err := topdown.NewQuery(ast.NewBody(ast.Equality.Expr(ast.NewTerm(ref), ast.VarTerm(answer)))).
-		WithCompiler(s.compiler).WithStore(s.store).WithTransaction(s.txn).WithInput(s.input).
-		WithVirtualCache(s.cache).WithCancel(s.cancel).WithMetrics(metrics.NoOp()).
-		WithBuiltins(functions).WithBuiltinErrorList(&s.skipped).
-		// An index would skip, unseen, the very rules that miss a value.
-		WithQueryTracer(s.tracer).WithIndexing(s.tracer == nil).
-		// With a fixed seed, a policy that draws random numbers still judges one plan one way.
-		WithTime(s.now).WithSeed(rand.NewChaCha8([32]byte{})).
+		WithCompiler(q.compiler).WithStore(q.store).WithTransaction(q.txn).WithInput(q.input).
+		WithVirtualCache(q.cache).WithCancel(q.cancel).WithMetrics(metrics.NoOp()).
+		WithBuiltins(functions).WithBuiltinErrorList(&q.failedCalls).
+		// OPA's rule index is off while tracing. It would skip a rule that reads a placeholder, and the tracer would
+		// never see the read.
+		WithQueryTracer(q.tracer).WithIndexing(q.tracer == nil).
+		// With a fixed seed, a policy that uses random numbers still gives the same findings for the same plan.
+		WithTime(q.now).WithSeed(rand.NewChaCha8([32]byte{})).
 		Iter(ctx, func(result topdown.QueryResult) error {
 			value = result[answer].Value
 			return nil
 		})
 	if fault, ok := errors.AsType[*topdown.Error](err); ok {
-		return nil, ruleError{errors.New(s.describe(fault))}
+		return nil, ruleError{errors.New(q.describe(fault))}
 	}
-	// Findings copy and print the value.
+	// Making findings will copy and print the value, so there must be room for that too.
 	if value != nil && !mayAllocate(ctx, 4*printedSize(ast.NewTerm(value))) {
 		return nil, errMemory
 	}
 	return value, err
 }
 
-// describe words a fault. The values that its message goes on to quote are left out if they may be secret.
-func (s *session) describe(fault *topdown.Error) string {
+// describe returns the location and message of an error. OPA quotes values after the first colon of a message, so that
+// part is left out if the input has secrets.
+func (q *querier) describe(fault *topdown.Error) string {
 	message, _, goesOn := strings.Cut(fault.Message, ":")
 	switch {
 	case !goesOn || fault.Code == topdown.ConflictErr:
-	case s.hasSecrets():
+	case q.hasSecrets():
 		message += " failed, with a message that may quote a secret"
 	default:
 		message = fault.Message
 	}
-	return place(fault.Location) + ": " + message
+	return fileAndLine(fault.Location) + ": " + message
 }
 
-// excepted reports whether the package's exception rule lifts a check, as `exception contains ["suffix"]` does.
-func (s *session) excepted(ctx context.Context, c check) (bool, error) {
-	exceptions, err := s.value(ctx, c.exceptions)
+// excepted reports whether the package's exception rule turns a check off, as `exception contains ["suffix"]` does.
+func (q *querier) excepted(ctx context.Context, c check) (bool, error) {
+	exceptions, err := q.value(ctx, c.exceptions)
 	if err != nil {
 		return false, err
 	}

@@ -5,16 +5,18 @@ import (
 	"strings"
 )
 
-// isFixture reports whether doc is a plan as the tests of policies write one: its resources, without a version.
+// isFixture reports whether a document is a partial plan of the kind that people write to test a policy. It has
+// resources, but no format_version.
 func isFixture(doc object) bool {
 	_, versioned := doc["format_version"]
 	return !versioned && doc["plan_format_version"] == nil && doc["lineage"] == nil &&
 		(asList(doc["resource_changes"]) != nil || member(doc, "planned_values", "root_module") != nil)
 }
 
-// complete fills in what a plan leaves out but implies, so that no guardrail passes over a change for the lack of it.
-func complete(doc object) object {
-	// Terraform 1.0.0 gave drift no address.
+// fillOmitted adds the addresses, modes and actions that a plan implies but does not state. Without them, a guardrail
+// could miss a change.
+func fillOmitted(doc object) object {
+	// Terraform 1.0.0 wrote no address in the entries of resource_drift.
 	completed := editList(doc, "resource_drift", withAddress)
 	if isFixture(doc) {
 		completed = editList(completed, "resource_changes", func(entry any) any {
@@ -24,10 +26,10 @@ func complete(doc object) object {
 	return asObject(completed)
 }
 
-func withAddress(v any) any {
-	entry := asObject(v)
+func withAddress(value any) any {
+	entry := asObject(value)
 	if entry["address"] != nil || asString(entry["type"]) == "" {
-		return v
+		return value
 	}
 	var parts []string
 	if module := asString(entry["module_address"]); module != "" {
@@ -44,7 +46,7 @@ func withAddress(v any) any {
 	if entry["index"] != nil {
 		address += "[" + string(appendJSON(nil, entry["index"])) + "]"
 	}
-	return withDefault(v, "address", address)
+	return withDefault(value, "address", address)
 }
 
 func withActions(change any) any {
@@ -60,7 +62,7 @@ func withActions(change any) any {
 	return change
 }
 
-// withDefault returns an object with a member, if it had none of that name.
+// withDefault returns the object with the key set to the given value, unless the key already has a value.
 func withDefault(v any, key string, value any) any {
 	o := asObject(v)
 	if o == nil || o[key] != nil {
