@@ -20,7 +20,7 @@ func TestARewrittenPolicyGivesTheResultsOfPlainOPA(t *testing.T) {
 	const policies, rulesPerPolicy, inputsPerPolicy = 40, 12, 4
 	rewritten, withResults := 0, 0
 	for seed := range uint64(policies) {
-		generator := policyGenerator{rand.New(rand.NewPCG(seed, 0))} //nolint:gosec // The test must be repeatable.
+		generator := policyGenerator{rand.New(rand.NewPCG(seed, 0))}
 		policy := generator.policy(rulesPerPolicy)
 		program, err := Compile(t.Context(), Bundle{"main.rego": policy})
 		require.NoError(t, err, "seed %d:\n%s", seed, policy)

@@ -199,7 +199,7 @@ func (options Reading) findPlan(data []byte, m *meter) (object, error) {
 // continuesAsJSON reports whether the text that follows a complete object looks like the rest of that object.
 func continuesAsJSON(rest string) bool {
 	rest = strings.TrimLeft(rest, whiteSpace)
-	return rest != "" && strings.Contains(",}]", rest[:1])
+	return rest != "" && strings.ContainsAny(rest[:1], ",}]")
 }
 
 // nextObject returns the offset of the next JSON object that starts a line, or of the next plan that follows a prefix
