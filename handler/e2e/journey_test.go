@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/cmd/demo/tour"
+	"github.com/plangate/plangate/handler/cmd/demo/scenario"
 	"github.com/plangate/plangate/handler/internal/adapter/store/azure/azuretest"
 	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/app/settings"
@@ -37,7 +37,7 @@ func TestTheMainJobHoldsOnBothStoresAndBothEngines(t *testing.T) {
 		azuretest.Each(t, func(t *testing.T, s store.Store) {
 			w := devtest.New(t, devtest.Options{Engine: engine, Store: s})
 			var told strings.Builder
-			walk := tour.Tour{As: w.Client, Dir: t.TempDir(), Out: &told}
+			walk := scenario.Scenario{As: w.Client, Dir: t.TempDir(), Out: &told}
 			require.NoError(t, walk.Run(t.Context()), told.String())
 
 			assert.Contains(t, told.String(), "mode 0666 lets anyone write the file")

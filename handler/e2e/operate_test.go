@@ -33,6 +33,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/core/scheduler"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
@@ -163,7 +164,7 @@ func TestTasksAndOperationsAreMeasuredByHowTheyEnd(t *testing.T) {
 	}
 	assert.InDelta(t, 3600, seconds["plangate.operation.duration kind=apply,status=unknown"], 0)
 	assert.Contains(t, seconds, "plangate.operation.duration kind=plan,status=planned")
-	assert.Contains(t, seconds, "plangate.task.duration failed=false,kind="+operation.SettleTask)
+	assert.Contains(t, seconds, "plangate.task.duration failed=false,kind="+scheduler.CheckTask)
 	assert.Contains(t, seconds, "plangate.task.duration failed=true,kind="+deployment.PurgeTask)
 }
 

@@ -16,7 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/plangate/plangate/handler/cmd/demo/tour"
+	"github.com/plangate/plangate/handler/cmd/demo/scenario"
 	"github.com/plangate/plangate/handler/internal/app/devauth"
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/cli/client"
@@ -56,7 +56,8 @@ func run() error {
 	for _, login := range devauth.NewIdentities(token).List() {
 		clients[login.Identity.Subject] = client.Client{URL: url, Token: login.Token}
 	}
-	demo := tour.Tour{As: func(identity string) client.Client { return clients[identity] }, Dir: dir, Out: os.Stdout}
+	clientFor := func(identity string) client.Client { return clients[identity] }
+	demo := scenario.Scenario{As: clientFor, Dir: dir, Out: os.Stdout}
 	err = demo.Run(ctx)
 	stopService()
 	if err != nil {

@@ -58,20 +58,21 @@ type journalTable struct {
 	*journal
 }
 
-func (j journalTable) Commit(ctx context.Context, partition string, writes ...store.Write) error {
+func (j journalTable) Commit(ctx context.Context, partition string, writes ...store.Write) ([]string, error) {
 	var back []store.Write
 	for _, w := range writes {
 		switch row, err := j.Get(ctx, partition, w.Key); {
 		case err == nil:
 			back = append(back, store.Write{Action: store.Upsert, Row: store.Row{Key: w.Key, Data: row.Data}})
 		case !errors.Is(err, store.ErrNotFound):
-			return err
+			return nil, err
 		case w.Action != store.Delete:
 			back = append(back, store.Write{Action: store.Delete, Row: store.Row{Key: w.Key}})
 		}
 	}
-	if err := j.Table.Commit(ctx, partition, writes...); err != nil || len(back) == 0 {
-		return err
+	etags, err := j.Table.Commit(ctx, partition, writes...)
+	if err != nil || len(back) == 0 {
+		return etags, err
 	}
 	j.add(entry{partition, func(ctx context.Context) error {
 		for i, w := range back {
@@ -79,9 +80,10 @@ func (j journalTable) Commit(ctx context.Context, partition string, writes ...st
 				back[i].ETag = row.ETag
 			}
 		}
-		return j.Table.Commit(ctx, partition, back...)
+		_, err := j.Table.Commit(ctx, partition, back...)
+		return err
 	}})
-	return nil
+	return etags, nil
 }
 
 type journalBlobs struct {

@@ -154,8 +154,7 @@ func TestAReviewLinksToItsRun(t *testing.T) {
 	rows, err := w.Store.Table.List(t.Context(), partition, store.Range{})
 	require.NoError(t, err)
 	for _, row := range rows {
-		row = store.Row{Key: row.Key, Data: bytes.ReplaceAll(row.Data, []byte(local), []byte(address))}
-		require.NoError(t, w.Store.Table.Commit(t.Context(), partition, store.Write{Action: store.Upsert, Row: row}))
+		w.Overwrite(partition, row.Key, bytes.ReplaceAll(row.Data, []byte(local), []byte(address)))
 	}
 	assert.Contains(t, signIn(w, "viewer").get(planPage).body, `href="`+address+`">Open the run`)
 }

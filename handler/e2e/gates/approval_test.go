@@ -94,7 +94,7 @@ func TestOnlyTheNamedGroupMayApproveAndLeavingItEndsAVote(t *testing.T) {
 		caller, err := s.Service.Access.SignIn(t.Context(),
 			access.Identity{Tenant: "dev", Subject: "member", Name: "member", Roles: roles, Groups: groups})
 		require.NoError(t, err)
-		_, err = s.Service.Operations.Vote(t.Context(), caller, "app", planned.Number, operation.Ballot{})
+		_, err = s.Service.Approvals.Vote(t.Context(), caller, "app", planned.Number, operation.Ballot{})
 		return err
 	}
 	devtest.Refusal(t, "forbidden", vote([]access.Role{access.Viewer}, "network"))

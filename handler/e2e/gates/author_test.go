@@ -14,7 +14,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
-	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
 // pair is a team of two, who are both admins. Their "app" has been applied, and links the connection "dns".
@@ -386,8 +385,7 @@ func TestARejectionThatWasStoredWithOnlyAFingerprintStandsToo(t *testing.T) {
 		require.NoError(t, err)
 		older := regexp.MustCompile(`"changes":"\w+",`).ReplaceAll(row.Data, nil)
 		require.NotEqual(t, row.Data, older)
-		require.NoError(t, p.Store.Table.Commit(t.Context(), partition,
-			store.Write{Action: store.Upsert, Row: store.Row{Key: key, Data: older}}))
+		p.Overwrite(partition, key, older)
 	}
 	p.bob.Must("PUT /deployments/app", with(p.definition(), "description", "Reworded."))
 	assert.True(t, p.PlayPlan("app", creation).HeldBy("rejected"))

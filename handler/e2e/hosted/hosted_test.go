@@ -21,7 +21,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/cmd/demo/tour"
+	"github.com/plangate/plangate/handler/cmd/demo/scenario"
 	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/app/devauth"
 	"github.com/plangate/plangate/handler/internal/app/settings"
@@ -157,7 +157,7 @@ func takeTour(t *testing.T, program string) {
 		clients[login.Identity.Subject] = client.Client{URL: url, Token: login.Token}
 	}
 	var told strings.Builder
-	job := tour.Tour{
+	job := scenario.Scenario{
 		As:  func(identity string) client.Client { return clients[identity] },
 		Dir: t.TempDir(), Out: &told,
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
@@ -57,7 +58,7 @@ func TestAVoteOnAGroupCoversWhatWasReadUnderEachMembersOwnGates(t *testing.T) {
 		`"action": "operation.approved"`)
 
 	s.As("second-approver").Must(votes(group),
-		upgrade.Ballot{Fingerprint: group.Fingerprint, Decision: operation.Reject, Comment: "not before the audit"})
+		upgrade.Ballot{Fingerprint: group.Fingerprint, Decision: gate.Reject, Comment: "not before the audit"})
 	assert.Contains(t, members(s.admin, "")["prod-a"].WaitingFor, "not before the audit")
 }
 
@@ -228,7 +229,7 @@ func TestASecondUpgradeDoesNotShedARejection(t *testing.T) {
 	s.next("dev-a").Submit(devtest.Creating("same"))
 	group := s.upgrade().Groups[0]
 	s.approver.Must(votes(group),
-		upgrade.Ballot{Fingerprint: group.Fingerprint, Decision: operation.Reject, Comment: "no"})
+		upgrade.Ballot{Fingerprint: group.Fingerprint, Decision: gate.Reject, Comment: "no"})
 
 	var again object
 	require.NoError(t, json.Unmarshal([]byte(marshal(t, request(1))), &again))

@@ -108,7 +108,7 @@ func TestARolloutHaltsAtTheFirstFailureAndGoesOnAfterRestarts(t *testing.T) {
 		group := s.planned("dev-a", "prod-a", "test-a", "test-b")
 		s.approveTwice(group)
 		s.deployer.Must("POST "+theUpgrade+"/rollout", rollout(group, "dev", "test", "prod"))
-		s.Service.Operations.Observers = nil
+		s.DropFollowUps.Store(true)
 		s.applies("dev-a", protocol.Succeeded)
 		s.untouched("test-a")
 	})
@@ -172,7 +172,7 @@ func TestSimultaneousTimersKeepTheRateAndStartNothingTwice(t *testing.T) {
 	s := newScene(t, devtest.Options{})
 	names := []string{"dev-a", "dev-b", "dev-c", "dev-d"}
 	s.notes(names...)
-	s.Service.Operations.Observers = nil
+	s.DropFollowUps.Store(true)
 	ticks := func() {
 		s.Clock.Advance(time.Minute)
 		var timers sync.WaitGroup
@@ -220,10 +220,10 @@ func TestAnApplyThatAnotherInstanceStartsHalfWayIsFollowedAndHaltsNothing(t *tes
 	s.planned(names...)
 	driver := access.Identity{Tenant: "dev", Subject: "admin", Roles: []access.Role{access.Admin}}
 	for i, name := range names {
-		d, err := s.Service.Operations.Records.ByID(t.Context(), driver.Tenant, s.deployment(name).ID)
+		d, err := s.Service.Deployments.Records.ByID(t.Context(), driver.Tenant, s.deployment(name).ID)
 		require.NoError(t, err)
 		apply := func() {
-			op, err := s.Service.Operations.ApplyUpgrade(t.Context(), driver, d, "next", 1)
+			op, err := s.Service.Upgrades.ApplyPlan(t.Context(), driver, d, "next", 1)
 			assert.Equal(t, []any{2, nil}, []any{op.Number, err}, name)
 		}
 		overtake.Store(&apply)

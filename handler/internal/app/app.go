@@ -4,8 +4,6 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
 	"net/http"
 	"slices"
 	"time"
@@ -21,6 +19,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/keyring"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/core/quorum"
 	"github.com/plangate/plangate/handler/internal/server/api"
 	"github.com/plangate/plangate/handler/internal/server/web"
 	"github.com/plangate/plangate/handler/internal/stateless"
@@ -52,6 +52,8 @@ type Parts struct {
 type Outside struct {
 	Now       func() time.Time
 	Transport http.RoundTripper
+	// AfterRequest runs the tasks that follow from a request. If it is nil, they run in the background.
+	AfterRequest func(work func())
 }
 
 func (o Outside) complete() Outside {
@@ -83,15 +85,17 @@ type App struct {
 	// Mux holds every route.
 	Mux *http.ServeMux
 
-	parts    Parts
-	ledger   *evidence.Ledger
-	queue    *tasks.Queue
-	handlers map[string]tasks.Handler
-	records  *deployment.Records
-	hosts    *hosts
-	keys     *keyring.Keyring
-	router   *api.Router
-	budget   memory.Budget
+	parts      Parts
+	ledger     *evidence.Ledger
+	queue      *tasks.Queue
+	handlers   tasks.Handlers
+	records    *deployment.Records
+	operations *operation.Store
+	quorum     *quorum.Service
+	hosts      *hosts
+	keys       *keyring.Keyring
+	router     *api.Router
+	budget     memory.Budget
 	// closers run in reverse order.
 	closers []func() error
 }
@@ -101,14 +105,15 @@ func New(ctx context.Context, parts Parts) (*App, error) {
 	parts.Outside, parts.Store = parts.complete(), telemetry.Storage(parts.Store)
 	parts.Vault = backup.NewVault(parts.Vault, parts.Store.Table)
 	a := &App{
-		Mux: http.NewServeMux(), parts: parts, handlers: map[string]tasks.Handler{},
-		ledger: evidence.NewLedger(parts.Store.Table, parts.Now), queue: tasks.NewQueue(parts.Store.Table),
+		Mux: http.NewServeMux(), parts: parts, handlers: tasks.Handlers{},
+		ledger: evidence.NewCachingLedger(parts.Store.Table, parts.Now, isCacheable), queue: tasks.NewQueue(parts.Store.Table),
 	}
+	a.closers = append(a.closers, a.queue.Close)
 	if !parts.StatelessOnly {
 		a.addCatalog()
 		a.addDeployments()
-		a.addPipelines()
-		a.addUpgrades()
+		a.addOperations()
+		a.addWorkflows()
 		a.addWarnings()
 		a.addRoutes()
 	}
@@ -148,25 +153,14 @@ func (a *App) Close() (err error) {
 
 // Handler serves the service's routes.
 func (a *App) Handler() http.Handler {
-	return api.Bounded(&a.budget, telemetry.Requests(api.Handler(a.Mux)))
-}
-
-// withLease gives each run of a task its own lease of the instance's memory.
-func (a *App) withLease(next tasks.Handler) tasks.Handler {
-	return func(ctx context.Context, task tasks.Task) (time.Time, error) {
-		ctx, end := a.budget.Begin(ctx)
+	routes := api.Bounded(&a.budget, telemetry.Requests(api.Handler(a.Mux)))
+	afterRequest := a.parts.AfterRequest
+	if afterRequest == nil {
+		afterRequest = a.queue.InBackground
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, end := a.beginWork(r.Context(), afterRequest)
 		defer end()
-		memory.SetOwner(ctx, memory.Owner{Tenant: task.Tenant})
-		return next(ctx, task)
-	}
-}
-
-// Tick does all the work that has fallen due. Any number of instances may tick at once.
-func (a *App) Tick(ctx context.Context) error {
-	count, err := a.queue.Run(ctx, a.parts.Now(), a.handlers)
-	slog.DebugContext(ctx, "tick", "tasks", count)
-	if err != nil {
-		return fmt.Errorf("running due tasks: %w", err)
-	}
-	return nil
+		routes.ServeHTTP(w, r.WithContext(ctx))
+	})
 }

@@ -27,9 +27,7 @@ type gitHost interface {
 
 // hosts are the outside systems that the service calls with a tenant's connections.
 type hosts struct {
-	github      *github.Client
-	azureDevOps *azuredevops.Client
-	azure       *arm.Client
+	azure *arm.Client
 
 	sources      source.Host
 	webhooks     map[connection.Kind]vcs.Host
@@ -43,8 +41,6 @@ func newHosts(p Parts, connections *connection.Service) *hosts {
 		Connections: connections, Audience: p.URL, RunnerChecksum: starter.Checksum, Transport: p.Transport, Now: p.Now,
 	}
 	h := &hosts{
-		github:      github.New(config),
-		azureDevOps: azuredevops.New(config),
 		azure:       arm.NewClient(p.client(), p.Identity),
 		webhooks:    map[connection.Kind]vcs.Host{},
 		platforms:   map[dispatch.Kind]dispatch.Platform{},
@@ -58,8 +54,8 @@ func newHosts(p Parts, connections *connection.Service) *hosts {
 		runner     dispatch.Kind
 		client     gitHost
 	}{
-		{connection.GitHub, dispatch.GitHub, h.github},
-		{connection.AzureDevOps, dispatch.AzureDevOps, h.azureDevOps},
+		{connection.GitHub, dispatch.GitHub, github.New(config)},
+		{connection.AzureDevOps, dispatch.AzureDevOps, azuredevops.New(config)},
 	}
 
 	router := sourceRouter{

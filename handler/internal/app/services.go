@@ -14,17 +14,26 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/tenant"
 	"github.com/plangate/plangate/handler/internal/catalog/token"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
-	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/cli/starter"
+	"github.com/plangate/plangate/handler/internal/core/approval"
 	"github.com/plangate/plangate/handler/internal/core/checkout"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/facts"
+	"github.com/plangate/plangate/handler/internal/core/job"
 	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/core/pin"
+	"github.com/plangate/plangate/handler/internal/core/query"
+	"github.com/plangate/plangate/handler/internal/core/quorum"
+	"github.com/plangate/plangate/handler/internal/core/scheduler"
 	"github.com/plangate/plangate/handler/internal/server/api"
 	"github.com/plangate/plangate/handler/internal/server/registry"
 	"github.com/plangate/plangate/handler/internal/server/web"
 	"github.com/plangate/plangate/handler/internal/storage/artifact"
 	"github.com/plangate/plangate/handler/internal/storage/staging"
 	"github.com/plangate/plangate/handler/internal/workflow/audit"
+	"github.com/plangate/plangate/handler/internal/workflow/backtest"
+	"github.com/plangate/plangate/handler/internal/workflow/drift"
+	"github.com/plangate/plangate/handler/internal/workflow/notification"
 	"github.com/plangate/plangate/handler/internal/workflow/pipeline"
 	"github.com/plangate/plangate/handler/internal/workflow/upgrade"
 )
@@ -56,7 +65,7 @@ func (a *App) addCatalog() {
 	a.handlers[notify.TaskKind] = a.Channels.Deliver
 }
 
-// addDeployments adds deployments and their operations.
+// addDeployments adds deployments and their revisions.
 func (a *App) addDeployments() {
 	p := a.parts
 	checkouts := checkout.NewService(p.Store.Blobs, a.hosts.sources, registry.Host(p.URL))
@@ -67,49 +76,95 @@ func (a *App) addDeployments() {
 		Guardrails: a.Guardrails, Sources: a.hosts.sources, Checkouts: checkouts, Artifacts: artifacts,
 		VariableSets: a.VariableSets,
 	}
-	a.Operations = &operation.Service{
-		URL: p.URL, Timing: p.Timing, Ledger: a.ledger, Blobs: p.Store.Blobs, Vault: p.Vault, Queue: a.queue,
-		Records: a.records, Deployments: a.Deployments, Access: a.Access, Connections: a.Connections,
-		Environments: a.Environments, Guardrails: a.Guardrails, Modules: a.Modules, Runners: a.Runners,
-		States: a.States, Tenants: a.Tenants, Checkouts: checkouts, Notifier: a.Channels, Artifacts: artifacts,
-		RegistryHost: registry.Host(p.URL),
+	a.VariableSets.Follow = a.Deployments.FollowSet
+	a.handlers[variableset.ChangeTask] = a.Deployments.FollowSet
+	a.handlers[deployment.ListingTask] = a.records.UpdateListing
+	a.handlers[deployment.PurgeTask] = a.purge
+}
+
+// addOperations adds the services that start, serve, approve and show operations.
+func (a *App) addOperations() {
+	p := a.parts
+	a.operations = &operation.Store{Ledger: a.ledger, Blobs: p.Store.Blobs, Deployments: a.records}
+	pinner := &pin.Pinner{
+		Operations: a.operations, Deployments: a.Deployments, Connections: a.Connections, Modules: a.Modules,
+		Runners: a.Runners, States: a.States,
 	}
-	a.Modules.Resolver, a.VariableSets.Follow = a.Operations, a.Deployments.FollowSet
+	reader := &facts.Reader{
+		Operations: a.operations, Pinner: pinner, Access: a.Access, Connections: a.Connections,
+		Deployments: a.Deployments, Environments: a.Environments, Modules: a.Modules, Runners: a.Runners,
+		States: a.States, Tenants: a.Tenants, VariableSets: a.VariableSets,
+	}
+	inspector := facts.NewInspector(a.Connections, a.States, a.ledger.Now)
+	a.Operations = &query.Service{
+		Operations: a.operations, Facts: reader, Inspector: inspector, Artifacts: a.Deployments.Artifacts,
+	}
+	a.quorum = &quorum.Service{
+		Records: a.records, Access: a.Access, Environments: a.Environments, Facts: reader, Pinner: pinner,
+	}
+	a.Scheduler = &scheduler.Service{
+		URL: p.URL, Timing: p.Timing, Operations: a.operations, Pinner: pinner, Facts: reader, Inspector: inspector,
+		Query: a.Operations, Quorum: a.quorum, Deployments: a.Deployments, Modules: a.Modules, Runners: a.Runners,
+		Vault: p.Vault,
+	}
+	a.Approvals = &approval.Service{
+		Operations: a.operations, Facts: reader, Query: a.Operations, Scheduler: a.Scheduler, Access: a.Access,
+	}
+	a.Jobs = &job.Service{
+		Timing: p.Timing, RegistryHost: registry.Host(p.URL), Operations: a.operations, Facts: reader,
+		Inspector: inspector, Artifacts: a.Deployments.Artifacts, Checkouts: a.Deployments.Checkouts,
+		Connections: a.Connections, Deployments: a.Deployments, Guardrails: a.Guardrails, Modules: a.Modules,
+		Runners: a.Runners, Tenants: a.Tenants, Vault: p.Vault,
+	}
+	a.Modules.Resolver = a.Scheduler
+	a.ledger.TasksAfter = a.Scheduler.WakeAfterChange
+	a.handlers[scheduler.CheckTask] = a.Scheduler.Check
+	a.handlers[scheduler.WakeTenantTask] = a.Scheduler.WakeTenant
+	a.handlers[deployment.WakeTask] = a.Scheduler.WakeDeployment
+}
+
+// addWorkflows adds what spans operations, and subscribes it to their changes of status.
+func (a *App) addWorkflows() {
+	p := a.parts
 	a.Audit = &audit.Service{
 		Ledger: a.ledger, Blobs: p.Store.Blobs, Queue: a.queue, Keyring: a.keys, Records: a.records,
-		Operations: a.Operations, Retention: p.EvidenceRetention,
+		Operations: a.operations, Query: a.Operations, Retention: p.EvidenceRetention,
 	}
-	a.Operations.Observers = []operation.Observer{a.Audit.Seal, telemetry.Operations()}
-	a.handlers[audit.BundleTask] = a.Audit.ExpireBundle
-	a.handlers[variableset.ChangeTask] = a.Deployments.FollowSet
-	a.handlers[deployment.PurgeTask] = a.purge
-	a.handlers[deployment.DriftTask] = a.Operations.CheckDrift
-	a.handlers[operation.SettleTask] = a.Operations.Settle
-}
-
-// addPipelines adds webhooks, and the reports to git hosts.
-func (a *App) addPipelines() {
 	a.Pipelines = &pipeline.Service{
-		URL: a.parts.URL, AnswerTimeout: pipeline.DefaultAnswerTimeout, Ledger: a.ledger, Vault: a.parts.Vault, Queue: a.queue,
-		Records: a.records, Deployments: a.Deployments, Operations: a.Operations, Connections: a.Connections,
-		Modules: a.Modules,
-		Hosts: map[connection.Kind]vcs.Host{
-			connection.GitHub: a.hosts.github, connection.AzureDevOps: a.hosts.azureDevOps,
-		},
+		URL: p.URL, AnswerTimeout: pipeline.DefaultAnswerTimeout, Ledger: a.ledger, Vault: p.Vault, Queue: a.queue,
+		Records: a.records, Deployments: a.Deployments, Operations: a.operations, Scheduler: a.Scheduler,
+		Query: a.Operations, Connections: a.Connections, Modules: a.Modules,
+		Hosts: a.hosts.webhooks,
 	}
-	a.Operations.Webhooks = a.Pipelines
-	a.Operations.Observers = append(a.Operations.Observers, a.Pipelines.Report)
-	a.handlers[pipeline.DeliveryTask] = a.Pipelines.Finish
-	a.closers = append(a.closers, a.Pipelines.Close)
-}
-
-func (a *App) addUpgrades() {
 	a.Upgrades = &upgrade.Service{
-		Ledger: a.ledger, Blobs: a.parts.Store.Blobs, Queue: a.queue, Access: a.Access, Records: a.records,
-		Deployments: a.Deployments, Modules: a.Modules, Operations: a.Operations, Tenants: a.Tenants,
+		Ledger: a.ledger, Blobs: p.Store.Blobs, Queue: a.queue, Access: a.Access, Records: a.records,
+		Deployments: a.Deployments, Modules: a.Modules, Operations: a.operations, Scheduler: a.Scheduler,
+		Query: a.Operations, Approvals: a.Approvals, Quorum: a.quorum, Tenants: a.Tenants,
 	}
-	a.Operations.Observers = append(a.Operations.Observers, a.Upgrades.Observe)
+	a.Backtests = &backtest.Service{Operations: a.operations, Guardrails: a.Guardrails}
+	driftChecks := &drift.Service{Operations: a.operations, Scheduler: a.Scheduler, Environments: a.Environments}
+	notifications := &notification.Service{URL: p.URL, Query: a.Operations, Channels: a.Channels}
+
+	a.Scheduler.Webhooks = a.Pipelines
+	a.closers = append(a.closers, a.Pipelines.Close)
+	a.handlers[audit.BundleTask] = a.Audit.ExpireBundle
+	a.handlers[deployment.DriftTask] = driftChecks.Check
+	a.handlers[pipeline.DeliveryTask] = a.Pipelines.Finish
 	a.handlers[upgrade.Task] = a.Upgrades.Advance
+
+	// After a request these run in this order, so those that only report come last.
+	for _, subscription := range []operation.Subscription{
+		a.Scheduler.ResolutionSubscription(),
+		a.Pipelines.NextStageSubscription(),
+		driftChecks.OverwriteSubscription(),
+		a.Audit.Subscription(),
+		a.Upgrades.Subscription(),
+		telemetry.Operations(),
+		notifications.Subscription(),
+		a.Pipelines.StatusSubscription(),
+	} {
+		a.handlers[subscription.Task] = a.operations.Subscribe(subscription)
+	}
 }
 
 // addRoutes adds the API, the module registry and the console, which count a caller's requests together.

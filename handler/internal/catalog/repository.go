@@ -7,6 +7,7 @@ package catalog
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
@@ -14,6 +15,12 @@ import (
 
 // Partition returns the key of a tenant's catalog.
 func Partition(tenant string) string { return store.Key(tenant, "catalog") }
+
+// IsPartition reports whether a partition is the catalog of a tenant.
+func IsPartition(partition string) bool {
+	_, rest, _ := strings.Cut(partition, "|")
+	return rest == "catalog"
+}
 
 // Record is a pointer to a struct that embeds [Meta].
 type Record[T any] interface {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 )
 
@@ -27,7 +28,7 @@ func (s *session) printHands(op operation.Detail) {
 	section(s, yellow, "Connections that have changed", op.ConnectionChanges, func(c connection.Change) string {
 		return fmt.Sprintf("%s, by %s: %s", c.Connection, c.By.Name, strings.Join(c.Sentences, "; "))
 	})
-	section(s, bold, "Authors", op.Authorship, func(a operation.Author) string {
+	section(s, bold, "Authors", op.Authorship, func(a gate.Author) string {
 		id := string(a.User)
 		if id == "" {
 			id = a.ID + ", not linked"
@@ -35,13 +36,13 @@ func (s *session) printHands(op operation.Detail) {
 		return fmt.Sprintf("%s (%s) %s.%s", a.Name, id, a.Why(), liftedNote(a.Lifted))
 	})
 	if op.Review != nil {
-		section(s, yellow, "Earlier rejections", op.Review.Earlier, func(e operation.EarlierRejection) string {
+		section(s, yellow, "Earlier rejections", op.Review.Earlier, func(e gate.EarlierRejection) string {
 			return fmt.Sprintf("#%d, by %s: %s%s", e.Operation, e.By.Name, e.Comment, liftedNote(e.Lifted))
 		})
 	}
 }
 
-func liftedNote(l *operation.Lifted) string {
+func liftedNote(l *gate.Lifted) string {
 	if l == nil {
 		return ""
 	}

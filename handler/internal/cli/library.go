@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+	"github.com/plangate/plangate/handler/internal/workflow/backtest"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
-	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 )
@@ -91,7 +91,7 @@ func guardrailNouns() []noun {
 }
 
 func showBacktest(s *session, answer []byte) error {
-	var result operation.Backtest
+	var result backtest.Backtest
 	if err := json.Unmarshal(answer, &result); err != nil {
 		return fmt.Errorf("reading the back-test: %w", err)
 	}
@@ -102,7 +102,7 @@ func showBacktest(s *session, answer []byte) error {
 	if len(result.CannotTell) > 0 {
 		s.line("")
 	}
-	section(s, yellow, "Plans whose verdict may differ", result.CannotTell, func(e operation.Effect) string {
+	section(s, yellow, "Plans whose verdict may differ", result.CannotTell, func(e backtest.Effect) string {
 		return fmt.Sprintf("%s #%d: %s", e.Deployment, e.Operation, e.CannotTell[0].Message)
 	})
 	return err

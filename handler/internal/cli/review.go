@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/cli/client"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
@@ -230,7 +231,7 @@ func (s *session) printStanding(op operation.Detail) {
 	section(s, yellow, "Warnings", op.Warnings, itself)
 	if op.Review != nil {
 		for _, v := range op.Review.Votes {
-			did := map[operation.Decision]string{operation.Approve: "Approved", operation.Reject: "Rejected"}[v.Decision]
+			did := map[gate.Decision]string{gate.Approve: "Approved", gate.Reject: "Rejected"}[v.Decision]
 			text := strings.TrimSpace(did + " by " + v.By.Name + ". " + v.Comment)
 			if v.Discounted != "" {
 				text += " (does not count: " + v.Discounted + ")"

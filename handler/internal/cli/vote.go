@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
@@ -86,7 +87,7 @@ func approve(s *session) error {
 	case p.Verdict == report.Blocked:
 		return exit(exitFailed, "A guardrail blocks %s, so it cannot be approved.", op.Title())
 	}
-	ballot := operation.Ballot{Decision: operation.Approve, Comment: s.text("comment"), Fingerprint: p.Fingerprint}
+	ballot := operation.Ballot{Decision: gate.Approve, Comment: s.text("comment"), Fingerprint: p.Fingerprint}
 	ballot.Acknowledge, err = s.acknowledge(p.Standing(rules.Review))
 	if err != nil {
 		return err

@@ -185,7 +185,7 @@ func (s *sample) addDeployments(ctx context.Context) {
 // run waits for an operation to end.
 func (s *sample) run(ctx context.Context, name string, request operation.Request) (op operation.Detail) {
 	if s.err == nil {
-		op, s.err = s.Operations.Start(ctx, sampleDeployer, name, request, "")
+		op, s.err = s.Scheduler.Start(ctx, sampleDeployer, name, request, "")
 	}
 	for s.err == nil && !op.Status.Ended() {
 		time.Sleep(10 * time.Millisecond)
@@ -205,7 +205,7 @@ func (s *sample) approve(ctx context.Context, by access.Caller, op operation.Det
 	for _, finding := range p.Standing(rules.Review) {
 		ballot.Acknowledge = append(ballot.Acknowledge, finding.ID)
 	}
-	s.note(s.Operations.Vote(ctx, by, op.Deployment, op.Number, ballot))
+	s.note(s.Approvals.Vote(ctx, by, op.Deployment, op.Number, ballot))
 }
 
 func (s *sample) apply(ctx context.Context, planned operation.Detail) {

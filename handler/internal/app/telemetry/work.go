@@ -98,16 +98,19 @@ func Tasks(next tasks.Handler) tasks.Handler {
 	}
 }
 
-// Operations returns the observer that logs and measures each operation as it ends.
-func Operations() operation.Observer {
+// Operations logs and measures each operation that has ended.
+func Operations() operation.Subscription {
 	duration := seconds("plangate.operation.duration", "How long operations take, from request to end.")
-	return func(ctx context.Context, news operation.News) error {
-		if news.Status.Ended() {
-			duration.Record(ctx, news.EndedAt.Sub(news.CreatedAt).Seconds(),
-				metric.WithAttributes(attribute.String("kind", string(news.Kind)), attribute.String("status", string(news.Status))))
-			slog.InfoContext(ctx, "operation ended", "tenant", news.Deployment.Tenant, "operation_id", news.Title(),
-				"deployment_id", news.Deployment.ID, "kind", news.Kind, "status", news.Status)
-		}
-		return nil
+	return operation.Subscription{
+		Task:  "measure-operation",
+		Wants: func(op *operation.Record) bool { return op.Status.Ended() && op.Resolves == nil },
+		Handle: func(ctx context.Context, loaded operation.Loaded) error {
+			d, op := loaded.Deployment, loaded.Op
+			duration.Record(ctx, op.EndedAt.Sub(op.CreatedAt).Seconds(),
+				metric.WithAttributes(attribute.String("kind", string(op.Kind)), attribute.String("status", string(op.Status))))
+			slog.InfoContext(ctx, "operation ended", "tenant", d.Tenant, "operation_id", op.Title(),
+				"deployment_id", d.ID, "kind", op.Kind, "status", op.Status)
+			return nil
+		},
 	}
 }

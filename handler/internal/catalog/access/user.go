@@ -59,13 +59,16 @@ func (s *Service) SignIn(ctx context.Context, identity Identity) (Caller, error)
 	if same && now.Sub(known.SignedInAt) < signInGrain {
 		return caller, nil
 	}
-	err = store.Transact(ctx, s.ledger.Table(), catalog.Partition(identity.Tenant), func(tx *store.Tx) error {
-		person, _, err := store.Read[Person](ctx, tx, userKey(identity.Subject))
-		if err == nil && person.Epoch != identity.Epoch {
+	err = s.ledger.Transact(ctx, catalog.Partition(identity.Tenant), func(tx *evidence.Tx) error {
+		person, _, err := store.Read[Person](ctx, tx.Tx, userKey(identity.Subject))
+		if err != nil {
+			return err
+		}
+		if person.Epoch != identity.Epoch {
 			return errDisabled()
 		}
 		tx.Put(userKey(identity.Subject), Person{Identity: identity, SignedInAt: now})
-		return cmp.Or(err, noteAdmin(ctx, tx, caller.Actor(), caller.Has(Admin) && !caller.Service))
+		return noteAdmin(ctx, tx.Tx, caller.Actor(), caller.Has(Admin) && !caller.Service)
 	})
 	if err != nil {
 		return Caller{}, err

@@ -66,7 +66,10 @@ func (s *Service) eraseVersions(ctx context.Context, tenant, id string) error {
 		if err := s.vault.Delete(ctx, tenant, v.Secrets); err != nil {
 			return err
 		}
-		if err := store.Remove(ctx, table, partition, versionKey(id, v.Number)); err != nil {
+		err := s.ledger.Transact(ctx, partition, func(tx *evidence.Tx) error {
+			return tx.Delete(ctx, versionKey(id, v.Number))
+		})
+		if err != nil {
 			return err
 		}
 	}

@@ -96,10 +96,18 @@ func (s *Service) Rotate(
 	defer staged.Close(ctx)
 	change := caller.Change(name, ifMatch)
 	change.Verb = "rotated"
+	var (
+		material Material
+		basis    Pin
+	)
 	return s.dated(s.shelf.Update(ctx, change, func(tx *evidence.Tx, c *Connection) error {
-		material, err := s.nextMaterial(ctx, caller.Tenant, *c, request)
-		if err != nil {
-			return err
+		if current := *c; current.Pin() != basis {
+			// The secrets that the request leaves out come from the vault.
+			return store.Prerequisite(func() (err error) {
+				basis = current.Pin()
+				material, err = s.nextMaterial(ctx, caller.Tenant, current, request)
+				return err
+			})
 		}
 		next, err := seal(ctx, staged, tx, material)
 		if err != nil {

@@ -144,11 +144,11 @@ func (m *mortalTable) List(ctx context.Context, partition string, r store.Range)
 	return m.Table.List(ctx, partition, r)
 }
 
-func (m *mortalTable) Commit(ctx context.Context, partition string, writes ...store.Write) error {
+func (m *mortalTable) Commit(ctx context.Context, partition string, writes ...store.Write) ([]string, error) {
 	m.calls++
 	m.commitsLeft--
 	if m.commitsLeft < 0 {
-		return errors.New("the instance died")
+		return nil, errors.New("the instance died")
 	}
 	return m.Table.Commit(ctx, partition, writes...)
 }

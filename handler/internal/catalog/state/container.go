@@ -91,7 +91,8 @@ type Gap struct {
 	Fix        string `json:"fix" doc:"The az command that mends it."`
 }
 
-func unprotected(name string, gaps []Gap) error {
+// Unprotected returns the refusal of a container that lacks protections, with the fix for each.
+func Unprotected(name string, gaps []Gap) error {
 	refusal := problem.New(problem.Invalid, "state_unprotected",
 		"State holds secrets and cannot be rebuilt, and the container %q does not protect it:", name)
 	for _, gap := range gaps {

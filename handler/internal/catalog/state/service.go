@@ -99,7 +99,7 @@ func (s *Service) RequireProtected(ctx context.Context, container Container, as 
 	if err != nil || len(gaps) == 0 {
 		return err
 	}
-	return unprotected(container.Name, gaps)
+	return Unprotected(container.Name, gaps)
 }
 
 // Backend returns the backend of the state under a key, in a container or, if that is empty, in dev mode's directory.

@@ -119,13 +119,13 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	if err := s.queue.Add(ctx, tasks.Task{At: p.ExpiresAt, Kind: ExpireTask, Tenant: caller.Tenant, Subject: id}); err != nil {
 		return Created{}, err
 	}
-	// The listed record goes first, so that no token works which cannot be seen and revoked.
 	owner := evidence.Actor{ID: p.Identity.Subject, Name: p.Identity.Name}
-	token, err := s.tokens.Create(ctx, caller.Change(id, catalog.AnyEdition),
-		Token{Description: request.Description, Owner: owner, ExpiresAt: p.ExpiresAt})
-	if err == nil {
-		err = store.Save(ctx, s.ledger.Table(), catalog.Partition(caller.Tenant), proofKey(id), p)
-	}
+	token, err := s.tokens.CreateWith(ctx, caller.Change(id, catalog.AnyEdition),
+		Token{Description: request.Description, Owner: owner, ExpiresAt: p.ExpiresAt},
+		func(tx *evidence.Tx, _ *Token) error {
+			tx.Put(proofKey(id), p)
+			return nil
+		})
 	if err != nil {
 		return Created{}, err
 	}

@@ -1,7 +1,6 @@
 package deployment
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -30,8 +29,13 @@ func (s *Service) Delete(
 	task := tasks.Task{Kind: PurgeTask, Tenant: record.Tenant, Subject: record.ID}
 	_, err = s.Records.Transact(ctx, record.Tenant, record.ID, func(tx *Tx) error {
 		d := &tx.Deployment
-		if err := cmp.Or(tx.Admit(caller, access.Deployer), ifMatch.Match(d.ETag(), Noun, name),
-			d.RequireIdle()); err != nil {
+		if err := d.Authorize(caller, access.Deployer); err != nil {
+			return err
+		}
+		if err := ifMatch.Match(d.ETag(), Noun, name); err != nil {
+			return err
+		}
+		if err := d.RequireIdle(); err != nil {
 			return err
 		}
 		// The flag would go with the deployment, and nobody could review the apply any more.
@@ -56,7 +60,8 @@ func (s *Service) Delete(
 		tx.Record(evidence.Event{Actor: caller.Actor(), Action: action, Subject: name})
 		tx.Save()
 		task.At = tx.Now.Add(reservationGrace)
-		return s.Queue.Add(ctx, task)
+		tx.Schedule(task)
+		return nil
 	})
 	if err != nil {
 		return err
@@ -108,7 +113,12 @@ func (r *Records) retire(ctx context.Context, record Record) error {
 		if !found || entry.ID != record.ID {
 			return err
 		}
-		tx.Record(evidence.Event{Actor: evidence.System(), Action: "deployment.retired", Subject: record.Name, Detail: entry})
+		tx.Record(evidence.Event{
+			Actor: evidence.System(), Action: "deployment.retired", Subject: record.Name, Detail: record.reservation(),
+		})
+		if err := tx.Delete(ctx, awaitingKey(record.Name)); err != nil {
+			return err
+		}
 		return tx.Delete(ctx, listingKey(record.Name))
 	})
 }

@@ -100,6 +100,8 @@ type Record struct {
 	// Outputs is the operation whose result holds the current outputs, or 0.
 	Outputs int  `json:"outputs,omitempty"`
 	Deleted bool `json:"deleted,omitempty"`
+	// Waiting lists the operations that have not started yet, oldest first.
+	Waiting []int `json:"waiting,omitempty"`
 	// AppliedResolution is the digest of the resolution that the last apply ran with, and PlannedResolution that of the
 	// latest plan since, upgrades and previews apart. A plan keeps what they have, in that order.
 	AppliedResolution string `json:"applied_resolution,omitempty"`
@@ -123,6 +125,14 @@ func (r Record) CurrentResolution() string { return cmp.Or(r.AppliedResolution, 
 // ExpectsState reports whether the deployment has adopted a state that no apply has confirmed.
 func (r Record) ExpectsState() bool { return r.HasInfrastructure && r.LastApply == nil }
 
+// Authorize refuses a caller who does not hold a role on the deployment, and everyone once it has been deleted.
+func (r Record) Authorize(caller access.Caller, role access.Role) error {
+	if r.Deleted {
+		return catalog.NotFound(Noun, r.Name)
+	}
+	return caller.Require(role, r.Scopes()...)
+}
+
 // RequireIdle refuses while an operation holds the lock.
 func (r Record) RequireIdle() error {
 	if r.Running != 0 {
@@ -131,13 +141,6 @@ func (r Record) RequireIdle() error {
 			r.Name, r.Running)
 	}
 	return nil
-}
-
-// Unlock releases the lock if the operation holds it.
-func (r *Record) Unlock(operation int) {
-	if r.Running == operation {
-		r.Running = 0
-	}
 }
 
 // BeginApply notes a grant, which is always for the current revision.

@@ -2,6 +2,7 @@ package deployment
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -45,104 +46,149 @@ func (s Source) unknownPusher(commit string) evidence.Actor {
 // has changed. It reads the head and not the push's commit, because pushes can be heard of in any order. The service
 // that calls it has verified the push.
 func (s *Service) Sync(ctx context.Context, record Record, push Push) (Record, error) {
-	return s.transact(ctx, record, func(tx *Tx) error {
-		before, err := s.Records.Content(ctx, tx.Deployment, tx.Deployment.Pin())
-		if err != nil || before.Source == nil || tx.Deployment.Deleted {
-			return err
-		}
-		e := s.newEdit(push.Asker, tx.Deployment, before)
-		if err := e.requireReadable(ctx); err != nil {
-			return err
-		}
-		head, err := s.Sources.Resolve(ctx, record.Tenant, before.Source.Repository, before.Source.ref())
+	// The record must be read before the branch is, or an older head could replace a newer one.
+	return s.prepareThenCommit(ctx, record, func(before Record) (func(*Tx) error, error) {
+		content, err := s.Records.Content(ctx, before, before.Pin())
 		if err != nil {
-			return err
+			return nil, err
 		}
-		var current usedFiles
-		changed := false
-		// A checkout that was stored without its whole commit is read again, even at the head.
-		if last := before.Checkout; head != last.Commit || last.Archive == "" {
-			current, err = e.usedFiles(ctx)
-			if err != nil {
-				return err
-			}
-			changed, err = e.moveTo(ctx, tx, push, head, current)
-			if err != nil {
-				return err
-			}
+		if content.Source == nil || before.Deleted {
+			return commitNothing, nil
 		}
-		if changed && push.Watched && push.Commit != head {
-			tx.credit(before.Source.unknownPusher(head), head)
-		}
-		for _, author := range push.Authors {
-			tx.credit(author, head)
-		}
-		return e.account(ctx, tx, push, head, current, changed)
+		update := &branchUpdate{edit: s.newEdit(push.Asker, before, content), push: push}
+		return func(tx *Tx) error { return update.commit(ctx, tx) }, update.prepare(ctx)
 	})
 }
 
-// moveTo makes a revision at the head if that is called for, and reports whether the root module's files have changed.
-func (e *edit) moveTo(ctx context.Context, tx *Tx, push Push, head string, current usedFiles) (changed bool, _ error) {
-	d, last := tx.Deployment, e.before.Checkout
-	fetched, err := e.fetch(ctx, head)
-	if err != nil {
-		return false, err
-	}
-	author := push.By
-	changed = current.differIn(fetched)
-	if !changed {
-		// A commit that is none of its business must not cost a deployment its approvals.
-		idle := d.UnderReview == 0 && d.Running == 0 && len(d.Gated) == 0
-		if !push.ToPlan || !idle && last.Archive != "" {
-			return false, nil
-		}
-		author = evidence.System()
-	}
-	if changed && push.Commit != head {
-		e.makers = nil // Those of an older head, which has been overtaken.
-		span := source.Span{Since: last.Commit, Head: fetched.Commit, Paths: fetched.Paths(current.alsoRead)}
-		if err := e.findMakers(ctx, span); err != nil {
-			return false, err
-		}
-	}
-	if push.Asker.Subject != "" {
-		e.how = TookCommit
-	}
-	if err := e.keep(ctx, fetched); err != nil {
-		return false, err
-	}
-	if err := e.takeValues(ctx); err != nil {
-		return false, err
-	}
-	return changed, e.saveAs(ctx, tx, author, fmt.Sprintf("moved to commit %.12s", head))
+// branchUpdate is what the git host has said about a deployment's branch, and what follows from that.
+type branchUpdate struct {
+	*edit
+	push Push
+	head string
+	// current describes the files that the root module uses at the deployment's commit.
+	current usedFiles
+	// changed is true if one of those files differs at the head.
+	changed bool
+	// moves is true if the head becomes a new revision.
+	moves bool
+	// knownHeads are the stored heads whose pushers had been accounted for when the update was prepared.
+	knownHeads []string
+	// missedPush is true if nobody has named the pusher of the commit at which the push found the branch.
+	missedPush bool
 }
 
-// account makes authors of a push's pusher, and of whoever pushed before them unheard.
-func (e *edit) account(ctx context.Context, tx *Tx, push Push, head string, current usedFiles, changed bool) error {
-	if push.Commit == "" && !changed {
+// prepare makes all the calls to the git host.
+func (u *branchUpdate) prepare(ctx context.Context) (err error) {
+	if err := u.requireReadable(ctx); err != nil {
+		return err
+	}
+	u.head, err = u.Sources.Resolve(ctx, u.record.Tenant, u.before.Source.Repository, u.before.Source.ref())
+	if err != nil {
+		return err
+	}
+	// A checkout that was stored without its whole commit is read again, even at the head.
+	if last := u.before.Checkout; u.head != last.Commit || last.Archive == "" {
+		if err := u.readHead(ctx); err != nil {
+			return err
+		}
+	}
+	return u.lookForMissedPush(ctx)
+}
+
+// readHead compares the head with the deployment's commit, and moves the edit's content to it if that is called for.
+func (u *branchUpdate) readHead(ctx context.Context) (err error) {
+	d, last := u.record, u.before.Checkout
+	u.current, err = u.usedFiles(ctx)
+	if err != nil {
+		return err
+	}
+	fetched, err := u.fetch(ctx, u.head)
+	if err != nil {
+		return err
+	}
+	u.changed = u.current.differIn(fetched)
+	// A commit that changes none of a deployment's files must not cost it its approvals.
+	idle := d.UnderReview == 0 && d.Running == 0 && len(d.Gated) == 0
+	u.moves = u.changed || u.push.ToPlan && (idle || last.Archive == "")
+	if !u.moves {
 		return nil
 	}
-	src, last := e.before.Source, e.before.Checkout
+	if u.changed && u.push.Commit != u.head {
+		span := source.Span{Since: last.Commit, Head: fetched.Commit, Paths: fetched.Paths(u.current.alsoRead)}
+		if err := u.findMakers(ctx, span); err != nil {
+			return err
+		}
+	}
+	if u.push.Asker.Subject != "" {
+		u.how = TookCommit
+	}
+	if err := u.keep(ctx, fetched); err != nil {
+		return err
+	}
+	return u.takeValues(ctx)
+}
+
+// isNewHead reports whether the push is the latest one, and is being taken in for the first time.
+func (u *branchUpdate) isNewHead() bool {
+	return u.push.Commit == u.head && u.head != u.before.Checkout.Commit
+}
+
+// lookForMissedPush finds out whether someone pushed before this push without a webhook reporting it.
+func (u *branchUpdate) lookForMissedPush(ctx context.Context) (err error) {
+	u.knownHeads, err = store.Load[[]string](ctx, u.Records.ledger.Table(), u.record.Partition(), headsRow)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	heads, push := remember(slices.Clone(u.knownHeads), u.before.Checkout.Commit), u.push
+	_, pusherAwaited := u.record.Editors[u.before.Source.unknownPusher(push.Commit).ID]
+	isRepeat := slices.Contains(heads, push.Commit) && !pusherAwaited
+	u.missedPush = push.Before != "" && !slices.Contains(heads, push.Before) && !isRepeat
+	if !u.missedPush || !u.isNewHead() {
+		return nil
+	}
+	// The missed push then matters only if it changed one of the deployment's files.
+	u.missedPush = u.changed
+	if u.changed {
+		missed, err := u.fetch(ctx, push.Before)
+		u.missedPush = err != nil || u.current.differIn(missed)
+	}
+	return nil
+}
+
+// commit stores the new revision, if there is one, and makes authors of everyone who pushed.
+func (u *branchUpdate) commit(ctx context.Context, tx *Tx) error {
 	heads, _, err := store.Read[[]string](ctx, tx.Tx.Tx, headsRow)
 	if err != nil {
 		return err
 	}
-	heads = remember(heads, last.Commit)
-	_, awaited := tx.Deployment.Editors[src.unknownPusher(push.Commit).ID]
-	gap := push.Before != "" && !slices.Contains(heads, push.Before) && (awaited || !slices.Contains(heads, push.Commit))
-	tx.Put(headsRow, remember(heads, push.Commit))
-	if push.Commit == head && head != last.Commit {
-		// The push is the latest, and the first to be taken in: what was missed matters only if it changed something.
-		gap = gap && changed
-		if gap {
-			missed, err := e.fetch(ctx, push.Before)
-			gap = err != nil || current.differIn(missed)
+	if !slices.Equal(heads, u.knownHeads) {
+		return errOvertaken
+	}
+	src, push := u.before.Source, u.push
+	if u.moves {
+		author := push.By
+		if !u.changed {
+			author = evidence.System()
 		}
-	} else if push.Commit != "" {
+		if err := u.saveAs(ctx, tx, author, fmt.Sprintf("moved to commit %.12s", u.head)); err != nil {
+			return err
+		}
+	}
+	if u.changed && push.Watched && push.Commit != u.head {
+		tx.credit(src.unknownPusher(u.head), u.head)
+	}
+	for _, author := range push.Authors {
+		tx.credit(author, u.head)
+	}
+	if push.Commit == "" && !u.changed {
+		return nil
+	}
+	tx.Put(headsRow, remember(remember(heads, u.before.Checkout.Commit), push.Commit))
+	if push.Commit != "" && !u.isNewHead() {
 		// An earlier call may have taken in this push's commit without knowing whose it was.
 		tx.identify(src.unknownPusher(push.Commit), push)
 	}
-	if gap {
+	if u.missedPush {
 		tx.credit(src.unknownPusher(push.Before), push.Before)
 	}
 	return nil

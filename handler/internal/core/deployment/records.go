@@ -7,11 +7,12 @@ import (
 	"errors"
 	"fmt"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
-	"github.com/plangate/plangate/handler/internal/storage/staging"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
@@ -20,17 +21,36 @@ const (
 	revisionRow = "revision"
 	// maxContentSize bounds what every edit writes and every callback reads.
 	maxContentSize = 8 << 20
+	maxCachedNames = 20_000
 )
+
+// Other rows of a deployment's partition. Package operation reads and writes them, and this package only copies them.
+const (
+	// ReviewKey is the key of the plan under review.
+	ReviewKey = "review"
+	// OperationPrefix starts the keys of operations, which sort from the newest.
+	OperationPrefix = "operation|"
+)
+
+// OperationKey returns the key of an operation.
+func OperationKey(number int) string {
+	return OperationPrefix + store.Descending(int64(max(number, 0)))
+}
 
 // Records reads and writes deployments. It needs no other service, so any service can be given it.
 type Records struct {
 	ledger *evidence.Ledger
 	blobs  store.Blobs
+	// ids remembers which deployment had a name. An entry is checked against the record each time that it is used.
+	ids *lru.Cache[tenantName, string]
 }
+
+type tenantName struct{ tenant, name string }
 
 // NewRecords returns the deployments in a ledger, with their revisions in blobs.
 func NewRecords(ledger *evidence.Ledger, blobs store.Blobs) *Records {
-	return &Records{ledger: ledger, blobs: blobs}
+	ids, _ := lru.New[tenantName, string](maxCachedNames) // It fails only for a size that is not positive.
+	return &Records{ledger: ledger, blobs: blobs, ids: ids}
 }
 
 // Open returns the named deployment if the caller holds a role on it.
@@ -50,6 +70,13 @@ func (r *Records) Open(ctx context.Context, caller access.Caller, name string, r
 
 // ByName returns a deployment that has not been deleted.
 func (r *Records) ByName(ctx context.Context, tenant, name string) (Record, error) {
+	if id, known := r.ids.Get(tenantName{tenant, name}); known {
+		// A deployment keeps its name until it is deleted.
+		record, err := r.ByID(ctx, tenant, id)
+		if err == nil && !record.Deleted {
+			return record, nil
+		}
+	}
 	entry, err := store.Load[listing](ctx, r.ledger.Table(), catalog.Partition(tenant), listingKey(name))
 	var record Record
 	if err == nil {
@@ -58,52 +85,15 @@ func (r *Records) ByName(ctx context.Context, tenant, name string) (Record, erro
 	if errors.Is(err, store.ErrNotFound) || record.Deleted {
 		return Record{}, catalog.NotFound(Noun, name)
 	}
+	if err == nil {
+		r.ids.Add(tenantName{tenant, name}, record.ID)
+	}
 	return record, err
 }
 
 // ByID returns a deployment, deleted or not, or [store.ErrNotFound].
 func (r *Records) ByID(ctx context.Context, tenant, id string) (Record, error) {
 	return store.Load[Record](ctx, r.ledger.Table(), Partition(tenant, id), recordRow)
-}
-
-// Tx is a change to one deployment's partition.
-type Tx struct {
-	*evidence.Tx
-	// Deployment is the record as the transaction found it, and as Save will write it.
-	Deployment Record
-	saved      bool
-	// staged is set in the transactions of edits, which can bring new secrets.
-	staged *staging.Change
-}
-
-// Save writes the deployment's record with the transaction.
-func (tx *Tx) Save() {
-	tx.Deployment.Status, tx.Deployment.UpdatedAt = tx.Deployment.status(), tx.Now
-	tx.Put(recordRow, tx.Deployment)
-	tx.saved = true
-}
-
-// Transact changes a deployment's partition, and returns its record afterwards. Change may run more than once.
-func (r *Records) Transact(ctx context.Context, tenant, id string, change func(*Tx) error) (Record, error) {
-	var (
-		tx     Tx
-		before listing
-	)
-	err := r.ledger.Transact(ctx, Partition(tenant, id), func(inner *evidence.Tx) error {
-		record, found, err := store.Read[Record](ctx, inner.Tx, recordRow)
-		if err != nil {
-			return err
-		}
-		if !found {
-			return store.ErrNotFound
-		}
-		tx, before = Tx{Tx: inner, Deployment: record}, record.listing()
-		return change(&tx)
-	})
-	if err == nil && tx.saved && tx.Deployment.listing() != before {
-		r.relist(ctx, tx.Deployment)
-	}
-	return tx.Deployment, err
 }
 
 // Pin names the content that an operation runs.

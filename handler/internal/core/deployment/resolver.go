@@ -7,6 +7,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/core/checkout"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
@@ -38,13 +39,13 @@ func (s *Service) insertUnlisted(ctx context.Context, record Record) (stored Rec
 	values := map[string]secret.Value{"key": newKey()}
 	staged := s.begin(record)
 	defer staged.Close(ctx)
-	err = store.Transact(ctx, s.Records.ledger.Table(), record.Partition(), func(tx *store.Tx) (err error) {
+	err = s.Records.ledger.Transact(ctx, record.Partition(), func(tx *evidence.Tx) (err error) {
 		var found bool
-		stored, found, err = store.Read[Record](ctx, tx, recordRow)
+		stored, found, err = store.Read[Record](ctx, tx.Tx, recordRow)
 		if err != nil || found {
 			return err
 		}
-		refs, err := staged.Stage(ctx, tx, values)
+		refs, err := staged.Stage(ctx, tx.Tx, values)
 		stored = record
 		stored.Key = refs["key"]
 		tx.Put(recordRow, stored)

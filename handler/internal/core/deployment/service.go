@@ -109,12 +109,13 @@ func (s *Service) insert(ctx context.Context, e *edit) (record Record, err error
 	e.secrets = append(e.secrets, newSecret{name: "key", value: newKey(), refs: keys})
 	staged := s.begin(record)
 	defer staged.Close(ctx)
+	var relist tasks.Task
 	err = s.Records.ledger.Transact(ctx, record.Partition(), func(inner *evidence.Tx) error {
-		_, buried, err := store.Read[Record](ctx, inner.Tx, recordRow)
+		_, tombstoned, err := store.Read[Record](ctx, inner.Tx, recordRow)
 		if err != nil {
 			return err
 		}
-		if buried {
+		if tombstoned {
 			return catalog.Taken(Noun, record.Name)
 		}
 		tx := &Tx{Tx: inner, Deployment: e.record, staged: staged}
@@ -125,10 +126,11 @@ func (s *Service) insert(ctx context.Context, e *edit) (record Record, err error
 		tx.Deployment.Key, tx.Deployment.CreatedAt = keys["key"], tx.Now
 		e.commit(tx, "deployment.created", Revision{Digest: sum, Change: "created", Author: e.caller.Actor()})
 		record = tx.Deployment
+		relist = tx.FollowUp(ListingTask, record.Tenant, record.ID)
 		return nil
 	})
 	if err == nil {
-		s.Records.relist(ctx, record)
+		s.Records.updateListingNow(ctx, relist)
 	}
 	return record, err
 }
@@ -151,22 +153,24 @@ func (s *Service) revise(
 		return Deployment{}, err
 	}
 	var content Content
-	record, err = s.transact(ctx, record, func(tx *Tx) error {
-		if err := tx.Admit(caller, access.Deployer); err != nil {
-			return err
+	record, err = s.prepareThenCommit(ctx, record, func(before Record) (func(*Tx) error, error) {
+		if err := before.Authorize(caller, access.Deployer); err != nil {
+			return nil, err
 		}
-		if err := ifMatch.Match(tx.Deployment.ETag(), Noun, name); err != nil {
-			return err
+		if err := ifMatch.Match(before.ETag(), Noun, name); err != nil {
+			return nil, err
 		}
-		e, what, err := s.attempt(ctx, caller, tx.Deployment, change)
+		e, what, err := s.attempt(ctx, caller, before, change)
 		if err != nil {
+			return nil, err
+		}
+		return func(tx *Tx) (err error) {
+			if !e.unchanged() {
+				err = e.saveAs(ctx, tx, caller.Actor(), what)
+			}
+			content = e.content
 			return err
-		}
-		if !e.unchanged() {
-			err = e.saveAs(ctx, tx, caller.Actor(), what)
-		}
-		content = e.content
-		return err
+		}, nil
 	})
 	if err != nil {
 		return Deployment{}, err
@@ -188,14 +192,6 @@ func (s *Service) attempt(
 		err = e.complete(ctx)
 	}
 	return e, what, err
-}
-
-// Admit checks, inside a transaction, that the deployment still exists and that the caller still holds a role on it.
-func (tx *Tx) Admit(caller access.Caller, role access.Role) error {
-	if tx.Deployment.Deleted {
-		return catalog.NotFound(Noun, tx.Deployment.Name)
-	}
-	return caller.Require(role, tx.Deployment.Scopes()...)
 }
 
 // Get returns a deployment at its current revision.
@@ -220,8 +216,7 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (D
 func (s *Service) List(
 	ctx context.Context, caller access.Caller, filter Filter, paging store.Paging,
 ) (store.Page[Summary], error) {
-	page, err := s.Records.List(ctx, caller, filter, paging)
-	return store.MapPage(page, func(r Record) Summary { return r.Summary }), err
+	return s.Records.List(ctx, caller, filter, paging)
 }
 
 // Revisions returns a page of a deployment's revisions, newest first.

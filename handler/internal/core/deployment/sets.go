@@ -153,17 +153,19 @@ func (s *Service) CurrentSets(ctx context.Context, tenant string, c Content) ([]
 // FollowSets makes a revision of a deployment, in the name of their editors, if its variable sets now give it other
 // values. That closes its review.
 func (s *Service) FollowSets(ctx context.Context, record Record) (Record, error) {
-	return s.transact(ctx, record, func(tx *Tx) error {
-		before, err := s.Records.Content(ctx, tx.Deployment, tx.Deployment.Pin())
-		if err != nil || len(before.VariableSets) == 0 || tx.Deployment.Deleted {
-			return err
+	return s.prepareThenCommit(ctx, record, func(before Record) (func(*Tx) error, error) {
+		content, err := s.Records.Content(ctx, before, before.Pin())
+		if err != nil || len(content.VariableSets) == 0 || before.Deleted {
+			return commitNothing, err
 		}
-		e := s.newEdit(access.Caller{}, tx.Deployment, before)
+		e := s.newEdit(access.Caller{}, before, content)
 		if err := e.takeValues(ctx); err != nil || len(e.coauthors) == 0 {
-			return err
+			return commitNothing, err
 		}
 		e.how = ChangedASet
-		return e.saveAs(ctx, tx, e.coauthors[0], "took new values from its variable sets")
+		return func(tx *Tx) error {
+			return e.saveAs(ctx, tx, e.coauthors[0], "took new values from its variable sets")
+		}, nil
 	})
 }
 

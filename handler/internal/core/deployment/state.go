@@ -152,7 +152,7 @@ func (r *Records) reserveState(ctx context.Context, record Record, location stat
 
 // requireReleased refuses a state unless its holder is gone, or has corrected its key or container since.
 func (r *Records) requireReleased(ctx context.Context, holder stateHolder, blob string) error {
-	gone, err := r.bury(ctx, holder.Tenant, holder.ID)
+	gone, err := r.tombstone(ctx, holder.Tenant, holder.ID)
 	if err != nil || gone {
 		return err
 	}

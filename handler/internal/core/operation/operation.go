@@ -1,14 +1,16 @@
-// Package operation plans and applies deployments, and keeps the promise that what is applied is what was reviewed
-// and what the guardrails accepted.
+// Package operation defines operations, and stores them. An operation is one plan, apply, validation or drift check of
+// a deployment.
 //
-// An operation's life cycle is in record.go, its review in review.go, its authors in author.go and the one gate to an
-// apply in gate.go. None of the four does any I/O.
+// The package holds what the API shows of an operation, the stored [Record], the table of which status may follow
+// which, and the [Store] through which every change goes. The work on operations is in the packages beside it:
+// scheduler starts them, job serves their runners, approval takes votes, and query shows them.
 package operation
 
 import (
 	"fmt"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
@@ -17,43 +19,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 )
-
-// Status is where an operation is in its life.
-//
-//	waiting → queued → planning → planned | blocked            (a plan or a drift check)
-//	                            → validated | unlocked         (those two kinds, which make no plan)
-//	                            → in_review                    (a fresh apply, while its runner holds the plan)
-//	                            → stopped                      (an apply that the gate refused)
-//	                            → applying → applied | unknown (an apply that was granted)
-//
-// Any that has not ended can also end as failed or canceled. A late result settles an unknown one.
-type Status string
-
-// The statuses of an operation.
-const (
-	Waiting   Status = "waiting"
-	Queued    Status = "queued"
-	Planning  Status = "planning"
-	InReview  Status = "in_review"
-	Applying  Status = "applying"
-	Planned   Status = "planned"
-	Blocked   Status = "blocked"
-	Validated Status = "validated"
-	Unlocked  Status = "unlocked"
-	// Resolved ends the resolution of a module version, which no caller sees as an operation.
-	Resolved Status = "resolved"
-	Stopped  Status = "stopped"
-	Applied  Status = "applied"
-	Failed   Status = "failed"
-	Canceled Status = "canceled"
-	Unknown  Status = "unknown"
-)
-
-// Ended reports whether nothing more is expected to happen to the operation.
-func (s Status) Ended() bool { return s != Waiting && s != Queued && !s.running() }
-
-// running reports whether a runner has the operation.
-func (s Status) running() bool { return s == Planning || s == InReview || s == Applying }
 
 // Drift is the kind of a plan that looks for changes made outside. To a runner it is a preview like any other.
 const Drift protocol.Kind = "drift"
@@ -147,6 +112,22 @@ type BreakGlass struct {
 	Comment    string         `json:"comment,omitempty"`
 }
 
+// Violation says that guardrails object to values which only the apply made known.
+type Violation struct {
+	Findings   int            `json:"findings" doc:"How many there are."`
+	ReviewedBy evidence.Actor `json:"reviewed_by,omitzero"`
+	ReviewedAt time.Time      `json:"reviewed_at,omitzero"`
+	Comment    string         `json:"comment,omitempty"`
+}
+
+// Origin says what started an operation, if a person did not.
+type Origin struct {
+	Pipeline    deployment.Stage `json:"pipeline,omitempty" enum:"validate,plan,apply" doc:"It is part of a pipeline that goes this far."`
+	PullRequest int              `json:"pull_request,omitempty"`
+	Upgrade     string           `json:"upgrade,omitempty"`
+	Drift       bool             `json:"drift,omitempty" doc:"It overwrites what a drift check found."`
+}
+
 // Timing holds the time limits of operations.
 type Timing struct {
 	// Heartbeat is how often a runner calls, and so how soon it hears of a cancellation.
@@ -159,4 +140,27 @@ type Timing struct {
 	Plan time.Duration
 	// Retention is how long a plan's details are kept. One that is still under review is kept longer.
 	Retention time.Duration
+}
+
+// Standing says whether a plan can still be approved and applied.
+type Standing string
+
+// The standings of a plan.
+const (
+	Open       Standing = "open"
+	Superseded Standing = "superseded"
+	Expired    Standing = "expired"
+	Used       Standing = "used"
+)
+
+// RequirePlan refuses an operation that has no plan.
+func (o Operation) RequirePlan() error {
+	if o.Plan != nil {
+		return nil
+	}
+	advice := "Make a new plan."
+	if !o.Status.Ended() {
+		advice = "Wait until it has planned, and read the plan first."
+	}
+	return problem.New(problem.Conflict, "no_plan", "%s is %s and has no plan. %s", o.Title(), o.Status, advice)
 }

@@ -1,64 +1,70 @@
 package operation
 
 import (
-	"cmp"
-	"fmt"
+	"slices"
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
+	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
-	"github.com/plangate/plangate/handler/internal/terraform/report"
 )
 
-// record is an operation as it is stored.
-type record struct {
+// Record is an operation as it is stored. Its methods do no I/O.
+type Record struct {
 	Operation
-	// Requester is kept so that an operation that waited can be checked against the requester's rights as they are then.
+	// Requester is kept so that the gate can check the roles that the requester has when the operation starts.
 	Requester *access.Identity `json:"requester,omitempty"`
-	// Initiators count as authors of the plan although they edited nothing, as whoever asks for a destroy does.
-	Initiators []authorship `json:"initiators,omitempty"`
-	// Indirect are the authors that its pins bring, given the Established modules, which an earlier apply has used.
-	Indirect    []authorship `json:"indirect,omitempty"`
-	Established []ModulePin  `json:"established,omitempty"`
-	// Lifts let indirect authors release it at the gate before plan.
-	Lifts []lift `json:"lifts,omitempty"`
-	// Wanted is the fingerprint that an apply's fresh plan must have.
-	Wanted  string           `json:"wanted,omitempty"`
-	Content deployment.Pin   `json:"content"`
-	Context plan.Context     `json:"context,omitzero"`
-	Target  dispatch.Target  `json:"target,omitzero"`
-	Backend protocol.Backend `json:"backend,omitzero"`
-	Session session          `json:"session,omitzero"`
-
-	// Environment is the one that its content names.
+	// Environment is the environment that the operation's content names.
 	Environment string `json:"environment"`
-	// Once is the row that keeps its request from making a second operation, until that row is removed.
-	Once string `json:"once,omitempty"`
-	// Draft is what it runs, if that is not a revision: a preview's content, or an upgrade's until its grant.
-	Draft *deployment.Draft `json:"draft,omitempty"`
-	// Proposal is the review of a preview's plan, until it becomes the deployment's.
-	Proposal *review `json:"proposal,omitempty"`
+	// IdempotencyRow is the row that keeps the request from making a second operation, until that row is removed.
+	IdempotencyRow string `json:"once,omitempty"`
+
+	// Initiators count as authors of the plan although they edited nothing, as whoever asks for a destroy does.
+	Initiators []gate.Authorship `json:"initiators,omitempty"`
+	// Indirect are the authors of the connections and modules that it pins. Those of the Established modules, which an
+	// earlier apply has used, are left out.
+	Indirect    []gate.Authorship `json:"indirect,omitempty"`
+	Established []ModulePin       `json:"established,omitempty"`
+	// Lifts let indirect authors release the operation at the gate before plan.
+	Lifts []gate.Lift `json:"lifts,omitempty"`
+	// Uses is nil in records of format 1, for which the gate's facts are worked out from the content.
+	Uses            *gate.Uses       `json:"uses,omitempty"`
+	StateInspection *gate.Inspection `json:"state_inspection,omitempty"`
+	// WakeAt is when a waiting operation is looked at again if nothing has changed by then.
+	WakeAt time.Time `json:"wake_at,omitzero"`
+
+	Content deployment.Pin `json:"content"`
+	// Draft is what the operation runs if that is not a revision: a preview's content, or an upgrade's until its grant.
+	Draft   *deployment.Draft `json:"draft,omitempty"`
+	Context plan.Context      `json:"context,omitzero"`
+	Target  dispatch.Target   `json:"target,omitzero"`
+	Backend protocol.Backend  `json:"backend,omitzero"`
+	// WantedFingerprint is the fingerprint that an apply's own plan must have.
+	WantedFingerprint string `json:"wanted,omitempty"`
+	// Proposal is the review of a preview's plan, until it becomes the deployment's plan under review.
+	Proposal *gate.ReviewRecord `json:"proposal,omitempty"`
 	// Baseline is the apply whose outcome a drift check looks at.
 	Baseline int `json:"baseline,omitempty"`
-	// Kept lists, by digest and in order of preference, the resolutions that its runner starts from.
-	Kept []string `json:"kept,omitempty"`
-	// Replaced is the resolution that the deployment had when this upgrade was granted.
-	Replaced string `json:"replaced,omitempty"`
-	// Archives lists the commits and packages that its runner has been given or has brought. It may fetch, and name in
-	// its resolution, no others.
-	Archives []string `json:"archives,omitempty"`
-	// Bundles lists the guardrails' files that its runner may fetch.
-	Bundles []string `json:"bundles,omitempty"`
-	// Resolves is set if it is the resolution of a module version.
-	Resolves *versionResolution `json:"resolves,omitempty"`
-	// Told is the latest status that others have heard of.
-	Told Status `json:"told,omitempty"`
 
+	// KeptResolutions lists, by digest and in order of preference, the resolutions that the runner starts from.
+	KeptResolutions []string `json:"kept,omitempty"`
+	// ReplacedResolution is the resolution that the deployment had when this upgrade was granted.
+	ReplacedResolution string `json:"replaced,omitempty"`
+	// Resolves is set if the operation resolves a module version.
+	Resolves *VersionResolution `json:"resolves,omitempty"`
+	// Archives lists the commits and packages that the runner has been given or has uploaded. It may fetch no others,
+	// and its resolution may name no others.
+	Archives []string `json:"archives,omitempty"`
+	// Bundles lists the guardrails' files that the runner may fetch.
+	Bundles []string `json:"bundles,omitempty"`
+
+	Exchange     Exchange  `json:"session,omitzero"`
 	DispatchedAt time.Time `json:"dispatched_at,omitzero"`
 	HeardAt      time.Time `json:"heard_at,omitzero"`
 	// SavedPlan is the SHA-256 of the one file that a grant is for.
@@ -66,208 +72,115 @@ type record struct {
 	// PlanBlob and ResultBlob are the digests of the callbacks that brought them, so a racing callback overwrites neither.
 	PlanBlob   string `json:"plan_blob,omitempty"`
 	ResultBlob string `json:"result_blob,omitempty"`
-	// Classified is true if the engine's marks have decided which of its outputs are sensitive.
+	// Classified is true if the engine's marks have decided which of the outputs are sensitive.
 	Classified bool `json:"classified,omitempty"`
+	// Published is the latest status for which the subscribers' tasks have been stored.
+	Published Status `json:"told,omitempty"`
 }
 
-func (o *record) event(actor evidence.Actor, verb string, detail any) evidence.Event {
-	return evidence.Event{
-		Actor:     actor,
-		Action:    "operation." + verb,
-		Subject:   o.Title(),
-		Operation: o.Number,
-		Detail:    detail,
+// VersionResolution names one resolution of a module version.
+type VersionResolution struct {
+	module.Pin
+	Number int `json:"number"`
+}
+
+// NewRecord returns a deployment's next operation, which is waiting and runs the current revision.
+func NewRecord(d deployment.Record, kind protocol.Kind, by evidence.Actor, now time.Time) *Record {
+	return &Record{Content: d.Pin(), Environment: d.Environment, Operation: Operation{
+		Deployment: d.Name, Number: d.Operations + 1, Kind: kind, Status: Waiting, RequestedBy: by,
+		Revision: d.Revision.Number, CreatedAt: now,
+	}}
+}
+
+// MakeApplyOf makes a new operation the apply of another's plan.
+func (r *Record) MakeApplyOf(planned *Record) {
+	r.Kind, r.Applies, r.WantedFingerprint = protocol.Apply, planned.Number, planned.Plan.Fingerprint
+	r.Destroy, r.Replace, r.Upgrade = planned.Destroy, planned.Replace, planned.Upgrade
+	r.Initiators = planned.Initiators
+	r.Content, r.KeptResolutions = planned.Content, []string{planned.Resolution.Digest}
+	if !planned.Preview {
+		r.Draft = planned.Draft
 	}
 }
 
-func (o *record) runner() evidence.Actor {
-	return evidence.Actor{ID: "runner:" + o.Target.Runner.Name + "/" + o.Run.ID, Name: "Runner " + o.Target.Runner.Name}
+// MakePreviewOf makes a new operation run a draft. It takes no lock, and leaves the plan under review alone.
+func (r *Record) MakePreviewOf(draft deployment.Draft) {
+	r.Preview, r.Draft, r.Content = true, &draft, draft.Pin()
 }
 
-// exclusive reports whether the operation takes the deployment's lock and the state's.
-func (o *record) exclusive() bool { return !o.Preview && o.Kind != protocol.Validate }
-
-// getsCredentials reports whether the operation's runner is given connections and the state.
-func (o *record) getsCredentials() bool { return o.Kind != protocol.Validate }
-
-// plans reports whether the operation's runner submits a plan.
-func (o *record) plans() bool {
-	return o.Kind == protocol.Plan || o.Kind == protocol.Apply || o.Kind == Drift
-}
-
-// repeatsPlan reports whether the operation is the apply of an earlier one's plan.
-func (o *record) repeatsPlan() bool { return o.Kind == protocol.Apply && !o.Fresh }
-
-// proposes reports whether the operation runs code to make a plan that nobody has seen, and so meets the gate before
-// plan.
-func (o *record) proposes() bool { return o.Kind == protocol.Plan || o.Fresh }
-
-// takesPlan reports whether the operation can be given the plan of a callback with a digest. One that is in review
-// takes only the very plan that it has.
-func (o *record) takesPlan(blob string) bool {
-	return o.plans() && (o.Status == Planning || o.Status == InReview && o.PlanBlob == blob)
-}
-
-// queue lets a pinned operation be dispatched.
-func (o *record) queue(now time.Time) evidence.Event {
-	o.Status, o.QueuedAt = Queued, now
-	return o.event(evidence.System(), "queued",
-		map[string]any{"revision": o.Revision, "pins": o.Pins, "context": o.Context})
-}
-
-// dispatched notes the run that a dispatch started, unless a claim or another dispatch got there first.
-func (o *record) dispatched(run dispatch.Run, now time.Time) {
-	if o.Run.ID == "" || o.Run.ID == run.ID && o.Run.URL == "" {
-		o.Run = run
+// MakeDriftCheck makes a new operation a drift check. That plans the revision which was last applied and not the
+// current one, so edits do not show as drift, and code that has not passed the gate before plan does not run.
+func (r *Record) MakeDriftCheck(d deployment.Record) error {
+	last := d.LastApply
+	if last == nil || last.Destroy || !d.HasInfrastructure {
+		return problem.New(problem.Conflict, "nothing_applied", "%s has no infrastructure that could have drifted.", d.Name)
 	}
-	if o.DispatchedAt.IsZero() {
-		o.DispatchedAt = now
+	// Half of an apply looks like changes made outside.
+	if d.Running == last.Operation {
+		return problem.New(problem.Conflict, gate.CodeBusy,
+			"%s #%d is applying. Check for drift once it has ended.", d.Name, d.Running)
 	}
+	r.Preview, r.Baseline, r.Revision = true, last.Operation, last.Revision
+	r.Content = deployment.Pin{Digest: last.Digest, Settled: d.Settled >= last.Revision}
+	return nil
 }
 
-// claim binds the operation to one run and to that run's key.
-func (o *record) claim(run dispatch.Run, key protocol.PublicKey, now time.Time) (evidence.Event, error) {
-	if o.Status != Queued {
-		return evidence.Event{}, o.notNow("claimed")
-	}
-	if o.Run.ID != "" && o.Run.ID != run.ID {
-		return evidence.Event{}, errOtherRun()
-	}
-	o.dispatched(run, now)
-	o.Status, o.ClaimedAt, o.HeardAt, o.Session.Key = Planning, now, now, &key
-	return o.event(o.runner(), "claimed", map[string]any{"run": o.Run, "key": key.Thumbprint()}), nil
+// Event returns an entry for the evidence about the operation.
+func (r *Record) Event(actor evidence.Actor, verb string, detail any) evidence.Event {
+	return evidence.Event{Actor: actor, Action: "operation." + verb, Subject: r.Title(), Operation: r.Number, Detail: detail}
 }
 
-// heard notes a sign of life, and reports whether the runner should stop.
-func (o *record) heard(now time.Time) (stop bool, err error) {
-	// A runner that was given up for lost during an apply is left to finish, since stopping it helps nobody.
-	if !o.Status.running() && o.Status != Unknown {
-		return false, o.notNow("kept alive")
-	}
-	o.HeardAt = now
-	return o.CanceledBy.ID != "", nil
+// RunnerActor returns the operation's run as the actor of an event.
+func (r *Record) RunnerActor() evidence.Actor {
+	return evidence.Actor{ID: "runner:" + r.Target.Runner.Name + "/" + r.Run.ID, Name: "Runner " + r.Target.Runner.Name}
 }
 
-// planned takes the plan that the runner made. For a plan, that is the end.
-func (o *record) planned(p Plan, blob, savedPlan string, detail any) (evidence.Event, error) {
-	if !o.takesPlan(blob) {
-		return evidence.Event{}, o.notNow("given a plan")
-	}
-	o.Plan, o.PlanBlob, o.SavedPlan, o.HeardAt, o.Classified = &p, blob, savedPlan, p.MadeAt, true
-	if o.Fresh {
-		o.Applies, o.Wanted = o.Number, p.Fingerprint
-	}
-	if o.Kind != protocol.Apply {
-		o.Status, o.EndedAt = Planned, p.MadeAt
-		if p.Verdict == report.Blocked && o.Kind != Drift {
-			o.Status = Blocked
-		}
-	}
-	return o.event(o.runner(), "planned", detail), nil
+// NeedsLock reports whether the operation takes the deployment's lock and the state's.
+func (r *Record) NeedsLock() bool { return !r.Preview && r.Kind != protocol.Validate }
+
+// GetsCredentials reports whether the operation's runner is given connections and the state.
+func (r *Record) GetsCredentials() bool { return r.Kind != protocol.Validate }
+
+// MakesPlan reports whether the operation's runner submits a plan.
+func (r *Record) MakesPlan() bool {
+	return r.Kind == protocol.Plan || r.Kind == protocol.Apply || r.Kind == Drift
 }
 
-// grant lets the runner apply its saved plan. Only the gate makes a pass.
-func (o *record) grant(p pass) evidence.Event {
-	o.Status, o.GrantedAt, o.Plan.Closed = Applying, p.At, Used
-	return o.event(evidence.System(), "granted", map[string]any{"saved_plan": o.SavedPlan, "run": o.Run, "gates": p})
-}
+// AppliesEarlierPlan reports whether the operation is the apply of an earlier operation's plan.
+func (r *Record) AppliesEarlierPlan() bool { return r.Kind == protocol.Apply && !r.Fresh }
 
-// finish takes a runner's result.
-func (o *record) finish(result protocol.Result, blob string, now time.Time) (evidence.Event, error) {
-	granted := o.Status == Applying || o.Status == Unknown
-	status := map[protocol.Outcome]Status{protocol.Failed: Failed, protocol.Canceled: Canceled}[result.Outcome]
+// MakesNewPlan reports whether the operation runs code to make a plan that nobody has seen. Such an operation meets the
+// gate before plan.
+func (r *Record) MakesNewPlan() bool { return r.Kind == protocol.Plan || r.Fresh }
+
+// AwaitsRelease reports whether the operation could be waiting at the gate before plan.
+func (r *Record) AwaitsRelease() bool { return r.Status == Waiting && r.MakesNewPlan() }
+
+// GoesBeyondCode reports whether the operation does something that needs no edit, such as a destroy. Whoever asks for
+// that is an author of it.
+func (r *Record) GoesBeyondCode() bool { return r.Destroy || r.Upgrade || len(r.Replace) > 0 }
+
+// AddInitiator makes whoever asks for the operation an author of it. Someone who asks for no more than a plan is an
+// indirect author, and only because nobody else answers for that plan.
+func (r *Record) AddInitiator(actor evidence.Actor) {
+	isUpgrade := r.Upgrade || r.Origin.Upgrade != ""
+	reason := gate.Authorship{Actor: actor}
 	switch {
-	case !granted && !o.Status.running():
-		return evidence.Event{}, o.notNow("given a result")
-	case granted && result.Outcome == protocol.Succeeded && !result.Untouched:
-		status = Applied
-	case result.Outcome == protocol.Succeeded && !o.plans():
-		status = map[protocol.Kind]Status{
-			protocol.Validate: Validated, protocol.Unlock: Unlocked, protocol.Resolve: Resolved,
-		}[o.Kind]
-	case status == "":
-		return evidence.Event{}, problem.InField("outcome", "give failed or canceled; only a granted apply can succeed")
-	}
-	o.ResultBlob, o.StateLock = blob, cmp.Or(result.StateLock, o.StateLock)
-	o.SavedState, o.KeptState = result.SavedState, result.KeptState
-	event := o.end(status, result.Error, now)
-	// The runner's own words stay out of the evidence, from which a secret could never be removed.
-	message := ""
-	if result.Error != "" {
-		message = runnerFailure
-	}
-	event.Actor, event.Detail = o.runner(), map[string]any{
-		"message": message,
-		"changes": tally(result.Changes),
-		"result":  blob,
-	}
-	return event, nil
-}
-
-// cancel ends an operation that no runner has yet. A runner that has it is told by its next heartbeat.
-func (o *record) cancel(by evidence.Actor, now time.Time) (evidence.Event, error) {
-	if o.Status.Ended() {
-		return evidence.Event{}, o.notNow("canceled")
-	}
-	o.CanceledBy = by
-	if o.Status.running() {
-		return o.event(by, "cancel_requested", nil), nil
-	}
-	event := o.end(Canceled, "Canceled by "+by.Name+" before a runner took it.", now)
-	event.Actor = by
-	return event, nil
-}
-
-// abandon ends an operation whose runner cannot be expected to answer.
-func (o *record) abandon(why string, now time.Time) evidence.Event {
-	switch {
-	case o.Status == Applying:
-		return o.end(Unknown, why+" What it applied is unknown, and it is never retried: make a new plan to see.", now)
-	case o.CanceledBy.ID != "":
-		return o.end(Canceled, why, now)
+	case r.Destroy:
+		reason.Did = "asked for a destroy"
+	case len(r.Replace) > 0:
+		reason.Did = "asked for a replacement"
+	case isUpgrade:
+		reason.Did = "asked for an upgrade"
 	default:
-		return o.end(Failed, why+" Nothing was applied.", now)
+		reason.Did, reason.Indirect = "asked for a plan with no edit behind it", true
 	}
+	r.Initiators = append(r.Initiators, reason)
 }
 
-// overdue says which time limit the operation has passed, or returns "".
-func (o *record) overdue(limits Timing, now time.Time) string {
-	switch {
-	case o.Status == Queued && now.Before(o.QueuedAt.Add(limits.Claim)):
-		return ""
-	case o.Status == Queued && o.DispatchedAt.IsZero():
-		return fmt.Sprintf("Its CI started no run within %s. Test the runner %q to see why.",
-			limits.Claim, o.Target.Runner.Name)
-	case o.Status == Queued:
-		return fmt.Sprintf("No runner claimed it within %s. Check that the runner %q has capacity and can reach this "+
-			"service.", limits.Claim, o.Target.Runner.Name)
-	case o.Status.running() && !now.Before(o.HeardAt.Add(limits.Silence)):
-		return fmt.Sprintf("Its runner has been silent for %s.", limits.Silence)
-	case o.Status == InReview && !now.Before(o.HeldUntil.Add(limits.Silence)):
-		return "Its runner held the plan for longer than it may."
-	case o.Status == Planning && !now.Before(o.deadline(limits)):
-		return fmt.Sprintf("Its plan took longer than %s.", limits.Plan)
-	default:
-		return ""
+// Warn adds a warning, unless it is empty or the operation has it already.
+func (r *Record) Warn(warning string) {
+	if warning != "" && !slices.Contains(r.Warnings, warning) {
+		r.Warnings = append(r.Warnings, warning)
 	}
-}
-
-// deadline is when the service stops waiting for a plan.
-func (o *record) deadline(limits Timing) time.Time { return o.ClaimedAt.Add(limits.Plan) }
-
-func (o *record) end(status Status, message string, now time.Time) evidence.Event {
-	o.Status, o.Message, o.EndedAt = status, message, now
-	return o.event(evidence.System(), string(status), map[string]string{"message": message})
-}
-
-func (o *record) notNow(what string) error {
-	return problem.New(problem.Conflict, "wrong_status", "%s is %s, so it cannot be %s.", o.Title(), o.Status, what)
-}
-
-func tally(changes []protocol.ChangeResult) map[protocol.Progress]int {
-	counts := map[protocol.Progress]int{}
-	for _, change := range changes {
-		counts[change.Progress]++
-	}
-	return counts
 }

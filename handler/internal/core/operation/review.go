@@ -1,144 +1,111 @@
 package operation
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"slices"
-	"strings"
-	"time"
+	"context"
 
-	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
-	"github.com/plangate/plangate/handler/internal/terraform/report"
-	"github.com/plangate/plangate/handler/internal/terraform/rules"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// Standing says whether a plan can still be approved and applied.
-type Standing string
+// This file opens and closes a deployment's plan under review.
 
-// The standings of a plan.
-const (
-	Open       Standing = "open"
-	Superseded Standing = "superseded"
-	Expired    Standing = "expired"
-	Used       Standing = "used"
-)
-
-// Decision is how someone voted.
-type Decision string
-
-// The decisions.
-const (
-	Approve Decision = "approve"
-	Reject  Decision = "reject"
-)
-
-// review is the one plan of a deployment that may be approved and applied. Votes belong to its fingerprint and not to
-// a run, so they last through any number of plans that come out the same.
-type review struct {
-	Fingerprint string `json:"fingerprint"`
-	// Changes is the digest of the planned changes alone, to which rejections belong.
-	Changes string `json:"changes,omitempty"`
-	// First and Latest are the operations that made this fingerprint first and last, with no other one between them.
-	First    int            `json:"first"`
-	Latest   int            `json:"latest"`
-	Revision int            `json:"revision"`
-	Verdict  report.Verdict `json:"verdict"`
-	// Findings is the digest of the findings that approvers must acknowledge, or empty if there are none.
-	Findings   string             `json:"findings,omitempty"`
-	MadeAt     time.Time          `json:"made_at"`
-	Initiators []authorship       `json:"initiators,omitempty"`
-	Indirect   []authorship       `json:"indirect,omitempty"`
-	Votes      []vote             `json:"votes,omitempty"`
-	Lifts      []lift             `json:"lifts,omitempty"`
-	Earlier    []EarlierRejection `json:"earlier,omitempty"`
-	// Empty is true if the plan counts as applied.
-	Empty bool `json:"empty,omitempty"`
-	// Drift is true if no person made the plan or waits for its apply, so that a later drift check may take its place.
-	Drift bool `json:"drift,omitempty"`
-	// Scheduled is the apply that waits for this plan's gates, or 0.
-	Scheduled int `json:"scheduled,omitempty"`
-}
-
-type vote struct {
-	// By is the whole identity, so that the voter's rights can be checked again at the grant.
-	By       access.Identity `json:"by"`
-	Decision Decision        `json:"decision"`
-	Comment  string          `json:"comment,omitempty"`
-	// Findings is the digest of the findings that the voter acknowledged.
-	Findings string    `json:"findings,omitempty"`
-	At       time.Time `json:"at"`
-	// Operation is the one whose plan the voter read.
-	Operation int `json:"operation,omitempty"`
-}
-
-func (v vote) actor() evidence.Actor { return evidence.Actor{ID: v.By.Subject, Name: v.By.Name} }
-
-// next returns the review after an operation has made a plan. The receiver is nil if there was none.
-func (r *review) next(o *record, findings string, lifetime time.Duration) *review {
-	next := &review{
-		Fingerprint: o.Plan.Fingerprint, First: o.Number, Latest: o.Number, Revision: o.Revision,
-		Verdict: o.Plan.Verdict, Findings: findings, MadeAt: o.Plan.MadeAt, Initiators: o.Initiators, Drift: o.Origin.Drift,
-		Empty: o.Plan.CountsAsApplied, Changes: o.Plan.ChangesDigest, Indirect: o.Indirect,
+// ReplaceReview makes a review the deployment's, with the rejections that still stand against its changes. The plan
+// that was under review is superseded, unless the new review continues it.
+func (tx *Tx) ReplaceReview(ctx context.Context, next *gate.ReviewRecord) error {
+	before, err := tx.Review(ctx)
+	if err != nil {
+		return err
 	}
-	if r == nil {
-		return next
+	if err := tx.CarryRejectionsInto(ctx, next); err != nil {
+		return err
 	}
-	same := r.Fingerprint == next.Fingerprint && !r.expired(lifetime, next.MadeAt)
-	if same {
-		next.First, next.Votes, next.Lifts, next.Scheduled = r.First, r.Votes, r.Lifts, r.Scheduled
+	tx.review = next
+	if before == nil || before.First == next.First || before.Latest == next.Latest {
+		return nil
 	}
-	// Planning the same again makes nobody an author, unless that is asking for more than the code does.
-	if same && !o.asksForMore() {
-		next.Initiators = r.Initiators
-	} else if same || o.repeatsPlan() {
-		next.Initiators = merged(r.Initiators, o.Initiators)
+	return tx.closePlan(ctx, before.Latest, Superseded)
+}
+
+// CarryRejectionsInto gives a review the rejections that the deployment has had.
+func (tx *Tx) CarryRejectionsInto(ctx context.Context, review *gate.ReviewRecord) error {
+	rejections, err := tx.Rejections(ctx)
+	if err == nil {
+		rejections.CarryInto(review, tx.Deployment.Baseline())
 	}
-	return next
+	return err
 }
 
-// covers reports whether an operation's plan is the one under review.
-func (r *review) covers(number int, fingerprint string) bool {
-	return r != nil && r.Fingerprint == fingerprint && r.First <= number && number <= r.Latest
-}
-
-func (r *review) expired(lifetime time.Duration, now time.Time) bool {
-	return !now.Before(r.MadeAt.Add(lifetime))
-}
-
-// cast records a vote in place of any earlier one by the same person.
-func (r *review) cast(v vote) {
-	r.withdraw(v.By.Subject)
-	r.Votes = append(r.Votes, v)
-}
-
-// withdraw removes a person's vote, and reports whether there was one.
-func (r *review) withdraw(subject string) bool {
-	before := len(r.Votes)
-	r.Votes = slices.DeleteFunc(slices.Clone(r.Votes), func(v vote) bool { return v.By.Subject == subject })
-	return len(r.Votes) < before
-}
-
-// toAcknowledge returns the ids of the findings that an approver must acknowledge, sorted.
-func toAcknowledge(findings []rules.Finding) []string {
-	var ids []string
-	for _, finding := range findings {
-		if finding.Level == rules.Review && finding.Waiver == nil {
-			ids = append(ids, finding.ID)
-		}
+// PromotePreview puts the plan of a preview under review, with the votes that it has, and returns a new apply of it.
+func (tx *Tx) PromotePreview(ctx context.Context, planned *Record, by evidence.Actor) (*Record, error) {
+	review := planned.Proposal
+	if review == nil {
+		return nil, problem.New(problem.Conflict, "no_plan", "%s has been put up for review already.", planned.Title())
 	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
-}
-
-func digestOfIDs(ids []string) string {
-	if len(ids) == 0 {
-		return ""
+	review.Revision, review.Drift = tx.Deployment.Revision.Number, planned.Kind == Drift
+	if err := tx.ReplaceReview(ctx, review); err != nil {
+		return nil, err
 	}
-	return digest([]byte(strings.Join(ids, "\n")))
+	planned.Proposal = nil
+	tx.Deployment.UnderReview = planned.Number
+	apply := tx.NewOperation(protocol.Apply, by)
+	apply.MakeApplyOf(planned)
+	apply.Origin = planned.Origin
+	apply.Origin.Drift = review.Drift
+	return apply, nil
 }
 
-func digest(data []byte) string {
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:])
+// UseReview ends the review of a plan that has been granted. Its approvals go with it, so no other apply can use them.
+func (tx *Tx) UseReview(ctx context.Context, apply *Record) error {
+	if _, err := tx.Review(ctx); err != nil {
+		return err
+	}
+	tx.review = nil
+	return tx.closePlan(ctx, apply.Applies, Used)
+}
+
+// ExpireReview ends the open review because its time has passed. The event is recorded for one of its operations.
+func (tx *Tx) ExpireReview(ctx context.Context, op *Record) error {
+	review, err := tx.Review(ctx)
+	if err != nil {
+		return err
+	}
+	if op.Plan != nil {
+		op.Plan.Closed = Expired
+	}
+	tx.Record(op.Event(evidence.System(), "plan_expired",
+		map[string]any{"fingerprint": review.Fingerprint, "votes": len(review.Votes)}))
+	tx.review, tx.Deployment.UnderReview = nil, 0
+	return tx.closePlan(ctx, review.Latest, Expired)
+}
+
+// closePlan notes why an operation's plan can no longer be applied.
+func (tx *Tx) closePlan(ctx context.Context, number int, why Standing) error {
+	op, err := tx.Operation(ctx, number)
+	if err == nil && op.Plan != nil && op.Plan.Closed == "" {
+		op.Plan.Closed = why
+	}
+	return err
+}
+
+// releaseReview undoes what an operation has reserved in the review, when the operation leaves the status for which it
+// did that.
+func (tx *Tx) releaseReview(ctx context.Context, op *Record, before Status) error {
+	stoppedWaiting := before == Waiting && op.Status != Waiting && op.AppliesEarlierPlan()
+	lostHeldPlan := before == InReview && op.Status.Ended()
+	if !stoppedWaiting && !lostHeldPlan {
+		return nil
+	}
+	review, err := tx.Review(ctx)
+	switch {
+	case review == nil:
+		return err
+	case stoppedWaiting && review.Scheduled == op.Number:
+		review.Scheduled = 0
+	case lostHeldPlan && review.First == op.Number:
+		// The saved plan of a fresh apply is gone with its runner, and the next plan will not come out the same.
+		return tx.ExpireReview(ctx, op)
+	}
+	return nil
 }

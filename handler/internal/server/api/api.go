@@ -28,9 +28,13 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/tenant"
 	"github.com/plangate/plangate/handler/internal/catalog/token"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
+	"github.com/plangate/plangate/handler/internal/core/approval"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
-	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/core/job"
+	"github.com/plangate/plangate/handler/internal/core/query"
+	"github.com/plangate/plangate/handler/internal/core/scheduler"
 	"github.com/plangate/plangate/handler/internal/workflow/audit"
+	"github.com/plangate/plangate/handler/internal/workflow/backtest"
 	"github.com/plangate/plangate/handler/internal/workflow/pipeline"
 	"github.com/plangate/plangate/handler/internal/workflow/upgrade"
 )
@@ -53,7 +57,11 @@ type Services struct {
 	Environments *environment.Service
 	Guardrails   *guardrail.Service
 	Modules      *module.Service
-	Operations   *operation.Service
+	Operations   *query.Service
+	Scheduler    *scheduler.Service
+	Approvals    *approval.Service
+	Jobs         *job.Service
+	Backtests    *backtest.Service
 	Pipelines    *pipeline.Service
 	Runners      *dispatch.Service
 	States       *state.Service
@@ -160,6 +168,10 @@ func schemaName(t reflect.Type, hint string) string {
 
 func qualify(pkg, name string) string {
 	capital := func(s string) string { return strings.ToUpper(s[:1]) + s[1:] }
+	// Generated clients use these names, so a type keeps its name when it moves to another package.
+	if pkg == "gate" || pkg == "backtest" {
+		pkg = "operation"
+	}
 	if pkg == "api" || strings.HasPrefix(strings.ToLower(name), pkg) {
 		return capital(name)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/plangate/plangate/handler/internal/base/secret"
-	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/core/job"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
@@ -23,8 +23,8 @@ type FromRunner struct {
 	Streamed
 }
 
-func (f *FromRunner) callback() operation.Callback {
-	c := operation.Callback{
+func (f *FromRunner) callback() job.Callback {
+	c := job.Callback{
 		Handle: f.Handle,
 		Token:  secret.New(bearer(f.Authorization)),
 		RunID:  f.RunID,
@@ -69,14 +69,14 @@ type download struct {
 }
 
 func (r *Router) mountCallbacks() {
-	operations := r.Operations
+	operations := r.Jobs
 	mountStep[protocol.Claim](r, protocol.StepClaim, "Claim an operation, and get its job", operations.Claim)
 	mountStep[nothing](r, protocol.StepHeartbeat, "Keep an operation alive, and hear of its cancellation",
 		operations.Heartbeat)
 	mountStep[protocol.PlanReport](r, protocol.StepPlan, "Submit a plan, and get a grant or a refusal",
 		operations.SubmitPlan)
 	mountStep[protocol.Result](r, protocol.StepResult, "Report how the run ended",
-		func(ctx context.Context, c operation.Callback) (nothing, error) {
+		func(ctx context.Context, c job.Callback) (nothing, error) {
 			return nothing{}, operations.SubmitResult(ctx, c)
 		})
 
@@ -97,7 +97,7 @@ func (r *Router) mountCallbacks() {
 }
 
 // mountStep adds the route of a step whose body is a B.
-func mountStep[B, A any](r *Router, step, summary string, call func(context.Context, operation.Callback) (A, error)) {
+func mountStep[B, A any](r *Router, step, summary string, call func(context.Context, job.Callback) (A, error)) {
 	schema := r.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[B](), true, "")
 	rt := at("POST /callbacks/{handle}/"+step, "callback-"+step, summary).
 		streams(jsonBody("It may be compressed with gzip.", schema))

@@ -4,12 +4,12 @@ import (
 	"context"
 
 	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+	"github.com/plangate/plangate/handler/internal/workflow/backtest"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
-	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
@@ -47,8 +47,8 @@ func (r *Router) mountGuardrails() {
 		})
 	handle(r, at("POST /guardrails/{name}/backtest", "backtest-guardrail",
 		"List the deployments that other settings or another version would block or free"),
-		func(ctx context.Context, c access.Caller, in *backtestRequest) (operation.Backtest, error) {
-			return r.Operations.Backtest(ctx, c, in.Name, in.Body, in.Paging)
+		func(ctx context.Context, c access.Caller, in *backtestRequest) (backtest.Backtest, error) {
+			return r.Backtests.Run(ctx, c, in.Name, in.Body, in.Paging)
 		})
 
 	handle(r, at("GET /waivers", "list-waivers", "List waivers and requests"), listing(guardrails.Waivers))

@@ -48,47 +48,46 @@ func numbered[T any](
 }
 
 func (r *Router) mountOperations() {
-	operations := r.Operations
 	const all, one = "/deployments/{name}/operations", "/deployments/{name}/operations/{n}"
 	handle(r, at("GET "+all, "list-operations", "List a deployment's operations"),
-		listingOf(operations.List))
+		listingOf(r.Operations.List))
 	handle(r, at("POST "+all, "create-operation", "Start an operation").creates(),
 		func(ctx context.Context, c access.Caller, in *startRequest) (operation.Detail, error) {
-			return operations.Start(ctx, c, in.Name, in.Body, in.IdempotencyKey)
+			return r.Scheduler.Start(ctx, c, in.Name, in.Body, in.IdempotencyKey)
 		})
 	handle(r, at("GET "+one, "get-operation", "Get an operation and what it waits for"),
-		numbered(operations.Get))
+		numbered(r.Operations.Get))
 	handle(r, at("GET "+one+"/plan", "get-plan", "Get the redacted plan and the guardrails' report"),
-		numbered(operations.Plan))
+		numbered(r.Operations.Plan))
 	handle(r, at("GET "+one+"/approvals", "list-approvals", "Get the votes on a plan"),
-		numbered(operations.Review))
+		numbered(r.Operations.Review))
 	handle(r, at("POST "+one+"/approvals", "create-approval", "Approve or reject a plan").creates(),
 		func(ctx context.Context, c access.Caller, in *voteRequest) (operation.Detail, error) {
 			if in.Body == nil {
 				in.Body = &operation.Ballot{}
 			}
-			return operations.Vote(ctx, c, in.Name, in.Number, *in.Body)
+			return r.Approvals.Vote(ctx, c, in.Name, in.Number, *in.Body)
 		})
 	handle(r, at("DELETE "+one+"/approvals", "withdraw-approval", "Withdraw your own vote"),
-		numbered(operations.Withdraw))
+		numbered(r.Approvals.Withdraw))
 	handle(r, at("POST "+one+"/lifts", "create-lift", "Lift an indirect authorship or a rejection").creates(),
 		func(ctx context.Context, c access.Caller, in *liftRequest) (operation.Detail, error) {
-			return operations.Lift(ctx, c, in.Name, in.Number, in.Body)
+			return r.Approvals.Lift(ctx, c, in.Name, in.Number, in.Body)
 		})
 	handle(r, at("POST "+one+"/release", "release-plan", "Let a plan through the gate before plan"),
-		numbered(operations.Release))
+		numbered(r.Approvals.Release))
 	handle(r, at("POST "+one+"/break-glass-review", "review-break-glass", "Clear the flag of a break-glass apply"),
 		func(ctx context.Context, c access.Caller, in *afterReview) (operation.Detail, error) {
-			return operations.ReviewBreakGlass(ctx, c, in.Name, in.Number, in.Body)
+			return r.Approvals.ReviewBreakGlass(ctx, c, in.Name, in.Number, in.Body)
 		})
 	handle(r, at("POST "+one+"/violation-review", "review-violation", "Clear the mark of an apply's violation"),
 		func(ctx context.Context, c access.Caller, in *afterReview) (operation.Detail, error) {
-			return operations.ReviewViolation(ctx, c, in.Name, in.Number, in.Body)
+			return r.Approvals.ReviewViolation(ctx, c, in.Name, in.Number, in.Body)
 		})
 	handle(r, at("POST "+one+"/cancel", "cancel-operation", "Cancel an operation"),
-		numbered(operations.Cancel))
+		numbered(r.Scheduler.Cancel))
 	handle(r, at("GET "+one+"/evidence", "list-operation-evidence", "List an operation's evidence"),
 		func(ctx context.Context, c access.Caller, in *operationListRequest) (store.Page[evidence.Entry], error) {
-			return operations.Evidence(ctx, c, in.Name, in.Number, in.Paging)
+			return r.Operations.Evidence(ctx, c, in.Name, in.Number, in.Paging)
 		})
 }

@@ -5,19 +5,20 @@ import (
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 )
 
 func (r review) isAuthor() bool {
-	return slices.ContainsFunc(r.op.Authorship, func(a operation.Author) bool {
+	return slices.ContainsFunc(r.op.Authorship, func(a gate.Author) bool {
 		return r.caller.Is(a.User) && a.Lifted == nil
 	})
 }
 
 // authorsCard says why each is an author.
 func (r review) authorsCard() any {
-	rows := ui.Each(r.op.Authorship, func(a operation.Author) []any {
+	rows := ui.Each(r.op.Authorship, func(a gate.Author) []any {
 		var standing any
 		switch {
 		case a.Lifted != nil:
@@ -32,7 +33,7 @@ func (r review) authorsCard() any {
 	return ui.If(len(rows) > 0, ui.Card("Authors", nil, ui.Table([]string{"Who", "Why", ""}, rows, "")))
 }
 
-func liftedNote(l *operation.Lifted) string { return "Lifted by " + l.By.Name + ": " + l.Reason }
+func liftedNote(l *gate.Lifted) string { return "Lifted by " + l.By.Name + ": " + l.Reason }
 
 func (r review) liftButton(what string, user access.Principal) any {
 	may := r.caller.Has(access.Admin, access.Environment(r.deployment.Environment)) && !r.caller.Is(user)
@@ -55,7 +56,7 @@ func (r review) earlierRejectionsCard() any {
 	if r.op.Review == nil || len(r.op.Review.Earlier) == 0 {
 		return nil
 	}
-	rows := ui.Each(r.op.Review.Earlier, func(e operation.EarlierRejection) []any {
+	rows := ui.Each(r.op.Review.Earlier, func(e gate.EarlierRejection) []any {
 		var lifted any
 		if e.Lifted != nil {
 			lifted = liftedNote(e.Lifted)
@@ -79,7 +80,7 @@ func lift(v *visit, op operation.Operation) error {
 		Title: "Lift a hold", Submit: "Lift", Danger: true, Crumbs: operationCrumbs(op),
 		Intro: fmt.Sprintf(intro, user) + " It is recorded as a loosening of the gates.",
 		Do: func(r request) error {
-			return v.then(operationPath(op), errorOf(v.Operations.Lift(v.ctx, v.caller, op.Deployment, op.Number,
+			return v.then(operationPath(op), errorOf(v.Approvals.Lift(v.ctx, v.caller, op.Deployment, op.Number,
 				operation.LiftRequest{What: what, User: user, Reason: r.Reason})))
 		},
 	})

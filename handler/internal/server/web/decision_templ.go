@@ -12,6 +12,7 @@ import templruntime "github.com/a-h/templ/runtime"
 import (
 	"slices"
 
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
@@ -40,7 +41,7 @@ func (r review) voteList() templ.Component {
 		}
 		for _, v := range r.op.Review.Votes {
 			tone, verb := ui.Good, "approved"
-			if v.Decision == operation.Reject {
+			if v.Decision == gate.Reject {
 				tone, verb = ui.Bad, "rejected"
 			}
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 2, " ")
@@ -156,7 +157,7 @@ func (r review) voteList() templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-			} else if v.Decision == operation.Reject {
+			} else if v.Decision == gate.Reject {
 				templ_7745c5c3_Err = ui.Show(r.liftButton(operation.LiftRejection, access.User(v.By.ID))).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err

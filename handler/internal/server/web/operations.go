@@ -9,6 +9,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
@@ -22,9 +23,9 @@ func (c *Console) mountOperations() {
 	c.form("/deployments/{name}/fresh-apply", withDeployment(startFreshApply))
 	c.private("GET "+one, func(v *visit) error { return v.showOperation(nil) })
 	c.private("POST "+one+"/vote", vote)
-	c.private("POST "+one+"/withdraw", onOperation(c.Operations.Withdraw))
-	c.private("POST "+one+"/release", onOperation(c.Operations.Release))
-	c.private("POST "+one+"/cancel", onOperation(c.Operations.Cancel))
+	c.private("POST "+one+"/withdraw", onOperation(c.Approvals.Withdraw))
+	c.private("POST "+one+"/release", onOperation(c.Approvals.Release))
+	c.private("POST "+one+"/cancel", onOperation(c.Scheduler.Cancel))
 	c.form(one+"/lift", withOperation(lift))
 	c.form(one+"/break-glass", withOperation(breakGlass))
 	c.form(one+"/break-glass-review", withOperation(reviewBreakGlass))
@@ -92,7 +93,7 @@ func (v *visit) refusal(err error, actions ...any) ui.View {
 }
 
 func (v *visit) start(request operation.Request) error {
-	op, err := v.Operations.Start(v.ctx, v.caller, v.name(), request, v.posted("key"))
+	op, err := v.Scheduler.Start(v.ctx, v.caller, v.name(), request, v.posted("key"))
 	return v.then(operationPath(op.Operation), err)
 }
 
@@ -127,8 +128,8 @@ func onOperation(do func(context.Context, access.Caller, string, int) (operation
 }
 
 func vote(v *visit) error {
-	return v.settled(errorOf(v.Operations.Vote(v.ctx, v.caller, v.name(), v.number(), operation.Ballot{
-		Decision: operation.Decision(v.posted("decision")), Comment: strings.TrimSpace(v.posted("comment")),
+	return v.settled(errorOf(v.Approvals.Vote(v.ctx, v.caller, v.name(), v.number(), operation.Ballot{
+		Decision: gate.Decision(v.posted("decision")), Comment: strings.TrimSpace(v.posted("comment")),
 		Fingerprint: v.posted("fingerprint"), Acknowledge: strings.Fields(strings.Join(v.r.PostForm["acknowledge"], " ")),
 	})))
 }
@@ -161,7 +162,7 @@ func reviewBreakGlass(v *visit, op operation.Operation) error {
 		Title: "Review the broken glass", Submit: "Mark as reviewed", Crumbs: operationCrumbs(op),
 		Do: func(r operation.AfterReview) error {
 			return v.then(operationPath(op),
-				errorOf(v.Operations.ReviewBreakGlass(v.ctx, v.caller, op.Deployment, op.Number, r)))
+				errorOf(v.Approvals.ReviewBreakGlass(v.ctx, v.caller, op.Deployment, op.Number, r)))
 		},
 	})
 }

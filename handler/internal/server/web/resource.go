@@ -93,7 +93,7 @@ func (v *visit) askForResource(
 			if err := save(keepSecret(r, old)); err != nil || v.posted("also") != "" {
 				return v.then(path("deployments", d.Name), err)
 			}
-			op, err := v.Operations.Start(v.ctx, v.caller, d.Name, operation.Request{Kind: protocol.Plan}, rand.Text())
+			op, err := v.Scheduler.Start(v.ctx, v.caller, d.Name, operation.Request{Kind: protocol.Plan}, rand.Text())
 			if err != nil {
 				return v.savedButNotPlanned(d, err)
 			}

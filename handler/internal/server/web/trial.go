@@ -7,32 +7,32 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
-	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/server/web/form"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
+	"github.com/plangate/plangate/handler/internal/workflow/backtest"
 )
 
 // maxFindingsShown bounds the page of a pasted plan.
 const maxFindingsShown = 200
 
 func (v *visit) backtest(name string, settings guardrail.Settings) (any, error) {
-	result, err := v.Operations.Backtest(v.ctx, v.caller, name, settings, store.Paging{Cursor: v.posted("cursor")})
-	link := func(e operation.Effect) any {
+	result, err := v.Backtests.Run(v.ctx, v.caller, name, settings, store.Paging{Cursor: v.posted("cursor")})
+	link := func(e backtest.Effect) any {
 		return ui.A(fmt.Sprintf("%s #%d", e.Deployment, e.Operation),
 			path("deployments", e.Deployment, "operations", e.Operation))
 	}
-	rows := ui.Each(slices.Concat(result.NewlyBlocked, result.Freed, result.Other), func(e operation.Effect) []any {
+	rows := ui.Each(slices.Concat(result.NewlyBlocked, result.Freed, result.Other), func(e backtest.Effect) []any {
 		var why string
 		if len(e.Findings) > 0 {
 			why = e.Findings[0].Message
 		}
 		return []any{link(e), ui.Status(e.Before), ui.Status(e.After), why}
 	})
-	unsure := ui.Each(result.CannotTell, func(e operation.Effect) []any {
+	unsure := ui.Each(result.CannotTell, func(e backtest.Effect) []any {
 		return []any{link(e), ui.Titled(e.CannotTell[0].Message, e.CannotTell[0].Address)}
 	})
 	unchanged := "No verdict would change."

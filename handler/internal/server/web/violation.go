@@ -41,7 +41,7 @@ func reviewViolation(v *visit, op operation.Operation) error {
 		Intro: "Takes the mark off the deployment, and changes no object. Your reason enters the evidence.",
 		Do: func(r operation.AfterReview) error {
 			return v.then(operationPath(op),
-				errorOf(v.Operations.ReviewViolation(v.ctx, v.caller, op.Deployment, op.Number, r)))
+				errorOf(v.Approvals.ReviewViolation(v.ctx, v.caller, op.Deployment, op.Number, r)))
 		},
 	})
 }

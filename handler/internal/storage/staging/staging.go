@@ -29,6 +29,8 @@ const (
 	eraseAfter = 10 * time.Minute
 	// closeTimeout bounds how long an answer waits for erasures that the task can also do.
 	closeTimeout = 30 * time.Second
+	// maxWrites is how often one change writes its secrets. It writes them again only if other changes overtake it.
+	maxWrites = 10
 )
 
 // Area is the only way by which services write to the vault.
@@ -64,7 +66,8 @@ func (a Area) Begin(tenant, partition string) *Change {
 }
 
 // Stage puts values in the vault, and returns their references under the same names. If tx commits, they stay and the
-// released secrets are erased. Otherwise it is the other way round. Call it once in each attempt of the transaction.
+// released secrets are erased. Otherwise it is the other way round. Call it once in each attempt of the transaction,
+// with the same values each time, and return its error.
 func (c *Change) Stage(
 	ctx context.Context, tx *store.Tx, values map[string]secret.Value, released ...secret.Ref,
 ) (map[string]secret.Ref, error) {
@@ -83,7 +86,8 @@ func (c *Change) Stage(
 	return maps.Clone(c.refs), nil
 }
 
-// provide leaves the values in the vault, on a list that tx has read. It uses those of an earlier attempt if it can.
+// provide makes sure that the values are in the vault, on a list that tx has read. If an earlier attempt has not left
+// them there, it returns the [store.Prerequisite] that writes them.
 func (c *Change) provide(ctx context.Context, tx *store.Tx, values map[string]secret.Value) error {
 	same := func(a, b secret.Value) bool { return a.Reveal() == b.Reveal() }
 	if c.refs != nil && maps.EqualFunc(c.values, values, same) {
@@ -91,13 +95,10 @@ func (c *Change) provide(ctx context.Context, tx *store.Tx, values map[string]se
 			return err
 		}
 	}
-	if err := c.put(ctx, values); err != nil {
-		return err
+	if len(c.rows) >= maxWrites {
+		return problem.New(problem.Busy, "vault_busy", "The vault took too long, and nothing was changed. Try again.")
 	}
-	if intact, err := c.intact(ctx, tx); intact || err != nil {
-		return err
-	}
-	return problem.New(problem.Busy, "vault_busy", "The vault took too long, and nothing was changed. Try again.")
+	return store.Prerequisite(func() error { return c.put(ctx, values) })
 }
 
 // intact reports whether the latest list is as it was written. It is not once the task has taken it up, or once a batch

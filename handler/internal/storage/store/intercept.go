@@ -50,9 +50,9 @@ func (t interceptedTable) List(ctx context.Context, partition string, r Range) (
 		func() ([]Row, error) { return t.next.List(ctx, partition, r) })
 }
 
-func (t interceptedTable) Commit(ctx context.Context, partition string, writes ...Write) error {
-	return t.around(ctx, Call{Name: "table.commit", Place: partition, Changes: true, Writes: writes},
-		func() error { return t.next.Commit(ctx, partition, writes...) })
+func (t interceptedTable) Commit(ctx context.Context, partition string, writes ...Write) ([]string, error) {
+	return through(ctx, t.around, Call{Name: "table.commit", Place: partition, Changes: true, Writes: writes},
+		func() ([]string, error) { return t.next.Commit(ctx, partition, writes...) })
 }
 
 func (t interceptedTable) Partitions(ctx context.Context, prefix string) ([]string, error) {

@@ -30,7 +30,7 @@ type Page[T any] struct {
 
 // LoadPage returns a page of the records whose keys have a prefix. A keep that is not nil filters them.
 func LoadPage[T any](
-	ctx context.Context, table Table, partition, prefix string, paging Paging, keep func(T) bool,
+	ctx context.Context, table Reader, partition, prefix string, paging Paging, keep func(T) bool,
 ) (Page[T], error) {
 	after, err := paging.after(prefix)
 	if err != nil {

@@ -45,7 +45,7 @@ func Decode[T any](data []byte) (T, error) {
 var errNoFormat = fmt.Errorf("it has no format version from 1 to %d", format)
 
 // Load returns the record in one row, or ErrNotFound.
-func Load[T any](ctx context.Context, table Table, partition, key string) (T, error) {
+func Load[T any](ctx context.Context, table Reader, partition, key string) (T, error) {
 	row, err := table.Get(ctx, partition, key)
 	if err != nil {
 		var zero T
@@ -55,7 +55,7 @@ func Load[T any](ctx context.Context, table Table, partition, key string) (T, er
 }
 
 // LoadAll returns the records in a range of rows.
-func LoadAll[T any](ctx context.Context, table Table, partition string, r Range) ([]T, error) {
+func LoadAll[T any](ctx context.Context, table Reader, partition string, r Range) ([]T, error) {
 	rows, err := table.List(ctx, partition, r)
 	if err != nil {
 		return nil, err
@@ -76,7 +76,8 @@ func Save(ctx context.Context, table Table, partition, key string, record any) e
 	if err != nil {
 		return err
 	}
-	return table.Commit(ctx, partition, Write{Action: Upsert, Row: Row{Key: key, Data: data}})
+	_, err = table.Commit(ctx, partition, Write{Action: Upsert, Row: Row{Key: key, Data: data}})
+	return err
 }
 
 // Remove deletes one row, whatever is in it. Removing what is not there is no error.

@@ -53,14 +53,22 @@ type Write struct {
 	Row
 }
 
-// Table keeps small records.
-type Table interface {
+// Reader reads the rows of a table.
+type Reader interface {
 	// Get returns one row, or ErrNotFound.
 	Get(ctx context.Context, partition, key string) (Row, error)
 	// List returns rows in the byte order of their keys.
 	List(ctx context.Context, partition string, r Range) ([]Row, error)
+}
+
+// Table keeps small records.
+type Table interface {
+	Reader
 	// Commit makes all the writes or none. A condition that fails gives ErrConflict.
-	Commit(ctx context.Context, partition string, writes ...Write) error
+	//
+	// It returns the new ETag of each row, in the order of the writes. An ETag is empty for a deletion, and wherever
+	// the store did not report one.
+	Commit(ctx context.Context, partition string, writes ...Write) (etags []string, err error)
 	// Partitions returns, in order, the partitions with a prefix that is not empty. It scans, so only a backup uses it.
 	Partitions(ctx context.Context, prefix string) ([]string, error)
 }

@@ -1,72 +1,92 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
 const (
 	maxAttempts = 40
-	maxBackoff  = 200 * time.Millisecond
+	maxBackoff  = 150 * time.Millisecond
 )
 
-// Tx gathers the writes of one batch, each guarded by what was read of its row.
+// Tx gathers the writes of one batch. Each write is guarded by the ETag that its row had when it was first read.
 type Tx struct {
-	table     Table
+	reader    Reader
 	partition string
 	etags     map[string]string
-	// first is the key that was read first.
-	first  string
-	writes []Write
-	err    error
+	writes    []Write
+	err       error
 }
 
-// Transact calls change and commits its writes as one batch. If another writer got there first it starts again, so
-// change must be safe to repeat. Only the rows that change writes are guarded.
-//
-// Reads are no snapshot, so a conflict could rest on some rows from before another batch and some from after it. It
-// therefore stands only if the row that was read first is unchanged.
+// NewTx starts a batch for a partition. The caller commits its [Tx.Writes].
+func NewTx(reader Reader, partition string) *Tx {
+	return &Tx{reader: reader, partition: partition, etags: map[string]string{}}
+}
+
+// Writes returns the writes that have been gathered, or the error of a record that could not be encoded.
+func (tx *Tx) Writes() ([]Write, error) { return tx.writes, tx.err }
+
+// Transact calls change and commits its writes as one batch. If another writer got there first, it starts again, so
+// change must be safe to repeat. Only the rows that change writes are guarded. Change must not call an outside system,
+// but it can return a [Prerequisite] that does.
 func Transact(ctx context.Context, table Table, partition string, change func(*Tx) error) error {
-	for attempt := range maxAttempts {
-		tx := &Tx{table: table, partition: partition, etags: map[string]string{}}
-		if again, err := tx.run(ctx, change); !again {
+	return RetryOnConflict(ctx, func() error {
+		tx := NewTx(table, partition)
+		if err := change(tx); err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(rand.N(min(2*time.Millisecond<<attempt, maxBackoff))): //nolint:gosec // Jitter is no secret.
+		writes, err := tx.Writes()
+		if err != nil || len(writes) == 0 {
+			return err
 		}
+		_, err = table.Commit(ctx, partition, writes...)
+		return err
+	})
+}
+
+// Prerequisite is the error with which a change asks for a call to an outside system. The transaction is dropped, the
+// call is made, and the change starts again. It must then find the call's result, and not ask for it a second time.
+type Prerequisite func() error
+
+func (Prerequisite) Error() string { return "the transaction needs an outside call first" }
+
+// RetryOnConflict calls attempt again, after a short pause, for as long as it returns ErrConflict or a [Prerequisite].
+// After many attempts it gives up and tells the caller to try later.
+func RetryOnConflict(ctx context.Context, attempt func() error) error {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.Multiplier, pauses.MaxInterval = time.Millisecond, 2, maxBackoff
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := attempt()
+		if prerequisite, asked := errors.AsType[Prerequisite](err); asked {
+			if err := prerequisite(); err != nil {
+				return struct{}{}, backoff.Permanent(err)
+			}
+			return struct{}{}, ErrConflict
+		}
+		if err != nil && !errors.Is(err, ErrConflict) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(maxAttempts), backoff.WithMaxElapsedTime(0))
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, backoff.ErrPermanent):
+		return backoff.LastError(err)
+	case ctx.Err() != nil:
+		return ctx.Err()
 	}
 	busy := problem.New(problem.Busy, "contended",
 		"Too many changes arrived at once, and this one was not made. Try again.")
 	busy.RetryAfter = time.Second
 	return busy
-}
-
-func (tx *Tx) run(ctx context.Context, change func(*Tx) error) (again bool, _ error) {
-	if err := change(tx); err != nil {
-		return problem.Is(err, problem.Conflict) && tx.overtaken(ctx), err
-	}
-	if tx.err != nil || len(tx.writes) == 0 {
-		return false, tx.err
-	}
-	err := tx.table.Commit(ctx, tx.partition, tx.writes...)
-	return errors.Is(err, ErrConflict), err
-}
-
-func (tx *Tx) overtaken(ctx context.Context) bool {
-	if tx.first == "" {
-		return false
-	}
-	row, err := tx.table.Get(ctx, tx.partition, tx.first)
-	return err == nil && row.ETag != tx.etags[tx.first]
 }
 
 // Read returns the record in a row, as the writes gathered so far leave it, and whether there is one.
@@ -101,6 +121,19 @@ func (tx *Tx) Put(key string, record any) {
 	tx.writes = append(tx.writes, write)
 }
 
+// Overwrite writes a record whatever its row holds, so the row need not be read first.
+func (tx *Tx) Overwrite(key string, record any) {
+	tx.Put(key, record)
+	if tx.err == nil {
+		tx.writes[len(tx.writes)-1].Action = Upsert
+	}
+}
+
+// Changes reports whether the batch writes or deletes a row.
+func (tx *Tx) Changes(key string) bool {
+	return slices.ContainsFunc(tx.writes, func(w Write) bool { return w.Key == key })
+}
+
 // Delete removes a row if there is one.
 func (tx *Tx) Delete(ctx context.Context, key string) error {
 	if _, read := tx.etags[key]; !read {
@@ -117,12 +150,12 @@ func (tx *Tx) Delete(ctx context.Context, key string) error {
 
 // get keeps the first ETag it sees of a row, so that a write is guarded by everything it may have been based on.
 func (tx *Tx) get(ctx context.Context, key string) (Row, bool, error) {
-	row, err := tx.table.Get(ctx, tx.partition, key)
+	row, err := tx.reader.Get(ctx, tx.partition, key)
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return Row{}, false, err
 	}
 	if _, read := tx.etags[key]; !read {
-		tx.etags[key], tx.first = row.ETag, cmp.Or(tx.first, key)
+		tx.etags[key] = row.ETag
 	}
 	return row, err == nil, nil
 }

@@ -30,22 +30,37 @@ const (
 
 func bundleBlob(d deployment.Record, number string) string { return d.BlobName("bundles", number) }
 
-// Seal makes the bundle of an apply that was granted and has ended. It is an [operation.Observer].
-func (s *Service) Seal(ctx context.Context, news operation.News) error {
-	if news.GrantedAt.IsZero() || !news.Status.Ended() {
-		return nil
+// Subscription signs and stores the bundle of an apply that was granted and has ended.
+func (s *Service) Subscription() operation.Subscription {
+	return operation.Subscription{
+		Task:  "seal-bundle",
+		Wants: func(op *operation.Record) bool { return !op.GrantedAt.IsZero() && op.Status.Ended() },
+		Handle: func(ctx context.Context, loaded operation.Loaded) error {
+			apply, err := s.Query.Describe(ctx, loaded)
+			if err == nil {
+				_, err = s.seal(ctx, loaded.Deployment, apply)
+			}
+			return err
+		},
 	}
-	_, err := s.seal(ctx, news.Deployment, news.Detail)
-	return err
 }
 
 func (s *Service) seal(ctx context.Context, d deployment.Record, apply operation.Detail) (Document, error) {
-	plan, report, err := s.Operations.Reviewed(ctx, d, apply.Applies)
+	apply.Next = operation.Next{} // Advice is no evidence.
+	approved, err := s.Operations.Load(ctx, d, apply.Applies)
+	if err != nil {
+		return Document{}, err
+	}
+	outcome, err := s.Operations.Outcome(ctx, approved)
+	if err != nil {
+		return Document{}, err
+	}
+	plan, err := outcome.Plan.JSON()
 	if err != nil {
 		return Document{}, err
 	}
 	document := Document{Parts: map[string]json.RawMessage{"plan": plan}}
-	for name, part := range map[string]any{"operation": apply.WithoutRunnerText(), "report": report} {
+	for name, part := range map[string]any{"operation": apply.WithoutRunnerText(), "report": outcome.Report} {
 		document.Parts[name], err = json.Marshal(part)
 		if err != nil {
 			return Document{}, fmt.Errorf("encoding the %s of a bundle: %w", name, err)
@@ -112,7 +127,7 @@ func (s *Service) Bundle(ctx context.Context, caller access.Caller, chain Chain,
 		return Document{}, err
 	}
 	// The apply may have ended a moment ago, before a timer could finish what a failure left.
-	apply, err := s.Operations.Lookup(ctx, d, number)
+	apply, err := s.Query.Lookup(ctx, d, number)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return Document{}, err
 	}
@@ -129,13 +144,15 @@ func (s *Service) ExpireBundle(ctx context.Context, task tasks.Task) (time.Time,
 	id, number, _ := strings.Cut(task.Subject, ".")
 	d := deployment.Record{Tenant: task.Tenant, Summary: deployment.Summary{ID: id}}
 	n, _ := strconv.Atoi(number)
-	apply, err := s.Operations.Granted(ctx, d, n)
+	apply, err := s.Operations.Load(ctx, d, n)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return time.Time{}, err
 	}
-	// The retention may have been raised since the task was added.
-	if until := apply.Add(s.Retention); err == nil && s.Ledger.Now().Before(until) {
-		return until, nil
+	if err == nil {
+		// The retention may have been raised since the task was added.
+		if until := apply.Op.GrantedAt.Add(s.Retention); s.Ledger.Now().Before(until) {
+			return until, nil
+		}
 	}
 	return time.Time{}, s.Blobs.Delete(ctx, bundleBlob(d, number))
 }
@@ -153,19 +170,5 @@ func (s *Service) Erase(ctx context.Context, d deployment.Record) (time.Time, er
 	if err != nil {
 		return time.Time{}, err
 	}
-	rows, err := s.Ledger.Table().List(ctx, d.Partition(), store.Range{})
-	if err != nil {
-		return time.Time{}, err
-	}
-	rows = slices.DeleteFunc(rows, func(row store.Row) bool { return row.Key == deployment.Noun })
-	for batch := range slices.Chunk(rows, store.MaxBatchWrites) {
-		writes := make([]store.Write, len(batch))
-		for i, row := range batch {
-			writes[i] = store.Write{Action: store.Delete, Row: store.Row{Key: row.Key, ETag: row.ETag}}
-		}
-		if err := s.Ledger.Table().Commit(ctx, d.Partition(), writes...); err != nil {
-			return time.Time{}, err
-		}
-	}
-	return time.Time{}, nil
+	return time.Time{}, s.Ledger.Erase(ctx, d.Partition(), deployment.Noun)
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"fmt"
 
 	"github.com/plangate/plangate/handler/internal/catalog"
@@ -46,15 +47,26 @@ func (s *Service) RotateKey(ctx context.Context, caller access.Caller) (Keys, er
 
 // publish returns a tenant's keys, after adding one if it is asked to or if there is none.
 func (s *Service) publish(ctx context.Context, tenant string, by evidence.Actor, add bool) (keys Keys, err error) {
+	if !add {
+		keys, err = store.Load[Keys](ctx, s.Ledger.Table(), catalog.Partition(tenant), keysRow)
+		if !errors.Is(err, store.ErrNotFound) {
+			return keys, err
+		}
+	}
+	privateKeys := map[int]ed25519.PrivateKey{}
 	err = s.Ledger.Transact(ctx, catalog.Partition(tenant), func(tx *evidence.Tx) error {
 		var found bool
 		keys, found, err = store.Read[Keys](ctx, tx.Tx, keysRow)
 		if err != nil || found && !add {
 			return err
 		}
-		private, err := s.privateKey(ctx, tenant, len(keys.Keys)+1)
-		if err != nil {
-			return err
+		number := len(keys.Keys) + 1
+		private, made := privateKeys[number]
+		if !made {
+			return store.Prerequisite(func() (err error) {
+				privateKeys[number], err = s.privateKey(ctx, tenant, number)
+				return err
+			})
 		}
 		public := private[ed25519.SeedSize:]
 		sum := sha256.Sum256(public)

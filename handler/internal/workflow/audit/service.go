@@ -15,6 +15,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/keyring"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/core/query"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/storage/tasks"
@@ -31,7 +32,8 @@ type Service struct {
 	Queue      *tasks.Queue
 	Keyring    *keyring.Keyring
 	Records    *deployment.Records
-	Operations *operation.Service
+	Operations *operation.Store
+	Query      *query.Service
 	// Retention is how long a bundle is kept, and how long a deleted deployment's evidence is.
 	Retention time.Duration
 }

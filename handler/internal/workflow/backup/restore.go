@@ -80,8 +80,9 @@ func (s Site) put(ctx context.Context, tenant string, i item) error {
 	case i.Ref != "":
 		return s.Vault.restore(ctx, tenant, i.Ref, secret.New(string(i.Data)))
 	default:
-		return s.Store.Table.Commit(ctx, i.Partition,
+		_, err := s.Store.Table.Commit(ctx, i.Partition,
 			store.Write{Action: store.Upsert, Row: store.Row{Key: i.Row, Data: i.Data}})
+		return err
 	}
 }
 

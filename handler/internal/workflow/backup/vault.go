@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
@@ -14,11 +16,21 @@ import (
 type Vault struct {
 	vault secret.Vault
 	table store.Table
+	// locations spares a table read for each read of a secret. A reference never moves within one store.
+	locations *lru.Cache[tenantRef, secret.Ref]
 }
+
+type tenantRef struct {
+	tenant string
+	ref    secret.Ref
+}
+
+const maxCachedLocations = 10_000
 
 // NewVault returns a vault that keeps its secrets in another, and their list in a table.
 func NewVault(vault secret.Vault, table store.Table) *Vault {
-	return &Vault{vault: vault, table: table}
+	locations, _ := lru.New[tenantRef, secret.Ref](maxCachedLocations) // It fails only for a size that is not positive.
+	return &Vault{vault: vault, table: table, locations: locations}
 }
 
 type listed struct {
@@ -48,7 +60,11 @@ func (v *Vault) put(ctx context.Context, tenant, id string, ref secret.Ref, valu
 	if err != nil {
 		return err
 	}
-	return store.Save(ctx, v.table, listPartition(tenant), store.Key(string(ref)), listed{Ref: ref, At: at})
+	err = store.Save(ctx, v.table, listPartition(tenant), store.Key(string(ref)), listed{Ref: ref, At: at})
+	if err == nil {
+		v.locations.Add(tenantRef{tenant, ref}, at)
+	}
+	return err
 }
 
 // Get implements [secret.Vault].
@@ -69,13 +85,21 @@ func (v *Vault) Delete(ctx context.Context, tenant string, ref secret.Ref) error
 	if err != nil {
 		return err
 	}
+	v.locations.Remove(tenantRef{tenant, ref})
 	return store.Remove(ctx, v.table, listPartition(tenant), store.Key(string(ref)))
 }
 
 func (v *Vault) locate(ctx context.Context, tenant string, ref secret.Ref) (secret.Ref, error) {
+	if at, known := v.locations.Get(tenantRef{tenant, ref}); known {
+		return at, nil
+	}
 	entry, err := store.Load[listed](ctx, v.table, listPartition(tenant), store.Key(string(ref)))
 	if errors.Is(err, store.ErrNotFound) {
 		return ref, nil
 	}
-	return entry.At, err
+	if err != nil {
+		return "", err
+	}
+	v.locations.Add(tenantRef{tenant, ref}, entry.At)
+	return entry.At, nil
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
-	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
@@ -79,7 +78,7 @@ func (s *Service) follow(ctx context.Context, before deployment.Record, pusher e
 	if d.Revision.Number == before.Revision.Number && !takenIn {
 		return nil
 	}
-	return s.Operations.RunPipeline(ctx, d, pusher)
+	return s.startPipeline(ctx, d, pusher)
 }
 
 // followMerge makes the authors of a merged pull request authors of the change, since its push names only whoever
@@ -89,7 +88,7 @@ func (s *Service) followMerge(ctx context.Context, d delivery, user deployment.U
 	if !s.Deployments.Differs(ctx, user, pull.Merge.Onto, pull.Merge.Commit, pull.Commit) {
 		return nil
 	}
-	heard, err := s.Operations.PullRequestAuthors(ctx, user.Record, pull.Number)
+	heard, err := s.Records.PullRequestAuthors(ctx, user.Record, pull.Number)
 	if err != nil {
 		return err
 	}
@@ -112,14 +111,13 @@ func (s *Service) planPullRequest(ctx context.Context, d delivery, user deployme
 	if err != nil {
 		return err
 	}
-	unplanned, err := s.Operations.FollowPullRequest(ctx, user,
-		operation.PullRequest{Number: pull.Number, Branch: pull.Branch, Commit: pull.Commit, Authors: authors})
+	unplanned, err := s.followPullRequest(ctx, user, *pull, authors)
 	if err != nil || !unplanned {
 		return err
 	}
 	draft, differs, err := s.Deployments.DraftAt(ctx, user.Record, pull.Commit)
 	if err == nil && differs {
-		return s.Operations.PlanPullRequest(ctx, user.Record, draft, pull.Number, d.actor(d.Sender))
+		return s.startPreview(ctx, user.Record, draft, pull.Number, d.actor(d.Sender))
 	}
 	if err != nil && !problem.IsRefusal(err) {
 		return err

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -18,17 +19,17 @@ const (
 )
 
 // comment returns the Markdown that tells a pull request of an operation, within a size.
-func comment(news operation.News, limit int) (string, error) {
+func (s *Service) comment(ctx context.Context, loaded operation.Loaded, op operation.Detail, limit int) (string, error) {
 	var out strings.Builder
-	out.WriteString(heading(news.Deployment, news.Commit))
+	out.WriteString(heading(loaded.Deployment, op.Commit))
 	link := fmt.Sprintf("\n[Open #%d in Plangate](%s). A pull request's plan is never applied; merge it first.\n",
-		news.Number, news.Page)
-	if news.Plan == nil {
-		_, description := verdict(news.Detail)
-		out.WriteString(literal(description) + "\n" + findings(news.Findings))
+		op.Number, op.Page(s.URL))
+	if op.Plan == nil {
+		_, description := verdict(op)
+		out.WriteString(literal(description) + "\n" + findings(op.Findings))
 		return out.String() + link, nil
 	}
-	r, err := news.Report()
+	r, err := s.Operations.Report(ctx, loaded)
 	if err == nil {
 		err = report.Write(&out, report.Markdown, r, report.Options{MaxBytes: limit - out.Len() - len(link)})
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/memory"
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/vcs"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
@@ -166,6 +167,7 @@ func (s *Service) attempt(ctx context.Context, d delivery, limit time.Duration) 
 			continue
 		}
 		scoped, end := memory.Scope(limited)
+		evidence.ReadAfresh(scoped)
 		err := p.do(scoped)
 		end()
 		// One deployment's trouble does not hold up the others.

@@ -16,6 +16,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/core/query"
+	"github.com/plangate/plangate/handler/internal/core/scheduler"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/staging"
 	"github.com/plangate/plangate/handler/internal/storage/store"
@@ -35,7 +37,9 @@ type Service struct {
 	Queue       *tasks.Queue
 	Records     *deployment.Records
 	Deployments *deployment.Service
-	Operations  *operation.Service
+	Operations  *operation.Store
+	Scheduler   *scheduler.Service
+	Query       *query.Service
 	Connections *connection.Service
 	Modules     *module.Service
 

@@ -8,41 +8,59 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 )
 
-// Report tells the git host how an operation on a commit stands. It is an [operation.Observer].
-func (s *Service) Report(ctx context.Context, news operation.News) error {
-	if !concernsCommit(news.Operation) && !cutShort(news) {
+// StatusSubscription reports to the git host how an operation on a commit stands.
+func (s *Service) StatusSubscription() operation.Subscription {
+	return operation.Subscription{Task: "report-commit-status", Wants: mayConcernCommit, Handle: s.reportStatus}
+}
+
+func mayConcernCommit(op *operation.Record) bool {
+	if op.Commit == "" || op.Status == operation.Planning || op.Status == operation.Applying {
+		return false
+	}
+	return op.Origin.Pipeline != "" || concernsCommit(op.Operation)
+}
+
+func (s *Service) reportStatus(ctx context.Context, loaded operation.Loaded) error {
+	d := loaded.Deployment
+	superseded := endedSuperseded(loaded)
+	if !concernsCommit(loaded.Op.Operation) && !superseded {
 		return nil
 	}
-	content, err := s.Records.Content(ctx, news.Deployment, news.Deployment.Pin())
+	op, err := s.Query.Describe(ctx, loaded)
 	if err != nil {
 		return err
 	}
-	user := deployment.User{Record: news.Deployment, Content: content}
-	if number := news.Origin.PullRequest; number != 0 {
-		err := s.thread(user, number).write(ctx, news.Commit, func(_ bool, limit int) (string, error) {
-			if stale, err := s.overtaken(ctx, news); stale {
+	content, err := s.Records.Content(ctx, d, d.Pin())
+	if err != nil {
+		return err
+	}
+	user := deployment.User{Record: d, Content: content}
+	if number := op.Origin.PullRequest; number != 0 {
+		err := s.thread(user, number).write(ctx, op.Commit, func(_ bool, limit int) (string, error) {
+			if stale, err := s.hasEndedSince(ctx, loaded); stale {
 				return "", err
 			}
-			return comment(news, limit)
+			return s.comment(ctx, loaded, op, limit)
 		})
 		// A connection that may not comment may still set statuses.
 		if err := unlessRefused(ctx, err); err != nil {
 			return err
 		}
 	}
-	if stale, err := s.overtaken(ctx, news); stale {
+	if stale, err := s.hasEndedSince(ctx, loaded); stale {
 		return err
 	}
-	state, description := verdict(news.Detail)
-	if cutShort(news) {
-		state, description = vcs.Failure,
-			fmt.Sprintf("The pipeline ended after #%d: a newer commit or an edit superseded it.", news.Number)
+	state, description := verdict(op)
+	if superseded {
+		state = vcs.Failure
+		description = fmt.Sprintf("The pipeline ended after #%d: a newer commit or an edit superseded it.", op.Number)
 	}
-	return s.setStatus(ctx, user, news.Commit, vcs.Status{State: state, Description: description, URL: news.Page})
+	return s.setStatus(ctx, user, op.Commit, vcs.Status{State: state, Description: description, URL: op.Page(s.URL)})
 }
 
 // concernsCommit reports whether an operation has the latest word on its commit. A stage that hands over to the next
@@ -60,18 +78,20 @@ func concernsCommit(op operation.Operation) bool {
 	}
 }
 
-// cutShort reports whether a stage that would hand over ended after the deployment had changed. No stage follows it
-// then, and its commit would stay pending for ever.
-func cutShort(news operation.News) bool {
-	current := news.Deployment.Revision
-	return news.Origin.Pipeline != "" && news.Commit != "" && !concernsCommit(news.Operation) &&
-		current.Number != news.Revision && !current.At.After(news.EndedAt)
+// endedSuperseded reports whether a stage that would hand over to the next ended after the deployment had changed. No
+// stage follows it then, and its commit would stay pending for ever.
+func endedSuperseded(loaded operation.Loaded) bool {
+	op, current := loaded.Op, loaded.Deployment.Revision
+	return op.Origin.Pipeline != "" && op.Commit != "" && !concernsCommit(op.Operation) &&
+		current.Number != op.Revision && !current.At.After(op.EndedAt)
 }
 
-// overtaken reports whether an operation has ended since the news of it, or cannot be read.
-func (s *Service) overtaken(ctx context.Context, news operation.News) (bool, error) {
-	now, err := s.Operations.Lookup(ctx, news.Deployment, news.Number)
-	return err != nil || now.Status != news.Status && now.Status.Ended(), err
+// hasEndedSince reports whether an operation has ended since it was loaded, or cannot be read. The task of its end then
+// has the last word.
+func (s *Service) hasEndedSince(ctx context.Context, loaded operation.Loaded) (bool, error) {
+	evidence.ReadAfresh(ctx)
+	now, err := s.Operations.FindAlone(ctx, loaded.Handle())
+	return err != nil || now.Status != loaded.Op.Status && now.Status.Ended(), err
 }
 
 // verdict returns how an operation stands, in one line of plain text.

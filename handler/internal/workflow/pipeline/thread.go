@@ -9,6 +9,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/catalog/vcs"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
@@ -101,7 +102,9 @@ func (t thread) post(
 			return "", err
 		}
 	}
-	if isHead, err := t.Operations.IsPullRequestAt(ctx, t.user.Record, t.number, commit); err != nil || !isHead {
+	// Waiting for the turn may have taken long.
+	evidence.ReadAfresh(ctx)
+	if head, err := t.loadPullHead(ctx, t.user.Record, t.number); err != nil || head.Commit != commit {
 		return id, err
 	}
 	// Markdown shows nothing of a link's definition.

@@ -146,7 +146,7 @@ func (s *Service) choose(ctx context.Context, caller access.Caller, request New)
 			Index: i, ID: d.ID, Member: Member{Deployment: name, Environment: d.Environment, Status: MemberPending},
 		}
 	}
-	return members, s.Operations.WarnOfAsking(ctx, caller, slices.Collect(maps.Values(chosen))...)
+	return members, s.Quorum.WarnOfAsking(ctx, caller, slices.Collect(maps.Values(chosen))...)
 }
 
 // candidates returns the named deployments, or else those that use any part of the target. Some may come twice.
@@ -180,7 +180,7 @@ func (s *Service) candidates(ctx context.Context, caller access.Caller, request 
 
 func (s *Service) onEngine(ctx context.Context, caller access.Caller, engine string) ([]deployment.Record, error) {
 	records, err := store.LoadEvery(func(paging store.Paging) (store.Page[deployment.Record], error) {
-		return s.Records.List(ctx, caller, deployment.Filter{}, paging)
+		return s.Records.ListRecords(ctx, caller, paging)
 	})
 	if err != nil {
 		return nil, err

@@ -49,15 +49,17 @@ func unlessMissing(err error) error {
 	return err
 }
 
-type drivingKey struct{}
-
-// Observe goes on as soon as one of an upgrade's operations has ended. It is an [operation.Observer].
-func (s *Service) Observe(ctx context.Context, news operation.News) error {
-	// An operation that ends as it starts is told of within the step that started it, which deals with it.
-	if news.Origin.Upgrade == "" || !news.Status.Ended() || ctx.Value(drivingKey{}) != nil {
-		return nil
+// Subscription lets an upgrade go on as soon as one of its operations has ended.
+func (s *Service) Subscription() operation.Subscription {
+	return operation.Subscription{
+		Task:   "continue-upgrade",
+		Wants:  func(op *operation.Record) bool { return op.Origin.Upgrade != "" && op.Status.Ended() },
+		Handle: s.continueAfter,
 	}
-	r, err := s.load(ctx, news.Deployment.Tenant, news.Origin.Upgrade)
+}
+
+func (s *Service) continueAfter(ctx context.Context, ended operation.Loaded) error {
+	r, err := s.load(ctx, ended.Deployment.Tenant, ended.Op.Origin.Upgrade)
 	if err == nil {
 		_, err = s.drive(ctx, r, movesPerRequest)
 	}
@@ -82,7 +84,6 @@ func (s *Service) wakeAndDrive(ctx context.Context, r *record, moves int) (*reco
 // drive looks at each active member once, and takes up others while there is room. It always looks first, so that
 // nothing starts after a failure that could have been seen.
 func (s *Service) drive(ctx context.Context, r *record, moves int) (_ *record, err error) {
-	ctx = context.WithValue(ctx, drivingKey{}, true)
 	seen := map[int]bool{}
 	for more := true; more && err == nil && moves > 0; moves-- {
 		if i := slices.IndexFunc(r.Active, func(index int) bool { return !seen[index] }); i >= 0 {
@@ -105,6 +106,7 @@ func (s *Service) drive(ctx context.Context, r *record, moves int) (_ *record, e
 
 // visit takes one step for an active member, and stores what came of it.
 func (s *Service) visit(ctx context.Context, r *record, index int) (*record, error) {
+	evidence.ReadAfresh(ctx)
 	key := r.memberKey(index)
 	m, err := store.Load[member](ctx, s.Ledger.Table(), r.partition(), key)
 	if err != nil {

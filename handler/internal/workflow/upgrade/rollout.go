@@ -75,7 +75,7 @@ func (s *Service) cancelPlans(ctx context.Context, caller access.Caller, name st
 		d, err := s.Records.ByID(ctx, caller.Tenant, m.ID)
 		// The name of a deleted deployment may be another's by now.
 		if err == nil && !d.Deleted {
-			_, err = s.Operations.Cancel(ctx, caller, m.Deployment, m.Plan)
+			_, err = s.Scheduler.Cancel(ctx, caller, m.Deployment, m.Plan)
 		}
 		if problem.IsRefusal(err) {
 			return nil

@@ -12,8 +12,12 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/catalog/tenant"
+	"github.com/plangate/plangate/handler/internal/core/approval"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/core/query"
+	"github.com/plangate/plangate/handler/internal/core/quorum"
+	"github.com/plangate/plangate/handler/internal/core/scheduler"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/storage/tasks"
@@ -35,7 +39,11 @@ type Service struct {
 	Records     *deployment.Records
 	Deployments *deployment.Service
 	Modules     *module.Service
-	Operations  *operation.Service
+	Operations  *operation.Store
+	Scheduler   *scheduler.Service
+	Query       *query.Service
+	Approvals   *approval.Service
+	Quorum      *quorum.Service
 	Tenants     *tenant.Service
 }
 

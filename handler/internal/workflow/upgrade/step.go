@@ -3,7 +3,6 @@ package upgrade
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/core/scheduler"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
@@ -39,7 +39,7 @@ func (s *Service) step(ctx context.Context, r *record, m member) (_ member, held
 }
 
 func (s *Service) plan(ctx context.Context, r *record, d deployment.Record, m member) (_ member, held bool, _ error) {
-	op, found, err := s.Operations.FindUpgrade(ctx, d, r.Name, protocol.Plan)
+	op, found, err := s.findOperation(ctx, d, r.Name, protocol.Plan)
 	if err != nil {
 		return m, false, err
 	}
@@ -88,7 +88,7 @@ func (s *Service) startPlan(
 	if err != nil || !differs {
 		return op, "It has nothing to move to these versions.", err
 	}
-	op, err = s.Operations.PlanUpgrade(ctx, r.Driver, d, draft, r.Name)
+	op, err = s.planDraft(ctx, r.Driver, d, draft, r.Name)
 	return op, "", err
 }
 
@@ -108,7 +108,11 @@ func gone(d deployment.Record) string {
 func (s *Service) classify(ctx context.Context, r *record, d deployment.Record, m member) (member, error) {
 	ctx, end := memory.Scope(ctx)
 	defer end()
-	outcome, err := s.Operations.LookupPlan(ctx, d, m.Plan)
+	planned, err := s.Operations.Load(ctx, d, m.Plan)
+	if err != nil {
+		return m, err
+	}
+	outcome, err := s.Operations.Outcome(ctx, planned)
 	if problem.IsRefusal(err) {
 		return m.ended(MemberFailed, err.Error()), nil
 	}
@@ -128,7 +132,7 @@ func (s *Service) classify(ctx context.Context, r *record, d deployment.Record, 
 }
 
 func (s *Service) apply(ctx context.Context, r *record, d deployment.Record, m member) (_ member, held bool, _ error) {
-	op, found, err := s.Operations.FindUpgrade(ctx, d, r.Name, protocol.Apply)
+	op, found, err := s.findOperation(ctx, d, r.Name, protocol.Apply)
 	if err != nil {
 		return m, false, err
 	}
@@ -140,9 +144,9 @@ func (s *Service) apply(ctx context.Context, r *record, d deployment.Record, m m
 		if why := gone(d); why != "" {
 			return m.ended(MemberSkipped, why), false, nil
 		}
-		op, err = s.Operations.ApplyUpgrade(ctx, r.Driver, d, r.Name, m.Plan)
+		op, err = s.ApplyPlan(ctx, r.Driver, d, r.Name, m.Plan)
 		switch {
-		case errors.Is(err, operation.ErrHeld):
+		case scheduler.IsHeld(err):
 			return m, true, nil
 		case problem.IsRefusal(err):
 			return m.ended(MemberFailed, err.Error()), false, nil

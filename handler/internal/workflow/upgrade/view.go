@@ -132,7 +132,7 @@ func (s *Service) waitingFor(ctx context.Context, tenant string, m member) (stri
 	if err != nil {
 		return "", err
 	}
-	switch op, err := s.Operations.Lookup(ctx, d, m.Plan); {
+	switch op, err := s.Query.Lookup(ctx, d, m.Plan); {
 	case err != nil || m.Status == MemberPlanning || len(op.Holds) > 0:
 		return op.WaitingFor, err
 	case op.Review != nil && op.Review.Standing != operation.Open:

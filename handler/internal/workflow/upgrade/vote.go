@@ -8,6 +8,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
@@ -16,9 +17,9 @@ import (
 
 // Ballot is an approver's answer to a group.
 type Ballot struct {
-	Fingerprint string             `json:"fingerprint" doc:"That of the group as it was read. The vote is refused if a member has joined since."`
-	Decision    operation.Decision `json:"decision,omitempty" enum:"approve,reject" doc:"approve if absent."`
-	Comment     string             `json:"comment,omitempty" maxLength:"2000" doc:"Needed to reject."`
+	Fingerprint string        `json:"fingerprint" doc:"That of the group as it was read. The vote is refused if a member has joined since."`
+	Decision    gate.Decision `json:"decision,omitempty" enum:"approve,reject" doc:"approve if absent."`
+	Comment     string        `json:"comment,omitempty" maxLength:"2000" doc:"Needed to reject."`
 }
 
 // Tally says on which members a vote was recorded.
@@ -58,7 +59,7 @@ func (s *Service) Vote(ctx context.Context, caller access.Caller, name, id strin
 	}
 	r, err := s.change(ctx, v.record, func(tx *evidence.Tx, r *record) (bool, error) {
 		tx.Record(r.event(caller.Actor(), "voted", map[string]any{
-			"group": id, "fingerprint": group.Fingerprint, "decision": cmp.Or(ballot.Decision, operation.Approve),
+			"group": id, "fingerprint": group.Fingerprint, "decision": cmp.Or(ballot.Decision, gate.Approve),
 			"recorded": len(tally.Recorded), "refused": len(tally.Refused),
 		}))
 		return true, nil
@@ -73,7 +74,7 @@ func (b Ballot) check(r *record, group Group) error {
 	switch {
 	case r.Status == Canceled:
 		return r.notNow("voted on", "Start a new upgrade.")
-	case b.Decision == operation.Reject && strings.TrimSpace(b.Comment) == "":
+	case b.Decision == gate.Reject && strings.TrimSpace(b.Comment) == "":
 		return problem.InField("comment", "say why you reject the plans, so that their author can mend them")
 	case b.Fingerprint != group.Fingerprint:
 		return problem.New(problem.Conflict, "group_changed",
@@ -118,7 +119,7 @@ func (s *Service) castAll(ctx context.Context, caller access.Caller, members []m
 func (s *Service) cast(ctx context.Context, caller access.Caller, m member, ballot Ballot) error {
 	own := operation.Ballot{Decision: ballot.Decision, Comment: ballot.Comment, Fingerprint: m.Fingerprint}
 	if m.Likeness.Verdict == report.Review {
-		read, err := s.Operations.Plan(ctx, caller, m.Deployment, m.Plan)
+		read, err := s.Query.Plan(ctx, caller, m.Deployment, m.Plan)
 		if err != nil {
 			return err
 		}
@@ -126,6 +127,6 @@ func (s *Service) cast(ctx context.Context, caller access.Caller, m member, ball
 			own.Acknowledge = append(own.Acknowledge, finding.ID)
 		}
 	}
-	_, err := s.Operations.Vote(ctx, caller, m.Deployment, m.Plan, own)
+	_, err := s.Approvals.Vote(ctx, caller, m.Deployment, m.Plan, own)
 	return err
 }

@@ -30,13 +30,22 @@ type commit struct {
 	writes    []store.Write
 	// sends counts how often the SDK has sent it.
 	sends int
+	// etags has the new ETag of each write, once the service has reported them.
+	etags []string
 }
 
-func (t *table) Commit(ctx context.Context, partition string, writes ...store.Write) error {
+func (t *table) Commit(ctx context.Context, partition string, writes ...store.Write) ([]string, error) {
 	if err := store.CheckBatch(partition, writes); err != nil || len(writes) == 0 {
-		return err
+		return nil, err
 	}
-	c := &commit{id: store.NewID(), partition: partition, writes: writes}
+	c := &commit{id: store.NewID(), partition: partition, writes: writes, etags: make([]string, len(writes))}
+	if err := t.commit(ctx, c); err != nil {
+		return nil, err
+	}
+	return c.etags, nil
+}
+
+func (t *table) commit(ctx context.Context, c *commit) error {
 	err := t.send(ctx, c)
 	if hasCode(err, noTable) {
 		if _, err := t.client.CreateTable(ctx, nil); !hasCode(err, "TableAlreadyExists") && err != nil {
@@ -67,11 +76,41 @@ func (t *table) send(ctx context.Context, c *commit) error {
 		}
 	}
 	ctx = context.WithValue(ctx, commitKey{}, c)
+	// The SDK drops the ETags of a batch, so they are read from its response.
+	var response *http.Response
+	ctx = policy.WithCaptureResponse(ctx, &response)
 	if len(actions) == 1 {
-		return t.sendOne(ctx, c.partition, c.writes[0], actions[0])
+		err := t.sendOne(ctx, c.partition, c.writes[0], actions[0])
+		if err == nil && c.writes[0].Action != store.Delete {
+			c.etags[0] = response.Header.Get("ETag")
+		}
+		return err
 	}
-	_, err := t.client.SubmitTransaction(ctx, actions, nil)
-	return err
+	if _, err := t.client.SubmitTransaction(ctx, actions, nil); err != nil {
+		return err
+	}
+	// The batch has been made whatever happens here, and callers can do without its ETags.
+	body, _ := runtime.Payload(response)
+	c.readETags(body)
+	return nil
+}
+
+var (
+	statusLine = regexp.MustCompile(`(?m)^HTTP/1\.1 `)
+	etagHeader = regexp.MustCompile(`(?mi)^ETag: *([^\r\n]+)`)
+)
+
+// readETags takes the ETags from the response to a batch, which holds one response for each write, in their order.
+func (c *commit) readETags(body []byte) {
+	responses := statusLine.Split(string(body), -1)[1:]
+	if len(responses) != len(c.writes) {
+		return
+	}
+	for i, response := range responses {
+		if match := etagHeader.FindStringSubmatch(response); match != nil && c.writes[i].Action != store.Delete {
+			c.etags[i] = match[1]
+		}
+	}
 }
 
 func (t *table) sendOne(

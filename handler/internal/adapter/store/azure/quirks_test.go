@@ -50,7 +50,7 @@ func (a azurite) testQuirks(t *testing.T) {
 			w.Header().Set("X-Ms-Continuation-Nextrowkey", query.Get("NextRowKey"))
 			_, _ = io.WriteString(w, `{"value":[]}`)
 		})
-		require.NoError(t, direct.Commit(t.Context(), "p", insert("a"), insert("b"), insert("c"), insert("d")))
+		require.NoError(t, storetest.Commit(t.Context(), direct, "p", insert("a"), insert("b"), insert("c"), insert("d")))
 		want, err := direct.List(t.Context(), "p", store.Range{})
 		require.NoError(t, err)
 		rows, err := table.List(t.Context(), "p", store.Range{Limit: 3})
@@ -68,7 +68,7 @@ func (a azurite) testQuirks(t *testing.T) {
 			}
 			forward.ServeHTTP(w, r)
 		})
-		require.NoError(t, table.Commit(t.Context(), "p", insert("a"), insert("b")))
+		require.NoError(t, storetest.Commit(t.Context(), table, "p", insert("a"), insert("b")))
 		_, err := direct.Get(t.Context(), "p", "b")
 		assert.NoError(t, err)
 	})
@@ -77,7 +77,7 @@ func (a azurite) testQuirks(t *testing.T) {
 		table, _ := a.intercepted(t, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 			failBatch(w, "400 Bad Request", "PropertyValueTooLarge")
 		})
-		err := table.Commit(t.Context(), "p", insert("a"), insert("b"))
+		err := storetest.Commit(t.Context(), table, "p", insert("a"), insert("b"))
 		assert.ErrorContains(t, err, "ERROR CODE: PropertyValueTooLarge")
 		assert.NotErrorIs(t, err, store.ErrConflict)
 	})
@@ -89,7 +89,7 @@ func (a azurite) testQuirks(t *testing.T) {
 			forward.ServeHTTP(w, r)
 		})
 		partition, writes := storetest.LargestBatch()
-		require.NoError(t, table.Commit(t.Context(), partition, writes...))
+		require.NoError(t, storetest.Commit(t.Context(), table, partition, writes...))
 		assert.Greater(t, size.Load(), int64(store.MaxBatchSize))
 		assert.Less(t, size.Load(), int64(4<<20))
 	})
@@ -101,7 +101,7 @@ func (a azurite) testQuirks(t *testing.T) {
 			assert.False(t, isBatch(r))
 			forward.ServeHTTP(w, r)
 		})
-		require.NoError(t, table.Commit(t.Context(), "p", insert("a")))
+		require.NoError(t, storetest.Commit(t.Context(), table, "p", insert("a")))
 		assert.EqualValues(t, 1, requests.Load())
 	})
 
@@ -109,7 +109,7 @@ func (a azurite) testQuirks(t *testing.T) {
 		s := open(t, a.Settings, azure.Options{})
 		var group sync.WaitGroup
 		for _, key := range strings.Fields("a b c d") {
-			group.Go(func() { assert.NoError(t, s.Table.Commit(t.Context(), "p", insert(key))) })
+			group.Go(func() { assert.NoError(t, storetest.Commit(t.Context(), s.Table, "p", insert(key))) })
 			group.Go(func() { assert.NoError(t, s.Blobs.Put(t.Context(), key, nil)) })
 		}
 		group.Wait()

@@ -87,32 +87,43 @@ func (t *table) Partitions(ctx context.Context, prefix string) (partitions []str
 	return partitions, err
 }
 
-func (t *table) Commit(ctx context.Context, partition string, writes ...store.Write) error {
-	if err := cmp.Or(store.CheckBatch(partition, writes), ctx.Err()); err != nil || len(writes) == 0 {
-		return err
+func (t *table) Commit(ctx context.Context, partition string, writes ...store.Write) ([]string, error) {
+	if err := store.CheckBatch(partition, writes); err != nil {
+		return nil, err
 	}
-	return t.bolt.Update(func(tx *bbolt.Tx) error {
-		for _, w := range writes {
-			if err := apply(tx.Bucket([]byte(bucket)), address(partition, w.Key), w); err != nil {
+	if err := ctx.Err(); err != nil || len(writes) == 0 {
+		return nil, err
+	}
+	etags := make([]string, len(writes))
+	err := t.bolt.Update(func(tx *bbolt.Tx) (err error) {
+		for i, w := range writes {
+			etags[i], err = apply(tx.Bucket([]byte(bucket)), address(partition, w.Key), w)
+			if err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	return etags, nil
 }
 
-func apply(rows *bbolt.Bucket, at []byte, w store.Write) error {
+// apply makes one write, and returns the row's new ETag.
+func apply(rows *bbolt.Bucket, at []byte, w store.Write) (string, error) {
 	if !holds(w, rows.Get(at)) {
-		return store.ErrConflict
+		return "", store.ErrConflict
 	}
 	if w.Action == store.Delete {
-		return rows.Delete(at)
+		return "", rows.Delete(at)
 	}
 	number, err := rows.NextSequence()
 	if err != nil {
-		return err
+		return "", err
 	}
-	return rows.Put(at, append(binary.BigEndian.AppendUint64(nil, number), w.Data...))
+	value := append(binary.BigEndian.AppendUint64(nil, number), w.Data...)
+	return etag(value), rows.Put(at, value)
 }
 
 // holds reports whether a write's condition is true of the stored value, which is nil for an absent row.

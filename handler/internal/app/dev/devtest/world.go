@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -62,6 +63,9 @@ type World struct {
 	// Store is the service's store.
 	Store store.Store
 
+	// DropFollowUps makes every request end as if its instance died just after answering.
+	DropFollowUps atomic.Bool
+
 	writes     atomic.Int64
 	dispatched chan *Runner
 }
@@ -103,7 +107,7 @@ func New(t testing.TB, o Options) *World {
 	w.Service, err = dev.New(t.Context(), dev.Options{
 		Dev: devSettings, URL: w.URL, Dir: w.Dir, Launch: launch,
 		Store:   store.Intercept(w.Store, w.count),
-		Outside: app.Outside{Now: w.Clock.Now, Transport: o.Transport},
+		Outside: app.Outside{Now: w.Clock.Now, Transport: outsideTransactions{t, o.Transport}, AfterRequest: w.afterRequest},
 	})
 	require.NoError(t, err)
 	server.Config.Handler = w.Service.Handler()
@@ -147,6 +151,23 @@ func (w *World) Pass(d time.Duration) {
 	require.NoError(w.T, w.Service.Tick(w.T.Context()))
 }
 
+// afterRequest runs a request's follow-ups before its answer is complete, so a test sees their effects at once.
+func (w *World) afterRequest(work func()) {
+	if !w.DropFollowUps.Load() {
+		work()
+	}
+}
+
+// Overwrite replaces a stored row behind the service's back, and makes the service read it again.
+func (w *World) Overwrite(partition, key string, data []byte) {
+	w.T.Helper()
+	row := store.Write{Action: store.Upsert, Row: store.Row{Key: key, Data: data}}
+	require.NoError(w.T, storetest.Commit(w.T.Context(), w.Store.Table, partition, row))
+	head, err := w.Store.Table.Get(w.T.Context(), partition, "chain")
+	require.NoError(w.T, err)
+	require.NoError(w.T, storetest.Commit(w.T.Context(), w.Store.Table, partition, store.Write{Action: store.Upsert, Row: head}))
+}
+
 // Unchanged fails the test if anything is written to the store while do runs.
 func (w *World) Unchanged(do func()) {
 	w.T.Helper()
@@ -156,8 +177,11 @@ func (w *World) Unchanged(do func()) {
 }
 
 func (w *World) count(_ context.Context, call store.Call, do func() error) error {
+	if strings.HasPrefix(call.Name, "blob.") && strings.Contains(call.Place, "/secrets/") {
+		refuseInTransaction(w.T, "the vault")
+	}
 	// The note of a sign-in is made before the request is looked at.
-	isSignIn := len(call.Writes) > 0 && len(call.Writes) <= 2 && strings.HasPrefix(call.Writes[0].Key, "user|")
+	isSignIn := len(call.Writes) > 0 && len(call.Writes) <= 3 && strings.HasPrefix(call.Writes[0].Key, "user|")
 	if call.Changes && !isSignIn {
 		w.writes.Add(1)
 	}
@@ -172,4 +196,24 @@ type noNetwork struct{ t testing.TB }
 func (n noNetwork) RoundTrip(r *http.Request) (*http.Response, error) {
 	n.t.Errorf("the service called %s, and this test gave it no transport", r.URL.Host)
 	return nil, io.ErrClosedPipe
+}
+
+// outsideTransactions checks each call to an outside system with refuseInTransaction.
+type outsideTransactions struct {
+	t    testing.TB
+	next http.RoundTripper
+}
+
+func (o outsideTransactions) RoundTrip(r *http.Request) (*http.Response, error) {
+	refuseInTransaction(o.t, r.URL.Host)
+	return o.next.RoundTrip(r)
+}
+
+// refuseInTransaction fails the test if the service is calling an outside system from the change of a transaction.
+func refuseInTransaction(t testing.TB, system string) {
+	// A test may play another instance from inside one of this instance's calls to the store.
+	stack, _, _ := strings.Cut(string(debug.Stack()), "/store.interceptedTable.")
+	if strings.Contains(stack, "/evidence.(*Ledger).attempt(") || strings.Contains(stack, "/store.Transact.func") {
+		t.Errorf("the service called %s inside a transaction:\n%s", system, stack)
+	}
 }

@@ -3,6 +3,7 @@ package storetest
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -24,6 +25,7 @@ func Contract(t *testing.T, open func(*testing.T) store.Store) {
 		"a write needs its condition to hold":          conditionsHold,
 		"a batch is made whole or not at all":          batchesAreAtomic,
 		"an ETag is not used twice":                    etagsDoNotReturn,
+		"a commit returns the new ETags":               commitsReturnETags,
 		"one of several racing writers wins":           oneRacerWins,
 		"a row keeps its bytes as it grows or shrinks": rowsKeepBytes,
 		"the largest batch fits":                       largestBatchFits,
@@ -45,10 +47,16 @@ func Write(action store.Action, key, data, etag string) store.Write {
 	return store.Write{Action: action, Row: store.Row{Key: key, Data: []byte(data), ETag: etag}}
 }
 
+// Commit commits writes for a test that does not look at their ETags.
+func Commit(ctx context.Context, table store.Table, partition string, writes ...store.Write) error {
+	_, err := table.Commit(ctx, partition, writes...)
+	return err
+}
+
 // put writes a row and returns its ETag.
 func put(t *testing.T, s store.Store, key, data string) string {
 	t.Helper()
-	require.NoError(t, s.Table.Commit(t.Context(), partition, Write(store.Upsert, key, data, "")))
+	require.NoError(t, Commit(t.Context(), s.Table, partition, Write(store.Upsert, key, data, "")))
 	row, err := s.Table.Get(t.Context(), partition, key)
 	require.NoError(t, err)
 	return row.ETag
@@ -77,10 +85,10 @@ func startsEmpty(t *testing.T, s store.Store) {
 	_, err = s.Blobs.Get(t.Context(), "a")
 	assert.ErrorIs(t, err, store.ErrNotFound)
 	assert.NoError(t, s.Blobs.Delete(t.Context(), "a"))
-	assert.NoError(t, s.Table.Commit(t.Context(), partition))
+	assert.NoError(t, Commit(t.Context(), s.Table, partition))
 	assert.Empty(t, contents(t, s))
 
-	require.NoError(t, s.Table.Commit(t.Context(), partition,
+	require.NoError(t, Commit(t.Context(), s.Table, partition,
 		Write(store.Insert, "a", "1", ""), Write(store.Upsert, "b", "2", "")), "a batch can be the first write")
 	assert.Equal(t, map[string]string{"a": "1", "b": "2"}, contents(t, s))
 }
@@ -100,16 +108,16 @@ func failingWrites(t *testing.T, s store.Store) map[string]store.Write {
 
 func conditionsHold(t *testing.T, s store.Store) {
 	for name, w := range failingWrites(t, s) {
-		assert.ErrorIs(t, s.Table.Commit(t.Context(), partition, w), store.ErrConflict, name)
+		assert.ErrorIs(t, Commit(t.Context(), s.Table, partition, w), store.ErrConflict, name)
 	}
 	rows, err := s.Table.List(t.Context(), partition, store.Range{})
 	require.NoError(t, err)
 	require.Len(t, rows, 1)
 	assert.Equal(t, "new", string(rows[0].Data))
 
-	require.NoError(t, s.Table.Commit(t.Context(), partition, Write(store.Replace, "a", "newer", rows[0].ETag)),
+	require.NoError(t, Commit(t.Context(), s.Table, partition, Write(store.Replace, "a", "newer", rows[0].ETag)),
 		"a listed ETag guards a write")
-	require.NoError(t, s.Table.Commit(t.Context(), partition, Write(store.Delete, "b", "", put(t, s, "b", "2"))))
+	require.NoError(t, Commit(t.Context(), s.Table, partition, Write(store.Delete, "b", "", put(t, s, "b", "2"))))
 	assert.Equal(t, map[string]string{"a": "newer"}, contents(t, s))
 }
 
@@ -121,16 +129,37 @@ func batchesAreAtomic(t *testing.T, s store.Store) {
 		Write(store.Delete, "deleted", "", put(t, s, "deleted", "0")),
 	}
 	for name, bad := range failingWrites(t, s) {
-		assert.ErrorIs(t, s.Table.Commit(t.Context(), partition, append(good, bad)...), store.ErrConflict, name)
+		assert.ErrorIs(t, Commit(t.Context(), s.Table, partition, append(good, bad)...), store.ErrConflict, name)
 		assert.Equal(t, map[string]string{"a": "new", "replaced": "0", "deleted": "0"}, contents(t, s), name)
 	}
-	require.NoError(t, s.Table.Commit(t.Context(), partition, good...))
+	require.NoError(t, Commit(t.Context(), s.Table, partition, good...))
 	assert.Equal(t, map[string]string{"a": "new", "inserted": "1", "upserted": "2", "replaced": "3"}, contents(t, s))
+}
+
+func commitsReturnETags(t *testing.T, s store.Store) {
+	for _, batch := range [][]store.Write{
+		{Write(store.Insert, "alone", "1", "")},
+		{Write(store.Upsert, "alone", "2", "")},
+		{Write(store.Replace, "a", "3", put(t, s, "a", "0"))},
+		{
+			Write(store.Insert, "b", "4", ""), Write(store.Delete, "c", "", put(t, s, "c", "0")),
+			Write(store.Replace, "d", "5", put(t, s, "d", "0")), Write(store.Upsert, "e", "6", ""),
+		},
+	} {
+		etags, err := s.Table.Commit(t.Context(), partition, batch...)
+		require.NoError(t, err)
+		require.Len(t, etags, len(batch))
+		for i, w := range batch {
+			row, err := s.Table.Get(t.Context(), partition, w.Key)
+			assert.Equal(t, w.Action == store.Delete, errors.Is(err, store.ErrNotFound), w.Key)
+			assert.Equal(t, row.ETag, etags[i], w.Key)
+		}
+	}
 }
 
 func etagsDoNotReturn(t *testing.T, s store.Store) {
 	first, second := put(t, s, "a", "same"), put(t, s, "a", "same")
-	require.NoError(t, s.Table.Commit(t.Context(), partition, Write(store.Delete, "a", "", second)))
+	require.NoError(t, Commit(t.Context(), s.Table, partition, Write(store.Delete, "a", "", second)))
 	assert.NotEqual(t, first, second)
 	assert.NotContains(t, []string{first, second}, put(t, s, "a", "same"))
 }
@@ -142,7 +171,7 @@ func oneRacerWins(t *testing.T, s store.Store) {
 	for i := range results {
 		racers.Go(func() {
 			me := fmt.Sprint("racer", i)
-			results[i] = s.Table.Commit(t.Context(), partition,
+			results[i] = Commit(t.Context(), s.Table, partition,
 				Write(store.Insert, me, "won", ""), Write(store.Replace, "lock", me, etag))
 		})
 	}
@@ -164,7 +193,7 @@ func rowsKeepBytes(t *testing.T, s store.Store) {
 			etag := put(t, s, "a", "")
 			for _, size := range []int{store.MaxRowSize, 64<<10 + 1, 64 << 10, 1, 0} {
 				data := string(noise(size))
-				require.NoError(t, s.Table.Commit(t.Context(), partition, append(beside, Write(action, "a", data, etag))...))
+				require.NoError(t, Commit(t.Context(), s.Table, partition, append(beside, Write(action, "a", data, etag))...))
 				row, err := s.Table.Get(t.Context(), partition, "a")
 				require.NoError(t, err)
 				etag = row.ETag
@@ -188,7 +217,7 @@ func LargestBatch() (partition string, writes []store.Write) {
 
 func largestBatchFits(t *testing.T, s store.Store) {
 	partition, writes := LargestBatch()
-	require.NoError(t, s.Table.Commit(t.Context(), partition, writes...))
+	require.NoError(t, Commit(t.Context(), s.Table, partition, writes...))
 	last := writes[len(writes)-1]
 	row, err := s.Table.Get(t.Context(), partition, last.Key)
 	require.NoError(t, err)
@@ -202,7 +231,7 @@ func limitsHold(t *testing.T, s store.Store) {
 		}
 		return writes
 	}
-	commit := func(writes ...store.Write) error { return s.Table.Commit(t.Context(), partition, writes...) }
+	commit := func(writes ...store.Write) error { return Commit(t.Context(), s.Table, partition, writes...) }
 	assert.Equal(t, "record_too_large", problem.Code(commit(batch(1, store.MaxRowSize+1)...)))
 	assert.Equal(t, "record_too_large", problem.Code(commit(batch(4, store.MaxBatchSize/4+1)...)))
 	assert.ErrorContains(t, commit(batch(store.MaxBatchWrites+1, 1)...), "the limit is 100")
@@ -216,7 +245,7 @@ func limitsHold(t *testing.T, s store.Store) {
 func cancellationStops(t *testing.T, s store.Store) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	assert.ErrorIs(t, s.Table.Commit(ctx, partition, Write(store.Insert, "a", "", "")), context.Canceled)
+	assert.ErrorIs(t, Commit(ctx, s.Table, partition, Write(store.Insert, "a", "", "")), context.Canceled)
 	assert.ErrorIs(t, s.Blobs.Put(ctx, "a", nil), context.Canceled)
 	assert.Empty(t, contents(t, s))
 }

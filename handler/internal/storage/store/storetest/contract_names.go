@@ -28,7 +28,7 @@ func rangesSelect(t *testing.T, s store.Store) {
 		put(t, s, key, "")
 	}
 	for _, neighbour := range []string{"tenant", partition + "|a", partition + "a"} {
-		require.NoError(t, s.Table.Commit(t.Context(), neighbour, Write(store.Insert, "a|0", "", "")))
+		require.NoError(t, Commit(t.Context(), s.Table, neighbour, Write(store.Insert, "a|0", "", "")))
 	}
 	for r, want := range map[store.Range]string{
 		{}:                                      all,
@@ -62,7 +62,7 @@ func longListsAreComplete(t *testing.T, s store.Store) {
 		writes = append(writes, Write(store.Insert, want[i], "", ""))
 	}
 	for batch := range slices.Chunk(writes, store.MaxBatchWrites) {
-		require.NoError(t, s.Table.Commit(t.Context(), partition, batch...))
+		require.NoError(t, Commit(t.Context(), s.Table, partition, batch...))
 	}
 	assert.Equal(t, want, keys(t, s, store.Range{}))
 	assert.Equal(t, want[:1001], keys(t, s, store.Range{Limit: 1001}))
@@ -110,8 +110,8 @@ func unsafeNamesAreRefused(t *testing.T, s store.Store) {
 		assert.ErrorContains(t, err, invalid)
 		_, err = s.Table.List(ctx, partition, store.Range{After: key + "'"})
 		assert.ErrorContains(t, err, invalid)
-		assert.ErrorContains(t, s.Table.Commit(ctx, partition, Write(store.Insert, key, "", "")), invalid)
-		assert.ErrorContains(t, s.Table.Commit(ctx, key, Write(store.Insert, "a", "", "")), invalid)
+		assert.ErrorContains(t, Commit(ctx, s.Table, partition, Write(store.Insert, key, "", "")), invalid)
+		assert.ErrorContains(t, Commit(ctx, s.Table, key, Write(store.Insert, "a", "", "")), invalid)
 	}
 	for _, name := range []string{"", "../a", "/a", "a//b", "a.", "a?b", strings.Repeat("a/", 512) + "a"} {
 		_, err := s.Blobs.Get(ctx, name)
@@ -126,7 +126,7 @@ func scansFindOnlyWhatIsBelow(t *testing.T, s store.Store) {
 	for _, name := range []string{"a/x", "a/y/z", "ab/x", "a"} {
 		require.NoError(t, s.Blobs.Put(ctx, name, []byte("data")))
 		partition := strings.ReplaceAll(name, "/", "|")
-		require.NoError(t, s.Table.Commit(ctx, partition, Write(store.Insert, "1", "", ""), Write(store.Insert, "2", "", "")))
+		require.NoError(t, Commit(ctx, s.Table, partition, Write(store.Insert, "1", "", ""), Write(store.Insert, "2", "", "")))
 	}
 	names, err := s.Blobs.List(ctx, "a")
 	require.NoError(t, err)

@@ -1,0 +1,63 @@
+package gate
+
+import (
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+)
+
+// AuthorizeReviewer refuses a caller who may not reject a plan or review an apply afterwards.
+func (f Facts) AuthorizeReviewer(caller access.Caller) error {
+	if err := f.Deployment.Authorize(caller, access.Approver); err != nil {
+		return err
+	}
+	env, err := f.Environment.require("the environment")
+	switch {
+	case err != nil:
+		return err
+	case caller.Service:
+		return problem.New(problem.Forbidden, "not_an_approver", "Only a person can approve or reject. Sign in as yourself.")
+	case !env.Gates.Admits(caller.Identity):
+		return problem.New(problem.Forbidden, "not_an_approver",
+			"In %s only these may approve: %v. Ask one of them.", env.Name, env.Gates.Approvers)
+	default:
+		return nil
+	}
+}
+
+// AuthorizeApprover refuses a caller who may not approve the change, which includes its authors.
+func (f Facts) AuthorizeApprover(caller access.Caller) error {
+	if err := f.AuthorizeReviewer(caller); err != nil {
+		return err
+	}
+	if _, err := f.Authors.require("the authors of the change"); err != nil {
+		return err
+	}
+	authorships := f.authorshipsOf(caller.Subject)
+	if len(authorships) == 0 {
+		return nil
+	}
+	reasons := make([]string, len(authorships))
+	alternative := ", or have another admin lift your authorship of this plan"
+	for i, author := range authorships {
+		reasons[i] = author.Name + " " + author.Why()
+		if !author.Indirect {
+			alternative = ""
+		}
+	}
+	return problem.New(problem.Forbidden, "own_change",
+		"You are an author of this change (%s), and %s needs the approval of someone else. Ask another approver%s.",
+		strings.Join(reasons, "; "), f.Environment.value.Name, alternative)
+}
+
+// AuthorizeRelease refuses a caller who may not let a plan through the gate before plan. Title names the plan.
+func (f Facts) AuthorizeRelease(caller access.Caller, title string) error {
+	if err := f.AuthorizeApprover(caller); err != nil {
+		return err
+	}
+	if holds := f.unlinkedPushers(); len(holds) > 0 {
+		return holds.Refusal(title + " cannot be released")
+	}
+	return nil
+}

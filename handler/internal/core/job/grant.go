@@ -1,0 +1,89 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/gate"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+)
+
+// grantOrStop asks the gate about an apply whose own plan is now under review. It grants the apply, stops it, or has
+// the runner of a fresh apply hold the plan. The state container, if there is one, has just been inspected.
+func (s *Service) grantOrStop(ctx context.Context, tx *operation.Tx, op *operation.Record) error {
+	review, err := tx.Review(ctx)
+	if err != nil {
+		return err
+	}
+	f, err := s.Facts.OfOperation(ctx, tx.With(op), review)
+	if err != nil {
+		return err
+	}
+	f.JustInspected = true
+	if op.Fresh && op.HeldUntil.IsZero() {
+		op.HeldUntil = tx.Now.Add(f.Settings().FreshWait())
+	}
+	pass, holds := gate.Check(f, op.AttemptToApply())
+	switch {
+	case op.Fresh && !tx.Now.Before(op.HeldUntil):
+		return tx.On(op).Stop("Nothing was applied: its time for review ran out. " +
+			"Start another fresh apply when its approvers are ready and its gates are open.")
+	case op.KeepsHolding(holds, tx.Now):
+		return tx.On(op).HoldForReview()
+	case len(holds) > 0:
+		return tx.On(op).Stop(whyStopped(op, holds))
+	}
+	if op.Upgrade {
+		if err := s.adoptUpgrade(ctx, tx, op, review); err != nil {
+			return err
+		}
+	}
+	if err := tx.On(op).Grant(pass); err != nil {
+		return err
+	}
+	return tx.UseReview(ctx, op)
+}
+
+// adoptUpgrade makes what an upgrade has drafted the current revision. Those who asked for the upgrade stay authors if
+// the apply fails, since its resolution stays too.
+func (s *Service) adoptUpgrade(
+	ctx context.Context, tx *operation.Tx, op *operation.Record, review *gate.ReviewRecord,
+) error {
+	if op.Draft == nil {
+		op.ReplacedResolution = tx.Deployment.CurrentResolution()
+	} else {
+		// The gate has found the draft's plan to be of the current revision, whatever its number was then.
+		op.Draft.Base = tx.Deployment.Revision.Number
+		if err := s.Deployments.Adopt(ctx, tx.Tx, *op.Draft, op.Initiators[0].Actor); err != nil {
+			return err
+		}
+		op.Revision = tx.Deployment.Revision.Number
+	}
+	for _, initiator := range review.Initiators {
+		if !initiator.Indirect {
+			tx.Deployment.AddAuthors(deployment.Edited, initiator.Actor)
+		}
+	}
+	return nil
+}
+
+// whyStopped says what kept an apply from its grant, and what to do next.
+func whyStopped(op *operation.Record, holds gate.Holds) string {
+	if op.Plan.Fingerprint == op.WantedFingerprint {
+		return "Nothing was applied: " + holds.String() + "."
+	}
+	message := fmt.Sprintf("Nothing was applied: the fresh plan differs from that of #%d.", op.Applies)
+	alternative := "use a fresh apply, which applies the very plan that is reviewed"
+	if differences := op.Plan.Differences; len(differences) > 0 {
+		message += " What moved: " + strings.TrimSuffix(differences[0].Message, ".") + "."
+		if differences[0].IsDataResult() {
+			alternative = "list " + differences[0].Address + " in volatile_data, or " + alternative
+		}
+	}
+	if op.Plan.CountsAsApplied {
+		return message + " Nothing is left to change."
+	}
+	return fmt.Sprintf("%s Review #%d instead. If every plan differs like this, %s.", message, op.Number, alternative)
+}

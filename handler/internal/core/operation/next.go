@@ -1,0 +1,112 @@
+package operation
+
+import (
+	"cmp"
+
+	"github.com/plangate/plangate/handler/internal/core/gate"
+	"github.com/plangate/plangate/handler/internal/terraform/report"
+)
+
+// Action is something that a person can do about an operation.
+type Action string
+
+// The actions.
+const (
+	// ActionRelease lets the plan through the gate before plan.
+	ActionRelease Action = "release"
+	// ActionApprove approves the plan.
+	ActionApprove Action = "approve"
+	// ActionApply applies the plan. The gate has nothing against that now.
+	ActionApply Action = "apply"
+	// ActionApplyWhenOpen requests an apply that waits for the holds to end.
+	ActionApplyWhenOpen Action = "apply_when_open"
+	// ActionFollow waits for an operation to end.
+	ActionFollow Action = "follow"
+	// ActionClearHolds changes what the holds name, such as a disabled connection. The plan itself stays valid.
+	ActionClearHolds Action = "clear_holds"
+	// ActionFix fixes what a guardrail or an approver objects to, and then plans again.
+	ActionFix Action = "fix"
+	// ActionPlan makes a new plan, or for a fresh apply starts another.
+	ActionPlan Action = "plan"
+	// ActionUnlock removes the lock that was in the operation's way from the state.
+	ActionUnlock Action = "unlock"
+	// ActionReadOutputs reads the outputs of the deployment, which is up to date.
+	ActionReadOutputs Action = "read_outputs"
+)
+
+// Next is what moves an operation on. The console and the command line offer this, and work out nothing themselves.
+type Next struct {
+	Action    Action `json:"action" enum:"release,approve,apply,apply_when_open,follow,clear_holds,fix,plan,unlock,read_outputs"`
+	Operation int    `json:"operation" doc:"The operation to act on: this one, or the one that it waits for."`
+	Refusal   string `json:"refusal,omitempty" doc:"For a release, an approval or an apply: why the caller cannot do it, so that someone else must."`
+}
+
+// NextFor works out what moves an operation on. LockHolder is the operation that holds the deployment's lock, or 0.
+func NextFor(d Detail, lockHolder int) Next {
+	action, number := d.nextAction(), d.Number
+	if action == ActionFollow && d.Status.Ended() {
+		number = cmp.Or(d.Review.Scheduled, lockHolder)
+	}
+	if action == "" {
+		return Next{}
+	}
+	return Next{Action: action, Operation: number}
+}
+
+func (d Detail) nextAction() Action {
+	switch {
+	case !d.Status.Ended():
+		return d.nextWhileActive()
+	case d.Violation != nil && d.Violation.ReviewedBy.ID == "":
+		return ActionFix
+	case d.Status == Applied && !d.Destroy, d.Plan != nil && d.Plan.CountsAsApplied:
+		return ActionReadOutputs
+	case d.Status == Failed && d.StateLock != "":
+		return ActionUnlock
+	case d.Status == Unknown:
+		return ActionPlan
+	case d.Status == Blocked, d.Fresh && d.Plan != nil && d.Plan.Verdict == report.Blocked:
+		return ActionFix
+	case d.Fresh && d.Status == Stopped:
+		return ActionPlan
+	case d.Review != nil && d.Review.Standing == Open:
+		return d.nextForOpenPlan()
+	default:
+		return ""
+	}
+}
+
+func (d Detail) nextWhileActive() Action {
+	needsApproval := d.Status == InReview && d.HeldBy(gate.CodeApprovalRequired) && !d.HeldBy(gate.CodeRejected)
+	switch {
+	case d.CanceledBy.ID != "" || !d.MayWait():
+		return ActionFollow
+	case d.HeldBy(gate.CodePlanGate):
+		return ActionRelease
+	case needsApproval:
+		return ActionApprove
+	default:
+		return ActionFollow
+	}
+}
+
+func (d Detail) nextForOpenPlan() Action {
+	switch {
+	case d.HeldBy(gate.CodeBlocked), d.HeldBy(gate.CodeRejected):
+		return ActionFix
+	case d.Holds.NeedNewPlan():
+		return ActionPlan
+	case !d.MayWait():
+		return ActionClearHolds
+	case d.HeldBy(gate.CodeApprovalRequired):
+		return ActionApprove
+	case d.Review.Scheduled != 0, d.HeldBy(gate.CodeBusy):
+		return ActionFollow
+	case d.Preview:
+		return "" // The rollout of its upgrade applies it.
+	case len(d.Holds) > 0:
+		return ActionApplyWhenOpen
+	default:
+		return ActionApply
+	}
+}

@@ -1,0 +1,158 @@
+package scheduler
+
+import (
+	"context"
+
+	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/catalog/source"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+)
+
+// Start records an operation that a person or a pipeline has asked for, and dispatches it unless it has to wait. A
+// request that repeats an idempotency key gets the operation that the first request made.
+func (s *Service) Start(
+	ctx context.Context, caller access.Caller, name string, request operation.Request, idempotencyKey string,
+) (operation.Detail, error) {
+	d, err := s.Operations.Deployments.Open(ctx, caller, name, access.Deployer)
+	if err != nil {
+		return operation.Detail{}, err
+	}
+	if err := request.Validate(); err != nil {
+		return operation.Detail{}, err
+	}
+	key := idempotency{owner: caller.Subject, key: idempotencyKey, request: request}
+	prepared, err := s.prepare(ctx, caller, d, request)
+	if err != nil {
+		return operation.Detail{}, err
+	}
+	loaded, err := s.create(ctx, d, key, reportFailure, func(tx *operation.Tx, start *decision) (*operation.Record, error) {
+		if err := tx.Deployment.Authorize(caller, access.Deployer); err != nil {
+			return nil, err
+		}
+		op, err := s.newOperation(ctx, tx, caller, request)
+		if err != nil {
+			return nil, err
+		}
+		if err := prepared(tx, op); err != nil {
+			return nil, err
+		}
+		return op, start.queueOrWait(ctx, tx, op, request.Wait)
+	})
+	if err != nil {
+		return operation.Detail{}, err
+	}
+	return s.Query.DescribeFor(ctx, caller, loaded)
+}
+
+// preparation adds what has been found out beforehand to a new operation, inside its transaction.
+type preparation func(*operation.Tx, *operation.Record) error
+
+func nothingToAdd(*operation.Tx, *operation.Record) error { return nil }
+
+// prepare makes the calls to git hosts and CI systems that a request needs before its transaction.
+func (s *Service) prepare(
+	ctx context.Context, caller access.Caller, d deployment.Record, request operation.Request,
+) (preparation, error) {
+	if request.Kind == protocol.Unlock {
+		return s.prepareUnlock(ctx, caller, d, request.StateLock)
+	}
+	if request.Kind != protocol.Validate && request.Kind != protocol.Plan && !request.Fresh {
+		return nothingToAdd, nil
+	}
+	content, err := s.Operations.Deployments.Content(ctx, d, d.Pin())
+	if err != nil {
+		return nil, err
+	}
+	if content.Source == nil && request.Upgrade {
+		return s.prepareUpgrade(ctx, caller, d)
+	}
+	if content.Source != nil && !request.Destroy {
+		d, err = s.syncBranch(ctx, caller, d, content.Source.Repository, request.Kind != protocol.Validate)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(content.VariableSets) > 0 {
+		_, err = s.Deployments.FollowSets(ctx, d)
+	}
+	return nothingToAdd, err
+}
+
+// prepareUpgrade drafts the deployment's Resources with the latest resolutions of their modules, if those differ.
+func (s *Service) prepareUpgrade(ctx context.Context, caller access.Caller, d deployment.Record) (preparation, error) {
+	draft, differs, err := s.Deployments.DraftLatestResolutions(ctx, caller, d)
+	if !differs {
+		return nothingToAdd, err
+	}
+	return func(_ *operation.Tx, op *operation.Record) error {
+		// If there has been an edit since the draft was made, the plan is superseded at once.
+		op.Draft, op.Content, op.Revision = new(draft), draft.Pin(), draft.Base
+		return nil
+	}, err
+}
+
+// syncBranch takes in a commit that no webhook has reported. The caller becomes an author of it. So does its unknown
+// pusher if a webhook should have named one, or else a lost delivery would let that pusher approve.
+func (s *Service) syncBranch(
+	ctx context.Context, caller access.Caller, d deployment.Record, repository source.Repository, toPlan bool,
+) (deployment.Record, error) {
+	watched, err := s.Webhooks.Covers(ctx, d.Tenant, repository.URL)
+	if err != nil {
+		return d, err
+	}
+	return s.Deployments.Sync(ctx, d, deployment.Push{By: caller.Actor(), Asker: caller, Watched: watched, ToPlan: toPlan})
+}
+
+// newOperation makes the record of a request.
+func (s *Service) newOperation(
+	ctx context.Context, tx *operation.Tx, caller access.Caller, request operation.Request,
+) (*operation.Record, error) {
+	op := tx.NewOperation(request.Kind, caller.Actor())
+	op.Requester = &caller.Identity
+	op.Destroy, op.Replace, op.Upgrade, op.Fresh = request.Destroy, request.Replace, request.Upgrade, request.Fresh
+	if request.BreakGlass != "" {
+		op.BreakGlass = &operation.BreakGlass{Reason: request.BreakGlass}
+		if err := caller.Require(access.BreakGlass, tx.Deployment.Scopes()...); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case op.Kind == operation.Drift:
+		return op, op.MakeDriftCheck(tx.Deployment)
+	case op.Kind == protocol.Unlock:
+		return op, nil
+	case op.AppliesEarlierPlan():
+		return op, makeApplyOf(ctx, tx, op, request)
+	case op.GoesBeyondCode() || !tx.Deployment.HasEditsToApply():
+		op.AddInitiator(caller.Actor())
+		if op.MakesNewPlan() {
+			return op, s.Quorum.WarnOfAsking(ctx, caller, tx.Deployment)
+		}
+	}
+	return op, nil
+}
+
+func makeApplyOf(ctx context.Context, tx *operation.Tx, op *operation.Record, request operation.Request) error {
+	planned, err := tx.Operation(ctx, request.Plan)
+	if err != nil {
+		return catalog.Referred("plan", err)
+	}
+	if err := planned.RequirePlan(); err != nil {
+		return err
+	}
+	if planned.Draft != nil && planned.Preview {
+		return problem.New(problem.Conflict, "preview",
+			"%s previews a pull request or an upgrade, and cannot be applied. Merge it, or roll the upgrade out.",
+			planned.Title())
+	}
+	if planned.Destroy != request.Destroy {
+		return problem.InField("destroy", "the plan of #%d has destroy set to %t; say the same here", planned.Number,
+			planned.Destroy)
+	}
+	op.MakeApplyOf(planned)
+	return nil
+}
