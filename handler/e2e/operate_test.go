@@ -215,7 +215,7 @@ func TestATenantMovesFromTheEmbeddedStoreToAzureWithItsSecretsApprovalsAndTimers
 
 	moved := devtest.New(t, devtest.Options{Store: azure, Dir: dir, Clock: s.Clock})
 	deployer := moved.As("deployer")
-	assert.Equal(t, planned, deployer.Reread(planned))
+	assert.Equal(t, planned, moved.As("approver").Reread(planned))
 	assert.True(t, problem.Is(moved.As("other-admin").Try("GET /deployments/theirs", nil, nil), problem.NotFound))
 	deployer.Start("app", aPlan)
 	r := moved.NextRunner().Claimed()

@@ -111,7 +111,7 @@ func (w *world) open() {
 	if old := w.service.Load(); old != nil {
 		require.NoError(w.t, old.Close())
 	}
-	outside := app.Outside{Now: w.now, Transport: mortal{w, w.cloud.Transport()}}
+	outside := app.Outside{Now: w.now, Transport: mortal{w, w.cloud.Transport()}, AfterRequest: devtest.AtOnce}
 	service, err := app.Open(w.t.Context(), w.settings, outside)
 	require.NoError(w.t, err)
 	w.service.Store(service)

@@ -75,7 +75,7 @@ func newFleet(tb testing.TB, s store.Store) *fleet {
 	for i := range f.instances {
 		f.instances[i], err = app.New(tb.Context(), app.Parts{
 			Common: common.Common, URL: f.url, Store: s, Vault: vault, Authenticator: people{},
-			Outside: app.Outside{Now: f.clock.Now, Transport: devtest.NoNetwork(tb), AfterRequest: func(work func()) { work() }},
+			Outside: app.Outside{Now: f.clock.Now, Transport: devtest.NoNetwork(tb), AfterRequest: devtest.AtOnce},
 			Shortcuts: app.Shortcuts{
 				Platforms: map[dispatch.Kind]dispatch.Platform{dispatch.Local: f.ci}, StateDir: "/state",
 				Sources: func(others source.Host) source.Host { return atHome{git.NewLocal(others), f.repo.Dir} },

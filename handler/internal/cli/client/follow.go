@@ -61,6 +61,13 @@ func (c Client) DoWithRetry(ctx context.Context, method, path string, body, out 
 	}
 }
 
+// PauseAfter returns how long to wait before the next reading of an operation, given the pause before the last one.
+// Pauses start short, so that a quick run is seen to end at once. They grow, because each reading costs the service two
+// calls to its store.
+func PauseAfter(previous time.Duration) time.Duration {
+	return min(max(previous+previous/2, 100*time.Millisecond), 5*time.Second)
+}
+
 // Follow reads an operation again and again until it has ended.
 func (c Client) Follow(ctx context.Context, op operation.Detail) (operation.Detail, error) {
 	return c.Watch(ctx, op, func(operation.Detail) {}, func(error) {})
@@ -71,7 +78,7 @@ func (c Client) Watch(
 	ctx context.Context, op operation.Detail, seen func(operation.Detail), troubled func(error),
 ) (operation.Detail, error) {
 	path := Path("deployments", op.Deployment, "operations", op.Number)
-	for pause := 50 * time.Millisecond; !op.Status.Ended(); pause = min(pause+pause/10, 2*time.Second) {
+	for pause := PauseAfter(0); !op.Status.Ended(); pause = PauseAfter(pause) {
 		seen(op)
 		var next operation.Detail
 		err := sleep(ctx, pause)

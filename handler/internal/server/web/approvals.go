@@ -6,35 +6,21 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/core/query"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// approvalsPerPage is small because each row reads its operation's gates.
-const approvalsPerPage = 20
+const approvalsPerPage = 50
 
 func listApprovals(v *visit) error {
-	filter := deployment.Filter{Attention: true, Environment: v.query("environment"), Search: v.query("search")}
-	found, err := v.Deployments.List(v.ctx, v.caller, filter,
+	filter := deployment.Filter{Environment: v.query("environment"), Search: v.query("search")}
+	found, err := v.Operations.ListAwaiting(v.ctx, v.caller, filter,
 		store.Paging{Cursor: v.query("cursor"), Limit: approvalsPerPage})
 	if err != nil {
 		return err
 	}
-	var rows [][]any
-	for _, d := range found.Items {
-		violations := ui.Each(d.Violations, func(v deployment.Violation) int { return v.Operation })
-		numbers := slices.Concat([]int{d.UnderReview}, d.Gated, d.BreakGlass, violations)
-		for i, number := range numbers {
-			if number == 0 || slices.Contains(numbers[:i], number) {
-				continue
-			}
-			op, err := v.Operations.Get(v.ctx, v.caller, d.Name, number)
-			if err != nil {
-				return err
-			}
-			rows = append(rows, approvalRow(d, op))
-		}
-	}
+	rows := ui.Each(found.Items, func(item query.Awaiting) []any { return approvalRow(item.Deployment, item.Operation) })
 	return v.show(ui.Page{
 		Title: "Approvals", Intro: "Plans that wait for a person, and applies that broke glass or violated a guardrail.",
 		Body: []any{ui.Card("", nil,

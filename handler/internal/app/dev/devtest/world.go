@@ -151,10 +151,13 @@ func (w *World) Pass(d time.Duration) {
 	require.NoError(w.T, w.Service.Tick(w.T.Context()))
 }
 
-// afterRequest runs a request's follow-ups before its answer is complete, so a test sees their effects at once.
+// AtOnce runs a request's follow-ups before its answer is complete, so that a test sees their effects at once. It is
+// for [app.Outside.AfterRequest].
+func AtOnce(work func()) { work() }
+
 func (w *World) afterRequest(work func()) {
 	if !w.DropFollowUps.Load() {
-		work()
+		AtOnce(work)
 	}
 }
 
