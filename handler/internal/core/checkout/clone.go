@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/base/memory"
@@ -68,8 +69,7 @@ func (s *Service) clone(ctx context.Context, key cloneKey) (*clone, error) {
 	c.wholeDigest = sync.OnceValue(func() string { return c.digest([]string{""}, nil) })
 	c.memoryPerUse = sync.OnceValue(func() int64 { return c.size() + c.MemoryNeeded() })
 	if size := c.size(); size <= maxCachedCloneSize {
-		s.latest.put(c)
-		memory.Cache(ctx, size, s.latest.drop)
+		s.latest.put(ctx, c, size)
 	}
 	return c, nil
 }
@@ -100,32 +100,24 @@ func (c *clone) save(ctx context.Context, artifacts artifact.Store) (string, err
 
 // cloneCache holds only the latest clone, because a clone can be very large. A timer frees the clone when it expires.
 type cloneCache struct {
-	mu     sync.Mutex
-	clone  *clone
-	expiry *time.Timer
+	clone atomic.Pointer[clone]
+	// entry is the memory budget's record of the clone. The budget may evict the clone before it expires.
+	entry atomic.Pointer[memory.CacheEntry]
 }
 
 func (k *cloneCache) get(key cloneKey) *clone {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.clone == nil || k.clone.key != key {
+	c := k.clone.Load()
+	if c == nil || c.key != key {
 		return nil
 	}
-	return k.clone
+	k.entry.Load().MarkUsed()
+	return c
 }
 
-func (k *cloneCache) put(c *clone) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.expiry != nil {
-		k.expiry.Stop()
-	}
-	k.clone = c
-	k.expiry = time.AfterFunc(cloneLifetime, k.drop)
-}
-
-func (k *cloneCache) drop() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.clone = nil
+func (k *cloneCache) put(ctx context.Context, c *clone, size int64) {
+	k.entry.Load().Evict()
+	k.clone.Store(c)
+	entry := memory.Cache(ctx, size, func() { k.clone.CompareAndSwap(c, nil) })
+	k.entry.Store(entry)
+	time.AfterFunc(cloneLifetime, entry.Evict)
 }

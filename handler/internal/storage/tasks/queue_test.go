@@ -21,19 +21,19 @@ func task(subject string, at time.Time) tasks.Task {
 	return tasks.Task{At: at, Kind: "expire", Tenant: "acme", Subject: subject}
 }
 
-func newIndex(t *testing.T, all ...tasks.Task) *tasks.Queue {
-	index := tasks.NewQueue(storetest.New(t).Table)
+func newQueue(t *testing.T, all ...tasks.Task) *tasks.Queue {
+	queue := tasks.NewQueue(storetest.New(t).Table)
 	for _, task := range all {
-		require.NoError(t, index.Add(t.Context(), task))
+		require.NoError(t, queue.Add(t.Context(), task))
 	}
-	return index
+	return queue
 }
 
 // finish does the tasks that are due, and returns their subjects.
-func finish(t *testing.T, index *tasks.Queue, now time.Time) (subjects []string) {
+func finish(t *testing.T, queue *tasks.Queue, now time.Time) (subjects []string) {
 	t.Helper()
 	var mu sync.Mutex
-	count, err := run(t, index, now, func(_ context.Context, task tasks.Task) (time.Time, error) {
+	count, err := run(t, queue, now, func(_ context.Context, task tasks.Task) (time.Time, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		subjects = append(subjects, task.Subject)
@@ -44,16 +44,16 @@ func finish(t *testing.T, index *tasks.Queue, now time.Time) (subjects []string)
 	return subjects
 }
 
-func run(t *testing.T, index *tasks.Queue, now time.Time, handler tasks.Handler) (int, error) {
-	return index.Run(t.Context(), now, map[string]tasks.Handler{"expire": handler})
+func run(t *testing.T, queue *tasks.Queue, now time.Time, handler tasks.Handler) (int, error) {
+	return queue.Run(t.Context(), now, map[string]tasks.Handler{"expire": handler})
 }
 
 func TestATaskRunsOnceWhenItIsDue(t *testing.T) {
 	later := noon.Add(time.Millisecond)
-	index := newIndex(t, task("undated", time.Time{}), task("Now|#1", noon), task("Now|#1", noon), task("later", later))
-	assert.ElementsMatch(t, []string{"undated", "Now|#1"}, finish(t, index, noon))
-	assert.Empty(t, finish(t, index, noon))
-	assert.Equal(t, []string{"later"}, finish(t, index, later))
+	queue := newQueue(t, task("undated", time.Time{}), task("Now|#1", noon), task("Now|#1", noon), task("later", later))
+	assert.ElementsMatch(t, []string{"undated", "Now|#1"}, finish(t, queue, noon))
+	assert.Empty(t, finish(t, queue, noon))
+	assert.Equal(t, []string{"later"}, finish(t, queue, later))
 }
 
 func TestOneRunClearsABacklog(t *testing.T) {
@@ -61,45 +61,45 @@ func TestOneRunClearsABacklog(t *testing.T) {
 	for i := range tasks {
 		tasks[i] = task(strconv.Itoa(i), noon)
 	}
-	index := newIndex(t, tasks...)
-	assert.Len(t, finish(t, index, noon), len(tasks))
-	assert.Empty(t, finish(t, index, noon))
+	queue := newQueue(t, tasks...)
+	assert.Len(t, finish(t, queue, noon), len(tasks))
+	assert.Empty(t, finish(t, queue, noon))
 }
 
 func TestAHandlerCanPutItsTaskOffButNotIntoThePast(t *testing.T) {
 	for again, want := range map[time.Duration]time.Duration{
 		time.Hour: time.Hour, 0: time.Millisecond, time.Microsecond: time.Millisecond, -time.Hour: time.Millisecond,
 	} {
-		index := newIndex(t, task("a", noon))
-		_, err := run(t, index, noon, func(context.Context, tasks.Task) (time.Time, error) { return noon.Add(again), nil })
+		queue := newQueue(t, task("a", noon))
+		_, err := run(t, queue, noon, func(context.Context, tasks.Task) (time.Time, error) { return noon.Add(again), nil })
 		require.NoError(t, err)
-		assert.Empty(t, finish(t, index, noon.Add(want-time.Millisecond)))
-		assert.Equal(t, []string{"a"}, finish(t, index, noon.Add(want)))
+		assert.Empty(t, finish(t, queue, noon.Add(want-time.Millisecond)))
+		assert.Equal(t, []string{"a"}, finish(t, queue, noon.Add(want)))
 	}
 }
 
 func TestAFailedTaskIsTriedAgainAndHoldsUpNoOther(t *testing.T) {
-	index, failure := newIndex(t, task("bad", noon), task("good", noon)), errors.New("failed")
-	_, err := run(t, index, noon, func(_ context.Context, task tasks.Task) (time.Time, error) {
+	queue, failure := newQueue(t, task("bad", noon), task("good", noon)), errors.New("failed")
+	_, err := run(t, queue, noon, func(_ context.Context, task tasks.Task) (time.Time, error) {
 		return time.Time{}, map[string]error{"bad": failure}[task.Subject]
 	})
 	assert.ErrorIs(t, err, failure)
-	assert.Empty(t, finish(t, index, noon.Add(59*time.Second)))
-	assert.Equal(t, []string{"bad"}, finish(t, index, noon.Add(time.Minute)))
+	assert.Empty(t, finish(t, queue, noon.Add(59*time.Second)))
+	assert.Equal(t, []string{"bad"}, finish(t, queue, noon.Add(time.Minute)))
 }
 
 func TestATaskOfAnUnknownKindWaitsForAnInstanceThatKnowsIt(t *testing.T) {
-	index := newIndex(t, task("a", noon))
-	_, err := index.Run(t.Context(), noon, nil)
+	queue := newQueue(t, task("a", noon))
+	_, err := queue.Run(t.Context(), noon, nil)
 	assert.ErrorContains(t, err, "no handler")
-	assert.Equal(t, []string{"a"}, finish(t, index, noon.Add(time.Minute)))
+	assert.Equal(t, []string{"a"}, finish(t, queue, noon.Add(time.Minute)))
 }
 
 func TestATaskAddedAgainWhileItRunsIsNotLost(t *testing.T) {
-	index := newIndex(t, task("a", noon))
-	_, err := run(t, index, noon, func(ctx context.Context, task tasks.Task) (time.Time, error) {
-		return time.Time{}, index.Add(ctx, task)
+	queue := newQueue(t, task("a", noon))
+	_, err := run(t, queue, noon, func(ctx context.Context, task tasks.Task) (time.Time, error) {
+		return time.Time{}, queue.Add(ctx, task)
 	})
 	require.NoError(t, err)
-	assert.Equal(t, []string{"a"}, finish(t, index, noon))
+	assert.Equal(t, []string{"a"}, finish(t, queue, noon))
 }
