@@ -21,6 +21,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/core/quorum"
+	"github.com/plangate/plangate/handler/internal/server"
 	"github.com/plangate/plangate/handler/internal/server/api"
 	"github.com/plangate/plangate/handler/internal/server/web"
 	"github.com/plangate/plangate/handler/internal/stateless"
@@ -38,7 +39,7 @@ type Parts struct {
 	URL           string
 	Store         store.Store
 	Vault         secret.Vault
-	Authenticator api.Authenticator
+	Authenticator server.Authenticator
 	// Auth says whose tokens the authenticator takes. It is the zero value in dev mode.
 	Auth auth.Config
 	// Identity is the service's own in Azure. It may be nil.
@@ -79,7 +80,7 @@ type Shortcuts struct {
 
 // App is one instance of the service.
 type App struct {
-	api.Services
+	server.Services
 	doctorServices
 	Console *web.Console
 	// Mux holds every route.

@@ -25,6 +25,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/query"
 	"github.com/plangate/plangate/handler/internal/core/quorum"
 	"github.com/plangate/plangate/handler/internal/core/scheduler"
+	"github.com/plangate/plangate/handler/internal/server"
 	"github.com/plangate/plangate/handler/internal/server/api"
 	"github.com/plangate/plangate/handler/internal/server/registry"
 	"github.com/plangate/plangate/handler/internal/server/web"
@@ -169,7 +170,8 @@ func (a *App) addWorkflows() {
 
 // addRoutes adds the API, the module registry and the console, which count a caller's requests together.
 func (a *App) addRoutes() {
-	p, limiter := a.parts, &api.Limiter{PerSecond: a.parts.RateLimit}
+	p := a.parts
+	limiter := server.NewLimiter(p.RateLimit)
 	a.router = api.Mount(a.Mux, a.Services, p.Authenticator, limiter)
 	a.addDoctor()
 	library := registry.New(registry.Config{

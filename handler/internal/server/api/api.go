@@ -3,7 +3,6 @@
 package api
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -17,62 +16,16 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/plangate/plangate/handler/internal/base/textfile"
-	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/catalog/connection"
-	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
-	"github.com/plangate/plangate/handler/internal/catalog/environment"
-	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
-	"github.com/plangate/plangate/handler/internal/catalog/module"
-	"github.com/plangate/plangate/handler/internal/catalog/notify"
-	"github.com/plangate/plangate/handler/internal/catalog/state"
-	"github.com/plangate/plangate/handler/internal/catalog/tenant"
-	"github.com/plangate/plangate/handler/internal/catalog/token"
-	"github.com/plangate/plangate/handler/internal/catalog/variableset"
-	"github.com/plangate/plangate/handler/internal/core/approval"
-	"github.com/plangate/plangate/handler/internal/core/deployment"
-	"github.com/plangate/plangate/handler/internal/core/job"
-	"github.com/plangate/plangate/handler/internal/core/query"
-	"github.com/plangate/plangate/handler/internal/core/scheduler"
-	"github.com/plangate/plangate/handler/internal/workflow/audit"
-	"github.com/plangate/plangate/handler/internal/workflow/backtest"
-	"github.com/plangate/plangate/handler/internal/workflow/pipeline"
-	"github.com/plangate/plangate/handler/internal/workflow/upgrade"
+	"github.com/plangate/plangate/handler/internal/server"
 )
 
 // Version is the version of the API. Within it, routes and fields are only ever added.
 const Version = "1"
 
-// Authenticator says whose a bearer token is.
-type Authenticator interface {
-	Authenticate(ctx context.Context, bearer string) (access.Identity, error)
-}
-
-// Services are what the routes call.
-type Services struct {
-	Access       *access.Service
-	Audit        *audit.Service
-	Channels     *notify.Service
-	Connections  *connection.Service
-	Deployments  *deployment.Service
-	Environments *environment.Service
-	Guardrails   *guardrail.Service
-	Modules      *module.Service
-	Operations   *query.Service
-	Scheduler    *scheduler.Service
-	Approvals    *approval.Service
-	Jobs         *job.Service
-	Backtests    *backtest.Service
-	Pipelines    *pipeline.Service
-	Runners      *dispatch.Service
-	States       *state.Service
-	Tenants      *tenant.Service
-	Tokens       *token.Service
-	Upgrades     *upgrade.Service
-	VariableSets *variableset.Service
-}
-
 // Mount adds the routes of these services to a mux.
-func Mount(mux *http.ServeMux, services Services, authenticator Authenticator, limiter *Limiter) *Router {
+func Mount(
+	mux *http.ServeMux, services server.Services, authenticator server.Authenticator, limiter *server.Limiter,
+) *Router {
 	r := &Router{Services: services, authenticator: authenticator, limiter: limiter, api: humago.New(mux, config())}
 	// The document is made when it is first asked for, which keeps it out of a cold start.
 	document := sync.OnceValues(func() ([]byte, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math"
 	"net/http"
@@ -14,6 +13,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/server"
 )
 
 const problemType = "application/problem+json"
@@ -100,33 +100,13 @@ func fromHuma(status int, message string, errs ...error) huma.StatusError {
 	return newProblem(e)
 }
 
-// limits are huma's words for a value past a limit, and ours.
-var limits = [][2]string{
-	{"expected length <= ", "use at most %s characters"},
-	{"expected number <= ", "give a number up to %s"},
-	{"expected number >= ", "give a number from %s"},
-	{"expected array length <= ", "give at most %s"},
-	{"expected array length >= ", "give at least %s"},
-	{"expected value to be one of ", "choose one of %s"},
-}
-
-// Reword says what to do about a value that is past a limit of its schema.
-func Reword(message string) string {
-	for _, limit := range limits {
-		if bound, ok := strings.CutPrefix(message, limit[0]); ok {
-			return fmt.Sprintf(limit[1], strings.Trim(bound, `"`))
-		}
-	}
-	return message
-}
-
 // explain rewords a fault that the schema found, so that it names the field and says what to do.
 func explain(detail *huma.ErrorDetail) problem.Field {
 	name := detail.Location
 	if _, inner, ok := strings.Cut(name, "."); ok {
 		name = inner
 	}
-	message := Reword(detail.Message)
+	message := server.ExplainLimit(detail.Message)
 	if rest, ok := strings.CutPrefix(message, "expected required property "); ok {
 		name = strings.TrimPrefix(name+"."+strings.TrimSuffix(rest, " to be present"), "body.")
 		message = "this is required; add it"

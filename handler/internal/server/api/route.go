@@ -19,6 +19,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/token"
+	"github.com/plangate/plangate/handler/internal/server"
 )
 
 const (
@@ -30,10 +31,10 @@ const (
 
 // Router adds routes that share one description and one way to authenticate.
 type Router struct {
-	Services
-	authenticator Authenticator
+	server.Services
+	authenticator server.Authenticator
 	api           huma.API
-	limiter       *Limiter
+	limiter       *server.Limiter
 }
 
 // route describes one route.
@@ -141,19 +142,23 @@ func (r *Router) Caller(ctx context.Context, text string) (access.Caller, error)
 		return access.Caller{}, err
 	}
 	memory.SetOwner(ctx, memory.Owner{Tenant: caller.Tenant})
-	return caller, r.limiter.Admit(caller)
+	return caller, nil
 }
 
+// identify counts the request against the rate limit before it reads the store.
 func (r *Router) identify(ctx context.Context, text string) (access.Caller, error) {
 	if text == "" {
 		return access.Caller{}, problem.New(problem.Unauthenticated, "unauthenticated",
 			"Send an access token in the header Authorization: Bearer TOKEN.")
 	}
 	if strings.HasPrefix(text, token.Prefix) {
-		return r.Tokens.Caller(ctx, text)
+		return r.limiter.CountAndVerify(text, func() (access.Caller, error) { return r.Tokens.Caller(ctx, text) })
 	}
 	identity, err := r.authenticator.Authenticate(ctx, text)
 	if err != nil {
+		return access.Caller{}, err
+	}
+	if err := r.limiter.Count(identity); err != nil {
 		return access.Caller{}, err
 	}
 	return r.Access.SignIn(ctx, identity)

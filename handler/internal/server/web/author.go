@@ -2,19 +2,12 @@ package web
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 )
-
-func (r review) isAuthor() bool {
-	return slices.ContainsFunc(r.op.Authorship, func(a gate.Author) bool {
-		return r.caller.Is(a.User) && a.Lifted == nil
-	})
-}
 
 // authorsCard says why each is an author.
 func (r review) authorsCard() any {

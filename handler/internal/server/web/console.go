@@ -17,7 +17,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/memory"
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
-	"github.com/plangate/plangate/handler/internal/server/api"
+	"github.com/plangate/plangate/handler/internal/server"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/storage/tasks"
@@ -41,15 +41,15 @@ type Settings struct {
 
 // Console serves /ui/. Set its fields, then call Mount.
 type Console struct {
-	api.Services
+	server.Services
 	Doctor *doctor.Service
 
 	Settings Settings
 	// URL is the address at which people reach the service.
 	URL           string
 	Auth          auth.Config
-	Authenticator api.Authenticator
-	Limiter       *api.Limiter
+	Authenticator server.Authenticator
+	Limiter       *server.Limiter
 	// Client reaches the identity providers.
 	Client *http.Client
 	// Table keeps sessions, and Due removes them.
@@ -129,13 +129,10 @@ func (c *Console) private(pattern string, h handler) {
 		if problem.Is(err, problem.Unauthenticated) {
 			return v.askToSignIn()
 		}
-		if err == nil {
-			memory.SetOwner(v.ctx, memory.Owner{Tenant: v.caller.Tenant})
-			err = v.Limiter.Admit(v.caller)
-		}
 		if err != nil {
 			return err
 		}
+		memory.SetOwner(v.ctx, memory.Owner{Tenant: v.caller.Tenant})
 		if v.caller.RequireMember() != nil {
 			return v.showNoRole()
 		}

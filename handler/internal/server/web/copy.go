@@ -69,6 +69,7 @@ func readExport(pasted string) (deployment.File, error) {
 func (v *visit) secretFields(file deployment.File) (func(*form.Schema), error) {
 	inputs := form.Schema{Kind: form.Object, Name: "secret_inputs", Flat: true}
 	variables := form.Schema{Kind: form.Object, Name: "secret_variables", Flat: true}
+	versions := versionCache{}
 	for _, name := range file.SecretsNeeded {
 		field := &form.Schema{
 			Kind: form.String, Name: name, Label: name, Secret: true, Required: true, Help: "Secrets are never copied.",
@@ -79,7 +80,7 @@ func (v *visit) secretFields(file deployment.File) (func(*form.Schema), error) {
 			variables.Properties = append(variables.Properties, field)
 			continue
 		}
-		version, err := v.Modules.GetVersion(v.ctx, v.caller, file.Resources[i].Module, file.Resources[i].Version)
+		version, err := versions.get(v, file.Resources[i])
 		if err != nil {
 			return nil, err
 		}

@@ -6,14 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
-	"github.com/plangate/plangate/handler/internal/terraform/report"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 	"github.com/plangate/plangate/handler/internal/workflow/audit"
 )
@@ -38,25 +36,14 @@ func (r review) decisionCard() any {
 	count := fmt.Sprintf("%d of %d", votes.Counted, votes.Needed)
 	progress := ui.Badge(ui.Warn, count)
 	switch {
-	case op.HeldBy("rejected"):
+	case op.HeldBy(gate.CodeRejected):
 		progress = ui.Status("rejected")
 	case votes.Needed == 0:
 		progress = ui.Badge(ui.Plain, "None needed")
 	case votes.Counted >= votes.Needed:
 		progress = ui.Badge(ui.Good, count)
 	}
-	voted := slices.ContainsFunc(votes.Votes, func(v operation.Vote) bool { return v.By.ID == r.caller.Subject })
-	wanted := votes.Counted < votes.Needed && r.plan.Verdict != report.Blocked
-	var ballot any
-	switch {
-	case voted:
-		ballot = ui.Post(ui.Small, "Withdraw my vote", r.at("withdraw"))
-	case r.can(access.Approver) && wanted:
-		ballot = r.ballot()
-	case r.can(access.Approver) && r.plan.Verdict != report.Blocked:
-		ballot = ui.Fold("Add your vote", r.ballot())
-	}
-	return anchored("decision", ui.Card("Approval", progress, r.voteList(), ballot, r.applyButtons()))
+	return anchored("decision", ui.Card("Approval", progress, r.voteList(), r.voteControls(), r.applyControls()))
 }
 
 // approversCard says on whose approvals an apply was granted. The grant used them up, so only its evidence knows.
@@ -75,32 +62,6 @@ func (r review) approversCard() any {
 			ui.Facts("Approved by", cmp.Or(strings.Join(by, ", "), "Nobody"), "Granted", entry.At))
 	}
 	return nil
-}
-
-func (r review) applyButtons() any {
-	op := r.op
-	apply := func(style ui.Style, label string, wait bool) ui.View {
-		return startButton(style, label, op.Deployment, "kind", "apply", "plan", strconv.Itoa(op.Number),
-			"destroy", strconv.FormatBool(op.Destroy), "wait", strconv.FormatBool(wait))
-	}
-	switch passing := op.MayWait(); {
-	case op.Status == operation.InReview:
-		return nil
-	case op.Review.Scheduled != 0:
-		return ui.Text(ui.A(fmt.Sprint("Apply #", op.Review.Scheduled),
-			path("deployments", op.Deployment, "operations", op.Review.Scheduled)), " starts when every gate is open.")
-	case !r.can(access.Deployer) || op.Preview:
-		return ui.If(len(op.Holds) == 0, ui.Text("Every gate is open. A deployer can apply it."))
-	case len(op.Holds) == 0 && op.Destroy:
-		return wide(apply(ui.Danger, "Destroy everything", false))
-	case len(op.Holds) == 0:
-		return wide(apply(ui.Primary, "Apply this plan", false))
-	case passing:
-		return wide(apply(ui.Normal, "Apply when every gate is open", true),
-			ui.If(r.can(access.BreakGlass), ui.Button(ui.Normal, "Break glass…", r.at("break-glass"))))
-	}
-	return wide(startButton(ui.Normal, "Plan again", op.Deployment, "kind", "plan",
-		"destroy", strconv.FormatBool(op.Destroy), "upgrade", strconv.FormatBool(op.Upgrade)))
 }
 
 // acknowledgement is one box that an approver must tick.

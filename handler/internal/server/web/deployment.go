@@ -96,7 +96,7 @@ func (v *visit) nextAction(d deployment.Deployment, reviewed operation.Detail, r
 		return ui.Notice(ui.Warn, fmt.Sprintf("Operation #%d waits for an approver to release it", d.Gated[0]), nil,
 			open("Open it", d.Gated[0]))
 	case d.UnderReview != 0:
-		return planStanding(reviewed, change)
+		return openPlanNotice(reviewed, change)
 	case len(d.BreakGlass) > 0:
 		return ui.Notice(ui.Warn, "A break-glass apply has not been reviewed", nil, open("Review it", d.BreakGlass[0]))
 	case len(d.Resources) == 0 && d.Definition.Source == nil && !d.HasInfrastructure:
@@ -121,26 +121,6 @@ func (v *visit) nextAction(d deployment.Deployment, reviewed operation.Detail, r
 
 func failedToPlan(op operation.Operation) bool {
 	return op.Status == operation.Failed && (op.Kind == protocol.Plan && !op.Preview || op.Fresh && op.GrantedAt.IsZero())
-}
-
-// planStanding says what the plan under review waits for, and leads to it.
-func planStanding(op operation.Detail, change string) ui.View {
-	notice := func(tone ui.Tone, title, body, label string) ui.View {
-		return ui.Notice(tone, fmt.Sprintf(title, op.Number), body, ui.Button(ui.Primary, label, operationPath(op.Operation)))
-	}
-	switch waiting := ui.Capital(op.WaitingFor); {
-	case op.Status == operation.Blocked, op.HeldBy("blocked"):
-		return notice(ui.Bad, "A guardrail blocks plan #%d", "", "See why")
-	case op.HeldBy("rejected"):
-		return notice(ui.Bad, "Plan #%d was rejected", waiting, "See why")
-	case op.HeldBy("approval_required"):
-		return notice(ui.Warn, "Plan #%d is ready to review", change+"\n"+waiting, "Review the plan")
-	case op.Review != nil && op.Review.Scheduled != 0:
-		return notice(ui.Info, "Plan #%d is applied when every gate is open", waiting, "Open the plan")
-	case len(op.Holds) > 0:
-		return notice(ui.Warn, "Plan #%d cannot be applied now", waiting, "Open the plan")
-	}
-	return notice(ui.Info, "Plan #%d is ready to apply", change, "Review and apply")
 }
 
 func (v *visit) resourcesCard(d deployment.Deployment) ui.View {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/server/web/form"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
@@ -56,7 +57,7 @@ func heldUntil(op operation.Detail) string { return op.HeldUntil.UTC().Format("1
 func (r review) heldNotice() ui.View {
 	op := r.op
 	switch {
-	case op.Review == nil || op.Review.Standing != operation.Open || op.HeldBy("rejected") || !op.MayWait():
+	case op.Review == nil || op.Review.Standing != operation.Open || op.HeldBy(gate.CodeRejected) || !op.MayWait():
 		return ui.Notice(ui.Warn, "Its runner is about to stop", "Nothing has been applied.")
 	case len(op.Holds) == 0:
 		return ui.Notice(ui.Busy, "Every gate is open", "Its runner is about to apply this plan.")
@@ -76,7 +77,9 @@ func (r review) stoppedNotice() ui.View {
 			why += " Or list the data source under Volatile data, in the deployment's settings."
 		}
 	}
+	needsFixFirst := op.Next.Action == operation.ActionFix || op.Next.Action == operation.ActionClearHolds
+	mayApply := r.can(access.Deployer) && (op.Review == nil || op.Review.ApplyRefusal == "")
 	fresh := with(path("deployments", op.Deployment, "fresh-apply"), "like", strconv.Itoa(op.Number))
 	return ui.Notice(ui.Warn, "Stopped before it changed anything", ui.If(helps || !r.differs(), why),
-		ui.If(helps && r.can(access.Deployer), ui.Button(ui.Normal, "Fresh apply…", fresh)))
+		ui.If(helps && mayApply && !needsFixFirst, ui.Button(ui.Normal, "Fresh apply…", fresh)))
 }

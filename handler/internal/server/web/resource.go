@@ -161,22 +161,34 @@ func removed[S, T any](stored map[string]S, sent map[string]T) []string {
 	})
 }
 
-// referableOutputs lists the outputs of every Resource but one.
+// versionCache reads each module version once, however many of a deployment's Resources use it.
+type versionCache map[module.Pin]module.Version
+
+func (cache versionCache) get(v *visit, resource deployment.ResourceRequest) (module.Version, error) {
+	pin := module.Pin{Module: resource.Module, Version: resource.Version}
+	if version, known := cache[pin]; known {
+		return version, nil
+	}
+	version, err := v.Modules.GetVersion(v.ctx, v.caller, pin.Module, pin.Version)
+	if err == nil {
+		cache[pin] = version
+	}
+	return version, err
+}
+
+// referableOutputs lists the outputs that a Resource's inputs can refer to, which are those of every other Resource.
 func (v *visit) referableOutputs(d deployment.Deployment, except string) (outputs []string, err error) {
-	versions := map[[2]string]module.Version{}
-	for _, r := range d.Resources {
-		key := [2]string{r.Module, r.Version}
-		if r.Name == except {
+	versions := versionCache{}
+	for _, resource := range d.Resources {
+		if resource.Name == except {
 			continue
 		}
-		if _, known := versions[key]; !known {
-			versions[key], err = v.Modules.GetVersion(v.ctx, v.caller, r.Module, r.Version)
-			if err != nil {
-				return nil, err
-			}
+		version, err := versions.get(v, resource.ResourceRequest)
+		if err != nil {
+			return nil, err
 		}
-		for _, output := range versions[key].Outputs {
-			outputs = append(outputs, r.Name+"."+output.Name)
+		for _, output := range version.Outputs {
+			outputs = append(outputs, resource.Name+"."+output.Name)
 		}
 	}
 	return outputs, nil

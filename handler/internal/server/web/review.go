@@ -137,7 +137,7 @@ func (r review) notices() []any {
 	}
 	if op.StateLock != "" && op.Kind != protocol.Unlock {
 		notices = append(notices, ui.Notice(ui.Warn, "The state is locked", ui.Code(op.StateLock),
-			ui.If(r.can(access.Admin), ui.Button(ui.Normal, "Unlock it", r.at("unlock")))))
+			ui.If(r.offers(operation.ActionUnlock) && r.can(access.Admin), ui.Button(ui.Normal, "Unlock it", r.at("unlock")))))
 	}
 	return append(notices,
 		ui.If(op.SavedState != "", ui.Notice(ui.Warn, "The state could not be written, and is saved as", op.SavedState)),
@@ -162,10 +162,7 @@ func (r review) outcome() any {
 	op, back := r.op, r.backButton()
 	switch op.Status {
 	case operation.Waiting:
-		gated := slices.Contains(r.deployment.Gated, op.Number) && r.can(access.Approver)
-		const thenApplies = "\nThis is a fresh apply: once released, it plans, and applies as soon as every gate is open."
-		return ui.Notice(ui.Warn, "Waiting", []any{ui.Capital(op.WaitingFor), ui.If(op.Fresh, thenApplies)},
-			ui.If(gated, ui.Post(ui.Primary, "Release the plan", r.at("release"))))
+		return r.waitingNotice()
 	case operation.Queued:
 		return ui.Notice(ui.Info, "Waiting for "+op.WaitingFor, nil)
 	case operation.Planning, operation.InReview, operation.Applying:

@@ -66,21 +66,27 @@ func (v *visit) sessionKey() (partition, row string, ok bool) {
 	return sessionsOf(string(tenant)), sessionRow(secret), err == nil && len(tenant) > 0 && len(tenant) <= 64
 }
 
-// resume returns whoever is signed in, with the roles that they hold now.
+// resume returns whoever is signed in, with the roles that they hold now. It counts the request against the rate limit
+// before it reads the store.
 func (v *visit) resume() (access.Caller, error) {
 	signedOut := problem.New(problem.Unauthenticated, "unauthenticated", "Sign in.")
 	partition, row, ok := v.sessionKey()
 	if !ok {
 		return access.Caller{}, signedOut
 	}
-	s, err := store.Load[session](v.ctx, v.Table, partition, row)
-	if errors.Is(err, store.ErrNotFound) || err == nil && !v.Now().Before(s.ExpiresAt) {
-		return access.Caller{}, signedOut
-	}
-	if err != nil {
-		return access.Caller{}, fmt.Errorf("reading a session: %w", err)
-	}
-	return v.Access.Resolve(v.ctx, s.Identity)
+	return v.Limiter.CountAndVerify("session "+partition+" "+row, func() (access.Caller, error) {
+		stored, err := store.Load[session](v.ctx, v.Table, partition, row)
+		switch {
+		case errors.Is(err, store.ErrNotFound):
+			return access.Caller{}, signedOut
+		case err != nil:
+			return access.Caller{}, fmt.Errorf("reading a session: %w", err)
+		case !v.Now().Before(stored.ExpiresAt):
+			return access.Caller{}, signedOut
+		default:
+			return v.Access.Resolve(v.ctx, stored.Identity)
+		}
+	})
 }
 
 func signOut(v *visit) error {

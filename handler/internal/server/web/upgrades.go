@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/server/web/form"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
@@ -144,6 +147,12 @@ func (v *visit) membersCard(filter upgrade.Filter) (ui.View, error) {
 		v.more(found.NextCursor)), err
 }
 
+// approvesAnywhere reports whether the caller has the approver role on any scope. Whether a vote counts for a member of
+// an upgrade is decided for each member when the vote is cast.
+func (v *visit) approvesAnywhere() bool {
+	return v.caller.Has(access.Approver, ui.Each(v.caller.Grants, func(g access.Grant) access.Scope { return g.Scope })...)
+}
+
 func reviewGroup(v *visit) error {
 	g, err := v.Upgrades.Group(v.ctx, v.caller, v.name(), v.r.PathValue("group"))
 	if err != nil {
@@ -161,19 +170,30 @@ func reviewGroup(v *visit) error {
 	findings := ui.Each(g.Findings, func(f upgrade.Finding) []any {
 		return []any{ui.Titled(f.Message, f.Address), f.Guardrail, ui.Row(ui.Status(f.Level), ui.If(f.Waived, "Waived"))}
 	})
+	cards := []any{
+		ui.Card("What each plan does", ui.Status(g.Verdict), ui.Table(
+			[]string{"Object", "Change", "Attributes", "Removes", "Forces replacement"}, changes, "Nothing.")),
+		ui.If(len(findings) > 0,
+			ui.Card("Findings", nil, ui.Table([]string{"Finding", "Guardrail", "Level"}, findings, ""))),
+		members,
+	}
+	if v.r.Method == http.MethodGet && !v.approvesAnywhere() {
+		return v.show(ui.Page{
+			Title: ui.Capital(g.Sentence), Crumbs: upgradeCrumbs(v.name()), Body: cards,
+			Intro: "You cannot vote on these plans, because you do not have the approver role.",
+		})
+	}
 	return ask(v, dialog[upgrade.Ballot]{
 		Title: ui.Capital(g.Sentence), Submit: "Vote on " + ui.Count(g.Size, "plan"), Crumbs: upgradeCrumbs(v.name()),
 		Intro: "An approval acknowledges the findings below, for every member.",
-		Above: []any{
-			ui.Card("What each plan does", ui.Status(g.Verdict), ui.Table(
-				[]string{"Object", "Change", "Attributes", "Removes", "Forces replacement"}, changes, "Nothing.")),
-			ui.If(len(findings) > 0,
-				ui.Card("Findings", nil, ui.Table([]string{"Finding", "Guardrail", "Level"}, findings, ""))),
-			members,
-		},
+		Above: cards,
 		Shape: func(s *form.Schema) {
 			s.Omit("fingerprint")
 			s.At("decision").Required, s.At("decision").Help = true, ""
+			if g.Verdict == report.Blocked {
+				s.At("decision").Options = []string{string(gate.Reject)}
+				s.At("decision").Help = "A guardrail blocks these plans, so they cannot be approved."
+			}
 		},
 		Hidden: map[string]string{"fingerprint": g.Fingerprint},
 		Do: func(ballot upgrade.Ballot) error {

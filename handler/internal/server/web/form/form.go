@@ -12,7 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
-	"github.com/plangate/plangate/handler/internal/server/api"
+	"github.com/plangate/plangate/handler/internal/server"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 )
 
@@ -134,7 +134,7 @@ func Validate(request any, data []byte) error {
 		// A field that the form leaves out is the handler's to set.
 		if detail, ok := err.(*huma.ErrorDetail); ok && //nolint:errorlint // They are never wrapped.
 			!strings.HasPrefix(detail.Message, "expected required property") {
-			faults.Add(detail.Location, "%s", api.Reword(detail.Message))
+			faults.Add(detail.Location, "%s", server.ExplainLimit(detail.Message))
 		}
 	}
 	return faults.Err()

@@ -1,0 +1,141 @@
+package web
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/core/gate"
+	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/server/web/ui"
+)
+
+// The service names each operation's next action, and says why the caller cannot take it. This file turns that answer
+// into buttons, so that the console does not offer what the service would refuse.
+
+// offers reports whether an action is the operation's next one, and the caller can take it.
+func (r review) offers(action operation.Action) bool {
+	return r.op.Next.Action == action && r.op.Next.Refusal == ""
+}
+
+// whyNot tells the caller that they cannot do something with the plan, and gives the service's reason.
+func whyNot(verb, refusal string) ui.View {
+	return ui.Text(ui.Titled("You cannot "+verb+" this plan.", ui.Capital(refusal)))
+}
+
+// waitingNotice says what keeps an operation from starting. At the gate before plan, it offers the release.
+func (r review) waitingNotice() ui.View {
+	const thenApplies = "\nThis is a fresh apply: once released, it plans, and applies as soon as every gate is open."
+	body := []any{ui.Capital(r.op.WaitingFor), ui.If(r.op.Fresh, thenApplies)}
+	if next := r.op.Next; next.Action == operation.ActionRelease && next.Refusal != "" {
+		body = append(body, "\nYou cannot release this plan. "+ui.Capital(next.Refusal))
+	}
+	return ui.Notice(ui.Warn, "Waiting", body,
+		ui.If(r.offers(operation.ActionRelease), ui.Post(ui.Primary, "Release the plan", r.at("release"))))
+}
+
+// voteControls lets the caller vote on an open plan, or withdraw their vote. An approver can reject a plan that they
+// cannot approve, or that needs no further approval.
+func (r review) voteControls() any {
+	isOwn := func(vote operation.Vote) bool { return vote.By.ID == r.caller.Subject }
+	if slices.ContainsFunc(r.op.Review.Votes, isOwn) {
+		return ui.Post(ui.Small, "Withdraw my vote", r.at("withdraw"))
+	}
+	if r.offers(operation.ActionApprove) {
+		return r.ballot(true)
+	}
+	return []any{
+		ui.If(r.op.Next.Action == operation.ActionApprove, whyNot("approve", r.op.Next.Refusal)),
+		ui.If(r.can(access.Approver) && !r.op.HeldBy(gate.CodeBlocked), ui.Fold("Object to this plan", r.ballot(false))),
+	}
+}
+
+// applyControls offers what gets an open plan applied. The holds on the plan are listed above these controls.
+func (r review) applyControls() any {
+	op, next := r.op, r.op.Next
+	switch {
+	case op.Status == operation.InReview:
+		return nil // The runner of a fresh apply applies the plan by itself.
+	case next.Action == operation.ActionClearHolds:
+		return ui.Text("Nobody can apply this plan until that is fixed.")
+	case op.Preview:
+		return ui.Text("This plan belongs to an upgrade, whose rollout applies it.")
+	case op.Review.Scheduled != 0:
+		return ui.Text(r.linkTo("Apply #", op.Review.Scheduled), " starts when every gate is open.")
+	}
+	switch next.Action {
+	case operation.ActionFollow:
+		return ui.Text("This plan can be applied after ", r.linkTo("#", next.Operation), " has ended.")
+	case operation.ActionFix, operation.ActionPlan:
+		planAgain := startButton(ui.Normal, "Plan again", op.Deployment, "kind", "plan",
+			"destroy", strconv.FormatBool(op.Destroy), "upgrade", strconv.FormatBool(op.Upgrade))
+		return ui.If(r.can(access.Deployer), wide(planAgain, r.breakGlassButton()))
+	case operation.ActionApprove:
+		// A deployer need not wait for the approval, and can ask now for an apply that starts after it.
+		return ui.If(r.can(access.Deployer), r.applyButtons(op.Review.ApplyRefusal))
+	case operation.ActionApply, operation.ActionApplyWhenOpen:
+		return r.applyButtons(next.Refusal)
+	default:
+		return nil
+	}
+}
+
+// applyButtons offers an apply, unless the service has given a reason why the caller cannot ask for one.
+func (r review) applyButtons(refusal string) ui.View {
+	op := r.op
+	apply := func(style ui.Style, label string, wait bool) ui.View {
+		return startButton(style, label, op.Deployment, "kind", "apply", "plan", strconv.Itoa(op.Number),
+			"destroy", strconv.FormatBool(op.Destroy), "wait", strconv.FormatBool(wait))
+	}
+	switch {
+	case refusal != "":
+		return whyNot("apply", refusal)
+	case op.Next.Action != operation.ActionApply:
+		return wide(apply(ui.Normal, "Apply when every gate is open", true), r.breakGlassButton())
+	case op.Destroy:
+		return wide(apply(ui.Danger, "Destroy everything", false))
+	default:
+		return wide(apply(ui.Primary, "Apply this plan", false))
+	}
+}
+
+// breakGlassButton is offered only if breaking glass would skip every hold. It skips votes and maintenance windows,
+// but not a freeze, the deployment's lock or a check of the state container.
+func (r review) breakGlassButton() any {
+	remaining := r.op.Holds.Without(gate.CodeApprovalRequired).Without(gate.CodeRejected).
+		Without(gate.CodeUnlinkedPusher).Without(gate.CodeWindowClosed)
+	// The service fills in ApplyRefusal only while every hold is temporary.
+	mayApply := r.op.MayWait() && r.op.Review.ApplyRefusal == ""
+	return ui.If(len(remaining) == 0 && mayApply && r.can(access.BreakGlass),
+		ui.Button(ui.Normal, "Break glass…", r.at("break-glass")))
+}
+
+// linkTo links to another operation of the same deployment.
+func (r review) linkTo(prefix string, number int) ui.View {
+	return ui.A(fmt.Sprint(prefix, number), path("deployments", r.op.Deployment, "operations", number))
+}
+
+// openPlanNotice says, on a deployment's page, what its plan under review needs next, and links to the plan.
+func openPlanNotice(op operation.Detail, latestEdit string) ui.View {
+	notice := func(tone ui.Tone, title, body, label string) ui.View {
+		return ui.Notice(tone, fmt.Sprintf(title, op.Number), body, ui.Button(ui.Primary, label, operationPath(op.Operation)))
+	}
+	action, waiting := op.Next.Action, ui.Capital(op.WaitingFor)
+	switch {
+	case action == operation.ActionFix && op.HeldBy(gate.CodeRejected) && !op.HeldBy(gate.CodeBlocked):
+		return notice(ui.Bad, "Plan #%d was rejected", waiting, "See why")
+	case action == operation.ActionFix:
+		return notice(ui.Bad, "A guardrail blocks plan #%d", "", "See why")
+	case action == operation.ActionApprove:
+		return notice(ui.Warn, "Plan #%d is ready to review", latestEdit+"\n"+waiting, "Review the plan")
+	case action == operation.ActionFollow && op.Review != nil && op.Review.Scheduled != 0:
+		return notice(ui.Info, "Plan #%d is applied when every gate is open", waiting, "Open the plan")
+	case action == operation.ActionApply && op.Next.Refusal == "":
+		return notice(ui.Info, "Plan #%d is ready to apply", latestEdit, "Review and apply")
+	case action == operation.ActionApply:
+		return notice(ui.Info, "Plan #%d is ready to apply", latestEdit, "Open the plan")
+	default:
+		return notice(ui.Warn, "Plan #%d cannot be applied now", waiting, "Open the plan")
+	}
+}
