@@ -103,7 +103,7 @@ func (r *Records) ListAwaiting(
 	if err != nil || len(listed.Items) == 0 {
 		return page, err
 	}
-	// Names have at least one character and none sorts before a hyphen, so these bounds take in the first and the last.
+	// A range leaves out its bounds, so these lie just before the first key and just after the last.
 	first, last := awaitingKey(listed.Items[0].Name), awaitingKey(listed.Items[len(listed.Items)-1].Name)
 	copies, err := store.LoadAll[copiedRows](ctx, r.ledger.Table(), catalog.Partition(caller.Tenant),
 		store.Range{Prefix: store.Prefix(awaitingRow), After: first[:len(first)-1], Before: last + "-"})

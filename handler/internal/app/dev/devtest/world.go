@@ -49,6 +49,8 @@ type Options struct {
 	Transport http.RoundTripper
 	// Front, if set, stands between the service and its callers.
 	Front func(service http.Handler) http.Handler
+	// FollowUpsInBackground runs the tasks that follow a request as `plangate serve` does, and not before its answer ends.
+	FollowUpsInBackground bool
 	// Clock stands still at the real time of the world's start unless one is given.
 	Clock *testenv.Clock
 }
@@ -104,10 +106,14 @@ func New(t testing.TB, o Options) *World {
 	if o.Engine != "" {
 		launch = dev.ChildProcess(cmp.Or(o.Program, testenv.Binary(t)), append(RunnerEnv(t), o.RunnerEnv...))
 	}
+	outside := app.Outside{Now: w.Clock.Now, Transport: outsideTransactions{t, o.Transport}}
+	if !o.FollowUpsInBackground {
+		outside.AfterRequest = w.afterRequest
+	}
 	w.Service, err = dev.New(t.Context(), dev.Options{
 		Dev: devSettings, URL: w.URL, Dir: w.Dir, Launch: launch,
 		Store:   store.Intercept(w.Store, w.count),
-		Outside: app.Outside{Now: w.Clock.Now, Transport: outsideTransactions{t, o.Transport}, AfterRequest: w.afterRequest},
+		Outside: outside,
 	})
 	require.NoError(t, err)
 	server.Config.Handler = w.Service.Handler()
