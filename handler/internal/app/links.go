@@ -12,9 +12,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
-// The functions of this file answer one service's questions about the others, so that no two import each other.
+// The functions in this file answer one service's questions about another, so that the services need not import each
+// other.
 
-// locate is an [access.Locator].
+// locate is the [access.Locator]. It looks up what a scope names in the service that owns it.
 func (a *App) locate(ctx context.Context, tenant string, scope access.Scope) ([]access.Scope, error) {
 	switch scope.Kind {
 	case access.OnDeployment:
@@ -33,25 +34,30 @@ func (a *App) locate(ctx context.Context, tenant string, scope access.Scope) ([]
 	}
 }
 
-// usersOf is a [catalog.Users].
+// usersOf is the [catalog.Users]. It asks each service that can depend on a record of the given kind.
 func (a *App) usersOf(ctx context.Context, tenant, kind, name string) ([]string, error) {
 	users, err := a.records.UsersOf(ctx, tenant, kind, name)
-	if err == nil && kind == environment.Noun {
-		grants, err := a.Access.UsersOf(ctx, tenant, kind, name)
-		return append(users, grants...), err
-	}
-	if err != nil || kind != connection.Noun {
+	if err != nil {
 		return users, err
 	}
-	runners, err := a.Runners.UsersOf(ctx, tenant, name)
-	if err != nil {
-		return nil, err
+	switch kind {
+	case environment.Noun:
+		grants, err := a.Access.UsersOf(ctx, tenant, kind, name)
+		return append(users, grants...), err
+	case connection.Noun:
+		runners, err := a.Runners.UsersOf(ctx, tenant, name)
+		if err != nil {
+			return nil, err
+		}
+		modules, err := a.Modules.Users(ctx, tenant, kind, name)
+		return slices.Concat(users, runners, modules), err
+	default:
+		return users, nil
 	}
-	modules, err := a.Modules.Users(ctx, tenant, kind, name)
-	return slices.Concat(users, runners, modules), err
 }
 
-// purge erases a deleted deployment's secrets and grants at once, and the rest of it after the retention of evidence.
+// purge is the task that cleans up after a deleted deployment. It erases the secrets and the role grants at once, and
+// everything else when the retention period for evidence has passed.
 func (a *App) purge(ctx context.Context, task tasks.Task) (time.Time, error) {
 	d, err := a.records.ByID(ctx, task.Tenant, task.Subject)
 	if err != nil || !d.Deleted {

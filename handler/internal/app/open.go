@@ -23,7 +23,8 @@ func Open(ctx context.Context, s settings.Serve, outside Outside) (a *App, err e
 		return nil, err
 	}
 	if !s.StatelessOnly {
-		s.Auth.Client, s.Auth.Now = parts.client(), parts.Now
+		s.Auth.Client = parts.client()
+		s.Auth.Now = parts.Now
 		parts.Auth = s.Auth
 		parts.Authenticator, err = auth.New(s.Auth)
 		err = errors.Join(err, parts.openVault(s.Site))
@@ -41,7 +42,7 @@ func Open(ctx context.Context, s settings.Serve, outside Outside) (a *App, err e
 	return a, nil
 }
 
-// OpenSite returns a store and its vault without a service on top, and a function that closes them.
+// OpenSite opens only the store and the vault, as backups need. It also returns a function that closes them.
 func OpenSite(s settings.Site, outside Outside) (backup.Site, func() error, error) {
 	p := Parts{Outside: outside.complete()}
 	closeStore, err := p.openStore(s)

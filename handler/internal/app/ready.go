@@ -14,14 +14,17 @@ import (
 )
 
 const (
-	// readyTenant owns the readiness check's one secret. No issuer can name it, because of its space.
+	// readyTenant owns the secret that the readiness check reads. Its name has a space, so no real tenant can have the
+	// same name.
 	readyTenant  = "plangate readiness"
 	readyTimeout = 10 * time.Second
-	// readyFor is how long an answer is reused, since anyone may ask.
-	readyFor = 5 * time.Second
+	// readyCacheTime is how long a result is reused. The route needs no sign-in, so callers must not be able to cause a
+	// storage call with every request.
+	readyCacheTime = 5 * time.Second
 )
 
-// readiness answers whether the table, the blobs and the vault can be reached. The causes go to the log only.
+// readiness is the handler that reports whether the table, the blobs and the vault can be reached. The cause of a
+// failure goes only to the log.
 type readiness struct {
 	app *App
 
@@ -31,7 +34,8 @@ type readiness struct {
 }
 
 func (h *readiness) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	parts, ready := h.check(r.Context()), true
+	parts := h.check(r.Context())
+	ready := true
 	for _, ok := range parts {
 		ready = ready && ok
 	}
@@ -39,7 +43,7 @@ func (h *readiness) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !ready {
 		w.WriteHeader(http.StatusServiceUnavailable)
 	}
-	// A prober that has hung up cannot be told.
+	// The write fails only if the caller has disconnected.
 	_ = json.NewEncoder(w).Encode(map[string]any{"ready": ready, "parts": parts})
 }
 
@@ -47,26 +51,27 @@ func (h *readiness) check(ctx context.Context) map[string]bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	p := h.app.parts
-	if p.Now().Sub(h.checked) < readyFor {
+	if p.Now().Sub(h.checked) < readyCacheTime {
 		return h.parts
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readyTimeout)
 	defer cancel()
 	h.parts = map[string]bool{}
-	note := func(part string, err error) {
+	record := func(part string, err error) {
 		h.parts[part] = err == nil || errors.Is(err, store.ErrNotFound)
 		if !h.parts[part] {
 			slog.ErrorContext(ctx, "not ready", "part", part, "error", err)
 		}
 	}
 	_, err := p.Store.Table.Get(ctx, store.Key(readyTenant), "probe")
-	note("table", err)
+	record("table", err)
 	_, err = p.Store.Blobs.Get(ctx, store.BlobName(readyTenant, "probe"))
-	note("blobs", err)
+	record("blobs", err)
 	if !p.StatelessOnly {
-		// A new keyring has no cache, so it reads the vault. That also shows a local vault's key to be the right one.
+		// A new keyring has an empty cache, so it really reads the vault. For a local vault, that also proves that the
+		// vault's key is the right one.
 		_, err = keyring.New(h.app.ledger, p.Vault).Key(ctx, readyTenant, "probe")
-		note("vault", err)
+		record("vault", err)
 	}
 	h.checked = p.Now()
 	return h.parts

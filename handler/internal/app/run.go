@@ -17,14 +17,16 @@ import (
 // function's route covers that path, so it cannot be reached from outside.
 const TimerFunction = "tick"
 
-// shutdownGrace is how long requests in flight get to finish: as long as the Functions host lets one take.
+// shutdownGrace is how long requests in flight get to finish. It equals the Functions host's time limit for a request.
 const shutdownGrace = 230 * time.Second
 
-// mountTimer takes the host's timer. It ignores the envelope, which a manual run can fill with anything.
+// mountTimer adds the route that the Functions host calls for its timer. The route ignores the request body, because
+// someone who runs the timer by hand can put anything there.
 func (a *App) mountTimer() {
 	a.Mux.HandleFunc("POST /"+TimerFunction, func(w http.ResponseWriter, r *http.Request) {
 		if err := a.Tick(r.Context()); err != nil {
-			api.WriteError(w, r, errors.New(err.Error())) // Whatever its cause, this is a failed invocation.
+			// Dropping the error's type makes the status 500, so that the host records a failed invocation.
+			api.WriteError(w, r, errors.New(err.Error()))
 			return
 		}
 		// The host never finishes an invocation whose answer is empty.
@@ -33,7 +35,7 @@ func (a *App) mountTimer() {
 	})
 }
 
-// TickEvery runs the timers until the context ends, where there is no Functions host to run them.
+// TickEvery runs the due tasks at every interval until the context ends. It is used when there is no Functions host.
 func (a *App) TickEvery(ctx context.Context, interval time.Duration) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()

@@ -5,7 +5,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
 )
 
-// addWarnings has each service whose acts can leave too few approvers ask the one that knows a plan's authors.
+// addWarnings connects the services whose changes can leave too few approvers to the quorum service, which knows who
+// may approve each plan.
 func (a *App) addWarnings() {
 	a.Deployments.Warn = a.quorum.WarnOfEdit
 	a.Connections.Warn = a.quorum.WarnOfChange(connection.Noun)

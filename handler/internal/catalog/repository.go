@@ -1,7 +1,7 @@
-// Package catalog keeps what a tenant's deployments share, such as connections, modules and guardrails.
+// Package catalog stores the records that a tenant's deployments share, such as connections, modules and guardrails.
 //
-// All of it is in one partition per tenant, so its changes form one chain of evidence. The package checks no roles:
-// the service that owns a shelf does.
+// A tenant's catalog is one partition, so all its changes form one chain of evidence. This package does not check
+// roles. The service that owns each [Repository] does that.
 package catalog
 
 import (
@@ -28,19 +28,23 @@ type Record[T any] interface {
 	meta() *Meta
 }
 
-// Repository holds the named records of one kind. Every change leaves evidence with the record as its detail.
+// Repository stores the named records of one kind. Every change writes an evidence entry that includes the record.
+//
+// The functions that CreateWith, Update and Delete take run inside a transaction, which starts again after a conflict.
+// They must be safe to repeat, and must not call an outside system. One that needs such a call returns a
+// [store.Prerequisite].
 type Repository[T any, P Record[T]] struct {
 	ledger *evidence.Ledger
 	kind   string
 }
 
-// NewRepository returns the shelf of a kind, which names it in keys, evidence and messages.
+// NewRepository returns the repository for one kind of record. The kind appears in keys, evidence and messages.
 func NewRepository[T any, P Record[T]](ledger *evidence.Ledger, kind string) Repository[T, P] {
 	return Repository[T, P]{ledger: ledger, kind: kind}
 }
 
-// Kind returns what the shelf holds.
-func (s Repository[T, P]) Kind() string { return s.kind }
+// Kind returns the kind of record that the repository stores.
+func (r Repository[T, P]) Kind() string { return r.kind }
 
 // Change says who changes which record.
 type Change struct {
@@ -53,89 +57,91 @@ type Change struct {
 }
 
 // Get returns one record.
-func (s Repository[T, P]) Get(ctx context.Context, tenant, name string) (T, error) {
-	record, err := store.Load[T](ctx, s.ledger.Table(), Partition(tenant), s.key(name))
+func (r Repository[T, P]) Get(ctx context.Context, tenant, name string) (T, error) {
+	record, err := store.Load[T](ctx, r.ledger.Table(), Partition(tenant), r.key(name))
 	if errors.Is(err, store.ErrNotFound) {
-		err = NotFound(s.kind, name)
+		err = NotFound(r.kind, name)
 	}
 	return record, err
 }
 
-// List returns a page of records by name. A keep that is not nil filters them.
-func (s Repository[T, P]) List(
+// List returns a page of records in name order. If keep is not nil, it selects the records to return.
+func (r Repository[T, P]) List(
 	ctx context.Context, tenant string, paging store.Paging, keep func(T) bool,
 ) (store.Page[T], error) {
-	return store.LoadPage(ctx, s.ledger.Table(), Partition(tenant), store.Prefix(s.kind), paging, keep)
+	return store.LoadPage(ctx, r.ledger.Table(), Partition(tenant), store.Prefix(r.kind), paging, keep)
 }
 
-// All returns every record by name.
-func (s Repository[T, P]) All(ctx context.Context, tenant string) ([]T, error) {
-	return store.LoadAll[T](ctx, s.ledger.Table(), Partition(tenant), store.Range{Prefix: store.Prefix(s.kind)})
+// All returns every record in name order.
+func (r Repository[T, P]) All(ctx context.Context, tenant string) ([]T, error) {
+	return store.LoadAll[T](ctx, r.ledger.Table(), Partition(tenant), store.Range{Prefix: store.Prefix(r.kind)})
 }
 
 // Create stores a record under a name that is not taken.
-func (s Repository[T, P]) Create(ctx context.Context, c Change, record T) (T, error) {
-	return s.CreateWith(ctx, c, record, func(*evidence.Tx, *T) error { return nil })
+func (r Repository[T, P]) Create(ctx context.Context, c Change, record T) (T, error) {
+	return r.CreateWith(ctx, c, record, func(*evidence.Tx, *T) error { return nil })
 }
 
-// CreateWith is Create for a record that is completed in its transaction. Complete may run more than once.
-func (s Repository[T, P]) CreateWith(
+// CreateWith is like Create, but first calls complete inside the transaction to finish the record.
+func (r Repository[T, P]) CreateWith(
 	ctx context.Context, c Change, start T, complete func(*evidence.Tx, *T) error,
 ) (record T, err error) {
-	err = s.ledger.Transact(ctx, Partition(c.Tenant), func(tx *evidence.Tx) error {
+	err = r.ledger.Transact(ctx, Partition(c.Tenant), func(tx *evidence.Tx) error {
 		record = start
-		_, taken, err := store.Read[T](ctx, tx.Tx, s.key(c.Name))
+		_, taken, err := store.Read[T](ctx, tx.Tx, r.key(c.Name))
 		if err != nil {
 			return err
 		}
 		if taken {
-			return Taken(s.kind, c.Name)
+			return Taken(r.kind, c.Name)
 		}
 		if err := complete(tx, &record); err != nil {
 			return err
 		}
-		s.put(tx, c, "created", &record, Meta{Name: c.Name, CreatedAt: tx.Now})
+		r.put(tx, c, "created", &record, Meta{Name: c.Name, CreatedAt: tx.Now})
 		return nil
 	})
 	return record, err
 }
 
-// Update stores what edit makes of a record. Edit may run more than once.
-func (s Repository[T, P]) Update(ctx context.Context, c Change, edit func(*evidence.Tx, *T) error) (T, error) {
-	return s.change(ctx, c, func(tx *evidence.Tx, record *T) error {
+// Update reads a record, lets edit change it, and stores the result.
+func (r Repository[T, P]) Update(ctx context.Context, c Change, edit func(*evidence.Tx, *T) error) (T, error) {
+	return r.change(ctx, c, func(tx *evidence.Tx, record *T) error {
 		before := *P(record).meta()
 		if err := edit(tx, record); err != nil {
 			return err
 		}
-		s.put(tx, c, "updated", record, before)
+		r.put(tx, c, "updated", record, before)
 		return nil
 	})
 }
 
-// Delete removes a record and returns it. An allow that is not nil can refuse.
-func (s Repository[T, P]) Delete(ctx context.Context, c Change, allow func(*evidence.Tx, T) error) (T, error) {
-	return s.change(ctx, c, func(tx *evidence.Tx, record *T) error {
+// Delete removes a record and returns it. If allow is not nil, it can prevent the deletion by returning an error.
+func (r Repository[T, P]) Delete(ctx context.Context, c Change, allow func(*evidence.Tx, T) error) (T, error) {
+	return r.change(ctx, c, func(tx *evidence.Tx, record *T) error {
 		if allow != nil {
 			if err := allow(tx, *record); err != nil {
 				return err
 			}
 		}
-		tx.Record(s.event(c, "deleted", nil))
-		return tx.Delete(ctx, s.key(c.Name))
+		tx.Record(r.event(c, "deleted", nil))
+		return tx.Delete(ctx, r.key(c.Name))
 	})
 }
 
-func (s Repository[T, P]) change(ctx context.Context, c Change, apply func(*evidence.Tx, *T) error) (record T, err error) {
-	err = s.ledger.Transact(ctx, Partition(c.Tenant), func(tx *evidence.Tx) error {
+func (r Repository[T, P]) change(
+	ctx context.Context, c Change, apply func(*evidence.Tx, *T) error,
+) (record T, err error) {
+	err = r.ledger.Transact(ctx, Partition(c.Tenant), func(tx *evidence.Tx) error {
 		var found bool
-		record, found, err = store.Read[T](ctx, tx.Tx, s.key(c.Name))
+		record, found, err = store.Read[T](ctx, tx.Tx, r.key(c.Name))
 		if err != nil {
 			return err
 		}
 		if !found {
-			return NotFound(s.kind, c.Name)
+			return NotFound(r.kind, c.Name)
 		}
-		if err := c.IfMatch.Match(P(&record).meta().Edition, s.kind, c.Name); err != nil {
+		if err := c.IfMatch.Match(P(&record).meta().Edition, r.kind, c.Name); err != nil {
 			return err
 		}
 		return apply(tx, &record)
@@ -143,19 +149,20 @@ func (s Repository[T, P]) change(ctx context.Context, c Change, apply func(*evid
 	return record, err
 }
 
-func (s Repository[T, P]) put(tx *evidence.Tx, c Change, verb string, record P, meta Meta) {
+func (r Repository[T, P]) put(tx *evidence.Tx, c Change, verb string, record P, meta Meta) {
 	meta.Edition++
-	meta.UpdatedAt, meta.UpdatedBy = tx.Now, c.Actor
+	meta.UpdatedAt = tx.Now
+	meta.UpdatedBy = c.Actor
 	*record.meta() = meta
-	tx.Put(s.key(c.Name), record)
-	tx.Record(s.event(c, verb, record))
+	tx.Put(r.key(c.Name), record)
+	tx.Record(r.event(c, verb, record))
 }
 
-func (s Repository[T, P]) event(c Change, verb string, detail any) evidence.Event {
+func (r Repository[T, P]) event(c Change, verb string, detail any) evidence.Event {
 	if c.Verb != "" {
 		verb = c.Verb
 	}
-	return evidence.Event{Actor: c.Actor, Action: s.kind + "." + verb, Subject: c.Name, Detail: detail}
+	return evidence.Event{Actor: c.Actor, Action: r.kind + "." + verb, Subject: c.Name, Detail: detail}
 }
 
-func (s Repository[T, P]) key(name string) string { return store.Key(s.kind, name) }
+func (r Repository[T, P]) key(name string) string { return store.Key(r.kind, name) }

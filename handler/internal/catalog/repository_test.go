@@ -31,8 +31,8 @@ type fixture struct {
 
 var first = catalog.Change{Tenant: "acme", Name: "first", Actor: evidence.Actor{ID: "author"}}
 
-// newShelf returns a shelf that holds the widget "first", of size 1.
-func newShelf(t *testing.T) *fixture {
+// newFixture returns a repository that holds the widget "first", of size 1.
+func newFixture(t *testing.T) *fixture {
 	f := &fixture{now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
 	f.ledger = evidence.NewLedger(storetest.New(t).Table, func() time.Time { return f.now })
 	f.Repository = catalog.NewRepository[widget](f.ledger, "widget")
@@ -56,7 +56,7 @@ func grow(_ *evidence.Tx, w *widget) error {
 }
 
 func TestEveryChangeLeavesEvidence(t *testing.T) {
-	f := newShelf(t)
+	f := newFixture(t)
 	_, err := f.Update(t.Context(), first, grow)
 	require.NoError(t, err)
 	approval := catalog.Change{Tenant: "acme", Name: "first", Actor: evidence.Actor{ID: "approver"}, Verb: "approved"}
@@ -74,8 +74,8 @@ func TestEveryChangeLeavesEvidence(t *testing.T) {
 	}, f.actions(t))
 }
 
-func TestTheShelfAloneSetsMeta(t *testing.T) {
-	f := newShelf(t)
+func TestOnlyTheRepositorySetsMeta(t *testing.T) {
+	f := newFixture(t)
 	created := f.now
 	f.now = created.Add(time.Hour)
 	updated, err := f.Update(t.Context(), first, func(_ *evidence.Tx, w *widget) error {
@@ -92,7 +92,7 @@ func TestTheShelfAloneSetsMeta(t *testing.T) {
 }
 
 func TestARefusedChangeLeavesNoTrace(t *testing.T) {
-	f, ctx, refusal := newShelf(t), t.Context(), errors.New("in use")
+	f, ctx, refusal := newFixture(t), t.Context(), errors.New("in use")
 	stale, foreign := first, first
 	stale.IfMatch, foreign.Tenant = 7, "other"
 
@@ -116,7 +116,7 @@ func TestARefusedChangeLeavesNoTrace(t *testing.T) {
 }
 
 func TestOneOfManyUpdatesOfTheSameEditionWins(t *testing.T) {
-	f, change := newShelf(t), first
+	f, change := newFixture(t), first
 	change.IfMatch = 1
 	var (
 		group sync.WaitGroup
@@ -136,7 +136,7 @@ func TestOneOfManyUpdatesOfTheSameEditionWins(t *testing.T) {
 }
 
 func TestAListHoldsOneKindOfOneTenantByName(t *testing.T) {
-	f := newShelf(t)
+	f := newFixture(t)
 	_, err := f.Create(t.Context(), catalog.Change{Tenant: "acme", Name: "another"}, widget{Size: 2})
 	require.NoError(t, err)
 	_, err = f.Create(t.Context(), catalog.Change{Tenant: "other", Name: "first"}, widget{})

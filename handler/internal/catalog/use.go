@@ -7,11 +7,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
-// Users lists what depends on a record of the catalog, each as a phrase such as `the deployment "billing"`. It may
-// stop after the first few.
+// Users lists what depends on a catalog record, each as a phrase such as `the deployment "billing"`. The list is only
+// for an error message, so it may stop after the first few.
 type Users func(ctx context.Context, tenant, kind, name string) ([]string, error)
 
-// RequireUnused refuses to let a record go while something depends on it.
+// RequireUnused returns an error if anything depends on the record, which must then not be deleted.
 func (u Users) RequireUnused(ctx context.Context, tenant, kind, name string) error {
 	users, err := u(ctx, tenant, kind, name)
 	if err != nil || len(users) == 0 {
@@ -21,8 +21,8 @@ func (u Users) RequireUnused(ctx context.Context, tenant, kind, name string) err
 		"The %s %q is used by %s. Change or delete that first.", kind, name, strings.Join(users, ", "))
 }
 
-// Referred turns the absence of a record that a request refers to into a fault of the referring field, since the
-// route itself was found. Other errors pass unchanged.
+// Referred reports a missing record as a fault in the request field that refers to it. A "not found" status would
+// wrongly suggest that the route does not exist. Other errors are returned unchanged.
 func Referred(field string, err error) error {
 	if problem.Is(err, problem.NotFound) {
 		return problem.InField(field, "%s", err)

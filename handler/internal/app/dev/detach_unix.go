@@ -7,5 +7,6 @@ import (
 	"syscall"
 )
 
-// detach keeps the terminal's Ctrl-C from reaching the runner beside the interrupt that dev mode sends it.
+// detach puts the runner in its own process group. Otherwise Ctrl-C in the terminal would interrupt it a second time,
+// in addition to the interrupt that dev mode sends.
 func detach(command *exec.Cmd) { command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} }

@@ -1,7 +1,7 @@
-// Package dev is the service with the shortcuts that let it run on one machine with no cloud account: ready-made
-// identities, local repositories, local state and a runner that is a child process.
+// Package dev runs the service on one machine with no cloud account. It adds ready-made identities, local repositories,
+// local state and a runner that is a child process.
 //
-// It builds on package app, and nothing in app knows of it, so plangate serve cannot reach any of this.
+// It builds on package app, and app does not import it, so plangate serve cannot reach any of these shortcuts.
 package dev
 
 import (
@@ -33,7 +33,8 @@ type Options struct {
 	settings.Dev
 	// URL is the loopback address at which the service listens.
 	URL string
-	// Dir is an absolute path. It gets the vault's key, and the state, working directories and logs of runs.
+	// Dir is the absolute path of the directory for the vault's key, the Terraform state, and the working directories
+	// and logs of runs.
 	Dir    string
 	Store  store.Store
 	Launch Launcher
@@ -49,42 +50,48 @@ type Service struct {
 }
 
 // New returns the service, with a local runner and the environments dev, test and prod in each tenant.
-func New(ctx context.Context, o Options) (*Service, error) {
-	if o.Now == nil {
-		o.Now = time.Now
+func New(ctx context.Context, options Options) (*Service, error) {
+	if options.Now == nil {
+		options.Now = time.Now
 	}
-	key, err := local.LoadOrCreateKey(filepath.Join(o.Dir, "vault.key"))
+	key, err := local.LoadOrCreateKey(filepath.Join(options.Dir, "vault.key"))
 	if err != nil {
 		return nil, err
 	}
-	vault, err := local.New(o.Store.Blobs, key)
+	vault, err := local.New(options.Store.Blobs, key)
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{Identities: devauth.NewIdentities(o.Token), sample: &sample{dir: filepath.Join(o.Dir, "sample")}}
-	o.Launch = simulating(s.sample.dir, o.Now, o.Launch)
-	s.runners = newRunners(o, key)
+	s := &Service{
+		Identities: devauth.NewIdentities(options.Token),
+		sample:     &sample{dir: filepath.Join(options.Dir, "sample")},
+	}
+	options.Launch = withSimulatedRuns(s.sample.dir, options.Now, options.Launch)
+	s.runners = newRunners(options, key)
 	s.App, err = app.New(ctx, app.Parts{
-		Common: o.Common, URL: o.URL, Store: o.Store, Vault: vault, Authenticator: s.Identities, Outside: o.Outside,
+		Common: options.Common, URL: options.URL, Store: options.Store, Vault: vault,
+		Authenticator: s.Identities, Outside: options.Outside,
 		Shortcuts: app.Shortcuts{
 			Platforms: map[dispatch.Kind]dispatch.Platform{dispatch.Local: s.runners},
 			Sources:   func(others source.Host) source.Host { return git.NewLocal(others) },
-			StateDir:  filepath.Join(o.Dir, "state"),
+			StateDir:  filepath.Join(options.Dir, "state"),
 		},
 	})
 	if err != nil {
 		return nil, err
 	}
 	s.Mux.Handle(http.MethodGet+" "+tokenPath, s.runners.issuer)
-	s.sample.App, s.Console.Dev = s.App, &web.Dev{Sample: s.sample.open, SampleTenant: sampleTenant}
+	s.sample.App = s.App
+	s.Console.Dev = &web.Dev{Sample: s.sample.open, SampleTenant: sampleTenant}
 	for _, login := range s.Identities.List() {
 		s.Console.Dev.Identities = append(s.Console.Dev.Identities, login.Identity)
 	}
-	return s, s.furnish(ctx)
+	return s, s.seed(ctx)
 }
 
-// furnish gives each tenant what a first deployment needs, unless it has a runner already.
-func (s *Service) furnish(ctx context.Context) error {
+// seed creates the environments and the local runner that a first deployment needs. It skips any tenant that already
+// has a runner.
+func (s *Service) seed(ctx context.Context) error {
 	for _, login := range s.Identities.List() {
 		admin := access.Caller{Identity: login.Identity}
 		if !admin.Has(access.Admin) {
@@ -98,8 +105,8 @@ func (s *Service) furnish(ctx context.Context) error {
 			continue
 		}
 		for _, name := range []string{"dev", "test", "prod"} {
-			if _, err := s.Environments.Create(ctx, admin, environment.New{Name: name}); err != nil &&
-				!problem.Is(err, problem.Conflict) {
+			_, err := s.Environments.Create(ctx, admin, environment.New{Name: name})
+			if err != nil && !problem.Is(err, problem.Conflict) {
 				return fmt.Errorf("creating the environment %s: %w", name, err)
 			}
 		}

@@ -24,14 +24,15 @@ import (
 // tokenPath is where local runners get their workload tokens.
 const tokenPath = "/dev/token"
 
-// stopGrace is how long an interrupted runner gets to free the state and report.
+// stopGrace is how long an interrupted runner gets to release the state lock and report its result.
 const stopGrace = 20 * time.Second
 
-// Launcher runs one runner to its end, with the variables that a CI would give it. Ending the context interrupts it.
+// Launcher runs one runner until it exits, with the environment variables that a CI system would give it. Canceling the
+// context interrupts the runner.
 type Launcher func(ctx context.Context, variables []string, log io.Writer) error
 
-// ChildProcess returns the launcher that runs `PROGRAM runner`. The child gets only the variables of environ that a
-// runner has use for, and so never the admin's token.
+// ChildProcess returns a launcher that runs `PROGRAM runner`. The child inherits only the variables of environ that a
+// runner needs, so it never sees the admin's token.
 func ChildProcess(program string, environ []string) Launcher {
 	inherited := slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -43,14 +44,17 @@ func ChildProcess(program string, environ []string) Launcher {
 	})
 	return func(ctx context.Context, variables []string, log io.Writer) error {
 		command := exec.CommandContext(ctx, program, "runner")
-		command.Env, command.Stdout, command.Stderr = slices.Concat(inherited, variables), log, log
-		command.Cancel, command.WaitDelay = func() error { return command.Process.Signal(os.Interrupt) }, stopGrace
+		command.Env = slices.Concat(inherited, variables)
+		command.Stdout, command.Stderr = log, log
+		command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
+		command.WaitDelay = stopGrace
 		detach(command)
 		return command.Run()
 	}
 }
 
-// runners is a CI platform in miniature. Its runs speak the whole protocol, with tokens from its own issuer.
+// runners is a minimal CI platform for dev mode. Its runs use the full runner protocol, with tokens from its own
+// issuer.
 type runners struct {
 	url, dir string
 	launch   Launcher
@@ -79,7 +83,7 @@ func (*runners) Prepare(context.Context, string, *dispatch.Definition) error { r
 func (p *runners) Dispatch(ctx context.Context, _ dispatch.Target, ticket protocol.Ticket) (dispatch.Run, error) {
 	id := store.NewID()
 	if isSimulated(ticket.Handle) {
-		// The id goes wherever the result does: into pages, evidence and signed bundles.
+		// The id appears in pages, evidence and signed bundles, so it marks the result as simulated in all of them.
 		id = "simulated-" + id
 	}
 	path := filepath.Join(p.dir, "runs", id+".log")
@@ -109,7 +113,7 @@ func (p *runners) Dispatch(ctx context.Context, _ dispatch.Target, ticket protoc
 			ended = "failure"
 			fmt.Fprintln(log, "The runner ended:", err)
 		}
-		_ = log.Close() // The run is over, and nobody is left to tell.
+		_ = log.Close() // The run has ended, so there is no caller to return an error to.
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		r.Ended = ended
@@ -135,7 +139,8 @@ func (p *runners) Find(_ context.Context, _ dispatch.Target, handle, id string) 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if _, known := p.runs[id]; id != "" && !known {
-		// It was started before a restart. If it is still alive it sends heartbeats, and nobody asks after it.
+		// The run was started before dev mode restarted. If it were still alive, it would be sending heartbeats, and
+		// the service would not be looking for it.
 		return dispatch.Run{ID: id, Ended: "lost in a restart"}, nil
 	}
 	for _, r := range p.runs {

@@ -37,13 +37,13 @@ const (
 //go:embed sample
 var sampleModules embed.FS
 
-// sample fills a tenant to explore, through the same methods as any caller. Its runs are simulated.
+// sample fills a tenant with example data, through the same methods that any caller uses. Its runs are simulated.
 type sample struct {
 	*app.App
 	dir string
 
 	mu sync.Mutex
-	// err is the first failure, which is the cause of any later one.
+	// err is the first error. Later errors are only consequences of it.
 	err error
 }
 
@@ -61,14 +61,14 @@ var (
 	sampleReviewer = samplePerson("billing-lead", access.Approver)
 )
 
-// open returns whom to sign in as, once the tenant is filled.
+// open fills the sample tenant if it is still empty, and returns the identity with which a visitor explores it.
 func (s *sample) open(ctx context.Context) (access.Identity, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, err := s.Runners.Get(ctx, explorer, sampleRunner); !problem.Is(err, problem.NotFound) {
 		return explorer.Identity, err
 	}
-	// A visitor who gives up must not leave half a sample.
+	// Keep going if the visitor disconnects, so that the sample is never left half filled.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
 	defer cancel()
 	s.err = nil
@@ -80,7 +80,9 @@ func (s *sample) open(ctx context.Context) (access.Identity, error) {
 	return explorer.Identity, nil
 }
 
-func (s *sample) note(_ any, err error) {
+// keepError records an error unless there already is one. The unused first parameter lets it take both results of
+// a call directly.
+func (s *sample) keepError(_ any, err error) {
 	if s.err == nil {
 		s.err = err
 	}
@@ -88,27 +90,27 @@ func (s *sample) note(_ any, err error) {
 
 func (s *sample) addLibrary(ctx context.Context) {
 	for _, person := range []access.Caller{sampleOwner, sampleWriter, sampleDeployer, sampleReviewer} {
-		s.note(s.Access.SignIn(ctx, person.Identity))
+		s.keepError(s.Access.SignIn(ctx, person.Identity))
 	}
 	for _, name := range []string{"dev", "test", "prod"} {
-		s.note(s.Environments.Create(ctx, sampleOwner, environment.New{Name: name}))
+		s.keepError(s.Environments.Create(ctx, sampleOwner, environment.New{Name: name}))
 	}
-	s.note(s.Runners.Create(ctx, sampleOwner, dispatch.New{Name: sampleRunner, Definition: dispatch.Definition{
+	s.keepError(s.Runners.Create(ctx, sampleOwner, dispatch.New{Name: sampleRunner, Definition: dispatch.Definition{
 		Kind: dispatch.Local, Description: "Makes up plans from the inputs. It runs no engine and reaches no cloud.",
 		UsableBy: access.Audience{access.Everyone},
 	}}))
 	repository := filepath.Join(s.dir, "modules")
 	commit, err := commitSampleModules(repository)
-	s.note(nil, err)
+	s.keepError(nil, err)
 	for _, m := range simulatedModules {
-		s.note(s.Modules.Register(ctx, sampleOwner, module.New{
+		s.keepError(s.Modules.Register(ctx, sampleOwner, module.New{
 			Name: m.name, Description: m.description,
 			Origin: module.Origin{Repository: source.Repository{URL: repository}, Path: m.name},
 		}))
-		s.note(s.Modules.AddVersion(ctx, sampleWriter, m.name, module.NewVersion{Version: "1.0.0", Ref: commit}))
-		s.note(s.Modules.Approve(ctx, sampleOwner, m.name, "1.0.0", module.Verdict{}))
+		s.keepError(s.Modules.AddVersion(ctx, sampleWriter, m.name, module.NewVersion{Version: "1.0.0", Ref: commit}))
+		s.keepError(s.Modules.Approve(ctx, sampleOwner, m.name, "1.0.0", module.Verdict{}))
 	}
-	s.note(s.Modules.AddVersion(ctx, sampleWriter, "database", module.NewVersion{Version: "1.1.0", Ref: commit}))
+	s.keepError(s.Modules.AddVersion(ctx, sampleWriter, "database", module.NewVersion{Version: "1.1.0", Ref: commit}))
 }
 
 func commitSampleModules(dir string) (string, error) {
@@ -144,7 +146,7 @@ func commitSampleModules(dir string) (string, error) {
 
 func (s *sample) resource(name, module, inputs string) deployment.ResourceRequest {
 	r := deployment.ResourceRequest{Name: name, Module: module, Version: "1.0.0"}
-	s.note(nil, json.Unmarshal([]byte(inputs), &r.Inputs))
+	s.keepError(nil, json.Unmarshal([]byte(inputs), &r.Inputs))
 	return r
 }
 
@@ -158,11 +160,11 @@ func (s *sample) addDeployments(ctx context.Context) {
 		return s.resource(name, "storage",
 			fmt.Sprintf(`{"name": "billing%s", "account_replication_type": %q}`, name, replication))
 	}
-	create := func(project, in, description string, resources ...deployment.ResourceRequest) operation.Detail {
-		name := project + "-" + in
-		s.note(s.Deployments.Create(ctx, sampleDeployer, deployment.New{Name: name, Resources: resources,
+	create := func(project, env, description string, resources ...deployment.ResourceRequest) operation.Detail {
+		name := project + "-" + env
+		s.keepError(s.Deployments.Create(ctx, sampleDeployer, deployment.New{Name: name, Resources: resources,
 			Definition: deployment.Definition{
-				Description: description, Environment: in, Runner: sampleRunner, Owner: project + "-team", Project: project,
+				Description: description, Environment: env, Runner: sampleRunner, Owner: project + "-team", Project: project,
 			}}))
 		return s.run(ctx, name, operation.Request{Kind: protocol.Plan})
 	}
@@ -173,16 +175,17 @@ func (s *sample) addDeployments(ctx context.Context) {
 	create("reports", "dev", "A sandbox for the new reports",
 		s.resource("network", "network", `{"address_space": ["10.30.0.0/16"], "admin_source": "*"}`))
 
-	const prod, whatever = "billing-prod", catalog.AnyEdition
-	s.note(s.Deployments.AddResource(ctx, sampleDeployer, prod, whatever, storage("exports", "LRS")))
-	s.note(s.Deployments.UpdateResource(ctx, sampleDeployer, prod, "invoices", whatever, storage("invoices", "GRS")))
-	s.note(s.Deployments.UpdateResource(ctx, sampleDeployer, prod, "database", whatever,
+	const prod, anyEdition = "billing-prod", catalog.AnyEdition
+	s.keepError(s.Deployments.AddResource(ctx, sampleDeployer, prod, anyEdition, storage("exports", "LRS")))
+	s.keepError(s.Deployments.UpdateResource(ctx, sampleDeployer, prod, "invoices", anyEdition,
+		storage("invoices", "GRS")))
+	s.keepError(s.Deployments.UpdateResource(ctx, sampleDeployer, prod, "database", anyEdition,
 		database("billing-prod-weu", "GP_Standard_D4s_v3")))
 	s.approve(ctx, sampleReviewer, s.run(ctx, prod, operation.Request{Kind: protocol.Plan}),
 		"The restore from backup is rehearsed.")
 }
 
-// run waits for an operation to end.
+// run starts an operation and waits for it to end.
 func (s *sample) run(ctx context.Context, name string, request operation.Request) (op operation.Detail) {
 	if s.err == nil {
 		op, s.err = s.Scheduler.Start(ctx, sampleDeployer, name, request, "")
@@ -193,19 +196,19 @@ func (s *sample) run(ctx context.Context, name string, request operation.Request
 		if op.Status == operation.Failed {
 			s.err = errors.New(op.Message)
 		}
-		s.note(nil, ctx.Err())
+		s.keepError(nil, ctx.Err())
 	}
 	return op
 }
 
 func (s *sample) approve(ctx context.Context, by access.Caller, op operation.Detail, comment string) {
 	p, err := s.Operations.Plan(ctx, by, op.Deployment, op.Number)
-	s.note(nil, err)
+	s.keepError(nil, err)
 	ballot := operation.Ballot{Comment: comment}
 	for _, finding := range p.Standing(rules.Review) {
 		ballot.Acknowledge = append(ballot.Acknowledge, finding.ID)
 	}
-	s.note(s.Approvals.Vote(ctx, by, op.Deployment, op.Number, ballot))
+	s.keepError(s.Approvals.Vote(ctx, by, op.Deployment, op.Number, ballot))
 }
 
 func (s *sample) apply(ctx context.Context, planned operation.Detail) {

@@ -23,26 +23,27 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
 )
 
-// simulatedModule is a module of the sample tenant. It stands for one object, whose attributes are its inputs.
+// simulatedModule is a module of the sample tenant. It creates one simulated object, whose attributes are the module's
+// inputs.
 type simulatedModule struct{ name, description, resourceType string }
 
 var simulatedModules = []simulatedModule{
-	{"network", "A virtual network that admits SSH from one range.", "azurerm_virtual_network"},
+	{"network", "A virtual network that allows SSH from one range.", "azurerm_virtual_network"},
 	{"database", "A PostgreSQL flexible server in a private network.", "azurerm_postgresql_flexible_server"},
 	{"storage", "A storage account with no public access.", "azurerm_storage_account"},
 }
 
 type attributes = map[string]any
 
-// simulatedKey is made once, since that takes longer than a whole simulated run.
+// simulatedKey is generated once, because generating a key takes longer than a whole simulated run.
 var simulatedKey = sync.OnceValues(protocol.NewKey)
 
 func isSimulated(handle string) bool {
 	return strings.HasPrefix(handle, base64.RawURLEncoding.EncodeToString([]byte(sampleTenant))+".")
 }
 
-// simulating returns a launcher that plays the runs of the sample tenant, and leaves all others to next.
-func simulating(dir string, now func() time.Time, next Launcher) Launcher {
+// withSimulatedRuns returns a launcher that simulates the runs of the sample tenant, and passes all other runs to next.
+func withSimulatedRuns(dir string, now func() time.Time, next Launcher) Launcher {
 	return func(ctx context.Context, variables []string, log io.Writer) error {
 		env := map[string]string{}
 		for _, variable := range variables {
@@ -79,9 +80,11 @@ func simulate(ctx context.Context, env map[string]string, dir string, now func()
 			"only makes up plans and applies of the sample's own modules. To run an engine, sign in as admin."})
 	}
 	result := protocol.Result{Outcome: protocol.Succeeded}
-	stateFile, before, after := filepath.Join(dir, job.DeploymentID+".json"), map[string]attributes{}, objectsOf(job)
+	stateFile := filepath.Join(dir, job.DeploymentID+".json")
+	before := map[string]attributes{}
+	after := desiredObjects(job)
 	if state, err := os.ReadFile(stateFile); err == nil {
-		_ = json.Unmarshal(state, &before) // Without it, everything is planned anew.
+		_ = json.Unmarshal(state, &before) // If the state is unreadable, the plan creates everything again.
 	}
 	document, err := json.Marshal(simulatePlan(job, before, after, &result))
 	if err != nil {
@@ -106,7 +109,7 @@ func canSimulate(job protocol.Job) bool {
 		!slices.ContainsFunc(job.Root.Calls, func(call rootmodule.Call) bool { return simulatedType(call.Path) == "" })
 }
 
-// simulatedType returns the type of object that a module stands for, or "" if it is not of the sample.
+// simulatedType returns the resource type that a sample module creates, or "" for any other module.
 func simulatedType(path string) string {
 	for _, m := range simulatedModules {
 		if m.name == path {
@@ -116,13 +119,13 @@ func simulatedType(path string) string {
 	return ""
 }
 
-// objectsOf returns what a job asks for, by address.
-func objectsOf(job protocol.Job) map[string]attributes {
+// desiredObjects returns, by address, the objects that should exist once the job is applied.
+func desiredObjects(job protocol.Job) map[string]attributes {
 	objects := map[string]attributes{}
+	if job.Destroy {
+		return objects
+	}
 	for _, call := range job.Root.Calls {
-		if job.Destroy {
-			break
-		}
 		object := attributes{"location": "westeurope"}
 		for name, raw := range call.Inputs {
 			var value any
@@ -145,35 +148,42 @@ func objectsOf(job protocol.Job) map[string]attributes {
 	return objects
 }
 
-func identified(object attributes, key string) attributes {
+func withID(object attributes, key string) attributes {
 	object = maps.Clone(object)
 	object["id"] = "/simulated/" + key
 	return object
 }
 
-// simulatePlan returns a plan as an engine shows it, and notes in result what applying it would give.
+// simulatePlan returns a plan in the format of `show -json`, and fills in result with what applying the plan would
+// report.
 func simulatePlan(job protocol.Job, before, after map[string]attributes, result *protocol.Result) attributes {
-	all, changes := maps.Clone(before), []attributes{}
+	changes := []attributes{}
+	all := maps.Clone(before)
 	maps.Copy(all, after)
 	result.Outputs = map[string]map[string]protocol.Output{}
 	for _, address := range slices.Sorted(maps.Keys(all)) {
-		old, wanted, parts := before[address], after[address], strings.Split(address, ".")
+		old, wanted := before[address], after[address]
+		parts := strings.Split(address, ".")
 		secrets := attributes{"administrator_password": true}
 		change := attributes{"before": old, "after": wanted, "before_sensitive": secrets, "after_sensitive": secrets}
 		if old != nil {
-			change["before"] = identified(old, parts[1])
+			change["before"] = withID(old, parts[1])
 		}
 		if old != nil && wanted != nil && old["name"] == wanted["name"] {
-			change["after"] = identified(wanted, parts[1])
+			change["after"] = withID(wanted, parts[1])
 		}
 		actions := []string{"update"}
 		switch {
 		case old == nil:
-			actions, change["after_unknown"], change["before_sensitive"] = []string{"create"}, attributes{"id": true}, false
+			actions = []string{"create"}
+			change["after_unknown"] = attributes{"id": true}
+			change["before_sensitive"] = false
 		case wanted == nil:
-			actions, change["after_sensitive"] = []string{"delete"}, false
+			actions = []string{"delete"}
+			change["after_sensitive"] = false
 		case old["name"] != wanted["name"]:
-			actions, change["after_unknown"] = []string{"delete", "create"}, attributes{"id": true}
+			actions = []string{"delete", "create"}
+			change["after_unknown"] = attributes{"id": true}
 			change["replace_paths"] = [][]string{{"name"}}
 		case reflect.DeepEqual(old, wanted):
 			actions = []string{"no-op"}

@@ -10,19 +10,19 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/secret"
 )
 
-// Dev are the settings of plangate dev.
+// Dev holds the settings of plangate dev.
 type Dev struct {
 	Common
-	// Token is the admin's bearer token. It is empty if one is to be made.
+	// Token is the admin's bearer token. If it is empty, dev mode generates one.
 	Token secret.Value
 }
 
-// ReadDev reads the settings of plangate dev, which was asked to listen on an address.
+// ReadDev reads the settings of plangate dev. The listen argument is the value of --listen.
 func ReadDev(getenv func(string) string, listen string) (Dev, error) {
 	r := &reader{getenv: getenv}
 	d := Dev{Common: r.common(time.Second, 0), Token: secret.New(r.text("PLANGATE_DEV_TOKEN"))}
 	if r.text("PLANGATE_LOG_LEVEL") == "" {
-		// A line for each request would bury the tokens that were just printed.
+		// Logging every request would scroll the printed sign-in tokens off the screen.
 		d.LogLevel = slog.LevelWarn
 	}
 	if host, _, err := net.SplitHostPort(listen); err != nil || !IsLoopback(host) {

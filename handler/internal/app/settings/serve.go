@@ -20,7 +20,7 @@ import (
 // DefaultListen is the address to listen on if none is given.
 const DefaultListen = "127.0.0.1:8080"
 
-// Serve are the settings of plangate serve.
+// Serve holds the settings of plangate serve.
 type Serve struct {
 	Common
 	// URL is the service's public address, without a trailing slash.
@@ -54,7 +54,7 @@ func ReadSite(getenv func(string) string) (s Site, err error) {
 	return s, r.err()
 }
 
-// ReadServe reads the settings of plangate serve, which was asked to listen on an address, or on none.
+// ReadServe reads the settings of plangate serve. The listen argument is the value of --listen, and may be empty.
 func ReadServe(getenv func(string) string, listen string) (Serve, error) {
 	r := &reader{getenv: getenv}
 	s := Serve{Common: r.common(10*time.Second, 50), Listen: listen}
@@ -66,7 +66,8 @@ func ReadServe(getenv func(string) string, listen string) (Serve, error) {
 		if n, err := strconv.Atoi(port); err != nil || n < 1 || n > 65535 {
 			r.fail("FUNCTIONS_CUSTOMHANDLER_PORT", "%q is not a port; the Functions host sets this by itself", port)
 		}
-		s.Listen, s.Hosted = net.JoinHostPort("127.0.0.1", port), true
+		s.Listen = net.JoinHostPort("127.0.0.1", port)
+		s.Hosted = true
 	} else if _, _, err := net.SplitHostPort(s.Listen); err != nil {
 		r.fail("--listen", "give a host and a port, such as 127.0.0.1:8080")
 	}
@@ -74,11 +75,13 @@ func ReadServe(getenv func(string) string, listen string) (Serve, error) {
 	if s.DataDir != "" && s.Hosted {
 		r.fail("PLANGATE_DATA_DIR", "instances on Functions share no disk; remove this to use AzureWebJobsStorage")
 	}
-	s.StatelessOnly = s.Stateless != nil && !slices.ContainsFunc([]string{
+	hasSignInOrVault := slices.ContainsFunc([]string{
 		"PLANGATE_ENTRA_TENANTS", "PLANGATE_OIDC_ISSUERS", "PLANGATE_KEY_VAULT_URL", "PLANGATE_VAULT_KEY",
 	}, func(name string) bool { return r.text(name) != "" })
+	s.StatelessOnly = s.Stateless != nil && !hasSignInOrVault
 	if !s.StatelessOnly {
-		s.URL, s.Auth = r.publicURL(), r.auth()
+		s.URL = r.publicURL()
+		s.Auth = r.auth()
 		r.vault(&s.Site)
 	}
 	return s, r.err()
@@ -102,12 +105,18 @@ func (r *reader) storage(s *Site) {
 func (r *reader) publicURL() string {
 	text := strings.TrimRight(r.text("PLANGATE_URL"), "/")
 	u, err := url.Parse(text)
-	if err != nil || u.Host == "" || u.Path != "" || u.RawQuery != "" || u.Fragment != "" || u.User != nil ||
-		u.Scheme != "https" && (u.Scheme != "http" || !IsLoopback(u.Hostname())) {
+	if err != nil || !isSecureOrigin(u) {
 		r.fail("PLANGATE_URL", "give the address at which runners and people reach this service, with no path, "+
 			"such as https://plangate.example.com")
 	}
 	return text
+}
+
+// isSecureOrigin reports whether a URL has only a scheme and a host, and uses HTTPS unless the host is this machine.
+func isSecureOrigin(u *url.URL) bool {
+	onlyHost := u.Host != "" && u.Path == "" && u.RawQuery == "" && u.Fragment == "" && u.User == nil
+	secure := u.Scheme == "https" || (u.Scheme == "http" && IsLoopback(u.Hostname()))
+	return onlyHost && secure
 }
 
 func (r *reader) auth() auth.Config {
@@ -129,7 +138,7 @@ func (r *reader) auth() auth.Config {
 	}
 	if slices.ContainsFunc(config.Issuers, func(i auth.Issuer) bool { return i.Tenant == "stateless" }) {
 		r.fail("PLANGATE_OIDC_ISSUERS",
-			`the stateless routes keep their records under "stateless"; name the tenant otherwise`)
+			`the stateless routes keep their records under "stateless"; give the tenant another name`)
 	}
 	for _, fault := range config.Check() {
 		r.fail("PLANGATE_ENTRA_TENANTS, PLANGATE_OIDC_ISSUERS, PLANGATE_AUDIENCES or PLANGATE_ADMINS", "%s", fault)

@@ -24,11 +24,11 @@ const (
 	DefaultTerraform = "1.15.8"
 )
 
-// Common are the settings that serve and dev share.
+// Common holds the settings that serve and dev share.
 type Common struct {
 	// Engines are the pinned engines. The first is the default.
 	Engines []protocol.Engine
-	// GitHosts are the hosts that may be read by git's own protocol.
+	// GitHosts lists the hosts from which the service may fetch over git's own protocol.
 	GitHosts []string
 	// NotifyHosts are the hosts that notifications may go to.
 	NotifyHosts []string
@@ -38,9 +38,9 @@ type Common struct {
 	Timing    operation.Timing
 	// ReportRetention is how long the report of a submitted plan is kept.
 	ReportRetention time.Duration
-	// EvidenceRetention is how long a bundle is kept, and a deleted deployment's evidence.
+	// EvidenceRetention is how long evidence bundles, and the evidence of deleted deployments, are kept.
 	EvidenceRetention time.Duration
-	// RateLimit is how many requests a second a caller may make of one instance, or 0 for any number.
+	// RateLimit is how many requests per second one caller may send to one instance. Zero means no limit.
 	RateLimit int
 	LogLevel  slog.Level
 }
@@ -57,7 +57,7 @@ func (r *reader) fail(name, format string, args ...any) {
 	r.faults = append(r.faults, fmt.Errorf("%s: %s", name, fmt.Sprintf(format, args...)))
 }
 
-// list splits at commas, and at the semicolons and white space that people also use.
+// list reads a setting whose items are separated by commas, semicolons or white space.
 func (r *reader) list(name string) []string {
 	return strings.FieldsFunc(r.text(name), func(c rune) bool { return strings.ContainsRune(",; \t\r\n", c) })
 }
@@ -91,7 +91,7 @@ func (r *reader) err() error {
 	for i, fault := range r.faults {
 		lines[i] = "\n  - " + fault.Error()
 	}
-	return errors.New("the settings need mending:" + strings.Join(lines, ""))
+	return errors.New("these settings must be fixed:" + strings.Join(lines, ""))
 }
 
 func (r *reader) common(heartbeat time.Duration, rateLimit int) Common {

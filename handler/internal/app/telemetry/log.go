@@ -9,12 +9,12 @@ import (
 
 type labelsKey struct{}
 
-// labelled returns a context whose log records carry what labels returns when they are made.
-func labelled(ctx context.Context, labels func() []slog.Attr) context.Context {
+// withLogLabels returns a context that adds labels to its log records. The function is called for each record.
+func withLogLabels(ctx context.Context, labels func() []slog.Attr) context.Context {
 	return context.WithValue(ctx, labelsKey{}, labels)
 }
 
-// Logs adds to each record the ids of the request or task, the operation and the trace that it belongs to.
+// Logs wraps a log handler, and adds to each record the ids of its request or task, its operation and its trace.
 func Logs(next slog.Handler) slog.Handler { return logHandler{next} }
 
 type logHandler struct{ slog.Handler }

@@ -15,7 +15,7 @@ import (
 
 // Storage traces and measures each call to a store.
 func Storage(s store.Store) store.Store {
-	duration := seconds("plangate.storage.duration", "How long calls to the store take.")
+	duration := durationHistogram("plangate.storage.duration", "How long calls to the store take.")
 	return store.Intercept(s, func(ctx context.Context, call store.Call, do func() error) error {
 		started := time.Now()
 		_, span := tracer().Start(ctx, call.Name, trace.WithSpanKind(trace.SpanKindClient))

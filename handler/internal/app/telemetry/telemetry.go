@@ -1,5 +1,5 @@
-// Package telemetry gives the service structured logs, traces and metrics. Nothing that a user sent goes into any of
-// them but the names and numbers in a route.
+// Package telemetry gives the service structured logs, traces and metrics. They contain nothing that a user sent,
+// except the names and numbers in a route.
 package telemetry
 
 import (
@@ -48,9 +48,11 @@ func Export(ctx context.Context) (stop func(context.Context) error, err error) {
 
 func tracer() trace.Tracer { return otel.Tracer(scopeName) }
 
-// seconds returns a histogram of durations. With the names used here it cannot fail, and it works even if it does.
-func seconds(name, description string) metric.Float64Histogram {
-	histogram, _ := otel.Meter(scopeName).Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(description),
+// durationHistogram returns a histogram of durations in seconds. The error is ignored: the names used here are valid,
+// and OpenTelemetry returns a usable histogram even with an error.
+func durationHistogram(name, description string) metric.Float64Histogram {
+	histogram, _ := otel.Meter(scopeName).Float64Histogram(name,
+		metric.WithUnit("s"), metric.WithDescription(description),
 		metric.WithExplicitBucketBoundaries(0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800))
 	return histogram
 }

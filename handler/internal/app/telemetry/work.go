@@ -17,38 +17,40 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
-// RequestIDHeader gives a caller the id under which the request is in the log.
+// RequestIDHeader is the response header that tells a caller the request's id in the log.
 const RequestIDHeader = "Request-Id"
 
 // Requests logs, traces and measures each request to a handler that routes by an [http.ServeMux].
 func Requests(next http.Handler) http.Handler {
-	duration := seconds("http.server.request.duration", "How long requests take.")
+	duration := durationHistogram("http.server.request.duration", "How long requests take.")
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		started, id := time.Now(), rand.Text()[:16]
+		started := time.Now()
+		id := rand.Text()[:16]
 		ctx := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
 		ctx, span := tracer().Start(ctx, "request", trace.WithSpanKind(trace.SpanKindServer))
 		defer span.End()
-		// The mux fills in the route and its values on this very request, so the labels are read when they are needed.
-		ctx = labelled(ctx, func() []slog.Attr { return requestLabels(r, id) })
+		// The mux sets the route and its path values on this request later, so the labels are read only when a record
+		// is logged.
+		ctx = withLogLabels(ctx, func() []slog.Attr { return requestLabels(r, id) })
 		r = r.WithContext(ctx)
 		w.Header().Set(RequestIDHeader, id)
 		recorded := &statusWriter{ResponseWriter: w, status: http.StatusOK}
 
 		next.ServeHTTP(recorded, r)
 
-		// The route stands for the path, and the query is left out, because either can hold a signature.
-		facts := []attribute.KeyValue{
+		// Record the route's pattern in place of the path and the query, because either of those can hold a signature.
+		attributes := []attribute.KeyValue{
 			attribute.String("http.route", r.Pattern),
 			attribute.Int("http.response.status_code", recorded.status),
 		}
-		span.SetAttributes(facts...)
+		span.SetAttributes(attributes...)
 		if r.Pattern != "" {
 			span.SetName(r.Pattern)
 		}
 		if recorded.status >= http.StatusInternalServerError {
 			span.SetStatus(codes.Error, "")
 		}
-		duration.Record(ctx, time.Since(started).Seconds(), metric.WithAttributes(facts...))
+		duration.Record(ctx, time.Since(started).Seconds(), metric.WithAttributes(attributes...))
 		slog.InfoContext(ctx, "request", "route", r.Pattern, "status", recorded.status, "ms",
 			time.Since(started).Milliseconds())
 	})
@@ -80,12 +82,12 @@ func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // Tasks traces and measures each run of a handler.
 func Tasks(next tasks.Handler) tasks.Handler {
-	duration := seconds("plangate.task.duration", "How long due tasks take.")
+	duration := durationHistogram("plangate.task.duration", "How long due tasks take.")
 	return func(ctx context.Context, task tasks.Task) (time.Time, error) {
 		started := time.Now()
 		ctx, span := tracer().Start(ctx, task.Kind)
 		defer span.End()
-		ctx = labelled(ctx, func() []slog.Attr {
+		ctx = withLogLabels(ctx, func() []slog.Attr {
 			return []slog.Attr{slog.String("task", task.Kind), slog.String("task_subject", task.Subject)}
 		})
 		again, err := next(ctx, task)
@@ -100,7 +102,7 @@ func Tasks(next tasks.Handler) tasks.Handler {
 
 // Operations logs and measures each operation that has ended.
 func Operations() operation.Subscription {
-	duration := seconds("plangate.operation.duration", "How long operations take, from request to end.")
+	duration := durationHistogram("plangate.operation.duration", "How long operations take, from request to end.")
 	return operation.Subscription{
 		Task:  "measure-operation",
 		Wants: func(op *operation.Record) bool { return op.Status.Ended() && op.Resolves == nil },

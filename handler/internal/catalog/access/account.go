@@ -13,7 +13,8 @@ import (
 
 const accountPrefix = "git:"
 
-// Pusher names an account on a git host as an actor. The id is the host's own, which never passes to someone else.
+// Pusher returns the actor for an account on a git host. The id is the host's own id for the account, which, unlike the
+// login, is never given to someone else.
 func Pusher(host, id, login string) evidence.Actor {
 	return evidence.Actor{ID: accountPrefix + strings.ToLower(host+"/"+id), Name: login + " on " + host}
 }
@@ -21,9 +22,10 @@ func Pusher(host, id, login string) evidence.Actor {
 // IsAccount reports whether an actor is an account on a git host.
 func IsAccount(actor evidence.Actor) bool { return strings.HasPrefix(actor.ID, accountPrefix) }
 
-// Link says which user an account on a git host is, so that a push counts as that user's edit.
+// Link says which Plangate user owns an account on a git host, so that a push from the account counts as that user's
+// edit.
 type Link struct {
-	Account string    `json:"account" example:"git:github.com/583231" doc:"The pusher's id, as a plan's authors show it."`
+	Account string    `json:"account" example:"git:github.com/583231" doc:"The id of the account on the git host, as shown in a plan's list of authors."`
 	User    Principal `json:"user" example:"user:4711"`
 }
 
@@ -33,7 +35,8 @@ type Account struct {
 	Link
 }
 
-// LinkAccount links an account to a user. It takes an admin, since a false link would let an author approve.
+// LinkAccount links an account to a user. Only an admin may do so, because a wrong link would let an author approve
+// their own change.
 func (s *Service) LinkAccount(ctx context.Context, caller Caller, link Link) (Account, error) {
 	if err := caller.Require(Admin); err != nil {
 		return Account{}, err
@@ -45,7 +48,7 @@ func (s *Service) LinkAccount(ctx context.Context, caller Caller, link Link) (Ac
 	}
 	link.User.Check("user", &faults)
 	if !strings.HasPrefix(string(link.User), string(User(""))) {
-		faults.Add("user", "an account is one person's, so give a user and not a group")
+		faults.Add("user", "an account belongs to one person, so give a user and not a group")
 	}
 	if err := faults.Err(); err != nil {
 		return Account{}, err
@@ -70,8 +73,8 @@ func (s *Service) Accounts(ctx context.Context, caller Caller, paging store.Pagi
 	return s.accounts.List(ctx, caller.Tenant, paging, nil)
 }
 
-// SubjectOf returns the subject of the user whom an actor stands for, or "" for a pusher who is not linked to anyone
-// known. A link to a mistyped name would otherwise let the pusher approve.
+// SubjectOf returns the subject of the user behind an actor. It returns "" for a git account that is not linked, or is
+// linked to an unknown user. Otherwise a typing mistake in a link would let the pusher approve their own change.
 func (s *Service) SubjectOf(ctx context.Context, tenant string, actor evidence.Actor) (string, error) {
 	if !IsAccount(actor) {
 		return actor.ID, nil
@@ -103,7 +106,7 @@ func (s *Service) isKnown(ctx context.Context, tenant, subject string) (bool, er
 // ServiceIdentityNoun names service identities in keys, evidence and messages.
 const ServiceIdentityNoun = "service-identity"
 
-// serviceIdentity is what this package reads of one. The token package keeps them.
+// serviceIdentity holds the fields of a service identity that this package needs. Package token stores the records.
 type serviceIdentity struct {
 	catalog.Meta
 	Subject string `json:"subject"`

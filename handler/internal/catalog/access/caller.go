@@ -1,4 +1,4 @@
-// Package access says who is calling and what they may do.
+// Package access identifies callers, and decides what their roles allow them to do.
 package access
 
 import (
@@ -11,10 +11,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 )
 
-// Role is a set of rights.
+// Role is a set of permissions.
 type Role string
 
-// The roles. Every role includes Viewer, and Admin includes every role but BreakGlass, which is only held by name.
+// The roles. Every role includes Viewer. Admin includes every role except BreakGlass, which must be granted explicitly.
 const (
 	Viewer      Role = "viewer"
 	Deployer    Role = "deployer"
@@ -42,13 +42,14 @@ type Identity struct {
 	// Name is for display only.
 	Name   string   `json:"name"`
 	Groups []string `json:"groups,omitempty"`
-	// Roles hold on the whole tenant. They come from the token's roles claim or from the service's settings.
+	// Roles apply to the whole tenant. They come from the token's roles claim or from the service's settings.
 	Roles []Role `json:"roles,omitempty"`
 	// Service is true for a program's own identity, as opposed to a person's.
 	Service bool `json:"service,omitempty"`
-	// Epoch is how often the user had been disabled when the identity was vouched for.
+	// Epoch is the number of times that the user had been disabled when this identity was verified. Disabling the user
+	// again raises their epoch, which invalidates every older identity.
 	Epoch int `json:"epoch,omitempty"`
-	// TokenMaker is set for the token of a service identity.
+	// TokenMaker is the person who created the token, if the identity is a service identity.
 	TokenMaker evidence.TokenMaker `json:"token_maker,omitzero"`
 }
 
@@ -56,9 +57,9 @@ type Identity struct {
 type Caller struct {
 	Identity
 	Grants []Grant `json:"grants,omitempty"`
-	// ByToken is true if the caller came with an API token and not by signing in.
+	// ByToken is true if the caller used an API token instead of signing in.
 	ByToken bool `json:"by_token,omitempty"`
-	// Listener is nil unless someone waits for the answer, and can be warned.
+	// Listener receives the request's warnings. It is nil if nobody is waiting for the response, as in a task.
 	Listener Listener `json:"-"`
 }
 
@@ -75,7 +76,7 @@ func (c Caller) Has(role Role, scopes ...Scope) bool {
 		})
 }
 
-// Require refuses a caller who lacks a role on the tenant and on all of the scopes.
+// Require returns an error unless the caller has the role on the tenant or on at least one of the scopes.
 func (c Caller) Require(role Role, scopes ...Scope) error {
 	if c.Has(role, scopes...) {
 		return nil
@@ -89,8 +90,8 @@ func (c Caller) Require(role Role, scopes ...Scope) error {
 	return c.forbidden(fmt.Sprintf("the %s role on %s", role, strings.Join(append(where, "the tenant"), " or ")))
 }
 
-// RequireMember refuses a caller who holds no role anywhere in the tenant. It guards what all teams share, such as
-// the list of modules.
+// RequireMember returns an error unless the caller has some role somewhere in the tenant. It protects what all teams
+// share, such as the list of modules.
 func (c Caller) RequireMember() error {
 	if len(c.Roles)+len(c.Grants) > 0 {
 		return nil
@@ -103,7 +104,7 @@ func (c Caller) forbidden(need string) error {
 		"This needs %s. Ask a Plangate admin to grant it to %s.", need, User(c.Subject))
 }
 
-// Change names the caller as the one who changes a record of the catalog.
+// Change describes a change that the caller makes to the named catalog record.
 func (c Caller) Change(name string, ifMatch catalog.Edition) catalog.Change {
 	return catalog.Change{Tenant: c.Tenant, Actor: c.Actor(), Name: name, IfMatch: ifMatch}
 }

@@ -8,51 +8,51 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// Guarded is a record that lists who may use it. Those callers can see it, and so can viewers of the whole tenant.
+// Guarded is a record that lists who may use it. It is visible to those callers, and to viewers of the whole tenant.
 type Guarded interface {
 	Audience() Audience
 }
 
-// GetGuarded returns a record that the caller may see.
+// GetGuarded returns a record if the caller may see it.
 func GetGuarded[T Guarded, P catalog.Record[T]](
-	ctx context.Context, caller Caller, shelf catalog.Repository[T, P], name string,
+	ctx context.Context, caller Caller, repository catalog.Repository[T, P], name string,
 ) (T, error) {
 	var none T
 	if err := caller.RequireMember(); err != nil {
 		return none, err
 	}
-	record, err := shelf.Get(ctx, caller.Tenant, name)
+	record, err := repository.Get(ctx, caller.Tenant, name)
 	if err != nil {
 		return none, err
 	}
-	if !caller.sees(record) {
-		return none, record.Audience().Require(caller, shelf.Kind(), name)
+	if !caller.maySee(record) {
+		return none, record.Audience().Require(caller, repository.Kind(), name)
 	}
 	return record, nil
 }
 
 // ListGuarded returns a page of the records that the caller may see.
 func ListGuarded[T Guarded, P catalog.Record[T]](
-	ctx context.Context, caller Caller, shelf catalog.Repository[T, P], paging store.Paging,
+	ctx context.Context, caller Caller, repository catalog.Repository[T, P], paging store.Paging,
 ) (store.Page[T], error) {
 	if err := caller.RequireMember(); err != nil {
 		return store.Page[T]{}, err
 	}
-	return shelf.List(ctx, caller.Tenant, paging, func(record T) bool { return caller.sees(record) })
+	return repository.List(ctx, caller.Tenant, paging, func(record T) bool { return caller.maySee(record) })
 }
 
-// DeleteUnused lets an admin remove a record on which nothing depends.
+// DeleteUnused deletes a record, provided that the caller is an admin and nothing depends on the record.
 func DeleteUnused[T any, P catalog.Record[T]](
-	ctx context.Context, caller Caller, shelf catalog.Repository[T, P], users catalog.Users,
+	ctx context.Context, caller Caller, repository catalog.Repository[T, P], users catalog.Users,
 	name string, ifMatch catalog.Edition,
 ) error {
 	if err := caller.Require(Admin); err != nil {
 		return err
 	}
-	_, err := shelf.Delete(ctx, caller.Change(name, ifMatch), func(*evidence.Tx, T) error {
-		return users.RequireUnused(ctx, caller.Tenant, shelf.Kind(), name)
+	_, err := repository.Delete(ctx, caller.Change(name, ifMatch), func(*evidence.Tx, T) error {
+		return users.RequireUnused(ctx, caller.Tenant, repository.Kind(), name)
 	})
 	return err
 }
 
-func (c Caller) sees(record Guarded) bool { return c.Has(Viewer) || record.Audience().Admits(c) }
+func (c Caller) maySee(record Guarded) bool { return c.Has(Viewer) || record.Audience().Admits(c) }

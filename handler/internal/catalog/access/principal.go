@@ -23,11 +23,13 @@ func User(subject string) Principal { return Principal("user:" + subject) }
 // Group returns the principal of a group.
 func Group(id string) Principal { return Principal("group:" + id) }
 
-// Check records a fault unless p names a user or a group.
+// Check adds a fault unless p names a user or a group.
 func (p Principal) Check(field string, faults *problem.Fields) {
 	kind, id, _ := strings.Cut(string(p), ":")
-	if (kind != "user" && kind != "group") || id == "" || len(id) > maxPrincipalLength ||
-		id != strings.TrimSpace(id) || strings.ContainsFunc(id, unicode.IsControl) {
+	validKind := kind == "user" || kind == "group"
+	validID := id != "" && len(id) <= maxPrincipalLength &&
+		id == strings.TrimSpace(id) && !strings.ContainsFunc(id, unicode.IsControl)
+	if !validKind || !validID {
 		faults.Add(field, `write "user:ID" or "group:ID", with the id that the list of users or your directory shows`)
 	}
 }
@@ -41,7 +43,7 @@ func (i Identity) Is(p Principal) bool {
 // Audience lists who may use something that holds credentials. The tenant's admins always may.
 type Audience []Principal
 
-// Check records the faults of the list.
+// Check adds a fault for each invalid entry.
 func (a Audience) Check(field string, faults *problem.Fields) {
 	for i, p := range a {
 		if p != Everyone {
@@ -53,7 +55,7 @@ func (a Audience) Check(field string, faults *problem.Fields) {
 // Admits reports whether the caller is in the audience.
 func (a Audience) Admits(c Caller) bool { return c.Has(Admin) || slices.ContainsFunc(a, c.Is) }
 
-// Require refuses a caller outside the audience of the thing with this kind and name.
+// Require returns an error unless the caller is in the audience. The kind and name identify the record in the message.
 func (a Audience) Require(c Caller, kind, name string) error {
 	if a.Admits(c) {
 		return nil

@@ -9,11 +9,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// Roster is everyone who has signed in and is not disabled, with the roles that they have now. Members of a group who
-// have never signed in cannot be known.
+// Roster lists everyone who has signed in and is not disabled, with their current roles. It cannot include members of a
+// group who have never signed in.
 type Roster []Caller
 
-// Roster reads a tenant's.
+// Roster returns the roster of a tenant.
 func (s *Service) Roster(ctx context.Context, tenant string) (Roster, error) {
 	table, partition := s.ledger.Table(), catalog.Partition(tenant)
 	people, err := store.LoadAll[Person](ctx, table, partition, store.Range{Prefix: store.Prefix(userRow)})
@@ -21,15 +21,15 @@ func (s *Service) Roster(ctx context.Context, tenant string) (Roster, error) {
 		return nil, err
 	}
 	grants, err := store.LoadAll[Grant](ctx, table, partition, store.Range{Prefix: store.Prefix(grantRow)})
-	held := map[Principal][]Grant{}
+	byPrincipal := map[Principal][]Grant{}
 	for _, g := range grants {
-		held[g.Principal] = append(held[g.Principal], g)
+		byPrincipal[g.Principal] = append(byPrincipal[g.Principal], g)
 	}
 	var roster Roster
 	for _, person := range people {
-		c := Caller{Identity: person.Identity, Grants: slices.Clone(held[User(person.Subject)])}
+		c := Caller{Identity: person.Identity, Grants: slices.Clone(byPrincipal[User(person.Subject)])}
 		for _, group := range person.Groups {
-			c.Grants = append(c.Grants, held[Group(group)]...)
+			c.Grants = append(c.Grants, byPrincipal[Group(group)]...)
 		}
 		if !person.Disabled {
 			roster = append(roster, c)
@@ -38,39 +38,43 @@ func (s *Service) Roster(ctx context.Context, tenant string) (Roster, error) {
 	return roster, err
 }
 
-// Count returns how many are of some kind.
-func (r Roster) Count(is func(Caller) bool) (count int) {
+// Count returns the number of people on the roster who match.
+func (r Roster) Count(matches func(Caller) bool) (count int) {
 	for _, c := range r {
-		if is(c) {
+		if matches(c) {
 			count++
 		}
 	}
 	return count
 }
 
-// Loss is the roster before and after a grant is revoked or a user is disabled.
+// Loss holds the roster before and after a role grant is revoked or a user is disabled.
 type Loss struct{ Before, After Roster }
 
-// checkLoss refuses to leave a tenant with nobody who could grant roles, and warns of leaving too few approvers. Keep
-// returns what is left of someone. It runs within the transaction, since two admins may be removing each other.
-func (s *Service) checkLoss(ctx context.Context, caller Caller, keep func(Caller) Caller) error {
+// checkRoleLoss returns an error if a change would leave the tenant without an admin, and warns if it would leave too
+// few approvers. The function afterLoss returns a person as they would be after the change.
+//
+// Call checkRoleLoss inside the transaction, because two admins may be removing each other at the same time.
+func (s *Service) checkRoleLoss(ctx context.Context, caller Caller, afterLoss func(Caller) Caller) error {
 	before, err := s.Roster(ctx, caller.Tenant)
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(before, func(c Caller) bool { return c.Subject == caller.Subject }) && caller.Service {
-		// A service identity never signs in.
+	callerIsListed := slices.ContainsFunc(before, func(c Caller) bool { return c.Subject == caller.Subject })
+	if caller.Service && !callerIsListed {
+		// A service identity never signs in, so the roster does not include it.
 		before = append(before, caller)
 	}
 	loss := Loss{Before: before}
 	for _, c := range before {
-		loss.After = append(loss.After, keep(c))
+		loss.After = append(loss.After, afterLoss(c))
 	}
-	// A program is no stand-in for the last person: its token expires, and only an admin who signs in can make another.
+	// A service identity cannot replace the last human admin. Its token expires, and only an admin who signs in can
+	// create another.
 	admin := func(c Caller) bool { return c.Has(Admin) }
 	person := func(c Caller) bool { return admin(c) && !c.Service }
-	for _, is := range []func(Caller) bool{person, admin} {
-		if loss.Before.Count(is) > 0 && loss.After.Count(is) == 0 {
+	for _, matches := range []func(Caller) bool{person, admin} {
+		if loss.Before.Count(matches) > 0 && loss.After.Count(matches) == 0 {
 			return problem.New(problem.Conflict, "last_admin",
 				"The tenant would be left with no admin. First give the role to someone else, and have them sign in.")
 		}

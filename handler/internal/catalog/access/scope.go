@@ -16,8 +16,9 @@ const (
 // Scope is what a role is granted on.
 type Scope struct {
 	Kind ScopeKind `json:"kind" enum:"tenant,environment,deployment,module"`
-	Name string    `json:"name,omitempty" doc:"Absent for the tenant."`
-	// ID keeps a new deployment from inheriting the grants of a deleted one that had its name.
+	Name string    `json:"name,omitempty" doc:"The name of the environment, deployment or module. Absent for the tenant."`
+	// ID identifies a deployment, so that a new one does not inherit the role grants of a deleted one with the same
+	// name.
 	ID string `json:"id,omitempty" readOnly:"true"`
 }
 

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -18,14 +17,16 @@ import (
 
 const (
 	grantRow = "grant"
-	// groupsRow counts the grants of each group, so that a caller in 200 groups does not cost 200 queries.
+	// groupsRow holds the number of role grants that each group has. Only groups that have some are queried, so that a
+	// caller in 200 groups does not cost 200 queries.
 	groupsRow = "granted-groups"
 )
 
-// Locator finds what a scope names. It returns that scope with its id, then the scopes that cover it.
+// Locator looks up the thing that a scope names. It returns that scope with its id filled in, followed by the scopes
+// that contain it, such as a deployment's environment.
 type Locator func(ctx context.Context, tenant string, scope Scope) ([]Scope, error)
 
-// Service keeps a tenant's grants.
+// Service manages a tenant's role grants, users and linked git accounts.
 type Service struct {
 	Warn Warning[Loss]
 
@@ -34,12 +35,12 @@ type Service struct {
 	accounts catalog.Repository[Account, *Account]
 }
 
-// NewService returns the service of the grants in a ledger.
+// NewService returns a service that stores its records in the ledger.
 func NewService(ledger *evidence.Ledger, locate Locator) *Service {
 	return &Service{ledger: ledger, locate: locate, accounts: catalog.NewRepository[Account](ledger, "git-account")}
 }
 
-// withGrants returns an identity with the roles that are granted to it now.
+// withGrants returns the caller for an identity, with the role grants that it and its groups have now.
 func (s *Service) withGrants(ctx context.Context, identity Identity) (Caller, error) {
 	table, partition := s.ledger.Table(), catalog.Partition(identity.Tenant)
 	principals := []Principal{User(identity.Subject)}
@@ -66,7 +67,8 @@ func (s *Service) withGrants(ctx context.Context, identity Identity) (Caller, er
 	return caller, nil
 }
 
-// Grant gives a role. It takes an admin of the scope. Giving the same role again changes nothing.
+// Grant gives a role to a user or a group. The caller must be an admin of the scope. Granting the same role again
+// changes nothing.
 func (s *Service) Grant(ctx context.Context, caller Caller, grant Grant) (Grant, error) {
 	if err := caller.RequireMember(); err != nil {
 		return Grant{}, err
@@ -74,14 +76,14 @@ func (s *Service) Grant(ctx context.Context, caller Caller, grant Grant) (Grant,
 	if err := grant.check(); err != nil {
 		return Grant{}, err
 	}
-	// The scope is found within the transaction, so that it cannot be deleted before the grant is stored.
+	// Look up the scope inside the transaction, so that it cannot be deleted before the role grant is stored.
 	err := s.ledger.Transact(ctx, catalog.Partition(caller.Tenant), func(tx *evidence.Tx) error {
 		scopes, err := s.locate(ctx, caller.Tenant, grant.Scope)
 		if err != nil {
 			return catalog.Referred("scope.name", err)
 		}
 		grant.Scope = scopes[0]
-		if err := caller.Require(Admin, grant.managedOn(scopes)...); err != nil {
+		if err := caller.Require(Admin, grant.managingScopes(scopes)...); err != nil {
 			return err
 		}
 		grant.ID = digest(grant.Principal) + digest(fmt.Sprint(grant.Role, " ", grant.Scope, " ", grant.Scope.ID))
@@ -89,12 +91,12 @@ func (s *Service) Grant(ctx context.Context, caller Caller, grant Grant) (Grant,
 			return err
 		}
 		tx.Put(store.Key(grantRow, grant.ID), grant)
-		return note(ctx, tx, caller, "role.granted", grant, +1)
+		return recordGrantChange(ctx, tx, caller, "role.granted", grant, +1)
 	})
 	return grant, err
 }
 
-// Revoke takes a grant back. It takes an admin of the scope.
+// Revoke removes a role grant. The caller must be an admin of the scope.
 func (s *Service) Revoke(ctx context.Context, caller Caller, id string) error {
 	if err := caller.RequireMember(); err != nil {
 		return err
@@ -108,10 +110,14 @@ func (s *Service) Revoke(ctx context.Context, caller Caller, id string) error {
 			return catalog.NotFound("grant", id)
 		}
 		scopes, err := s.locate(ctx, caller.Tenant, grant.Scope)
-		if problem.Is(err, problem.NotFound) || err == nil && scopes[0] != grant.Scope {
-			scopes, err = nil, nil
+		scopeIsGone := problem.Is(err, problem.NotFound) || (err == nil && scopes[0] != grant.Scope)
+		if scopeIsGone {
+			// Only an admin of the tenant can revoke a role on something that has been deleted.
+			scopes = nil
+		} else if err != nil {
+			return err
 		}
-		if err := cmp.Or(err, caller.Require(Admin, grant.managedOn(scopes)...)); err != nil {
+		if err := caller.Require(Admin, grant.managingScopes(scopes)...); err != nil {
 			return err
 		}
 		if err := s.checkRevocation(ctx, caller, grant); err != nil {
@@ -120,22 +126,24 @@ func (s *Service) Revoke(ctx context.Context, caller Caller, id string) error {
 		if err := tx.Delete(ctx, store.Key(grantRow, id)); err != nil {
 			return err
 		}
-		return note(ctx, tx, caller, "role.revoked", grant, -1)
+		return recordGrantChange(ctx, tx, caller, "role.revoked", grant, -1)
 	})
 }
 
-// checkRevocation looks at what a tenant is left with, if the grant lets anyone approve in an environment.
+// checkRevocation calls checkRoleLoss if the revoked role lets someone approve in a whole environment or tenant. That
+// includes the admin role.
 func (s *Service) checkRevocation(ctx context.Context, caller Caller, revoked Grant) error {
-	if !revoked.Role.includes(Approver) || revoked.Scope.Kind != OnTenant && revoked.Scope.Kind != OnEnvironment {
+	coversEnvironment := revoked.Scope.Kind == OnTenant || revoked.Scope.Kind == OnEnvironment
+	if !revoked.Role.includes(Approver) || !coversEnvironment {
 		return nil
 	}
-	return s.checkLoss(ctx, caller, func(c Caller) Caller {
+	return s.checkRoleLoss(ctx, caller, func(c Caller) Caller {
 		c.Grants = slices.DeleteFunc(slices.Clone(c.Grants), func(g Grant) bool { return g.ID == revoked.ID })
 		return c
 	})
 }
 
-// List returns the caller's own grants and those on the scopes of which the caller is an admin.
+// List returns the caller's own role grants, and all role grants on the scopes where the caller is an admin.
 func (s *Service) List(ctx context.Context, caller Caller, paging store.Paging) (store.Page[Grant], error) {
 	if err := caller.RequireMember(); err != nil {
 		return store.Page[Grant]{}, err
@@ -144,7 +152,11 @@ func (s *Service) List(ctx context.Context, caller Caller, paging store.Paging) 
 		func(g Grant) bool { return caller.Is(g.Principal) || caller.Has(Admin, g.Scope) })
 }
 
-func note(ctx context.Context, tx *evidence.Tx, caller Caller, action string, grant Grant, change int) error {
+// recordGrantChange writes the evidence for a role that was granted or revoked. For a group, it also adds change to the
+// group's count in groupsRow.
+func recordGrantChange(
+	ctx context.Context, tx *evidence.Tx, caller Caller, action string, grant Grant, change int,
+) error {
 	tx.Record(evidence.Event{Actor: caller.Actor(), Action: action, Subject: string(grant.Principal), Detail: grant})
 	if !strings.HasPrefix(string(grant.Principal), string(Group(""))) {
 		return nil
@@ -164,9 +176,9 @@ func note(ctx context.Context, tx *evidence.Tx, caller Caller, action string, gr
 	return nil
 }
 
-// managedOn returns those of a grant's scopes whose admins may give or revoke it, beside the tenant's. An admin of one
-// deployment must not be able to get round the gates that its environment sets.
-func (g Grant) managedOn(scopes []Scope) []Scope {
+// managingScopes returns the scopes whose admins may give or revoke this role grant. The tenant's admins always may. An
+// admin of a single deployment may not appoint its approvers, because that would bypass the environment's gates.
+func (g Grant) managingScopes(scopes []Scope) []Scope {
 	switch {
 	case g.Role == BreakGlass:
 		return nil
@@ -183,8 +195,8 @@ func (s *Service) grantsOn(ctx context.Context, tenant string, scope Scope) ([]G
 	return slices.DeleteFunc(grants, func(g Grant) bool { return g.Scope != scope }), err
 }
 
-// UsersOf is the [catalog.Users] of an environment or a module. It names the grants on it, which a new one of the
-// same name would inherit if this one were deleted.
+// UsersOf is the [catalog.Users] for an environment or a module, and lists the role grants on it. They must be revoked
+// before it is deleted, or a new one with the same name would inherit them.
 func (s *Service) UsersOf(ctx context.Context, tenant, kind, name string) ([]string, error) {
 	grants, err := s.grantsOn(ctx, tenant, Scope{Kind: ScopeKind(kind), Name: name})
 	var users []string
@@ -194,7 +206,8 @@ func (s *Service) UsersOf(ctx context.Context, tenant, kind, name string) ([]str
 	return users, err
 }
 
-// RevokeAll takes back the grants on a deleted deployment, whose holders would otherwise stay members of the tenant.
+// RevokeAll removes every role grant on a deleted deployment. Their holders would otherwise remain members of the
+// tenant.
 func (s *Service) RevokeAll(ctx context.Context, tenant string, scope Scope) error {
 	system := Caller{Identity: Identity{
 		Tenant: tenant, Subject: evidence.System().ID, Name: evidence.System().Name, Roles: []Role{Admin},
@@ -220,7 +233,8 @@ func (g Grant) check() error {
 	return faults.Err()
 }
 
-// digest makes a fixed-length half of a grant's id. The principal's half comes first, so its grants sort together.
+// digest returns a short hash of fixed length. A role grant's id is the digest of its principal followed by the digest
+// of its role and scope, so that one principal's role grants sort together.
 func digest[T ~string](text T) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:12])

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -16,12 +15,13 @@ import (
 const (
 	userRow   = "user"
 	adminsRow = "user-admins"
-	// signInGrain is how stale the time of a user's last sign-in may be, so that a request is rarely a write.
-	signInGrain = time.Hour
-	maxAdmins   = 5
+	// signInWriteInterval is how often a user's sign-in time is updated in the store, so that most requests need no
+	// write.
+	signInWriteInterval = time.Hour
+	maxAdmins           = 5
 )
 
-// Person is someone who has signed in, as they were then.
+// Person is a user as they were at their latest sign-in.
 type Person struct {
 	Identity
 	SignedInAt time.Time `json:"signed_in_at,omitzero"`
@@ -30,7 +30,7 @@ type Person struct {
 
 func userKey(subject string) string { return store.Key(userRow, subject) }
 
-// Person returns what is known of a subject, which is nothing if they have never signed in.
+// Person returns the stored record of a user, or the zero value if they have never signed in.
 func (s *Service) Person(ctx context.Context, tenant, subject string) (Person, error) {
 	person, err := store.Load[Person](ctx, s.ledger.Table(), catalog.Partition(tenant), userKey(subject))
 	if errors.Is(err, store.ErrNotFound) {
@@ -39,7 +39,7 @@ func (s *Service) Person(ctx context.Context, tenant, subject string) (Person, e
 	return person, err
 }
 
-// SignIn returns the caller behind an identity that its issuer has just vouched for, and notes the sign-in.
+// SignIn returns the caller for an identity whose token has just been verified, and records the sign-in.
 func (s *Service) SignIn(ctx context.Context, identity Identity) (Caller, error) {
 	known, err := s.Person(ctx, identity.Tenant, identity.Subject)
 	if err != nil {
@@ -54,9 +54,9 @@ func (s *Service) SignIn(ctx context.Context, identity Identity) (Caller, error)
 		return Caller{}, err
 	}
 	now := s.ledger.Now()
-	same := known.Name == identity.Name && slices.Equal(known.Groups, identity.Groups) &&
+	unchanged := known.Name == identity.Name && slices.Equal(known.Groups, identity.Groups) &&
 		slices.Equal(known.Roles, identity.Roles)
-	if same && now.Sub(known.SignedInAt) < signInGrain {
+	if unchanged && now.Sub(known.SignedInAt) < signInWriteInterval {
 		return caller, nil
 	}
 	err = s.ledger.Transact(ctx, catalog.Partition(identity.Tenant), func(tx *evidence.Tx) error {
@@ -68,7 +68,7 @@ func (s *Service) SignIn(ctx context.Context, identity Identity) (Caller, error)
 			return errDisabled()
 		}
 		tx.Put(userKey(identity.Subject), Person{Identity: identity, SignedInAt: now})
-		return noteAdmin(ctx, tx.Tx, caller.Actor(), caller.Has(Admin) && !caller.Service)
+		return updateRecentAdmins(ctx, tx.Tx, caller.Actor(), caller.Has(Admin) && !caller.Service)
 	})
 	if err != nil {
 		return Caller{}, err
@@ -76,8 +76,9 @@ func (s *Service) SignIn(ctx context.Context, identity Identity) (Caller, error)
 	return caller, nil
 }
 
-// Resolve returns the caller behind an identity that was kept from earlier, as for a session, a token or a vote. It
-// has only the groups and roles that it had then and that the latest sign-in still had, with the grants of now.
+// Resolve returns the caller for an identity that was stored earlier, as in a session, a token or a vote. The caller
+// keeps only the groups and roles that are in both the stored identity and the user's latest sign-in. The role grants
+// are the current ones.
 func (s *Service) Resolve(ctx context.Context, identity Identity) (Caller, error) {
 	known, err := s.Person(ctx, identity.Tenant, identity.Subject)
 	if err != nil {
@@ -99,10 +100,11 @@ func (s *Service) Resolve(ctx context.Context, identity Identity) (Caller, error
 
 func errDisabled() error {
 	return problem.New(problem.Unauthenticated, "user_disabled",
-		"This user is disabled, or has been since this sign-in or token was made. Sign in again, or ask a Plangate admin.")
+		"This user is disabled, or was disabled after this sign-in or token was created. "+
+			"Sign in again, or ask a Plangate admin.")
 }
 
-// Users returns a page of those who have signed in.
+// Users returns a page of the users who have signed in.
 func (s *Service) Users(ctx context.Context, caller Caller, paging store.Paging) (store.Page[Person], error) {
 	if err := caller.Require(Admin); err != nil {
 		return store.Page[Person]{}, err
@@ -111,7 +113,8 @@ func (s *Service) Users(ctx context.Context, caller Caller, paging store.Paging)
 		nil)
 }
 
-// SetDisabled disables or enables a user. Disabling ends their sign-ins, tokens and unused approvals for good.
+// SetDisabled disables or enables a user. Disabling permanently invalidates their sign-ins, tokens and unused
+// approvals, even if the user is enabled again later.
 func (s *Service) SetDisabled(
 	ctx context.Context, caller Caller, subject string, disabled bool,
 ) (person Person, err error) {
@@ -124,8 +127,11 @@ func (s *Service) SetDisabled(
 	err = s.ledger.Transact(ctx, catalog.Partition(caller.Tenant), func(tx *evidence.Tx) error {
 		var found bool
 		person, found, err = store.Read[Person](ctx, tx.Tx, userKey(subject))
-		if err != nil || !found {
-			return cmp.Or(err, catalog.NotFound("user", subject))
+		if err != nil {
+			return err
+		}
+		if !found {
+			return catalog.NotFound("user", subject)
 		}
 		if person.Disabled == disabled {
 			return nil
@@ -135,7 +141,7 @@ func (s *Service) SetDisabled(
 		if disabled {
 			action = "user.disabled"
 			person.Epoch++
-			err := s.checkLoss(ctx, caller, func(c Caller) Caller {
+			err := s.checkRoleLoss(ctx, caller, func(c Caller) Caller {
 				if c.Subject == subject {
 					return Caller{}
 				}
@@ -147,13 +153,13 @@ func (s *Service) SetDisabled(
 		}
 		tx.Put(userKey(subject), person)
 		tx.Record(evidence.Event{Actor: caller.Actor(), Action: action, Subject: string(User(subject))})
-		return noteAdmin(ctx, tx.Tx, evidence.Actor{ID: subject}, false)
+		return updateRecentAdmins(ctx, tx.Tx, evidence.Actor{ID: subject}, false)
 	})
 	return person, err
 }
 
-// Admins names a few people who can grant roles in a tenant, for telling someone with no role whom to ask. They are
-// noted as they sign in, because a role can come from a token or a group, which cannot be listed.
+// Admins returns the names of a few of the tenant's admins, so that someone without a role knows whom to ask. Admins
+// are recorded as they sign in, because the role can come from a token or a group, whose holders cannot be listed.
 func (s *Service) Admins(ctx context.Context, tenant string) ([]string, error) {
 	admins, err := store.Load[[]evidence.Actor](ctx, s.ledger.Table(), catalog.Partition(tenant), adminsRow)
 	if errors.Is(err, store.ErrNotFound) {
@@ -166,8 +172,8 @@ func (s *Service) Admins(ctx context.Context, tenant string) ([]string, error) {
 	return names, err
 }
 
-// noteAdmin keeps the list of the admins who signed in last.
-func noteAdmin(ctx context.Context, tx *store.Tx, who evidence.Actor, isAdmin bool) error {
+// updateRecentAdmins adds someone to the list of the admins who signed in most recently, or removes them from it.
+func updateRecentAdmins(ctx context.Context, tx *store.Tx, who evidence.Actor, isAdmin bool) error {
 	before, _, err := store.Read[[]evidence.Actor](ctx, tx, adminsRow)
 	admins := slices.DeleteFunc(slices.Clone(before), func(a evidence.Actor) bool { return a.ID == who.ID })
 	if isAdmin {

@@ -9,8 +9,8 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 )
 
-// OpenCertificate opens a PKCS#12 file in base64, which azidentity could not if OpenSSL 3 made it. Its errors say what
-// to do, and quote nothing.
+// OpenCertificate decodes a base64 PKCS#12 file. It exists because azidentity cannot read the files that OpenSSL 3
+// writes. Its errors say how to fix the input, and never quote it.
 func OpenCertificate(file, password string) (*rsa.PrivateKey, *x509.Certificate, error) {
 	data, err := base64.StdEncoding.DecodeString(file)
 	if err != nil {

@@ -11,44 +11,46 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// maxSentences keeps a change within the records of the plans that show it.
+// maxSentences limits the size of a change, because it is copied into the record of each plan that shows it.
 const maxSentences = 20
 
-// Change is what one person has changed of whom a connection acts as. Rotating a secret is none.
+// Change describes how one person has changed the identity that a connection signs in as. Rotating a secret does not
+// count as a change.
 type Change struct {
 	Connection string         `json:"connection"`
 	By         evidence.Actor `json:"by"`
-	Sentences  []string       `json:"changes" doc:"In words, oldest first. Past 20, the rest is in the tenant's evidence."`
+	Sentences  []string       `json:"changes" doc:"One sentence for each change, oldest first. Only the first 20 are listed; the tenant's evidence has them all."`
 }
 
-// noteChange compares the connection with what it was before its latest version. It returns nil if only secrets differ.
-func (c *Connection) noteChange(before Connection, by evidence.Actor) *Change {
+// describeChange compares the connection with its previous version. If the identity differs, it sets SettingsVersion
+// and returns the differences. It returns nil if only the values of secrets differ.
+func (c *Connection) describeChange(before Connection, by evidence.Actor) *Change {
 	if c.Identity() == before.Identity() {
 		return nil
 	}
 	c.SettingsVersion = c.Version
 	var sentences []string
-	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
+	add := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	for _, name := range slices.Sorted(maps.Keys(c.Settings)) {
 		if was, had := before.Settings[name]; !had {
-			say("%.200s is set to %.200q", name, c.Settings[name])
+			add("%.200s is set to %.200q", name, c.Settings[name])
 		} else if was != c.Settings[name] {
-			say("%.200s changes from %.200q to %.200q", name, was, c.Settings[name])
+			add("%.200s changes from %.200q to %.200q", name, was, c.Settings[name])
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(before.Settings)) {
 		if _, kept := c.Settings[name]; !kept {
-			say("%.200s is removed", name)
+			add("%.200s is removed", name)
 		}
 	}
 	for _, name := range c.SecretNames {
 		if !slices.Contains(before.SecretNames, name) {
-			say("the secret %.200s is added", name)
+			add("the secret %.200s is added", name)
 		}
 	}
 	for _, name := range before.SecretNames {
 		if !slices.Contains(c.SecretNames, name) {
-			say("the secret %.200s is removed", name)
+			add("the secret %.200s is removed", name)
 		}
 	}
 	return &Change{Connection: c.Name, By: by, Sentences: shorten(sentences)}
@@ -61,7 +63,7 @@ func shorten(sentences []string) []string {
 	return append(sentences[:maxSentences:maxSentences], "and more, which the tenant's evidence shows")
 }
 
-// ChangesSince returns the changes in a connection's versions after one, with one entry for each who made any.
+// ChangesSince returns the changes made to a connection after version since, with one entry for each person.
 func (s *Service) ChangesSince(ctx context.Context, tenant string, c Connection, since int) ([]Change, error) {
 	if c.SettingsVersion <= since {
 		return nil, nil

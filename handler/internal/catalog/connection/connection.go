@@ -1,4 +1,4 @@
-// Package connection keeps named, versioned, write-only credentials.
+// Package connection stores named, versioned credentials. The API accepts their secrets but never returns them.
 package connection
 
 import (
@@ -18,25 +18,25 @@ import (
 // Noun names connections in keys, evidence and messages.
 const Noun = "connection"
 
-// expiryWarning is how long before its expiry a connection starts to warn.
-const expiryWarning = 30 * 24 * time.Hour
+// expiryWarningPeriod is how long before its expiry a connection starts to show a warning.
+const expiryWarningPeriod = 30 * 24 * time.Hour
 
-// Policy says who may use a connection, and where. Changing it makes no new version.
+// Policy says who may use a connection, and where. Changing the policy does not create a new version.
 type Policy struct {
 	Description    string          `json:"description,omitempty" maxLength:"1000"`
-	UsableBy       access.Audience `json:"usable_by,omitempty" maxItems:"200" doc:"user:ID, group:ID or everyone. Admins always may."`
-	Environments   []string        `json:"environments,omitempty" maxItems:"200" doc:"Where it may be used; anywhere if absent."`
-	ResourceGroups []string        `json:"resource_groups,omitempty" maxItems:"200" doc:"For Azure: a plan that reaches outside these groups is blocked."`
-	Disabled       bool            `json:"disabled,omitempty" doc:"No operation can start or be claimed with a disabled connection."`
+	UsableBy       access.Audience `json:"usable_by,omitempty" maxItems:"200" doc:"Who may use the connection: user:ID, group:ID or everyone. Admins always may."`
+	Environments   []string        `json:"environments,omitempty" maxItems:"200" doc:"The environments in which the connection may be used; all of them if absent."`
+	ResourceGroups []string        `json:"resource_groups,omitempty" maxItems:"200" doc:"For Azure connections only. A plan that changes anything outside these resource groups is blocked."`
+	Disabled       bool            `json:"disabled,omitempty" doc:"While a connection is disabled, no operation that uses it can start or be claimed by a runner."`
 }
 
-// Material is one version of a credential, as it is handed in.
+// Material is the content of one version of a credential, as a request gives it.
 type Material struct {
-	Settings  map[string]string       `json:"settings,omitempty" doc:"What is not secret, such as ids. It is shown, and changing it changes the fingerprint of plans."`
-	Secrets   map[string]secret.Value `json:"secrets,omitempty" writeOnly:"true" doc:"Kept in the vault and never returned. A new version keeps those that it leaves out."`
-	ExpiresAt time.Time               `json:"expires_at,omitzero" doc:"When the secret stops working. Plangate warns 30 days ahead. If absent, a version that keeps a secret keeps this too."`
+	Settings  map[string]string       `json:"settings,omitempty" doc:"The values that are not secret, such as ids. They are visible, and changing one changes the fingerprint of plans that use the connection."`
+	Secrets   map[string]secret.Value `json:"secrets,omitempty" writeOnly:"true" doc:"Stored in the vault and never returned. A new version keeps any stored secret that is left out here."`
+	ExpiresAt time.Time               `json:"expires_at,omitzero" doc:"When the secret stops working. Plangate warns 30 days ahead. If absent, a new version that keeps a stored secret also keeps its expiry."`
 
-	RemoveSecrets []string `json:"remove_secrets,omitempty" maxItems:"200" writeOnly:"true" doc:"The stored secrets that the new version is not to have."`
+	RemoveSecrets []string `json:"remove_secrets,omitempty" maxItems:"200" writeOnly:"true" doc:"The names of stored secrets to remove from the new version."`
 }
 
 // Connection is a credential without its secrets.
@@ -45,13 +45,13 @@ type Connection struct {
 	Policy
 	ID          string            `json:"id"`
 	Kind        Kind              `json:"kind"`
-	Version     int               `json:"version" doc:"The version that new operations pin."`
+	Version     int               `json:"version" doc:"The current version, which new operations use."`
 	Settings    map[string]string `json:"settings,omitempty"`
 	SecretNames []string          `json:"secret_names,omitempty"`
 	ExpiresAt   time.Time         `json:"expires_at,omitzero"`
 	Warning     string            `json:"warning,omitempty"`
 
-	SettingsVersion int `json:"settings_version,omitempty" doc:"The latest version that changed more than the values of secrets."`
+	SettingsVersion int `json:"settings_version,omitempty" doc:"The latest version that changed something other than the values of secrets."`
 }
 
 // Audience implements [access.Guarded].
@@ -67,11 +67,12 @@ type Pin struct {
 // Pin returns the connection's current version.
 func (c Connection) Pin() Pin { return Pin{Name: c.Name, ID: c.ID, Version: c.Version} }
 
-// Identity is a digest of whom the connection acts as. Rotating only its secrets leaves it the same.
+// Identity returns a digest of the identity that the connection signs in as. Rotating secrets does not change it.
 func (c Connection) Identity() string {
 	var variables []string
 	if c.Kind == Env {
-		// Which variables are set decides what providers do, whereas a cloud's secret only proves who they are.
+		// The names of an env connection's secrets affect what providers do, so they count. A cloud connection's
+		// secrets only prove an identity that its settings already name.
 		variables = c.SecretNames
 	}
 	// Maps of strings always marshal, and do so in key order.
@@ -80,7 +81,7 @@ func (c Connection) Identity() string {
 	return hex.EncodeToString(sum[:])
 }
 
-func (c Connection) enabled() error {
+func (c Connection) requireEnabled() error {
 	if c.Disabled {
 		return problem.New(problem.Conflict, "connection_disabled",
 			"The connection %q is disabled. Link another, or ask an admin to enable it.", c.Name)
@@ -88,9 +89,9 @@ func (c Connection) enabled() error {
 	return nil
 }
 
-// at returns the connection with the warning that holds at a time.
-func (c Connection) at(now time.Time) Connection {
-	if left := c.ExpiresAt.Sub(now); !c.ExpiresAt.IsZero() && left < expiryWarning {
+// withExpiryWarning returns the connection with its Warning set, if it has expired or soon will.
+func (c Connection) withExpiryWarning(now time.Time) Connection {
+	if left := c.ExpiresAt.Sub(now); !c.ExpiresAt.IsZero() && left < expiryWarningPeriod {
 		verb := "expires"
 		if left <= 0 {
 			verb = "expired"

@@ -47,8 +47,8 @@ type fixture struct {
 	clock *testenv.Clock
 	vault *keyvaulttest.Server
 	users []string
-	// meanwhile runs once, after a deletion has looked for users and before it is stored.
-	meanwhile func()
+	// duringDelete runs once, after a deletion has looked for users and before it is stored.
+	duringDelete func()
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -59,9 +59,9 @@ func newFixture(t *testing.T) *fixture {
 	f.Service = NewService(evidence.NewLedger(table, f.clock.Now), vault, tasks.NewQueue(table),
 		func(context.Context, string, string, string) ([]string, error) {
 			users := f.users
-			if meanwhile := f.meanwhile; meanwhile != nil {
-				f.meanwhile = nil
-				meanwhile()
+			if duringDelete := f.duringDelete; duringDelete != nil {
+				f.duringDelete = nil
+				duringDelete()
 			}
 			return users, nil
 		})
@@ -223,7 +223,7 @@ func (f *fixture) runTasks() {
 func TestADeletionThatIsRefusedErasesNothing(t *testing.T) {
 	f := newFixture(t)
 	c := f.create("vars", Env, material(nil, values{"KEY": "value"}))
-	f.meanwhile = func() {
+	f.duringDelete = func() {
 		_, err := f.Update(t.Context(), admin, "vars", catalog.AnyEdition, Policy{})
 		require.NoError(t, err)
 	}

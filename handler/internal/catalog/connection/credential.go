@@ -29,7 +29,7 @@ func (k Kind) Providers() []string {
 	}
 }
 
-// Arguments is how a connection signs in to one provider.
+// Arguments are the provider arguments that sign one provider in with a connection.
 type Arguments struct {
 	// Plain arguments are not secret.
 	Plain map[string]any
@@ -37,14 +37,15 @@ type Arguments struct {
 	Secret map[string]string
 }
 
-// Sets reports whether the connection decides an argument, which an alias may then not set.
+// Sets reports whether the connection sets an argument. An alias may not set the same argument.
 func (a Arguments) Sets(name string) bool {
 	_, plain := a.Plain[name]
 	_, isSecret := a.Secret[name]
 	return plain || isSecret
 }
 
-// Arguments returns the arguments with which a provider of [Kind.Providers] acts as the connection.
+// Arguments returns the arguments that sign a provider in with the connection. The provider must be one of
+// [Kind.Providers].
 func (c Connection) Arguments(provider string) Arguments {
 	switch c.Kind {
 	case Azure:
@@ -68,8 +69,8 @@ func (c Connection) Arguments(provider string) Arguments {
 	}
 }
 
-// azureArguments sets every way of signing in, the unused ones to empty, because the provider fills what is unset
-// from the environment, and that holds the credential of the state's alias.
+// azureArguments sets the arguments of every sign-in method, and sets the unused ones to empty. The provider reads any
+// unset argument from the environment, which holds the credential for the state and not this connection's.
 func (c Connection) azureArguments(provider string) Arguments {
 	arguments := Arguments{
 		Plain: map[string]any{
@@ -78,7 +79,7 @@ func (c Connection) azureArguments(provider string) Arguments {
 		},
 		Secret: map[string]string{},
 	}
-	for _, name := range shapes[Azure].secrets {
+	for _, name := range schemas[Azure].secrets {
 		arguments.Secret[name] = name
 	}
 	if provider != "hashicorp/azuread" {

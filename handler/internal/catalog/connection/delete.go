@@ -17,7 +17,8 @@ import (
 const (
 	// EraseTask is the kind of task that [Service.Erase] handles.
 	EraseTask = "erase-connection"
-	// eraseAfter is longer than any request, so that the task never finds a deletion still undecided.
+	// eraseAfter is longer than any request can take, so that the task never runs while the deletion is still in
+	// progress.
 	eraseAfter = 10 * time.Minute
 )
 
@@ -26,7 +27,7 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, name string,
 	if err := caller.Require(access.Admin); err != nil {
 		return err
 	}
-	c, err := s.shelf.Delete(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, c Connection) error {
+	c, err := s.repository.Delete(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, c Connection) error {
 		if err := s.users.RequireUnused(ctx, caller.Tenant, Noun, name); err != nil {
 			return err
 		}
@@ -42,10 +43,10 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, name string,
 	return nil
 }
 
-// Erase finishes a deletion that was cut short. It is a [tasks.Handler].
+// Erase erases the secrets of a deleted connection, in case [Service.Delete] was interrupted. It is a [tasks.Handler].
 func (s *Service) Erase(ctx context.Context, task tasks.Task) (time.Time, error) {
 	id, name, _ := strings.Cut(task.Subject, " ")
-	switch c, err := s.shelf.Get(ctx, task.Tenant, name); {
+	switch c, err := s.repository.Get(ctx, task.Tenant, name); {
 	case err != nil && !problem.Is(err, problem.NotFound):
 		return time.Time{}, err
 	case c.ID == id:

@@ -38,13 +38,14 @@ type format struct {
 	hint  string
 }
 
-// shape is what a kind's material consists of.
-type shape struct {
+// schema lists the settings and secrets that one kind of connection takes.
+type schema struct {
 	formats map[string]format
 	secrets []string
-	// required names are always needed, and optional ones never. Beside them, exactly one of the ways must be given.
+	// The required names must always be given, and the optional ones may be left out. In addition, the names of exactly
+	// one of the sign-in methods must be given. Each method lists its names in sorted order.
 	required, optional []string
-	ways               [][]string
+	signInMethods      [][]string
 }
 
 var (
@@ -53,17 +54,18 @@ var (
 		"give a GUID, such as 00000000-0000-0000-0000-000000000000",
 	}
 	number = format{regexp.MustCompile(`^\d{1,18}$`).MatchString, "give the number alone"}
-	// A token goes into a header, where anything else would fail every call as if the host were down.
+	// A token is sent in an HTTP header. A character that is invalid there would fail every call with an error that
+	// looks like an outage.
 	token   = format{regexp.MustCompile(`^[!-~]+$`).MatchString, "give the token alone, on one line and without spaces"}
 	address = format{isHTTPS, "give an https:// address without a user name or a query"}
 )
 
-var shapes = map[Kind]shape{
+var schemas = map[Kind]schema{
 	Azure: {
 		required: []string{"tenant_id", "client_id", "subscription_id"},
 		optional: []string{"service_connection_id"},
 		secrets:  []string{"client_secret", "client_certificate", "client_certificate_password"},
-		ways: [][]string{
+		signInMethods: [][]string{
 			{"client_secret"},
 			{"client_certificate"},
 			{"client_certificate", "client_certificate_password"},
@@ -93,19 +95,19 @@ var shapes = map[Kind]shape{
 		},
 	},
 	GitHub: {
-		optional: []string{"url"},
-		secrets:  []string{"token", "private_key"},
-		ways:     [][]string{{"token"}, {"app_id", "installation_id", "private_key"}},
+		optional:      []string{"url"},
+		secrets:       []string{"token", "private_key"},
+		signInMethods: [][]string{{"token"}, {"app_id", "installation_id", "private_key"}},
 		formats: map[string]format{
 			"url": address, "token": token, "app_id": number, "installation_id": number,
 			"private_key": {isPEM, "give the text of the App's .pem file"},
 		},
 	},
 	AzureDevOps: {
-		required: []string{"url"},
-		secrets:  []string{"token", "client_secret"},
-		ways:     [][]string{{"token"}, {"client_id", "client_secret", "tenant_id"}},
-		formats:  map[string]format{"url": address, "token": token, "tenant_id": guid, "client_id": guid},
+		required:      []string{"url"},
+		secrets:       []string{"token", "client_secret"},
+		signInMethods: [][]string{{"token"}, {"client_id", "client_secret", "tenant_id"}},
+		formats:       map[string]format{"url": address, "token": token, "tenant_id": guid, "client_id": guid},
 	},
 	Git: {
 		required: []string{"url", "username", "password"},
@@ -116,31 +118,32 @@ var shapes = map[Kind]shape{
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// tidy returns the material as it is stored. Except in environment variables, whose values are taken as they are, it
-// drops the byte order mark, the line ends of Windows and the outer white space that come with a pasted or piped value.
-func (m Material) tidy(kind Kind) Material {
+// normalize returns the material in the form in which it is stored. Pasted or piped values often have a byte order
+// mark, Windows line endings or surrounding white space, and normalize removes those. The values of environment
+// variables are left exactly as they are.
+func (m Material) normalize(kind Kind) Material {
 	if kind == Env {
 		return m
 	}
 	trim := func(s string) string {
 		return lineEnds.Replace(strings.TrimSpace(strings.TrimPrefix(s, "\ufeff")))
 	}
-	tidy := Material{Settings: map[string]string{}, Secrets: map[string]secret.Value{}, ExpiresAt: m.ExpiresAt}
+	normalized := Material{Settings: map[string]string{}, Secrets: map[string]secret.Value{}, ExpiresAt: m.ExpiresAt}
 	for name, value := range m.Settings {
-		tidy.Settings[name] = trim(value)
+		normalized.Settings[name] = trim(value)
 	}
 	for name, value := range m.Secrets {
 		text := trim(value.Reveal())
 		if name == "client_certificate" {
 			text = strings.Join(strings.Fields(text), "")
 		}
-		tidy.Secrets[name] = secret.New(text)
+		normalized.Secrets[name] = secret.New(text)
 	}
-	if email := serviceAccount(tidy.Secrets["credentials"].Reveal()); kind == Google && email != "" {
-		// A key of another service account is another identity, and must show in the fingerprint.
-		tidy.Settings["client_email"] = email
+	if email := serviceAccount(normalized.Secrets["credentials"].Reveal()); kind == Google && email != "" {
+		// A key for another service account is a different identity, so it must change the fingerprint of plans.
+		normalized.Settings["client_email"] = email
 	}
-	return tidy
+	return normalized
 }
 
 func (m Material) check(kind Kind, faults *problem.Fields) {
@@ -148,20 +151,20 @@ func (m Material) check(kind Kind, faults *problem.Fields) {
 		m.checkVariables(faults)
 		return
 	}
-	shape, known := shapes[kind]
+	schema, known := schemas[kind]
 	if !known {
 		faults.Add("kind", "choose env, azure, aws, google, github, azure-devops or git")
 		return
 	}
-	var way []string
+	var method []string
 	m.each(func(field, name, value string, isSecret bool) {
-		general := slices.Contains(shape.required, name) || slices.Contains(shape.optional, name)
-		switch format, hasFormat := shape.formats[name]; {
-		case !slices.Contains(shape.names(), name):
-			faults.Add(field, "a connection of kind %s takes only %s", kind, strings.Join(shape.names(), ", "))
+		forEveryMethod := slices.Contains(schema.required, name) || slices.Contains(schema.optional, name)
+		switch format, hasFormat := schema.formats[name]; {
+		case !slices.Contains(schema.names(), name):
+			faults.Add(field, "a connection of kind %s takes only %s", kind, strings.Join(schema.names(), ", "))
 			return
-		case isSecret != slices.Contains(shape.secrets, name):
-			faults.Add(field, "move this to %s", shape.field(name))
+		case isSecret != slices.Contains(schema.secrets, name):
+			faults.Add(field, "move this to %s", schema.field(name))
 		case value == "":
 			faults.Add(field, "this is empty; give a value or leave it out")
 		case hasFormat && !format.valid(value):
@@ -171,18 +174,19 @@ func (m Material) check(kind Kind, faults *problem.Fields) {
 				faults.Add(field, "%s", err)
 			}
 		}
-		if !general {
-			way = append(way, name)
+		if !forEveryMethod {
+			method = append(method, name)
 		}
 	})
-	for _, name := range shape.required {
+	for _, name := range schema.required {
 		if !m.has(name) {
-			faults.Add(shape.field(name), "a connection of kind %s needs this", kind)
+			faults.Add(schema.field(name), "a connection of kind %s needs this", kind)
 		}
 	}
-	slices.Sort(way)
-	if shape.ways != nil && !slices.ContainsFunc(shape.ways, func(w []string) bool { return slices.Equal(w, way) }) {
-		faults.Add("secrets", "give exactly one of these: %s", shape.describeWays())
+	slices.Sort(method)
+	isGiven := func(known []string) bool { return slices.Equal(known, method) }
+	if schema.signInMethods != nil && !slices.ContainsFunc(schema.signInMethods, isGiven) {
+		faults.Add("secrets", "give exactly one of these: %s", schema.describeSignInMethods())
 	}
 }
 
@@ -218,28 +222,28 @@ func (m Material) has(name string) bool {
 	return isSetting || isSecret
 }
 
-func (s shape) names() []string {
-	names := slices.Concat(s.required, s.optional, slices.Concat(s.ways...))
+func (s schema) names() []string {
+	names := slices.Concat(s.required, s.optional, slices.Concat(s.signInMethods...))
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
-func (s shape) field(name string) string {
+func (s schema) field(name string) string {
 	if slices.Contains(s.secrets, name) {
 		return "secrets." + name
 	}
 	return "settings." + name
 }
 
-func (s shape) describeWays() string {
-	ways := make([]string, len(s.ways))
-	for i, way := range s.ways {
-		ways[i] = strings.Join(way, " with ")
-		if len(way) == 0 {
-			ways[i] = "no secret, to sign in by OIDC"
+func (s schema) describeSignInMethods() string {
+	signInMethods := make([]string, len(s.signInMethods))
+	for i, method := range s.signInMethods {
+		signInMethods[i] = strings.Join(method, " with ")
+		if len(method) == 0 {
+			signInMethods[i] = "no secret, to sign in by OIDC"
 		}
 	}
-	return strings.Join(ways, "; ")
+	return strings.Join(signInMethods, "; ")
 }
 
 func isHTTPS(text string) bool {
@@ -252,8 +256,8 @@ func isPEM(text string) bool {
 	return block != nil
 }
 
-// serviceAccount returns the account that a Google key file belongs to, or "". Other kinds of credential file are not
-// taken, because they can name a program to run.
+// serviceAccount returns the service account that a Google key file belongs to, or "" if the text is not such a file.
+// Google's other kinds of credential file are not accepted, because they can name a program to run.
 func serviceAccount(keyFile string) string {
 	var key struct {
 		Type  string `json:"type"`

@@ -17,22 +17,24 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
-// Service keeps a tenant's connections. Admins change them; others see those that they may use.
+// Service manages a tenant's connections. Only admins change them. Other callers see the ones that they may use.
 type Service struct {
-	// Warn hears of a change of settings, which makes the caller an author.
+	// Warn is called with the connection's name when its settings change. That makes the caller an author of the plans
+	// that use the connection, so the caller can no longer approve them.
 	Warn access.Warning[string]
 
-	queue  *tasks.Queue
-	ledger *evidence.Ledger
-	shelf  catalog.Repository[Connection, *Connection]
-	vault  secret.Vault
-	users  catalog.Users
+	queue      *tasks.Queue
+	ledger     *evidence.Ledger
+	repository catalog.Repository[Connection, *Connection]
+	vault      secret.Vault
+	users      catalog.Users
 }
 
-// NewService returns the service of the connections in a ledger, with their secrets in a vault.
+// NewService returns a service that stores connections in the ledger and their secrets in the vault.
 func NewService(ledger *evidence.Ledger, vault secret.Vault, queue *tasks.Queue, users catalog.Users) *Service {
 	return &Service{
-		ledger: ledger, shelf: catalog.NewRepository[Connection](ledger, Noun), vault: vault, queue: queue, users: users,
+		ledger: ledger, vault: vault, queue: queue, users: users,
+		repository: catalog.NewRepository[Connection](ledger, Noun),
 	}
 }
 
@@ -44,7 +46,7 @@ type New struct {
 	Material
 }
 
-// version is the stored form of one version. It is in a row of its own, which no answer or evidence includes.
+// version is the stored form of one version. It has its own row, which never appears in a response or in evidence.
 type version struct {
 	Number   int               `json:"number"`
 	Settings map[string]string `json:"settings,omitempty"`
@@ -67,55 +69,56 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	catalog.CheckName("name", request.Name, &faults)
 	request.Policy.check(request.Kind, &faults)
 	request.checkRemovals(nil, &faults)
-	material := request.tidy(request.Kind)
+	material := request.normalize(request.Kind)
 	material.check(request.Kind, &faults)
 	if err := faults.Err(); err != nil {
 		return Connection{}, err
 	}
-	staged := s.begin(caller.Tenant)
+	staged := catalog.BeginSecretChange(s.ledger, s.vault, caller.Tenant)
 	defer staged.Close(ctx)
 	start := Connection{ID: store.NewID(), Kind: request.Kind, Policy: request.Policy}
-	return s.dated(s.shelf.CreateWith(ctx, caller.Change(request.Name, catalog.AnyEdition), start,
+	return s.addExpiryWarning(s.repository.CreateWith(ctx, caller.Change(request.Name, catalog.AnyEdition), start,
 		func(tx *evidence.Tx, c *Connection) error {
-			first, err := seal(ctx, staged, tx, material)
-			first.Number = c.adopt(material)
+			first, err := stageVersion(ctx, staged, tx, material)
+			first.Number = c.addVersion(material)
 			tx.Put(versionKey(c.ID, first.Number), first)
 			return err
 		}))
 }
 
-// Rotate adds a version, which keeps what the request leaves out. Operations in flight keep the version that they
-// pinned.
+// Rotate adds a version. Anything that the request leaves out is copied from the current version. Operations that have
+// already started keep the version that they pinned.
 func (s *Service) Rotate(
 	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, request Material,
 ) (Connection, error) {
 	if err := caller.Require(access.Admin); err != nil {
 		return Connection{}, err
 	}
-	staged := s.begin(caller.Tenant)
+	staged := catalog.BeginSecretChange(s.ledger, s.vault, caller.Tenant)
 	defer staged.Close(ctx)
 	change := caller.Change(name, ifMatch)
 	change.Verb = "rotated"
 	var (
-		material Material
-		basis    Pin
+		material     Material
+		preparedFrom Pin
 	)
-	return s.dated(s.shelf.Update(ctx, change, func(tx *evidence.Tx, c *Connection) error {
-		if current := *c; current.Pin() != basis {
-			// The secrets that the request leaves out come from the vault.
+	return s.addExpiryWarning(s.repository.Update(ctx, change, func(tx *evidence.Tx, c *Connection) error {
+		if current := *c; current.Pin() != preparedFrom {
+			// The secrets that the request leaves out must be read from the vault, which cannot be done inside the
+			// transaction.
 			return store.Prerequisite(func() (err error) {
-				basis = current.Pin()
+				preparedFrom = current.Pin()
 				material, err = s.nextMaterial(ctx, caller.Tenant, current, request)
 				return err
 			})
 		}
-		next, err := seal(ctx, staged, tx, material)
+		next, err := stageVersion(ctx, staged, tx, material)
 		if err != nil {
 			return err
 		}
 		before := *c
-		next.Number = c.adopt(material)
-		next.Change = c.noteChange(before, caller.Actor())
+		next.Number = c.addVersion(material)
+		next.Change = c.describeChange(before, caller.Actor())
 		if next.Change != nil {
 			if err := s.Warn.Of(ctx, caller, name); err != nil {
 				return err
@@ -133,7 +136,8 @@ func (s *Service) Update(
 	if err := caller.Require(access.Admin); err != nil {
 		return Connection{}, err
 	}
-	return s.dated(s.shelf.Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, c *Connection) error {
+	change := caller.Change(name, ifMatch)
+	return s.addExpiryWarning(s.repository.Update(ctx, change, func(_ *evidence.Tx, c *Connection) error {
 		var faults problem.Fields
 		policy.check(c.Kind, &faults)
 		c.Policy = policy
@@ -143,21 +147,22 @@ func (s *Service) Update(
 
 // Get returns a connection.
 func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (Connection, error) {
-	return s.dated(access.GetGuarded(ctx, caller, s.shelf, name))
+	return s.addExpiryWarning(access.GetGuarded(ctx, caller, s.repository, name))
 }
 
 // List returns the connections that the caller may see.
 func (s *Service) List(ctx context.Context, caller access.Caller, paging store.Paging) (store.Page[Connection], error) {
-	page, err := access.ListGuarded(ctx, caller, s.shelf, paging)
-	return store.MapPage(page, func(c Connection) Connection { return c.at(s.ledger.Now()) }), err
+	page, err := access.ListGuarded(ctx, caller, s.repository, paging)
+	return store.MapPage(page, func(c Connection) Connection { return c.withExpiryWarning(s.ledger.Now()) }), err
 }
 
-// Lookup returns a connection to another service, which has checked the caller.
+// Lookup returns a connection without checking roles. It is for services that have already authorized the caller.
 func (s *Service) Lookup(ctx context.Context, tenant, name string) (Connection, error) {
-	return s.dated(s.shelf.Get(ctx, tenant, name))
+	return s.addExpiryWarning(s.repository.Get(ctx, tenant, name))
 }
 
-// Open returns a pinned version with its secrets. The caller decides whether a disabled connection will do.
+// Open returns a pinned version with its secrets. It does so even if the connection is disabled, so the caller must
+// check that where it matters.
 func (s *Service) Open(ctx context.Context, tenant string, pin Pin) (Credential, error) {
 	c, err := s.Lookup(ctx, tenant, pin.Name)
 	if err != nil {
@@ -173,7 +178,7 @@ func (s *Service) Open(ctx context.Context, tenant string, pin Pin) (Credential,
 func (s *Service) OpenCurrent(ctx context.Context, tenant, name string) (Credential, error) {
 	c, err := s.Lookup(ctx, tenant, name)
 	if err == nil {
-		err = c.enabled()
+		err = c.requireEnabled()
 	}
 	if err != nil {
 		return Credential{}, err
@@ -191,20 +196,18 @@ func (s *Service) open(ctx context.Context, tenant string, c Connection, number 
 		return Credential{}, fmt.Errorf("reading the secrets of the connection %q: %w", c.Name, err)
 	}
 	credential := Credential{Connection: c}
-	credential.Version, credential.Settings = number, v.Settings
+	credential.Version = number
+	credential.Settings = v.Settings
 	if json.Unmarshal([]byte(sealed.Reveal()), &credential.Secrets) != nil {
-		// The decoder's error could quote the secret.
+		// The decoder's error is left out because it could quote a secret.
 		return Credential{}, fmt.Errorf("the secrets of the connection %q are not in the expected form", c.Name)
 	}
 	credential.SecretNames = slices.Sorted(maps.Keys(credential.Secrets))
 	return credential, nil
 }
 
-func (s *Service) begin(tenant string) *staging.Change {
-	return staging.New(s.ledger, s.vault).Begin(tenant, catalog.Partition(tenant))
-}
-
-func seal(ctx context.Context, staged *staging.Change, tx *evidence.Tx, material Material) (version, error) {
+// stageVersion stages all of a version's secrets as one vault entry, and returns the version without its number.
+func stageVersion(ctx context.Context, staged *staging.Change, tx *evidence.Tx, material Material) (version, error) {
 	plain := make(map[string]string, len(material.Secrets))
 	for name, value := range material.Secrets {
 		plain[name] = value.Reveal()
@@ -221,12 +224,13 @@ func seal(ctx context.Context, staged *staging.Change, tx *evidence.Tx, material
 	return version{Settings: material.Settings, Secrets: refs[Noun]}, err
 }
 
-func (s *Service) dated(c Connection, err error) (Connection, error) {
-	return c.at(s.ledger.Now()), err
+// addExpiryWarning wraps the results of a repository call, and sets the connection's Warning for the current time.
+func (s *Service) addExpiryWarning(c Connection, err error) (Connection, error) {
+	return c.withExpiryWarning(s.ledger.Now()), err
 }
 
-// adopt makes material the connection's next version, and returns its number.
-func (c *Connection) adopt(material Material) int {
+// addVersion makes material the connection's next version, and returns its number.
+func (c *Connection) addVersion(material Material) int {
 	c.Version++
 	c.Settings, c.ExpiresAt = material.Settings, material.ExpiresAt
 	c.SecretNames = slices.Sorted(maps.Keys(material.Secrets))

@@ -9,30 +9,32 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 )
 
-// Purpose is what a connection is wanted for.
+// Purpose says what a connection is about to be used for.
 type Purpose int
 
 // The purposes.
 const (
-	// ToSignIn has the connection act.
+	// ToSignIn means that the connection's credential will be used.
 	ToSignIn Purpose = iota
-	// ToLink only names it in a definition, which can be edited while it is disabled.
+	// ToLink means that the connection is only being named in a definition. That is allowed while it is disabled.
 	ToLink
-	// ToTest reads nothing for any environment, and reports a disabled connection as its first step.
+	// ToTest means that the connection is being diagnosed. A test belongs to no environment, and reports a disabled
+	// connection itself.
 	ToTest
 )
 
-// Use is one use of a connection.
+// Use describes who wants to use a connection, where and for what.
 type Use struct {
-	// By is nil if nobody's own right is needed: a webhook or a timer uses what an editor was allowed to link, and a
-	// runner lends its connection to whoever may use the runner.
+	// By is the caller who needs permission to use the connection, or nil if nobody does. A webhook or a task uses a
+	// connection that an editor was already allowed to link, and anyone who may use a runner may use its connection.
 	By *access.Caller
-	// Environment is empty for what serves all environments, as the module library does.
+	// Environment is empty if the use serves all environments, as the module library does.
 	Environment string
 	Purpose     Purpose
 }
 
-// Allow refuses a use that the connection's policy forbids. Every use of every kind of connection is checked here.
+// Allow returns an error if the connection's policy forbids the use. Every use of every kind of connection is checked
+// here.
 func (c Connection) Allow(use Use) error {
 	if use.By != nil {
 		if err := c.UsableBy.Require(*use.By, Noun, c.Name); err != nil {
@@ -53,11 +55,11 @@ func (c Connection) Allow(use Use) error {
 	if use.Purpose == ToLink {
 		return nil
 	}
-	return c.enabled()
+	return c.requireEnabled()
 }
 
-// Use returns a connection if its policy allows a use. An empty name, as a public repository or a local runner has,
-// stands for no connection.
+// Use returns a connection if its policy allows the use. An empty name returns the zero Connection, because a public
+// repository or a local runner needs none.
 func (s *Service) Use(ctx context.Context, tenant, name string, use Use) (Connection, error) {
 	if name == "" {
 		return Connection{}, nil

@@ -1,4 +1,4 @@
-// Package environment holds the gates that deployments share.
+// Package environment stores environments. An environment is a named set of gates that its deployments share.
 package environment
 
 import (
@@ -18,11 +18,12 @@ const Noun = "environment"
 
 const (
 	maxApprovals = 10
-	// defaultPlanMinutes lets a plan last until a weekly window. An old plan is no risk in itself, since an apply
-	// plans afresh and must match it.
+	// defaultPlanMinutes is a week, so that a plan can wait for a weekly maintenance window. An old plan is not a risk
+	// in itself, because an apply plans again and goes ahead only if the new plan matches.
 	defaultPlanMinutes = 7 * 24 * 60
 	maxPlanMinutes     = 30 * 24 * 60
-	// A fresh apply keeps a CI machine and the deployment's lock while it waits.
+	// These limits are short because a fresh apply occupies a CI machine and holds the deployment's lock while it
+	// waits.
 	defaultFreshMinutes = 15
 	maxFreshMinutes     = 240
 )
@@ -30,13 +31,13 @@ const (
 // Gates are what a plan must pass before it is applied.
 type Gates struct {
 	Approvals         int                `json:"approvals" minimum:"0" maximum:"10" doc:"How many people must approve a plan."`
-	AuthorsMayApprove bool               `json:"authors_may_approve,omitempty"`
+	AuthorsMayApprove bool               `json:"authors_may_approve,omitempty" doc:"Lets the authors of a change approve its plan."`
 	Approvers         []access.Principal `json:"approvers,omitempty" maxItems:"200" doc:"If given, an approver must also be one of these users or in one of these groups."`
 	PlanGate          bool               `json:"plan_gate,omitempty" doc:"A plan waits until an approver releases it."`
-	TrustPullRequests bool               `json:"trust_pull_requests,omitempty" doc:"Unless there is a plan gate, a pull request is planned at once. Anyone who can push a branch can then run code with the credentials."`
-	PlanMinutes       int                `json:"plan_minutes,omitempty" minimum:"0" maximum:"43200" doc:"How long a plan and its approvals stay fresh; a week if absent."`
-	FreshMinutes      int                `json:"fresh_apply_minutes,omitempty" minimum:"0" maximum:"240" doc:"How long a fresh apply keeps its runner and its saved plan for the gates; 15 if absent."`
-	LibraryOnly       bool               `json:"library_modules_only,omitempty" doc:"Root modules in repositories may call remote modules of this library only."`
+	TrustPullRequests bool               `json:"trust_pull_requests,omitempty" doc:"Plans pull requests without waiting for a release, unless there is a plan gate. Anyone who can push a branch can then run code with the deployment's credentials."`
+	PlanMinutes       int                `json:"plan_minutes,omitempty" minimum:"0" maximum:"43200" doc:"How many minutes a plan and its approvals stay valid; a week if absent."`
+	FreshMinutes      int                `json:"fresh_apply_minutes,omitempty" minimum:"0" maximum:"240" doc:"How many minutes a fresh apply keeps its runner and its saved plan while it waits for the gates; 15 if absent."`
+	LibraryOnly       bool               `json:"library_modules_only,omitempty" doc:"Root modules in repositories may call only remote modules that are in this tenant's library."`
 	Schedule
 }
 
@@ -58,7 +59,7 @@ func Preset(name string) (Gates, bool) {
 	return gates, ok
 }
 
-// PlanLifetime is how long a plan stays fresh.
+// PlanLifetime returns how long a plan and its approvals stay valid.
 func (g Gates) PlanLifetime() time.Duration {
 	return time.Duration(cmp.Or(g.PlanMinutes, defaultPlanMinutes)) * time.Minute
 }
@@ -68,21 +69,22 @@ func (g Gates) FreshWait() time.Duration {
 	return time.Duration(cmp.Or(g.FreshMinutes, defaultFreshMinutes)) * time.Minute
 }
 
-// Admits reports whether an identity is among those who may approve here. It must have the approver role too.
+// Admits reports whether the environment lets an identity approve. The caller must also check the approver role.
 func (g Gates) Admits(identity access.Identity) bool {
 	return !identity.Service && (len(g.Approvers) == 0 || slices.ContainsFunc(g.Approvers, identity.Is))
 }
 
-// LaxerThan reports whether there is anything that these gates allow and the others forbid.
+// LaxerThan reports whether these gates allow anything that the other gates forbid.
 func (g Gates) LaxerThan(other Gates) bool {
-	outsider := func(p access.Principal) bool { return !slices.Contains(other.Approvers, p) }
+	unlisted := func(p access.Principal) bool { return !slices.Contains(other.Approvers, p) }
+	moreApprovers := len(other.Approvers) > 0 && (len(g.Approvers) == 0 || slices.ContainsFunc(g.Approvers, unlisted))
 	return g.Approvals < other.Approvals ||
-		g.AuthorsMayApprove && !other.AuthorsMayApprove ||
-		len(other.Approvers) > 0 && (len(g.Approvers) == 0 || slices.ContainsFunc(g.Approvers, outsider)) ||
-		!g.PlanGate && other.PlanGate ||
-		g.TrustPullRequests && !other.TrustPullRequests ||
+		(g.AuthorsMayApprove && !other.AuthorsMayApprove) ||
+		moreApprovers ||
+		(!g.PlanGate && other.PlanGate) ||
+		(g.TrustPullRequests && !other.TrustPullRequests) ||
 		g.PlanLifetime() > other.PlanLifetime() ||
-		!g.LibraryOnly && other.LibraryOnly ||
+		(!g.LibraryOnly && other.LibraryOnly) ||
 		!g.within(other.Schedule)
 }
 
@@ -112,7 +114,7 @@ func (g Gates) check() problem.Fields {
 // Freeze stops every apply, break-glass included.
 type Freeze struct {
 	Reason string         `json:"reason" minLength:"1" maxLength:"1000"`
-	Until  time.Time      `json:"until,omitzero" doc:"When it ends by itself; it lasts until lifted if absent."`
+	Until  time.Time      `json:"until,omitzero" doc:"When the freeze ends by itself. If absent, it lasts until someone lifts it."`
 	By     evidence.Actor `json:"by,omitzero" readOnly:"true"`
 }
 
@@ -121,23 +123,26 @@ func (f *Freeze) Holds(now time.Time) bool {
 	return f != nil && (f.Until.IsZero() || now.Before(f.Until))
 }
 
-// Signed checks a freeze that a caller asks for, and returns it in that caller's name. Nil, which lifts a freeze,
-// stays nil.
+// Signed validates a requested freeze, and returns a copy that names the caller. A nil freeze, which asks to lift the
+// current one, gives nil.
 func (f *Freeze) Signed(caller access.Caller, now time.Time) (*Freeze, error) {
+	if f == nil {
+		return nil, nil
+	}
 	var faults problem.Fields
-	if f != nil && strings.TrimSpace(f.Reason) == "" {
+	if strings.TrimSpace(f.Reason) == "" {
 		faults.Add("reason", "say why, since everyone whose apply is held will read it")
 	}
-	if f != nil && !f.Holds(now) {
+	if !f.Holds(now) {
 		faults.Add("until", "this time has passed; give a later one, or leave it out")
 	}
-	if f == nil || len(faults) > 0 {
+	if len(faults) > 0 {
 		return nil, faults.Err()
 	}
 	return &Freeze{Reason: f.Reason, Until: f.Until, By: caller.Actor()}, nil
 }
 
-// Verb names the change to this freeze in evidence.
+// Verb returns the evidence verb for setting this freeze.
 func (f *Freeze) Verb() string {
 	if f == nil {
 		return "unfrozen"

@@ -20,15 +20,15 @@ var dayNames = []string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}
 // Schedule says when applies may start. It follows the wall clock of its zone: when clocks go forward a window loses
 // the hour that is skipped, and when they go back it has the repeated hour twice.
 type Schedule struct {
-	TimeZone string   `json:"time_zone,omitempty" example:"Europe/Oslo" doc:"The IANA zone of the windows."`
+	TimeZone string   `json:"time_zone,omitempty" example:"Europe/Oslo" doc:"The IANA time zone in which the windows are given."`
 	Windows  []Window `json:"windows,omitempty" maxItems:"50" doc:"When an apply may start; at any time if absent."`
 }
 
-// Window is a weekly stretch of time.
+// Window is a maintenance window: a period that repeats every week.
 type Window struct {
-	Days  []string `json:"days" enum:"mon,tue,wed,thu,fri,sat,sun" doc:"The days on which it opens."`
+	Days  []string `json:"days" enum:"mon,tue,wed,thu,fri,sat,sun" doc:"The days on which the window opens."`
 	Start string   `json:"start" example:"22:00"`
-	End   string   `json:"end" example:"02:00" doc:"On the next day, unless it is later than start."`
+	End   string   `json:"end" example:"02:00" doc:"When the window closes. A time that is not later than start means the next day."`
 }
 
 // Opens returns now if a window is open, and otherwise the moment when the next one opens, in the schedule's zone.
@@ -40,18 +40,20 @@ func (s Schedule) Opens(now time.Time) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, fmt.Errorf("loading the time zone of the windows: %w", err)
 	}
-	open := s.week()
-	// Three weeks, because a clock change can swallow a whole window.
-	for at, end := now.In(zone), now.AddDate(0, 0, 21); at.Before(end); at = at.Truncate(time.Minute).Add(time.Minute) {
-		if hour, minute, _ := at.Clock(); open[int(at.Weekday())*minutesPerDay+hour*60+minute] {
+	open := s.openMinutes()
+	// Search three weeks, because a change to summer time can skip a whole window.
+	end := now.AddDate(0, 0, 21)
+	for at := now.In(zone); at.Before(end); at = at.Truncate(time.Minute).Add(time.Minute) {
+		hour, minute, _ := at.Clock()
+		if open[int(at.Weekday())*minutesPerDay+hour*60+minute] {
 			return at, nil
 		}
 	}
 	return time.Time{}, fmt.Errorf("none of the %d windows ever opens", len(s.Windows))
 }
 
-// week marks the open minutes of a week that starts on Sunday.
-func (s Schedule) week() *[minutesPerWeek]bool {
+// openMinutes returns, for each minute of a week that starts on Sunday, whether a window is open.
+func (s Schedule) openMinutes() *[minutesPerWeek]bool {
 	var open [minutesPerWeek]bool
 	for _, window := range s.Windows {
 		start, okStart := minuteOfDay(window.Start)
@@ -77,8 +79,8 @@ func (s Schedule) within(other Schedule) bool {
 	if len(s.Windows) == 0 || s.TimeZone != other.TimeZone {
 		return false
 	}
-	theirs := other.week()
-	for minute, open := range s.week() {
+	theirs := other.openMinutes()
+	for minute, open := range s.openMinutes() {
 		if open && !theirs[minute] {
 			return false
 		}

@@ -10,30 +10,30 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// Service keeps a tenant's environments. Every member sees them, and only an admin changes one.
+// Service manages a tenant's environments. Every member can see them, and only admins change them.
 type Service struct {
 	Warn access.Warning[Edit]
 
-	ledger *evidence.Ledger
-	shelf  catalog.Repository[Environment, *Environment]
-	users  catalog.Users
+	ledger     *evidence.Ledger
+	repository catalog.Repository[Environment, *Environment]
+	users      catalog.Users
 }
 
-// NewService returns the service of the environments in a ledger.
+// NewService returns a service that stores environments in the ledger.
 func NewService(ledger *evidence.Ledger, users catalog.Users) *Service {
-	return &Service{ledger: ledger, shelf: catalog.NewRepository[Environment](ledger, Noun), users: users}
+	return &Service{ledger: ledger, repository: catalog.NewRepository[Environment](ledger, Noun), users: users}
 }
 
-// Definition is what an admin says of an environment.
+// Definition holds the fields of an environment that an admin sets.
 type Definition struct {
 	Description string `json:"description,omitempty" maxLength:"1000"`
-	Preset      string `json:"preset,omitempty" enum:"dev,test,prod" doc:"In place of gates: no approval, one by someone else, or two."`
+	Preset      string `json:"preset,omitempty" enum:"dev,test,prod" doc:"A ready-made set of gates, to use instead of gates: dev needs no approval, test needs one, and prod needs two."`
 	Gates       *Gates `json:"gates,omitempty"`
 }
 
 // New is a request for an environment.
 type New struct {
-	Name string `json:"name" doc:"An environment named dev, test or prod needs neither preset nor gates."`
+	Name string `json:"name" doc:"An environment named dev, test or prod gets the preset of that name unless you give a preset or gates."`
 	Definition
 }
 
@@ -66,20 +66,21 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	if err := faults.Err(); err != nil {
 		return Environment{}, err
 	}
-	return s.shelf.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), e)
+	return s.repository.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), e)
 }
 
 // Edit is an environment before and after a change that has yet to be stored.
 type Edit struct{ Before, After Environment }
 
-// Update replaces an environment's gates. Loosening them is marked as such in the evidence.
+// Update replaces an environment's description and gates. If the new gates are less strict, it writes an extra evidence
+// entry that says so.
 func (s *Service) Update(
 	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, definition Definition,
 ) (Environment, error) {
 	if err := caller.Require(access.Admin, access.Environment(name)); err != nil {
 		return Environment{}, err
 	}
-	return s.shelf.Update(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, e *Environment) error {
+	return s.repository.Update(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, e *Environment) error {
 		var faults problem.Fields
 		gates := definition.gates("", &faults)
 		if err := faults.Err(); err != nil {
@@ -110,7 +111,7 @@ func (s *Service) SetFreeze(
 	}
 	change := caller.Change(name, catalog.AnyEdition)
 	change.Verb = freeze.Verb()
-	return s.shelf.Update(ctx, change, func(_ *evidence.Tx, e *Environment) error {
+	return s.repository.Update(ctx, change, func(_ *evidence.Tx, e *Environment) error {
 		e.Freeze = freeze
 		return nil
 	})
@@ -118,7 +119,7 @@ func (s *Service) SetFreeze(
 
 // Delete removes an environment that has no deployment.
 func (s *Service) Delete(ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition) error {
-	return access.DeleteUnused(ctx, caller, s.shelf, s.users, name, ifMatch)
+	return access.DeleteUnused(ctx, caller, s.repository, s.users, name, ifMatch)
 }
 
 // Get returns an environment.
@@ -136,10 +137,10 @@ func (s *Service) List(
 	if err := caller.RequireMember(); err != nil {
 		return store.Page[Environment]{}, err
 	}
-	return s.shelf.List(ctx, caller.Tenant, paging, nil)
+	return s.repository.List(ctx, caller.Tenant, paging, nil)
 }
 
-// Lookup returns an environment to another service, which has checked the caller.
+// Lookup returns an environment without checking roles. It is for services that have already authorized the caller.
 func (s *Service) Lookup(ctx context.Context, tenant, name string) (Environment, error) {
-	return s.shelf.Get(ctx, tenant, name)
+	return s.repository.Get(ctx, tenant, name)
 }

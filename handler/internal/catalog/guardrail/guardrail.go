@@ -1,4 +1,4 @@
-// Package guardrail keeps a tenant's guardrails and waivers, and judges plans by them.
+// Package guardrail stores a tenant's guardrails and waivers, and evaluates plans against them.
 package guardrail
 
 import (
@@ -23,13 +23,15 @@ const (
 	maxParametersSize = 4 << 10
 )
 
-// Scope says which plans a guardrail judges: those of the named environments and deployments, or all if it names none.
+// Scope says which plans a guardrail evaluates: those of the named environments and deployments, or every plan if it
+// names none.
 type Scope struct {
 	Environments []string `json:"environments,omitempty" maxItems:"200"`
 	Deployments  []string `json:"deployments,omitempty" maxItems:"1000"`
 }
 
-// UnmarshalJSON keeps an empty scope, which means every plan, apart from an absent one, which changes nothing.
+// UnmarshalJSON makes the lists non-nil, so that an empty scope can be told from an absent one. An empty scope means
+// every plan, whereas an absent one leaves the stored scope unchanged.
 func (s *Scope) UnmarshalJSON(data []byte) error {
 	type plain Scope
 	*s = Scope{Environments: []string{}, Deployments: []string{}}
@@ -41,15 +43,15 @@ func (s Scope) covers(environment, deployment string) bool {
 		slices.Contains(s.Environments, environment) || slices.Contains(s.Deployments, deployment)
 }
 
-// Settings say whether and how a guardrail judges plans. An update that leaves out the level, version, parameters or
-// scope keeps them, since losing one would change verdicts in silence.
+// Settings say whether and how a guardrail evaluates plans. If an update leaves out the level, version, parameters or
+// scope, the stored value stays, because resetting it would silently change verdicts.
 type Settings struct {
 	Description string          `json:"description,omitempty" maxLength:"1000"`
 	Disabled    bool            `json:"disabled,omitempty"`
-	Level       rules.Level     `json:"level,omitempty" enum:"block,review,advise" doc:"A new guardrail blocks if this is absent."`
-	Version     int             `json:"version,omitempty" doc:"The version that judges. A built-in has none."`
-	Parameters  json.RawMessage `json:"parameters,omitempty" doc:"An object, which the policy reads at input.plangate.parameters."`
-	Scope       Scope           `json:"scope,omitzero" doc:"{} for every plan."`
+	Level       rules.Level     `json:"level,omitempty" enum:"block,review,advise" doc:"What a finding does: block the plan, require a review, or only advise. A new guardrail blocks if this is absent."`
+	Version     int             `json:"version,omitempty" doc:"The version that evaluates plans. A built-in guardrail has no versions."`
+	Parameters  json.RawMessage `json:"parameters,omitempty" doc:"A JSON object that the policy can read at input.plangate.parameters."`
+	Scope       Scope           `json:"scope,omitzero" doc:"The environments and deployments whose plans the guardrail evaluates. Give {} for every plan."`
 }
 
 // Guardrail is a versioned bundle of Rego with its settings.
@@ -58,7 +60,7 @@ type Guardrail struct {
 	Settings
 	Builtin  bool     `json:"builtin,omitempty"`
 	Latest   int      `json:"latest_version,omitempty"`
-	Warnings []string `json:"warnings,omitempty" doc:"What looks wrong in the latest version."`
+	Warnings []string `json:"warnings,omitempty" doc:"Likely mistakes in the latest version's Rego."`
 }
 
 // Version is one immutable bundle.
@@ -70,19 +72,20 @@ type Version struct {
 	Warnings    []string         `json:"warnings,omitempty"`
 	CreatedBy   evidence.Actor   `json:"created_by"`
 	CreatedAt   time.Time        `json:"created_at"`
-	Files       evaluator.Bundle `json:"files,omitempty" doc:"Left out of lists."`
+	Files       evaluator.Bundle `json:"files,omitempty" doc:"The Rego and data files by path. Lists of versions leave them out."`
 }
 
-// unconfigured returns a built-in as it is until a tenant changes it.
-func unconfigured(b builtin.Builtin) Guardrail {
+// builtinDefaults returns a built-in guardrail with the settings that it has until a tenant changes them.
+func builtinDefaults(b builtin.Builtin) Guardrail {
 	return Guardrail{Meta: catalog.Meta{Name: b.Name, Edition: 1}, Builtin: true, Settings: Settings{
 		Description: b.Description, Disabled: !b.OnByDefault, Level: b.Level, Parameters: b.Parameters,
 	}}
 }
 
-// with returns the guardrail under other settings.
-func (g Guardrail) with(settings Settings) (Guardrail, error) {
-	settings.Level, settings.Version = cmp.Or(settings.Level, g.Level), cmp.Or(settings.Version, g.Version)
+// withSettings validates new settings, and returns a copy of the guardrail that has them.
+func (g Guardrail) withSettings(settings Settings) (Guardrail, error) {
+	settings.Level = cmp.Or(settings.Level, g.Level)
+	settings.Version = cmp.Or(settings.Version, g.Version)
 	if settings.Parameters == nil {
 		settings.Parameters = g.Parameters
 	}

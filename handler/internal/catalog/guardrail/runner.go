@@ -14,8 +14,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// ForRunner lists the guardrails by which a subject's runner is to judge.
-func (s *Service) ForRunner(ctx context.Context, tenant string, subject evaluator.Subject) (protocol.Guardrails, error) {
+// ForRunner lists the guardrails that the runner must evaluate for a subject.
+func (s *Service) ForRunner(
+	ctx context.Context, tenant string, subject evaluator.Subject,
+) (protocol.Guardrails, error) {
 	all, err := s.all(ctx, tenant)
 	if err != nil {
 		return protocol.Guardrails{}, err
@@ -35,7 +37,7 @@ func (s *Service) ForRunner(ctx context.Context, tenant string, subject evaluato
 	return listed, nil
 }
 
-// Bundle returns, as JSON, the files that a digest names. The caller has made sure that they are the runner's to have.
+// Bundle returns, as JSON, the bundle that has the given digest. The caller must check that the runner may have it.
 func (s *Service) Bundle(ctx context.Context, tenant, digest string) ([]byte, error) {
 	files, err := store.LoadBlob[evaluator.Bundle](ctx, s.blobs, bundleBlob(tenant, digest))
 	if err != nil {
@@ -44,10 +46,10 @@ func (s *Service) Bundle(ctx context.Context, tenant, digest string) ([]byte, er
 	return json.Marshal(files)
 }
 
-// Violations returns what the guardrails that accepted a plan have newly found in what its apply left, unless a waiver
-// lifts it.
+// Violations returns the findings that appeared only after an apply, from the guardrails that evaluated its plan. It
+// leaves out findings that are waived, undecided or only advice.
 func (s *Service) Violations(
-	ctx context.Context, tenant, deploymentID string, planned report.Report, landed report.Judgement,
+	ctx context.Context, tenant, deploymentID string, planned report.Report, applied report.Judgement,
 ) ([]rules.Finding, error) {
 	all, err := s.all(ctx, tenant)
 	if err != nil {
@@ -63,7 +65,7 @@ func (s *Service) Violations(
 	}
 	var findings []rules.Finding
 	for _, g := range planned.Guardrails {
-		findings = append(findings, landed.FindingsOf(g)...)
+		findings = append(findings, applied.FindingsOf(g)...)
 	}
 	for i, f := range findings {
 		if cause, failed := strings.CutPrefix(f.Message, rules.FailurePrefix); failed && f.Failed {

@@ -1,7 +1,6 @@
 package guardrail
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,26 +18,28 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// Service keeps a tenant's guardrails. Every member sees them, and a policy-admin of the tenant changes them.
+// Service manages a tenant's guardrails. Every member can see them, and only the tenant's policy-admins change them.
 type Service struct {
-	ledger   *evidence.Ledger
-	blobs    store.Blobs
-	queue    *tasks.Queue
-	locate   access.Locator
-	shelf    catalog.Repository[Guardrail, *Guardrail]
-	waivers  catalog.Repository[Waiver, *Waiver]
-	programs programs
+	ledger     *evidence.Ledger
+	blobs      store.Blobs
+	queue      *tasks.Queue
+	locate     access.Locator
+	repository catalog.Repository[Guardrail, *Guardrail]
+	waivers    catalog.Repository[Waiver, *Waiver]
+	programs   programs
 	// retention is how long the report of a submitted plan is kept.
 	retention time.Duration
 }
 
-// NewService returns the service of the guardrails in a ledger. It keeps the report of a submitted plan for retention.
+// NewService returns a service that stores guardrails in the ledger. The retention is how long the report on a
+// submitted plan is kept.
 func NewService(
 	ledger *evidence.Ledger, blobs store.Blobs, queue *tasks.Queue, locate access.Locator, retention time.Duration,
 ) *Service {
 	return &Service{
 		ledger: ledger, blobs: blobs, queue: queue, locate: locate, retention: retention,
-		shelf: catalog.NewRepository[Guardrail](ledger, noun), waivers: catalog.NewRepository[Waiver](ledger, "waiver"),
+		repository: catalog.NewRepository[Guardrail](ledger, noun),
+		waivers:    catalog.NewRepository[Waiver](ledger, "waiver"),
 	}
 }
 
@@ -49,37 +50,46 @@ type New struct {
 	Files evaluator.Bundle `json:"files" doc:"The first version: Rego and data files by path."`
 }
 
-// Create adds a guardrail with its first version, which judges from now on unless it is disabled.
+// Create adds a guardrail with its first version. It starts to evaluate plans at once, unless it is disabled.
 func (s *Service) Create(ctx context.Context, caller access.Caller, request New) (Guardrail, error) {
 	if err := caller.Require(access.PolicyAdmin); err != nil {
 		return Guardrail{}, err
 	}
 	var faults problem.Fields
 	catalog.CheckName("name", request.Name, &faults)
+	if err := faults.Err(); err != nil {
+		return Guardrail{}, err
+	}
 	request.Version = 0
 	blank := Guardrail{Meta: catalog.Meta{Name: request.Name}, Settings: Settings{Level: rules.Block}}
-	g, err := blank.with(request.Settings)
-	if err := cmp.Or(faults.Err(), err, s.checkScope(ctx, caller.Tenant, request.Scope),
-		s.requireRoom(ctx, caller.Tenant, request.Name)); err != nil {
+	g, err := blank.withSettings(request.Settings)
+	if err != nil {
+		return Guardrail{}, err
+	}
+	if err := s.checkScope(ctx, caller.Tenant, request.Scope); err != nil {
+		return Guardrail{}, err
+	}
+	if err := s.checkNameAndQuota(ctx, caller.Tenant, request.Name); err != nil {
 		return Guardrail{}, err
 	}
 	first, err := s.prepare(ctx, caller, request.Name, request.Files)
 	if err != nil {
 		return Guardrail{}, err
 	}
-	// The version goes first, so that the guardrail never judges without one.
+	// Store the version first, so that the guardrail never exists without one.
 	err = s.ledger.Transact(ctx, catalog.Partition(caller.Tenant), func(tx *evidence.Tx) error {
-		return s.append(ctx, tx, caller.Tenant, &first)
+		return s.appendVersion(ctx, tx, caller.Tenant, &first)
 	})
 	if err != nil {
 		return Guardrail{}, err
 	}
-	g.Version, g.Latest, g.Warnings = first.Number, first.Number, first.Warnings
-	return s.shelf.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), g)
+	g.Version, g.Latest = first.Number, first.Number
+	g.Warnings = first.Warnings
+	return s.repository.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), g)
 }
 
-// checkScope refuses an environment that does not exist, since a misspelt one would leave plans unjudged in silence. A
-// deployment may be named ahead of its creation.
+// checkScope returns an error for an environment that does not exist, because a misspelled name would silently leave
+// plans unchecked. A scope may name a deployment that has not been created yet.
 func (s *Service) checkScope(ctx context.Context, tenant string, scope Scope) error {
 	for i, name := range scope.Environments {
 		if _, err := s.locate(ctx, tenant, access.Environment(name)); err != nil {
@@ -89,7 +99,7 @@ func (s *Service) checkScope(ctx context.Context, tenant string, scope Scope) er
 	return nil
 }
 
-func (s *Service) requireRoom(ctx context.Context, tenant, name string) error {
+func (s *Service) checkNameAndQuota(ctx context.Context, tenant, name string) error {
 	all, err := s.all(ctx, tenant)
 	switch {
 	case err != nil:
@@ -98,7 +108,8 @@ func (s *Service) requireRoom(ctx context.Context, tenant, name string) error {
 		return catalog.Taken(noun, name)
 	case len(all) >= maxGuardrails:
 		return problem.New(problem.TooLarge, "too_many_guardrails",
-			"A tenant has at most %d guardrails. One can hold any number of rules, so add these to another.", maxGuardrails)
+			"A tenant has at most %d guardrails. One guardrail can hold any number of rules, "+
+				"so add these rules to an existing one.", maxGuardrails)
 	default:
 		return nil
 	}
@@ -112,35 +123,42 @@ func (s *Service) Update(
 		return Guardrail{}, err
 	}
 	current, err := s.lookup(ctx, caller.Tenant, name)
-	if err == nil {
-		_, err = current.with(settings)
-		err = cmp.Or(err, s.checkScope(ctx, caller.Tenant, settings.Scope))
-	}
-	if err == nil && current.CreatedAt.IsZero() {
-		_, err = s.shelf.Create(ctx, caller.Change(name, catalog.AnyEdition), current)
-		if problem.Is(err, problem.Conflict) {
-			err = nil
-		}
-	}
 	if err != nil {
 		return Guardrail{}, err
 	}
-	return s.shelf.Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, g *Guardrail) (err error) {
-		*g, err = g.with(settings)
+	if _, err := current.withSettings(settings); err != nil {
+		return Guardrail{}, err
+	}
+	if err := s.checkScope(ctx, caller.Tenant, settings.Scope); err != nil {
+		return Guardrail{}, err
+	}
+	// A built-in guardrail has no stored record until a tenant first changes it.
+	if current.CreatedAt.IsZero() {
+		_, err := s.repository.Create(ctx, caller.Change(name, catalog.AnyEdition), current)
+		if err != nil && !problem.Is(err, problem.Conflict) {
+			return Guardrail{}, err
+		}
+	}
+	return s.repository.Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, g *Guardrail) (err error) {
+		*g, err = g.withSettings(settings)
 		return err
 	})
 }
 
-// Delete removes a tenant's own guardrail. Its versions stay, because decisions refer to them.
+// Delete removes a guardrail that is not built in, and its waivers. Its versions stay, because past reports refer to
+// them.
 func (s *Service) Delete(ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition) error {
 	if err := caller.Require(access.PolicyAdmin); err != nil {
 		return err
 	}
 	g, err := s.lookup(ctx, caller.Tenant, name)
-	if err := cmp.Or(err, g.requireOwn()); err != nil {
+	if err != nil {
 		return err
 	}
-	if _, err := s.shelf.Delete(ctx, caller.Change(name, ifMatch), nil); err != nil {
+	if err := g.requireNotBuiltin(); err != nil {
+		return err
+	}
+	if _, err := s.repository.Delete(ctx, caller.Change(name, ifMatch), nil); err != nil {
 		return err
 	}
 	return s.deleteWaiversOf(ctx, caller, name)
@@ -166,7 +184,7 @@ func (s *Service) List(ctx context.Context, caller access.Caller, paging store.P
 	return store.PageOf(all, func(g Guardrail) string { return g.Name }, paging)
 }
 
-// Escapes reports whether a guardrail that covers one environment does not cover the other.
+// Escapes reports whether moving a deployment between two environments would take it out of a guardrail's scope.
 func (s *Service) Escapes(ctx context.Context, tenant, from, to string) (bool, error) {
 	all, err := s.all(ctx, tenant)
 	return slices.ContainsFunc(all, func(g Guardrail) bool {
@@ -175,24 +193,24 @@ func (s *Service) Escapes(ctx context.Context, tenant, from, to string) (bool, e
 }
 
 func (s *Service) lookup(ctx context.Context, tenant, name string) (Guardrail, error) {
-	g, err := s.shelf.Get(ctx, tenant, name)
+	g, err := s.repository.Get(ctx, tenant, name)
 	if b, isBuiltin := builtin.Find(name); isBuiltin && problem.Is(err, problem.NotFound) {
-		return unconfigured(b), nil
+		return builtinDefaults(b), nil
 	}
 	return g, err
 }
 
 func (s *Service) all(ctx context.Context, tenant string) ([]Guardrail, error) {
-	all, err := s.shelf.All(ctx, tenant)
+	all, err := s.repository.All(ctx, tenant)
 	for _, b := range builtin.Builtins() {
 		if !slices.ContainsFunc(all, func(g Guardrail) bool { return g.Name == b.Name }) {
-			all = append(all, unconfigured(b))
+			all = append(all, builtinDefaults(b))
 		}
 	}
 	return all, err
 }
 
-func (g Guardrail) requireOwn() error {
+func (g Guardrail) requireNotBuiltin() error {
 	if g.Builtin {
 		return problem.New(problem.Conflict, "builtin",
 			"%q is built in, so its rules cannot be changed or deleted. Change its parameters, or disable it.", g.Name)

@@ -21,13 +21,15 @@ import (
 // SubmissionTask is the kind of task that [Service.ExpireSubmission] handles.
 const SubmissionTask = "expire-submission"
 
-// Audience picks the scoped guardrails and waivers that judge a submitted plan, beside those for all plans.
+// Audience names the environment or deployment whose guardrails and waivers apply to a submitted plan. Those that cover
+// every plan always apply.
 type Audience struct {
-	Environment string `query:"environment" maxLength:"63" doc:"Judge as for this environment."`
-	Deployment  string `query:"deployment" maxLength:"63" doc:"Judge as for this deployment, in its environment."`
+	Environment string `query:"environment" maxLength:"63" doc:"Evaluate the plan as if it belonged to this environment."`
+	Deployment  string `query:"deployment" maxLength:"63" doc:"Evaluate the plan as if it belonged to this deployment and its environment."`
 }
 
-// Submission is the judgement of a plan from any CI. The plan itself is not kept, and cannot be applied from here.
+// Submission is the report on a plan that was made outside Plangate. The plan itself is not stored, and Plangate cannot
+// apply it.
 type Submission struct {
 	ID string `json:"id"`
 	report.Report
@@ -37,7 +39,7 @@ type Submission struct {
 
 func submissionBlob(tenant, id string) string { return store.BlobName(tenant, "submissions", id) }
 
-// Submit judges the output of show -json.
+// Submit evaluates the output of `show -json`, and stores the report.
 func (s *Service) Submit(
 	ctx context.Context, caller access.Caller, audience Audience, body io.Reader,
 ) (Submission, error) {
@@ -60,7 +62,7 @@ func (s *Service) Submit(
 	return submission, store.SaveBlob(ctx, s.blobs, submissionBlob(caller.Tenant, submission.ID), submission)
 }
 
-// ReadPlan gives the case a plan that someone has sent, within the memory that the service has for it.
+// ReadPlan parses and redacts an uploaded plan within the service's memory budget, and stores both forms in the case.
 func (c *Case) ReadPlan(ctx context.Context, body io.Reader) (err error) {
 	c.Plan, err = (plan.Reading{Fixtures: true}).ReadWithin(ctx, body)
 	if err != nil {
@@ -100,13 +102,14 @@ func (s *Service) caseFor(ctx context.Context, caller access.Caller, audience Au
 	return c, nil
 }
 
-// Submission returns a judgement again, to its submitter or to a viewer of the tenant.
+// Submission returns a stored report. The caller must be its submitter or a viewer of the tenant.
 func (s *Service) Submission(ctx context.Context, caller access.Caller, id string) (Submission, error) {
 	if err := caller.RequireMember(); err != nil {
 		return Submission{}, err
 	}
 	submission, err := store.LoadBlob[Submission](ctx, s.blobs, submissionBlob(caller.Tenant, id))
-	if errors.Is(err, store.ErrNotFound) || err == nil && !s.ledger.Now().Before(submission.ExpiresAt) {
+	expired := err == nil && !s.ledger.Now().Before(submission.ExpiresAt)
+	if errors.Is(err, store.ErrNotFound) || expired {
 		return Submission{}, problem.New(problem.NotFound, "not_found",
 			"There is no such plan, or it has expired. Post it again.")
 	}
@@ -119,7 +122,7 @@ func (s *Service) Submission(ctx context.Context, caller access.Caller, id strin
 	return submission, nil
 }
 
-// ExpireSubmission deletes a judgement. It is a [tasks.Handler].
+// ExpireSubmission deletes the report on a submitted plan. It is a [tasks.Handler].
 func (s *Service) ExpireSubmission(ctx context.Context, task tasks.Task) (time.Time, error) {
 	return time.Time{}, s.blobs.Delete(ctx, submissionBlob(task.Tenant, task.Subject))
 }

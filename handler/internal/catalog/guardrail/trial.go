@@ -1,7 +1,6 @@
 package guardrail
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -11,14 +10,15 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// Trial is a change to one guardrail that has not been made.
+// Trial is a proposed change to one guardrail, against which stored plans can be back-tested.
 type Trial struct {
 	service           *Service
 	tenant, name      string
 	current, proposed []Guardrail
 }
 
-// Try prepares to judge plans as if a guardrail had other settings. It takes a policy-admin of the tenant.
+// Try returns a trial of new settings for a guardrail, without storing them. The caller must be a policy-admin of the
+// tenant.
 func (s *Service) Try(ctx context.Context, caller access.Caller, name string, settings Settings) (Trial, error) {
 	if err := caller.Require(access.PolicyAdmin); err != nil {
 		return Trial{}, err
@@ -27,8 +27,14 @@ func (s *Service) Try(ctx context.Context, caller access.Caller, name string, se
 	if err != nil {
 		return Trial{}, err
 	}
-	g, invalid := g.with(settings)
+	g, err = g.withSettings(settings)
+	if err != nil {
+		return Trial{}, err
+	}
 	current, err := s.all(ctx, caller.Tenant)
+	if err != nil {
+		return Trial{}, err
+	}
 	proposed := slices.DeleteFunc(slices.Clone(current), func(other Guardrail) bool { return other.Name == name })
 	return Trial{
 		service:  s,
@@ -36,54 +42,55 @@ func (s *Service) Try(ctx context.Context, caller access.Caller, name string, se
 		name:     name,
 		current:  current,
 		proposed: append(proposed, g),
-	}, cmp.Or(invalid, err)
+	}, nil
 }
 
-// Outcome is what a trial makes of one plan.
+// Outcome compares one plan's verdict without and with the proposed change.
 type Outcome struct {
 	Before     report.Verdict  `json:"before" enum:"accepted,review,blocked"`
 	After      report.Verdict  `json:"after" enum:"accepted,review,blocked"`
-	Findings   []rules.Finding `json:"findings,omitempty" doc:"The first of what the changed guardrail would find."`
-	CannotTell []rules.Finding `json:"cannot_tell,omitempty" doc:"The first values that the guardrail reads and that a stored plan has only redacted. Either verdict may then be wrong."`
+	Findings   []rules.Finding `json:"findings,omitempty" doc:"The first 20 findings that the changed guardrail would report."`
+	CannotTell []rules.Finding `json:"cannot_tell,omitempty" doc:"The first 20 values that the guardrail reads but that are redacted in the stored plan. If there are any, either verdict may be wrong."`
 }
 
 // maxFindingsInTrial keeps the answer for a page of deployments small.
 const maxFindingsInTrial = 20
 
-// Run judges a plan without and with the change.
+// Run evaluates a plan without and with the change.
 func (t Trial) Run(ctx context.Context, c Case) (Outcome, error) {
-	before, err := t.service.judge(ctx, t.tenant, t.current, c)
+	before, err := t.service.evaluate(ctx, t.tenant, t.current, c)
 	if err != nil {
 		return Outcome{}, err
 	}
-	after, err := t.service.judge(ctx, t.tenant, t.proposed, c)
+	after, err := t.service.evaluate(ctx, t.tenant, t.proposed, c)
 	if err != nil {
 		return Outcome{}, err
 	}
 	findings := slices.DeleteFunc(after.Findings, func(f rules.Finding) bool { return f.Guardrail != t.name })
-	hidden, err := t.cannotTell(ctx, c)
+	redacted, err := t.redactedReads(ctx, c)
 	return Outcome{
 		Before: before.Verdict, After: after.Verdict,
 		Findings:   findings[:min(len(findings), maxFindingsInTrial)],
-		CannotTell: hidden[:min(len(hidden), maxFindingsInTrial)],
+		CannotTell: redacted[:min(len(redacted), maxFindingsInTrial)],
 	}, err
 }
 
-// cannotTell returns what the guardrail, as proposed or else as it is, misses in a redacted plan.
-func (t Trial) cannotTell(ctx context.Context, c Case) ([]rules.Finding, error) {
+// redactedReads returns a finding for each redacted value that the guardrail reads in a plan. It tries the proposed
+// settings first, and then the current ones.
+func (t Trial) redactedReads(ctx context.Context, c Case) ([]rules.Finding, error) {
 	for _, g := range inForce(slices.Concat(t.proposed, t.current), c.Subject) {
 		if g.Name != t.name {
 			continue
 		}
-		ready, err := t.service.ready(ctx, t.tenant, g)
+		compiled, err := t.service.compiled(ctx, t.tenant, g)
 		if isBroken(err) {
 			continue
 		}
 		if err != nil {
 			return nil, err
 		}
-		if hidden := ready.CannotTell(ctx, c.Plan, c.Subject); len(hidden) > 0 {
-			return hidden, memory.Err(ctx)
+		if redacted := compiled.CannotTell(ctx, c.Plan, c.Subject); len(redacted) > 0 {
+			return redacted, memory.Err(ctx)
 		}
 	}
 	return nil, nil

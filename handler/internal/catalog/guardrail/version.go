@@ -1,7 +1,6 @@
 package guardrail
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +27,7 @@ func bundleBlob(tenant, digest string) string { return store.BlobName(tenant, "g
 // NewVersion is a request for a version.
 type NewVersion struct {
 	Files    evaluator.Bundle `json:"files" doc:"Rego and data files by path. Tests in files named *_test.rego must pass."`
-	Activate bool             `json:"activate,omitempty" doc:"Judge by it at once, without a back-test."`
+	Activate bool             `json:"activate,omitempty" doc:"Use this version to evaluate plans at once, without a back-test."`
 }
 
 // AddVersion adds a version to a guardrail.
@@ -39,15 +38,18 @@ func (s *Service) AddVersion(
 		return Version{}, err
 	}
 	g, err := s.lookup(ctx, caller.Tenant, name)
-	if err := cmp.Or(err, g.requireOwn()); err != nil {
+	if err != nil {
+		return Version{}, err
+	}
+	if err := g.requireNotBuiltin(); err != nil {
 		return Version{}, err
 	}
 	version, err := s.prepare(ctx, caller, name, request.Files)
 	if err != nil {
 		return Version{}, err
 	}
-	_, err = s.shelf.Update(ctx, caller.Change(name, catalog.AnyEdition), func(tx *evidence.Tx, g *Guardrail) error {
-		err := s.append(ctx, tx, caller.Tenant, &version)
+	_, err = s.repository.Update(ctx, caller.Change(name, catalog.AnyEdition), func(tx *evidence.Tx, g *Guardrail) error {
+		err := s.appendVersion(ctx, tx, caller.Tenant, &version)
 		g.Latest, g.Warnings = version.Number, version.Warnings
 		if request.Activate {
 			g.Version = version.Number
@@ -58,8 +60,10 @@ func (s *Service) AddVersion(
 }
 
 // prepare tests, compiles and stores a bundle.
-func (s *Service) prepare(ctx context.Context, caller access.Caller, name string, files evaluator.Bundle) (Version, error) {
-	// The tests come first, so that their copy of the data is gone before the one that is kept is made.
+func (s *Service) prepare(
+	ctx context.Context, caller access.Caller, name string, files evaluator.Bundle,
+) (Version, error) {
+	// Run the tests first, so that their copy of the bundle's data is freed before the cached copy is made.
 	passed, err := runTests(ctx, files)
 	if err != nil {
 		return Version{}, err
@@ -85,12 +89,16 @@ func runTests(ctx context.Context, files evaluator.Bundle) (passed int, err erro
 		return 0, err
 	}
 	passed, err = evaluator.RunTests(ctx, files)
-	return passed, cmp.Or(memory.Err(ctx), err)
+	// If the instance was short of memory, a failure is not the bundle's fault.
+	if busy := memory.Err(ctx); busy != nil {
+		return passed, busy
+	}
+	return passed, err
 }
 
-// append gives a version the next number. Numbers go on where a deleted guardrail of the same name left off, so that
-// a name and a number always mean one bundle.
-func (s *Service) append(ctx context.Context, tx *evidence.Tx, tenant string, version *Version) error {
+// appendVersion gives a version the next number and stores it. If a guardrail is deleted and created again, its numbers
+// continue, so that a name and a number always identify one bundle.
+func (s *Service) appendVersion(ctx context.Context, tx *evidence.Tx, tenant string, version *Version) error {
 	latest, err := store.LoadAll[Version](ctx, s.ledger.Table(), catalog.Partition(tenant),
 		store.Range{Prefix: versionPrefix(version.Guardrail), Limit: 1})
 	version.Number, version.CreatedAt = 1, tx.Now

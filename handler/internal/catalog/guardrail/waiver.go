@@ -1,7 +1,6 @@
 package guardrail
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -22,25 +21,26 @@ const WaiverTask = "expire-waiver"
 
 const maxWaiverDays = 366
 
-// WaiverRequest asks for one guardrail's findings to be lifted for some addresses, for a time.
+// WaiverRequest asks for a temporary exception to one guardrail, for the addresses that match a pattern.
 type WaiverRequest struct {
 	Guardrail  string    `json:"guardrail"`
-	Address    string    `json:"address" maxLength:"1000" example:"module.legacy_*.azurerm_managed_disk.*" doc:"A pattern, in which * stands for anything."`
-	Deployment string    `json:"deployment,omitempty" doc:"The one deployment that it is for; every plan of the tenant if absent."`
+	Address    string    `json:"address" maxLength:"1000" example:"module.legacy_*.azurerm_managed_disk.*" doc:"The addresses to waive findings for. A * matches any text."`
+	Deployment string    `json:"deployment,omitempty" doc:"The deployment that the waiver applies to; every plan in the tenant if absent."`
 	Reason     string    `json:"reason" maxLength:"1000"`
-	ExpiresAt  time.Time `json:"expires_at" doc:"At most a year ahead."`
+	ExpiresAt  time.Time `json:"expires_at" doc:"When the waiver ends. This can be at most a year from now."`
 }
 
-// Waiver is a request and who granted it. Its name is its id.
+// Waiver is a stored request, with who made it and who granted it. Its name is a generated id.
 type Waiver struct {
 	catalog.Meta
 	WaiverRequest
 	DeploymentID string         `json:"deployment_id,omitempty"`
 	RequestedBy  evidence.Actor `json:"requested_by"`
-	GrantedBy    evidence.Actor `json:"granted_by,omitzero" doc:"Absent until it is granted, and until then it lifts nothing."`
+	GrantedBy    evidence.Actor `json:"granted_by,omitzero" doc:"Who granted the waiver. Until someone has, this is absent and the waiver has no effect."`
 }
 
-// RequestWaiver records a request for a waiver. It takes the deployer role on the deployment, or on the tenant.
+// RequestWaiver records a request for a waiver. The caller must be a deployer or a policy-admin of the deployment, or
+// of the tenant.
 func (s *Service) RequestWaiver(ctx context.Context, caller access.Caller, request WaiverRequest) (Waiver, error) {
 	if err := caller.RequireMember(); err != nil {
 		return Waiver{}, err
@@ -51,18 +51,22 @@ func (s *Service) RequestWaiver(ctx context.Context, caller access.Caller, reque
 		return Waiver{}, catalog.Referred("deployment", err)
 	}
 	if !caller.Has(access.PolicyAdmin, scopes...) {
-		err = caller.Require(access.Deployer, scopes...)
+		if err := caller.Require(access.Deployer, scopes...); err != nil {
+			return Waiver{}, err
+		}
 	}
-	_, unknown := s.lookup(ctx, caller.Tenant, request.Guardrail)
-	if err := cmp.Or(err, catalog.Referred("guardrail", unknown), request.check(s.ledger.Now())); err != nil {
+	if _, err := s.lookup(ctx, caller.Tenant, request.Guardrail); err != nil {
+		return Waiver{}, catalog.Referred("guardrail", err)
+	}
+	if err := request.check(s.ledger.Now()); err != nil {
 		return Waiver{}, err
 	}
 	if len(scopes) > 0 {
 		waiver.DeploymentID = scopes[0].ID
 	}
 	id := store.NewID()
-	if err := s.queue.Add(ctx,
-		tasks.Task{At: request.ExpiresAt, Kind: WaiverTask, Tenant: caller.Tenant, Subject: id}); err != nil {
+	expiry := tasks.Task{At: request.ExpiresAt, Kind: WaiverTask, Tenant: caller.Tenant, Subject: id}
+	if err := s.queue.Add(ctx, expiry); err != nil {
 		return Waiver{}, err
 	}
 	change := caller.Change(id, catalog.AnyEdition)
@@ -84,7 +88,7 @@ func (r WaiverRequest) check(now time.Time) error {
 	return faults.Err()
 }
 
-// GrantWaiver puts a waiver in force. It takes a policy-admin who is a person and is not the requester.
+// GrantWaiver makes a waiver take effect. The caller must be a policy-admin, a person, and not the requester.
 func (s *Service) GrantWaiver(ctx context.Context, caller access.Caller, id string) (Waiver, error) {
 	if _, err := s.Waiver(ctx, caller, id); err != nil {
 		return Waiver{}, err
@@ -107,7 +111,7 @@ func (s *Service) GrantWaiver(ctx context.Context, caller access.Caller, id stri
 	})
 }
 
-// DeleteWaiver ends a waiver or turns its request down. It takes its requester or a policy-admin.
+// DeleteWaiver ends a waiver, or declines the request for it. The caller must be the requester or a policy-admin.
 func (s *Service) DeleteWaiver(ctx context.Context, caller access.Caller, id string) error {
 	w, err := s.Waiver(ctx, caller, id)
 	if err == nil && w.RequestedBy.ID != caller.Subject {
@@ -147,7 +151,7 @@ func (s *Service) mayRead(ctx context.Context, caller access.Caller, w Waiver) b
 	return err == nil && scopes[0].ID == w.DeploymentID && caller.Has(access.Viewer, scopes...)
 }
 
-// scopesOf returns the scopes of a deployment, its own first and then its environment's; none if the name is empty.
+// scopesOf returns a deployment's own scope, followed by its environment's. It returns nil for an empty name.
 func (s *Service) scopesOf(ctx context.Context, tenant, deployment string) ([]access.Scope, error) {
 	if deployment == "" {
 		return nil, nil
@@ -155,7 +159,8 @@ func (s *Service) scopesOf(ctx context.Context, tenant, deployment string) ([]ac
 	return s.locate(ctx, tenant, access.Scope{Kind: access.OnDeployment, Name: deployment})
 }
 
-// ExpireWaiver removes a waiver that has expired, which has lifted nothing since then. It is a [tasks.Handler].
+// ExpireWaiver deletes an expired waiver. This only tidies up, because an expired waiver has no effect. It is a
+// [tasks.Handler].
 func (s *Service) ExpireWaiver(ctx context.Context, task tasks.Task) (time.Time, error) {
 	change := catalog.Change{Tenant: task.Tenant, Actor: evidence.System(), Name: task.Subject, Verb: "expired"}
 	if _, err := s.waivers.Delete(ctx, change, nil); !problem.Is(err, problem.NotFound) {
@@ -190,8 +195,9 @@ func (s *Service) waiversInForce(
 	all, err := s.waivers.All(ctx, tenant)
 	var inForce []rules.Waiver
 	for _, w := range all {
-		if w.GrantedBy.ID != "" && s.ledger.Now().Before(w.ExpiresAt) && !slices.ContainsFunc(guardrails, w.predates) &&
-			(w.DeploymentID == "" || w.DeploymentID == deploymentID) {
+		active := w.GrantedBy.ID != "" && s.ledger.Now().Before(w.ExpiresAt)
+		coversDeployment := w.DeploymentID == "" || w.DeploymentID == deploymentID
+		if active && coversDeployment && !slices.ContainsFunc(guardrails, w.predates) {
 			inForce = append(inForce, rules.Waiver{
 				ID: w.Name, Guardrail: w.Guardrail, Address: w.Address, Reason: w.Reason, ExpiresAt: w.ExpiresAt,
 			})

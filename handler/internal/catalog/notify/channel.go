@@ -1,7 +1,8 @@
-// Package notify tells people, through a webhook, Teams or Slack, that a deployment needs them.
+// Package notify sends messages about deployments to a webhook, Teams or Slack.
 //
-// A message is stored before it is sent and is retried from storage, so it arrives at least once unless its channel
-// fails for a whole day. A channel's URL is a credential: it is in no record, error or log.
+// A message is stored in an outbox before it is sent, and is retried from there. It therefore arrives at least once,
+// unless its channel fails for a whole day. A channel's URL is a credential, so it never appears in a record, an error
+// or a log.
 package notify
 
 import (
@@ -27,11 +28,11 @@ const (
 	Slack   Kind = "slack"
 )
 
-// Channel is a place to which messages go.
+// Channel is a destination for messages.
 type Channel struct {
 	catalog.Meta
 	Kind Kind   `json:"kind" enum:"webhook,teams,slack"`
-	Host string `json:"host" doc:"The host of the URL. The rest of it is never shown."`
+	Host string `json:"host" doc:"The host name in the channel's URL. The rest of the URL is secret and is never shown."`
 	Filter
 	LatestDelivery *Delivery `json:"latest_delivery,omitempty" doc:"Absent until something has been sent."`
 }
@@ -39,13 +40,13 @@ type Channel struct {
 // Filter says which messages a channel wants.
 type Filter struct {
 	Events       []Event  `json:"events" nullable:"false" enum:"approval_needed,blocked,failed,drifted,break_glass,violation"`
-	Environments []string `json:"environments,omitempty" maxItems:"200" doc:"Only these; all if absent."`
+	Environments []string `json:"environments,omitempty" maxItems:"200" doc:"Send messages only about deployments in these environments; all environments if absent."`
 }
 
 // Endpoint is the write-only part of a channel.
 type Endpoint struct {
-	URL           secret.Value `json:"url,omitzero" writeOnly:"true" doc:"Needed to create a channel. An update without it keeps it."`
-	SigningSecret secret.Value `json:"signing_secret,omitzero" writeOnly:"true" doc:"For a webhook: whsec_ and 24 to 64 bytes in base64. An update without it keeps it."`
+	URL           secret.Value `json:"url,omitzero" writeOnly:"true" doc:"The address to send messages to. It is required for a new channel. An update that leaves it out keeps the stored one."`
+	SigningSecret secret.Value `json:"signing_secret,omitzero" writeOnly:"true" doc:"For a webhook only: whsec_ followed by 24 to 64 bytes in base64. An update that leaves it out keeps the stored one."`
 }
 
 // Settings is a request to change a channel.
@@ -61,7 +62,7 @@ type New struct {
 	Settings
 }
 
-// State is how far a delivery has come.
+// State is the status of a delivery.
 type State string
 
 // The states of a delivery.
@@ -71,7 +72,7 @@ const (
 	Failed    State = "failed"
 )
 
-// Delivery is what has become of one message to one channel.
+// Delivery records the attempts to send one message to one channel.
 type Delivery struct {
 	Event         Event     `json:"event" doc:"The message's event, or test."`
 	State         State     `json:"state" enum:"pending,delivered,failed" doc:"A pending delivery is tried again; a failed one is not."`
@@ -84,19 +85,20 @@ type Delivery struct {
 // record is the stored form of a channel.
 type record struct {
 	Channel
-	// ID keeps a deleted channel's messages from a new channel of the same name.
+	// ID identifies the channel, so that a deleted channel's messages do not go to a new channel with the same name.
 	ID string `json:"id"`
-	sealed
+	endpointRefs
 }
 
-// sealed is an [Endpoint] in the vault.
-type sealed struct {
+// endpointRefs holds the vault references of an [Endpoint].
+type endpointRefs struct {
 	URL           secret.Ref `json:"url_ref"`
 	SigningSecret secret.Ref `json:"signing_secret_ref,omitempty"`
 }
 
 func (f Filter) wants(m Message) bool {
-	// Whoever asks to hear that a guardrail stopped a change must also hear that one came too late.
+	// A channel that wants to know when a guardrail blocks a plan also gets violations, which are the findings that
+	// appear only after the apply.
 	listed := slices.Contains(f.Events, m.Event) || m.Event == Violation && slices.Contains(f.Events, Blocked)
 	return listed && (len(f.Environments) == 0 || slices.Contains(f.Environments, m.Environment))
 }

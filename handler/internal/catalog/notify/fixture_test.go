@@ -58,7 +58,7 @@ type fixture struct {
 	t      *testing.T
 	clock  *testenv.Clock
 	ledger *evidence.Ledger
-	index  *tasks.Queue
+	queue  *tasks.Queue
 	vault  *countingVault
 	server *httptest.Server
 
@@ -95,7 +95,7 @@ func newFixture(t *testing.T) *fixture {
 	s := storetest.New(t)
 	vault, err := local.New(s.Blobs, make([]byte, 32))
 	require.NoError(t, err)
-	f := &fixture{t: t, clock: testenv.NewClock(), index: tasks.NewQueue(s.Table), vault: &countingVault{Vault: vault}}
+	f := &fixture{t: t, clock: testenv.NewClock(), queue: tasks.NewQueue(s.Table), vault: &countingVault{Vault: vault}}
 	f.ledger = evidence.NewLedger(s.Table, f.clock.Now)
 	f.answerWith(http.StatusAccepted, "")
 	f.server = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -113,7 +113,7 @@ func newFixture(t *testing.T) *fixture {
 }
 
 func (f *fixture) restart(hosts ...string) {
-	f.Service = notify.NewService(f.ledger, f.vault, f.index, hosts, f.server.Client().Transport)
+	f.Service = notify.NewService(f.ledger, f.vault, f.queue, hosts, f.server.Client().Transport)
 }
 
 func (f *fixture) answerBy(handler http.HandlerFunc) {
@@ -164,7 +164,7 @@ func (f *fixture) wait(d time.Duration) int {
 	f.t.Helper()
 	f.clock.Advance(d)
 	var deliveries atomic.Int64
-	_, err := f.index.Run(f.t.Context(), f.clock.Now(), map[string]tasks.Handler{
+	_, err := f.queue.Run(f.t.Context(), f.clock.Now(), map[string]tasks.Handler{
 		staging.EraseTask: staging.New(f.ledger, f.vault).Erase,
 		notify.TaskKind: func(ctx context.Context, task tasks.Task) (time.Time, error) {
 			deliveries.Add(1)

@@ -19,14 +19,14 @@ type object = map[string]any
 
 const (
 	linkLabel = "Open in Plangate"
-	// gap is a zero-width space. It breaks up markup for which the receiver has no escape.
-	gap = "\u200b"
+	// zeroWidthSpace breaks up markup that the receiver offers no way to escape.
+	zeroWidthSpace = "\u200b"
 
-	// The lengths that Slack takes in a block.
+	// These are Slack's length limits for a header block and a section block.
 	slackHeader, slackSection = 150, 3000
 )
 
-// payload returns the body of a message that was announced at a time.
+// payload returns the request body for a message that was announced at the given time.
 func (k Kind) payload(m Message, at time.Time) object {
 	switch k {
 	case Teams:
@@ -38,8 +38,9 @@ func (k Kind) payload(m Message, at time.Time) object {
 	}
 }
 
-// teamsText disarms what is active even in a text run: <at> mentions, {{DATE()}} functions and bare links.
-var teamsText = strings.NewReplacer("<", "<"+gap, "{", "{"+gap, "://", ":"+gap+"//")
+// teamsText disables the markup that Teams interprets even in a text run: <at> mentions, {{DATE()}} functions and bare
+// links.
+var teamsText = strings.NewReplacer("<", "<"+zeroWidthSpace, "{", "{"+zeroWidthSpace, "://", ":"+zeroWidthSpace+"//")
 
 // teamsCard uses text runs because a TextBlock would read its text as Markdown.
 func teamsCard(m Message) object {
@@ -68,7 +69,7 @@ func teamsCard(m Message) object {
 }
 
 var (
-	slackText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "://", ":"+gap+"//")
+	slackText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "://", ":"+zeroWidthSpace+"//")
 	slackLink = strings.NewReplacer("&", "&amp;", "<", "%3C", ">", "%3E", "|", "%7C", " ", "%20")
 )
 
@@ -89,7 +90,8 @@ func slackBlocks(m Message) object {
 	}
 }
 
-// slackPlain returns a text object within a limit, which it takes in the strictest sense: escaped, in UTF-16.
+// slackPlain returns a plain text object that fits within limit. It measures the text in the strictest way: after
+// escaping, and in UTF-16 code units.
 func slackPlain(text string, limit int) object {
 	text = slackText.Replace(text)
 	if units := utf16.Encode([]rune(text)); len(units) > limit {

@@ -16,14 +16,16 @@ const maxURL = 4096
 
 var hostName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*$`)
 
-// hosts are the operator's patterns: a host, or *.suffix for every name under the suffix.
+// hosts lists where the operator allows messages to go. Each entry is a host name, or *.suffix for every name under
+// that suffix.
 type hosts []string
 
-// admit returns a URL to which messages may go. Its errors quote nothing of the URL but the host.
-func (h hosts) admit(raw secret.Value) (*url.URL, error) {
+// checkURL parses a channel's URL, and returns an error unless messages may be sent to it. The errors quote only the
+// host, because the rest of the URL is secret.
+func (h hosts) checkURL(raw secret.Value) (*url.URL, error) {
 	text := trimmed(raw)
 	target, err := url.Parse(text)
-	if err != nil || !isWeb(target) || len(text) > maxURL || strings.Contains(text, " ") {
+	if err != nil || !isHTTP(target) || len(text) > maxURL || strings.Contains(text, " ") {
 		return nil, fmt.Errorf("give the whole URL, from https:// on, in at most %d characters and without spaces", maxURL)
 	}
 	host := strings.ToLower(target.Hostname())
@@ -49,7 +51,9 @@ func matches(pattern, host string, isIP bool) bool {
 	return host == strings.Trim(pattern, "[]")
 }
 
-func isWeb(u *url.URL) bool { return (u.Scheme == "https" || u.Scheme == "http") && u.Hostname() != "" }
+func isHTTP(u *url.URL) bool {
+	return (u.Scheme == "https" || u.Scheme == "http") && u.Hostname() != ""
+}
 
-// trimmed reveals a value without what a paste or a file adds around it.
+// trimmed reveals a value, without the white space or byte order mark that pasting it or reading a file can add.
 func trimmed(value secret.Value) string { return strings.Trim(value.Reveal(), " \t\r\n\ufeff") }

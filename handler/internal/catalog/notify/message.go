@@ -31,16 +31,17 @@ var headlines = map[Event]string{
 
 func (e Event) valid() bool { return e != testEvent && headlines[e] != "" }
 
-// The lengths, in characters, past which a message is cut. They keep a card under the 28 KB that Teams takes.
+// Longer titles and texts are truncated to these numbers of characters, and a longer link is dropped. That keeps a card
+// under Teams' limit of 28 KB.
 const (
 	maxTitle = 150
 	maxText  = 2500
 	maxLink  = 1000
 )
 
-// Message is one thing to tell. Title and Text are plain text, and may hold what users wrote.
+// Message is one notification. Title and Text are plain text, and may include text that users wrote.
 type Message struct {
-	// ID names the occasion. Announcing the same ID again within a week delivers nothing more.
+	// ID is the idempotency key. Announcing the same ID again within a week sends nothing more.
 	ID          string `json:"id"`
 	Event       Event  `json:"event"`
 	Deployment  string `json:"deployment,omitempty"`
@@ -48,16 +49,16 @@ type Message struct {
 	Operation   int    `json:"operation,omitempty"`
 	Title       string `json:"title"`
 	Text        string `json:"text,omitempty"`
-	// URL is Plangate's own page for the occasion, and becomes the message's only link.
+	// URL is the console page that the message is about. It becomes the message's only link.
 	URL string `json:"url,omitempty"`
 }
 
-// tidy returns the message in a form that every receiver takes.
-func (m Message) tidy() Message {
+// normalize returns the message in a form that every receiver accepts.
+func (m Message) normalize() Message {
 	title := strings.Join(strings.Fields(printable(m.Title)), " ")
-	m.Title = clip(cmp.Or(title, headlines[m.Event]), maxTitle)
-	m.Text = clip(strings.TrimSpace(printable(m.Text)), maxText)
-	if link, err := url.Parse(m.URL); err != nil || !isWeb(link) || len(m.URL) > maxLink {
+	m.Title = truncate(cmp.Or(title, headlines[m.Event]), maxTitle)
+	m.Text = truncate(strings.TrimSpace(printable(m.Text)), maxText)
+	if link, err := url.Parse(m.URL); err != nil || !isHTTP(link) || len(m.URL) > maxLink {
 		m.URL = ""
 	}
 	return m
@@ -88,7 +89,7 @@ func printable(text string) string {
 	}, text)
 }
 
-func clip(text string, limit int) string {
+func truncate(text string, limit int) string {
 	if runes := []rune(text); len(runes) > limit {
 		return string(runes[:limit-1]) + "…"
 	}

@@ -19,75 +19,80 @@ import (
 const TaskKind = "notification"
 
 const (
-	// hurried bounds the first attempt, for which a user's or a runner's request waits.
-	hurried   = 3 * time.Second
-	unhurried = 15 * time.Second
+	// firstAttemptTimeout is short, because a user's or a runner's request may be waiting for the first attempt.
+	firstAttemptTimeout = 3 * time.Second
+	attemptTimeout      = 15 * time.Second
 )
 
-// The outbox is in the catalog's partition, so that giving up and its evidence are one batch.
-func letterKey(id string) string { return store.Key("channel-outbox", id) }
+// outboxKey returns the row key of an outbox message. The outbox is in the catalog's partition, so that a failed
+// delivery and its evidence are stored in one batch.
+func outboxKey(id string) string { return store.Key("channel-outbox", id) }
 
 func latestKey(channelID string) string { return store.Key("channel-delivery", channelID) }
 
-// Announce stores a message for each channel that wants it, and then tries to send it, for at most three seconds.
-// An error means that it was not stored for some channel, and calling again is safe. A receiver's failure is no error.
+// Announce stores a message for each channel that wants it, and then tries for up to three seconds to send it. It
+// returns an error only if the message could not be stored for some channel, and calling it again is safe. If a
+// receiver fails, the message is retried later.
 func (s *Service) Announce(ctx context.Context, tenant string, m Message) error {
 	if m.ID == "" || !m.Event.valid() {
 		return fmt.Errorf("a message needs an ID and a known event, not %q and %q", m.ID, m.Event)
 	}
-	channels, err := s.shelf.All(ctx, tenant)
+	channels, err := s.repository.All(ctx, tenant)
 	if err != nil {
 		return err
 	}
-	m = m.tidy()
+	m = m.normalize()
 	failures := make([]error, len(channels))
 	var group sync.WaitGroup
 	for i, channel := range channels {
 		if channel.wants(m) {
-			group.Go(func() { failures[i] = s.post(ctx, tenant, newLetter(m, channel, s.ledger.Now())) })
+			group.Go(func() { failures[i] = s.enqueue(ctx, tenant, newOutboxMessage(m, channel, s.ledger.Now())) })
 		}
 	}
 	group.Wait()
 	return errors.Join(failures...)
 }
 
-func (s *Service) post(ctx context.Context, tenant string, l letter) error {
-	table, partition, key := s.ledger.Table(), catalog.Partition(tenant), letterKey(l.id())
+// enqueue stores a message with its retry task, unless it is already in the outbox, and makes the first attempt.
+func (s *Service) enqueue(ctx context.Context, tenant string, queued outboxMessage) error {
+	table, partition := s.ledger.Table(), catalog.Partition(tenant)
+	key := outboxKey(queued.id())
 	if _, err := table.Get(ctx, partition, key); !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	task := tasks.Task{At: l.AnnouncedAt.Add(firstDelay), Kind: TaskKind, Tenant: tenant, Subject: l.id()}
-	if err := s.index.Add(ctx, task); err != nil {
+	task := tasks.Task{At: queued.AnnouncedAt.Add(firstDelay), Kind: TaskKind, Tenant: tenant, Subject: queued.id()}
+	if err := s.queue.Add(ctx, task); err != nil {
 		return err
 	}
 	err := store.Transact(ctx, table, partition, func(tx *store.Tx) error {
-		_, found, err := store.Read[letter](ctx, tx, key)
+		_, found, err := store.Read[outboxMessage](ctx, tx, key)
 		if !found {
-			tx.Put(key, l)
+			tx.Put(key, queued)
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	// A caller that hangs up must not leave a message sent but not recorded as sent.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), unhurried)
+	// Keep going if the caller disconnects, so that a message that was sent is also recorded as sent.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), attemptTimeout)
 	defer cancel()
-	if _, err := s.advance(ctx, tenant, key, hurried); err != nil {
-		slog.WarnContext(ctx, "a notification is left to the timer", "channel", l.Channel, "error", err)
+	if _, err := s.processDue(ctx, tenant, key, firstAttemptTimeout); err != nil {
+		slog.WarnContext(ctx, "a notification will be tried again later", "channel", queued.Channel, "error", err)
 	}
 	return nil
 }
 
-// Deliver is the [tasks.Handler] of [TaskKind]. It retries a message for a day, and forgets it after a week.
+// Deliver is the [tasks.Handler] for [TaskKind]. It retries a message for a day, and deletes it after a week.
 func (s *Service) Deliver(ctx context.Context, task tasks.Task) (time.Time, error) {
-	return s.advance(ctx, task.Tenant, letterKey(task.Subject), unhurried)
+	return s.processDue(ctx, task.Tenant, outboxKey(task.Subject), attemptTimeout)
 }
 
-// advance does what is due for a letter, and returns when more will be.
-func (s *Service) advance(ctx context.Context, tenant, key string, limit time.Duration) (time.Time, error) {
+// processDue sends or deletes an outbox message if it is due, and returns when it will next be due. It claims the
+// attempt in one transaction, sends outside any transaction, and stores the outcome in a second one.
+func (s *Service) processDue(ctx context.Context, tenant, key string, limit time.Duration) (time.Time, error) {
 	var (
-		l       letter
+		queued  outboxMessage
 		channel record
 		again   time.Time
 		claimed bool
@@ -95,67 +100,71 @@ func (s *Service) advance(ctx context.Context, tenant, key string, limit time.Du
 	err := store.Transact(ctx, s.ledger.Table(), catalog.Partition(tenant), func(tx *store.Tx) (err error) {
 		var found bool
 		again, claimed = time.Time{}, false
-		l, found, err = store.Read[letter](ctx, tx, key)
+		queued, found, err = store.Read[outboxMessage](ctx, tx, key)
 		if !found {
 			return err
 		}
 		now := s.ledger.Now()
-		if now.Before(l.dueAt()) {
-			again = l.dueAt()
+		if now.Before(queued.dueAt()) {
+			again = queued.dueAt()
 			return nil
 		}
-		channel, found, err = s.addressee(ctx, tenant, l)
+		channel, found, err = s.channelOf(ctx, tenant, queued)
 		if err != nil {
 			return err
 		}
-		if !found || l.Delivery.State != Pending {
+		if !found || queued.Delivery.State != Pending {
 			return tx.Delete(ctx, key)
 		}
-		l, claimed = l.begin(now), true
-		tx.Put(key, l)
+		queued = queued.beginAttempt(now)
+		claimed = true
+		tx.Put(key, queued)
 		return nil
 	})
 	if err != nil || !claimed {
 		return again, err
 	}
-	l = l.settle(s.send(ctx, tenant, channel, l, limit), s.ledger.Now())
-	return l.dueAt(), s.file(ctx, tenant, key, l)
+	result := s.send(ctx, tenant, channel, queued, limit)
+	queued = queued.finishAttempt(result, s.ledger.Now())
+	return queued.dueAt(), s.saveOutcome(ctx, tenant, key, queued)
 }
 
-// file stores the outcome of an attempt, unless a later attempt has overtaken it.
-func (s *Service) file(ctx context.Context, tenant, key string, l letter) error {
+// saveOutcome stores the outcome of an attempt, unless a later attempt has already started.
+func (s *Service) saveOutcome(ctx context.Context, tenant, key string, queued outboxMessage) error {
 	return s.ledger.Transact(ctx, catalog.Partition(tenant), func(tx *evidence.Tx) error {
-		stored, found, err := store.Read[letter](ctx, tx.Tx, key)
-		if !found || stored.Delivery.Attempts != l.Delivery.Attempts {
+		stored, found, err := store.Read[outboxMessage](ctx, tx.Tx, key)
+		if !found || stored.Delivery.Attempts != queued.Delivery.Attempts {
 			return err
 		}
-		tx.Put(key, l)
-		if l.Delivery.State == Failed {
+		tx.Put(key, queued)
+		if queued.Delivery.State == Failed {
 			tx.Record(evidence.Event{
-				Actor: evidence.System(), Action: Noun + ".delivery_failed", Subject: l.Channel,
+				Actor: evidence.System(), Action: Noun + ".delivery_failed", Subject: queued.Channel,
 				Detail: object{
-					"message": l.Message.ID, "deployment": l.Message.Deployment, "operation": l.Message.Operation,
-					"delivery": l.Delivery,
+					"message": queued.Message.ID, "deployment": queued.Message.Deployment, "operation": queued.Message.Operation,
+					"delivery": queued.Delivery,
 				},
 			})
 		}
-		return s.noteLatest(ctx, tx, tenant, l)
+		return s.saveLatestDelivery(ctx, tx, tenant, queued)
 	})
 }
 
-// noteLatest writes a row apart from the channel's, whose edition changes only when an admin changes it.
-func (s *Service) noteLatest(ctx context.Context, tx *evidence.Tx, tenant string, l letter) error {
-	if _, _, err := store.Read[Delivery](ctx, tx.Tx, latestKey(l.ChannelID)); err != nil {
+// saveLatestDelivery stores a channel's latest delivery. That has its own row, so that the channel's edition changes
+// only when an admin edits the channel.
+func (s *Service) saveLatestDelivery(ctx context.Context, tx *evidence.Tx, tenant string, queued outboxMessage) error {
+	if _, _, err := store.Read[Delivery](ctx, tx.Tx, latestKey(queued.ChannelID)); err != nil {
 		return err
 	}
-	_, exists, err := s.addressee(ctx, tenant, l)
+	_, exists, err := s.channelOf(ctx, tenant, queued)
 	if exists {
-		tx.Put(latestKey(l.ChannelID), l.Delivery)
+		tx.Put(latestKey(queued.ChannelID), queued.Delivery)
 	}
 	return err
 }
 
-// Test sends a test message once, and returns what became of it. A receiver's failure is no error.
+// Test sends a test message once, without retries. If the receiver fails, the returned Delivery says why, and the error
+// is nil.
 func (s *Service) Test(ctx context.Context, caller access.Caller, name string) (Delivery, error) {
 	channel, err := s.get(ctx, caller, name)
 	if err != nil {
@@ -166,12 +175,12 @@ func (s *Service) Test(ctx context.Context, caller access.Caller, name string) (
 		Text: fmt.Sprintf("%s tested the channel %q.", caller.Name, name),
 	}
 	now := s.ledger.Now()
-	l := newLetter(m.tidy(), channel, now).begin(now)
-	r := s.send(ctx, caller.Tenant, channel, l, unhurried)
-	r.final = true
-	l = l.settle(r, now)
-	return l.Delivery, s.ledger.Transact(ctx, catalog.Partition(caller.Tenant), func(tx *evidence.Tx) error {
-		tx.Record(evidence.Event{Actor: caller.Actor(), Action: Noun + ".tested", Subject: name, Detail: l.Delivery})
-		return s.noteLatest(ctx, tx, caller.Tenant, l)
+	queued := newOutboxMessage(m.normalize(), channel, now).beginAttempt(now)
+	result := s.send(ctx, caller.Tenant, channel, queued, attemptTimeout)
+	result.final = true
+	queued = queued.finishAttempt(result, now)
+	return queued.Delivery, s.ledger.Transact(ctx, catalog.Partition(caller.Tenant), func(tx *evidence.Tx) error {
+		tx.Record(evidence.Event{Actor: caller.Actor(), Action: Noun + ".tested", Subject: name, Detail: queued.Delivery})
+		return s.saveLatestDelivery(ctx, tx, caller.Tenant, queued)
 	})
 }

@@ -128,23 +128,23 @@ func TestASilentReceiverIsLeftToTheTimer(t *testing.T) {
 	assert.Contains(t, f.latest().Problem, "did not answer in time")
 }
 
-// mortalTable counts its calls, and stops writing after some commits as if its instance had died.
-type mortalTable struct {
+// crashingTable counts its calls, and stops writing after some commits as if its instance had died.
+type crashingTable struct {
 	store.Table
 	calls, commitsLeft int
 }
 
-func (m *mortalTable) Get(ctx context.Context, partition, key string) (store.Row, error) {
+func (m *crashingTable) Get(ctx context.Context, partition, key string) (store.Row, error) {
 	m.calls++
 	return m.Table.Get(ctx, partition, key)
 }
 
-func (m *mortalTable) List(ctx context.Context, partition string, r store.Range) ([]store.Row, error) {
+func (m *crashingTable) List(ctx context.Context, partition string, r store.Range) ([]store.Row, error) {
 	m.calls++
 	return m.Table.List(ctx, partition, r)
 }
 
-func (m *mortalTable) Commit(ctx context.Context, partition string, writes ...store.Write) ([]string, error) {
+func (m *crashingTable) Commit(ctx context.Context, partition string, writes ...store.Write) ([]string, error) {
 	m.calls++
 	m.commitsLeft--
 	if m.commitsLeft < 0 {
@@ -153,7 +153,7 @@ func (m *mortalTable) Commit(ctx context.Context, partition string, writes ...st
 	return m.Table.Commit(ctx, partition, writes...)
 }
 
-func (f *fixture) announceOn(table *mortalTable) error {
+func (f *fixture) announceOn(table *crashingTable) error {
 	table.Table = f.ledger.Table()
 	return notify.NewService(evidence.NewLedger(table, f.clock.Now), f.vault, tasks.NewQueue(table),
 		[]string{"127.0.0.1"}, f.server.Client().Transport).Announce(f.t.Context(), tenant, blocked)
@@ -164,7 +164,7 @@ func TestAnAcceptedMessageOutlivesItsInstance(t *testing.T) {
 	for commits, deliveries := range []int{0, 0, 1, 2, 1} {
 		f := newFixture(t)
 		f.create(f.request("ops", notify.Webhook))
-		err := f.announceOn(&mortalTable{commitsLeft: commits})
+		err := f.announceOn(&crashingTable{commitsLeft: commits})
 		assert.Equal(t, deliveries == 0, err != nil, "after %d commits: %v", commits, err)
 		f.wait(time.Minute)
 		assert.Len(t, f.received(), deliveries, "after %d commits", commits)
@@ -172,7 +172,7 @@ func TestAnAcceptedMessageOutlivesItsInstance(t *testing.T) {
 }
 
 func TestATenantWithoutChannelsPaysOneRead(t *testing.T) {
-	table := &mortalTable{}
+	table := &crashingTable{}
 	require.NoError(t, newFixture(t).announceOn(table))
 	assert.Equal(t, 1, table.calls)
 }

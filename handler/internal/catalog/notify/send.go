@@ -17,57 +17,62 @@ import (
 	"time"
 )
 
-// result is the outcome of one attempt. Its zero value is success.
-type result struct {
-	// problem is shown to admins, so it is made of our own words and never of another program's error.
+// attemptResult is the outcome of one attempt. Its zero value means success.
+type attemptResult struct {
+	// problem is shown to admins. It never includes another program's error text, which could quote the secret URL.
 	problem    string
 	retryAfter time.Duration
-	final      bool
+	// final is true if the message must not be retried.
+	final bool
 }
 
 // send makes one attempt, within a time limit.
-func (s *Service) send(ctx context.Context, tenant string, channel record, l letter, limit time.Duration) result {
+func (s *Service) send(
+	ctx context.Context, tenant string, channel record, queued outboxMessage, limit time.Duration,
+) attemptResult {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	endpoint, err := s.open(ctx, tenant, channel.sealed)
+	endpoint, err := s.open(ctx, tenant, channel.endpointRefs)
 	if err != nil {
 		slog.ErrorContext(ctx, "a channel's secrets could not be read", "channel", channel.Name, "error", err)
-		return result{problem: "The channel's secrets could not be read from the vault. Plangate's log has the cause."}
+		return attemptResult{problem: "The channel's secrets could not be read from the vault. Plangate's log has the cause."}
 	}
-	request, err := s.request(ctx, channel.Kind, endpoint, l)
+	request, err := s.request(ctx, channel.Kind, endpoint, queued)
 	if err != nil {
-		return result{problem: fmt.Sprintf("Nothing was sent: %v.", err)}
+		return attemptResult{problem: fmt.Sprintf("Nothing was sent: %v.", err)}
 	}
-	// A bare transport follows no redirect, and does not put the URL in its errors as a client does.
+	// Using the transport directly follows no redirects. It also keeps the URL out of errors, where an http.Client
+	// would put it.
 	response, err := s.transport.RoundTrip(request)
 	if err != nil {
-		return result{problem: unreachable(ctx, channel.Host, err)}
+		return attemptResult{problem: describeNetworkError(ctx, channel.Host, err)}
 	}
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10)) // The status decides; the body only explains.
 	if response.StatusCode/100 == 2 {
-		return result{}
+		return attemptResult{}
 	}
-	answer := strconv.Itoa(response.StatusCode)
+	status := strconv.Itoa(response.StatusCode)
 	if channel.Kind == Slack && slackCode.Match(body) && !strings.Contains(endpoint.URL.Reveal(), string(body)) {
-		answer += " (" + string(body) + ")"
+		status += " (" + string(body) + ")"
 	}
-	return result{
-		problem:    fmt.Sprintf("%s answered %s. %s", channel.Host, answer, advice(response.StatusCode)),
+	return attemptResult{
+		problem:    fmt.Sprintf("%s answered %s. %s", channel.Host, status, advice(response.StatusCode)),
 		retryAfter: retryAfter(response.Header.Get("Retry-After"), s.ledger.Now()),
 		final:      response.StatusCode == http.StatusGone,
 	}
 }
 
-// slackCode matches an answer such as channel_is_archived. Any other body may echo the URL.
+// slackCode matches Slack's error codes, such as channel_is_archived. No other response body is shown, because it could
+// repeat the URL.
 var slackCode = regexp.MustCompile(`^[a-z]{1,20}(_[a-z]{1,20}){1,6}$`)
 
-func (s *Service) request(ctx context.Context, kind Kind, to Endpoint, l letter) (*http.Request, error) {
-	target, err := s.hosts.admit(to.URL)
+func (s *Service) request(ctx context.Context, kind Kind, to Endpoint, queued outboxMessage) (*http.Request, error) {
+	target, err := s.hosts.checkURL(to.URL)
 	if err != nil {
 		return nil, err
 	}
-	body, err := json.Marshal(kind.payload(l.Message, l.AnnouncedAt))
+	body, err := json.Marshal(kind.payload(queued.Message, queued.AnnouncedAt))
 	if err != nil {
 		return nil, fmt.Errorf("encoding the message: %w", err)
 	}
@@ -82,12 +87,12 @@ func (s *Service) request(ctx context.Context, kind Kind, to Endpoint, l letter)
 		if err != nil {
 			return nil, err
 		}
-		sign(request.Header, key, l.id(), s.ledger.Now(), body)
+		sign(request.Header, key, queued.id(), s.ledger.Now(), body)
 	}
 	return request, nil
 }
 
-func unreachable(ctx context.Context, host string, err error) string {
+func describeNetworkError(ctx context.Context, host string, err error) string {
 	if ctx.Err() != nil {
 		return host + " did not answer in time. Check that it is up, and that Plangate's network can reach it."
 	}

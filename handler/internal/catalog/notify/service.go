@@ -16,26 +16,26 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
-// Service keeps a tenant's channels, which only its admins see, and delivers messages to them.
+// Service manages a tenant's channels, and delivers messages to them. Only admins can see or change channels.
 type Service struct {
-	ledger    *evidence.Ledger
-	shelf     catalog.Repository[record, *record]
-	vault     secret.Vault
-	index     *tasks.Queue
-	hosts     hosts
-	transport http.RoundTripper
+	ledger     *evidence.Ledger
+	repository catalog.Repository[record, *record]
+	vault      secret.Vault
+	queue      *tasks.Queue
+	hosts      hosts
+	transport  http.RoundTripper
 }
 
 // NewService returns a service that sends only to the allowed hosts, each exact or *.suffix. A nil transport means
 // [http.DefaultTransport]. The transport sees secret URLs, so it must not log or trace them.
 func NewService(
-	ledger *evidence.Ledger, vault secret.Vault, index *tasks.Queue, allowedHosts []string, transport http.RoundTripper,
+	ledger *evidence.Ledger, vault secret.Vault, queue *tasks.Queue, allowedHosts []string, transport http.RoundTripper,
 ) *Service {
 	if transport == nil {
 		transport = http.DefaultTransport
 	}
 	return &Service{
-		ledger: ledger, shelf: catalog.NewRepository[record](ledger, Noun), vault: vault, index: index,
+		ledger: ledger, repository: catalog.NewRepository[record](ledger, Noun), vault: vault, queue: queue,
 		hosts: allowedHosts, transport: transport,
 	}
 }
@@ -55,9 +55,9 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	if err := faults.Err(); err != nil {
 		return Channel{}, err
 	}
-	staged := s.begin(caller.Tenant)
+	staged := catalog.BeginSecretChange(s.ledger, s.vault, caller.Tenant)
 	defer staged.Close(ctx)
-	r, err := s.shelf.CreateWith(ctx, caller.Change(request.Name, catalog.AnyEdition), r,
+	r, err := s.repository.CreateWith(ctx, caller.Change(request.Name, catalog.AnyEdition), r,
 		func(tx *evidence.Tx, r *record) error { return r.replace(ctx, staged, tx, request.Endpoint) })
 	if err != nil {
 		return Channel{}, err
@@ -78,13 +78,14 @@ func (s *Service) Update(
 	if err := faults.Err(); err != nil {
 		return Channel{}, err
 	}
-	staged := s.begin(caller.Tenant)
+	staged := catalog.BeginSecretChange(s.ledger, s.vault, caller.Tenant)
 	defer staged.Close(ctx)
-	updated, err := s.shelf.Update(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r *record) error {
+	updated, err := s.repository.Update(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r *record) error {
 		if r.ID != current.ID {
 			return catalog.NotFound(Noun, name)
 		}
-		r.Filter, r.Host = settings.Filter, cmp.Or(host, r.Host)
+		r.Filter = settings.Filter
+		r.Host = cmp.Or(host, r.Host)
 		return r.replace(ctx, staged, tx, settings.Endpoint)
 	})
 	if err != nil {
@@ -93,14 +94,14 @@ func (s *Service) Update(
 	return s.view(ctx, caller.Tenant, updated)
 }
 
-// Delete removes a channel and its secrets. What waits for it in the outbox is never sent.
+// Delete removes a channel and its secrets. Messages that are still in the outbox for it are never sent.
 func (s *Service) Delete(ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition) error {
 	if err := caller.Require(access.Admin); err != nil {
 		return err
 	}
-	staged := s.begin(caller.Tenant)
+	staged := catalog.BeginSecretChange(s.ledger, s.vault, caller.Tenant)
 	defer staged.Close(ctx)
-	_, err := s.shelf.Delete(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r record) error {
+	_, err := s.repository.Delete(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r record) error {
 		if _, err := staged.Stage(ctx, tx.Tx, nil, r.URL, r.SigningSecret); err != nil {
 			return err
 		}
@@ -123,7 +124,7 @@ func (s *Service) List(ctx context.Context, caller access.Caller, paging store.P
 	if err := caller.Require(access.Admin); err != nil {
 		return store.Page[Channel]{}, err
 	}
-	records, err := s.shelf.List(ctx, caller.Tenant, paging, nil)
+	records, err := s.repository.List(ctx, caller.Tenant, paging, nil)
 	if err != nil {
 		return store.Page[Channel]{}, err
 	}
@@ -141,18 +142,19 @@ func (s *Service) get(ctx context.Context, caller access.Caller, name string) (r
 	if err := caller.Require(access.Admin); err != nil {
 		return record{}, err
 	}
-	return s.shelf.Get(ctx, caller.Tenant, name)
+	return s.repository.Get(ctx, caller.Tenant, name)
 }
 
-// addressee returns a letter's channel, if that still exists.
-func (s *Service) addressee(ctx context.Context, tenant string, l letter) (record, bool, error) {
-	r, err := s.shelf.Get(ctx, tenant, l.Channel)
+// channelOf returns the channel that an outbox message is for, and whether that channel still exists.
+func (s *Service) channelOf(ctx context.Context, tenant string, queued outboxMessage) (record, bool, error) {
+	r, err := s.repository.Get(ctx, tenant, queued.Channel)
 	if problem.Is(err, problem.NotFound) {
 		return record{}, false, nil
 	}
-	return r, err == nil && r.ID == l.ChannelID, err
+	return r, err == nil && r.ID == queued.ChannelID, err
 }
 
+// view returns a channel as the API shows it, with its latest delivery.
 func (s *Service) view(ctx context.Context, tenant string, r record) (Channel, error) {
 	latest, err := store.Load[Delivery](ctx, s.ledger.Table(), catalog.Partition(tenant), latestKey(r.ID))
 	if errors.Is(err, store.ErrNotFound) {
@@ -162,7 +164,7 @@ func (s *Service) view(ctx context.Context, tenant string, r record) (Channel, e
 	return r.Channel, err
 }
 
-// check records what is wrong with settings for a channel, and returns the host of their URL if they have one.
+// check adds the faults in a channel's new settings. It returns the host of the new URL, or "" if there is none.
 func (s *Service) check(r record, settings Settings, faults *problem.Fields) (host string) {
 	settings.check(faults)
 	switch given := !settings.SigningSecret.IsZero(); {
@@ -176,7 +178,7 @@ func (s *Service) check(r record, settings Settings, faults *problem.Fields) (ho
 	if settings.URL.IsZero() && r.URL != "" {
 		return ""
 	}
-	target, err := s.hosts.admit(settings.URL)
+	target, err := s.hosts.checkURL(settings.URL)
 	if err != nil {
 		faults.Add("url", "%v", err)
 		return ""

@@ -150,7 +150,7 @@ func TestATestSaysWhatWentWrongWithoutTheURL(t *testing.T) {
 	failsWith("Redirects are not followed")
 	f.restart()
 	failsWith("PLANGATE_NOTIFY_HOSTS")
-	f.Service = notify.NewService(f.ledger, f.vault, f.index, []string{"127.0.0.1"}, &http.Transport{})
+	f.Service = notify.NewService(f.ledger, f.vault, f.queue, []string{"127.0.0.1"}, &http.Transport{})
 	failsWith("The certificate of 127.0.0.1 was not accepted")
 	f.answerBy(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	f.restart("127.0.0.1")

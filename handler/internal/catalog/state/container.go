@@ -1,4 +1,4 @@
-// Package state knows where deployments keep their Terraform state. Plangate never reads the state itself.
+// Package state records where deployments keep their Terraform state. Plangate never reads the state itself.
 package state
 
 import (
@@ -32,10 +32,10 @@ type Location struct {
 // Policy says who may keep state in a container.
 type Policy struct {
 	Description string          `json:"description,omitempty" maxLength:"1000"`
-	UsableBy    access.Audience `json:"usable_by,omitempty" maxItems:"200" doc:"user:ID, group:ID or everyone. Admins always may."`
+	UsableBy    access.Audience `json:"usable_by,omitempty" maxItems:"200" doc:"Who may keep state in the container: user:ID, group:ID or everyone. Admins always may."`
 }
 
-// Container is a registered location. The location never changes, since state would not follow it.
+// Container is a registered location. The location cannot be changed, because the state would not move with it.
 type Container struct {
 	catalog.Meta
 	Location
@@ -45,7 +45,7 @@ type Container struct {
 // Audience implements [access.Guarded].
 func (c Container) Audience() access.Audience { return c.UsableBy }
 
-// Backend returns the backend of the state under a key, signed in to with Entra ID.
+// Backend returns the azurerm backend for the state at the given key. The backend signs in with Entra ID.
 func (l Location) Backend(key string) protocol.Backend {
 	return protocol.Backend{Type: "azurerm", Settings: map[string]string{
 		"storage_account_name": l.Account, "container_name": l.Container, "key": key, "use_azuread_auth": "true",
@@ -59,14 +59,14 @@ func Key(tenant, deploymentID string) string {
 
 var keyPattern = regexp.MustCompile(`^[\p{L}\p{N}_][-\p{L}\p{N}_.:@+= /]*$`)
 
-// CheckAdoptedKey records a fault unless key can name an existing state that the tenant may take over.
+// CheckAdoptedKey adds a fault unless key is a valid name for an existing state that the tenant may adopt.
 func CheckAdoptedKey(field, tenant, key string, faults *problem.Fields) {
 	switch {
 	case len(key) > maxKeyLength || !keyPattern.MatchString(key) ||
 		path.Clean(key) != key || strings.TrimRight(key, ". ") != key:
 		faults.Add(field, "give the blob's name as the old backend block has it, such as network/prod.tfstate")
 	case strings.HasPrefix(key, keyPrefix) && !strings.HasPrefix(key, keyPrefix+tenant+"/"):
-		faults.Add(field, "keys under %s belong to the tenant that they name", keyPrefix)
+		faults.Add(field, "keys under %s belong to the tenant that is named in the key", keyPrefix)
 	}
 }
 
@@ -77,8 +77,9 @@ func (l Location) check(faults *problem.Fields) {
 		{"storage_account", l.Account, `[a-z0-9]{3,24}`, "the account's name: 3 to 24 lower-case letters and digits"},
 		{"container", l.Container, `[a-z0-9][a-z0-9-]{1,61}[a-z0-9]`, "the container's name, such as tfstate"},
 	} {
-		if !regexp.MustCompile("^"+part.pattern+"$").MatchString(part.value) ||
-			part.field == "container" && strings.Contains(part.value, "--") {
+		matches := regexp.MustCompile("^" + part.pattern + "$").MatchString(part.value)
+		hasDoubleHyphen := part.field == "container" && strings.Contains(part.value, "--")
+		if !matches || hasDoubleHyphen {
 			faults.Add(part.field, "give %s", part.hint)
 		}
 	}
@@ -88,10 +89,10 @@ func (l Location) check(faults *problem.Fields) {
 type Gap struct {
 	Protection string `json:"protection"`
 	Message    string `json:"message"`
-	Fix        string `json:"fix" doc:"The az command that mends it."`
+	Fix        string `json:"fix" doc:"The az command that fixes it."`
 }
 
-// Unprotected returns the refusal of a container that lacks protections, with the fix for each.
+// Unprotected returns the error for a container that lacks protections. The error includes the fix for each.
 func Unprotected(name string, gaps []Gap) error {
 	refusal := problem.New(problem.Invalid, "state_unprotected",
 		"State holds secrets and cannot be rebuilt, and the container %q does not protect it:", name)

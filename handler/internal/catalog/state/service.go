@@ -13,21 +13,23 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// Inspector lists the protections that a container lacks, as seen by an azure connection.
-type Inspector func(ctx context.Context, location Location, as connection.Credential) ([]Gap, error)
+// Inspector signs in with an azure connection, and lists the protections that a container lacks.
+type Inspector func(ctx context.Context, location Location, credential connection.Credential) ([]Gap, error)
 
-// Service keeps a tenant's state containers. Admins change them; others see those that they may use.
+// Service manages a tenant's state containers. Only admins change them. Other callers see the ones that they may use.
 type Service struct {
-	shelf    catalog.Repository[Container, *Container]
-	inspect  Inspector
-	users    catalog.Users
-	localDir string
+	repository catalog.Repository[Container, *Container]
+	inspect    Inspector
+	users      catalog.Users
+	localDir   string
 }
 
-// NewService returns the service of the containers in a ledger. Dev mode gives a local directory for the state of
-// deployments that have no container.
+// NewService returns a service that stores containers in the ledger. Only dev mode sets localDir, where deployments
+// without a container then keep their state.
 func NewService(ledger *evidence.Ledger, inspect Inspector, users catalog.Users, localDir string) *Service {
-	return &Service{shelf: catalog.NewRepository[Container](ledger, Noun), inspect: inspect, users: users, localDir: localDir}
+	return &Service{
+		repository: catalog.NewRepository[Container](ledger, Noun), inspect: inspect, users: users, localDir: localDir,
+	}
 }
 
 // New is a request for a container.
@@ -50,7 +52,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 		return Container{}, err
 	}
 	container := Container{Location: request.Location, Policy: request.Policy}
-	return s.shelf.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), container)
+	return s.repository.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), container)
 }
 
 // Update replaces a container's policy.
@@ -60,7 +62,7 @@ func (s *Service) Update(
 	if err := caller.Require(access.Admin); err != nil {
 		return Container{}, err
 	}
-	return s.shelf.Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, c *Container) error {
+	return s.repository.Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, c *Container) error {
 		var faults problem.Fields
 		policy.UsableBy.Check("usable_by", &faults)
 		c.Policy = policy
@@ -68,42 +70,42 @@ func (s *Service) Update(
 	})
 }
 
-// Delete forgets a container that no deployment uses. Nothing in it is touched.
+// Delete removes the registration of a container that no deployment uses. It changes nothing in Azure.
 func (s *Service) Delete(ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition) error {
-	return access.DeleteUnused(ctx, caller, s.shelf, s.users, name, ifMatch)
+	return access.DeleteUnused(ctx, caller, s.repository, s.users, name, ifMatch)
 }
 
 // Get returns a container.
 func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (Container, error) {
-	return access.GetGuarded(ctx, caller, s.shelf, name)
+	return access.GetGuarded(ctx, caller, s.repository, name)
 }
 
 // List returns the containers that the caller may see.
 func (s *Service) List(ctx context.Context, caller access.Caller, paging store.Paging) (store.Page[Container], error) {
-	return access.ListGuarded(ctx, caller, s.shelf, paging)
+	return access.ListGuarded(ctx, caller, s.repository, paging)
 }
 
-// Lookup returns a container to another service, which has checked the caller.
+// Lookup returns a container without checking roles. It is for services that have already authorized the caller.
 func (s *Service) Lookup(ctx context.Context, tenant, name string) (Container, error) {
-	return s.shelf.Get(ctx, tenant, name)
+	return s.repository.Get(ctx, tenant, name)
 }
 
-// Gaps lists the protections that a container lacks, as seen by an azure connection.
-func (s *Service) Gaps(ctx context.Context, container Container, as connection.Credential) ([]Gap, error) {
-	return s.inspect(ctx, container.Location, as)
+// Gaps signs in with an azure connection, and lists the protections that a container lacks.
+func (s *Service) Gaps(ctx context.Context, container Container, credential connection.Credential) ([]Gap, error) {
+	return s.inspect(ctx, container.Location, credential)
 }
 
-// RequireProtected refuses a container that lacks any protection, and lists all that it lacks.
-func (s *Service) RequireProtected(ctx context.Context, container Container, as connection.Credential) error {
-	gaps, err := s.Gaps(ctx, container, as)
+// RequireProtected returns an error that lists every protection that the container lacks, or nil if it lacks none.
+func (s *Service) RequireProtected(ctx context.Context, container Container, credential connection.Credential) error {
+	gaps, err := s.Gaps(ctx, container, credential)
 	if err != nil || len(gaps) == 0 {
 		return err
 	}
 	return Unprotected(container.Name, gaps)
 }
 
-// Backend returns the backend of the state under a key, in a container or, if that is empty, in dev mode's directory.
-// The workspace is empty for the default one.
+// Backend returns the backend for the state at the given key. If container is empty, the state is in dev mode's local
+// directory. An empty workspace means the default workspace.
 func (s *Service) Backend(ctx context.Context, tenant, container, key, workspace string) (protocol.Backend, error) {
 	if container != "" {
 		c, err := s.Lookup(ctx, tenant, container)

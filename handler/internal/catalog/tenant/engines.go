@@ -12,12 +12,13 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// Engine is a reviewed engine version. A runner that lacks it downloads it, and checks it against these checksums.
+// Engine is an engine version that an admin has reviewed. A runner that does not have the version downloads it, and
+// verifies the download against these checksums.
 type Engine struct {
 	Name      string            `json:"name" enum:"opentofu,terraform"`
 	Version   string            `json:"version" example:"1.11.5"`
-	Checksums map[string]string `json:"checksums" doc:"The SHA-256 of the release's zip file by platform, such as linux_amd64."`
-	Mirror    string            `json:"mirror,omitempty" doc:"An HTTPS folder that holds the zip files, in place of the makers' site."`
+	Checksums map[string]string `json:"checksums" doc:"The SHA-256 of the release's zip file for each platform, such as linux_amd64."`
+	Mirror    string            `json:"mirror,omitempty" doc:"The HTTPS address of a folder with the zip files, to use instead of the engine's official download site."`
 }
 
 // Engines lists every engine version that a revision may pick. The first is the default.
@@ -31,7 +32,8 @@ func (s Settings) Engines() []protocol.Engine {
 	return engines
 }
 
-// Pick completes a choice of engine whose name or version may be empty, and refuses one that is not reviewed.
+// Pick returns the first allowed engine that matches the choice. An empty name or version matches any. If none matches,
+// the error lists the allowed engines.
 func (s Settings) Pick(choice protocol.Engine) (protocol.Engine, error) {
 	var offered []string
 	for _, engine := range s.Engines() {

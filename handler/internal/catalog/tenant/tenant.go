@@ -17,9 +17,9 @@ const recordName = "settings"
 
 // Rules are what an admin sets for the whole tenant.
 type Rules struct {
-	SeparateModuleApprover bool     `json:"separate_module_approver,omitempty" doc:"Whoever adds a module version cannot approve it."`
-	DefaultRunner          string   `json:"default_runner,omitempty" doc:"Resolves module versions when nobody names a runner, whoever adds them."`
-	Engines                []Engine `json:"engines,omitempty" maxItems:"100" doc:"The reviewed engine versions, beside those that the service pins."`
+	SeparateModuleApprover bool     `json:"separate_module_approver,omitempty" doc:"If true, the person who adds a module version cannot approve it."`
+	DefaultRunner          string   `json:"default_runner,omitempty" doc:"The runner that resolves a new module version when the request names none. Anyone who adds a version may use it for that."`
+	Engines                []Engine `json:"engines,omitempty" maxItems:"100" doc:"The engine versions that an admin has reviewed. Deployments may use these as well as the versions that the service pins."`
 }
 
 // Settings are a tenant's rules and its freeze.
@@ -27,19 +27,21 @@ type Settings struct {
 	catalog.Meta
 	Rules
 	Freeze *environment.Freeze `json:"freeze,omitempty"`
-	Pinned []protocol.Engine   `json:"pinned_engines,omitempty" doc:"The service's own pins. The first is the default."`
+	Pinned []protocol.Engine   `json:"pinned_engines,omitempty" doc:"The engine versions that the service's settings pin. The first is the default."`
 }
 
-// Service keeps tenants' settings.
+// Service manages each tenant's settings.
 type Service struct {
-	ledger *evidence.Ledger
-	shelf  catalog.Repository[Settings, *Settings]
-	pinned []protocol.Engine
+	ledger     *evidence.Ledger
+	repository catalog.Repository[Settings, *Settings]
+	pinned     []protocol.Engine
 }
 
-// NewService returns the service of the settings in a ledger. The first of the pinned engines is the default.
+// NewService returns a service that stores settings in the ledger. The first of the pinned engines is the default.
 func NewService(ledger *evidence.Ledger, pinned []protocol.Engine) *Service {
-	return &Service{ledger: ledger, shelf: catalog.NewRepository[Settings](ledger, "tenant"), pinned: slices.Clone(pinned)}
+	return &Service{
+		ledger: ledger, repository: catalog.NewRepository[Settings](ledger, "tenant"), pinned: slices.Clone(pinned),
+	}
 }
 
 // Get returns the settings of the caller's tenant.
@@ -50,9 +52,10 @@ func (s *Service) Get(ctx context.Context, caller access.Caller) (Settings, erro
 	return s.Lookup(ctx, caller.Tenant)
 }
 
-// Lookup returns a tenant's settings to another service, which has checked the caller.
+// Lookup returns a tenant's settings without checking roles. It is for services that have already authorized the
+// caller.
 func (s *Service) Lookup(ctx context.Context, tenant string) (Settings, error) {
-	settings, err := s.shelf.Get(ctx, tenant, recordName)
+	settings, err := s.repository.Get(ctx, tenant, recordName)
 	if problem.Is(err, problem.NotFound) {
 		settings, err = Settings{Meta: catalog.Meta{Name: recordName, Edition: 1}}, nil
 	}
@@ -60,7 +63,7 @@ func (s *Service) Lookup(ctx context.Context, tenant string) (Settings, error) {
 	return settings, err
 }
 
-// Update stores what edit makes of the tenant's rules.
+// Update lets edit change the tenant's rules, and then validates and stores them.
 func (s *Service) Update(
 	ctx context.Context, caller access.Caller, ifMatch catalog.Edition, edit func(*Rules),
 ) (Settings, error) {
@@ -98,12 +101,13 @@ func (s *Service) SetFreeze(ctx context.Context, caller access.Caller, freeze *e
 	})
 }
 
+// change updates the tenant's settings. It first creates the record, which does not exist until the first change.
 func (s *Service) change(ctx context.Context, change catalog.Change, edit func(*Settings) error) (Settings, error) {
 	first := catalog.Change{Tenant: change.Tenant, Actor: change.Actor, Name: recordName}
-	if _, err := s.shelf.Create(ctx, first, Settings{}); err != nil && !problem.Is(err, problem.Conflict) {
+	if _, err := s.repository.Create(ctx, first, Settings{}); err != nil && !problem.Is(err, problem.Conflict) {
 		return Settings{}, err
 	}
-	settings, err := s.shelf.Update(ctx, change, func(_ *evidence.Tx, settings *Settings) error {
+	settings, err := s.repository.Update(ctx, change, func(_ *evidence.Tx, settings *Settings) error {
 		return edit(settings)
 	})
 	settings.Pinned = s.pinned

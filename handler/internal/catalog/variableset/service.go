@@ -17,28 +17,33 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
-// ChangeTask is the kind of task that brings a set's change to the deployments that use it. Its subject is the set.
+// ChangeTask is the kind of task that copies a set's new values to the deployments that use the set. The task's subject
+// is the set's name.
 const ChangeTask = "variable-set-changed"
 
-// changeGrace lets a change be written before a timer takes up its task.
-const changeGrace = time.Minute
+// changeTaskDelay gives the transaction time to commit before the task runs.
+const changeTaskDelay = time.Minute
 
-// Service keeps a tenant's variable sets. Admins change them; others see those that they may use.
+// Service manages a tenant's variable sets. Only admins change them. Other callers see the ones that they may use.
 type Service struct {
 	Warn access.Warning[string]
-	// Follow handles a [ChangeTask]. It is called at once too, so that reviews close with the change.
+	// Follow handles a [ChangeTask]. Update also calls it directly, so that plans under review are closed as soon as
+	// their values change.
 	Follow tasks.Handler
 
-	ledger *evidence.Ledger
-	shelf  catalog.Repository[Record, *Record]
-	vault  secret.Vault
-	queue  *tasks.Queue
-	users  catalog.Users
+	ledger     *evidence.Ledger
+	repository catalog.Repository[Record, *Record]
+	vault      secret.Vault
+	queue      *tasks.Queue
+	users      catalog.Users
 }
 
-// NewService returns the service of the sets in a ledger, with their secrets in a vault.
+// NewService returns a service that stores variable sets in the ledger and their secrets in the vault.
 func NewService(ledger *evidence.Ledger, vault secret.Vault, queue *tasks.Queue, users catalog.Users) *Service {
-	return &Service{ledger: ledger, shelf: catalog.NewRepository[Record](ledger, Noun), vault: vault, queue: queue, users: users}
+	return &Service{
+		ledger: ledger, vault: vault, queue: queue, users: users,
+		repository: catalog.NewRepository[Record](ledger, Noun),
+	}
 }
 
 // Create adds a set.
@@ -51,17 +56,17 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	if len(faults) > 0 {
 		return Set{}, faults.Err()
 	}
-	staged := s.begin(caller.Tenant)
+	staged := catalog.BeginSecretChange(s.ledger, s.vault, caller.Tenant)
 	defer staged.Close(ctx)
-	r, err := s.shelf.CreateWith(ctx, caller.Change(request.Name, catalog.AnyEdition), Record{},
+	r, err := s.repository.CreateWith(ctx, caller.Change(request.Name, catalog.AnyEdition), Record{},
 		func(tx *evidence.Tx, r *Record) error {
-			return r.take(ctx, staged, tx, request.Settings, caller.Actor())
+			return r.applySettings(ctx, staged, tx, request.Settings, caller.Actor())
 		})
 	return r.Set, err
 }
 
-// Update replaces a set's settings, but keeps the secrets that they do not name. Each deployment whose values change by
-// it gets a revision by the caller.
+// Update replaces a set's settings, but keeps any stored secret that the request leaves out. Each deployment whose
+// values change gets a new revision, with the caller as its author.
 func (s *Service) Update(
 	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, settings Settings,
 ) (Set, error) {
@@ -69,11 +74,11 @@ func (s *Service) Update(
 		return Set{}, err
 	}
 	task := tasks.Task{Kind: ChangeTask, Tenant: caller.Tenant, Subject: name}
-	staged := s.begin(caller.Tenant)
+	staged := catalog.BeginSecretChange(s.ledger, s.vault, caller.Tenant)
 	defer staged.Close(ctx)
-	r, err := s.shelf.Update(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r *Record) error {
+	r, err := s.repository.Update(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r *Record) error {
 		plain, secrets := maps.Clone(r.Variables), maps.Clone(r.Secrets)
-		if err := r.take(ctx, staged, tx, settings, caller.Actor()); err != nil {
+		if err := r.applySettings(ctx, staged, tx, settings, caller.Actor()); err != nil {
 			return err
 		}
 		if !maps.Equal(secrets, r.Secrets) || !maps.EqualFunc(plain, r.Variables, sameValue) {
@@ -81,32 +86,29 @@ func (s *Service) Update(
 				return err
 			}
 		}
-		task.At = s.ledger.Now().Add(changeGrace)
+		task.At = s.ledger.Now().Add(changeTaskDelay)
 		return s.queue.Add(ctx, task)
 	})
 	if err != nil {
 		return Set{}, err
 	}
 	if _, err := s.Follow(ctx, task); err != nil {
-		slog.WarnContext(ctx, "a timer will bring a variable set's change to its users", "set", name, "error", err)
+		slog.WarnContext(ctx, "a variable set's deployments will be updated later", "set", name, "error", err)
 	}
 	return r.Set, nil
 }
 
-func (s *Service) begin(tenant string) *staging.Change {
-	return staging.New(s.ledger, s.vault).Begin(tenant, catalog.Partition(tenant))
-}
-
-// take checks settings and gives them to the record. The secrets that they replace or remove can be erased at once,
-// because deployments keep copies of their own for as long as a revision needs one.
-func (r *Record) take(
+// applySettings validates the settings, stages their secrets and updates the record. Secrets that are replaced or
+// removed can be erased at once, because each deployment keeps its own copies for as long as a revision needs them.
+func (r *Record) applySettings(
 	ctx context.Context, staged *staging.Change, tx *evidence.Tx, settings Settings, by evidence.Actor,
 ) error {
 	settings, err := settings.complete(r.Secrets)
 	if err != nil {
 		return err
 	}
-	values, released := map[string]secret.Value{}, maps.Clone(r.Secrets)
+	values := map[string]secret.Value{}
+	released := maps.Clone(r.Secrets)
 	for name, value := range settings.SecretVariables {
 		if IsNull(value) {
 			delete(released, name)
@@ -114,9 +116,9 @@ func (r *Record) take(
 			values[name] = secret.New(string(value))
 		}
 	}
-	fresh, err := staged.Stage(ctx, tx.Tx, values, slices.Collect(maps.Values(released))...)
+	newRefs, err := staged.Stage(ctx, tx.Tx, values, slices.Collect(maps.Values(released))...)
 	if err == nil {
-		r.replace(settings, fresh, by)
+		r.replace(settings, newRefs, by)
 	}
 	return err
 }
@@ -126,9 +128,9 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, name string,
 	if err := caller.Require(access.Admin); err != nil {
 		return err
 	}
-	staged := s.begin(caller.Tenant)
+	staged := catalog.BeginSecretChange(s.ledger, s.vault, caller.Tenant)
 	defer staged.Close(ctx)
-	_, err := s.shelf.Delete(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r Record) error {
+	_, err := s.repository.Delete(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r Record) error {
 		if err := s.users.RequireUnused(ctx, caller.Tenant, Noun, name); err != nil {
 			return err
 		}
@@ -140,17 +142,17 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, name string,
 
 // Get returns a set.
 func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (Set, error) {
-	r, err := access.GetGuarded(ctx, caller, s.shelf, name)
+	r, err := access.GetGuarded(ctx, caller, s.repository, name)
 	return r.Set, err
 }
 
 // List returns the sets that the caller may see.
 func (s *Service) List(ctx context.Context, caller access.Caller, paging store.Paging) (store.Page[Set], error) {
-	page, err := access.ListGuarded(ctx, caller, s.shelf, paging)
+	page, err := access.ListGuarded(ctx, caller, s.repository, paging)
 	return store.MapPage(page, func(r Record) Set { return r.Set }), err
 }
 
-// Lookup returns a set to another service, which has checked the caller.
+// Lookup returns a set without checking roles. It is for services that have already authorized the caller.
 func (s *Service) Lookup(ctx context.Context, tenant, name string) (Record, error) {
-	return s.shelf.Get(ctx, tenant, name)
+	return s.repository.Get(ctx, tenant, name)
 }

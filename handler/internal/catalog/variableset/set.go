@@ -1,4 +1,4 @@
-// Package variableset keeps variables that several repository deployments share.
+// Package variableset stores variables that several repository deployments share.
 package variableset
 
 import (
@@ -24,19 +24,19 @@ const Noun = "variable-set"
 
 const (
 	maxVariables = 200
-	// maxPlainSize keeps a set, and the evidence of its change, within a row.
+	// maxPlainSize makes sure that a set, and the evidence entry for a change to it, each fit in one row.
 	maxPlainSize = 256 << 10
 )
 
-// Settings are what an admin says of a set.
+// Settings holds the fields of a variable set that an admin sets.
 type Settings struct {
 	Description     string                     `json:"description,omitempty" maxLength:"1000"`
-	Variables       map[string]json.RawMessage `json:"variables,omitempty" maxProperties:"200" doc:"A root module gets those that it declares."`
-	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" maxProperties:"200" doc:"Kept in the vault and shown as null. One that is null or left out keeps its stored value."`
-	UsableBy        access.Audience            `json:"usable_by,omitempty" maxItems:"200" doc:"user:ID, group:ID or everyone. Admins always may."`
-	Environments    []string                   `json:"environments,omitempty" maxItems:"200" doc:"Where it may be used; anywhere if absent."`
+	Variables       map[string]json.RawMessage `json:"variables,omitempty" maxProperties:"200" doc:"The variables that are not secret. Each root module receives only the ones that it declares."`
+	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" maxProperties:"200" doc:"Stored in the vault and shown as null. A variable that is null or left out keeps its stored value."`
+	UsableBy        access.Audience            `json:"usable_by,omitempty" maxItems:"200" doc:"Who may use the set: user:ID, group:ID or everyone. Admins always may."`
+	Environments    []string                   `json:"environments,omitempty" maxItems:"200" doc:"The environments in which the set may be used; all of them if absent."`
 
-	RemoveSecretVariables []string `json:"remove_secret_variables,omitempty" maxItems:"200" writeOnly:"true" doc:"The stored secret variables to remove."`
+	RemoveSecretVariables []string `json:"remove_secret_variables,omitempty" maxItems:"200" writeOnly:"true" doc:"The names of stored secret variables to remove."`
 }
 
 // New is a request for a set.
@@ -54,7 +54,7 @@ type Set struct {
 // Audience implements [access.Guarded].
 func (s Set) Audience() access.Audience { return s.UsableBy }
 
-// AllowedIn refuses a set that is kept to other environments.
+// AllowedIn returns an error if the set may not be used in the environment.
 func (s Set) AllowedIn(environment string) error {
 	return catalog.RequireAllowedIn(environment, s.Environments, "variable set", s.Name)
 }
@@ -62,14 +62,14 @@ func (s Set) AllowedIn(environment string) error {
 // Record is a set as it is stored.
 type Record struct {
 	Set
-	// Secrets says where each secret variable is in the vault. A new value has a new place.
+	// Secrets holds the vault reference of each secret variable. A new value always gets a new reference.
 	Secrets map[string]secret.Ref `json:"secret_refs,omitempty"`
 	// Editors holds who last set or removed each variable.
 	Editors map[string]evidence.Actor `json:"editors,omitempty"`
 }
 
-// CheckValues records the faults of plain and secret variables that show without a declaration. Stored says whether a
-// secret variable has a value that null can keep.
+// CheckValues adds the faults that can be found in plain and secret variables without their declarations. The function
+// stored reports whether a secret variable already has a value, which null then keeps.
 func CheckValues(plain, secrets map[string]json.RawMessage, stored func(name string) bool, faults *problem.Fields) {
 	const badName = "a variable's name has letters, digits, underscores and hyphens, and no TF_VAR_ before it"
 	isName := func(name string) bool { return hclsyntax.ValidIdentifier(name) && !strings.HasPrefix(name, "TF_VAR_") }
@@ -102,7 +102,7 @@ func CheckValues(plain, secrets map[string]json.RawMessage, stored func(name str
 // IsNull reports whether a value is absent or null.
 func IsNull(raw json.RawMessage) bool { return len(raw) == 0 || string(raw) == "null" }
 
-// complete checks the settings, and returns them with every secret variable that the set is to have.
+// complete validates the settings, and adds the stored secret variables that the set keeps.
 func (s Settings) complete(stored map[string]secret.Ref) (Settings, error) {
 	var faults problem.Fields
 	s.SecretVariables = Values{Noun: "variables", Plain: s.Variables, Secret: s.SecretVariables}.
@@ -116,13 +116,17 @@ func (s Settings) complete(stored map[string]secret.Ref) (Settings, error) {
 	return s, faults.Err()
 }
 
-// replace gives the record new settings. Fresh says where the secret values that came with them are in the vault.
-func (r *Record) replace(settings Settings, fresh map[string]secret.Ref, by evidence.Actor) {
+// replace gives the record new settings, and records who changed each variable. The map newRefs holds the vault
+// references of the new secret values.
+func (r *Record) replace(settings Settings, newRefs map[string]secret.Ref, by evidence.Actor) {
 	before := *r
-	r.Settings, r.Secrets, r.Editors = settings, map[string]secret.Ref{}, map[string]evidence.Actor{}
+	r.Settings = settings
+	r.Secrets = map[string]secret.Ref{}
+	r.Editors = map[string]evidence.Actor{}
 	r.SecretVariables = map[string]json.RawMessage{}
 	for name := range settings.SecretVariables {
-		r.SecretVariables[name], r.Secrets[name] = nil, cmp.Or(fresh[name], before.Secrets[name])
+		r.SecretVariables[name] = nil
+		r.Secrets[name] = cmp.Or(newRefs[name], before.Secrets[name])
 	}
 	maps.Copy(r.Editors, before.Editors)
 	for _, values := range []map[string]json.RawMessage{
@@ -136,7 +140,7 @@ func (r *Record) replace(settings Settings, fresh map[string]secret.Ref, by evid
 	}
 }
 
-// sameValue compares two values as they are stored, which is without white space.
+// sameValue compares two JSON values in their stored form, so differences in white space are ignored.
 func sameValue(a, b json.RawMessage) bool {
 	storedA, errA := json.Marshal(a)
 	storedB, errB := json.Marshal(b)

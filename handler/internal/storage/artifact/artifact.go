@@ -1,6 +1,7 @@
-// Package artifact keeps, by digest, what only runners are given: whole commits, module packages and resolutions.
+// Package artifact stores the content that only runners receive: whole commits, module packages and resolutions.
 //
-// Each is stored once for a tenant. The package checks no roles: knowing a digest must never be enough to read one.
+// Each artifact is stored once per tenant, under its digest. This package does not check roles, so callers must:
+// knowing a digest must never be enough to read an artifact.
 package artifact
 
 import (
@@ -17,10 +18,11 @@ import (
 // Store holds the artifacts of all tenants.
 type Store struct{ blobs store.Blobs }
 
-// NewStore returns the artifacts in blobs.
+// NewStore returns a store that keeps artifacts in blobs.
 func NewStore(blobs store.Blobs) Store { return Store{blobs: blobs} }
 
-// SaveFiles stores a commit or a package as an engine is to get it, and returns the archive's digest.
+// SaveFiles packs a commit or a module package in the form that the engine needs, stores the archive, and returns its
+// digest.
 func (s Store) SaveFiles(ctx context.Context, tenant string, files archive.Files) (string, error) {
 	data, err := tfconfig.Whole(files)
 	if err != nil {
@@ -45,7 +47,7 @@ func (s Store) Package(ctx context.Context, tenant, digest string) ([]byte, erro
 	return data, err
 }
 
-// SaveResolution stores a resolution and returns its digest, which is "" if it holds nothing.
+// SaveResolution stores a resolution and returns its digest. An empty resolution is not stored, and its digest is "".
 func (s Store) SaveResolution(ctx context.Context, tenant string, r resolution.Resolution) (string, error) {
 	if r.IsZero() {
 		return "", nil
@@ -57,7 +59,7 @@ func (s Store) SaveResolution(ctx context.Context, tenant string, r resolution.R
 	return NewFolder(s.blobs, tenant, "resolutions").Save(ctx, data)
 }
 
-// Resolution returns the resolution with a digest, which may be "".
+// Resolution returns the resolution that has the given digest. The digest "" gives an empty resolution.
 func (s Store) Resolution(ctx context.Context, tenant, digest string) (resolution.Resolution, error) {
 	if digest == "" {
 		return resolution.Resolution{}, nil

@@ -10,10 +10,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
-// ErrAltered means that a blob no longer has its digest.
+// ErrAltered means that a blob's content no longer matches its digest.
 var ErrAltered = errors.New("has been altered in the store")
 
-// Folder keeps blobs under their digests, so that one never changes.
+// Folder stores each blob under the digest of its content, so a name always refers to the same bytes.
 type Folder struct {
 	blobs store.Blobs
 	path  []string

@@ -1,9 +1,11 @@
-// Package staging ties the secrets in the vault to the transactions that change the records which hold them.
+// Package staging keeps the secrets in the vault consistent with the stored records that refer to them.
 //
-// The vault and the store share no transaction. So a secret that no record holds is always named in a list, which is a
-// row in the record's partition with a task that erases what it names. A new secret is listed before it is written.
-// The batch that changes the record takes the new secrets off the list, and puts the replaced ones on it. Whether that
-// batch is stored, refused or lost, the list then names exactly what has to be erased.
+// The vault and the store cannot share a transaction. So every secret that no record refers to is named in an erase
+// list. The list is a row in the record's partition, and has a task that erases the secrets on it.
+//
+// A new secret is put on a list before it is written to the vault. The batch that changes the record takes the new
+// secrets off the list and puts the replaced ones on it. Whether that batch succeeds, fails or is lost, the list then
+// names exactly the secrets that must be erased.
 package staging
 
 import (
@@ -25,15 +27,17 @@ import (
 const (
 	// EraseTask is the kind of task that [Area.Erase] handles.
 	EraseTask = "erase-secrets"
-	// eraseAfter is longer than any request, so that the task does not undo work that is still going on.
+	// eraseAfter is longer than any request can take, so that the task does not erase a secret that a request is still
+	// using.
 	eraseAfter = 10 * time.Minute
-	// closeTimeout bounds how long an answer waits for erasures that the task can also do.
+	// closeTimeout limits how long a response waits for secrets to be erased. The task erases any that remain.
 	closeTimeout = 30 * time.Second
-	// maxWrites is how often one change writes its secrets. It writes them again only if other changes overtake it.
+	// maxWrites limits how many times one change writes its secrets. It has to write them again only if its erase list
+	// is changed before its transaction commits.
 	maxWrites = 10
 )
 
-// Area is the only way by which services write to the vault.
+// Area connects a ledger with a vault. Services write to the vault only through an Area.
 type Area struct {
 	ledger *evidence.Ledger
 	vault  secret.Vault
@@ -42,32 +46,36 @@ type Area struct {
 // New returns the staging area between the records in a ledger and the secrets in a vault.
 func New(ledger *evidence.Ledger, vault secret.Vault) Area { return Area{ledger: ledger, vault: vault} }
 
-// list names secrets that no record holds.
-type list struct {
+// eraseList names the secrets that no record refers to.
+type eraseList struct {
 	Refs []secret.Ref `json:"refs,omitempty"`
-	// Erasing is set before the first of them is erased. From then on no record can take them.
+	// Erasing is set before the first secret is erased. From then on, no record may start to refer to these secrets.
 	Erasing bool `json:"erasing,omitempty"`
 }
 
-// Change is one request's work on the secrets of one partition. It outlasts the attempts of its transaction.
+// Change holds one request's changes to the secrets of one partition. The same Change serves every attempt of the
+// request's transaction.
 type Change struct {
 	area              Area
 	tenant, partition string
-	// rows are the keys of its lists. The last one was written with the ids, under which the vault has the values.
+	// rows are the keys of the erase lists that the change has written. The last list names ids, which are the vault's
+	// ids for values.
 	rows   []string
 	ids    []secret.Ref
 	values map[string]secret.Value
 	refs   map[string]secret.Ref
 }
 
-// Begin starts a change, which must be closed. It writes nothing.
+// Begin starts a change without writing anything. The caller must call [Change.Close].
 func (a Area) Begin(tenant, partition string) *Change {
 	return &Change{area: a, tenant: tenant, partition: partition}
 }
 
-// Stage puts values in the vault, and returns their references under the same names. If tx commits, they stay and the
-// released secrets are erased. Otherwise it is the other way round. Call it once in each attempt of the transaction,
-// with the same values each time, and return its error.
+// Stage stores values in the vault, and returns their references under the same names. If tx commits, the new secrets
+// stay and the released ones are erased. If it does not, the new secrets are erased and the released ones stay.
+//
+// Call Stage once in each attempt of the transaction, always with the same values, and return its error unchanged. The
+// first attempt gets a [store.Prerequisite], so that the vault is written outside the transaction.
 func (c *Change) Stage(
 	ctx context.Context, tx *store.Tx, values map[string]secret.Value, released ...secret.Ref,
 ) (map[string]secret.Ref, error) {
@@ -75,42 +83,47 @@ func (c *Change) Stage(
 	if len(values)+len(released) == 0 {
 		return map[string]secret.Ref{}, nil
 	}
-	if err := c.provide(ctx, tx, values); err != nil {
+	if err := c.ensureWritten(ctx, tx, values); err != nil {
 		return nil, err
 	}
 	row := c.rows[len(c.rows)-1]
 	if len(released) == 0 {
 		return maps.Clone(c.refs), tx.Delete(ctx, row)
 	}
-	tx.Put(row, list{Refs: released})
+	tx.Put(row, eraseList{Refs: released})
 	return maps.Clone(c.refs), nil
 }
 
-// provide makes sure that the values are in the vault, on a list that tx has read. If an earlier attempt has not left
-// them there, it returns the [store.Prerequisite] that writes them.
-func (c *Change) provide(ctx context.Context, tx *store.Tx, values map[string]secret.Value) error {
+// ensureWritten checks that an earlier attempt has written the values to the vault, and reads their erase list in tx.
+// If the values still have to be written, it returns a [store.Prerequisite] that writes them.
+func (c *Change) ensureWritten(ctx context.Context, tx *store.Tx, values map[string]secret.Value) error {
 	same := func(a, b secret.Value) bool { return a.Reveal() == b.Reveal() }
 	if c.refs != nil && maps.EqualFunc(c.values, values, same) {
-		if intact, err := c.intact(ctx, tx); intact || err != nil {
+		if unchanged, err := c.listIsUnchanged(ctx, tx); unchanged || err != nil {
 			return err
 		}
 	}
 	if len(c.rows) >= maxWrites {
 		return problem.New(problem.Busy, "vault_busy", "The vault took too long, and nothing was changed. Try again.")
 	}
-	return store.Prerequisite(func() error { return c.put(ctx, values) })
+	return store.Prerequisite(func() error { return c.writeSecrets(ctx, values) })
 }
 
-// intact reports whether the latest list is as it was written. It is not once the task has taken it up, or once a batch
-// has been stored whose answer was lost.
-func (c *Change) intact(ctx context.Context, tx *store.Tx) (bool, error) {
-	l, found, err := store.Read[list](ctx, tx, c.rows[len(c.rows)-1])
-	return found && !l.Erasing && slices.Equal(l.Refs, c.ids), err
+// listIsUnchanged reports whether the latest erase list is still as this change wrote it. The list changes when the
+// erase task starts on it, or when a batch was stored but its response was lost.
+func (c *Change) listIsUnchanged(ctx context.Context, tx *store.Tx) (bool, error) {
+	pending, found, err := store.Read[eraseList](ctx, tx, c.rows[len(c.rows)-1])
+	return found && !pending.Erasing && slices.Equal(pending.Refs, c.ids), err
 }
 
-func (c *Change) put(ctx context.Context, values map[string]secret.Value) error {
-	table, row := c.area.ledger.Table(), store.Key("unheld-secrets", store.NewID())
-	c.rows, c.ids, c.values, c.refs = append(c.rows, row), nil, values, nil
+// writeSecrets stores an erase task, then a new erase list, and then the values. In that order, a crash at any point
+// leaves no secret that would never be erased.
+func (c *Change) writeSecrets(ctx context.Context, values map[string]secret.Value) error {
+	table := c.area.ledger.Table()
+	row := store.Key("unheld-secrets", store.NewID())
+	c.rows = append(c.rows, row)
+	c.values = values
+	c.ids, c.refs = nil, nil
 	for range values {
 		c.ids = append(c.ids, secret.Ref(store.NewID()))
 	}
@@ -120,7 +133,7 @@ func (c *Change) put(ctx context.Context, values map[string]secret.Value) error 
 	if err := tasks.NewQueue(table).Add(ctx, task); err != nil {
 		return err
 	}
-	if err := store.Save(ctx, table, c.partition, row, list{Refs: c.ids}); err != nil {
+	if err := store.Save(ctx, table, c.partition, row, eraseList{Refs: c.ids}); err != nil {
 		return err
 	}
 	refs := make(map[string]secret.Ref, len(values))
@@ -135,7 +148,8 @@ func (c *Change) put(ctx context.Context, values map[string]secret.Value) error 
 	return nil
 }
 
-// Close erases what the change has left without a record. A failure is left to the task, and is not the caller's.
+// Close erases the secrets that the change has left without a record. If that fails, Close only logs the error, because
+// the erase task will try again.
 func (c *Change) Close(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
@@ -146,7 +160,7 @@ func (c *Change) Close(ctx context.Context) {
 	}
 }
 
-// Erase finishes a change that was cut short, or whose erasures failed. It is a [tasks.Handler].
+// Erase finishes a change that was interrupted, or whose secrets could not be erased. It is a [tasks.Handler].
 func (a Area) Erase(ctx context.Context, task tasks.Task) (time.Time, error) {
 	partition, row, _ := strings.Cut(task.Subject, " ")
 	return time.Time{}, a.erase(ctx, task.Tenant, partition, row)
@@ -154,21 +168,22 @@ func (a Area) Erase(ctx context.Context, task tasks.Task) (time.Time, error) {
 
 func (a Area) erase(ctx context.Context, tenant, partition, row string) error {
 	var (
-		l     list
-		found bool
+		pending eraseList
+		found   bool
 	)
-	// This write makes a batch fail that is still on its way, and that would take the secrets.
+	// Marking the list changes its ETag. A batch that is still in flight, and would give these secrets to a record,
+	// then fails.
 	err := store.Transact(ctx, a.ledger.Table(), partition, func(tx *store.Tx) (err error) {
-		l, found, err = store.Read[list](ctx, tx, row)
-		if found && !l.Erasing {
-			tx.Put(row, list{Refs: l.Refs, Erasing: true})
+		pending, found, err = store.Read[eraseList](ctx, tx, row)
+		if found && !pending.Erasing {
+			tx.Put(row, eraseList{Refs: pending.Refs, Erasing: true})
 		}
 		return err
 	})
 	if err != nil || !found {
 		return err
 	}
-	for _, ref := range l.Refs {
+	for _, ref := range pending.Refs {
 		if err := a.vault.Delete(ctx, tenant, ref); err != nil {
 			return err
 		}

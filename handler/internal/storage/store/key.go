@@ -18,16 +18,16 @@ const (
 // Key joins parts into a partition or row key. Any text is safe in a part: different parts give different keys.
 func Key(parts ...string) string { return join(parts, separator) }
 
-// Prefix returns what starts every key that [Key] makes from these parts and further ones.
+// Prefix returns the text that starts every key that [Key] makes from these parts followed by more parts.
 func Prefix(parts ...string) string { return Key(parts...) + separator }
 
 // BlobName joins parts into the name of a blob. Any text is safe in a part.
 func BlobName(parts ...string) string { return join(parts, "/") }
 
-// Ascending formats a number that is not negative so that keys sort from the lowest.
+// Ascending formats a non-negative number so that keys sort from the lowest number to the highest.
 func Ascending(n int64) string { return fmt.Sprintf("%019d", n) }
 
-// Descending formats a number that is not negative so that keys sort from the highest.
+// Descending formats a non-negative number so that keys sort from the highest number to the lowest.
 func Descending(n int64) string { return Ascending(math.MaxInt64 - n) }
 
 // NewID returns 128 random bits as lower-case text, fit for keys, URLs and file names.

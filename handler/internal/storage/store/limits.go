@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,8 +8,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
-// Every store enforces these limits, so that what works on one works on all. They are the lower of Azure Table
-// storage's and Azurite's, less the room that encoding takes.
+// Every store enforces these limits, so that data that fits in one store fits in all. Each is the lower of the limits
+// of Azure Table storage and Azurite, minus the space that encoding takes.
 const (
 	MaxKeyLength   = 512
 	MaxRowSize     = 704 << 10
@@ -19,7 +18,7 @@ const (
 	MaxBlobName    = 1024
 )
 
-// CheckKey refuses a key that [Key] cannot have made.
+// CheckKey returns an error for a key that [Key] could not have produced.
 func CheckKey(key string) error {
 	unsafe := func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < '0' || r > '9') && !strings.ContainsRune("-_.~|", r)
@@ -30,10 +29,15 @@ func CheckKey(key string) error {
 	return nil
 }
 
-// CheckRow refuses the address of a row unless both its keys are valid.
-func CheckRow(partition, key string) error { return cmp.Or(CheckKey(partition), CheckKey(key)) }
+// CheckRow returns an error unless both the partition key and the row key are valid.
+func CheckRow(partition, key string) error {
+	if err := CheckKey(partition); err != nil {
+		return err
+	}
+	return CheckKey(key)
+}
 
-// CheckRange refuses a range whose bounds are not valid keys.
+// CheckRange returns an error unless the partition and the bounds of the range are valid keys.
 func CheckRange(partition string, r Range) error {
 	for _, bound := range []string{r.Prefix, r.After, r.Before} {
 		if bound == "" {
@@ -49,7 +53,7 @@ func CheckRange(partition string, r Range) error {
 	return CheckKey(partition)
 }
 
-// CheckBlobName refuses a name that [BlobName] cannot have made.
+// CheckBlobName returns an error for a name that [BlobName] could not have produced.
 func CheckBlobName(name string) error {
 	unsafe := func(part string) bool { return CheckKey(part) != nil || strings.Trim(part, ".") != part }
 	if len(name) > MaxBlobName || slices.ContainsFunc(strings.Split(name, "/"), unsafe) {
@@ -58,7 +62,7 @@ func CheckBlobName(name string) error {
 	return nil
 }
 
-// CheckBatch refuses a batch that Table storage would refuse.
+// CheckBatch returns an error for a batch that Table storage would reject.
 func CheckBatch(partition string, writes []Write) error {
 	if err := CheckKey(partition); err != nil {
 		return err
@@ -66,7 +70,8 @@ func CheckBatch(partition string, writes []Write) error {
 	if len(writes) > MaxBatchWrites {
 		return fmt.Errorf("a batch has %d writes, and the limit is %d", len(writes), MaxBatchWrites)
 	}
-	size, seen := 0, make(map[string]bool, len(writes))
+	size := 0
+	seen := make(map[string]bool, len(writes))
 	for _, w := range writes {
 		if err := CheckKey(w.Key); err != nil {
 			return err
@@ -81,10 +86,12 @@ func CheckBatch(partition string, writes []Write) error {
 			return fmt.Errorf("a batch writes %q twice", w.Key)
 		case size > MaxBatchSize && len(w.Data) <= MaxRowSize:
 			return problem.New(problem.TooLarge, "record_too_large",
-				"This change is too large to store: one change holds %d KiB. Split it into smaller ones.", MaxBatchSize>>10)
+				"This change is too large to store: the limit for one change is %d KiB. Split it into smaller ones.",
+				MaxBatchSize>>10)
 		case len(w.Data) > MaxRowSize:
 			return problem.New(problem.TooLarge, "record_too_large",
-				"This change is too large to store: a record holds %d KiB. Split it into smaller ones.", MaxRowSize>>10)
+				"This change is too large to store: the limit for one record is %d KiB. Split it into smaller ones.",
+				MaxRowSize>>10)
 		}
 		seen[w.Key] = true
 	}

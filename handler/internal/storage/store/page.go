@@ -14,21 +14,24 @@ const (
 	maxPageSize     = 200
 	// maxFetches bounds the work for one page when a filter drops most rows.
 	maxFetches = 10
+	// refetchSize is how many rows each later fetch reads, once the first has not filled the page.
+	refetchSize = 1000
 )
 
 // Paging asks for one page of a list.
 type Paging struct {
 	Cursor string `query:"cursor" maxLength:"700" doc:"The next_cursor of the previous page."`
-	Limit  int    `query:"limit" minimum:"1" maximum:"200" doc:"The most items to return; 50 if absent."`
+	Limit  int    `query:"limit" minimum:"1" maximum:"200" doc:"The maximum number of items to return; 50 if absent."`
 }
 
 // Page is one page of a list.
 type Page[T any] struct {
 	Items      []T    `json:"items" nullable:"false"`
-	NextCursor string `json:"next_cursor,omitempty" doc:"Absent on the last page. A short or empty page may have one."`
+	NextCursor string `json:"next_cursor,omitempty" doc:"Pass this as cursor to get the next page. Only the last page lacks it, so keep going even if a page is short or empty."`
 }
 
-// LoadPage returns a page of the records whose keys have a prefix. A keep that is not nil filters them.
+// LoadPage returns a page of the records whose keys start with prefix. If keep is not nil, it selects the records to
+// return.
 func LoadPage[T any](
 	ctx context.Context, table Reader, partition, prefix string, paging Paging, keep func(T) bool,
 ) (Page[T], error) {
@@ -61,13 +64,13 @@ func LoadPage[T any](
 		if len(rows) < fetch {
 			return page, nil
 		}
-		fetch = 1000
+		fetch = refetchSize
 	}
 	page.NextCursor = cursor(prefix, after)
 	return page, nil
 }
 
-// LoadEvery calls a paged list until its end and returns all the items.
+// LoadEvery calls list for one page after another, and returns the items of all the pages.
 func LoadEvery[T any](list func(Paging) (Page[T], error)) ([]T, error) {
 	var items []T
 	for paging := (Paging{Limit: maxPageSize}); ; {
@@ -96,6 +99,7 @@ func cursor(prefix, key string) string {
 	return base64.RawURLEncoding.EncodeToString([]byte(strings.TrimPrefix(key, prefix)))
 }
 
+// after returns the row key after which the page starts, or "" for the first page.
 func (p Paging) after(prefix string) (string, error) {
 	if p.Cursor == "" {
 		return "", nil
@@ -121,7 +125,7 @@ func PageOf[T any](items []T, name func(T) string, paging Paging) (Page[T], erro
 	return Page[T]{Items: rest}, nil
 }
 
-// Size returns the most items that the page may hold.
+// Size returns the maximum number of items on the page.
 func (p Paging) Size() int {
 	if p.Limit <= 0 {
 		return defaultPageSize

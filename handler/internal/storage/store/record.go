@@ -8,8 +8,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/memory"
 )
 
-// format is the version that every stored record carries. A change that an older release would misread raises it,
-// and Decode then migrates the older formats.
+// format is the version number that every stored record carries. Raise it for any change that an older release would
+// misread, and make Decode migrate the older formats.
 const format = 1
 
 type stored[T any] struct {
@@ -70,7 +70,7 @@ func LoadAll[T any](ctx context.Context, table Reader, partition string, r Range
 	return records, nil
 }
 
-// Save writes a record to one row, whatever was there.
+// Save writes a record to one row, replacing whatever the row held.
 func Save(ctx context.Context, table Table, partition, key string, record any) error {
 	data, err := Encode(record)
 	if err != nil {
@@ -80,13 +80,13 @@ func Save(ctx context.Context, table Table, partition, key string, record any) e
 	return err
 }
 
-// Remove deletes one row, whatever is in it. Removing what is not there is no error.
+// Remove deletes one row unconditionally. It succeeds if the row does not exist.
 func Remove(ctx context.Context, table Table, partition, key string) error {
 	return Transact(ctx, table, partition, func(tx *Tx) error { return tx.Delete(ctx, key) })
 }
 
-// ReserveBlob reserves memory for a blob that is about to be read. Small ones do not count, since work that reads many
-// of them does not keep them.
+// ReserveBlob reserves memory for a blob that is about to be read. Blobs under 1 MiB are not counted, because code that
+// reads many small blobs does not keep them all in memory.
 func ReserveBlob(ctx context.Context, size int64) error {
 	if size < 1<<20 {
 		return nil
@@ -98,7 +98,7 @@ func ReserveBlob(ctx context.Context, size int64) error {
 func LoadBlob[T any](ctx context.Context, blobs Blobs, name string) (T, error) {
 	data, err := blobs.Get(ctx, name)
 	if err == nil {
-		// The record, and the answer or page that is made of it.
+		// Reserve memory for the decoded record too, and for the response or page that is built from it.
 		err = ReserveBlob(ctx, 5*int64(len(data)))
 	}
 	if err != nil {

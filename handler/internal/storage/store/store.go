@@ -1,7 +1,7 @@
-// Package store is the narrow interface between Plangate's records and the places that keep them.
+// Package store defines the interface through which Plangate stores its records.
 //
-// It offers what Azure Table and Blob storage offer and nothing more: rows ordered within a partition, atomic
-// ETag-guarded batches within one partition, and named blobs.
+// The interface has only what Azure Table and Blob storage offer: rows that are ordered within a partition, named
+// blobs, and atomic batches of writes to one partition, in which each write can be conditional on the row's ETag.
 package store
 
 import (
@@ -24,8 +24,8 @@ type Row struct {
 	ETag string
 }
 
-// Range selects the rows of one partition whose keys start with Prefix and lie strictly between After and Before.
-// An empty bound is no bound.
+// Range selects the rows of one partition whose keys start with Prefix and lie strictly between After and Before. An
+// empty field does not restrict the selection.
 type Range struct {
 	Prefix, After, Before string
 	// Limit is the most rows to return; 0 returns all of them.
@@ -37,13 +37,13 @@ type Action int
 
 // The actions of a write.
 const (
-	// Insert needs the row to be absent.
+	// Insert succeeds only if the row does not exist.
 	Insert Action = iota + 1
-	// Replace needs the row to have the given ETag.
+	// Replace succeeds only if the row has the given ETag.
 	Replace
 	// Upsert has no condition.
 	Upsert
-	// Delete needs the row to have the given ETag.
+	// Delete succeeds only if the row has the given ETag.
 	Delete
 )
 
@@ -69,19 +69,20 @@ type Table interface {
 	// It returns the new ETag of each row, in the order of the writes. An ETag is empty for a deletion, and wherever
 	// the store did not report one.
 	Commit(ctx context.Context, partition string, writes ...Write) (etags []string, err error)
-	// Partitions returns, in order, the partitions with a prefix that is not empty. It scans, so only a backup uses it.
+	// Partitions lists, in order, the partitions whose keys start with prefix, which must not be empty. It scans the
+	// table, so only backups use it.
 	Partitions(ctx context.Context, prefix string) ([]string, error)
 }
 
-// Blobs keeps what is large. Names are made by [BlobName].
+// Blobs stores data that is too large for a row. Use [BlobName] to make the names.
 type Blobs interface {
 	// Put stores data under name, replacing what was there.
 	Put(ctx context.Context, name string, data []byte) error
 	// Get returns a blob, or ErrNotFound.
 	Get(ctx context.Context, name string) ([]byte, error)
-	// Delete removes a blob. Deleting what is not there is no error.
+	// Delete removes a blob. It succeeds if the blob does not exist.
 	Delete(ctx context.Context, name string) error
-	// List returns, in order, the names of the blobs at any depth below a folder, which is a name too.
+	// List returns the sorted names of the blobs at any depth below a folder. Use [BlobName] to name the folder.
 	List(ctx context.Context, folder string) ([]string, error)
 }
 

@@ -16,7 +16,8 @@ const (
 	maxBackoff  = 150 * time.Millisecond
 )
 
-// Tx gathers the writes of one batch. Each write is guarded by the ETag that its row had when it was first read.
+// Tx collects the writes of one batch. Each write succeeds only if its row still has the ETag that it had when the
+// transaction first read it.
 type Tx struct {
 	reader    Reader
 	partition string
@@ -33,9 +34,11 @@ func NewTx(reader Reader, partition string) *Tx {
 // Writes returns the writes that have been gathered, or the error of a record that could not be encoded.
 func (tx *Tx) Writes() ([]Write, error) { return tx.writes, tx.err }
 
-// Transact calls change and commits its writes as one batch. If another writer got there first, it starts again, so
-// change must be safe to repeat. Only the rows that change writes are guarded. Change must not call an outside system,
-// but it can return a [Prerequisite] that does.
+// Transact calls change and commits its writes as one batch. If another writer has changed one of those rows in the
+// meantime, Transact starts again, so change must be safe to repeat. Rows that change only reads are not checked.
+//
+// The change function must not call an outside system, such as the vault or a git host. If it needs such a call, it
+// returns a [Prerequisite].
 func Transact(ctx context.Context, table Table, partition string, change func(*Tx) error) error {
 	return RetryOnConflict(ctx, func() error {
 		tx := NewTx(table, partition)
@@ -51,8 +54,9 @@ func Transact(ctx context.Context, table Table, partition string, change func(*T
 	})
 }
 
-// Prerequisite is the error with which a change asks for a call to an outside system. The transaction is dropped, the
-// call is made, and the change starts again. It must then find the call's result, and not ask for it a second time.
+// Prerequisite is an error that a transaction's change function returns when it needs a call to an outside system. The
+// transaction is discarded, the Prerequisite is called, and the change function runs again. On that run it must use the
+// result of the call, and not return the same Prerequisite again.
 type Prerequisite func() error
 
 func (Prerequisite) Error() string { return "the transaction needs an outside call first" }
@@ -89,7 +93,7 @@ func RetryOnConflict(ctx context.Context, attempt func() error) error {
 	return busy
 }
 
-// Read returns the record in a row, as the writes gathered so far leave it, and whether there is one.
+// Read returns the record in a row, and whether the row exists. It sees the transaction's own uncommitted writes.
 func Read[T any](ctx context.Context, tx *Tx, key string) (record T, found bool, err error) {
 	if i := slices.IndexFunc(tx.writes, func(w Write) bool { return w.Key == key }); i >= 0 {
 		if tx.writes[i].Action == Delete {
@@ -106,7 +110,8 @@ func Read[T any](ctx context.Context, tx *Tx, key string) (record T, found bool,
 	return record, err == nil, err
 }
 
-// Put writes a record. Unless the row was read and found, it must be absent.
+// Put writes a record. To replace an existing row, read it in this transaction first. Otherwise the write is an insert,
+// which conflicts with an existing row.
 func (tx *Tx) Put(key string, record any) {
 	data, err := Encode(record)
 	if err != nil {
@@ -148,7 +153,8 @@ func (tx *Tx) Delete(ctx context.Context, key string) error {
 	return nil
 }
 
-// get keeps the first ETag it sees of a row, so that a write is guarded by everything it may have been based on.
+// get reads a row. It remembers only the first ETag that it sees for the row, so that a write fails if any version that
+// it may be based on is out of date.
 func (tx *Tx) get(ctx context.Context, key string) (Row, bool, error) {
 	row, err := tx.reader.Get(ctx, tx.partition, key)
 	if err != nil && !errors.Is(err, ErrNotFound) {

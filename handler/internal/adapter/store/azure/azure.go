@@ -1,4 +1,4 @@
-// Package azure is the store on Azure Table and Blob storage.
+// Package azure implements the store on Azure Table and Blob storage.
 package azure
 
 import (
@@ -29,12 +29,12 @@ const (
 	blobTimeout  = 2 * time.Minute
 )
 
-// namePattern is what the rules for a table's name and a container's have in common.
+// namePattern matches names that are valid both for a table and for a container.
 var namePattern = regexp.MustCompile(`^[a-z][a-z0-9]{2,62}$`)
 
-// Options are the choices that the settings leave open. The zero value is right for production.
+// Options adjust the store beyond what [Settings] say. The zero value is right for production.
 type Options struct {
-	// Name is that of the table and of the container; "plangate" if empty.
+	// Name is the name of both the table and the container. It defaults to "plangate".
 	Name string
 	// Transport replaces the SDK's HTTP client.
 	Transport policy.Transporter
@@ -42,7 +42,8 @@ type Options struct {
 	Credential azcore.TokenCredential
 }
 
-// Open returns the store in an account. It makes no call: the first write creates the table or the container.
+// Open returns the store in a storage account. It makes no network call. The first write creates the table or the
+// container.
 func Open(settings Settings, options Options) (store.Store, error) {
 	name := cmp.Or(options.Name, defaultName)
 	if !namePattern.MatchString(name) {
@@ -59,9 +60,12 @@ func Open(settings Settings, options Options) (store.Store, error) {
 			return store.Store{}, err
 		}
 	}
-	tables, tableErr := tableService(settings, options)
-	containers, blobErr := blobService(settings, options)
-	if err := cmp.Or(tableErr, blobErr); err != nil {
+	tables, err := tableService(settings, options)
+	if err != nil {
+		return store.Store{}, fmt.Errorf("opening the storage account: %w", err)
+	}
+	containers, err := blobService(settings, options)
+	if err != nil {
 		return store.Store{}, fmt.Errorf("opening the storage account: %w", err)
 	}
 	return store.Store{
@@ -71,7 +75,7 @@ func Open(settings Settings, options Options) (store.Store, error) {
 }
 
 // NewCredential returns the managed identity that the settings name, or else azidentity's default chain, as the
-// Functions host does. A nil transport is the SDK's own.
+// Functions host does. If transport is nil, the SDK uses its own.
 func (s Settings) NewCredential(transport policy.Transporter) (azcore.TokenCredential, error) {
 	client := azcore.ClientOptions{Transport: transport}
 	if !s.ManagedIdentity {
@@ -114,18 +118,18 @@ func blobService(s Settings, o Options) (*service.Client, error) {
 	return service.NewClientWithSharedKeyCredential(s.BlobURL, key, options)
 }
 
-// step is a policy of the SDK's pipeline that runs for every try of a request.
-type step func(*policy.Request) (*http.Response, error)
+// perTryPolicy adapts a function to a policy that the SDK runs each time that it sends or resends a request.
+type perTryPolicy func(*policy.Request) (*http.Response, error)
 
-func (s step) Do(req *policy.Request) (*http.Response, error) { return s(req) }
+func (p perTryPolicy) Do(req *policy.Request) (*http.Response, error) { return p(req) }
 
-func (o Options) client(tryTimeout time.Duration, steps ...step) azcore.ClientOptions {
+func (o Options) client(tryTimeout time.Duration, policies ...perTryPolicy) azcore.ClientOptions {
 	options := azcore.ClientOptions{
 		Transport: o.Transport,
 		Retry:     policy.RetryOptions{MaxRetries: maxRetries, RetryDelay: retryDelay, TryTimeout: tryTimeout},
 	}
-	for _, s := range append(steps, hideSignature) {
-		options.PerRetryPolicies = append(options.PerRetryPolicies, s)
+	for _, p := range append(policies, hideSignature) {
+		options.PerRetryPolicies = append(options.PerRetryPolicies, p)
 	}
 	return options
 }
@@ -139,22 +143,23 @@ func hideSignature(req *policy.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// hasCode reports whether err is the service's answer with one of the codes. A status alone is not enough: a 404 from
-// a wrong endpoint must not pass for a missing record.
+// hasCode reports whether err is a response from Azure with one of the given error codes. The HTTP status is not
+// enough, because a 404 from a wrong endpoint must not be mistaken for a missing record.
 func hasCode(err error, codes ...string) bool {
-	answer, ok := errors.AsType[*azcore.ResponseError](err)
-	return ok && slices.Contains(codes, answer.ErrorCode)
+	response, ok := errors.AsType[*azcore.ResponseError](err)
+	return ok && slices.Contains(codes, response.ErrorCode)
 }
 
-// explain says what was being done, and what to do about a refused credential. It passes nil on.
-func explain(err error, doing, role string) error {
+// wrapError adds what was being done to an error and, if Azure refused the credential, how to fix that. It returns nil
+// if err is nil.
+func wrapError(err error, doing, role string) error {
 	if err == nil {
 		return nil
 	}
-	answer, ok := errors.AsType[*azcore.ResponseError](err)
-	if ok && (answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden) {
+	response, ok := errors.AsType[*azcore.ResponseError](err)
+	if ok && (response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden) {
 		return fmt.Errorf("%s: the storage account refused access (%s); check its firewall, and that the key or "+
-			"signature in %s is current or the identity has the role %s", doing, answer.ErrorCode, variable, role)
+			"signature in %s is current or the identity has the role %s", doing, response.ErrorCode, storageSetting, role)
 	}
 	return fmt.Errorf("%s: %w", doing, err)
 }

@@ -34,11 +34,11 @@ func (b *blobs) Put(ctx context.Context, name string, data []byte) error {
 	err := upload()
 	if hasCode(err, noContainer) {
 		if _, err := b.client.Create(ctx, nil); !hasCode(err, "ContainerAlreadyExists") && err != nil {
-			return explain(err, "creating the container", blobRole)
+			return wrapError(err, "creating the container", blobRole)
 		}
 		err = upload()
 	}
-	return explain(err, "writing a blob", blobRole)
+	return wrapError(err, "writing a blob", blobRole)
 }
 
 func (b *blobs) Get(ctx context.Context, name string) ([]byte, error) {
@@ -50,7 +50,7 @@ func (b *blobs) Get(ctx context.Context, name string) ([]byte, error) {
 		return nil, store.ErrNotFound
 	}
 	if err != nil {
-		return nil, explain(err, "reading a blob", blobRole)
+		return nil, wrapError(err, "reading a blob", blobRole)
 	}
 	body := resp.NewRetryReader(ctx, nil)
 	var size int64
@@ -63,7 +63,7 @@ func (b *blobs) Get(ctx context.Context, name string) ([]byte, error) {
 	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
 	_, err = data.ReadFrom(body)
 	if err := errors.Join(err, body.Close()); err != nil {
-		return nil, explain(err, "reading a blob", blobRole)
+		return nil, wrapError(err, "reading a blob", blobRole)
 	}
 	return data.Bytes(), nil
 }
@@ -76,7 +76,7 @@ func (b *blobs) Delete(ctx context.Context, name string) error {
 	if hasCode(err, noBlob, noContainer) {
 		return nil
 	}
-	return explain(err, "deleting a blob", blobRole)
+	return wrapError(err, "deleting a blob", blobRole)
 }
 
 func (b *blobs) List(ctx context.Context, folder string) ([]string, error) {
@@ -91,7 +91,7 @@ func (b *blobs) List(ctx context.Context, folder string) ([]string, error) {
 			return nil, nil
 		}
 		if err != nil {
-			return nil, explain(err, "listing blobs", blobRole)
+			return nil, wrapError(err, "listing blobs", blobRole)
 		}
 		for _, blob := range page.Segment.BlobItems {
 			names = append(names, *blob.Name)

@@ -15,7 +15,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// transactionTypes has no merge, which would leave the last chunks of a row that shrank.
+// transactionTypes never uses a merge, because a merge would leave old chunks behind when a row shrinks.
 var transactionTypes = map[store.Action]aztables.TransactionType{
 	store.Insert:  aztables.TransactionTypeAdd,
 	store.Replace: aztables.TransactionTypeUpdateReplace,
@@ -23,12 +23,12 @@ var transactionTypes = map[store.Action]aztables.TransactionType{
 	store.Delete:  aztables.TransactionTypeDelete,
 }
 
-// commit is one batch on its way to the service.
+// commit holds the state of one batch while it is being sent.
 type commit struct {
 	id        string
 	partition string
 	writes    []store.Write
-	// sends counts how often the SDK has sent it.
+	// sends counts how many times the SDK has sent the batch, including its own retries.
 	sends int
 	// etags has the new ETag of each write, once the service has reported them.
 	etags []string
@@ -49,16 +49,16 @@ func (t *table) commit(ctx context.Context, c *commit) error {
 	err := t.send(ctx, c)
 	if hasCode(err, noTable) {
 		if _, err := t.client.CreateTable(ctx, nil); !hasCode(err, "TableAlreadyExists") && err != nil {
-			return explain(err, "creating the table", tableRole)
+			return wrapError(err, "creating the table", tableRole)
 		}
 		c.sends = 0
 		err = t.send(ctx, c)
 	}
 	switch {
 	case !hasCode(err, "EntityAlreadyExists", "UpdateConditionNotSatisfied", "ResourceNotFound", "EntityNotFound"):
-		return explain(err, "writing rows", tableRole)
+		return wrapError(err, "writing rows", tableRole)
 	case c.sends > 1:
-		return t.settle(ctx, c)
+		return t.resolveResentConflict(ctx, c)
 	}
 	return store.ErrConflict
 }
@@ -89,7 +89,8 @@ func (t *table) send(ctx context.Context, c *commit) error {
 	if _, err := t.client.SubmitTransaction(ctx, actions, nil); err != nil {
 		return err
 	}
-	// The batch has been made whatever happens here, and callers can do without its ETags.
+	// The batch is already stored, so a failure to read the response is not an error. Callers can work without the
+	// ETags.
 	body, _ := runtime.Payload(response)
 	c.readETags(body)
 	return nil
@@ -135,8 +136,9 @@ var (
 	failedCode   = regexp.MustCompile(`(?:"code"\s*:\s*"|<(?:\w+:)?[cC]ode>)(\w+)`)
 )
 
-// exposeBatchFailure gives a failed batch the status and code of the write that failed. The service answers 202
-// regardless, so the SDK would neither retry a busy server nor report the code.
+// exposeBatchFailure gives the response to a failed batch the status and error code of the write that failed. Table
+// storage answers 202 even when a batch fails, so the SDK would otherwise neither retry a busy server nor report the
+// code.
 func exposeBatchFailure(req *policy.Request) (*http.Response, error) {
 	resp, err := req.Next()
 	if err != nil || resp.StatusCode != http.StatusAccepted || !strings.HasSuffix(req.Raw().URL.Path, "/$batch") {

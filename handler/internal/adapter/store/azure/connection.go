@@ -21,11 +21,11 @@ const (
 // emulatorPorts are Azurite's defaults.
 var emulatorPorts = map[string]string{"Blob": "10000", "Queue": "10001", "Table": "10002"}
 
-// connection holds the parts of a connection string by their lower-cased names. The SDKs' own parsers do not serve:
-// they refuse UseDevelopmentStorage, and send what Azurite's string leaves out to the public cloud.
-type connection map[string]string
+// connectionString holds the parts of a connection string by their lower-case names. The SDKs' own parsers cannot be
+// used: they reject UseDevelopmentStorage, and use the public cloud for any endpoint that an Azurite string omits.
+type connectionString map[string]string
 
-func (c connection) get(name string) string { return c[strings.ToLower(name)] }
+func (c connectionString) get(name string) string { return c[strings.ToLower(name)] }
 
 func parseConnectionString(text string) (Settings, error) {
 	c, err := splitConnectionString(text)
@@ -43,11 +43,11 @@ func parseConnectionString(text string) (Settings, error) {
 	return s, errors.Join(s.checkSignIn(), tableErr, blobErr)
 }
 
-func splitConnectionString(text string) (connection, error) {
+func splitConnectionString(text string) (connectionString, error) {
 	if strings.HasPrefix(text, "@Microsoft.KeyVault(") {
 		return nil, errors.New("the Key Vault reference was not resolved; let the app's identity read that secret")
 	}
-	c := connection{}
+	c := connectionString{}
 	for i, part := range strings.Split(text, ";") {
 		name, value, ok := strings.Cut(part, "=")
 		if !ok && strings.TrimSpace(part) != "" {
@@ -66,7 +66,7 @@ func (s Settings) checkSignIn() error {
 	query, sasErr := url.ParseQuery(s.SAS.Reveal())
 	switch {
 	case s.Keyless():
-		return fmt.Errorf("add AccountKey or SharedAccessSignature, or unset it and set %s__accountName", variable)
+		return fmt.Errorf("add AccountKey or SharedAccessSignature, or unset it and set %s__accountName", storageSetting)
 	case (s.Account != "" || !s.Key.IsZero()) && !accountPattern.MatchString(s.Account):
 		return badAccount("AccountName")
 	case keyErr != nil:
@@ -77,7 +77,7 @@ func (s Settings) checkSignIn() error {
 	return nil
 }
 
-func (c connection) endpoint(service string) (string, error) {
+func (c connectionString) endpoint(service string) (string, error) {
 	name, account := service+"Endpoint", c.get("AccountName")
 	if given := c.get(name); given != "" {
 		return cleanEndpoint(name, given)
@@ -85,17 +85,17 @@ func (c connection) endpoint(service string) (string, error) {
 	if account == "" {
 		return "", fmt.Errorf("add AccountName or %s", name)
 	}
-	if sibling, ok := c.emulator(); ok {
-		return c.emulatorEndpoint(service, sibling)
+	if knownService, ok := c.emulator(); ok {
+		return c.emulatorEndpoint(service, knownService)
 	}
 	scheme := strings.ToLower(cmp.Or(c.get("DefaultEndpointsProtocol"), "https"))
 	endpoint := cloudEndpoint(scheme, account, strings.ToLower(service), cmp.Or(c.get("EndpointSuffix"), publicSuffix))
-	return cleanEndpoint("what DefaultEndpointsProtocol, AccountName and EndpointSuffix make", endpoint)
+	return cleanEndpoint("the endpoint built from DefaultEndpointsProtocol, AccountName and EndpointSuffix", endpoint)
 }
 
-// emulator reports whether the account is Azurite's, and names a service whose endpoint is given, if there is one.
-// Only Azurite has the account in an endpoint's path.
-func (c connection) emulator() (sibling string, ok bool) {
+// emulator reports whether the account is Azurite's, which is the only kind with the account's name in the path of its
+// endpoints. It also returns a service whose endpoint the string gives, or "" if there is none.
+func (c connectionString) emulator() (knownService string, ok bool) {
 	account := c.get("AccountName")
 	for _, service := range []string{"Table", "Blob", "Queue"} {
 		if given := c.get(service + "Endpoint"); given != "" {
@@ -105,12 +105,14 @@ func (c connection) emulator() (sibling string, ok bool) {
 	return "", account == emulatorAccount
 }
 
-// emulatorEndpoint puts a service beside its sibling. It guesses only while Azurite has its default ports.
-func (c connection) emulatorEndpoint(service, sibling string) (string, error) {
-	base := cmp.Or(c.get(sibling+"Endpoint"), c.get("DevelopmentStorageProxyUri"), "http://127.0.0.1")
+// emulatorEndpoint derives the endpoint of one Azurite service from that of another. This works only if Azurite uses
+// its default ports.
+func (c connectionString) emulatorEndpoint(service, knownService string) (string, error) {
+	base := cmp.Or(c.get(knownService+"Endpoint"), c.get("DevelopmentStorageProxyUri"), "http://127.0.0.1")
 	u, err := url.Parse(base)
-	if err != nil || u.Hostname() == "" || (sibling != "" && u.Port() != emulatorPorts[sibling]) {
-		return "", fmt.Errorf("add %sEndpoint: it follows from the others only when Azurite has its default ports", service)
+	if err != nil || u.Hostname() == "" || (knownService != "" && u.Port() != emulatorPorts[knownService]) {
+		return "", fmt.Errorf(
+			"add %sEndpoint: it can be derived from the other endpoints only if Azurite uses its default ports", service)
 	}
 	host := net.JoinHostPort(u.Hostname(), emulatorPorts[service])
 	return u.Scheme + "://" + host + "/" + c.get("AccountName"), nil

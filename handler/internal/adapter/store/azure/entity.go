@@ -8,7 +8,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// chunkSize is the most that one binary property holds.
+// chunkSize is the maximum size of one binary property in Table storage.
 const chunkSize = 64 << 10
 
 // entity is a row as Table storage keeps it. Its data is in the binary properties Data0, Data1 and so on.
@@ -16,7 +16,7 @@ type entity struct {
 	store.Row
 	// commit identifies the commit that wrote the row.
 	commit string
-	// basis is what that commit required of the row. See [basis].
+	// basis is the condition under which that commit wrote the row. See [basis].
 	basis string
 }
 

@@ -60,7 +60,7 @@ func (a azurite) testLostAnswers(t *testing.T) {
 		"an insert is made once":                      {count: countAlone, arrives: true},
 		"a replace is made once":                      {count: countAlone, earlier: 1, arrives: true},
 		"a batch is made once":                        {count: countWithEvidence, earlier: 1, arrives: true},
-		"evidence vouches for an overwritten batch":   {count: countWithEvidence, rivals: 2, arrives: true},
+		"evidence proves that a batch was made":       {count: countWithEvidence, rivals: 2, arrives: true},
 		"a write that never arrived is sent again":    {count: countAlone},
 		"an insert that lost to a rival starts again": {count: countAlone, rivals: 1},
 		"a replace that lost to a rival starts again": {count: countAlone, earlier: 1, rivals: 1},

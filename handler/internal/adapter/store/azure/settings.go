@@ -11,22 +11,23 @@ import (
 )
 
 const (
-	variable     = "AzureWebJobsStorage"
-	publicSuffix = "core.windows.net"
+	storageSetting = "AzureWebJobsStorage"
+	publicSuffix   = "core.windows.net"
 )
 
 // ErrNotConfigured means that no setting names a storage account.
-var ErrNotConfigured = errors.New("no storage account is set: set " + variable + " to a connection string, or " +
-	variable + "__accountName to an account that the service's identity may use")
+var ErrNotConfigured = errors.New("no storage account is set: set " + storageSetting + " to a connection string, or " +
+	storageSetting + "__accountName to an account that the service's identity may use")
 
 var accountPattern = regexp.MustCompile(`^[a-z0-9]{3,24}$`)
 
 // Settings say where a storage account is and how to sign in to it.
 type Settings struct {
 	TableURL, BlobURL string
-	// Account is the name that Key signs for.
+	// Account is the name of the storage account that Key belongs to.
 	Account string
-	// Key is an account key and SAS a shared access signature. With neither, an identity signs in.
+	// Key is an account key, and SAS is a shared access signature. If both are empty, the store signs in with an Entra
+	// identity.
 	Key, SAS secret.Value
 	// ManagedIdentity rules out the other identities of azidentity's default chain.
 	ManagedIdentity bool
@@ -37,17 +38,18 @@ type Settings struct {
 // Keyless reports whether an Entra identity signs in.
 func (s Settings) Keyless() bool { return s.Key.IsZero() && s.SAS.IsZero() }
 
-// ParseSettings reads AzureWebJobsStorage in the forms that the Functions host takes. As there, a connection string
-// wins over the keyless settings. An error never quotes a value, since a misplaced key can be in any of them.
+// ParseSettings reads AzureWebJobsStorage in the forms that the Functions host accepts. As in the host, a connection
+// string takes precedence over the keyless settings. Errors never quote a value, because someone may have pasted a key
+// into any of them.
 func ParseSettings(getenv func(string) string) (Settings, error) {
-	get := func(suffix string) string { return strings.Trim(getenv(variable+suffix), " \t\r\n\ufeff\"'") }
+	get := func(suffix string) string { return strings.Trim(getenv(storageSetting+suffix), " \t\r\n\ufeff\"'") }
 	text := get("")
 	if text == "" {
 		return parseKeyless(get)
 	}
 	settings, err := parseConnectionString(text)
 	if err != nil {
-		return Settings{}, fmt.Errorf("%s: %w", variable, err)
+		return Settings{}, fmt.Errorf("%s: %w", storageSetting, err)
 	}
 	return settings, nil
 }
@@ -61,10 +63,10 @@ func parseKeyless(get func(suffix string) string) (Settings, error) {
 	}
 	var faults []error
 	if account != "" && !accountPattern.MatchString(account) {
-		faults = append(faults, badAccount(variable+"__accountName"))
+		faults = append(faults, badAccount(storageSetting+"__accountName"))
 	}
 	if credential != "" && !strings.EqualFold(credential, "managedidentity") {
-		faults = append(faults, fmt.Errorf("%s__credential must be managedidentity, or unset", variable))
+		faults = append(faults, fmt.Errorf("%s__credential must be managedidentity, or unset", storageSetting))
 	}
 	var tableErr, blobErr error
 	s.TableURL, tableErr = keylessEndpoint(get, "table")
@@ -80,13 +82,14 @@ func keylessEndpoint(get func(suffix string) string, service string) (string, er
 	given, account := get(suffix), get("__accountName")
 	switch {
 	case given == "" && account == "":
-		return "", fmt.Errorf("the %s service has no address: set %s%s or %[2]s__accountName", service, variable, suffix)
+		return "", fmt.Errorf("the %s service has no address: set %s%s or %[2]s__accountName",
+			service, storageSetting, suffix)
 	case given == "":
 		return cloudEndpoint("https", account, service, publicSuffix), nil
 	case !strings.HasPrefix(given, "https://"):
-		return "", fmt.Errorf("%s%s must start with https://, because a token is sent to it", variable, suffix)
+		return "", fmt.Errorf("%s%s must start with https://, because a token is sent to it", storageSetting, suffix)
 	}
-	return cleanEndpoint(variable+suffix, given)
+	return cleanEndpoint(storageSetting+suffix, given)
 }
 
 func cloudEndpoint(scheme, account, service, suffix string) string {

@@ -56,7 +56,7 @@ func (a azurite) testSignIn(t *testing.T) {
 	})
 }
 
-// assertKeylessWorks has azidentity fetch a token as it does on Functions. A TLS proxy admits only that token, and
+// assertKeylessWorks has azidentity fetch a token as it does on Functions. A TLS proxy accepts only that token, and
 // exchanges it for a signature that Azurite takes.
 func (a azurite) assertKeylessWorks(t *testing.T, e env) {
 	identity := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -15,7 +15,7 @@ import (
 
 const (
 	tableRole = "Storage Table Data Contributor"
-	// maxPage is the most entities that the service returns at once.
+	// maxPage is the maximum number of entities that Table storage returns in one response.
 	maxPage = 1000
 
 	noTable = "TableNotFound"
@@ -39,14 +39,14 @@ func (t *table) get(ctx context.Context, partition, key string) (entity, error) 
 		return entity{}, store.ErrNotFound
 	}
 	if err != nil {
-		return entity{}, explain(err, "reading a row", tableRole)
+		return entity{}, wrapError(err, "reading a row", tableRole)
 	}
 	e, err := decodeEntity(resp.Value)
 	e.ETag = string(resp.ETag)
 	return e, err
 }
 
-// List reads until there is no continuation: the service may cut a page short, even to nothing.
+// List follows continuation tokens to the end, because Table storage may return a short or even empty page.
 func (t *table) List(ctx context.Context, partition string, r store.Range) ([]store.Row, error) {
 	if err := store.CheckRange(partition, r); err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ func (t *table) List(ctx context.Context, partition string, r store.Range) ([]st
 			return nil, nil
 		}
 		if err != nil {
-			return nil, explain(err, "listing rows", tableRole)
+			return nil, wrapError(err, "listing rows", tableRole)
 		}
 		for _, text := range page.Entities {
 			e, err := decodeEntity(text)
@@ -89,7 +89,7 @@ func (t *table) Partitions(ctx context.Context, prefix string) ([]string, error)
 		return nil, err
 	}
 	within := fmt.Sprintf("PartitionKey ge '%s'", prefix)
-	if end := pastPrefix(prefix); end != "" {
+	if end := prefixUpperBound(prefix); end != "" {
 		within += fmt.Sprintf(" and PartitionKey lt '%s'", end)
 	}
 	var partitions []string
@@ -100,7 +100,7 @@ func (t *table) Partitions(ctx context.Context, prefix string) ([]string, error)
 			return nil, nil
 		}
 		if err != nil {
-			return nil, explain(err, "listing partitions", tableRole)
+			return nil, wrapError(err, "listing partitions", tableRole)
 		}
 		for _, text := range page.Entities {
 			var row struct{ PartitionKey string }
@@ -114,7 +114,7 @@ func (t *table) Partitions(ctx context.Context, prefix string) ([]string, error)
 	return partitions, nil
 }
 
-// filter needs no quoting, because a valid key has no apostrophe.
+// filter returns the OData filter for a range. It needs no escaping, because a valid key has no apostrophe.
 func filter(partition string, r store.Range) string {
 	text := fmt.Sprintf("PartitionKey eq '%s'", partition)
 	bound := func(operator, key string) {
@@ -128,7 +128,7 @@ func filter(partition string, r store.Range) string {
 	} else {
 		bound("ge", r.Prefix)
 	}
-	end := pastPrefix(r.Prefix)
+	end := prefixUpperBound(r.Prefix)
 	if end == "" || (r.Before != "" && r.Before < end) {
 		end = r.Before
 	}
@@ -136,9 +136,9 @@ func filter(partition string, r store.Range) string {
 	return text
 }
 
-// pastPrefix returns a bound between the keys with a prefix and all later ones, or "" if there are no later ones. A
-// tilde is the highest character of a key, so it has no successor.
-func pastPrefix(prefix string) string {
+// prefixUpperBound returns a key that sorts after every key with the prefix, and not after any later key. It returns ""
+// if there are no later keys. Trailing tildes are dropped, because no character of a key sorts after a tilde.
+func prefixUpperBound(prefix string) string {
 	past := []byte(strings.TrimRight(prefix, "~"))
 	if len(past) > 0 {
 		past[len(past)-1]++

@@ -3,7 +3,6 @@ package embedded
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -23,7 +22,7 @@ type blobs struct {
 	durable bool
 }
 
-// prepare also clears away the writes that a crash left unfinished.
+// prepare creates the directories, and removes any unfinished writes that a crash has left.
 func (b *blobs) prepare() error {
 	if err := os.RemoveAll(b.incoming()); err != nil {
 		return err
@@ -34,9 +33,9 @@ func (b *blobs) prepare() error {
 	return b.syncDir(filepath.Dir(b.dir))
 }
 
-// Put writes beside the blob and renames, so that a reader, or a crash, sees the old data or the new.
+// Put writes a temporary file and renames it, so that a reader sees either the old data or the new, even after a crash.
 func (b *blobs) Put(ctx context.Context, name string, data []byte) error {
-	if err := cmp.Or(store.CheckBlobName(name), ctx.Err()); err != nil {
+	if err := checkBlobCall(ctx, name); err != nil {
 		return err
 	}
 	file, err := os.CreateTemp(b.incoming(), "")
@@ -58,7 +57,7 @@ func (b *blobs) Put(ctx context.Context, name string, data []byte) error {
 }
 
 func (b *blobs) Get(ctx context.Context, name string) ([]byte, error) {
-	if err := cmp.Or(store.CheckBlobName(name), ctx.Err()); err != nil {
+	if err := checkBlobCall(ctx, name); err != nil {
 		return nil, err
 	}
 	if info, err := os.Stat(b.path(name)); err == nil {
@@ -77,9 +76,10 @@ func (b *blobs) Get(ctx context.Context, name string) ([]byte, error) {
 	return data, err
 }
 
-// List reads the first line of every file, which is cheap at the sizes that this store is for.
+// List reads the name from the first line of every file. That is fast enough for the amount of data that this store is
+// meant for.
 func (b *blobs) List(ctx context.Context, folder string) ([]string, error) {
-	if err := cmp.Or(store.CheckBlobName(folder), ctx.Err()); err != nil {
+	if err := checkBlobCall(ctx, folder); err != nil {
 		return nil, err
 	}
 	files, err := os.ReadDir(b.dir)
@@ -100,6 +100,14 @@ func (b *blobs) List(ctx context.Context, folder string) ([]string, error) {
 	return names, err
 }
 
+// checkBlobCall returns an error if the name is invalid or the context has ended.
+func checkBlobCall(ctx context.Context, name string) error {
+	if err := store.CheckBlobName(name); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
 func firstLine(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -111,7 +119,7 @@ func firstLine(path string) (string, error) {
 }
 
 func (b *blobs) Delete(ctx context.Context, name string) error {
-	if err := cmp.Or(store.CheckBlobName(name), ctx.Err()); err != nil {
+	if err := checkBlobCall(ctx, name); err != nil {
 		return err
 	}
 	if err := os.Remove(b.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -120,8 +128,8 @@ func (b *blobs) Delete(ctx context.Context, name string) error {
 	return b.syncDir(b.dir)
 }
 
-// path names a file by the hash of the blob's name: "a" and "a/b" are both blobs, and cannot both be paths. The
-// name itself is the file's first line.
+// path returns the file that holds a blob. The file is named after a hash of the blob's name, because "a" and "a/b" can
+// both be blobs but cannot both be files. The blob's name is stored as the file's first line.
 func (b *blobs) path(name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return filepath.Join(b.dir, hex.EncodeToString(sum[:]))

@@ -1,6 +1,7 @@
-// Package embedded is the store of a single process: a bbolt file for the table, and a file for each blob.
+// Package embedded implements the store for a single process, with a bbolt file for the table and one file for each
+// blob.
 //
-// It enforces the limits of Table storage, so that what works here works there.
+// It enforces the limits of Table storage, so that anything that works here also works on Azure.
 package embedded
 
 import (
@@ -56,7 +57,7 @@ func open(dir string, durable bool) (*DB, error) {
 	return db, nil
 }
 
-// openBolt also takes the lock that stands for the whole directory.
+// openBolt opens the table's file. The lock that bbolt takes on that file protects the whole directory.
 func openBolt(dir string, durable bool) (*bbolt.DB, error) {
 	if err := os.MkdirAll(dir, privateDir); err != nil {
 		return nil, err

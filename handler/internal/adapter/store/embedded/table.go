@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/hex"
@@ -34,11 +33,14 @@ func (t *table) prepare() error {
 }
 
 func (t *table) Get(ctx context.Context, partition, key string) (row store.Row, err error) {
-	if err := cmp.Or(store.CheckRow(partition, key), ctx.Err()); err != nil {
+	if err := store.CheckRow(partition, key); err != nil {
+		return store.Row{}, err
+	}
+	if err := ctx.Err(); err != nil {
 		return store.Row{}, err
 	}
 	err = t.bolt.View(func(tx *bbolt.Tx) error {
-		value := tx.Bucket([]byte(bucket)).Get(address(partition, key))
+		value := tx.Bucket([]byte(bucket)).Get(boltKey(partition, key))
 		if value == nil {
 			return store.ErrNotFound
 		}
@@ -49,14 +51,18 @@ func (t *table) Get(ctx context.Context, partition, key string) (row store.Row, 
 }
 
 func (t *table) List(ctx context.Context, partition string, r store.Range) (rows []store.Row, err error) {
-	if err := cmp.Or(store.CheckRange(partition, r), ctx.Err()); err != nil {
+	if err := store.CheckRange(partition, r); err != nil {
+		return nil, err
+	}
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	err = t.bolt.View(func(tx *bbolt.Tx) error {
-		cursor, prefix := tx.Bucket([]byte(bucket)).Cursor(), address(partition, r.Prefix)
-		at, value := cursor.Seek(address(partition, max(r.Prefix, r.After)))
-		for ; bytes.HasPrefix(at, prefix); at, value = cursor.Next() {
-			key := string(at[len(partition)+len(divider):])
+		cursor := tx.Bucket([]byte(bucket)).Cursor()
+		prefix := boltKey(partition, r.Prefix)
+		fullKey, value := cursor.Seek(boltKey(partition, max(r.Prefix, r.After)))
+		for ; bytes.HasPrefix(fullKey, prefix); fullKey, value = cursor.Next() {
+			key := string(fullKey[len(partition)+len(divider):])
 			if (r.Before != "" && key >= r.Before) || (r.Limit > 0 && len(rows) == r.Limit) {
 				break
 			}
@@ -70,13 +76,17 @@ func (t *table) List(ctx context.Context, partition string, r store.Range) (rows
 }
 
 func (t *table) Partitions(ctx context.Context, prefix string) (partitions []string, err error) {
-	if err := cmp.Or(store.CheckKey(prefix), ctx.Err()); err != nil {
+	if err := store.CheckKey(prefix); err != nil {
+		return nil, err
+	}
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	err = t.bolt.View(func(tx *bbolt.Tx) error {
 		cursor := tx.Bucket([]byte(bucket)).Cursor()
-		for at, _ := cursor.Seek([]byte(prefix)); bytes.HasPrefix(at, []byte(prefix)); at, _ = cursor.Next() {
-			partition, _, _ := bytes.Cut(at, []byte(divider))
+		start := []byte(prefix)
+		for fullKey, _ := cursor.Seek(start); bytes.HasPrefix(fullKey, start); fullKey, _ = cursor.Next() {
+			partition, _, _ := bytes.Cut(fullKey, []byte(divider))
 			if n := len(partitions); n == 0 || partitions[n-1] != string(partition) {
 				partitions = append(partitions, string(partition))
 			}
@@ -97,7 +107,7 @@ func (t *table) Commit(ctx context.Context, partition string, writes ...store.Wr
 	etags := make([]string, len(writes))
 	err := t.bolt.Update(func(tx *bbolt.Tx) (err error) {
 		for i, w := range writes {
-			etags[i], err = apply(tx.Bucket([]byte(bucket)), address(partition, w.Key), w)
+			etags[i], err = apply(tx.Bucket([]byte(bucket)), boltKey(partition, w.Key), w)
 			if err != nil {
 				return err
 			}
@@ -111,30 +121,30 @@ func (t *table) Commit(ctx context.Context, partition string, writes ...store.Wr
 }
 
 // apply makes one write, and returns the row's new ETag.
-func apply(rows *bbolt.Bucket, at []byte, w store.Write) (string, error) {
-	if !holds(w, rows.Get(at)) {
+func apply(rows *bbolt.Bucket, fullKey []byte, w store.Write) (string, error) {
+	if !conditionHolds(w, rows.Get(fullKey)) {
 		return "", store.ErrConflict
 	}
 	if w.Action == store.Delete {
-		return "", rows.Delete(at)
+		return "", rows.Delete(fullKey)
 	}
 	number, err := rows.NextSequence()
 	if err != nil {
 		return "", err
 	}
 	value := append(binary.BigEndian.AppendUint64(nil, number), w.Data...)
-	return etag(value), rows.Put(at, value)
+	return etag(value), rows.Put(fullKey, value)
 }
 
-// holds reports whether a write's condition is true of the stored value, which is nil for an absent row.
-func holds(w store.Write, value []byte) bool {
+// conditionHolds reports whether a write's condition is true of the stored value, which is nil for an absent row.
+func conditionHolds(w store.Write, value []byte) bool {
 	if w.Action == store.Replace || w.Action == store.Delete {
 		return value != nil && etag(value) == w.ETag
 	}
 	return w.Action == store.Upsert || value == nil
 }
 
-func address(partition, key string) []byte { return []byte(partition + divider + key) }
+func boltKey(partition, key string) []byte { return []byte(partition + divider + key) }
 
 func etag(value []byte) string { return hex.EncodeToString(value[:etagSize]) }
 

@@ -18,13 +18,13 @@ import (
 
 const partition = "tenant|partition"
 
-// Contract tests what every store must do. Each call of open returns an empty one.
+// Contract runs the tests that every store must pass. Each call of open must return an empty store.
 func Contract(t *testing.T, open func(*testing.T) store.Store) {
 	for name, test := range map[string]func(*testing.T, store.Store){
 		"a new store is empty":                         startsEmpty,
 		"a write needs its condition to hold":          conditionsHold,
 		"a batch is made whole or not at all":          batchesAreAtomic,
-		"an ETag is not used twice":                    etagsDoNotReturn,
+		"an ETag is not used twice":                    etagsAreNotReused,
 		"a commit returns the new ETags":               commitsReturnETags,
 		"one of several racing writers wins":           oneRacerWins,
 		"a row keeps its bytes as it grows or shrinks": rowsKeepBytes,
@@ -73,7 +73,7 @@ func contents(t *testing.T, s store.Store) map[string]string {
 	return all
 }
 
-func noise(size int) []byte {
+func randomBytes(size int) []byte {
 	data := make([]byte, size)
 	_, _ = rand.Read(data) // It never fails.
 	return data
@@ -157,7 +157,7 @@ func commitsReturnETags(t *testing.T, s store.Store) {
 	}
 }
 
-func etagsDoNotReturn(t *testing.T, s store.Store) {
+func etagsAreNotReused(t *testing.T, s store.Store) {
 	first, second := put(t, s, "a", "same"), put(t, s, "a", "same")
 	require.NoError(t, Commit(t.Context(), s.Table, partition, Write(store.Delete, "a", "", second)))
 	assert.NotEqual(t, first, second)
@@ -192,7 +192,7 @@ func rowsKeepBytes(t *testing.T, s store.Store) {
 		for _, beside := range [][]store.Write{nil, {Write(store.Upsert, "b", "", "")}} {
 			etag := put(t, s, "a", "")
 			for _, size := range []int{store.MaxRowSize, 64<<10 + 1, 64 << 10, 1, 0} {
-				data := string(noise(size))
+				data := string(randomBytes(size))
 				require.NoError(t, Commit(t.Context(), s.Table, partition, append(beside, Write(action, "a", data, etag))...))
 				row, err := s.Table.Get(t.Context(), partition, "a")
 				require.NoError(t, err)
@@ -208,7 +208,7 @@ func rowsKeepBytes(t *testing.T, s store.Store) {
 // LargestBatch returns a partition and a batch that are at every limit, with the keys that are longest in a URL.
 func LargestBatch() (partition string, writes []store.Write) {
 	key := func(i int) string { return fmt.Sprintf("%s%04d", strings.Repeat("a|", store.MaxKeyLength/2-2), i) }
-	data := string(noise(store.MaxBatchSize / store.MaxBatchWrites))
+	data := string(randomBytes(store.MaxBatchSize / store.MaxBatchWrites))
 	for i := range store.MaxBatchWrites {
 		writes = append(writes, Write(store.Upsert, key(i), data, ""))
 	}

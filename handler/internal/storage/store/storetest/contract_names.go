@@ -70,7 +70,7 @@ func longListsAreComplete(t *testing.T, s store.Store) {
 
 func blobsKeepBytes(t *testing.T, s store.Store) {
 	for _, size := range []int{5 << 20, 3, 0} {
-		data := noise(size)
+		data := randomBytes(size)
 		require.NoError(t, s.Blobs.Put(t.Context(), "tenant/plan", data))
 		read, err := s.Blobs.Get(t.Context(), "tenant/plan")
 		require.NoError(t, err)
@@ -126,7 +126,8 @@ func scansFindOnlyWhatIsBelow(t *testing.T, s store.Store) {
 	for _, name := range []string{"a/x", "a/y/z", "ab/x", "a"} {
 		require.NoError(t, s.Blobs.Put(ctx, name, []byte("data")))
 		partition := strings.ReplaceAll(name, "/", "|")
-		require.NoError(t, Commit(ctx, s.Table, partition, Write(store.Insert, "1", "", ""), Write(store.Insert, "2", "", "")))
+		require.NoError(t, Commit(ctx, s.Table, partition,
+			Write(store.Insert, "1", "", ""), Write(store.Insert, "2", "", "")))
 	}
 	names, err := s.Blobs.List(ctx, "a")
 	require.NoError(t, err)

@@ -1,5 +1,5 @@
-// Package azuretest gives tests the Azure store on Azurite. It is apart from storetest so that tests which need only
-// the embedded store do not link the Azure SDK.
+// Package azuretest gives tests the Azure store, running on Azurite. It is separate from storetest so that tests that
+// need only the embedded store do not link the Azure SDK.
 package azuretest
 
 import (
