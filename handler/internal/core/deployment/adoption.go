@@ -14,11 +14,12 @@ import (
 
 const maxAdoptions = 1000
 
-// Adoption brings what already exists under a deployment's Resources. It is part of a revision, and lasts until an
-// apply has succeeded. A target starts with a Resource's address, or with "module." and the Resource's name.
+// Adoption lists the imports and moves that bring existing objects under a deployment's Resources. It is part of a
+// revision until an apply has succeeded. Each target starts with a Resource's address, or with "module." and the
+// Resource's name.
 type Adoption struct {
-	Imports []rootmodule.Import `json:"imports,omitempty" maxItems:"1000" doc:"Objects that are in no state yet. A target may start with module.NAME for the Resource of that name."`
-	Moves   []rootmodule.Move   `json:"moves,omitempty" maxItems:"1000" doc:"Objects that the state has at another address."`
+	Imports []rootmodule.Import `json:"imports,omitempty" maxItems:"1000" doc:"Existing objects that are not in any state yet. A target may start with module.NAME, where NAME is a Resource's name."`
+	Moves   []rootmodule.Move   `json:"moves,omitempty" maxItems:"1000" doc:"Objects that are already in the state, at another address."`
 }
 
 // SetAdoption replaces the imports and moves that the next apply carries out.
@@ -26,11 +27,11 @@ func (s *Service) SetAdoption(
 	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, adoption Adoption,
 ) (Deployment, error) {
 	return s.revise(ctx, caller, name, ifMatch, func(e *edit) (string, error) {
-		return "changed the imports and moves", e.adopt(adoption)
+		return "changed the imports and moves", e.setAdoption(adoption)
 	})
 }
 
-func (e *edit) adopt(given Adoption) error {
+func (e *edit) setAdoption(given Adoption) error {
 	switch {
 	case len(given.Imports) > maxAdoptions || len(given.Moves) > maxAdoptions:
 		return problem.New(problem.TooLarge, "too_many_adoptions",
@@ -40,8 +41,8 @@ func (e *edit) adopt(given Adoption) error {
 			"%s is built from a repository. Write import and moved blocks in its code.", e.record.Name)
 	}
 	var (
-		a      Adoption
-		faults problem.Fields
+		adoption Adoption
+		faults   problem.Fields
 	)
 	keys := e.content.keysByLabel()
 	target := func(field, text string) string {
@@ -54,20 +55,20 @@ func (e *edit) adopt(given Adoption) error {
 	}
 	for i, object := range given.Imports {
 		object.To = target(fmt.Sprintf("imports[%d].to", i), object.To)
-		a.Imports = append(a.Imports, object)
+		adoption.Imports = append(adoption.Imports, object)
 	}
 	for i, move := range given.Moves {
 		move.To = target(fmt.Sprintf("moves[%d].to", i), move.To)
-		a.Moves = append(a.Moves, move)
+		adoption.Moves = append(adoption.Moves, move)
 	}
 	if len(faults) == 0 {
-		faults = rootmodule.CheckAdoption(a.Imports, a.Moves)
+		faults = rootmodule.CheckAdoption(adoption.Imports, adoption.Moves)
 	}
-	e.content.Adoption = a
+	e.content.Adoption = adoption
 	return faults.Err()
 }
 
-// keysByLabel returns each Resource's key under its name and under the key itself.
+// keysByLabel maps each label of a Resource to the Resource's key. A label is either the name or the key itself.
 func (c Content) keysByLabel() map[string]string {
 	keys := make(map[string]string, 2*len(c.Resources))
 	for _, r := range c.Resources {
@@ -79,17 +80,17 @@ func (c Content) keysByLabel() map[string]string {
 	return keys
 }
 
-var targetShape = regexp.MustCompile(`(?s)^module\.([\w-]+)(\..*)?$`)
+var targetPattern = regexp.MustCompile(`(?s)^module\.([\w-]+)(\..*)?$`)
 
-// splitTarget parts an address into the Resource that it names and the rest.
+// splitTarget splits an address such as module.network.azurerm_subnet.main into the Resource's label and the rest.
 func splitTarget(text string) (label, rest string) {
-	if match := targetShape.FindStringSubmatch(text); match != nil {
+	if match := targetPattern.FindStringSubmatch(text); match != nil {
 		return match[1], match[2]
 	}
 	return "", ""
 }
 
-// relabel returns address patterns with another label for the Resource that each starts with, where labels has one.
+// relabel returns a copy of address patterns in which each leading Resource label is replaced as labels says.
 func relabel(patterns []string, labels map[string]string) []string {
 	patterns = slices.Clone(patterns)
 	for i, pattern := range patterns {
@@ -100,9 +101,9 @@ func relabel(patterns []string, labels map[string]string) []string {
 	return patterns
 }
 
-// checkAdopters refuses to remove a Resource that an import or a move leads into. Dropping the move with it would
-// have the next plan delete the object, even if the Resource was to be forgotten.
-func (e *edit) checkAdopters() error {
+// checkAdoptionTargets refuses to remove a Resource that is the target of a pending import or move. If the move were
+// dropped with the Resource, the next plan would delete the object, even if the Resource was only to be forgotten.
+func (e *edit) checkAdoptionTargets() error {
 	var targets []string
 	for _, object := range e.content.Adoption.Imports {
 		targets = append(targets, object.To)
@@ -114,7 +115,7 @@ func (e *edit) checkAdopters() error {
 	for _, target := range targets {
 		if key, _ := splitTarget(target); names[key] == "" {
 			return problem.New(problem.Conflict, "in_use",
-				"An import or a move into %q has yet to be applied. Apply it or take it out first.",
+				"An import or a move into %q has not been applied yet. Apply it or remove it first.",
 				e.before.ResourceNames()[key])
 		}
 	}

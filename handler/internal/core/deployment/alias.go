@@ -34,9 +34,10 @@ func (e *edit) setAliases(ctx context.Context) error {
 			faults.Add(field, "an alias starts with a letter, and has only letters, digits, hyphens and underscores")
 			continue
 		}
-		alias.Access, alias.Provider = cmp.Or(alias.Access, ReadWrite), strings.ToLower(alias.Provider)
+		alias.Access = cmp.Or(alias.Access, ReadWrite)
+		alias.Provider = strings.ToLower(alias.Provider)
 		if alias.Connection != "" {
-			if err := gather(e.link(ctx, field, &alias), &faults); err != nil {
+			if err := collectFaults(e.linkConnection(ctx, field, &alias), &faults); err != nil {
 				return err
 			}
 		}
@@ -47,8 +48,11 @@ func (e *edit) setAliases(ctx context.Context) error {
 	return faults.Err()
 }
 
-// use returns a connection that the edit may use in its environment. An edit that follows a webhook has no caller.
-func (e *edit) use(ctx context.Context, name string, purpose connection.Purpose) (connection.Connection, error) {
+// useConnection returns a connection if the caller and the environment may use it. An edit that a webhook started has
+// no caller, so only the environment is checked.
+func (e *edit) useConnection(
+	ctx context.Context, name string, purpose connection.Purpose,
+) (connection.Connection, error) {
 	use := connection.Use{Environment: e.content.Environment, Purpose: purpose}
 	if e.caller.Subject != "" {
 		use.By = &e.caller
@@ -56,32 +60,32 @@ func (e *edit) use(ctx context.Context, name string, purpose connection.Purpose)
 	return e.Connections.Use(ctx, e.record.Tenant, name, use)
 }
 
-// link checks an alias against its connection, and gives it the connection's provider.
-func (e *edit) link(ctx context.Context, field string, alias *Alias) error {
-	c, err := e.use(ctx, alias.Connection, connection.ToLink)
+// linkConnection checks an alias against its connection, and sets the alias's provider from the connection's kind.
+func (e *edit) linkConnection(ctx context.Context, field string, alias *Alias) error {
+	conn, err := e.useConnection(ctx, alias.Connection, connection.ToLink)
 	if err != nil {
 		return catalog.Referred(field+".connection", err)
 	}
-	if !c.Kind.ForEngine() {
+	if !conn.Kind.ForEngine() {
 		return problem.InField(field+".connection",
-			"%q is for Plangate's own calls to a git host; link a connection of kind azure, aws, google or env", c.Name)
+			"%q is for Plangate's own calls to a git host; link a connection of kind azure, aws, google or env", conn.Name)
 	}
-	if !e.before.uses()[use{connection.Noun, c.Name}] {
-		e.linked = append(e.linked, c.Pin())
+	if !e.before.uses()[use{connection.Noun, conn.Name}] {
+		e.linked = append(e.linked, conn.Pin())
 	}
-	if c.Kind == connection.Env {
+	if conn.Kind == connection.Env {
 		return nil
 	}
-	providers := c.Kind.Providers()
+	providers := conn.Kind.Providers()
 	i := slices.IndexFunc(providers, func(p string) bool { return alias.Provider == "" || alias.configures(p) })
 	if i < 0 {
-		return problem.InField(field+".provider", "a connection of kind %s signs in to %s", c.Kind,
+		return problem.InField(field+".provider", "a connection of kind %s signs in to %s", conn.Kind,
 			strings.Join(providers, ", "))
 	}
 	alias.Provider = providers[i]
 	var faults problem.Fields
 	for name := range sorted(alias.Settings) {
-		if c.Arguments(alias.Provider).Sets(name) {
+		if conn.Arguments(alias.Provider).Sets(name) {
 			faults.Add(field+".settings."+name, "the connection decides this; leave it out")
 		}
 	}
@@ -89,53 +93,54 @@ func (e *edit) link(ctx context.Context, field string, alias *Alias) error {
 }
 
 func (e *edit) checkAlias(field, name string, alias Alias, faults *problem.Fields) {
-	switch old := e.before.AllAliases()[name]; {
+	old := e.before.AllAliases()[name]
+	changesProvider := old.Provider != "" && !old.configures(alias.Provider) && !alias.configures(old.Provider)
+	switch {
 	case alias.Access != ReadOnly && alias.Access != ReadWrite:
 		faults.Add(field+".access", "choose read-only or read-write")
 	case alias.Provider == "" && (alias.Connection == "" || len(alias.Settings) > 0 || alias.Access == ReadOnly):
 		faults.Add(field+".provider", "name the provider that this alias configures, such as azurerm")
 	case alias.Provider != "" && !providerPattern.MatchString(alias.Provider):
 		faults.Add(field+".provider", "give a provider's type or address, such as azurerm or hashicorp/azurerm")
-	case e.record.HasInfrastructure && old.Provider != "" &&
-		!old.configures(alias.Provider) && !alias.configures(old.Provider):
+	case e.record.HasInfrastructure && changesProvider:
 		faults.Add(field+".provider", "objects in the state may depend on this alias of %s; use a new alias", old.Provider)
 	}
 	faults.Nest(field+".settings", rootmodule.CheckSettings(alias.Settings))
 	for setting, value := range sorted(alias.Settings) {
 		decoded, _ := decodeValue(value)
 		earlier, _ := decodeValue(e.before.Connections[name].Settings[setting])
-		if steers(setting, decoded) && !reflect.DeepEqual(decoded, earlier) && !e.caller.Has(access.Admin) {
+		if isRiskySetting(setting, decoded) && !reflect.DeepEqual(decoded, earlier) && !e.caller.Has(access.Admin) {
 			faults.Add(field+".settings."+setting, "this could send credentials elsewhere, sign in as another identity, "+
 				"read a file or run a program during a plan, before any approval; ask an admin of the tenant to set it")
 		}
 	}
 }
 
-var steeringPattern = regexp.MustCompile(
+var riskySettingPattern = regexp.MustCompile(
 	`(^|_)(endpoints?|proxy|host|hostname|server|address|urls?|uri|path|paths|files?|exec|command|insecure|ca|` +
 		`oidc|msi|cli|client_id|workload_identity|service_connection)(_|$)`)
 
-// steers reports whether a provider's setting, or one nested in it, is named like those that say where it connects to,
-// whom it trusts or signs in as, what it reads or what it runs. Providers have no common names, so this knows only the
-// usual ones.
-func steers(name string, value any) bool {
+// isRiskySetting reports whether a provider's setting, or one nested in it, seems to control where the provider
+// connects, whom it trusts or signs in as, which files it reads or which programs it runs. Providers do not share names
+// for these settings, so this recognises only the usual names.
+func isRiskySetting(name string, value any) bool {
 	switch value := value.(type) {
 	case map[string]any:
 		for inner, v := range value {
-			if steers(inner, v) {
+			if isRiskySetting(inner, v) {
 				return true
 			}
 		}
 	case []any:
-		if slices.ContainsFunc(value, func(v any) bool { return steers("", v) }) {
+		if slices.ContainsFunc(value, func(v any) bool { return isRiskySetting("", v) }) {
 			return true
 		}
 	}
-	return steeringPattern.MatchString(name)
+	return riskySettingPattern.MatchString(name)
 }
 
-// checkEnvironmentVariables refuses two env connections that set the same variable, since the engine has one
-// environment.
+// checkEnvironmentVariables refuses two env connections that set the same environment variable, because the engine runs
+// as one process and could see only one of the values.
 func (e *edit) checkEnvironmentVariables(ctx context.Context) error {
 	var faults problem.Fields
 	setBy := map[string]string{}
@@ -143,51 +148,52 @@ func (e *edit) checkEnvironmentVariables(ctx context.Context) error {
 		if alias.Connection == "" {
 			continue
 		}
-		c, err := e.Connections.Lookup(ctx, e.record.Tenant, alias.Connection)
+		conn, err := e.Connections.Lookup(ctx, e.record.Tenant, alias.Connection)
 		if err != nil {
 			return catalog.Referred("connections."+name+".connection", err)
 		}
-		if c.Kind != connection.Env {
+		if conn.Kind != connection.Env {
 			continue
 		}
-		for _, variable := range slices.Concat(slices.Sorted(maps.Keys(c.Settings)), c.SecretNames) {
-			if other, taken := setBy[variable]; taken && other != c.Name {
-				faults.Add("connections."+name, "%q and %q both set %s; link only one of them", other, c.Name, variable)
+		for _, variable := range slices.Concat(slices.Sorted(maps.Keys(conn.Settings)), conn.SecretNames) {
+			if other, taken := setBy[variable]; taken && other != conn.Name {
+				faults.Add("connections."+name, "%q and %q both set %s; link only one of them", other, conn.Name, variable)
 			}
-			setBy[variable] = c.Name
+			setBy[variable] = conn.Name
 		}
 	}
 	return faults.Err()
 }
 
-// bindAliases checks the aliases that a Resource picked, and picks for it where there is only one sensible choice.
-// The picks are stored, so that adding an alias later does not move what exists to another account.
+// bindAliases checks the alias that a Resource names for each provider, and chooses one where only one choice makes
+// sense. The choices are stored, so that adding an alias later does not move existing objects to another account.
 func (c Content) bindAliases(r *resource, version module.Version, faults *problem.Fields) {
 	bound := map[string]string{}
 	var needed []string
 	for _, binding := range version.Bindings(c.Engine) {
 		needed = append(needed, binding.Name)
-		var fit []string
+		var candidates []string
 		for name, alias := range sorted(c.Connections) {
 			if alias.configures(binding.Source) {
-				fit = append(fit, name)
+				candidates = append(candidates, name)
 			}
 		}
 		_, moduleAlias, isAliased := strings.Cut(binding.Name, ".")
 		switch picked := r.Aliases[binding.Name]; {
-		case slices.Contains(fit, picked):
+		case slices.Contains(candidates, picked):
 			bound[binding.Name] = picked
 		case picked != "":
-			faults.Add("aliases."+binding.Name, "the Resource %q uses the alias %q, but the deployment's aliases for %s are: %s",
-				r.Name, picked, binding.Source, listOrNone(fit))
-		case len(fit) == 1:
-			bound[binding.Name] = fit[0]
-		case isAliased && slices.Contains(fit, moduleAlias):
+			faults.Add("aliases."+binding.Name,
+				"the Resource %q uses the alias %q, but the deployment's aliases for %s are: %s",
+				r.Name, picked, binding.Source, listOrNone(candidates))
+		case len(candidates) == 1:
+			bound[binding.Name] = candidates[0]
+		case isAliased && slices.Contains(candidates, moduleAlias):
 			bound[binding.Name] = moduleAlias
-		case !isAliased && slices.Contains(fit, c.State.Alias):
+		case !isAliased && slices.Contains(candidates, c.State.Alias):
 			bound[binding.Name] = c.State.Alias
-		case len(fit) > 1:
-			faults.Add("aliases."+binding.Name, "the Resource %q must pick one of %s", r.Name, strings.Join(fit, ", "))
+		case len(candidates) > 1:
+			faults.Add("aliases."+binding.Name, "the Resource %q must pick one of %s", r.Name, strings.Join(candidates, ", "))
 		}
 	}
 	for name := range sorted(r.Aliases) {
@@ -198,7 +204,7 @@ func (c Content) bindAliases(r *resource, version module.Version, faults *proble
 	r.Aliases = bound
 }
 
-// sorted visits a map in key order, so that messages and generated configuration do not vary.
+// sorted iterates over a map in key order, so that messages and generated configuration are always the same.
 func sorted[V any](m map[string]V) iter.Seq2[string, V] {
 	return func(yield func(string, V) bool) {
 		for _, key := range slices.Sorted(maps.Keys(m)) {

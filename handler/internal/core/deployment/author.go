@@ -11,43 +11,44 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 )
 
-// Contribution is how someone had a hand in a revision.
+// Contribution is the way in which someone became an author of a revision.
 type Contribution string
 
-// The contributions. An edit by a git account is a push.
+// The kinds of contribution. Edited by a git account means that the account pushed.
 const (
 	Edited      Contribution = ""
 	TookCommit  Contribution = "took_commit"
 	MadeCommit  Contribution = "made_commit"
 	ChangedASet Contribution = "changed_set"
-	// WasCopied is a hand in a revision that was never applied, and that has been cloned or restored.
+	// WasCopied marks an author of a revision that was cloned or restored without ever having been applied.
 	WasCopied Contribution = "was_copied"
 )
 
-// Editor is someone who had a hand in a revision, with the latest one.
+// Editor is an author of a deployment's changes, with the latest revision to which they contributed.
 type Editor struct {
 	evidence.Actor
 	How      Contribution `json:"how,omitempty"`
 	Revision int          `json:"revision"`
-	// Commit is set if they count only because no delivery has named the pusher of that head.
+	// Commit is set if the person counts as an author only because no webhook has said who pushed that commit.
 	Commit string `json:"commit,omitempty"`
 }
 
-// key keeps one contribution from replacing another, and one token's maker from replacing another's.
+// key identifies an entry of [Record.Editors]. It includes the kind of contribution and the creator of a token, so that
+// entries which differ in either do not overwrite each other.
 func (e Editor) key() string {
 	return strings.TrimSpace(e.ID + " " + string(e.How) + " " + e.TokenMaker.ID)
 }
 
-// Authors returns everyone who had a hand in the deployment since its last successful apply.
+// Authors returns everyone who has contributed to the deployment since its last successful apply.
 func (r Record) Authors() []Editor {
 	return slices.SortedFunc(maps.Values(r.Editors), func(a, b Editor) int { return strings.Compare(a.key(), b.key()) })
 }
 
-// AddAuthors counts people among the authors of the current revision. The service itself is none.
-func (r *Record) AddAuthors(how Contribution, authors ...evidence.Actor) {
+// AddAuthors adds people to the authors of the current revision. The service's own actor is never an author.
+func (r *Record) AddAuthors(contribution Contribution, authors ...evidence.Actor) {
 	for _, author := range authors {
 		if author != evidence.System() {
-			r.addEditor(Editor{Actor: author, How: how})
+			r.addEditor(Editor{Actor: author, How: contribution})
 		}
 	}
 }
@@ -60,7 +61,8 @@ func (r *Record) addEditor(editor Editor) {
 	r.Editors[editor.key()] = editor
 }
 
-// HasEditsToApply reports whether someone answers for what the next plan changes.
+// HasEditsToApply reports whether the next plan includes changes that have an author. After a destroy, the next plan
+// builds everything again, so all remaining authors count.
 func (r Record) HasEditsToApply() bool {
 	for _, editor := range r.Editors {
 		if editor.Revision > r.Settled || r.LastApply.Destroy {
@@ -70,7 +72,8 @@ func (r Record) HasEditsToApply() bool {
 	return false
 }
 
-// Baseline returns the last apply that settled its authors, or 0. Whoever has changed what it ran with is an author.
+// Baseline returns the number of the last apply that cleared the list of authors, or 0. Anyone who has since changed
+// something that this apply used, such as a connection, is an author of the next plan.
 func (r Record) Baseline() int {
 	if r.AuthorsSettledBy == nil {
 		return r.Outputs
@@ -78,26 +81,29 @@ func (r Record) Baseline() int {
 	return *r.AuthorsSettledBy
 }
 
-// maxReviewed keeps a record small. A revision from before those counts as never applied.
+// maxReviewed limits [Record.Reviewed], to keep the record small. An older revision is treated as never applied.
 const maxReviewed = 200
 
-// settleAuthors forgets those whose work a successful apply has carried out. A destroy's reviewers did not see what the
-// edits would build, and an empty plan has had none, so then the authors remain.
-func (r *Record) settleAuthors(apply Apply) {
+// clearAppliedAuthors removes the authors whose changes a successful apply has carried out. After a destroy or an empty
+// plan the authors remain, because nobody has reviewed what their edits would build.
+func (r *Record) clearAppliedAuthors(apply Apply) {
 	if apply.Destroy || apply.NoChanges {
 		r.AuthorsSettledBy = new(r.Baseline())
 		return
 	}
-	r.AuthorsSettledBy, r.Editors = &apply.Operation, maps.Clone(r.Editors)
-	r.Reviewed = slices.Compact(slices.Concat(r.Reviewed[max(0, len(r.Reviewed)-maxReviewed):], []int{apply.Revision}))
+	r.AuthorsSettledBy = &apply.Operation
+	recent := r.Reviewed[max(0, len(r.Reviewed)-maxReviewed):]
+	r.Reviewed = slices.Compact(slices.Concat(recent, []int{apply.Revision}))
+	r.Editors = maps.Clone(r.Editors)
 	maps.DeleteFunc(r.Editors, func(_ string, e Editor) bool { return e.Revision <= apply.Revision })
 	if apply.Revision == r.Revision.Number {
 		r.Linked = nil
 	}
 }
 
-// noteLinks keeps the version at which each connection was first linked, so that linking it anew hides no change.
-func (r *Record) noteLinks(pins []connection.Pin) {
+// recordLinks stores the version that each connection had when it was first linked. The first version is kept, so that
+// unlinking and linking a connection again cannot hide a change to it.
+func (r *Record) recordLinks(pins []connection.Pin) {
 	for _, pin := range pins {
 		if !slices.ContainsFunc(r.Linked, func(known connection.Pin) bool { return known.ID == pin.ID }) {
 			r.Linked = append(slices.Clip(r.Linked), pin)
@@ -105,44 +111,46 @@ func (r *Record) noteLinks(pins []connection.Pin) {
 	}
 }
 
-// Edit is a deployment before and after an edit that has yet to be stored. Before is the zero value for a new one.
+// Edit is a deployment before and after an edit that is not stored yet. Before is empty for a new deployment.
 type Edit struct{ Before, After User }
 
-// warn gives the caller the warning of the edit, before anything is written.
-func (e *edit) warn(ctx context.Context) error {
-	before, after := User{Record: e.record, Content: e.before}, e.record
+// warnCaller passes the edit to [Service.Warn], which may warn the caller about it before anything is written.
+func (e *edit) warnCaller(ctx context.Context) error {
+	before := User{Record: e.record, Content: e.before}
 	if e.record.Revision.Number == 0 {
 		before = User{}
 	}
-	after.Environment, after.Editors = e.content.Environment, maps.Clone(after.Editors)
-	e.credit(&after, e.caller.Actor())
-	after.noteLinks(e.linked)
-	for _, maker := range e.makers {
-		after.addEditor(maker)
+	after := e.record
+	after.Environment = e.content.Environment
+	after.Editors = maps.Clone(after.Editors)
+	e.addAuthorsTo(&after, e.caller.Actor())
+	after.recordLinks(e.linked)
+	for _, committer := range e.committers {
+		after.addEditor(committer)
 	}
 	return e.Warn.Of(ctx, e.caller, Edit{Before: before, After: User{Record: after, Content: e.content}})
 }
 
-// credit counts the revision's author, and those whose work it takes in, among a record's authors.
-func (e *edit) credit(r *Record, author evidence.Actor) {
+// addAuthorsTo adds to a record's authors the revision's own author, and everyone whose changes the edit includes.
+func (e *edit) addAuthorsTo(r *Record, author evidence.Actor) {
 	switch {
-	case e.undoes:
+	case e.revertsToApplied:
 		r.Editors = nil
 		return
-	case e.how != Edited || len(e.secrets) > 0 || !e.content.plansAs(e.before):
-		r.AddAuthors(e.how, author)
+	case e.contribution != Edited || len(e.secrets) > 0 || !e.content.plansSameAs(e.before):
+		r.AddAuthors(e.contribution, author)
 	}
 	r.AddAuthors(ChangedASet, e.coauthors...)
-	r.AddAuthors(WasCopied, e.copied...)
+	r.AddAuthors(WasCopied, e.copiedAuthors...)
 }
 
-// plansAs reports whether two contents differ in nothing that a plan could show.
-func (c Content) plansAs(other Content) bool {
+// plansSameAs reports whether two contents differ only in ways that no plan could show.
+func (c Content) plansSameAs(other Content) bool {
 	c.Description, c.FormerSecrets = other.Description, other.FormerSecrets
 	return c.equal(other)
 }
 
-// ModuleVersions returns the versions of the library that the content names.
+// ModuleVersions returns the library's module versions that the content refers to directly.
 func (c Content) ModuleVersions() map[module.Pin]bool {
 	pins := c.resourcePins()
 	for _, pin := range c.calls() {

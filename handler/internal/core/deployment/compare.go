@@ -13,9 +13,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/checkout"
 )
 
-// usedFiles tells whether a commit differs from a deployment's own in anything that its root module uses.
+// usedFiles identifies the files that a deployment's root module uses, so that another commit can be compared with
+// them.
 type usedFiles struct {
-	// alsoRead lists the paths that the repository's code does not name, relative to the root module's directory.
+	// alsoRead lists further paths that are read although the repository's code does not name them. They are relative to
+	// the root module's directory.
 	alsoRead []string
 	digest   string
 }
@@ -24,17 +26,21 @@ func (u usedFiles) differIn(fetched checkout.Fetched) bool {
 	return fetched.DigestWith(u.alsoRead) != u.digest
 }
 
-// usedFiles returns those of the content before the edit.
+// usedFiles returns the files that the deployment used before the edit.
 func (e *edit) usedFiles(ctx context.Context) (usedFiles, error) {
 	alsoRead, err := e.alsoRead(ctx, e.record, e.before)
-	// A checkout that was stored without its whole commit has a digest of another kind.
-	if c := e.before.Checkout; err != nil || c.Archive != "" && len(alsoRead) == 0 {
-		return usedFiles{digest: c.Digest}, err
+	if err != nil {
+		return usedFiles{}, err
+	}
+	// The stored digest can be used only if it covers the same paths. Older checkouts, which have no archive of the whole
+	// commit, also computed their digest in another way.
+	if stored := e.before.Checkout; stored.Archive != "" && len(alsoRead) == 0 {
+		return usedFiles{digest: stored.Digest}, nil
 	}
 	fetched, err := e.fetch(ctx, e.before.Checkout.Commit)
 	switch {
 	case problem.Code(err) == "unknown_ref":
-		// A forced push has removed it, so any commit differs.
+		// A force push has removed the deployment's commit, so every other commit counts as different.
 		return usedFiles{}, nil
 	case err != nil:
 		return usedFiles{}, err
@@ -42,8 +48,8 @@ func (e *edit) usedFiles(ctx context.Context) (usedFiles, error) {
 	return usedFiles{alsoRead: alsoRead, digest: fetched.DigestWith(alsoRead)}, nil
 }
 
-// climbingPaths returns the texts in a JSON value that lead out of the root module's directory.
-func climbingPaths(value json.RawMessage) (paths []string) {
+// parentPaths returns the strings in a JSON value that look like paths outside the root module's directory.
+func parentPaths(value json.RawMessage) (paths []string) {
 	decoder := json.NewDecoder(bytes.NewReader(value))
 	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
 		if text, isText := token.(string); isText && strings.HasPrefix(path.Clean(text)+"/", "../") {
@@ -53,7 +59,7 @@ func climbingPaths(value json.RawMessage) (paths []string) {
 	return paths
 }
 
-// alsoRead returns the paths that a deployment's remote modules read, and those that its plain variables hold.
+// alsoRead returns the paths that a deployment's remote modules read, and the paths in its non-secret variables.
 func (s *Service) alsoRead(ctx context.Context, record Record, c Content) (paths []string, _ error) {
 	for _, digest := range []string{record.AppliedResolution, record.PlannedResolution} {
 		resolved, err := s.Artifacts.Resolution(ctx, record.Tenant, digest)
@@ -63,13 +69,13 @@ func (s *Service) alsoRead(ctx context.Context, record Record, c Content) (paths
 		paths = append(paths, resolved.RootReads()...)
 	}
 	for name, value := range c.plainValues() {
-		paths = append(paths, climbingPaths(c.typed(name, value))...)
+		paths = append(paths, parentPaths(c.parseIfCollection(name, value))...)
 	}
 	return paths, nil
 }
 
-// Differs reports whether what a repository deployment uses is, at each of some commits, other than at a base. A commit
-// that cannot be read, or is the base itself, proves nothing and counts as different.
+// Differs reports whether every one of some commits differs from a base commit in the files that a repository
+// deployment uses. A commit that cannot be read, or that is the base itself, proves nothing and counts as different.
 func (s *Service) Differs(ctx context.Context, user User, base string, commits ...string) bool {
 	alsoRead, err := s.alsoRead(ctx, user.Record, user.Content)
 	if err != nil {

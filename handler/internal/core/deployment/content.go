@@ -17,32 +17,32 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
 )
 
-// Definition is what a team says of a deployment, apart from its Resources.
+// Definition is a deployment's settings, which is everything that a team provides except the Resources.
 type Definition struct {
 	Description  string           `json:"description,omitempty" maxLength:"1000"`
 	Environment  string           `json:"environment"`
 	Runner       string           `json:"runner"`
-	Owner        string           `json:"owner" maxLength:"256" doc:"Who answers for it; the owner tag."`
-	Project      string           `json:"project" maxLength:"256" doc:"What it belongs to; the project tag."`
-	Engine       protocol.Engine  `json:"engine,omitzero" doc:"The service's default if absent."`
+	Owner        string           `json:"owner" maxLength:"256" doc:"The person or team responsible for the deployment. It becomes the owner tag."`
+	Project      string           `json:"project" maxLength:"256" doc:"The project that the deployment belongs to. It becomes the project tag."`
+	Engine       protocol.Engine  `json:"engine,omitzero" doc:"The engine and its version. If absent, the service's default is used."`
 	State        State            `json:"state,omitzero"`
-	Connections  map[string]Alias `json:"connections,omitempty" maxProperties:"50" doc:"By alias."`
-	Source       *Source          `json:"source,omitempty" doc:"A root module in a repository, in place of Resources."`
-	Drift        *DriftSchedule   `json:"drift,omitempty" doc:"No scheduled checks if absent."`
+	Connections  map[string]Alias `json:"connections,omitempty" maxProperties:"50" doc:"The connections and provider settings, by alias."`
+	Source       *Source          `json:"source,omitempty" doc:"A root module in a repository. A deployment has either this or Resources."`
+	Drift        *DriftSchedule   `json:"drift,omitempty" doc:"The schedule of drift checks. If absent, none are scheduled."`
 	VolatileData []string         `json:"volatile_data,omitempty" maxItems:"50" doc:"Address patterns of data sources whose results the fingerprint leaves out."`
 
-	Variables       map[string]json.RawMessage `json:"variables,omitempty" maxProperties:"200" doc:"For a repository deployment. They win over its variable sets and files."`
-	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" maxProperties:"200" doc:"Kept in the vault and shown as null. One that is null or left out keeps its stored value. Variables that the root module declares sensitive are moved here."`
-	VariableSets    []string                   `json:"variable_sets,omitempty" maxItems:"20" doc:"A later one wins, and all win over the variable files."`
+	Variables       map[string]json.RawMessage `json:"variables,omitempty" maxProperties:"200" doc:"Variable values, for a repository deployment only. They override its variable sets and variable files."`
+	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" maxProperties:"200" doc:"Secret variable values, which are kept in the vault and shown as null. A variable that is null or left out keeps its stored value. Variables that the root module declares sensitive are moved here."`
+	VariableSets    []string                   `json:"variable_sets,omitempty" maxItems:"20" doc:"The names of variable sets. A later set overrides an earlier one, and every set overrides the variable files."`
 
 	RemoveSecretVariables []string `json:"remove_secret_variables,omitempty" maxItems:"200" writeOnly:"true" doc:"The stored secret variables to remove."`
 }
 
 // State says where a deployment's state is.
 type State struct {
-	Container string `json:"container,omitempty" doc:"Absent only in dev mode, for a local file."`
-	Alias     string `json:"alias,omitempty" doc:"The read-write azure alias that signs in to the container; needed only if there are several."`
-	Key       string `json:"key,omitempty" doc:"An existing state to adopt, which takes an admin and can be corrected until the first apply. Otherwise Plangate sets it."`
+	Container string `json:"container,omitempty" doc:"The name of a state container. It may be absent only in dev mode, where the state is then a local file."`
+	Alias     string `json:"alias,omitempty" doc:"The read-write azure alias that signs in to the container. It is needed only if there are several."`
+	Key       string `json:"key,omitempty" doc:"The key of an existing state to adopt. Setting it requires an admin, and it can be corrected until the first apply. If absent, Plangate chooses a key."`
 }
 
 // Access says what may be done through an alias.
@@ -57,12 +57,12 @@ const (
 // Alias links a connection, configures a provider, or both.
 type Alias struct {
 	Connection string                     `json:"connection,omitempty"`
-	Access     Access                     `json:"access,omitempty" enum:"read-only,read-write" doc:"read-write if absent. A plan that changes anything through a read-only alias is blocked."`
-	Provider   string                     `json:"provider,omitempty" example:"azurerm" doc:"The provider that it configures. An azure, aws or google connection has a default."`
+	Access     Access                     `json:"access,omitempty" enum:"read-only,read-write" doc:"The default is read-write. A plan that changes anything through a read-only alias is blocked."`
+	Provider   string                     `json:"provider,omitempty" example:"azurerm" doc:"The provider that the alias configures. An azure, aws or google connection has a default provider."`
 	Settings   map[string]json.RawMessage `json:"settings,omitempty" doc:"The provider's arguments and nested blocks. They are not secret."`
 }
 
-// resource is a Resource as it is stored: its references name keys, and its secrets are in the vault.
+// resource is a Resource as it is stored. It refers to other Resources by key, and its secrets are in the vault.
 type resource struct {
 	Key     string                     `json:"key"`
 	Name    string                     `json:"name"`
@@ -71,7 +71,8 @@ type resource struct {
 	Inputs  map[string]json.RawMessage `json:"inputs,omitempty"`
 	Secrets map[string]secret.Ref      `json:"secrets,omitempty"`
 	Aliases map[string]string          `json:"aliases,omitempty"`
-	// HyphenatedTags is decided when the Resource is saved, and then kept, so that its tags are never renamed.
+	// HyphenatedTags is true if Plangate's tag names have a hyphen in place of a space. The choice is stored, so that
+	// tags which have been applied are not renamed later.
 	HyphenatedTags bool `json:"hyphenated_tags,omitempty"`
 }
 
@@ -83,32 +84,34 @@ type Content struct {
 	Checkout *checkout.Checkout `json:"checkout,omitempty"`
 	// VariableSecrets says where the values of the definition's secret variables are in the vault.
 	VariableSecrets map[string]secret.Ref `json:"variable_secrets,omitempty"`
-	// Shared holds what the root module gets from its variable sets, and SharedSecrets the deployment's own copies of the
-	// secret values. A revision thus stays what it was when a set changes.
+	// Shared holds the values that the root module gets from its variable sets, and SharedSecrets points to the
+	// deployment's own copies of the secret ones. Because the values are copied, changing a set does not alter a
+	// revision.
 	Shared        map[string]sharedValue `json:"shared,omitempty"`
 	SharedSecrets map[string]secret.Ref  `json:"shared_secrets,omitempty"`
-	// ProviderAliases lists the aliases whose connections go to the root module's provider blocks of the same alias.
+	// ProviderAliases lists the aliases whose connections are passed to the root module's provider blocks with that
+	// alias.
 	ProviderAliases []string `json:"provider_aliases,omitempty"`
-	// HyphenatedTags is a Resource's field of that name for a root module.
+	// HyphenatedTags means for a root module what the field of the same name means for a Resource.
 	HyphenatedTags bool `json:"hyphenated_tags,omitempty"`
-	// Resolutions holds the number of the resolution that a module version runs with, unless that is its first.
+	// Resolutions holds the number of the resolution that each module version uses. A first resolution has no entry.
 	Resolutions map[string]int `json:"resolutions,omitempty"`
 	// Providers is the one locked version of each provider that the Resources need.
 	Providers []rootmodule.Provider `json:"providers,omitempty"`
 	Leftovers leftovers             `json:"leftovers,omitzero"`
-	// FormerSecrets are the latest secret inputs that edits have replaced or removed.
+	// FormerSecrets are the secrets that edits most recently replaced or removed. They are still redacted from plans.
 	FormerSecrets []secret.Ref `json:"former_secrets,omitempty"`
-	// Adoption, like the leftovers, lasts until an apply has succeeded.
+	// Adoption stays in the content until an apply has succeeded, as Leftovers does.
 	Adoption Adoption `json:"adoption,omitzero"`
 }
 
-// leftovers are what earlier revisions had and the state may still need. They stay in the root module until an apply
-// has succeeded, or the engine would find objects whose provider configuration is gone.
+// leftovers are the parts of earlier revisions that the state may still need. They stay in the root module until an
+// apply has succeeded. Otherwise the engine would find objects whose provider configuration is gone.
 type leftovers struct {
 	Forget    []string              `json:"forget,omitempty"`
 	Providers []rootmodule.Provider `json:"providers,omitempty"`
 	Aliases   map[string]Alias      `json:"aliases,omitempty"`
-	// Calls holds, by key, the aliases that a Resource was passed and no longer is.
+	// Calls holds the aliases that each Resource no longer uses, by the Resource's key.
 	Calls map[string][]string `json:"calls,omitempty"`
 }
 
@@ -120,7 +123,7 @@ func (c Content) AllAliases() map[string]Alias {
 	return all
 }
 
-// AliasesByCall returns the aliases that each Resource is passed, by its key.
+// AliasesByCall returns the aliases that are passed to each Resource's module call, by the Resource's key.
 func (c Content) AliasesByCall() map[string][]string {
 	calls := make(map[string][]string, len(c.Resources))
 	maps.Copy(calls, c.Leftovers.Calls)
@@ -146,7 +149,7 @@ func (d Definition) stateBlob() string {
 	return d.State.Key + "env:" + d.Workspace()
 }
 
-// Forgets reports whether some removed Resource has yet to be forgotten.
+// Forgets reports whether the next apply takes a removed Resource out of the state without destroying it.
 func (c Content) Forgets() bool { return len(c.Leftovers.Forget) > 0 }
 
 // ResourceNames returns the name of each Resource by its key.
@@ -162,8 +165,8 @@ func (c Content) find(name string) int {
 	return slices.IndexFunc(c.Resources, func(r resource) bool { return r.Name == name })
 }
 
-// clone returns content that can be edited without touching the original, as long as Resources and aliases are
-// replaced whole.
+// clone returns a shallow copy. Editing the copy leaves the original alone, provided that each Resource and alias is
+// replaced as a whole.
 func (c Content) clone() Content {
 	c.Connections = maps.Clone(c.Connections)
 	c.Resources = slices.Clone(c.Resources)
@@ -171,8 +174,8 @@ func (c Content) clone() Content {
 	return c
 }
 
-// retain keeps, as leftovers, the providers and aliases that the content before had and this one lacks.
-func (c *Content) retain(before Content) {
+// keepLeftovers stores as leftovers the providers and aliases that the previous content had and this content lacks.
+func (c *Content) keepLeftovers(before Content) {
 	c.Leftovers.Providers = slices.DeleteFunc(slices.Concat(before.Leftovers.Providers, before.Providers),
 		func(old rootmodule.Provider) bool {
 			return slices.ContainsFunc(c.Providers, func(p rootmodule.Provider) bool { return p.Source == old.Source })

@@ -17,8 +17,8 @@ import (
 // PurgeTask is the kind of task that [Service.Purge] handles.
 const PurgeTask = "purge-deployment"
 
-// Delete removes a deployment and its secrets, and keeps its evidence. One that may still have infrastructure goes
-// only if abandon is true, and the infrastructure and its state then stay where they are.
+// Delete removes a deployment and its secrets, and keeps its evidence. A deployment that may still have infrastructure
+// is deleted only if abandon is true. The infrastructure and its state are then left in place.
 func (s *Service) Delete(
 	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, abandon bool,
 ) error {
@@ -28,35 +28,35 @@ func (s *Service) Delete(
 	}
 	task := tasks.Task{Kind: PurgeTask, Tenant: record.Tenant, Subject: record.ID}
 	_, err = s.Records.Transact(ctx, record.Tenant, record.ID, func(tx *Tx) error {
-		d := &tx.Deployment
-		if err := d.Authorize(caller, access.Deployer); err != nil {
+		current := &tx.Deployment
+		if err := current.Authorize(caller, access.Deployer); err != nil {
 			return err
 		}
-		if err := ifMatch.Match(d.ETag(), Noun, name); err != nil {
+		if err := ifMatch.Match(current.ETag(), Noun, name); err != nil {
 			return err
 		}
-		if err := d.RequireIdle(); err != nil {
+		if err := current.RequireIdle(); err != nil {
 			return err
 		}
-		// The flag would go with the deployment, and nobody could review the apply any more.
-		if len(d.BreakGlass) > 0 {
+		// Deleting the deployment would delete the flag, and nobody could review the break-glass apply any more.
+		if len(current.BreakGlass) > 0 {
 			return problem.New(problem.Conflict, "unreviewed_break_glass",
-				"%s #%d broke the glass, and nobody has reviewed that. Ask another approver to review it first.",
-				name, d.BreakGlass[0])
+				"%s #%d was a break-glass apply that nobody has reviewed. Ask another approver to review it first.",
+				name, current.BreakGlass[0])
 		}
 		action := "deployment.deleted"
-		if d.HasInfrastructure {
+		if current.HasInfrastructure {
 			action = "deployment.abandoned"
 			if !abandon {
 				return problem.New(problem.Conflict, "has_infrastructure",
 					"%s still has infrastructure. Plan and apply a destroy first, or delete it with the option "+
 						"\"abandon\", which leaves the infrastructure unmanaged.", name)
 			}
-			if err := s.mayAbandon(ctx, caller, *d, tx.Now); err != nil {
+			if err := s.authorizeAbandon(ctx, caller, *current, tx.Now); err != nil {
 				return err
 			}
 		}
-		d.Deleted = true
+		current.Deleted = true
 		tx.Record(evidence.Event{Actor: caller.Actor(), Action: action, Subject: name})
 		tx.Save()
 		task.At = tx.Now.Add(reservationGrace)
@@ -67,15 +67,17 @@ func (s *Service) Delete(
 		return err
 	}
 	if _, err := s.Purge(ctx, task); err != nil {
-		slog.WarnContext(ctx, "purging a deleted deployment failed; a timer will finish it", "deployment", name, "error", err)
+		slog.WarnContext(ctx, "purging a deleted deployment failed; a task will finish it",
+			"deployment", name, "error", err)
 	}
 	return nil
 }
 
-// mayAbandon refuses a lone deployer where forgetting a single Resource would take more than that.
-func (s *Service) mayAbandon(ctx context.Context, caller access.Caller, d Record, now time.Time) error {
-	e, err := s.Environments.Lookup(ctx, d.Tenant, d.Environment)
-	if err != nil || e.Gates.Approvals == 0 && !e.Freeze.Holds(now) {
+// authorizeAbandon requires an admin if the environment needs approvals or is frozen. A deployer alone could not make
+// the state forget one Resource there, so they must not be able to abandon all of them.
+func (s *Service) authorizeAbandon(ctx context.Context, caller access.Caller, d Record, now time.Time) error {
+	env, err := s.Environments.Lookup(ctx, d.Tenant, d.Environment)
+	if err != nil || env.Gates.Approvals == 0 && !env.Freeze.Holds(now) {
 		return err
 	}
 	return caller.Require(access.Admin, access.Environment(d.Environment))
@@ -87,7 +89,7 @@ func (s *Service) Purge(ctx context.Context, task tasks.Task) (time.Time, error)
 	if err != nil || !record.Deleted {
 		return time.Time{}, err
 	}
-	if err := s.Records.retire(ctx, record); err != nil {
+	if err := s.Records.releaseName(ctx, record); err != nil {
 		return time.Time{}, err
 	}
 	table := s.Records.ledger.Table()
@@ -106,8 +108,9 @@ func (s *Service) Purge(ctx context.Context, task tasks.Task) (time.Time, error)
 	return time.Time{}, nil
 }
 
-// retire frees a deleted deployment's name, and leaves its id in the tenant's evidence, by which its own is found.
-func (r *Records) retire(ctx context.Context, record Record) error {
+// releaseName frees a deleted deployment's name. It records the deployment's id in the tenant's evidence, because the
+// deployment's own evidence can then be found only by that id.
+func (r *Records) releaseName(ctx context.Context, record Record) error {
 	return r.ledger.Transact(ctx, catalog.Partition(record.Tenant), func(tx *evidence.Tx) error {
 		entry, found, err := store.Read[listing](ctx, tx.Tx, listingKey(record.Name))
 		if !found || entry.ID != record.ID {

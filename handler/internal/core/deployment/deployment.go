@@ -1,5 +1,5 @@
-// Package deployment keeps what teams want to exist: Resources, the credentials that build them, and every revision
-// of both.
+// Package deployment stores and edits deployments. A deployment describes the infrastructure that a team wants, as
+// Resources or as a root module in a repository, with the connections that build it. Every edit makes a new revision.
 package deployment
 
 import (
@@ -18,7 +18,7 @@ import (
 // Noun names deployments in keys, evidence and messages.
 const Noun = "deployment"
 
-// Status is how a deployment's infrastructure stands to its current revision.
+// Status says whether a deployment's infrastructure matches its current revision.
 type Status string
 
 // The statuses of a deployment.
@@ -40,24 +40,24 @@ type Summary struct {
 	Project           string      `json:"project"`
 	Description       string      `json:"description,omitempty"`
 	Status            Status      `json:"status" enum:"new,pending,applied,failed,unknown,destroyed" doc:"pending means that the current revision has not been applied."`
-	Revision          Revision    `json:"revision" doc:"Its number is the ETag, for If-Match."`
+	Revision          Revision    `json:"revision" doc:"The current revision. Its number is the ETag to send in If-Match."`
 	HasInfrastructure bool        `json:"has_infrastructure" doc:"True unless the state is known to be empty."`
 	Operations        int         `json:"operations" doc:"The number of the latest operation."`
 	Running           int         `json:"running,omitempty" doc:"The operation that holds the deployment's lock."`
 	LastApply         *Apply      `json:"last_apply,omitempty"`
-	Drift             *Drift      `json:"drift,omitempty" doc:"The latest check since the last apply."`
+	Drift             *Drift      `json:"drift,omitempty" doc:"The latest drift check since the last apply."`
 	BreakGlass        []int       `json:"unreviewed_break_glass,omitempty" doc:"Break-glass applies that nobody has reviewed yet."`
-	Violations        []Violation `json:"violations,omitempty" doc:"Applies that left something which a guardrail objects to, until that is mended or reviewed."`
+	Violations        []Violation `json:"violations,omitempty" doc:"Applies whose results violate a guardrail. Each stays listed until the violation is fixed or reviewed."`
 	Gated             []int       `json:"at_plan_gate,omitempty" doc:"Plans that wait for an approver to release them."`
-	UnderReview       int         `json:"under_review,omitempty" doc:"The operation with the latest plan of the current revision that has not been used or expired."`
+	UnderReview       int         `json:"under_review,omitempty" doc:"The operation whose plan is under review. That is the latest plan of the current revision, unless it has been applied or has expired."`
 	CreatedAt         time.Time   `json:"created_at"`
 	UpdatedAt         time.Time   `json:"updated_at"`
 }
 
-// ETag returns the edition that an edit may ask for with If-Match.
+// ETag returns the value that an edit may send in If-Match.
 func (s Summary) ETag() catalog.Edition { return catalog.Edition(s.Revision.Number) }
 
-// Scopes returns the scopes whose roles hold on the deployment.
+// Scopes returns the scopes in which a role assignment applies to the deployment.
 func (s Summary) Scopes() []access.Scope {
 	return []access.Scope{access.Deployment(s.Name, s.ID), access.Environment(s.Environment)}
 }
@@ -71,14 +71,14 @@ type Revision struct {
 	At     time.Time      `json:"at"`
 }
 
-// Apply is the latest apply that was granted, or the latest plan that counted as one.
+// Apply describes the latest apply that was granted, or the latest empty plan that counted as an apply.
 type Apply struct {
 	Operation int       `json:"operation"`
 	Revision  int       `json:"revision"`
-	Digest    string    `json:"digest" doc:"That of the revision."`
+	Digest    string    `json:"digest" doc:"The digest of the revision."`
 	Destroy   bool      `json:"destroy,omitempty"`
-	NoChanges bool      `json:"no_changes,omitempty" doc:"Its plan was empty, so it needed no approval, and its authors are still authors."`
-	Outcome   Status    `json:"outcome" enum:"applied,failed,unknown" doc:"unknown while it runs, and if its runner was lost."`
+	NoChanges bool      `json:"no_changes,omitempty" doc:"True if the plan was empty. It then needed no approval, and the revision's authors remain authors of the next plan."`
+	Outcome   Status    `json:"outcome" enum:"applied,failed,unknown" doc:"The outcome is unknown while the apply runs, and if its runner was lost."`
 	At        time.Time `json:"at"`
 }
 
@@ -88,22 +88,24 @@ type Record struct {
 	Tenant string `json:"tenant"`
 	// Key is the secret from which the deployment's nonces and redaction digests are derived.
 	Key secret.Ref `json:"key"`
-	// Editors holds those who had a hand in a revision since the last successful apply.
+	// Editors holds the authors of the revisions since the last successful apply.
 	Editors map[string]Editor `json:"editors,omitempty"`
-	// AuthorsSettledBy is read through [Record.Baseline]. Linked lists the connections that have been linked since.
+	// AuthorsSettledBy is the apply that [Record.Baseline] returns, and is nil in older records. Linked lists the
+	// connections that have been linked since that apply.
 	AuthorsSettledBy *int             `json:"authors_settled_by,omitempty"`
 	Linked           []connection.Pin `json:"linked,omitempty"`
-	// Reviewed lists, in order, the latest revisions whose applies settled their authors.
+	// Reviewed lists, in ascending order, the latest revisions whose applies cleared the list of authors.
 	Reviewed []int `json:"reviewed,omitempty"`
-	// Settled is the latest revision whose removals have been carried out.
+	// Settled is the latest revision that was applied successfully, so its removals, imports and moves are done.
 	Settled int `json:"settled,omitempty"`
 	// Outputs is the operation whose result holds the current outputs, or 0.
 	Outputs int  `json:"outputs,omitempty"`
 	Deleted bool `json:"deleted,omitempty"`
 	// Waiting lists the operations that have not started yet, oldest first.
 	Waiting []int `json:"waiting,omitempty"`
-	// AppliedResolution is the digest of the resolution that the last apply ran with, and PlannedResolution that of the
-	// latest plan since, upgrades and previews apart. A plan keeps what they have, in that order.
+	// AppliedResolution is the digest of the resolution that the last apply used. PlannedResolution is the digest from
+	// the latest plan since then, not counting upgrades and previews. A new plan keeps the versions that these pin, and
+	// prefers the applied ones.
 	AppliedResolution string `json:"applied_resolution,omitempty"`
 	PlannedResolution string `json:"planned_resolution,omitempty"`
 }
@@ -119,13 +121,13 @@ func (r Record) BlobName(parts ...string) string {
 	return store.BlobName(append([]string{r.Tenant, "deployments", r.ID}, parts...)...)
 }
 
-// CurrentResolution returns the digest of the resolution that was last applied or, before any was, last planned.
+// CurrentResolution returns the digest of the resolution that was last applied or, if none was, last planned.
 func (r Record) CurrentResolution() string { return cmp.Or(r.AppliedResolution, r.PlannedResolution) }
 
 // ExpectsState reports whether the deployment has adopted a state that no apply has confirmed.
 func (r Record) ExpectsState() bool { return r.HasInfrastructure && r.LastApply == nil }
 
-// Authorize refuses a caller who does not hold a role on the deployment, and everyone once it has been deleted.
+// Authorize refuses a caller who lacks a role on the deployment. A deleted deployment is not found by anyone.
 func (r Record) Authorize(caller access.Caller, role access.Role) error {
 	if r.Deleted {
 		return catalog.NotFound(Noun, r.Name)
@@ -133,7 +135,7 @@ func (r Record) Authorize(caller access.Caller, role access.Role) error {
 	return caller.Require(role, r.Scopes()...)
 }
 
-// RequireIdle refuses while an operation holds the lock.
+// RequireIdle returns an error while an operation holds the deployment's lock.
 func (r Record) RequireIdle() error {
 	if r.Running != 0 {
 		return problem.New(problem.Conflict, "deployment_busy",
@@ -143,32 +145,43 @@ func (r Record) RequireIdle() error {
 	return nil
 }
 
-// BeginApply notes a grant, which is always for the current revision.
-// From now on anything may exist, until a result says otherwise.
+// BeginApply records a grant, which is always for the current revision. The deployment counts as having infrastructure
+// from now on, until a result says that the state is empty.
 func (r *Record) BeginApply(apply Apply, resolution string) {
-	apply.Revision, apply.Digest, apply.Outcome = r.Revision.Number, r.Revision.Digest, StatusUnknown
-	r.LastApply, r.AppliedResolution, r.PlannedResolution = &apply, resolution, ""
-	r.HasInfrastructure, r.Drift, r.UnderReview = true, nil, 0
+	apply.Revision, apply.Digest = r.Revision.Number, r.Revision.Digest
+	apply.Outcome = StatusUnknown
+	r.LastApply = &apply
+	r.AppliedResolution, r.PlannedResolution = resolution, ""
+	r.HasInfrastructure = true
+	r.Drift = nil
+	r.UnderReview = 0
 }
 
-// EndApply notes the result of a granted apply, unless a later one has been granted since. Managed is how many
-// objects the state holds, if that is known.
+// EndApply records the result of a granted apply, unless a later apply has been granted since. Managed is the number of
+// objects in the state, or nil if that is not known.
 func (r *Record) EndApply(operation int, succeeded bool, managed *int) {
 	if r.LastApply == nil || r.LastApply.Operation != operation {
 		return
 	}
 	apply := *r.LastApply
-	r.LastApply, apply.Outcome = &apply, StatusFailed
+	r.LastApply = &apply
 	if !succeeded {
+		apply.Outcome = StatusFailed
 		return
 	}
-	r.settleAuthors(apply)
-	apply.Outcome, r.Settled, r.Outputs = StatusApplied, apply.Revision, operation
-	r.HasInfrastructure = managed == nil && !apply.Destroy || managed != nil && *managed > 0
+	apply.Outcome = StatusApplied
+	r.clearAppliedAuthors(apply)
+	r.Settled = apply.Revision
+	r.Outputs = operation
+	r.HasInfrastructure = !apply.Destroy
+	if managed != nil {
+		r.HasInfrastructure = *managed > 0
+	}
 }
 
 func (r *Record) revise(revision Revision, definition Definition) {
-	r.Revision, r.UnderReview = revision, 0
+	r.Revision = revision
+	r.UnderReview = 0
 	r.Environment, r.Owner, r.Project = definition.Environment, definition.Owner, definition.Project
 	r.Description = definition.Description
 }

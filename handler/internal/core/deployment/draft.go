@@ -12,21 +12,21 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 )
 
-// Draft is content that can be planned although it is not a revision: a pull request, or an upgrade.
+// Draft is content that can be planned although it is not a revision. Pull requests and upgrades plan drafts.
 type Draft struct {
-	// Base is the revision that it was made from.
+	// Base is the number of the revision that the draft was made from.
 	Base   int    `json:"base"`
 	Digest string `json:"digest"`
 	Change string `json:"change"`
-	// Coauthors have changed a variable set whose new values it takes in.
+	// Coauthors are the people who changed a variable set whose new values the draft includes.
 	Coauthors []evidence.Actor `json:"coauthors,omitempty"`
 }
 
 // Pin returns the draft's content.
 func (d Draft) Pin() Pin { return Pin{Digest: d.Digest} }
 
-// DraftAt returns a repository deployment as it would be at a commit, and whether that differs in anything that its
-// root module uses. The service that calls it has verified the pull request.
+// DraftAt returns a repository deployment as it would be at a commit, and reports whether any file that its root module
+// uses differs there. It authorizes nobody: the calling service has verified the pull request.
 func (s *Service) DraftAt(ctx context.Context, record Record, commit string) (Draft, bool, error) {
 	nobody := access.Caller{Identity: access.Identity{Tenant: record.Tenant}}
 	return s.draft(ctx, nobody, record, func(e *edit) (string, error) {
@@ -41,17 +41,18 @@ func (s *Service) DraftAt(ctx context.Context, record Record, commit string) (Dr
 		if err := e.checkSubmodules(fetched.Checkout); err != nil {
 			return "", err
 		}
-		return fmt.Sprintf("moved to commit %.12s", commit), e.keep(ctx, fetched)
+		return fmt.Sprintf("moved to commit %.12s", commit), e.saveCheckout(ctx, fetched)
 	})
 }
 
-// checkSubmodules keeps a pull request that is only validated, and so passes no gate, from reading another repository
-// with the deployment's connection.
+// checkSubmodules refuses a new private submodule in a pull request that is only validated. A validation passes no
+// gate, so the pull request could otherwise read another repository with the deployment's connection.
 func (e *edit) checkSubmodules(proposed checkout.Checkout) error {
 	for _, repository := range proposed.PrivateSubmodules {
 		if e.before.Source.Pipeline == StageValidate && !slices.Contains(e.before.Checkout.PrivateSubmodules, repository) {
 			return problem.New(problem.Forbidden, "source_refused", "It adds the submodule %s, and the validation of a "+
-				"pull request has passed no gate, so it gets no new private code. It is validated once it is merged.", repository)
+				"pull request has passed no gate, so it gets no new private code. It is validated once it is merged.",
+				repository)
 		}
 	}
 	return nil
@@ -61,7 +62,7 @@ func (e *edit) checkSubmodules(proposed checkout.Checkout) error {
 func (s *Service) draft(
 	ctx context.Context, caller access.Caller, record Record, change func(*edit) (string, error),
 ) (Draft, bool, error) {
-	e, what, err := s.attempt(ctx, caller, record, change)
+	e, description, err := s.prepareEdit(ctx, caller, record, change)
 	if err != nil || e.unchanged() {
 		return Draft{}, false, err
 	}
@@ -70,27 +71,31 @@ func (s *Service) draft(
 		if tx.Deployment.Deleted {
 			return catalog.NotFound(Noun, record.Name)
 		}
-		err = e.storeSecrets(ctx, tx)
-		if err == nil {
-			sum, err = e.Records.saveContent(ctx, record, e.content)
+		if err := e.storeSecrets(ctx, tx); err != nil {
+			return err
 		}
+		sum, err = e.Records.saveContent(ctx, record, e.content)
 		return err
 	})
-	return Draft{Base: record.Revision.Number, Digest: sum, Change: what, Coauthors: e.coauthors}, err == nil, err
+	if err != nil {
+		return Draft{}, false, err
+	}
+	return Draft{Base: record.Revision.Number, Digest: sum, Change: description, Coauthors: e.coauthors}, true, nil
 }
 
-// Adopt makes a draft the current revision in a transaction, provided that there has been no edit since it was made.
+// Adopt makes a draft the current revision, in a transaction. It refuses if the deployment was edited after the draft
+// was made.
 func (s *Service) Adopt(ctx context.Context, tx *Tx, draft Draft, author evidence.Actor) error {
-	d := tx.Deployment
-	if d.Revision.Number != draft.Base {
+	current := tx.Deployment
+	if current.Revision.Number != draft.Base {
 		return problem.New(problem.Conflict, "plan_superseded", "%s has been edited since this was planned. Plan it again.",
-			d.Name)
+			current.Name)
 	}
-	content, err := s.Records.Content(ctx, d, draft.Pin())
+	content, err := s.Records.Content(ctx, current, draft.Pin())
 	if err != nil {
 		return err
 	}
-	// A draft links nothing new but module versions, and the index of uses knows modules by name alone.
+	// The index of uses needs no update. A draft changes only the versions of modules, and the index holds their names.
 	tx.revise(content.Definition, "deployment.revised",
 		Revision{Digest: draft.Digest, Change: draft.Change, Author: author})
 	tx.Deployment.AddAuthors(Edited, author)

@@ -14,14 +14,14 @@ const DriftTask = "check-drift"
 
 const maxDriftHours = 30 * 24
 
-// DriftSchedule says how often a deployment is checked for changes made outside, and what is done about them.
+// DriftSchedule says how often a deployment is checked for changes made outside Terraform, and what happens to them.
 type DriftSchedule struct {
 	EveryHours int  `json:"every_hours" minimum:"1" maximum:"720"`
-	Overwrite  bool `json:"overwrite,omitempty" doc:"Undo them by an apply through the usual gates, rather than only report them."`
+	Overwrite  bool `json:"overwrite,omitempty" doc:"If true, an apply undoes the changes, through the usual gates. Otherwise they are only reported."`
 }
 
-// Next returns the time of a deployment's first check after now. Each deployment has its own offset into the
-// interval, which spreads the checks of many over all of it.
+// Next returns the time of a deployment's first check after now. Each deployment has its own offset within the
+// interval, so that the checks of many deployments do not all start at once.
 func (s DriftSchedule) Next(id string, now time.Time) time.Time {
 	hash := fnv.New32a()
 	hash.Write([]byte(id))
@@ -30,7 +30,7 @@ func (s DriftSchedule) Next(id string, now time.Time) time.Time {
 	return time.Unix(((now.Unix()-offset)/interval+1)*interval+offset, 0).UTC()
 }
 
-// Drift is what the latest check found. It compares the world with the revision that was last applied.
+// Drift is the result of the latest drift check, which compares real objects with the revision that was last applied.
 type Drift struct {
 	Operation int       `json:"operation"`
 	CheckedAt time.Time `json:"checked_at"`
@@ -39,7 +39,7 @@ type Drift struct {
 	Pending   int       `json:"pending_revisions" doc:"Revisions that have not been applied yet."`
 }
 
-// Found reports whether there was a check and it found a change made outside.
+// Found reports whether a drift check has run and has found a change made outside Terraform.
 func (d *Drift) Found() bool { return d != nil && d.Outside > 0 }
 
 func (e *edit) checkDrift(context.Context) error {
@@ -49,13 +49,14 @@ func (e *edit) checkDrift(context.Context) error {
 	return nil
 }
 
-// scheduleDrift adds the task of a new schedule. That of an old one ends, or joins it, when it next falls due.
+// scheduleDrift stores the task for a new schedule. The task of an earlier schedule is left alone: when it is next due,
+// it ends or merges with the new task.
 func (e *edit) scheduleDrift(ctx context.Context) error {
-	s, before := e.content.Drift, e.before.Drift
-	if s == nil || before != nil && before.EveryHours == s.EveryHours {
+	schedule, before := e.content.Drift, e.before.Drift
+	if schedule == nil || before != nil && before.EveryHours == schedule.EveryHours {
 		return nil
 	}
-	// Not sooner than the grace, so that the task finds the revision written.
-	first := s.Next(e.record.ID, e.Records.ledger.Now().Add(reservationGrace))
+	// The first check waits at least reservationGrace, so that the revision has been written when the task runs.
+	first := schedule.Next(e.record.ID, e.Records.ledger.Now().Add(reservationGrace))
 	return e.Queue.Add(ctx, tasks.Task{At: first, Kind: DriftTask, Tenant: e.record.Tenant, Subject: e.record.ID})
 }

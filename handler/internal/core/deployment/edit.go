@@ -2,7 +2,6 @@ package deployment
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -18,8 +17,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
 )
 
-// edit is one caller's change to a deployment's content, on its way to becoming a revision. Nothing is written
-// until all of it has been checked.
+// edit is one caller's change to a deployment's content, before it becomes a revision. Nothing is written until the
+// whole change has been checked.
 type edit struct {
 	*Service
 	caller  access.Caller
@@ -27,22 +26,23 @@ type edit struct {
 	before  Content
 	content Content
 	library *library
-	// secrets holds new secret values until store puts them in the vault.
+	// secrets holds new secret values until storeSecrets puts them in the vault.
 	secrets []newSecret
-	// coauthors have changed a variable set whose new values the edit takes in.
+	// coauthors are the people who changed a variable set whose new values the edit includes.
 	coauthors []evidence.Actor
-	// how is the part of the revision's author, and makers have made commits that the edit takes in.
-	how    Contribution
-	makers []Editor
-	// copied had a hand in an unapplied revision that the edit clones or restores.
-	copied []evidence.Actor
-	// undoes is true if the edit leads back to what was last applied, so that nobody has changed anything.
-	undoes bool
-	// linked lists the connections that the content before lacks.
+	// contribution says how the revision's author contributed.
+	contribution Contribution
+	// committers are the people who made the commits that the edit includes.
+	committers []Editor
+	// copiedAuthors are the authors of an unapplied revision that the edit clones or restores.
+	copiedAuthors []evidence.Actor
+	// revertsToApplied is true if the edit restores what was last applied, which leaves no changes to have an author.
+	revertsToApplied bool
+	// linked lists the connections that the edit links for the first time.
 	linked []connection.Pin
 	// upgrades reports whether a module version is to move to its latest resolution. It may be nil.
 	upgrades func(module.Pin) bool
-	// readable is true once the connection of the repository has allowed the edit to read it.
+	// readable is true once the edit has been authorized to read the repository through its connection.
 	readable bool
 	// location is set if the edit links a state.
 	location *state.Location
@@ -56,7 +56,7 @@ func (s *Service) newEdit(caller access.Caller, record Record, before Content) *
 	}
 }
 
-// complete checks what concerns the content as a whole, and works out what follows from it.
+// complete runs the checks that need the whole content, and derives the provider versions and the leftovers.
 func (e *edit) complete(ctx context.Context) error {
 	if e.content.Source != nil {
 		return e.completeSource(ctx)
@@ -80,7 +80,10 @@ func (e *edit) complete(ctx context.Context) error {
 	if err := faults.Err(); err != nil {
 		return err
 	}
-	if err := cmp.Or(e.checkCycles(), e.checkAdopters()); err != nil {
+	if err := e.checkCycles(); err != nil {
+		return err
+	}
+	if err := e.checkAdoptionTargets(); err != nil {
 		return err
 	}
 	versions, err := e.library.used(ctx, e.content)
@@ -93,7 +96,7 @@ func (e *edit) complete(ctx context.Context) error {
 	}
 	if e.record.HasInfrastructure {
 		e.content.Providers = module.KeepNewer(e.content.Engine, versions, e.content.Providers, e.before.Providers)
-		e.content.retain(e.before)
+		e.content.keepLeftovers(e.before)
 		e.content.rememberSecrets(e.before)
 	} else {
 		e.content.Leftovers = leftovers{}
@@ -108,12 +111,12 @@ func (e *edit) completeSource(ctx context.Context) error {
 	if err := e.checkEnvironmentVariables(ctx); err != nil {
 		return err
 	}
-	return e.takeValues(ctx)
+	return e.resolveVariables(ctx)
 }
 
-// takeValues works out what follows for a root module's variables from its declarations and its sets.
-func (e *edit) takeValues(ctx context.Context) error {
-	err := e.takeSets(ctx)
+// resolveVariables copies the current values from the variable sets, and remembers the secrets that they replace.
+func (e *edit) resolveVariables(ctx context.Context) error {
+	err := e.copySetValues(ctx)
 	if e.record.HasInfrastructure {
 		e.content.rememberSecrets(e.before)
 	}
@@ -159,10 +162,11 @@ func (e *edit) checkCycles() error {
 			graph[r.Key] = append(graph[r.Key], ref.resource)
 		}
 	}
-	cycle, names := findCycle(graph), e.content.ResourceNames()
+	cycle := findCycle(graph)
 	if cycle == nil {
 		return nil
 	}
+	names := e.content.ResourceNames()
 	path := make([]string, len(cycle))
 	for i, key := range cycle {
 		path[i] = names[key]
@@ -172,7 +176,7 @@ func (e *edit) checkCycles() error {
 }
 
 func (e *edit) unchanged() bool {
-	return !e.undoes && len(e.secrets) == 0 && e.content.equal(e.before)
+	return !e.revertsToApplied && len(e.secrets) == 0 && e.content.equal(e.before)
 }
 
 // equal reports whether two contents would be stored as the same bytes.
@@ -182,7 +186,7 @@ func (c Content) equal(other Content) bool {
 	return errOurs == nil && errTheirs == nil && bytes.Equal(ours, theirs)
 }
 
-// store writes all that the new revision refers to, and returns the digest of its content.
+// store writes everything that the new revision refers to, and returns the digest of its content.
 func (e *edit) store(ctx context.Context, tx *Tx) (string, error) {
 	if e.location != nil {
 		if err := e.Records.reserveState(ctx, e.record, *e.location, e.content); err != nil {
@@ -192,7 +196,7 @@ func (e *edit) store(ctx context.Context, tx *Tx) (string, error) {
 	if err := e.storeSecrets(ctx, tx); err != nil {
 		return "", err
 	}
-	if err := e.Records.announce(ctx, e.record, e.before, e.content); err != nil {
+	if err := e.Records.indexUses(ctx, e.record, e.before, e.content); err != nil {
 		return "", err
 	}
 	if err := e.scheduleDrift(ctx); err != nil {
@@ -204,7 +208,7 @@ func (e *edit) store(ctx context.Context, tx *Tx) (string, error) {
 // saveAs makes the edit the deployment's current revision.
 func (e *edit) saveAs(ctx context.Context, tx *Tx, author evidence.Actor, change string) error {
 	if author == e.caller.Actor() {
-		if err := e.warn(ctx); err != nil {
+		if err := e.warnCaller(ctx); err != nil {
 			return err
 		}
 	}
@@ -218,16 +222,16 @@ func (e *edit) saveAs(ctx context.Context, tx *Tx, author evidence.Actor, change
 	return nil
 }
 
-// commit makes the edit's stored content the current revision, with all who had a hand in it.
+// commit makes the edit's stored content the current revision, and records all its authors.
 func (e *edit) commit(tx *Tx, action string, revision Revision) {
 	tx.revise(e.content.Definition, action, revision)
-	e.credit(&tx.Deployment, revision.Author)
-	tx.Deployment.noteLinks(e.linked)
-	tx.creditMakers(e.makers)
+	e.addAuthorsTo(&tx.Deployment, revision.Author)
+	tx.Deployment.recordLinks(e.linked)
+	tx.addCommitters(e.committers)
 	tx.Save()
 }
 
-// revise numbers a revision whose content is stored, and makes it the current one.
+// revise gives the next number to a revision whose content is already stored, and makes it the current revision.
 func (tx *Tx) revise(definition Definition, action string, revision Revision) {
 	revision.Number, revision.At = tx.Deployment.Revision.Number+1, tx.Now
 	tx.Deployment.revise(revision, definition)
@@ -236,7 +240,7 @@ func (tx *Tx) revise(definition Definition, action string, revision Revision) {
 	tx.Save()
 }
 
-// maxListed is how many names a message spells out.
+// maxListed is the most names that one message lists.
 const maxListed = 20
 
 func listOrNone(names []string) string {

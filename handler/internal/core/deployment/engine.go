@@ -12,8 +12,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
 )
 
-// setEngine completes and checks the choice of engine. A root module's own files say which version it wants, so that
-// is left to [edit.takeEngineFrom].
+// setEngine fills in and checks the choice of engine. If a repository deployment names no version, the root module's
+// own files decide it later, in [edit.chooseEngineFrom].
 func (e *edit) setEngine(ctx context.Context) error {
 	choice, current := e.content.Engine, e.before.Engine
 	choice.Name = cmp.Or(choice.Name, current.Name)
@@ -35,7 +35,8 @@ func (e *edit) setEngine(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	e.content.Engine, err = choice, rootmodule.CheckEngine(choice.Name, choice.Version)
+	e.content.Engine = choice
+	err = rootmodule.CheckEngine(choice.Name, choice.Version)
 	if e.content.Source == nil {
 		err = rootmodule.CheckEphemeral(choice.Name, choice.Version, "a deployment of Resources")
 	}
@@ -45,8 +46,8 @@ func (e *edit) setEngine(ctx context.Context) error {
 	return nil
 }
 
-// takeEngineFrom chooses the reviewed engine that the root module asks for at a commit, unless one has been named.
-func (e *edit) takeEngineFrom(ctx context.Context, commit string) error {
+// chooseEngineFrom picks an allowed engine version that suits the root module at a commit, unless one is already set.
+func (e *edit) chooseEngineFrom(ctx context.Context, commit string) error {
 	if e.content.Engine.Version != "" {
 		return nil
 	}
@@ -63,7 +64,7 @@ func (e *edit) takeEngineFrom(ctx context.Context, commit string) error {
 	return err
 }
 
-// CheckEngineFor refuses the connection of an alias if the engine is too old to be given it safely, or at all.
+// CheckEngineFor refuses an alias's connection if the engine is too old to receive its credentials safely.
 func (c Content) CheckEngineFor(alias string, linked connection.Connection) error {
 	name, version := c.Engine.Name, c.Engine.Version
 	if slices.Contains(c.ProviderAliases, alias) && len(linked.SecretNames) > 0 {

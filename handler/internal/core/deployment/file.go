@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// FileFormat marks a deployment's file, and the version of its layout.
+	// FileFormat identifies a deployment's file and the version of its layout.
 	FileFormat = "plangate-deployment/1"
-	// MaxFileSize is the most bytes that [ReadFile] takes.
+	// MaxFileSize is the largest file, in bytes, that [ReadFile] accepts.
 	MaxFileSize = 8 << 20
 )
 
@@ -32,33 +32,33 @@ type File struct {
 	SecretsNeeded []string `json:"secrets_needed,omitempty" doc:"The secret inputs, as RESOURCE.INPUT, and the secret variables that are null in this file. An import needs a value for each."`
 }
 
-// Copy says how a clone, or an import, differs from its original. Whatever is absent stays as it is.
+// Copy says how a cloned or imported deployment differs from its original. An absent field keeps the original's value.
 type Copy struct {
 	Name           string                     `json:"name"`
 	Environment    string                     `json:"environment,omitempty"`
 	Runner         string                     `json:"runner,omitempty"`
 	StateContainer string                     `json:"state_container,omitempty"`
-	Connections    map[string]string          `json:"connections,omitempty" maxProperties:"50" doc:"Another connection, by alias."`
-	VariableFiles  []string                   `json:"variable_files,omitempty" doc:"For a repository deployment: other variable files, in place of the original's."`
-	SecretInputs   map[string]json.RawMessage `json:"secret_inputs,omitempty" doc:"A value for every secret input, by RESOURCE.INPUT. They are never copied."`
+	Connections    map[string]string          `json:"connections,omitempty" maxProperties:"50" doc:"Connections that replace the original's, by alias."`
+	VariableFiles  []string                   `json:"variable_files,omitempty" doc:"Variable files that replace the original's. For a repository deployment only."`
+	SecretInputs   map[string]json.RawMessage `json:"secret_inputs,omitempty" doc:"A value for every secret input, by RESOURCE.INPUT. Secrets are never copied."`
 
-	Workspace       string                     `json:"workspace,omitempty" doc:"For a repository deployment: another workspace."`
-	VariableSets    []string                   `json:"variable_sets,omitempty" doc:"For a repository deployment: other sets, in place of the original's."`
-	Variables       map[string]json.RawMessage `json:"variables,omitempty" doc:"For a repository deployment: values on top of the original's."`
-	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" doc:"A value for every secret variable. They are never copied."`
+	Workspace       string                     `json:"workspace,omitempty" doc:"A workspace that replaces the original's. For a repository deployment only."`
+	VariableSets    []string                   `json:"variable_sets,omitempty" doc:"Variable sets that replace the original's. For a repository deployment only."`
+	Variables       map[string]json.RawMessage `json:"variables,omitempty" doc:"Values that override or add to the original's. For a repository deployment only."`
+	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" doc:"A value for every secret variable. Secrets are never copied."`
 }
 
 // Export returns a deployment's current revision as a file.
 func (s *Service) Export(ctx context.Context, caller access.Caller, name string) (File, error) {
-	d, err := s.Get(ctx, caller, name)
+	current, err := s.Get(ctx, caller, name)
 	if err != nil {
 		return File{}, err
 	}
-	file := File{Format: FileFormat, New: New{Name: d.Name, Definition: d.Definition}}
+	file := File{Format: FileFormat, New: New{Name: current.Name, Definition: current.Definition}}
 	file.State.Key = ""
-	// A copy's Resources get new keys, so its patterns must name them.
+	// The Resources of a copy get new keys, so its address patterns must refer to Resources by name.
 	names := map[string]string{}
-	for _, r := range d.Resources {
+	for _, r := range current.Resources {
 		file.Resources = append(file.Resources, r.ResourceRequest)
 		key, _ := splitTarget(r.Address)
 		names[key] = r.Name
@@ -70,7 +70,10 @@ func (s *Service) Export(ctx context.Context, caller access.Caller, name string)
 
 // Import creates a deployment from a file, with all the checks of [Service.Create].
 func (s *Service) Import(ctx context.Context, caller access.Caller, file File) (Deployment, error) {
-	if err := cmp.Or(caller.Require(access.Deployer, access.Environment(file.Environment)), file.check()); err != nil {
+	if err := caller.Require(access.Deployer, access.Environment(file.Environment)); err != nil {
+		return Deployment{}, err
+	}
+	if err := file.check(); err != nil {
 		return Deployment{}, err
 	}
 	var faults problem.Fields
@@ -87,13 +90,14 @@ func (s *Service) Import(ctx context.Context, caller access.Caller, file File) (
 	return s.Create(ctx, caller, file.New)
 }
 
-// Clone creates a deployment like another, with its own id, state and Resource keys. It is an export and an import,
-// so the caller gets no secret and no connection that they could not have had by typing it all in.
+// Clone copies a deployment. The copy has its own id, state and Resource keys. Cloning is an export followed by an
+// import, so the caller gets no secret or connection that they could not get by creating the deployment by hand.
 func (s *Service) Clone(ctx context.Context, caller access.Caller, name string, changes Copy) (Deployment, error) {
 	file, err := s.Export(ctx, caller, name)
-	if err == nil {
-		file, err = file.With(changes)
+	if err != nil {
+		return Deployment{}, err
 	}
+	file, err = file.With(changes)
 	if err != nil {
 		return Deployment{}, err
 	}
@@ -102,7 +106,7 @@ func (s *Service) Clone(ctx context.Context, caller access.Caller, name string, 
 		return Deployment{}, err
 	}
 	for _, author := range original.Authors() {
-		file.copied = append(file.copied, author.Actor)
+		file.copiedAuthors = append(file.copiedAuthors, author.Actor)
 	}
 	return s.Import(ctx, caller, file)
 }
@@ -110,7 +114,8 @@ func (s *Service) Clone(ctx context.Context, caller access.Caller, name string, 
 // ReadFile reads an exported file, in whichever encoding an editor or a shell has saved it.
 func ReadFile(data []byte) (File, error) {
 	if len(data) > MaxFileSize {
-		return File{}, problem.New(problem.TooLarge, "too_large", "A deployment's file has at most %d MiB.", MaxFileSize>>20)
+		return File{}, problem.New(problem.TooLarge, "too_large",
+			"A deployment's file has at most %d MiB.", MaxFileSize>>20)
 	}
 	text, err := textfile.Decode(data)
 	if err != nil {
@@ -120,10 +125,10 @@ func ReadFile(data []byte) (File, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&file); err != nil {
-		return File{}, errNoFile(describeJSONFault(text, err))
+		return File{}, errInvalidFile(describeJSONFault(text, err))
 	}
 	if len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0 {
-		return File{}, errNoFile("more text follows the JSON object")
+		return File{}, errInvalidFile("more text follows the JSON object")
 	}
 	return file, file.check()
 }
@@ -139,9 +144,9 @@ func describeJSONFault(text []byte, err error) string {
 	return strings.TrimPrefix(err.Error(), "json: ")
 }
 
-func errNoFile(why string) error {
+func errInvalidFile(why string) error {
 	return problem.New(problem.Invalid, "invalid_file",
-		"This is not a deployment's file: %.200s. Mend it, or export the deployment again.", why)
+		"This is not a deployment's file: %.200s. Fix it, or export the deployment again.", why)
 }
 
 func (f File) check() error {
@@ -151,12 +156,15 @@ func (f File) check() error {
 	return nil
 }
 
-// With returns the file with changes made.
+// With returns a copy of the file with the changes applied.
 func (f File) With(changes Copy) (File, error) {
 	var faults problem.Fields
-	f.Name, f.Environment = cmp.Or(changes.Name, f.Name), cmp.Or(changes.Environment, f.Environment)
-	f.Runner, f.State.Container = cmp.Or(changes.Runner, f.Runner), cmp.Or(changes.StateContainer, f.State.Container)
-	f.Connections, f.Resources = maps.Clone(f.Connections), slices.Clone(f.Resources)
+	f.Name = cmp.Or(changes.Name, f.Name)
+	f.Environment = cmp.Or(changes.Environment, f.Environment)
+	f.Runner = cmp.Or(changes.Runner, f.Runner)
+	f.State.Container = cmp.Or(changes.StateContainer, f.State.Container)
+	f.Connections = maps.Clone(f.Connections)
+	f.Resources = slices.Clone(f.Resources)
 	f.changeSource(changes, &faults)
 	for name, connection := range sorted(changes.Connections) {
 		alias, found := f.Connections[name]
@@ -186,7 +194,7 @@ func (f *File) changeSource(changes Copy, faults *problem.Fields) {
 	if len(changes.VariableSets) > 0 {
 		f.VariableSets = changes.VariableSets
 	}
-	// A variable that is given as a secret is no longer a plain one.
+	// A variable that is given a secret value loses its plain value.
 	f.Variables = maps.Clone(f.Variables)
 	maps.DeleteFunc(f.Variables, func(name string, _ json.RawMessage) bool {
 		return !variableset.IsNull(changes.SecretVariables[name])

@@ -16,59 +16,59 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/inputs"
 )
 
-// set fills the Resource at an index from a request.
-func (e *edit) set(ctx context.Context, i int, request ResourceRequest) error {
+// setResource replaces the Resource at an index with what a request asks for, and checks its inputs.
+func (e *edit) setResource(ctx context.Context, i int, request ResourceRequest) error {
 	old := e.content.Resources[i]
 	version, err := e.pickVersion(ctx, old, request)
 	if err != nil {
 		return err
 	}
-	r := resource{
+	updated := resource{
 		Key: old.Key, Name: old.Name, Module: version.Module, Version: version.Version,
 		Secrets: map[string]secret.Ref{}, Aliases: request.Aliases,
 	}
-	if r.Aliases == nil {
-		r.Aliases = keptAliases(old, version, e.content)
+	if updated.Aliases == nil {
+		updated.Aliases = keptAliases(old, version, e.content)
 	}
 	var faults problem.Fields
 	request.SecretInputs = variableset.Values{Noun: "inputs", Plain: request.Inputs, Secret: request.SecretInputs}.
 		Keep(old.Secrets, request.RemoveSecretInputs, &faults)
 	plain, secrets := splitSecrets(request, version, &faults)
-	r.Inputs, err = e.keyReferences(plain, &faults)
+	updated.Inputs, err = e.keyReferences(plain, &faults)
 	if err != nil {
 		return err
 	}
-	values, err := mapReferences(r.Inputs, func(reference) any { return inputs.Unknown{} })
+	values, err := mapReferences(updated.Inputs, func(reference) any { return inputs.Unknown{} })
 	if err != nil {
 		return err
 	}
 	for name, raw := range sorted(secrets) {
-		values[name] = e.takeSecret(&r, old, name, raw, &faults)
-		// A stored value has been checked against its own version only.
-		if ref := r.Secrets[name]; ref != "" && r.Version != old.Version {
+		values[name] = e.setSecretInput(&updated, old, name, raw, &faults)
+		// A stored secret was checked only against the old module version, so it is checked again for a new one.
+		if ref := updated.Secrets[name]; ref != "" && updated.Version != old.Version {
 			values[name], err = e.storedSecret(ctx, ref)
 			if err != nil {
-				return fmt.Errorf("reading the secret input %q of %q: %w", name, r.Name, err)
+				return fmt.Errorf("reading the secret input %q of %q: %w", name, updated.Name, err)
 			}
 		}
 	}
-	r.HyphenatedTags, err = e.hyphenatesResource(ctx, old, version)
+	updated.HyphenatedTags, err = e.resourceNeedsHyphenatedTags(ctx, old, version)
 	if err != nil {
 		return err
 	}
-	supplyTags(values, version, e.content.tags(version.Home, r.HyphenatedTags))
+	supplyTags(values, version, e.content.tags(version.Home, updated.HyphenatedTags))
 	for _, fault := range version.CheckInputs(values) {
-		if _, declared := version.Variable(fault.Name); !declared && r.Secrets[fault.Name] != "" {
+		if _, declared := version.Variable(fault.Name); !declared && updated.Secrets[fault.Name] != "" {
 			fault.Message = "this version of the module has no such input; name the stored secret in remove_secret_inputs"
 		}
 		faults.Add(inputField(fault.Name, request), "%s", fault.Message)
 	}
-	e.content.Resources[i] = r
+	e.content.Resources[i] = updated
 	return faults.Err()
 }
 
-// pickVersion returns the module version of a request. A Resource may keep a version that has since been revoked, so
-// that its inputs can still be edited, but cannot move to one.
+// pickVersion returns the module version that a request names. A Resource may keep a version that has since been
+// revoked, so that its inputs can still be edited, but it cannot move to a revoked version.
 func (e *edit) pickVersion(ctx context.Context, old resource, request ResourceRequest) (module.Version, error) {
 	if old.Module != "" && old.Module != request.Module {
 		return module.Version{}, problem.InField("module", "a Resource keeps its module, %q; add another Resource instead",
@@ -89,7 +89,7 @@ func (e *edit) pickVersion(ctx context.Context, old resource, request ResourceRe
 	return version, nil
 }
 
-// keptAliases returns a Resource's picks for the providers that its module still has.
+// keptAliases returns the aliases that a Resource had chosen, for the providers that the module version still has.
 func keptAliases(old resource, version module.Version, content Content) map[string]string {
 	kept := map[string]string{}
 	for _, binding := range version.Bindings(content.Engine) {
@@ -100,7 +100,8 @@ func keptAliases(old resource, version module.Version, content Content) map[stri
 	return kept
 }
 
-// splitSecrets moves the inputs that the module declares sensitive or ephemeral to the secret ones.
+// splitSecrets separates plain inputs from secret ones. An input that the module declares sensitive or ephemeral
+// becomes secret, unless it is null or is a single reference to an output.
 func splitSecrets(
 	request ResourceRequest, version module.Version, faults *problem.Fields,
 ) (plain, secrets map[string]json.RawMessage) {
@@ -109,11 +110,11 @@ func splitSecrets(
 	for name, raw := range sorted(request.Inputs) {
 		declared, _ := version.Variable(name)
 		references, _ := referencesIn(map[string]json.RawMessage{name: raw})
-		switch given, twice := request.SecretInputs[name]; {
-		case twice && !variableset.IsNull(given):
+		isSingleReference := len(references) == 1 && len(references[0].path) == 1
+		switch given, isAlsoSecret := request.SecretInputs[name]; {
+		case isAlsoSecret && !variableset.IsNull(given):
 			faults.Add("inputs."+name, "this is in secret_inputs too; keep one of them")
-		case !declared.Sensitive && !declared.Ephemeral, variableset.IsNull(raw),
-			len(references) == 1 && len(references[0].path) == 1:
+		case !declared.Sensitive && !declared.Ephemeral, variableset.IsNull(raw), isSingleReference:
 			plain[name] = raw
 			delete(secrets, name)
 		default:
@@ -123,8 +124,9 @@ func splitSecrets(
 	return plain, secrets
 }
 
-// takeSecret notes a secret input's new value or keeps its stored one, and returns what there is to check of it.
-func (e *edit) takeSecret(r *resource, old resource, name string, raw json.RawMessage, faults *problem.Fields) any {
+// setSecretInput queues a secret input's new value for the vault, or keeps the stored value if the new one is null. It
+// returns the value to check against the module's variable, which is unknown for a stored value.
+func (e *edit) setSecretInput(r *resource, old resource, name string, raw json.RawMessage, faults *problem.Fields) any {
 	field := "secret_inputs." + name
 	if variableset.IsNull(raw) {
 		r.Secrets[name] = old.Secrets[name]
@@ -154,7 +156,7 @@ func (e *edit) storedSecret(ctx context.Context, ref secret.Ref) (any, error) {
 	return decodeValue(json.RawMessage(value.Reveal()))
 }
 
-// keyReferences makes references name keys, so that they survive a rename.
+// keyReferences rewrites references to use each Resource's key in place of its name, so that they survive a rename.
 func (e *edit) keyReferences(
 	values map[string]json.RawMessage, faults *problem.Fields,
 ) (map[string]json.RawMessage, error) {
@@ -174,7 +176,7 @@ func (e *edit) keyReferences(
 	})
 }
 
-// inputField names the place of an input's fault in the request.
+// inputField returns the request field in which an error about an input is reported.
 func inputField(path string, request ResourceRequest) string {
 	name := path
 	if i := strings.IndexAny(path, ".["); i >= 0 {

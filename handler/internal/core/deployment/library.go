@@ -11,7 +11,7 @@ import (
 type library struct {
 	modules *module.Service
 	tenant  string
-	// resolutions is that of the content whose versions are read.
+	// resolutions is [Content.Resolutions] of the content whose module versions are read.
 	resolutions map[string]int
 	read        map[resolvedPin]module.Version
 }
@@ -42,10 +42,11 @@ func (l *library) version(ctx context.Context, name, number string) (module.Vers
 	return version, err
 }
 
-// pinResolutions gives a module version that is new to the deployment its latest resolution. Any other keeps the one
-// that it has, unless the edit upgrades it.
+// pinResolutions pins the latest resolution of each module version that is new to the deployment. Every other version
+// keeps its resolution, unless the edit upgrades it.
 func (e *edit) pinResolutions(ctx context.Context) error {
-	had, pinned := e.before.resourcePins(), map[string]int{}
+	had := e.before.resourcePins()
+	pinned := map[string]int{}
 	for pin := range e.content.resourcePins() {
 		number := e.before.Resolutions[resolutionKey(pin)]
 		if !had[pin] || e.upgrades != nil && e.upgrades(pin) {
@@ -71,12 +72,12 @@ func (c Content) resourcePins() map[module.Pin]bool {
 	return pins
 }
 
-// Versions returns the module versions that some content uses, and those that they call, each once.
+// Versions returns the module versions that the content uses directly or indirectly, each once.
 func (s *Service) Versions(ctx context.Context, tenant string, content Content) ([]module.Version, error) {
 	return s.newLibrary(tenant, content).used(ctx, content)
 }
 
-// calls returns the versions that a repository's own code calls by their numbers.
+// calls returns the library versions that a repository's own code calls with an exact version number.
 func (c Content) calls() []module.Pin {
 	if c.Checkout == nil {
 		return nil
@@ -89,14 +90,19 @@ func (l *library) used(ctx context.Context, content Content) (versions []module.
 	for _, r := range content.Resources {
 		pins = append(pins, module.Pin{Module: r.Module, Version: r.Version})
 	}
-	for seen := map[module.Pin]bool{}; len(pins) > 0; pins = pins[1:] {
-		if pin := pins[0]; !seen[pin] {
-			version, err := l.version(ctx, pin.Module, pin.Version)
-			if err != nil {
-				return nil, err
-			}
-			seen[pin], versions, pins = true, append(versions, version), append(pins, version.Calls...)
+	seen := map[module.Pin]bool{}
+	for ; len(pins) > 0; pins = pins[1:] {
+		pin := pins[0]
+		if seen[pin] {
+			continue
 		}
+		seen[pin] = true
+		version, err := l.version(ctx, pin.Module, pin.Version)
+		if err != nil {
+			return nil, err
+		}
+		versions = append(versions, version)
+		pins = append(pins, version.Calls...)
 	}
 	return versions, nil
 }

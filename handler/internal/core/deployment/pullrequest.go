@@ -13,7 +13,7 @@ func pullRequestAuthorsKey(number int) string {
 	return store.Key("pull-request-authors", store.Ascending(int64(number)))
 }
 
-// PullRequestAuthors returns those who have been counted as the authors of a pull request.
+// PullRequestAuthors returns the stored authors of a pull request.
 func (r *Records) PullRequestAuthors(ctx context.Context, record Record, number int) ([]evidence.Actor, error) {
 	authors, err := store.Load[[]evidence.Actor](ctx, r.ledger.Table(), record.Partition(), pullRequestAuthorsKey(number))
 	if errors.Is(err, store.ErrNotFound) {
@@ -22,7 +22,7 @@ func (r *Records) PullRequestAuthors(ctx context.Context, record Record, number 
 	return authors, err
 }
 
-// AddPullRequestAuthors counts people among the authors of a pull request, and returns all its authors.
+// AddPullRequestAuthors adds people to the authors of a pull request, and returns all its authors.
 func (tx *Tx) AddPullRequestAuthors(ctx context.Context, number int, more ...evidence.Actor) ([]evidence.Actor, error) {
 	authors, _, err := store.Read[[]evidence.Actor](ctx, tx.Tx.Tx, pullRequestAuthorsKey(number))
 	if err != nil {

@@ -13,38 +13,38 @@ import (
 )
 
 const (
-	// headsRow lists the latest heads of a deployment's branch whose pushers have been accounted for.
+	// headsRow lists the latest heads of a deployment's branch whose pushers have already been handled.
 	headsRow        = "heads"
 	rememberedHeads = 200
 )
 
-// Push says who moved a branch, and to where.
+// Push says who moved a branch, and to which commit.
 type Push struct {
 	By evidence.Actor
-	// Asker is By with their rights, if no webhook has spoken and they ask for the head of the branch by hand.
+	// Asker is By with their roles. It is set only if a person, and not a webhook, asks for the head of the branch.
 	Asker access.Caller
 	// Commit is empty if By only asks for the head of the branch.
 	Commit string
-	// Before is where the push found the branch, if that is known.
+	// Before is the head of the branch before the push, if that is known.
 	Before string
-	// ToPlan is true if By asks for a plan. That takes the head even where nothing seems to have changed, so that the
-	// plan does not depend on what reading the code can tell.
+	// ToPlan is true if By asks for a plan. The deployment then moves to the head even if none of its files seems to have
+	// changed, because reading the code cannot find every file that a plan reads.
 	ToPlan bool
 	// Watched is true if a webhook covers the repository, so that every head should have a known pusher.
 	Watched bool
-	// Authors are those of a pull request that has been merged into the branch.
+	// Authors are the authors of a pull request that has been merged into the branch.
 	Authors []evidence.Actor
 }
 
-// unknownPusher stands for whoever pushed a commit. It is an account of its own for each commit, so that linking it to
-// a user says nothing of any other.
+// unknownPusher returns a placeholder for whoever pushed a commit. Each commit has its own placeholder account, so that
+// linking one to a user says nothing about other commits.
 func (s Source) unknownPusher(commit string) evidence.Actor {
 	return access.Pusher(s.host(), "unknown/"+commit, fmt.Sprintf("of commit %.12s", commit))
 }
 
-// Sync makes the head of a repository deployment's branch its current revision, if anything that its root module uses
-// has changed. It reads the head and not the push's commit, because pushes can be heard of in any order. The service
-// that calls it has verified the push.
+// Sync makes the head of a repository deployment's branch its current revision, if any file that its root module uses
+// has changed. It reads the head and not the pushed commit, because webhooks can arrive in any order. It authorizes
+// nobody: the calling service has verified the push.
 func (s *Service) Sync(ctx context.Context, record Record, push Push) (Record, error) {
 	// The record must be read before the branch is, or an older head could replace a newer one.
 	return s.prepareThenCommit(ctx, record, func(before Record) (func(*Tx) error, error) {
@@ -60,7 +60,7 @@ func (s *Service) Sync(ctx context.Context, record Record, push Push) (Record, e
 	})
 }
 
-// branchUpdate is what the git host has said about a deployment's branch, and what follows from that.
+// branchUpdate holds what the git host has said about a deployment's branch, and what must be stored as a result.
 type branchUpdate struct {
 	*edit
 	push Push
@@ -71,9 +71,9 @@ type branchUpdate struct {
 	changed bool
 	// moves is true if the head becomes a new revision.
 	moves bool
-	// knownHeads are the stored heads whose pushers had been accounted for when the update was prepared.
+	// knownHeads is the content of headsRow when the update was prepared.
 	knownHeads []string
-	// missedPush is true if nobody has named the pusher of the commit at which the push found the branch.
+	// missedPush is true if it is not known who pushed the commit that was the head before this push.
 	missedPush bool
 }
 
@@ -86,7 +86,7 @@ func (u *branchUpdate) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	// A checkout that was stored without its whole commit is read again, even at the head.
+	// An older checkout, which has no archive of the whole commit, is read again even if it is at the head.
 	if last := u.before.Checkout; u.head != last.Commit || last.Archive == "" {
 		if err := u.readHead(ctx); err != nil {
 			return err
@@ -95,9 +95,9 @@ func (u *branchUpdate) prepare(ctx context.Context) (err error) {
 	return u.lookForMissedPush(ctx)
 }
 
-// readHead compares the head with the deployment's commit, and moves the edit's content to it if that is called for.
+// readHead compares the head with the deployment's commit, and moves the edit's content to the head if needed.
 func (u *branchUpdate) readHead(ctx context.Context) (err error) {
-	d, last := u.record, u.before.Checkout
+	record, last := u.record, u.before.Checkout
 	u.current, err = u.usedFiles(ctx)
 	if err != nil {
 		return err
@@ -107,28 +107,28 @@ func (u *branchUpdate) readHead(ctx context.Context) (err error) {
 		return err
 	}
 	u.changed = u.current.differIn(fetched)
-	// A commit that changes none of a deployment's files must not cost it its approvals.
-	idle := d.UnderReview == 0 && d.Running == 0 && len(d.Gated) == 0
+	// A new revision drops the approvals, so a commit that changes none of the files waits until the deployment is idle.
+	idle := record.UnderReview == 0 && record.Running == 0 && len(record.Gated) == 0
 	u.moves = u.changed || u.push.ToPlan && (idle || last.Archive == "")
 	if !u.moves {
 		return nil
 	}
 	if u.changed && u.push.Commit != u.head {
 		span := source.Span{Since: last.Commit, Head: fetched.Commit, Paths: fetched.Paths(u.current.alsoRead)}
-		if err := u.findMakers(ctx, span); err != nil {
+		if err := u.findCommitters(ctx, span); err != nil {
 			return err
 		}
 	}
 	if u.push.Asker.Subject != "" {
-		u.how = TookCommit
+		u.contribution = TookCommit
 	}
-	if err := u.keep(ctx, fetched); err != nil {
+	if err := u.saveCheckout(ctx, fetched); err != nil {
 		return err
 	}
-	return u.takeValues(ctx)
+	return u.resolveVariables(ctx)
 }
 
-// isNewHead reports whether the push is the latest one, and is being taken in for the first time.
+// isNewHead reports whether the pushed commit is the head of the branch, and the deployment is not at it yet.
 func (u *branchUpdate) isNewHead() bool {
 	return u.push.Commit == u.head && u.head != u.before.Checkout.Commit
 }
@@ -139,7 +139,8 @@ func (u *branchUpdate) lookForMissedPush(ctx context.Context) (err error) {
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	heads, push := remember(slices.Clone(u.knownHeads), u.before.Checkout.Commit), u.push
+	push := u.push
+	heads := withHead(slices.Clone(u.knownHeads), u.before.Checkout.Commit)
 	_, pusherAwaited := u.record.Editors[u.before.Source.unknownPusher(push.Commit).ID]
 	isRepeat := slices.Contains(heads, push.Commit) && !pusherAwaited
 	u.missedPush = push.Before != "" && !slices.Contains(heads, push.Before) && !isRepeat
@@ -155,7 +156,7 @@ func (u *branchUpdate) lookForMissedPush(ctx context.Context) (err error) {
 	return nil
 }
 
-// commit stores the new revision, if there is one, and makes authors of everyone who pushed.
+// commit stores the new revision, if there is one, and adds everyone who pushed to the authors.
 func (u *branchUpdate) commit(ctx context.Context, tx *Tx) error {
 	heads, _, err := store.Read[[]string](ctx, tx.Tx.Tx, headsRow)
 	if err != nil {
@@ -175,57 +176,57 @@ func (u *branchUpdate) commit(ctx context.Context, tx *Tx) error {
 		}
 	}
 	if u.changed && push.Watched && push.Commit != u.head {
-		tx.credit(src.unknownPusher(u.head), u.head)
+		tx.addPusher(src.unknownPusher(u.head), u.head)
 	}
 	for _, author := range push.Authors {
-		tx.credit(author, u.head)
+		tx.addPusher(author, u.head)
 	}
 	if push.Commit == "" && !u.changed {
 		return nil
 	}
-	tx.Put(headsRow, remember(remember(heads, u.before.Checkout.Commit), push.Commit))
+	tx.Put(headsRow, withHead(withHead(heads, u.before.Checkout.Commit), push.Commit))
 	if push.Commit != "" && !u.isNewHead() {
-		// An earlier call may have taken in this push's commit without knowing whose it was.
-		tx.identify(src.unknownPusher(push.Commit), push)
+		// An earlier call may have moved the deployment to this commit without knowing who pushed it.
+		tx.identifyPusher(src.unknownPusher(push.Commit), push)
 	}
 	if u.missedPush {
-		tx.credit(src.unknownPusher(push.Before), push.Before)
+		tx.addPusher(src.unknownPusher(push.Before), push.Before)
 	}
 	return nil
 }
 
-func remember(heads []string, commit string) []string {
+func withHead(heads []string, commit string) []string {
 	if commit == "" || slices.Contains(heads, commit) {
 		return heads
 	}
 	return append(heads[max(0, len(heads)+1-rememberedHeads):], commit)
 }
 
-// identify counts a pusher among the authors, in place of the unknown one if that stood in for them.
-func (tx *Tx) identify(unknown evidence.Actor, push Push) {
-	tx.credit(push.By, push.Commit)
-	d := &tx.Deployment
-	if _, stoodIn := d.Editors[unknown.ID]; !stoodIn {
+// identifyPusher adds a pusher to the authors, and removes the placeholder that stood in for them, if there is one.
+func (tx *Tx) identifyPusher(unknown evidence.Actor, push Push) {
+	tx.addPusher(push.By, push.Commit)
+	record := &tx.Deployment
+	if _, hadPlaceholder := record.Editors[unknown.ID]; !hadPlaceholder {
 		return
 	}
-	delete(d.Editors, unknown.ID)
-	d.dismissMakers(push.Commit)
+	delete(record.Editors, unknown.ID)
+	record.removeCommitters(push.Commit)
 	tx.Record(evidence.Event{
-		Actor: push.By, Action: "deployment.pusher_identified", Subject: d.Name,
+		Actor: push.By, Action: "deployment.pusher_identified", Subject: record.Name,
 		Detail: map[string]string{"commit": push.Commit, "replaces": unknown.ID},
 	})
 	tx.Save()
 }
 
-// credit counts a pusher among the authors of the current revision, unless that has been applied.
-func (tx *Tx) credit(pusher evidence.Actor, commit string) {
-	d := &tx.Deployment
-	if len(d.Editors) == 0 || d.Editors[pusher.ID].Revision == d.Revision.Number {
+// addPusher adds a pusher to the authors of the current revision, unless that revision has been applied.
+func (tx *Tx) addPusher(pusher evidence.Actor, commit string) {
+	record := &tx.Deployment
+	if len(record.Editors) == 0 || record.Editors[pusher.ID].Revision == record.Revision.Number {
 		return
 	}
-	d.AddAuthors(Edited, pusher)
+	record.AddAuthors(Edited, pusher)
 	tx.Record(evidence.Event{
-		Actor: pusher, Action: "deployment.pushed", Subject: d.Name, Detail: map[string]string{"commit": commit},
+		Actor: pusher, Action: "deployment.pushed", Subject: record.Name, Detail: map[string]string{"commit": commit},
 	})
 	tx.Save()
 }

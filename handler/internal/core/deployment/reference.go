@@ -18,7 +18,7 @@ const referenceKey = "$output"
 type reference struct {
 	// path starts with the input's name.
 	path []string
-	// resource is a name or a key. It is empty if the reference is malformed.
+	// resource is the other Resource's name or key. It is empty if the reference is malformed.
 	resource, output string
 }
 
@@ -26,7 +26,7 @@ func (r reference) to(resource string) any {
 	return map[string]any{referenceKey: resource + "." + r.output}
 }
 
-// mapReferences decodes inputs, keeping numbers exact, and puts what replace returns in the place of each reference.
+// mapReferences decodes inputs and replaces each reference with what replace returns. Numbers keep their precision.
 func mapReferences(inputs map[string]json.RawMessage, replace func(reference) any) (map[string]any, error) {
 	values := make(map[string]any, len(inputs))
 	for _, name := range slices.Sorted(maps.Keys(inputs)) {

@@ -11,9 +11,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// ForResolution returns what a module version's resolution runs as: an operation of a deployment that only this module
-// has, with the version as its root module. That deployment is in no list, has no environment and no state, and nobody
-// can name it. It gives the run a key, a partition and a chain of evidence like any other's.
+// ForResolution returns the deployment and the content with which a module version is resolved. Resolving runs as an
+// operation of a hidden deployment that belongs to the module, with the version as its root module. That deployment is
+// not listed, has no environment or state, and cannot be opened by name. It exists so that the operation has a key, a
+// partition and a chain of evidence, like any other operation.
 func (s *Service) ForResolution(ctx context.Context, tenant string, job module.ResolveJob) (Record, Pin, error) {
 	id := "module-" + job.Module
 	record, err := s.Records.ByID(ctx, tenant, id)
@@ -34,10 +35,10 @@ func (s *Service) ForResolution(ctx context.Context, tenant string, job module.R
 	return record, Pin{Digest: sum}, err
 }
 
-// insertUnlisted writes a record with a new key, unless another call has got there first.
+// insertUnlisted writes a record with a new key and returns it. If the record exists already, it returns that one.
 func (s *Service) insertUnlisted(ctx context.Context, record Record) (stored Record, err error) {
 	values := map[string]secret.Value{"key": newKey()}
-	staged := s.begin(record)
+	staged := s.beginStaging(record)
 	defer staged.Close(ctx)
 	err = s.Records.ledger.Transact(ctx, record.Partition(), func(tx *evidence.Tx) (err error) {
 		var found bool

@@ -14,7 +14,7 @@ import (
 
 const maxResources = 500
 
-// Removal says what becomes of a removed Resource's infrastructure.
+// Removal says what happens to a removed Resource's infrastructure.
 type Removal string
 
 // The ways to remove a Resource.
@@ -48,10 +48,10 @@ func (s *Service) AddResource(
 	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, request ResourceRequest,
 ) (Resource, error) {
 	d, err := s.revise(ctx, caller, name, ifMatch, func(e *edit) (string, error) {
-		if err := e.reserve(request.Name); err != nil {
+		if err := e.appendResource(request.Name); err != nil {
 			return "", err
 		}
-		return "added " + request.Name, e.set(ctx, len(e.content.Resources)-1, request)
+		return "added " + request.Name, e.setResource(ctx, len(e.content.Resources)-1, request)
 	})
 	if err != nil {
 		return Resource{}, err
@@ -61,7 +61,8 @@ func (s *Service) AddResource(
 
 // UpdateResource replaces a Resource's name, version and inputs, but keeps the secrets that the request leaves out.
 func (s *Service) UpdateResource(
-	ctx context.Context, caller access.Caller, name, resourceName string, ifMatch catalog.Edition, request ResourceRequest,
+	ctx context.Context, caller access.Caller, name, resourceName string, ifMatch catalog.Edition,
+	request ResourceRequest,
 ) (Resource, error) {
 	d, err := s.revise(ctx, caller, name, ifMatch, func(e *edit) (string, error) {
 		i := e.content.find(resourceName)
@@ -69,13 +70,13 @@ func (s *Service) UpdateResource(
 		case i < 0:
 			return "", catalog.NotFound("Resource", resourceName)
 		case request.Name == resourceName:
-			return "changed " + resourceName, e.set(ctx, i, request)
+			return "changed " + resourceName, e.setResource(ctx, i, request)
 		default:
 			if err := e.checkFreeName(request.Name); err != nil {
 				return "", err
 			}
 			e.content.Resources[i].Name = request.Name
-			return fmt.Sprintf("changed %s, now named %s", resourceName, request.Name), e.set(ctx, i, request)
+			return fmt.Sprintf("changed %s, now named %s", resourceName, request.Name), e.setResource(ctx, i, request)
 		}
 	})
 	if err != nil {
@@ -110,13 +111,13 @@ func (e *edit) addAll(ctx context.Context, requests []ResourceRequest) error {
 	var faults problem.Fields
 	nest := func(i int, err error) error {
 		var inner problem.Fields
-		err = gather(err, &inner)
+		err = collectFaults(err, &inner)
 		faults.Nest(fmt.Sprintf("resources[%d]", i), inner)
 		return err
 	}
 	first := len(e.content.Resources)
 	for i, request := range requests {
-		if err := nest(i, e.reserve(request.Name)); err != nil {
+		if err := nest(i, e.appendResource(request.Name)); err != nil {
 			return err
 		}
 	}
@@ -124,15 +125,15 @@ func (e *edit) addAll(ctx context.Context, requests []ResourceRequest) error {
 		return err
 	}
 	for i, request := range requests {
-		if err := nest(i, e.set(ctx, first+i, request)); err != nil {
+		if err := nest(i, e.setResource(ctx, first+i, request)); err != nil {
 			return err
 		}
 	}
 	return faults.Err()
 }
 
-// reserve appends an empty Resource with a new key.
-func (e *edit) reserve(name string) error {
+// appendResource appends an empty Resource with a new key.
+func (e *edit) appendResource(name string) error {
 	if e.content.Source != nil {
 		return problem.New(problem.Conflict, "repository_deployment",
 			"%s is built from a repository, and has no Resources. Change its code there.", e.record.Name)
@@ -144,7 +145,7 @@ func (e *edit) reserve(name string) error {
 	if err := e.checkFreeName(name); err != nil {
 		return err
 	}
-	// The key starts as the name so that plans are readable, and ends at random so that it is never used twice.
+	// The key starts with the name so that plans are readable, and has a random suffix so that it is never reused.
 	key := strings.ReplaceAll(name, "-", "_") + "_" + store.NewID()[:6]
 	if key[0] <= '9' {
 		key = "r" + key

@@ -11,8 +11,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// Restore makes a revision with the Resources of an earlier one, at their old addresses and with their old secrets.
-// It undoes a removal that has not been applied, which adding the Resource again would not.
+// Restore makes a new revision with the Resources of an earlier one, at their old addresses and with their old secrets.
+// It can undo a removal that has not been applied. Adding the Resource again cannot, because it gets a new address.
 func (s *Service) Restore(
 	ctx context.Context, caller access.Caller, name string, number int, ifMatch catalog.Edition,
 ) (Deployment, error) {
@@ -38,30 +38,31 @@ func (s *Service) Restore(
 		restored := earlier.ResourceNames()
 		e.content.Leftovers.Forget = slices.DeleteFunc(e.content.Leftovers.Forget,
 			func(key string) bool { return restored[key] != "" })
-		return fmt.Sprintf("restored the Resources of revision %d", number), e.traceRestored(ctx, number, earlier)
+		return fmt.Sprintf("restored the Resources of revision %d", number), e.findRestoredAuthors(ctx, number, earlier)
 	})
 }
 
-// traceRestored finds who is behind the revision that the edit restores, as far as no apply has settled that.
-func (e *edit) traceRestored(ctx context.Context, number int, earlier Content) error {
+// findRestoredAuthors finds the authors of the revision that the edit restores. If that revision was never applied,
+// they are the authors of every revision since the applied one before it.
+func (e *edit) findRestoredAuthors(ctx context.Context, number int, earlier Content) error {
 	reviewed := e.record.Reviewed
 	i, wasApplied := slices.BinarySearch(reviewed, number)
 	if wasApplied || len(reviewed) == 0 && number == e.record.Settled {
 		restored := e.content
 		restored.Leftovers = earlier.Leftovers
-		e.undoes = i == len(reviewed)-1 && len(e.record.Editors) > 0 && restored.plansAs(earlier)
+		e.revertsToApplied = i == len(reviewed)-1 && len(e.record.Editors) > 0 && restored.plansSameAs(earlier)
 		return nil
 	}
 	first := number
 	if i > 0 {
-		first = max(reviewed[i-1]+1, number-maxMakers)
+		first = max(reviewed[i-1]+1, number-maxCommitters)
 	}
 	for n := first; n <= number; n++ {
 		revision, err := store.Load[Revision](ctx, e.Records.ledger.Table(), e.record.Partition(), revisionKey(n))
 		if err != nil {
 			return err
 		}
-		e.copied = append(e.copied, revision.Author)
+		e.copiedAuthors = append(e.copiedAuthors, revision.Author)
 	}
 	return nil
 }

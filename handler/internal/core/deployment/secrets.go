@@ -14,28 +14,28 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
 )
 
-// maxFormerSecrets bounds the vault reads of an operation.
+// maxFormerSecrets limits [Content.FormerSecrets], since an operation reads each of them from the vault.
 const maxFormerSecrets = 20
 
 const secretRow = "secret"
 
-// newSecret is a value whose place in the vault is to be noted in refs, under its name.
+// newSecret is a value that is not in the vault yet. Once it is stored, its reference is written to refs[name].
 type newSecret struct {
 	name  string
 	value secret.Value
 	refs  map[string]secret.Ref
 }
 
-// newKey returns a deployment's key, from which its nonces and its markers of secrets are derived.
+// newKey returns a new deployment key, from which the deployment's nonces and redaction digests are derived.
 func newKey() secret.Value { return secret.New(rand.Text() + rand.Text()) }
 
-func (s *Service) begin(record Record) *staging.Change {
+func (s *Service) beginStaging(record Record) *staging.Change {
 	return staging.New(s.Records.ledger, s.Vault).Begin(record.Tenant, record.Partition())
 }
 
-// transact is [Records.Transact] for a change that may store an edit.
+// transact is [Records.Transact] for a change that may store new secrets.
 func (s *Service) transact(ctx context.Context, record Record, change func(*Tx) error) (Record, error) {
-	staged := s.begin(record)
+	staged := s.beginStaging(record)
 	defer staged.Close(ctx)
 	return s.Records.Transact(ctx, record.Tenant, record.ID, func(tx *Tx) error {
 		tx.staged = staged
@@ -43,8 +43,8 @@ func (s *Service) transact(ctx context.Context, record Record, change func(*Tx) 
 	})
 }
 
-// storeSecrets puts the edit's new secrets in the vault, where they stay only if tx commits. It releases none, because
-// an earlier revision can be restored with its secrets.
+// storeSecrets puts the edit's new secrets in the vault, where they stay only if tx commits. It erases no replaced
+// secret, because an earlier revision can be restored with its secrets.
 func (e *edit) storeSecrets(ctx context.Context, tx *Tx) error {
 	label := func(i int) string { return fmt.Sprintf("%s (%d)", e.secrets[i].name, i+1) }
 	values := make(map[string]secret.Value, len(e.secrets))
@@ -67,8 +67,8 @@ func (e *edit) storeSecrets(ctx context.Context, tx *Tx) error {
 	return nil
 }
 
-// rememberSecrets keeps the secret inputs and variables that an edit replaces or removes. A copy of one can stay in
-// the state, unmarked, and must still be redacted.
+// rememberSecrets keeps the references of the secret inputs and variables that an edit replaces or removes. The state
+// may still hold an old value without marking it sensitive, so that value must still be redacted.
 func (c *Content) rememberSecrets(before Content) {
 	current := c.secretRefs()
 	former := slices.DeleteFunc(slices.Concat(before.secretRefs(), before.FormerSecrets),
@@ -83,8 +83,8 @@ func (c Content) secretRefs() (refs []secret.Ref) {
 	return slices.Concat(refs, slices.Sorted(maps.Values(c.VariableSecrets)), slices.Sorted(maps.Values(c.SharedSecrets)))
 }
 
-// formerTexts returns the texts in the content's former secrets.
-func (s *Service) formerTexts(ctx context.Context, tenant string, content Content) (texts []string, _ error) {
+// formerSecretTexts returns every string in the content's former secrets, for redaction.
+func (s *Service) formerSecretTexts(ctx context.Context, tenant string, content Content) (texts []string, _ error) {
 	for _, ref := range content.FormerSecrets {
 		value, err := s.Vault.Get(ctx, tenant, ref)
 		if err != nil {

@@ -55,11 +55,11 @@ type New struct {
 	Resources []ResourceRequest `json:"resources,omitempty" maxItems:"500"`
 	Adoption  Adoption          `json:"adoption,omitzero" doc:"Imports and moves for the first apply."`
 
-	// copied are the authors of the deployment that this is a clone of.
-	copied []evidence.Actor
+	// copiedAuthors are the authors of the original, if the request is for a clone.
+	copiedAuthors []evidence.Actor
 }
 
-// Create makes a deployment. It takes the deployer role on its environment.
+// Create makes a deployment. It requires the deployer role on the deployment's environment.
 func (s *Service) Create(ctx context.Context, caller access.Caller, request New) (Deployment, error) {
 	if err := caller.Require(access.Deployer, access.Environment(request.Environment)); err != nil {
 		return Deployment{}, err
@@ -76,20 +76,20 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 		Name: request.Name, ID: store.NewID(), Environment: request.Environment,
 	}}
 	e := s.newEdit(caller, record, Content{})
-	e.copied = request.copied
+	e.copiedAuthors = request.copiedAuthors
 	if err := e.define(ctx, request.Definition); err != nil {
 		return Deployment{}, err
 	}
 	if err := e.addAll(ctx, request.Resources); err != nil {
 		return Deployment{}, err
 	}
-	if err := e.adopt(request.Adoption); err != nil {
+	if err := e.setAdoption(request.Adoption); err != nil {
 		return Deployment{}, err
 	}
 	if err := e.complete(ctx); err != nil {
 		return Deployment{}, err
 	}
-	if err := e.warn(ctx); err != nil {
+	if err := e.warnCaller(ctx); err != nil {
 		return Deployment{}, err
 	}
 	record, err := s.insert(ctx, e)
@@ -99,7 +99,8 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	return show(record, e.content)
 }
 
-// insert writes a new deployment: first what it refers to and what announces it, and last the record itself.
+// insert writes a new deployment. The record is written last, after its name, its secrets, its content and its index
+// rows, so that a failure leaves no half-made deployment.
 func (s *Service) insert(ctx context.Context, e *edit) (record Record, err error) {
 	record = e.record
 	if err := s.Records.reserveName(ctx, record); err != nil {
@@ -107,7 +108,7 @@ func (s *Service) insert(ctx context.Context, e *edit) (record Record, err error
 	}
 	keys := map[string]secret.Ref{}
 	e.secrets = append(e.secrets, newSecret{name: "key", value: newKey(), refs: keys})
-	staged := s.begin(record)
+	staged := s.beginStaging(record)
 	defer staged.Close(ctx)
 	var relist tasks.Task
 	err = s.Records.ledger.Transact(ctx, record.Partition(), func(inner *evidence.Tx) error {
@@ -123,7 +124,8 @@ func (s *Service) insert(ctx context.Context, e *edit) (record Record, err error
 		if err != nil {
 			return err
 		}
-		tx.Deployment.Key, tx.Deployment.CreatedAt = keys["key"], tx.Now
+		tx.Deployment.Key = keys["key"]
+		tx.Deployment.CreatedAt = tx.Now
 		e.commit(tx, "deployment.created", Revision{Digest: sum, Change: "created", Author: e.caller.Actor()})
 		record = tx.Deployment
 		relist = tx.FollowUp(ListingTask, record.Tenant, record.ID)
@@ -144,7 +146,7 @@ func (s *Service) Update(
 	})
 }
 
-// revise makes a new revision by one edit, unless the edit changes nothing.
+// revise applies an edit and stores it as a new revision, unless the edit changes nothing.
 func (s *Service) revise(
 	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, change func(*edit) (string, error),
 ) (Deployment, error) {
@@ -160,13 +162,13 @@ func (s *Service) revise(
 		if err := ifMatch.Match(before.ETag(), Noun, name); err != nil {
 			return nil, err
 		}
-		e, what, err := s.attempt(ctx, caller, before, change)
+		e, description, err := s.prepareEdit(ctx, caller, before, change)
 		if err != nil {
 			return nil, err
 		}
 		return func(tx *Tx) (err error) {
 			if !e.unchanged() {
-				err = e.saveAs(ctx, tx, caller.Actor(), what)
+				err = e.saveAs(ctx, tx, caller.Actor(), description)
 			}
 			content = e.content
 			return err
@@ -178,8 +180,9 @@ func (s *Service) revise(
 	return show(record, content)
 }
 
-// attempt makes an edit of a deployment's current content and checks it. It returns what was changed, in words.
-func (s *Service) attempt(
+// prepareEdit applies a change to a deployment's current content in memory, and checks the result. It also returns a
+// description of the change.
+func (s *Service) prepareEdit(
 	ctx context.Context, caller access.Caller, record Record, change func(*edit) (string, error),
 ) (*edit, string, error) {
 	before, err := s.Records.Content(ctx, record, record.Pin())
@@ -187,11 +190,11 @@ func (s *Service) attempt(
 		return nil, "", err
 	}
 	e := s.newEdit(caller, record, before)
-	what, err := change(e)
+	description, err := change(e)
 	if err == nil {
 		err = e.complete(ctx)
 	}
-	return e, what, err
+	return e, description, err
 }
 
 // Get returns a deployment at its current revision.

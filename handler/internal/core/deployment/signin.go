@@ -12,8 +12,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
 )
 
-// assignConnections decides how each connection reaches a root module, which configures its providers itself. One for
-// each cloud is the default, in environment variables. Any other goes to the provider blocks that have its alias.
+// assignConnections decides how each connection is passed to a root module, which configures its own providers. One
+// connection for each cloud is the default, and is passed in environment variables. Any other connection is passed to
+// the provider blocks that have its alias.
 func (e *edit) assignConnections(ctx context.Context) error {
 	var faults problem.Fields
 	linked, byKind := map[string]connection.Connection{}, map[connection.Kind][]string{}
@@ -22,13 +23,13 @@ func (e *edit) assignConnections(ctx context.Context) error {
 			faults.Add("connections."+name, "a root module configures its own providers; give a connection and no settings")
 			continue
 		}
-		c, err := e.Connections.Lookup(ctx, e.record.Tenant, alias.Connection)
+		conn, err := e.Connections.Lookup(ctx, e.record.Tenant, alias.Connection)
 		if err != nil {
 			return err
 		}
-		linked[name] = c
-		if c.Kind != connection.Env {
-			byKind[c.Kind] = append(byKind[c.Kind], name)
+		linked[name] = conn
+		if conn.Kind != connection.Env {
+			byKind[conn.Kind] = append(byKind[conn.Kind], name)
 		}
 	}
 	e.content.ProviderAliases = nil
@@ -38,7 +39,7 @@ func (e *edit) assignConnections(ctx context.Context) error {
 		}
 	}
 	for name, c := range sorted(linked) {
-		if err := gather(e.content.CheckEngineFor(name, c), &faults); err != nil {
+		if err := collectFaults(e.content.CheckEngineFor(name, c), &faults); err != nil {
 			return err
 		}
 	}
@@ -56,7 +57,8 @@ func (e *edit) assignSeveral(kind connection.Kind, names []string, faults *probl
 	for _, name := range names {
 		switch {
 		case name == e.content.State.Alias:
-		// One that a push has taken out of the code must not become the default, nor hold up other edits.
+		// An alias stays assigned after a push removes its provider block. It must not become the default, and it must not
+		// block other edits.
 		case slices.Contains(declared, name) || slices.Contains(e.before.ProviderAliases, name):
 			e.content.ProviderAliases = append(e.content.ProviderAliases, name)
 		case !hasDefault:
@@ -68,8 +70,8 @@ func (e *edit) assignSeveral(kind connection.Kind, names []string, faults *probl
 	}
 }
 
-// placeArguments say where a provider works and not who it is, so the code's own value stands.
-var placeArguments = []string{"subscription_id", "project", "allowed_account_ids"}
+// locationArguments say where a provider works and not how it signs in, so a value in the code is not overridden.
+var locationArguments = []string{"subscription_id", "project", "allowed_account_ids"}
 
 // addSignIns passes the connection of an alias to each provider block that has that alias.
 func (b *Build) addSignIns(name string, credential connection.Credential, blocks []checkout.ProviderAlias) error {
@@ -78,14 +80,14 @@ func (b *Build) addSignIns(name string, credential connection.Credential, blocks
 			continue
 		}
 		arguments := credential.Arguments(block.Source)
-		for _, argument := range placeArguments {
+		for _, argument := range locationArguments {
 			if slices.Contains(block.Arguments, argument) {
 				delete(arguments.Plain, argument)
 			}
 		}
 		signIn := rootmodule.SignIn{Provider: block.Name, Alias: name, Settings: map[string]json.RawMessage{}}
 		var err error
-		signIn.Credentials, err = b.pass(name, credential, arguments, signIn.Settings)
+		signIn.Credentials, err = b.passArguments(name, credential, arguments, signIn.Settings)
 		if err != nil {
 			return err
 		}

@@ -18,7 +18,7 @@ import (
 // RepositoryNoun names repositories, by [source.Canonical], in the index of uses.
 const RepositoryNoun = "repository"
 
-// Stage is how far a push takes a repository deployment by itself.
+// Stage is the last step that a push runs automatically for a repository deployment.
 type Stage string
 
 // The stages of a pipeline. Each is behind its own gate.
@@ -28,12 +28,12 @@ const (
 	StageApply    Stage = "apply"
 )
 
-// Source is a root module on a branch, in place of Resources.
+// Source is a root module on a branch of a repository. A deployment has either a Source or Resources.
 type Source struct {
 	checkout.Spec
 	Branch    string `json:"branch"`
-	Workspace string `json:"workspace,omitempty" doc:"The value of terraform.workspace, whose state it uses; default if absent."`
-	Pipeline  Stage  `json:"pipeline,omitempty" enum:"validate,plan,apply" doc:"How far a push goes by itself; apply if absent."`
+	Workspace string `json:"workspace,omitempty" doc:"The Terraform workspace, which selects the state. If absent, the default workspace is used."`
+	Pipeline  Stage  `json:"pipeline,omitempty" enum:"validate,plan,apply" doc:"The last stage that a push runs automatically. The default is apply."`
 }
 
 var workspacePattern = regexp.MustCompile(`^\w[\w.-]{0,89}$`)
@@ -52,56 +52,57 @@ func (e *edit) setSource(ctx context.Context) error {
 	var faults problem.Fields
 	given.Check("source", &faults)
 	source.CheckRef("source.branch", given.Branch, &faults)
-	s := Source{
+	cleaned := Source{
 		Spec:     given.Clean(),
 		Branch:   strings.TrimPrefix(given.Branch, "refs/heads/"),
 		Pipeline: cmp.Or(given.Pipeline, StageApply),
 	}
 	if given.Workspace != "default" {
-		s.Workspace = given.Workspace
+		cleaned.Workspace = given.Workspace
 	}
-	if s.Workspace != "" && !workspacePattern.MatchString(s.Workspace) {
+	if cleaned.Workspace != "" && !workspacePattern.MatchString(cleaned.Workspace) {
 		faults.Add("source.workspace", "give its name as `workspace list` shows it: letters, digits, dots, - and _")
 	}
-	e.content.Source = &s
+	e.content.Source = &cleaned
 	if len(faults) > 0 {
 		return faults.Err()
 	}
 	if e.content.Environment != e.before.Environment {
-		if _, err := e.use(ctx, s.Repository.Connection, connection.ToLink); err != nil {
+		if _, err := e.useConnection(ctx, cleaned.Repository.Connection, connection.ToLink); err != nil {
 			return catalog.Referred("source.repository.connection", err)
 		}
 	}
-	if before != nil && before.Repository == s.Repository && before.Branch == s.Branch {
-		if before.Path == s.Path && slices.Equal(before.VariableFiles, s.VariableFiles) &&
-			e.before.Engine == e.content.Engine && !e.lacksDeclarations() {
+	if before != nil && before.Repository == cleaned.Repository && before.Branch == cleaned.Branch {
+		sameFiles := before.Path == cleaned.Path && slices.Equal(before.VariableFiles, cleaned.VariableFiles)
+		if sameFiles && e.before.Engine == e.content.Engine && !e.lacksDeclarations() {
 			return nil
 		}
-		// The same commit, because a newer one has pushers who must be counted as its authors.
-		return e.follow(ctx, e.before.Checkout.Commit)
+		// The commit stays the same, because moving to a newer one would have to count its pushers as authors.
+		return e.checkOutWithCommitters(ctx, e.before.Checkout.Commit)
 	}
 	if err := e.requireReadable(ctx); err != nil {
 		return err
 	}
-	head, err := e.Sources.Resolve(ctx, e.record.Tenant, s.Repository, s.ref())
+	head, err := e.Sources.Resolve(ctx, e.record.Tenant, cleaned.Repository, cleaned.ref())
 	if err != nil {
 		return catalog.Referred("source", err)
 	}
-	return e.follow(ctx, head)
+	return e.checkOutWithCommitters(ctx, head)
 }
 
-// requireReadable comes before every read of the repository.
+// requireReadable checks that the edit may use the repository's connection. Call it before every read of the
+// repository.
 func (e *edit) requireReadable(ctx context.Context) error {
 	if e.readable {
 		return nil
 	}
-	_, err := e.use(ctx, e.content.Source.Repository.Connection, connection.ToSignIn)
+	_, err := e.useConnection(ctx, e.content.Source.Repository.Connection, connection.ToSignIn)
 	e.readable = err == nil
 	return catalog.Referred("source.repository.connection", err)
 }
 
-// lacksDeclarations reports whether the edit needs the root module's variables or provider aliases, which a checkout
-// without an archive does not record.
+// lacksDeclarations reports whether the edit needs the root module's variables or provider aliases, and the stored
+// checkout is an older one that did not record them.
 func (e *edit) lacksDeclarations() bool {
 	c := e.content
 	return e.before.Checkout.Archive == "" && (len(c.Variables)+len(c.SecretVariables)+len(c.VariableSets) > 0 ||
@@ -110,14 +111,14 @@ func (e *edit) lacksDeclarations() bool {
 
 // checkOut moves the content to a commit.
 func (e *edit) checkOut(ctx context.Context, commit string) error {
-	if err := e.takeEngineFrom(ctx, commit); err != nil {
+	if err := e.chooseEngineFrom(ctx, commit); err != nil {
 		return err
 	}
 	fetched, err := e.fetch(ctx, commit)
 	if err != nil {
 		return err
 	}
-	return e.keep(ctx, fetched)
+	return e.saveCheckout(ctx, fetched)
 }
 
 func (e *edit) fetch(ctx context.Context, commit string) (checkout.Fetched, error) {
@@ -127,14 +128,14 @@ func (e *edit) fetch(ctx context.Context, commit string) (checkout.Fetched, erro
 	return e.Checkouts.Fetch(ctx, e.record.Tenant, e.content.Source.Spec, commit, e.content.Engine)
 }
 
-// keep stores a commit that has been read, and makes it the content's.
-func (e *edit) keep(ctx context.Context, fetched checkout.Fetched) error {
+// saveCheckout stores a fetched commit, and makes it the content's checkout.
+func (e *edit) saveCheckout(ctx context.Context, fetched checkout.Fetched) error {
 	saved, err := fetched.Save(ctx)
-	// Without an archive, the types of the checkout before are not known.
+	// An older checkout, which has no archive, did not record its resource types.
 	before := e.before.Checkout
-	hadThem := before != nil && (before.Archive == "" || refuseSpaces(before.ResourceTypes))
+	hadSuchTypes := before != nil && (before.Archive == "" || refuseSpaces(before.ResourceTypes))
 	e.content.Checkout = &saved
-	e.content.HyphenatedTags = e.hyphenates(e.content.HyphenatedTags, hadThem, saved.ResourceTypes)
+	e.content.HyphenatedTags = e.needsHyphenatedTags(e.content.HyphenatedTags, hadSuchTypes, saved.ResourceTypes)
 	return err
 }
 

@@ -33,14 +33,14 @@ func (e *edit) setState(ctx context.Context) error {
 		return err
 	}
 	name := e.content.Connections[now.Alias].Connection
-	if *now == before && e.content.Workspace() == e.before.Workspace() &&
-		name == e.before.Connections[before.Alias].Connection {
+	sameConnection := name == e.before.Connections[before.Alias].Connection
+	if *now == before && e.content.Workspace() == e.before.Workspace() && sameConnection {
 		return nil
 	}
 	if err := container.UsableBy.Require(e.caller, state.Noun, container.Name); err != nil {
 		return err
 	}
-	if _, err := e.use(ctx, name, connection.ToSignIn); err != nil {
+	if _, err := e.useConnection(ctx, name, connection.ToSignIn); err != nil {
 		return err
 	}
 	credential, err := e.Connections.OpenCurrent(ctx, e.record.Tenant, name)
@@ -53,7 +53,7 @@ func (e *edit) setState(ctx context.Context) error {
 
 // stateAlias returns the one read-write azure alias that signs in to the state.
 func (e *edit) stateAlias(ctx context.Context) (string, error) {
-	var fit []string
+	var candidates []string
 	for name, alias := range sorted(e.content.Connections) {
 		if alias.Connection == "" || alias.Access != ReadWrite {
 			continue
@@ -68,16 +68,17 @@ func (e *edit) stateAlias(ctx context.Context) (string, error) {
 		if name == cmp.Or(e.content.State.Alias, e.before.State.Alias) {
 			return name, nil
 		}
-		fit = append(fit, name)
+		candidates = append(candidates, name)
 	}
-	if len(fit) == 1 && e.content.State.Alias == "" {
-		return fit[0], nil
+	if len(candidates) == 1 && e.content.State.Alias == "" {
+		return candidates[0], nil
 	}
 	return "", problem.InField("state.alias",
-		"exactly one read-write azure alias signs in to the state; name it here. The deployment has: %s", listOrNone(fit))
+		"exactly one read-write azure alias signs in to the state; name it here. The deployment has: %s",
+		listOrNone(candidates))
 }
 
-// checkStateMove lets a deployment name another state only until its first apply.
+// checkStateMove allows a deployment to switch to another state only until its first apply.
 func (e *edit) checkStateMove() error {
 	now, before := e.content.State, e.before.State
 	switch {
@@ -101,7 +102,8 @@ func (e *edit) checkStateMove() error {
 	}
 }
 
-// checkAdoptedState is for a deployment that has never been applied. It has infrastructure if it adopts a state.
+// checkAdoptedState checks the state of a deployment that has never been applied. Such a deployment counts as having
+// infrastructure if it adopts an existing state.
 func (e *edit) checkAdoptedState() error {
 	now, adopted := e.content.State, e.record.HasInfrastructure
 	e.record.HasInfrastructure = now.Key != state.Key(e.record.Tenant, e.record.ID)
@@ -118,18 +120,18 @@ func (e *edit) checkAdoptedState() error {
 	return faults.Err()
 }
 
-// stateHolder says which deployment has a state.
+// stateHolder records which deployment uses a state.
 type stateHolder struct {
 	Tenant string `json:"tenant"`
 	ID     string `json:"id"`
-	// Container is the name by which it knows the state's container.
+	// Container is the name of the state container in that deployment's tenant.
 	Container string `json:"container,omitempty"`
-	// Revision is the one that takes the state. The row is written before it.
+	// Revision is the revision that starts to use the state. This row is written before that revision is.
 	Revision int `json:"revision,omitempty"`
 }
 
-// reserveState takes a state file for a deployment's next revision. The rows of all tenants share a partition, because
-// two tenants can register the same container.
+// reserveState reserves a state file for a deployment's next revision. The rows of all tenants share a partition,
+// because two tenants can register the same container.
 func (r *Records) reserveState(ctx context.Context, record Record, location state.Location, c Content) error {
 	blob := c.stateBlob()
 	row := store.Key(location.Account, location.Container, blob)
@@ -150,7 +152,7 @@ func (r *Records) reserveState(ctx context.Context, record Record, location stat
 	})
 }
 
-// requireReleased refuses a state unless its holder is gone, or has corrected its key or container since.
+// requireReleased refuses a state unless the deployment that reserved it is deleted, or has switched to another state.
 func (r *Records) requireReleased(ctx context.Context, holder stateHolder, blob string) error {
 	gone, err := r.tombstone(ctx, holder.Tenant, holder.ID)
 	if err != nil || gone {

@@ -13,7 +13,7 @@ import (
 
 const tagsInput = "tags"
 
-// tags returns the tags that Plangate supplies to what is built from the source at a link.
+// tags returns the tags that Plangate adds to what a deployment builds. Source is a link to the code.
 func (d Definition) tags(source string, hyphenated bool) map[string]string {
 	technology, separator := "OpenTofu", " "
 	if d.Engine.Name == protocol.Terraform {
@@ -28,16 +28,16 @@ func (d Definition) tags(source string, hyphenated bool) map[string]string {
 	}
 }
 
-// supplyTags adds Plangate's tags to the decoded inputs of a module that takes a map of tags. They fill in what the
-// Resource's own tags lack, or else go on top of the module's default. Tags that are wholly a reference or a secret are
-// left alone.
+// supplyTags adds Plangate's tags to the decoded inputs of a module that takes a map of tags. The Resource's own tags
+// override Plangate's, and Plangate's override the module's default. If the whole input is a reference or a secret, it
+// is left alone.
 func supplyTags(values map[string]any, version module.Version, supplied map[string]string) {
 	if !version.TakesTags() {
 		return
 	}
 	own := values[tagsInput]
-	typed := own != nil
-	if !typed {
+	isOwn := own != nil
+	if !isOwn {
 		declared, _ := version.Variable(tagsInput)
 		own, _ = decodeValue(declared.Default)
 	}
@@ -48,17 +48,17 @@ func supplyTags(values map[string]any, version module.Version, supplied map[stri
 	all := make(map[string]any, len(given)+len(supplied))
 	maps.Copy(all, given)
 	for name, value := range supplied {
-		if typed && hasTag(given, name) {
+		if isOwn && hasTag(given, name) {
 			continue
 		}
-		// Azure takes tag names that differ only in case for the same name, and refuses the pair.
+		// Azure treats tag names that differ only in case as the same name, and refuses to have both.
 		maps.DeleteFunc(all, func(other string, _ any) bool { return strings.EqualFold(name, other) })
 		all[name] = value
 	}
 	values[tagsInput] = all
 }
 
-// hasTag goes by neither letter case nor the choice between a space and a hyphen.
+// hasTag reports whether a tag is set. It ignores letter case, and treats a space and a hyphen as the same.
 func hasTag(given map[string]any, name string) bool {
 	for other, value := range given {
 		if value != nil && strings.EqualFold(strings.ReplaceAll(other, " ", "-"), strings.ReplaceAll(name, " ", "-")) {
@@ -72,16 +72,17 @@ func refuseSpaces(resourceTypes []string) bool {
 	return slices.ContainsFunc(resourceTypes, tags.RefusesSpaces)
 }
 
-// hyphenates reports whether the names of Plangate's tags get a hyphen in place of their space, given whether they have
-// one and whether the code had types that need one before. Tags that have been applied are never renamed for nothing.
-func (e *edit) hyphenates(already, hadSuchTypes bool, resourceTypes []string) bool {
+// needsHyphenatedTags reports whether Plangate's tag names get a hyphen in place of their space, which some resource
+// types refuse. Names that already have a hyphen keep it. If the code had such types before and has been applied, the
+// spaces evidently work, so the tags are not renamed.
+func (e *edit) needsHyphenatedTags(already, hadSuchTypes bool, resourceTypes []string) bool {
 	return already || refuseSpaces(resourceTypes) && (!hadSuchTypes || e.record.Settled == 0)
 }
 
-func (e *edit) hyphenatesResource(ctx context.Context, old resource, version module.Version) (bool, error) {
+func (e *edit) resourceNeedsHyphenatedTags(ctx context.Context, old resource, version module.Version) (bool, error) {
 	if old.Version == "" {
 		return refuseSpaces(version.ResourceTypes), nil
 	}
 	before, err := e.library.version(ctx, old.Module, old.Version)
-	return e.hyphenates(old.HyphenatedTags, refuseSpaces(before.ResourceTypes), version.ResourceTypes), err
+	return e.needsHyphenatedTags(old.HyphenatedTags, refuseSpaces(before.ResourceTypes), version.ResourceTypes), err
 }

@@ -11,19 +11,19 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// Target is the versions that an upgrade moves to.
+// Target lists the versions that an upgrade moves deployments to.
 type Target struct {
-	Modules   map[string]string `json:"modules,omitempty" maxProperties:"20" doc:"The new version, by module. Deployments that have it already move to its latest resolution."`
-	Engine    protocol.Engine   `json:"engine,omitzero" doc:"The new version for the deployments on this engine."`
-	Downgrade bool              `json:"downgrade,omitempty" doc:"Also moves what is at a higher version. Otherwise that stays."`
+	Modules   map[string]string `json:"modules,omitempty" maxProperties:"20" doc:"The new version of each module. A deployment that already has that version moves to its latest resolution."`
+	Engine    protocol.Engine   `json:"engine,omitzero" doc:"The new engine version, for the deployments that use this engine."`
+	Downgrade bool              `json:"downgrade,omitempty" doc:"If true, a module or engine that is at a higher version is moved down. Otherwise it is left alone."`
 }
 
 func (t Target) moves(from, to string) bool {
 	return to != "" && to != from && (t.Downgrade || module.CompareNumbers(from, to) < 0)
 }
 
-// DraftUpgrade returns a deployment as it would be at a target's versions, with all the checks of an edit, and whether
-// that differs from what it is.
+// DraftUpgrade returns a deployment as it would be at a target's versions, and reports whether that changes anything.
+// It runs all the checks of an edit.
 func (s *Service) DraftUpgrade(
 	ctx context.Context, caller access.Caller, record Record, target Target,
 ) (Draft, bool, error) {
@@ -41,7 +41,7 @@ func (s *Service) DraftUpgrade(
 }
 
 // DraftLatestResolutions returns a deployment as it would be with the latest approved resolution of each Resource's
-// version, and whether that differs from what it is. The service that calls it has checked the caller.
+// version, and reports whether that changes anything. The calling service has authorized the caller.
 func (s *Service) DraftLatestResolutions(
 	ctx context.Context, caller access.Caller, record Record,
 ) (Draft, bool, error) {
@@ -88,10 +88,10 @@ func (e *edit) upgradeResources(ctx context.Context, target Target) error {
 		if !target.moves(r.Version, target.Modules[r.Module]) {
 			continue
 		}
-		// Without aliases, the Resource keeps its picks for the providers that the new version still has.
+		// With no aliases in the request, the Resource keeps its aliases for the providers that the new version still has.
 		r.Version, r.Aliases = target.Modules[r.Module], nil
 		var inner problem.Fields
-		if err := gather(e.set(ctx, i, r.ResourceRequest), &inner); err != nil {
+		if err := collectFaults(e.setResource(ctx, i, r.ResourceRequest), &inner); err != nil {
 			return err
 		}
 		faults.Nest(r.Name, inner)

@@ -10,29 +10,30 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// The rows of this file say which deployments use which records of the catalog. Each is written before the revision
-// that it announces, so whoever reads one checks it against the deployment's current content.
+// This file keeps an index of which deployments use which records of the catalog. An index row is written before the
+// revision that needs it, and that revision may fail. So every reader checks the row against the deployment's content.
 
-// reservationGrace is how long a row may be ahead of the record that it announces.
+// reservationGrace is how long an index row may exist before the revision that it belongs to has been written.
 const reservationGrace = 5 * time.Minute
 
-// claim says that a deployment uses something, or is about to.
-type claim struct {
+// usageRow says that a deployment uses a record of the catalog, or is about to.
+type usageRow struct {
 	ID string    `json:"id"`
 	At time.Time `json:"at"`
 }
 
 func useKey(u use, id string) string { return store.Key("use", u.kind, u.name, id) }
 
-// announce writes the uses that content has and the content before lacked.
-func (r *Records) announce(ctx context.Context, record Record, before, content Content) error {
+// indexUses writes an index row for each record that the content uses and the previous content did not.
+func (r *Records) indexUses(ctx context.Context, record Record, before, content Content) error {
+	table, partition := r.ledger.Table(), catalog.Partition(record.Tenant)
 	had := before.uses()
 	for u := range content.uses() {
 		if had[u] {
 			continue
 		}
-		row := claim{ID: record.ID, At: r.ledger.Now()}
-		if err := store.Save(ctx, r.ledger.Table(), catalog.Partition(record.Tenant), useKey(u, record.ID), row); err != nil {
+		row := usageRow{ID: record.ID, At: r.ledger.Now()}
+		if err := store.Save(ctx, table, partition, useKey(u, record.ID), row); err != nil {
 			return err
 		}
 	}
@@ -48,13 +49,13 @@ type User struct {
 // Using returns a page of the deployments that use a record of the catalog.
 func (r *Records) Using(ctx context.Context, tenant, kind, name string, paging store.Paging) (store.Page[User], error) {
 	table, partition := r.ledger.Table(), catalog.Partition(tenant)
-	claims, err := store.LoadPage[claim](ctx, table, partition, store.Prefix("use", kind, name), paging, nil)
+	rows, err := store.LoadPage[usageRow](ctx, table, partition, store.Prefix("use", kind, name), paging, nil)
 	if err != nil {
 		return store.Page[User]{}, err
 	}
-	page := store.Page[User]{NextCursor: claims.NextCursor}
-	for _, c := range claims.Items {
-		record, err := r.ByID(ctx, tenant, c.ID)
+	page := store.Page[User]{NextCursor: rows.NextCursor}
+	for _, row := range rows.Items {
+		record, err := r.ByID(ctx, tenant, row.ID)
 		var content Content
 		if err == nil && !record.Deleted {
 			content, err = r.Content(ctx, record, record.Pin())
@@ -64,7 +65,7 @@ func (r *Records) Using(ctx context.Context, tenant, kind, name string, paging s
 		}
 		if u := (use{kind, name}); content.uses()[u] {
 			page.Items = append(page.Items, User{Record: record, Content: content})
-		} else if err := r.dropStale(ctx, tenant, useKey(u, c.ID)); err != nil {
+		} else if err := r.dropStale(ctx, tenant, useKey(u, row.ID)); err != nil {
 			return store.Page[User]{}, err
 		}
 	}
@@ -73,8 +74,8 @@ func (r *Records) Using(ctx context.Context, tenant, kind, name string, paging s
 
 func (r *Records) dropStale(ctx context.Context, tenant, key string) error {
 	return store.Transact(ctx, r.ledger.Table(), catalog.Partition(tenant), func(tx *store.Tx) error {
-		c, found, err := store.Read[claim](ctx, tx, key)
-		if !found || r.ledger.Now().Sub(c.At) < reservationGrace {
+		row, found, err := store.Read[usageRow](ctx, tx, key)
+		if !found || r.ledger.Now().Sub(row.At) < reservationGrace {
 			return err
 		}
 		return tx.Delete(ctx, key)

@@ -17,39 +17,44 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/tfvars"
 )
 
-// setVariables checks the definition's variables against the root module's declarations, and takes the values of the
-// secret ones out of it.
+// setVariables checks the definition's variables against the root module's declarations. It removes the secret values
+// from the definition, and queues them for the vault.
 func (e *edit) setVariables(ctx context.Context) error {
-	c := &e.content
-	if c.Source == nil {
-		if len(c.Variables)+len(c.SecretVariables)+len(c.VariableSets)+len(c.RemoveSecretVariables) > 0 {
+	content := &e.content
+	if content.Source == nil {
+		hasValues := len(content.Variables)+len(content.SecretVariables)+len(content.VariableSets) > 0
+		if hasValues || len(content.RemoveSecretVariables) > 0 {
 			return problem.InField("variables",
 				"only a repository deployment has variables and variable sets; give Resources their inputs instead")
 		}
 		return nil
 	}
 	var faults problem.Fields
-	c.SecretVariables = variableset.Values{Noun: "variables", Plain: c.Variables, Secret: c.SecretVariables}.
-		Keep(e.before.VariableSecrets, c.RemoveSecretVariables, &faults)
-	c.RemoveSecretVariables = nil
-	plain, secrets := c.splitVariables()
+	values := variableset.Values{Noun: "variables", Plain: content.Variables, Secret: content.SecretVariables}
+	content.SecretVariables = values.Keep(e.before.VariableSecrets, content.RemoveSecretVariables, &faults)
+	content.RemoveSecretVariables = nil
+	plain, secrets := content.splitVariables()
 	isStored := func(name string) bool { return e.before.VariableSecrets[name] != "" }
 	variableset.CheckValues(plain, secrets, isStored, &faults)
 	if len(faults) > 0 {
 		return faults.Err()
 	}
-	c.Variables, c.SecretVariables, c.VariableSecrets = plain, map[string]json.RawMessage{}, map[string]secret.Ref{}
+	content.Variables = plain
+	content.SecretVariables = map[string]json.RawMessage{}
+	content.VariableSecrets = map[string]secret.Ref{}
 	for name, value := range sorted(plain) {
-		// A push may have removed or changed the declaration since, and that must not hold up other edits.
+		// Only changed values are checked. A push may have changed a declaration, and that must not block other edits.
 		if !sameJSON(value, e.before.Variables[name]) {
-			c.checkVariable("variables.", name, value, &faults)
+			content.checkVariable("variables.", name, value, &faults)
 		}
 	}
 	for name, value := range sorted(secrets) {
-		c.SecretVariables[name], c.VariableSecrets[name] = nil, e.before.VariableSecrets[name]
+		content.SecretVariables[name] = nil
+		content.VariableSecrets[name] = e.before.VariableSecrets[name]
 		if !variableset.IsNull(value) {
-			c.checkVariable("secret_variables.", name, value, &faults)
-			e.secrets = append(e.secrets, newSecret{name: name, value: secret.New(string(value)), refs: c.VariableSecrets})
+			content.checkVariable("secret_variables.", name, value, &faults)
+			e.secrets = append(e.secrets,
+				newSecret{name: name, value: secret.New(string(value)), refs: content.VariableSecrets})
 		}
 	}
 	if err := e.linkSets(ctx, &faults); err != nil {
@@ -58,15 +63,16 @@ func (e *edit) setVariables(ctx context.Context) error {
 	return faults.Err()
 }
 
-// splitVariables moves the variables that the root module declares sensitive or ephemeral to the secret ones. So does
-// a new value for one that is secret already.
+// splitVariables separates plain variables from secret ones. A variable becomes secret if the root module declares it
+// sensitive or ephemeral, and a new value for a secret variable stays secret.
 func (c Content) splitVariables() (plain, secrets map[string]json.RawMessage) {
 	plain, secrets = map[string]json.RawMessage{}, map[string]json.RawMessage{}
 	maps.Copy(secrets, c.SecretVariables)
 	for name, value := range c.Variables {
 		declared, _ := c.declared(name)
 		given, isSecret := secrets[name]
-		if !variableset.IsNull(value) && variableset.IsNull(given) && (isSecret || declared.Sensitive || declared.Ephemeral) {
+		mustBeSecret := isSecret || declared.Sensitive || declared.Ephemeral
+		if mustBeSecret && !variableset.IsNull(value) && variableset.IsNull(given) {
 			secrets[name] = value
 		} else {
 			plain[name] = value
@@ -95,7 +101,7 @@ func (c Content) checkVariable(prefix, name string, raw json.RawMessage, faults 
 		}
 		faults.Add(prefix+name, "the root module declares no such variable; it has: %s", listOrNone(names))
 	case found:
-		value, _ := decodeValue(c.typed(name, raw)) // It came as JSON.
+		value, _ := decodeValue(c.parseIfCollection(name, raw)) // The value is known to be valid JSON.
 		for _, fault := range inputs.Check([]inputs.Variable{declared}, map[string]any{name: value}) {
 			faults.Add(prefix+fault.Name, "%s", fault.Message)
 		}
@@ -104,8 +110,8 @@ func (c Content) checkVariable(prefix, name string, raw json.RawMessage, faults 
 
 var collectionType = regexp.MustCompile(`^\s*(list|set|map|object|tuple)\b`)
 
-// typed reads text as HCL where the root module declares a collection or an object, as the engines do with -var.
-func (c Content) typed(name string, raw json.RawMessage) json.RawMessage {
+// parseIfCollection parses a string as HCL if the variable is a collection or an object, as the engines do with -var.
+func (c Content) parseIfCollection(name string, raw json.RawMessage) json.RawMessage {
 	var text string
 	if declared, _ := c.declared(name); !collectionType.MatchString(declared.Type) || json.Unmarshal(raw, &text) != nil {
 		return raw
@@ -117,7 +123,7 @@ func (c Content) typed(name string, raw json.RawMessage) json.RawMessage {
 	return values["value"]
 }
 
-// plainValues returns the plain values of the root module's variables, its own and its sets'.
+// plainValues returns the non-secret values of the root module's variables, from the deployment and from its sets.
 func (c Content) plainValues() map[string]json.RawMessage {
 	values := map[string]json.RawMessage{}
 	for name, shared := range c.Shared {
@@ -129,10 +135,11 @@ func (c Content) plainValues() map[string]json.RawMessage {
 	return values
 }
 
-// addVariables gives the build's root module its values. No name is both a set's and the deployment's own.
+// addVariables adds the values of the root module's variables to a build. No variable comes from both a set and the
+// deployment, so the order does not matter.
 func (s *Service) addVariables(ctx context.Context, tenant string, c Content, source *protocol.Source) error {
 	for name, value := range c.plainValues() {
-		source.Variables[name] = c.typed(name, value)
+		source.Variables[name] = c.parseIfCollection(name, value)
 	}
 	for _, refs := range []map[string]secret.Ref{c.SharedSecrets, c.VariableSecrets} {
 		for name, ref := range sorted(refs) {
@@ -140,13 +147,13 @@ func (s *Service) addVariables(ctx context.Context, tenant string, c Content, so
 			if err != nil {
 				return fmt.Errorf("reading the secret variable %q: %w", name, err)
 			}
-			source.Secrets[name] = c.typed(name, json.RawMessage(value.Reveal()))
+			source.Secrets[name] = c.parseIfCollection(name, json.RawMessage(value.Reveal()))
 		}
 	}
 	return nil
 }
 
-// WithoutSecrets returns the content for a run that has passed no gate.
+// WithoutSecrets returns the content without its secret variables, for an operation that has passed no gate.
 func (c Content) WithoutSecrets() Content {
 	c.VariableSecrets, c.SharedSecrets, c.FormerSecrets = nil, nil, nil
 	return c

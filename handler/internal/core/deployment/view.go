@@ -11,10 +11,10 @@ import (
 // Deployment is a deployment as callers see it.
 type Deployment struct {
 	Summary
-	Definition   Definition            `json:"definition" doc:"What PUT replaces."`
+	Definition   Definition            `json:"definition" doc:"The deployment's settings. A PUT replaces them."`
 	Resources    []Resource            `json:"resources" nullable:"false"`
 	Checkout     *checkout.Checkout    `json:"checkout,omitempty" doc:"The commit of a repository deployment."`
-	Resolution   resolution.Resolution `json:"resolution,omitzero" doc:"The providers and remote modules that were last applied or, before that, planned. Only a GET has it."`
+	Resolution   resolution.Resolution `json:"resolution,omitzero" doc:"The providers and remote modules that were last applied or, before the first apply, last planned. Only a GET returns this."`
 	SetVariables map[string]string     `json:"set_variables,omitempty" doc:"The variable set that gives each variable its value."`
 	Forgetting   []string              `json:"forgetting,omitempty" doc:"The addresses that the next apply takes out of the state."`
 	Adoption     Adoption              `json:"adoption,omitzero" doc:"The imports and moves that the next apply carries out."`
@@ -28,13 +28,13 @@ type Snapshot struct {
 	Adoption   Adoption   `json:"adoption,omitzero"`
 }
 
-// ResourceRequest is what a team says of a Resource.
+// ResourceRequest is the part of a Resource that a team provides.
 type ResourceRequest struct {
-	Name         string                     `json:"name" doc:"It can be changed freely, since the address does not depend on it."`
+	Name         string                     `json:"name" doc:"The name can be changed freely, because the Resource's address does not depend on it."`
 	Module       string                     `json:"module"`
 	Version      string                     `json:"version"`
 	Inputs       map[string]json.RawMessage `json:"inputs,omitempty" doc:"At any depth, {\"$output\": \"NAME.OUTPUT\"} stands for another Resource's output. OUTPUT may go on to a part of it, as in subnets[0].id."`
-	SecretInputs map[string]json.RawMessage `json:"secret_inputs,omitempty" doc:"Kept in the vault and shown as null. One that is null or left out keeps its stored value. Inputs that the module declares sensitive are moved here."`
+	SecretInputs map[string]json.RawMessage `json:"secret_inputs,omitempty" doc:"Secret inputs, which are kept in the vault and shown as null. An input that is null or left out keeps its stored value. Inputs that the module declares sensitive are moved here."`
 	Aliases      map[string]string          `json:"aliases,omitempty" doc:"The deployment's alias for each provider of the module, such as {\"azurerm\": \"main\"}; needed only if there is a choice."`
 
 	RemoveSecretInputs []string `json:"remove_secret_inputs,omitempty" maxItems:"200" writeOnly:"true" doc:"The stored secret inputs to remove."`
@@ -43,11 +43,11 @@ type ResourceRequest struct {
 // Resource is one configured instance of a module version. It can be sent back as a request.
 type Resource struct {
 	ResourceRequest
-	Address  string `json:"address" readOnly:"true" required:"false" doc:"Its address in plans and state."`
+	Address  string `json:"address" readOnly:"true" required:"false" doc:"The Resource's address in plans and in the state."`
 	Revision int    `json:"revision,omitempty" readOnly:"true" doc:"The deployment's revision. It is the ETag, for If-Match."`
 }
 
-// ETag returns the edition that an edit may ask for with If-Match.
+// ETag returns the value that an edit may send in If-Match.
 func (r Resource) ETag() catalog.Edition { return catalog.Edition(r.Revision) }
 
 // Resource returns one of the deployment's Resources.
@@ -65,7 +65,7 @@ func address(key string) string { return "module." + key }
 
 func show(record Record, content Content) (Deployment, error) {
 	resources, err := content.showResources()
-	d := Deployment{
+	shown := Deployment{
 		Summary:    record.Summary,
 		Definition: content.Definition,
 		Resources:  resources,
@@ -73,15 +73,15 @@ func show(record Record, content Content) (Deployment, error) {
 		Adoption:   content.Adoption,
 	}
 	if len(content.Shared) > 0 {
-		d.SetVariables = map[string]string{}
+		shown.SetVariables = map[string]string{}
 	}
 	for name, shared := range content.Shared {
-		d.SetVariables[name] = shared.Set
+		shown.SetVariables[name] = shared.Set
 	}
 	for _, key := range content.Leftovers.Forget {
-		d.Forgetting = append(d.Forgetting, address(key))
+		shown.Forgetting = append(shown.Forgetting, address(key))
 	}
-	return d, err
+	return shown, err
 }
 
 func (c Content) showResources() ([]Resource, error) {

@@ -23,14 +23,15 @@ import (
 const BundleTask = "expire-bundle"
 
 const (
-	// maxBundleEntries bounds a bundle whose deployment has gone long without an apply.
+	// maxBundleEntries limits the size of a bundle whose deployment has gone a long time without an apply.
 	maxBundleEntries = 20_000
-	walkStep         = 200
+	entriesPerRead   = 200
 )
 
 func bundleBlob(d deployment.Record, number string) string { return d.BlobName("bundles", number) }
 
-// Subscription signs and stores the bundle of an apply that was granted and has ended.
+// Subscription signs and stores the bundle of an apply that was granted and has ended. A bundle is the evidence for one
+// apply: the operation, the plan and report that were reviewed, and the entries that led to it.
 func (s *Service) Subscription() operation.Subscription {
 	return operation.Subscription{
 		Task:  "seal-bundle",
@@ -38,15 +39,15 @@ func (s *Service) Subscription() operation.Subscription {
 		Handle: func(ctx context.Context, loaded operation.Loaded) error {
 			apply, err := s.Query.Describe(ctx, loaded)
 			if err == nil {
-				_, err = s.seal(ctx, loaded.Deployment, apply)
+				_, err = s.createBundle(ctx, loaded.Deployment, apply)
 			}
 			return err
 		},
 	}
 }
 
-func (s *Service) seal(ctx context.Context, d deployment.Record, apply operation.Detail) (Document, error) {
-	apply.Next = operation.Next{} // Advice is no evidence.
+func (s *Service) createBundle(ctx context.Context, d deployment.Record, apply operation.Detail) (Document, error) {
+	apply.Next = operation.Next{} // The suggested next action is not evidence.
 	approved, err := s.Operations.Load(ctx, d, apply.Applies)
 	if err != nil {
 		return Document{}, err
@@ -67,7 +68,7 @@ func (s *Service) seal(ctx context.Context, d deployment.Record, apply operation
 		}
 	}
 	statement := Statement{Tenant: d.Tenant, About: fmt.Sprintf("the apply %s, which is %s", apply.Title(), apply.Status)}
-	document.Entries, err = s.leadingTo(ctx, d.Partition(), apply.Number)
+	document.Entries, err = s.entriesLeadingTo(ctx, d.Partition(), apply.Number)
 	if err != nil {
 		return Document{}, err
 	}
@@ -86,28 +87,36 @@ func (s *Service) seal(ctx context.Context, d deployment.Record, apply operation
 	return document, store.SaveBlob(ctx, s.Blobs, bundleBlob(d, number), document)
 }
 
-// leadingTo returns every entry from the previous grant to an apply's last, which covers the edits, plans and votes
-// that led to it. It reads backwards, since the apply is near the chain's end.
-func (s *Service) leadingTo(ctx context.Context, partition string, number int) ([]evidence.Entry, error) {
+// entriesLeadingTo returns every entry after the previous grant, up to an apply's last entry. That covers the edits,
+// plans and votes that led to the apply. It reads backwards, because the apply is near the end of the chain.
+func (s *Service) entriesLeadingTo(ctx context.Context, partition string, number int) ([]evidence.Entry, error) {
 	last, err := s.Ledger.Length(ctx, partition)
+	if err != nil {
+		return nil, err
+	}
 	var found []evidence.Entry
-	for granted := false; last > 0 && err == nil && len(found) < maxBundleEntries; last -= walkStep {
-		var entries []evidence.Entry
-		entries, err = s.Ledger.Span(ctx, partition, last-walkStep+1, last)
+	passedOwnGrant := false
+	for ; last > 0 && len(found) < maxBundleEntries; last -= entriesPerRead {
+		entries, err := s.Ledger.Span(ctx, partition, last-entriesPerRead+1, last)
+		if err != nil {
+			return nil, err
+		}
 		for _, entry := range slices.Backward(entries) {
 			isGrant := entry.Action == "operation.granted"
-			if isGrant && granted {
-				last = 0
-				break
+			if isGrant && passedOwnGrant {
+				slices.Reverse(found)
+				return found, nil
 			}
-			granted = granted || isGrant && entry.Operation == number
+			if isGrant && entry.Operation == number {
+				passedOwnGrant = true
+			}
 			if len(found) > 0 || entry.Operation == number {
 				found = append(found, entry)
 			}
 		}
 	}
 	slices.Reverse(found)
-	return found, err
+	return found, nil
 }
 
 // Bundle returns the signed bundle of an apply in a deployment's chain.
@@ -115,36 +124,36 @@ func (s *Service) Bundle(ctx context.Context, caller access.Caller, chain Chain,
 	if chain.Deployment+chain.DeploymentID == "" {
 		return Document{}, problem.InField("deployment", "name the deployment whose apply it is")
 	}
-	d, _, err := s.open(ctx, caller, chain)
+	record, _, err := s.openChain(ctx, caller, chain)
 	if err != nil {
 		return Document{}, err
 	}
-	document, err := store.LoadBlob[Document](ctx, s.Blobs, bundleBlob(d, strconv.Itoa(number)))
+	document, err := store.LoadBlob[Document](ctx, s.Blobs, bundleBlob(record, strconv.Itoa(number)))
 	if err == nil {
-		return s.withholdOutputs(ctx, d.Tenant, document)
+		return s.withholdOutputs(ctx, record.Tenant, document)
 	}
 	if !errors.Is(err, store.ErrNotFound) {
 		return Document{}, err
 	}
-	// The apply may have ended a moment ago, before a timer could finish what a failure left.
-	apply, err := s.Query.Lookup(ctx, d, number)
+	// The apply may have ended so recently that the task which stores its bundle has not succeeded yet.
+	apply, err := s.Query.Lookup(ctx, record, number)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return Document{}, err
 	}
 	if apply.GrantedAt.IsZero() || !apply.Status.Ended() || s.Ledger.Now().Sub(apply.GrantedAt) >= s.Retention {
 		return Document{}, problem.New(problem.NotFound, "not_found",
 			"%s #%d has no bundle. Only an apply that was granted gets one, from its end until its retention has passed.",
-			d.Name, number)
+			record.Name, number)
 	}
-	return s.seal(ctx, d, apply)
+	return s.createBundle(ctx, record, apply)
 }
 
 // ExpireBundle deletes a bundle once its retention has passed. It is a [tasks.Handler].
 func (s *Service) ExpireBundle(ctx context.Context, task tasks.Task) (time.Time, error) {
 	id, number, _ := strings.Cut(task.Subject, ".")
-	d := deployment.Record{Tenant: task.Tenant, Summary: deployment.Summary{ID: id}}
+	record := deployment.Record{Tenant: task.Tenant, Summary: deployment.Summary{ID: id}}
 	n, _ := strconv.Atoi(number)
-	apply, err := s.Operations.Load(ctx, d, n)
+	apply, err := s.Operations.Load(ctx, record, n)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return time.Time{}, err
 	}
@@ -154,11 +163,11 @@ func (s *Service) ExpireBundle(ctx context.Context, task tasks.Task) (time.Time,
 			return until, nil
 		}
 	}
-	return time.Time{}, s.Blobs.Delete(ctx, bundleBlob(d, number))
+	return time.Time{}, s.Blobs.Delete(ctx, bundleBlob(record, number))
 }
 
-// Erase removes all that is left of a deleted deployment once its evidence has passed its retention, except the
-// record that keeps its id from being used again. Until then it returns when that will be.
+// Erase removes what is left of a deleted deployment once the retention of its evidence has passed. It keeps only the
+// record, which stops the id from being used again. If it is too early, Erase returns the time to try again.
 func (s *Service) Erase(ctx context.Context, d deployment.Record) (time.Time, error) {
 	if until := d.UpdatedAt.Add(s.Retention); s.Ledger.Now().Before(until) {
 		return until, nil

@@ -1,4 +1,5 @@
-// Package audit lists and exports evidence, seals each apply into a signed bundle, and verifies both offline.
+// Package audit lists and exports evidence, signs a bundle of evidence for each apply, and verifies exports and bundles
+// offline.
 package audit
 
 import (
@@ -19,24 +20,24 @@ const (
 	signatureType  = "plangate-evidence+json"
 )
 
-// Document is a signed stretch of evidence: an export, or the bundle of an apply.
+// Document is signed evidence: an export, or the bundle of an apply.
 type Document struct {
 	Format int `json:"format"`
-	// Signature is a compact JWS. Its payload is a statement of all the rest.
+	// Signature is a compact JWS. Its payload is a [Statement] that describes the entries and the parts.
 	Signature string           `json:"signature"`
 	Entries   []evidence.Entry `json:"entries" nullable:"false"`
-	// Parts are what a bundle holds beside its entries, by name.
-	Parts      map[string]json.RawMessage `json:"parts,omitempty" doc:"For an apply: operation, and the plan and report as reviewed."`
-	NextCursor string                     `json:"next_cursor,omitempty" doc:"For an export: present if there is more."`
+	// Parts holds a bundle's other contents, by name.
+	Parts      map[string]json.RawMessage `json:"parts,omitempty" doc:"In the bundle of an apply: the operation, and the plan and the report that were reviewed."`
+	NextCursor string                     `json:"next_cursor,omitempty" doc:"In an export: the cursor for the next part. It is absent if there are no more entries."`
 }
 
 // Statement is what is signed. It lists each entry and part, so that a verifier can name the one that differs.
 type Statement struct {
 	Tenant string `json:"tenant"`
-	// About says what the document is of, in words.
+	// About describes the document in words.
 	About    string    `json:"about"`
 	SignedAt time.Time `json:"signed_at"`
-	// First and Last are set if the document is to hold every entry between them.
+	// First and Last are set if the document must hold every entry between these two sequence numbers.
 	First   int64             `json:"first,omitempty"`
 	Last    int64             `json:"last,omitempty"`
 	Entries []Listed          `json:"entries"`
@@ -49,9 +50,10 @@ type Listed struct {
 	Hash     string `json:"hash"`
 }
 
-// sign completes a statement with a document's content, and signs the document.
+// sign adds the hashes of the document's entries and parts to a statement, and signs it.
 func (d *Document) sign(statement Statement, keyID string, key ed25519.PrivateKey) error {
-	d.Format, statement.Parts = documentFormat, map[string]string{}
+	d.Format = documentFormat
+	statement.Parts = map[string]string{}
 	for _, entry := range d.Entries {
 		statement.Entries = append(statement.Entries, Listed{Sequence: entry.Sequence, Hash: entry.Hash})
 	}
@@ -75,7 +77,7 @@ func (d *Document) sign(statement Statement, keyID string, key ed25519.PrivateKe
 	return err
 }
 
-// digestOfPart is of the part's compact form, so that indenting a document does not alter it.
+// digestOfPart hashes the part's compact JSON, so that indenting a document does not change the digest.
 func digestOfPart(part json.RawMessage) string {
 	compact, err := json.Marshal(part)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 
 const keysRow = "evidence-keys"
 
-// Keys is a JWK set of every key that has signed a tenant's evidence. The last one signs now.
+// Keys is a JWK set of every key that has signed a tenant's evidence. The last key is the current one.
 type Keys struct {
 	Keys []Key `json:"keys"`
 }
@@ -34,30 +34,33 @@ func (s *Service) Keys(ctx context.Context, caller access.Caller) (Keys, error) 
 	if err := caller.RequireMember(); err != nil {
 		return Keys{}, err
 	}
-	return s.publish(ctx, caller.Tenant, evidence.System(), false)
+	return s.publishedKeys(ctx, caller.Tenant)
 }
 
-// RotateKey makes a new key the one that signs. Earlier keys stay published, so what they signed still verifies.
+// RotateKey adds a new signing key. Earlier keys stay published, so what they signed can still be verified.
 func (s *Service) RotateKey(ctx context.Context, caller access.Caller) (Keys, error) {
 	if err := caller.Require(access.Admin); err != nil {
 		return Keys{}, err
 	}
-	return s.publish(ctx, caller.Tenant, caller.Actor(), true)
+	return s.addKey(ctx, caller.Tenant, caller.Actor(), true)
 }
 
-// publish returns a tenant's keys, after adding one if it is asked to or if there is none.
-func (s *Service) publish(ctx context.Context, tenant string, by evidence.Actor, add bool) (keys Keys, err error) {
-	if !add {
-		keys, err = store.Load[Keys](ctx, s.Ledger.Table(), catalog.Partition(tenant), keysRow)
-		if !errors.Is(err, store.ErrNotFound) {
-			return keys, err
-		}
+// publishedKeys returns a tenant's keys, and creates the first key if there is none.
+func (s *Service) publishedKeys(ctx context.Context, tenant string) (Keys, error) {
+	keys, err := store.Load[Keys](ctx, s.Ledger.Table(), catalog.Partition(tenant), keysRow)
+	if errors.Is(err, store.ErrNotFound) {
+		return s.addKey(ctx, tenant, evidence.System(), false)
 	}
+	return keys, err
+}
+
+// addKey publishes a new key and returns all the keys. Unless rotate is true, it adds one only if there is none yet.
+func (s *Service) addKey(ctx context.Context, tenant string, by evidence.Actor, rotate bool) (keys Keys, err error) {
 	privateKeys := map[int]ed25519.PrivateKey{}
 	err = s.Ledger.Transact(ctx, catalog.Partition(tenant), func(tx *evidence.Tx) error {
 		var found bool
 		keys, found, err = store.Read[Keys](ctx, tx.Tx, keysRow)
-		if err != nil || found && !add {
+		if err != nil || found && !rotate {
 			return err
 		}
 		number := len(keys.Keys) + 1
@@ -89,7 +92,7 @@ func (s *Service) privateKey(ctx context.Context, tenant string, number int) (ed
 }
 
 func (s *Service) sign(ctx context.Context, d *Document, statement Statement) error {
-	keys, err := s.publish(ctx, statement.Tenant, evidence.System(), false)
+	keys, err := s.publishedKeys(ctx, statement.Tenant)
 	if err != nil {
 		return err
 	}

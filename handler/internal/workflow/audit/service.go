@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +21,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/workflow/upgrade"
 )
 
-// exportSpan is how many entries of a chain one export looks at.
+// exportSpan is the most entries of a chain that one export reads.
 const exportSpan = 5000
 
 // Service reads and signs evidence.
@@ -34,51 +33,55 @@ type Service struct {
 	Records    *deployment.Records
 	Operations *operation.Store
 	Query      *query.Service
-	// Retention is how long a bundle is kept, and how long a deleted deployment's evidence is.
+	// Retention is how long bundles, and the evidence of deleted deployments, are kept.
 	Retention time.Duration
 }
 
-// Chain picks a chain of evidence: a deployment's, an upgrade's, or by default the tenant's own.
+// Chain selects a chain of evidence: a deployment's, an upgrade's, or by default the tenant's own.
 type Chain struct {
 	Deployment   string `query:"deployment" maxLength:"63" doc:"A deployment's name."`
 	DeploymentID string `query:"deployment_id" maxLength:"63" doc:"A deployment's id, which also finds a deleted one."`
 	Upgrade      string `query:"upgrade" maxLength:"63" doc:"An upgrade's name."`
 }
 
-// Query picks entries.
+// Query selects entries of a chain.
 type Query struct {
 	Chain
 	evidence.Filter
 }
 
-// open returns the deployment of a chain, which is the zero value for the tenant's own, and the chain's partition.
-func (s *Service) open(
+// openChain authorizes the caller to read a chain, and returns its partition. For a deployment's chain it also returns
+// the deployment.
+func (s *Service) openChain(
 	ctx context.Context, caller access.Caller, chain Chain,
-) (d deployment.Record, partition string, err error) {
+) (record deployment.Record, partition string, err error) {
 	switch {
 	case len(slices.DeleteFunc([]string{chain.Deployment, chain.DeploymentID, chain.Upgrade}, isEmpty)) > 1:
 		err = problem.InField("deployment", "give only one of deployment, deployment_id and upgrade")
 	case chain.Upgrade != "":
+		if err := caller.Require(access.Viewer); err != nil {
+			return record, "", err
+		}
 		partition = upgrade.Partition(caller.Tenant, chain.Upgrade)
 		length, err := s.Ledger.Length(ctx, partition)
 		if err == nil && length == 0 {
 			err = catalog.NotFound("upgrade", chain.Upgrade)
 		}
-		return d, partition, cmp.Or(caller.Require(access.Viewer), err)
+		return record, partition, err
 	case chain.Deployment != "":
-		d, err = s.Records.Open(ctx, caller, chain.Deployment, access.Viewer)
+		record, err = s.Records.Open(ctx, caller, chain.Deployment, access.Viewer)
 	case chain.DeploymentID == "":
-		return d, catalog.Partition(caller.Tenant), caller.Require(access.Viewer)
+		return record, catalog.Partition(caller.Tenant), caller.Require(access.Viewer)
 	default:
 		err = caller.Require(access.Viewer)
 		if err == nil {
-			d, err = s.Records.ByID(ctx, caller.Tenant, chain.DeploymentID)
+			record, err = s.Records.ByID(ctx, caller.Tenant, chain.DeploymentID)
 		}
 		if errors.Is(err, store.ErrNotFound) {
 			err = catalog.NotFound("deployment with the id", chain.DeploymentID)
 		}
 	}
-	return d, d.Partition(), err
+	return record, record.Partition(), err
 }
 
 func isEmpty(text string) bool { return text == "" }
@@ -87,7 +90,7 @@ func isEmpty(text string) bool { return text == "" }
 func (s *Service) List(
 	ctx context.Context, caller access.Caller, q Query, paging store.Paging,
 ) (store.Page[evidence.Entry], error) {
-	_, partition, err := s.open(ctx, caller, q.Chain)
+	_, partition, err := s.openChain(ctx, caller, q.Chain)
 	if err != nil {
 		return store.Page[evidence.Entry]{}, err
 	}
@@ -98,16 +101,16 @@ func (s *Service) List(
 func (s *Service) Latest(
 	ctx context.Context, caller access.Caller, q Query, paging store.Paging,
 ) (store.Page[evidence.Entry], error) {
-	_, partition, err := s.open(ctx, caller, q.Chain)
+	_, partition, err := s.openChain(ctx, caller, q.Chain)
 	if err != nil {
 		return store.Page[evidence.Entry]{}, err
 	}
 	return s.Ledger.Latest(ctx, partition, paging, q.Admits)
 }
 
-// Export returns signed entries, oldest first, from a cursor that is empty at first.
+// Export returns signed entries, oldest first. The cursor is empty for the first part of an export.
 func (s *Service) Export(ctx context.Context, caller access.Caller, q Query, cursor string) (Document, error) {
-	d, partition, err := s.open(ctx, caller, q.Chain)
+	record, partition, err := s.openChain(ctx, caller, q.Chain)
 	if err != nil {
 		return Document{}, err
 	}
@@ -139,18 +142,20 @@ func (s *Service) Export(ctx context.Context, caller access.Caller, q Query, cur
 	if last < length {
 		document.NextCursor = strconv.FormatInt(last+1, 10)
 	}
-	of := "the tenant's own evidence"
-	if d.ID != "" {
-		of = fmt.Sprintf("the evidence of %s (%s)", d.Name, d.ID)
+	chainName := "the tenant's own evidence"
+	if record.ID != "" {
+		chainName = fmt.Sprintf("the evidence of %s (%s)", record.Name, record.ID)
 	} else if q.Upgrade != "" {
-		of = "the evidence of the upgrade " + q.Upgrade
+		chainName = "the evidence of the upgrade " + q.Upgrade
 	}
 	statement := Statement{
 		Tenant: caller.Tenant, First: first, Last: last,
-		About: fmt.Sprintf("an export of entries %d to %d of %d in %s", first, last, length, of),
+		About: fmt.Sprintf("an export of entries %d to %d of %d in %s", first, last, length, chainName),
 	}
 	if q.Filter != (evidence.Filter{}) {
-		statement.About, statement.First, statement.Last = statement.About+", only those with "+q.String(), 0, 0
+		statement.About += ", only those with " + q.String()
+		// A filtered export has gaps, so it does not promise every entry of the range.
+		statement.First, statement.Last = 0, 0
 	}
 	return document, s.sign(ctx, &document, statement)
 }

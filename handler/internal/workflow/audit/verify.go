@@ -11,8 +11,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 )
 
-// Verify checks a document against a tenant's published keys. It returns what was signed, and everything that was
-// altered, dropped, added or reordered since. The document holds only if there is no fault.
+// Verify checks a document against a tenant's published keys. It returns what was signed, and a fault for everything
+// that was altered, dropped, added or reordered since. The document is valid only if there are no faults.
 func Verify(d Document, keys jose.JSONWebKeySet) (statement Statement, faults []string) {
 	if d.Format != documentFormat {
 		return statement, []string{fmt.Sprintf("its format is %d, and this release verifies %d", d.Format, documentFormat)}
@@ -62,7 +62,7 @@ func (s Statement) checkEntries(entries []evidence.Entry) (faults []string) {
 	return faults
 }
 
-// checkChain finds what was done to the store before the document was signed.
+// checkChain finds entries that were dropped or rewritten in the store, before the document was signed.
 func (s Statement) checkChain(entries []evidence.Entry) (faults []string) {
 	hashes := make(map[int64]string, len(s.Entries))
 	for _, listed := range s.Entries {

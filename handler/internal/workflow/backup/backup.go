@@ -1,4 +1,5 @@
-// Package backup copies one tenant, secrets included, to an encrypted file, and from there into any store and vault.
+// Package backup copies one tenant, with its secrets, to an encrypted file, and restores that file into any store and
+// vault.
 package backup
 
 import (
@@ -28,7 +29,8 @@ type Site struct {
 	Ledger *evidence.Ledger
 }
 
-// item is one line of a backup, which is JSON lines in gzip in age. The first line is a header.
+// item is one line of a backup. A backup is JSON lines, compressed with gzip and encrypted with age. The first line is
+// a header.
 type item struct {
 	Format int    `json:"format,omitempty"`
 	Tenant string `json:"tenant,omitempty"`
@@ -58,8 +60,8 @@ func (c Count) String() string {
 	return fmt.Sprintf("%d rows, %d blobs and %d secrets", c.Rows, c.Blobs, c.Secrets)
 }
 
-// Write copies a tenant to w. The service may be running: each partition is copied as it was at one moment, and what
-// refers to something is copied before that thing, which is always written first.
+// Write copies a tenant to w. The service may be running meanwhile. Each partition is copied as it was at one moment.
+// The service stores blobs and secrets before the rows that refer to them, so copying the rows first misses none.
 func (s Site) Write(ctx context.Context, tenant string, to age.Recipient, w io.Writer) (count Count, err error) {
 	partitions, err := s.Store.Table.Partitions(ctx, store.Prefix(tenant))
 	if err != nil {
@@ -69,12 +71,12 @@ func (s Site) Write(ctx context.Context, tenant string, to age.Recipient, w io.W
 		return count, fmt.Errorf("this store has no tenant %q. Check it against `plangate whoami`, and that the "+
 			"settings name the service's own store", tenant)
 	}
-	sealed, err := age.Encrypt(w, to)
+	encrypted, err := age.Encrypt(w, to)
 	if err != nil {
 		return count, fmt.Errorf("encrypting: %w", err)
 	}
-	packed := gzip.NewWriter(sealed)
-	encoder := json.NewEncoder(packed)
+	compressed := gzip.NewWriter(encrypted)
+	encoder := json.NewEncoder(compressed)
 	emit := func(i item) error {
 		count.add(i)
 		return encoder.Encode(i)
@@ -82,9 +84,10 @@ func (s Site) Write(ctx context.Context, tenant string, to age.Recipient, w io.W
 	if err := emit(item{Format: format, Tenant: tenant}); err != nil {
 		return count, err
 	}
-	// Secrets are listed anew as they are restored, and a sign-in that has since ended must not come back.
-	apart := []string{listPartition(tenant), store.Key(tenant, "sessions"), catalog.Partition(tenant)}
-	partitions = slices.DeleteFunc(partitions, func(p string) bool { return slices.Contains(apart, p) })
+	// The index of secrets is rebuilt by a restore, and sessions that have since ended must not come back. The catalog is
+	// copied last, below.
+	excluded := []string{indexPartition(tenant), store.Key(tenant, "sessions"), catalog.Partition(tenant)}
+	partitions = slices.DeleteFunc(partitions, func(p string) bool { return slices.Contains(excluded, p) })
 	rows := rowCopier{Site: s, tenant: tenant, emit: emit, shared: map[[3]string]bool{}}
 	if err := rows.copy(ctx, partitions); err != nil {
 		return count, err
@@ -98,13 +101,13 @@ func (s Site) Write(ctx context.Context, tenant string, to age.Recipient, w io.W
 	if err := s.writeSecrets(ctx, tenant, emit); err != nil {
 		return count, err
 	}
-	return count, errors.Join(packed.Close(), sealed.Close())
+	return count, errors.Join(compressed.Close(), encrypted.Close())
 }
 
 func (s Site) writeBlobs(ctx context.Context, tenant string, emit func(item) error) error {
 	names, err := s.Store.Blobs.List(ctx, store.BlobName(tenant))
 	for _, name := range names {
-		// These are the local vault's, under a key that the backup does not have.
+		// These blobs belong to the local vault, and are encrypted with a key that the backup does not include.
 		if strings.HasPrefix(name, store.BlobName(tenant, "secrets")+"/") {
 			continue
 		}
@@ -120,7 +123,7 @@ func (s Site) writeBlobs(ctx context.Context, tenant string, emit func(item) err
 }
 
 func (s Site) writeSecrets(ctx context.Context, tenant string, emit func(item) error) error {
-	entries, err := store.LoadAll[listed](ctx, s.Store.Table, listPartition(tenant), store.Range{})
+	entries, err := store.LoadAll[indexEntry](ctx, s.Store.Table, indexPartition(tenant), store.Range{})
 	for _, entry := range entries {
 		value, err := s.Vault.Get(ctx, tenant, entry.Ref)
 		if err == nil {

@@ -17,11 +17,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// restoringRow marks a restore that has begun and not finished, which may be repeated.
+// restoringRow marks a restore that has begun and not finished. Such a restore may be run again.
 const restoringRow = "restoring"
 
-// Restore copies a backup into a site that does not have its tenant. It reads the file to its end before it writes
-// anything, so a damaged one changes nothing.
+// Restore copies a backup into a site that does not have its tenant. It reads the whole file before it writes anything,
+// so a damaged file changes nothing.
 func (s Site) Restore(
 	ctx context.Context, key age.Identity, file io.ReadSeeker,
 ) (tenant string, count Count, err error) {
@@ -32,10 +32,10 @@ func (s Site) Restore(
 	if err != nil {
 		return "", Count{}, err
 	}
-	if err := s.begin(ctx, tenant); err != nil {
+	if err := s.beginRestore(ctx, tenant); err != nil {
 		return "", Count{}, err
 	}
-	// Tasks go last, or a running service's timer would find their records missing and drop them.
+	// Tasks are restored last. Otherwise a running service would find their records missing, and drop the tasks.
 	var shared []item
 	_, err = read(key, file, func(tenant string, i item) error {
 		if slices.Contains(sharedPartitions, i.Partition) {
@@ -58,7 +58,7 @@ func (s Site) Restore(
 	})
 }
 
-func (s Site) begin(ctx context.Context, tenant string) error {
+func (s Site) beginRestore(ctx context.Context, tenant string) error {
 	return store.Transact(ctx, s.Store.Table, catalog.Partition(tenant), func(tx *store.Tx) error {
 		if _, resumed, err := store.Read[bool](ctx, tx, restoringRow); resumed || err != nil {
 			return err
@@ -91,18 +91,18 @@ func read(key age.Identity, file io.ReadSeeker, visit func(tenant string, i item
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
 		return "", err
 	}
-	sealed, err := age.Decrypt(file, key)
+	encrypted, err := age.Decrypt(file, key)
 	if err != nil {
 		return "", fmt.Errorf("this is not a backup, or not one with this passphrase: %w", err)
 	}
 	damaged := func(err error) error {
 		return fmt.Errorf("the backup is cut off or damaged; use another copy: %w", err)
 	}
-	packed, err := gzip.NewReader(sealed)
+	compressed, err := gzip.NewReader(encrypted)
 	if err != nil {
 		return "", damaged(err)
 	}
-	decoder := json.NewDecoder(packed)
+	decoder := json.NewDecoder(compressed)
 	var header item
 	if err := decoder.Decode(&header); err != nil {
 		return "", damaged(err)
@@ -113,9 +113,11 @@ func read(key age.Identity, file io.ReadSeeker, visit func(tenant string, i item
 	}
 	for {
 		var i item
-		if err := decoder.Decode(&i); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&i)
+		if errors.Is(err, io.EOF) {
 			return header.Tenant, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", damaged(err)
 		}
 		if err := visit(header.Tenant, i); err != nil {

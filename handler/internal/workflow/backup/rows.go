@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cenkalti/backoff/v7"
+
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
 const maxRounds = 10
 
-// sharedPartitions hold rows of all tenants, each of which names its own.
+// sharedPartitions hold the rows of all tenants. Each of their rows names its tenant.
 var sharedPartitions = []string{"due", "state-keys"}
 
 // rowCopier copies a tenant's partitions from a table that may be changing.
@@ -22,20 +24,25 @@ type rowCopier struct {
 	shared map[[3]string]bool
 }
 
-// copy takes a partition only if it has not changed since before the shared ones were read. Otherwise an operation
-// could be copied while it runs, without the task that ends it. The shared rows of all rounds are kept: they are hints,
-// so one too many does no harm.
-func (c rowCopier) copy(ctx context.Context, partitions []string) (err error) {
-	for range maxRounds {
-		partitions, err = c.round(ctx, partitions)
-		if err != nil || len(partitions) == 0 {
-			return err
+// copy copies partitions, and tries again for those that changed meanwhile. A partition is copied only if it has not
+// changed since before the shared partitions were read. Otherwise a running operation could be copied without the task
+// that ends it. The shared rows of every round are kept, because they are only hints and an extra one does no harm.
+func (c rowCopier) copy(ctx context.Context, partitions []string) error {
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		changed, err := c.round(ctx, partitions)
+		if err != nil {
+			return struct{}{}, backoff.Permanent(err)
 		}
-	}
-	return fmt.Errorf("the partition %s keeps changing; try again at a quieter time", partitions[0])
+		if len(changed) > 0 {
+			partitions = changed
+			return struct{}{}, fmt.Errorf("the partition %s keeps changing; try again at a quieter time", changed[0])
+		}
+		return struct{}{}, nil
+	}, backoff.WithBackOff(&backoff.ZeroBackOff{}), backoff.WithMaxTries(maxRounds), backoff.WithMaxElapsedTime(0))
+	return backoff.LastError(err)
 }
 
-// round returns the partitions that it has left out, because their chains of evidence grew meanwhile.
+// round copies partitions once. It returns those that it skipped because their chains of evidence grew meanwhile.
 func (c rowCopier) round(ctx context.Context, partitions []string) (changed []string, err error) {
 	lengths := make([]int64, len(partitions))
 	for i, partition := range partitions {

@@ -10,13 +10,13 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// Vault is a vault whose secrets can be backed up, and restored into another. It lists each reference in the store,
-// because a vault cannot be searched by tenant. Restoring gives a secret a new reference, while immutable revisions
-// keep the old one, so the list also says where each one has gone.
+// Vault wraps a vault so that its secrets can be backed up, and restored into another vault. It keeps an index of the
+// references in the store, because a vault cannot be searched by tenant. A restored secret has a new location while
+// immutable revisions keep the old reference, so the index also maps each reference to its location.
 type Vault struct {
 	vault secret.Vault
 	table store.Table
-	// locations spares a table read for each read of a secret. A reference never moves within one store.
+	// locations saves a table read for each read of a secret. A secret's location never changes within one store.
 	locations *lru.Cache[tenantRef, secret.Ref]
 }
 
@@ -27,28 +27,28 @@ type tenantRef struct {
 
 const maxCachedLocations = 10_000
 
-// NewVault returns a vault that keeps its secrets in another, and their list in a table.
+// NewVault returns a vault that keeps its secrets in another vault, and their index in a table.
 func NewVault(vault secret.Vault, table store.Table) *Vault {
 	locations, _ := lru.New[tenantRef, secret.Ref](maxCachedLocations) // It fails only for a size that is not positive.
 	return &Vault{vault: vault, table: table, locations: locations}
 }
 
-type listed struct {
-	// Ref is what records hold, and At is where the secret is now.
+type indexEntry struct {
+	// Ref is the reference that records hold, and At is the secret's location in the wrapped vault.
 	Ref secret.Ref `json:"ref"`
 	At  secret.Ref `json:"at"`
 }
 
-func listPartition(tenant string) string { return store.Key(tenant, "secrets") }
+func indexPartition(tenant string) string { return store.Key(tenant, "secrets") }
 
-// Put implements [secret.Vault]. The reference is the id, so that a deletion by the id finds the entry in the list.
+// Put implements [secret.Vault]. The reference is the id, so that deleting by the id finds the entry in the index.
 func (v *Vault) Put(ctx context.Context, tenant, id string, value secret.Value) (secret.Ref, error) {
 	return secret.Ref(id), v.put(ctx, tenant, id, secret.Ref(id), value)
 }
 
-// restore keeps a value under the reference that it had, unless an earlier attempt has done that.
+// restore stores a value under its original reference, unless an earlier attempt has done that.
 func (v *Vault) restore(ctx context.Context, tenant string, ref secret.Ref, value secret.Value) error {
-	_, err := store.Load[listed](ctx, v.table, listPartition(tenant), store.Key(string(ref)))
+	_, err := store.Load[indexEntry](ctx, v.table, indexPartition(tenant), store.Key(string(ref)))
 	if !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
@@ -60,7 +60,7 @@ func (v *Vault) put(ctx context.Context, tenant, id string, ref secret.Ref, valu
 	if err != nil {
 		return err
 	}
-	err = store.Save(ctx, v.table, listPartition(tenant), store.Key(string(ref)), listed{Ref: ref, At: at})
+	err = store.Save(ctx, v.table, indexPartition(tenant), store.Key(string(ref)), indexEntry{Ref: ref, At: at})
 	if err == nil {
 		v.locations.Add(tenantRef{tenant, ref}, at)
 	}
@@ -86,14 +86,14 @@ func (v *Vault) Delete(ctx context.Context, tenant string, ref secret.Ref) error
 		return err
 	}
 	v.locations.Remove(tenantRef{tenant, ref})
-	return store.Remove(ctx, v.table, listPartition(tenant), store.Key(string(ref)))
+	return store.Remove(ctx, v.table, indexPartition(tenant), store.Key(string(ref)))
 }
 
 func (v *Vault) locate(ctx context.Context, tenant string, ref secret.Ref) (secret.Ref, error) {
 	if at, known := v.locations.Get(tenantRef{tenant, ref}); known {
 		return at, nil
 	}
-	entry, err := store.Load[listed](ctx, v.table, listPartition(tenant), store.Key(string(ref)))
+	entry, err := store.Load[indexEntry](ctx, v.table, indexPartition(tenant), store.Key(string(ref)))
 	if errors.Is(err, store.ErrNotFound) {
 		return ref, nil
 	}

@@ -17,7 +17,7 @@ import (
 // pullHead is the commit at which a pull request was last seen.
 type pullHead struct {
 	Commit string `json:"commit"`
-	// Moves counts the commits that it has been at. A forced push can bring it to the same commit twice.
+	// Moves counts how often the head has changed. A force push can bring a pull request to the same commit twice.
 	Moves   int  `json:"moves"`
 	Planned bool `json:"planned,omitempty"`
 }
@@ -40,18 +40,18 @@ func readPullHead(ctx context.Context, tx *operation.Tx, number int) (pullHead, 
 	return head, err
 }
 
-// followPullRequest counts a pull request's authors. If its commit is still the head of its branch, it also stops the
-// plans that wait for other commits, and reports whether that commit has yet to be planned.
+// followPullRequest stores a pull request's authors. If the delivery's commit is still the head of its branch, it also
+// stops the plans that wait for other commits, and reports whether that commit still has to be planned.
 //
 // It asks the repository for the head, because deliveries can arrive in any order. Authors count whether or not their
-// commit is planned, because a commit that is reported late, or is refused, is still part of the head.
+// commit is planned, because a commit that is reported late, or is refused, is still in the head's history.
 func (s *Service) followPullRequest(
 	ctx context.Context, user deployment.User, pull vcs.PullRequest, authors []evidence.Actor,
 ) (unplanned bool, err error) {
-	d := user.Record
+	record := user.Record
 	err = store.RetryOnConflict(ctx, func() error {
 		// The stored head must be read before the branch is, or an older commit could replace a newer one.
-		seen, err := s.loadPullHead(ctx, d, pull.Number)
+		seen, err := s.loadPullHead(ctx, record, pull.Number)
 		if err != nil {
 			return err
 		}
@@ -62,9 +62,10 @@ func (s *Service) followPullRequest(
 			return err
 		}
 		overtaken := false
-		_, err = s.Operations.Transact(ctx, d.Tenant, d.ID, func(tx *operation.Tx) error {
+		_, err = s.Operations.Transact(ctx, record.Tenant, record.ID, func(tx *operation.Tx) error {
 			head, err := readPullHead(ctx, tx, pull.Number)
-			unplanned, overtaken = false, head.Moves != seen.Moves
+			unplanned = false
+			overtaken = head.Moves != seen.Moves
 			if err != nil || overtaken {
 				return err
 			}
@@ -106,7 +107,7 @@ func stopOlderPlans(ctx context.Context, tx *operation.Tx, pull vcs.PullRequest)
 	return nil
 }
 
-// startPreview plans or validates the draft of a pull request's head, once. The plan can never be applied.
+// startPreview plans or validates the draft of a pull request's head, at most once. The plan can never be applied.
 func (s *Service) startPreview(
 	ctx context.Context, d deployment.Record, draft deployment.Draft, number int, by evidence.Actor,
 ) error {
@@ -134,7 +135,9 @@ func (s *Service) startPreview(
 		tx.Put(pullHeadKey(number), head)
 		op := tx.NewOperation(kind, by)
 		op.MakePreviewOf(draft)
-		op.Origin.PullRequest, op.Commit, op.Environment = number, head.Commit, content.Environment
+		op.Origin.PullRequest = number
+		op.Commit = head.Commit
+		op.Environment = content.Environment
 		authors, err := tx.AddPullRequestAuthors(ctx, number)
 		op.Initiators = gate.PushersOf(authors)
 		return op, err

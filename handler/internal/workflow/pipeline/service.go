@@ -24,12 +24,12 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
-// Service keeps a tenant's webhooks, which only its admins see, and acts on their deliveries.
+// Service stores a tenant's webhooks, which only its admins see, and handles their deliveries.
 type Service struct {
 	// URL is the service's public address.
 	URL   string
 	Hosts map[connection.Kind]vcs.Host
-	// AnswerTimeout is how long the answer to a delivery waits for its work.
+	// AnswerTimeout is how long the response to a delivery waits for the work on it to end.
 	AnswerTimeout time.Duration
 
 	Ledger      *evidence.Ledger
@@ -46,7 +46,7 @@ type Service struct {
 	working sync.WaitGroup
 }
 
-func (s *Service) shelf() catalog.Repository[record, *record] {
+func (s *Service) webhooks() catalog.Repository[record, *record] {
 	return catalog.NewRepository[record](s.Ledger, Noun)
 }
 
@@ -65,12 +65,13 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 		return Webhook{}, err
 	}
 	return s.withNewSecret(ctx, caller.Tenant, func(renew func(*evidence.Tx, *record) error) (record, error) {
-		return s.shelf().CreateWith(ctx, caller.Change(request.Name, catalog.AnyEdition),
+		return s.webhooks().CreateWith(ctx, caller.Change(request.Name, catalog.AnyEdition),
 			record{Kind: request.Kind, Settings: request.Settings}, renew)
 	})
 }
 
-// Rotate replaces a webhook's secret, and returns it with the new one. The old one stops working at once.
+// Rotate replaces a webhook's secret, and returns the webhook with the new secret. The old secret stops working at
+// once.
 func (s *Service) Rotate(ctx context.Context, caller access.Caller, name string) (Webhook, error) {
 	if _, err := s.Get(ctx, caller, name); err != nil {
 		return Webhook{}, err
@@ -78,16 +79,17 @@ func (s *Service) Rotate(ctx context.Context, caller access.Caller, name string)
 	change := caller.Change(name, catalog.AnyEdition)
 	change.Verb = "rotated"
 	return s.withNewSecret(ctx, caller.Tenant, func(renew func(*evidence.Tx, *record) error) (record, error) {
-		return s.shelf().Update(ctx, change, renew)
+		return s.webhooks().Update(ctx, change, renew)
 	})
 }
 
-// withNewSecret has write store a record, to which renew gives a new secret in place of any that it has.
+// withNewSecret calls write to store a webhook. Write must call renew in its transaction, which gives the webhook a new
+// secret and erases the previous one.
 func (s *Service) withNewSecret(
 	ctx context.Context, tenant string, write func(renew func(*evidence.Tx, *record) error) (record, error),
 ) (Webhook, error) {
 	text := rand.Text() + rand.Text()
-	staged := s.begin(tenant)
+	staged := s.beginStaging(tenant)
 	defer staged.Close(ctx)
 	r, err := write(func(tx *evidence.Tx, r *record) error {
 		refs, err := staged.Stage(ctx, tx.Tx, map[string]secret.Value{Noun: secret.New(text)}, r.Key)
@@ -102,18 +104,18 @@ func (s *Service) withNewSecret(
 	return webhook, nil
 }
 
-func (s *Service) begin(tenant string) *staging.Change {
+func (s *Service) beginStaging(tenant string) *staging.Change {
 	return staging.New(s.Ledger, s.Vault).Begin(tenant, catalog.Partition(tenant))
 }
 
-// Update changes what a webhook may speak for.
+// Update changes the repositories for which a webhook accepts deliveries.
 func (s *Service) Update(
 	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, settings Settings,
 ) (Webhook, error) {
 	if err := caller.Require(access.Admin); err != nil {
 		return Webhook{}, err
 	}
-	r, err := s.shelf().Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, r *record) error {
+	r, err := s.webhooks().Update(ctx, caller.Change(name, ifMatch), func(_ *evidence.Tx, r *record) error {
 		var faults problem.Fields
 		settings.check(&faults)
 		r.Settings = settings
@@ -127,9 +129,9 @@ func (s *Service) Delete(ctx context.Context, caller access.Caller, name string,
 	if err := caller.Require(access.Admin); err != nil {
 		return err
 	}
-	staged := s.begin(caller.Tenant)
+	staged := s.beginStaging(caller.Tenant)
 	defer staged.Close(ctx)
-	_, err := s.shelf().Delete(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r record) error {
+	_, err := s.webhooks().Delete(ctx, caller.Change(name, ifMatch), func(tx *evidence.Tx, r record) error {
 		_, err := staged.Stage(ctx, tx.Tx, nil, r.Key)
 		return err
 	})
@@ -141,7 +143,7 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (W
 	if err := caller.Require(access.Admin); err != nil {
 		return Webhook{}, err
 	}
-	r, err := s.shelf().Get(ctx, caller.Tenant, name)
+	r, err := s.webhooks().Get(ctx, caller.Tenant, name)
 	return s.show(caller.Tenant, r), err
 }
 
@@ -150,14 +152,14 @@ func (s *Service) List(ctx context.Context, caller access.Caller, paging store.P
 	if err := caller.Require(access.Admin); err != nil {
 		return store.Page[Webhook]{}, err
 	}
-	page, err := s.shelf().List(ctx, caller.Tenant, paging, nil)
+	page, err := s.webhooks().List(ctx, caller.Tenant, paging, nil)
 	return store.MapPage(page, func(r record) Webhook { return s.show(caller.Tenant, r) }), err
 }
 
-// Covers reports whether any of a tenant's webhooks may speak for a repository.
+// Covers reports whether any of a tenant's webhooks accepts deliveries for a repository.
 func (s *Service) Covers(ctx context.Context, tenant, repositoryURL string) (bool, error) {
-	all, err := s.shelf().All(ctx, tenant)
-	return slices.ContainsFunc(all, func(r record) bool { return r.speaksFor(repositoryURL) }), err
+	all, err := s.webhooks().All(ctx, tenant)
+	return slices.ContainsFunc(all, func(r record) bool { return r.covers(repositoryURL) }), err
 }
 
 func (s *Service) show(tenant string, r record) Webhook {

@@ -9,10 +9,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// A push starts a pipeline: a validation, then a plan, then an apply, as far as the deployment lets it go. Each stage is
-// an operation, and passes the same gate as one that a person asks for.
+// A push starts a pipeline: a validation, then a plan, then an apply, as far as the deployment's settings allow. Each
+// stage is an operation, and passes the same gate as an operation that a person requests.
 
-// startPipeline starts the pipeline of a repository deployment's current revision, once.
+// startPipeline starts the pipeline for a repository deployment's current revision, at most once.
 func (s *Service) startPipeline(ctx context.Context, d deployment.Record, pusher evidence.Actor) error {
 	content, err := s.Records.Content(ctx, d, d.Pin())
 	if err != nil || content.Source == nil {
@@ -22,7 +22,7 @@ func (s *Service) startPipeline(ctx context.Context, d deployment.Record, pusher
 		if tx.Deployment.Revision.Number != d.Revision.Number {
 			return nil, operation.ErrSkip
 		}
-		tx.WakeNow() // What waits for an earlier commit is superseded.
+		tx.WakeNow() // Operations that wait for an earlier commit are now superseded.
 		op := tx.NewOperation(protocol.Validate, pusher)
 		op.Origin.Pipeline = content.Source.Pipeline
 		return op, nil
@@ -31,7 +31,7 @@ func (s *Service) startPipeline(ctx context.Context, d deployment.Record, pusher
 	return err
 }
 
-// NextStageSubscription starts a pipeline's next stage after one that has succeeded.
+// NextStageSubscription starts a pipeline's next stage when the previous stage has succeeded.
 func (s *Service) NextStageSubscription() operation.Subscription {
 	return operation.Subscription{Task: "start-next-stage", Wants: hasNextStage, Handle: s.startNextStage}
 }

@@ -13,49 +13,49 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 )
 
-// StatusSubscription reports to the git host how an operation on a commit stands.
+// StatusSubscription reports an operation's status to the git host, on its commit and its pull request.
 func (s *Service) StatusSubscription() operation.Subscription {
-	return operation.Subscription{Task: "report-commit-status", Wants: mayConcernCommit, Handle: s.reportStatus}
+	return operation.Subscription{Task: "report-commit-status", Wants: mayDecideCommitStatus, Handle: s.reportStatus}
 }
 
-func mayConcernCommit(op *operation.Record) bool {
+func mayDecideCommitStatus(op *operation.Record) bool {
 	if op.Commit == "" || op.Status == operation.Planning || op.Status == operation.Applying {
 		return false
 	}
-	return op.Origin.Pipeline != "" || concernsCommit(op.Operation)
+	return op.Origin.Pipeline != "" || decidesCommitStatus(op.Operation)
 }
 
 func (s *Service) reportStatus(ctx context.Context, loaded operation.Loaded) error {
-	d := loaded.Deployment
+	record := loaded.Deployment
 	superseded := endedSuperseded(loaded)
-	if !concernsCommit(loaded.Op.Operation) && !superseded {
+	if !decidesCommitStatus(loaded.Op.Operation) && !superseded {
 		return nil
 	}
 	op, err := s.Query.Describe(ctx, loaded)
 	if err != nil {
 		return err
 	}
-	content, err := s.Records.Content(ctx, d, d.Pin())
+	content, err := s.Records.Content(ctx, record, record.Pin())
 	if err != nil {
 		return err
 	}
-	user := deployment.User{Record: d, Content: content}
+	user := deployment.User{Record: record, Content: content}
 	if number := op.Origin.PullRequest; number != 0 {
-		err := s.thread(user, number).write(ctx, op.Commit, func(_ bool, limit int) (string, error) {
+		err := s.commentOn(user, number).write(ctx, op.Commit, func(_ bool, limit int) (string, error) {
 			if stale, err := s.hasEndedSince(ctx, loaded); stale {
 				return "", err
 			}
-			return s.comment(ctx, loaded, op, limit)
+			return s.commentText(ctx, loaded, op, limit)
 		})
-		// A connection that may not comment may still set statuses.
-		if err := unlessRefused(ctx, err); err != nil {
+		// A connection that is not allowed to comment may still be allowed to set statuses.
+		if err := ignoreRefusal(ctx, err); err != nil {
 			return err
 		}
 	}
 	if stale, err := s.hasEndedSince(ctx, loaded); stale {
 		return err
 	}
-	state, description := verdict(op)
+	state, description := commitStatus(op)
 	if superseded {
 		state = vcs.Failure
 		description = fmt.Sprintf("The pipeline ended after #%d: a newer commit or an edit superseded it.", op.Number)
@@ -63,9 +63,9 @@ func (s *Service) reportStatus(ctx context.Context, loaded operation.Loaded) err
 	return s.setStatus(ctx, user, op.Commit, vcs.Status{State: state, Description: description, URL: op.Page(s.URL)})
 }
 
-// concernsCommit reports whether an operation has the latest word on its commit. A stage that hands over to the next
-// has none, or late news of it would hide the next one's.
-func concernsCommit(op operation.Operation) bool {
+// decidesCommitStatus reports whether an operation's status should be shown on its commit. A stage that another stage
+// follows is not shown, because a late report of it would overwrite the next stage's status.
+func decidesCommitStatus(op operation.Operation) bool {
 	switch stage := op.Origin.Pipeline; {
 	case op.Commit == "" || op.Destroy:
 		return false
@@ -78,24 +78,24 @@ func concernsCommit(op operation.Operation) bool {
 	}
 }
 
-// endedSuperseded reports whether a stage that would hand over to the next ended after the deployment had changed. No
-// stage follows it then, and its commit would stay pending for ever.
+// endedSuperseded reports whether a stage that another should follow ended after the deployment had changed. No stage
+// follows in that case, so the commit would stay pending for ever unless this is reported.
 func endedSuperseded(loaded operation.Loaded) bool {
 	op, current := loaded.Op, loaded.Deployment.Revision
-	return op.Origin.Pipeline != "" && op.Commit != "" && !concernsCommit(op.Operation) &&
+	return op.Origin.Pipeline != "" && op.Commit != "" && !decidesCommitStatus(op.Operation) &&
 		current.Number != op.Revision && !current.At.After(op.EndedAt)
 }
 
-// hasEndedSince reports whether an operation has ended since it was loaded, or cannot be read. The task of its end then
-// has the last word.
+// hasEndedSince reports whether an operation has ended since it was loaded, or cannot be read. The report is then left
+// to the task that the operation's end has stored.
 func (s *Service) hasEndedSince(ctx context.Context, loaded operation.Loaded) (bool, error) {
 	evidence.ReadAfresh(ctx)
 	now, err := s.Operations.FindAlone(ctx, loaded.Handle())
 	return err != nil || now.Status != loaded.Op.Status && now.Status.Ended(), err
 }
 
-// verdict returns how an operation stands, in one line of plain text.
-func verdict(op operation.Detail) (vcs.State, string) {
+// commitStatus returns the state to show on an operation's commit, with one line of plain text.
+func commitStatus(op operation.Detail) (vcs.State, string) {
 	what := fmt.Sprintf("The %s #%d", op.Kind, op.Number)
 	if op.Kind == protocol.Validate {
 		what = fmt.Sprintf("The validation #%d", op.Number)
@@ -116,7 +116,8 @@ func verdict(op operation.Detail) (vcs.State, string) {
 	case op.Status == operation.Unknown:
 		return vcs.Failure, what + " lost its runner."
 	case op.Status == operation.Failed && !op.ClaimedAt.IsZero():
-		// An engine's error can quote a secret that Plangate does not know, and more people can read a repository.
+		// An engine's error can quote a secret that Plangate does not know about, and more people can read a repository
+		// than a deployment. So the error is not copied to the git host.
 		return vcs.Failure, what + " failed; its page says why."
 	default:
 		return vcs.Failure, fmt.Sprintf("%s is %s. %s", what, op.Status, op.WithoutRunnerText().Message)
@@ -132,12 +133,12 @@ func (s *Service) setStatus(ctx context.Context, user deployment.User, commit st
 	return host.SetStatus(ctx, user.Record.Tenant, user.Content.Source.Repository, commit, status)
 }
 
-// hostOf returns nil if the deployment has no connection to a host that takes reports.
+// hostOf returns the git host of a deployment's repository, or nil if its connection cannot post reports.
 func (s *Service) hostOf(ctx context.Context, user deployment.User) (vcs.Host, error) {
-	c, err := s.Connections.Use(ctx, user.Record.Tenant, user.Content.Source.Repository.Connection,
+	conn, err := s.Connections.Use(ctx, user.Record.Tenant, user.Content.Source.Repository.Connection,
 		connection.Use{Environment: user.Record.Environment})
 	if err != nil {
 		return nil, err
 	}
-	return s.Hosts[c.Kind], nil
+	return s.Hosts[conn.Kind], nil
 }

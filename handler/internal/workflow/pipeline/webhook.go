@@ -1,5 +1,5 @@
-// Package pipeline connects git hosts to repository deployments. It takes pushes and pull requests from webhooks,
-// starts the operations that they call for, and reports back with commit statuses and comments.
+// Package pipeline connects git hosts to repository deployments. It receives pushes and pull requests from webhooks,
+// starts the operations that they need, and reports back with commit statuses and comments.
 package pipeline
 
 import (
@@ -16,9 +16,9 @@ import (
 // Noun names webhooks in keys, evidence and messages.
 const Noun = "webhook"
 
-// Settings are what an admin can change of a webhook.
+// Settings are the parts of a webhook that an admin can change.
 type Settings struct {
-	Repository string `json:"repository" maxLength:"1000" example:"https://github.com/example" doc:"The URL of the repository that it may speak for, or of the organization or project that holds several."`
+	Repository string `json:"repository" maxLength:"1000" example:"https://github.com/example" doc:"The URL of the repository for which the webhook accepts deliveries, or of an organization or project that holds several repositories."`
 }
 
 // New is a request for a webhook.
@@ -28,13 +28,13 @@ type New struct {
 	Settings
 }
 
-// Webhook is a git host's way to report pushes and pull requests.
+// Webhook is an address to which a git host reports pushes and pull requests.
 type Webhook struct {
 	catalog.Meta
 	Kind connection.Kind `json:"kind" enum:"github,azure-devops"`
 	Settings
 	Address string `json:"address,omitempty" doc:"The URL to enter at the git host."`
-	Secret  string `json:"secret,omitempty" doc:"GitHub's secret, or the password of an Azure DevOps service hook. It is shown only when it is made."`
+	Secret  string `json:"secret,omitempty" doc:"The secret to enter at GitHub, or the password of an Azure DevOps service hook. It is shown only when it is created or rotated."`
 }
 
 // record is a webhook as it is stored.
@@ -61,12 +61,12 @@ func hasPassword(address string) bool {
 
 func (s Settings) prefix() string { return strings.TrimSuffix(source.Canonical(s.Repository), "/") }
 
-// speaksFor compares whole path segments, so that github.com/example does not cover github.com/example-two.
-func (s Settings) speaksFor(repositoryURL string) bool {
+// covers compares whole path segments, so that github.com/example does not cover github.com/example-two.
+func (s Settings) covers(repositoryURL string) bool {
 	return strings.HasPrefix(source.Canonical(repositoryURL)+"/", s.prefix()+"/")
 }
 
-// handleOf names a webhook without a caller. It proves nothing.
+// handleOf returns the part of a webhook's address that identifies it. A handle is not secret and authorizes nothing.
 func handleOf(tenant, name string) string {
 	return base64.RawURLEncoding.EncodeToString([]byte(tenant)) + "." + name
 }

@@ -28,9 +28,9 @@ const (
 type New struct {
 	Name string `json:"name" example:"network-2"`
 	deployment.Target
-	Deployments  []string `json:"deployments,omitempty" maxItems:"2000" doc:"The members. If absent, every deployment that you can see and that uses one of the modules or the engine."`
-	Environments []string `json:"environments,omitempty" maxItems:"100" doc:"Keeps only the members in these."`
-	AtOnce       int      `json:"at_once,omitempty" minimum:"1" maximum:"20" doc:"How many plans or applies run at a time; 5 if absent."`
+	Deployments  []string `json:"deployments,omitempty" maxItems:"2000" doc:"The deployments to upgrade. If absent, the members are all the deployments that you can see and that use one of the modules or the engine."`
+	Environments []string `json:"environments,omitempty" maxItems:"100" doc:"Limits the members to the deployments in these environments."`
+	AtOnce       int      `json:"at_once,omitempty" minimum:"1" maximum:"20" doc:"How many plans or applies run at a time. The default is 5."`
 }
 
 func (n New) check() error {
@@ -53,44 +53,53 @@ func errTooMany() error {
 		"An upgrade has at most %d members. Make one for each environment, or name the deployments.", maxMembers)
 }
 
-// Create starts to plan an upgrade. It takes the deployer role on every member, and changes none of them.
+// Create starts to plan an upgrade. It requires the deployer role on every member, and changes none of them.
 func (s *Service) Create(ctx context.Context, caller access.Caller, request New) (Upgrade, error) {
-	if err := cmp.Or(caller.RequireMember(), request.check()); err != nil {
+	if err := caller.RequireMember(); err != nil {
 		return Upgrade{}, err
 	}
-	if _, err := s.load(ctx, caller.Tenant, request.Name); !problem.Is(err, problem.NotFound) {
-		return Upgrade{}, cmp.Or(err, errTaken(request.Name))
+	if err := request.check(); err != nil {
+		return Upgrade{}, err
 	}
-	target, err := s.resolve(ctx, caller.Tenant, request.Target)
+	_, err := s.load(ctx, caller.Tenant, request.Name)
+	if err == nil {
+		return Upgrade{}, errTaken(request.Name)
+	}
+	if !problem.Is(err, problem.NotFound) {
+		return Upgrade{}, err
+	}
+	target, err := s.resolveTarget(ctx, caller.Tenant, request.Target)
 	if err != nil {
 		return Upgrade{}, err
 	}
 	request.Target = target
-	members, err := s.choose(ctx, caller, request)
+	members, err := s.selectMembers(ctx, caller, request)
 	if err != nil {
 		return Upgrade{}, err
 	}
 	now := s.Ledger.Now()
-	r := &record{Tenant: caller.Tenant, Roster: store.NewID(), Driver: caller.Identity, Summary: Summary{
+	created := &record{Tenant: caller.Tenant, Roster: store.NewID(), Driver: caller.Identity, Summary: Summary{
 		Name: request.Name, Target: target, AtOnce: cmp.Or(request.AtOnce, defaultAtOnce), Status: Planning,
 		RequestedBy: caller.Actor(), CreatedAt: now, UpdatedAt: now,
 	}, Stages: []stage{{}}}
 	for _, m := range members {
-		r.Stages[0].Queue = append(r.Stages[0].Queue, m.Index)
+		created.Stages[0].Queue = append(created.Stages[0].Queue, m.Index)
 	}
-	if err := s.insert(ctx, r, members); err != nil {
+	if err := s.insert(ctx, created, members); err != nil {
 		return Upgrade{}, err
 	}
-	s.nudge(ctx, r)
-	return s.Get(ctx, caller, r.Name)
+	s.advanceNow(ctx, created)
+	return s.Get(ctx, caller, created.Name)
 }
 
 func errTaken(name string) error {
 	return problem.New(problem.Conflict, "name_taken", "There is already an upgrade %q. Choose another name.", name)
 }
 
-// resolve checks that a target's versions may be used, and returns them as the library and the tenant spell them.
-func (s *Service) resolve(ctx context.Context, tenant string, target deployment.Target) (deployment.Target, error) {
+// resolveTarget checks that a target's versions may be used, and returns them in their canonical form.
+func (s *Service) resolveTarget(
+	ctx context.Context, tenant string, target deployment.Target,
+) (deployment.Target, error) {
 	target.Modules = maps.Clone(target.Modules)
 	for _, name := range slices.Sorted(maps.Keys(target.Modules)) {
 		release, err := s.Modules.Release(ctx, tenant, name, target.Modules[name])
@@ -113,8 +122,8 @@ func (s *Service) resolve(ctx context.Context, tenant string, target deployment.
 	return target, err
 }
 
-// choose returns the members that a request stands for, by name.
-func (s *Service) choose(ctx context.Context, caller access.Caller, request New) ([]member, error) {
+// selectMembers returns the members that a request selects, sorted by name.
+func (s *Service) selectMembers(ctx context.Context, caller access.Caller, request New) ([]member, error) {
 	candidates, err := s.candidates(ctx, caller, request)
 	if err != nil {
 		return nil, err
@@ -123,7 +132,8 @@ func (s *Service) choose(ctx context.Context, caller access.Caller, request New)
 	for _, d := range candidates {
 		if caller.Has(access.Viewer, d.Scopes()...) &&
 			(len(request.Environments) == 0 || slices.Contains(request.Environments, d.Environment)) {
-			chosen[d.Name], environments[d.Environment] = d, true
+			chosen[d.Name] = d
+			environments[d.Environment] = true
 		}
 	}
 	if i := slices.IndexFunc(request.Environments, func(name string) bool { return !environments[name] }); i >= 0 {
@@ -149,14 +159,14 @@ func (s *Service) choose(ctx context.Context, caller access.Caller, request New)
 	return members, s.Quorum.WarnOfAsking(ctx, caller, slices.Collect(maps.Values(chosen))...)
 }
 
-// candidates returns the named deployments, or else those that use any part of the target. Some may come twice.
+// candidates returns the named deployments, or else those that use any part of the target. There may be duplicates.
 func (s *Service) candidates(ctx context.Context, caller access.Caller, request New) ([]deployment.Record, error) {
 	var records []deployment.Record
 	if len(request.Deployments) > 0 {
 		for _, name := range request.Deployments {
 			records = append(records, deployment.Record{Summary: deployment.Summary{Name: name}})
 		}
-		return records, each(ctx, records, func(ctx context.Context, d *deployment.Record) (err error) {
+		return records, forEachParallel(ctx, records, func(ctx context.Context, d *deployment.Record) (err error) {
 			*d, err = s.Records.Open(ctx, caller, d.Name, access.Viewer)
 			return catalog.Referred("deployments", err)
 		})
@@ -185,7 +195,7 @@ func (s *Service) onEngine(ctx context.Context, caller access.Caller, engine str
 	if err != nil {
 		return nil, err
 	}
-	err = each(ctx, records, func(ctx context.Context, d *deployment.Record) error {
+	err = forEachParallel(ctx, records, func(ctx context.Context, d *deployment.Record) error {
 		content, err := s.Records.Content(ctx, *d, d.Pin())
 		if content.Engine.Name != engine {
 			d.ID = ""
@@ -195,7 +205,8 @@ func (s *Service) onEngine(ctx context.Context, caller access.Caller, engine str
 	return slices.DeleteFunc(records, func(d deployment.Record) bool { return d.ID == "" }), err
 }
 
-// insert writes a new upgrade: first its members, its listing and its task, and last the record that makes them count.
+// insert writes a new upgrade. The record is written last, after its members, its listing and its task, so that a
+// failure leaves no half-made upgrade.
 func (s *Service) insert(ctx context.Context, r *record, members []member) error {
 	table := s.Ledger.Table()
 	for batch := range slices.Chunk(members, store.MaxBatchWrites) {
@@ -214,11 +225,15 @@ func (s *Service) insert(ctx context.Context, r *record, members []member) error
 		return err
 	}
 	return s.Ledger.Transact(ctx, r.partition(), func(tx *evidence.Tx) error {
-		if _, taken, err := store.Read[*record](ctx, tx.Tx, recordRow); err != nil || taken {
-			return cmp.Or(err, errTaken(r.Name))
+		_, taken, err := store.Read[*record](ctx, tx.Tx, recordRow)
+		if err != nil {
+			return err
+		}
+		if taken {
+			return errTaken(r.Name)
 		}
 		tx.Put(recordRow, r)
 		tx.Record(r.event(r.RequestedBy, "requested", map[string]any{"target": r.Target, "members": len(members)}))
-		return s.remind(ctx, r)
+		return s.scheduleAdvance(ctx, r)
 	})
 }

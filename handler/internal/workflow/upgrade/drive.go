@@ -18,38 +18,39 @@ const Task = "advance-upgrade"
 
 const (
 	checkInterval = time.Minute
-	// A timer makes more moves than a request, whose caller waits. Either leaves the rest to the next.
-	movesPerTimer   = 500
-	movesPerRequest = 100
+	// A task takes more steps than a request, whose caller is waiting. The remaining steps are left to the next task.
+	stepsPerTask    = 500
+	stepsPerRequest = 100
 )
 
-// remind makes sure that a timer will look at an upgrade.
-func (s *Service) remind(ctx context.Context, r *record) error {
-	return s.Queue.Add(ctx, tasks.Task{At: s.Ledger.Now().Add(checkInterval), Kind: Task, Tenant: r.Tenant, Subject: r.Name})
+// scheduleAdvance stores a task that advances an upgrade.
+func (s *Service) scheduleAdvance(ctx context.Context, r *record) error {
+	at := s.Ledger.Now().Add(checkInterval)
+	return s.Queue.Add(ctx, tasks.Task{At: at, Kind: Task, Tenant: r.Tenant, Subject: r.Name})
 }
 
-// Advance follows an upgrade's operations, and starts those whose turn has come. It is a [tasks.Handler], and alone
-// enough to finish an upgrade.
+// Advance checks an upgrade's operations, and starts the next ones. It is a [tasks.Handler]. This task alone is enough
+// to finish an upgrade: the other calls to drive only make it faster.
 func (s *Service) Advance(ctx context.Context, task tasks.Task) (again time.Time, err error) {
 	r, err := s.load(ctx, task.Tenant, task.Subject)
 	if err == nil {
-		r, err = s.wakeAndDrive(ctx, r, movesPerTimer)
+		r, err = s.requeueAndDrive(ctx, r, stepsPerTask)
 	}
-	if err != nil || !r.busy() {
-		return time.Time{}, unlessMissing(err)
+	if err != nil || !r.needsTask() {
+		return time.Time{}, ignoreNotFound(err)
 	}
-	// On the minute, so that the tasks of one upgrade become one.
+	// The time is rounded to a minute, so that several tasks for one upgrade merge into one.
 	return s.Ledger.Now().Truncate(checkInterval).Add(checkInterval), nil
 }
 
-func unlessMissing(err error) error {
+func ignoreNotFound(err error) error {
 	if problem.Is(err, problem.NotFound) {
 		return nil
 	}
 	return err
 }
 
-// Subscription lets an upgrade go on as soon as one of its operations has ended.
+// Subscription advances an upgrade as soon as one of its operations has ended.
 func (s *Service) Subscription() operation.Subscription {
 	return operation.Subscription{
 		Task:   "continue-upgrade",
@@ -61,37 +62,37 @@ func (s *Service) Subscription() operation.Subscription {
 func (s *Service) continueAfter(ctx context.Context, ended operation.Loaded) error {
 	r, err := s.load(ctx, ended.Deployment.Tenant, ended.Op.Origin.Upgrade)
 	if err == nil {
-		_, err = s.drive(ctx, r, movesPerRequest)
+		_, err = s.drive(ctx, r, stepsPerRequest)
 	}
 	return err
 }
 
-// nudge goes on at once after a request. The request is stored, so a failure here loses nothing.
-func (s *Service) nudge(ctx context.Context, r *record) {
-	if _, err := s.wakeAndDrive(ctx, r, movesPerRequest); err != nil {
+// advanceNow advances an upgrade within a request. The request has stored a task, so a failure here loses nothing.
+func (s *Service) advanceNow(ctx context.Context, r *record) {
+	if _, err := s.requeueAndDrive(ctx, r, stepsPerRequest); err != nil {
 		slog.WarnContext(ctx, "advancing an upgrade failed; a timer will try again", "upgrade", r.Name, "error", err)
 	}
 }
 
-func (s *Service) wakeAndDrive(ctx context.Context, r *record, moves int) (*record, error) {
-	r, err := s.change(ctx, r, func(_ *evidence.Tx, r *record) (bool, error) { return r.wake(), nil })
+func (s *Service) requeueAndDrive(ctx context.Context, r *record, steps int) (*record, error) {
+	r, err := s.update(ctx, r, func(_ *evidence.Tx, r *record) (bool, error) { return r.requeueHeld(), nil })
 	if err != nil {
 		return nil, err
 	}
-	return s.drive(ctx, r, moves)
+	return s.drive(ctx, r, steps)
 }
 
-// drive looks at each active member once, and takes up others while there is room. It always looks first, so that
-// nothing starts after a failure that could have been seen.
-func (s *Service) drive(ctx context.Context, r *record, moves int) (_ *record, err error) {
+// drive checks each active member once, and activates further members while fewer than AtOnce are active. It always
+// checks first, so that nothing starts after a failure that could have been seen.
+func (s *Service) drive(ctx context.Context, r *record, steps int) (_ *record, err error) {
 	seen := map[int]bool{}
-	for more := true; more && err == nil && moves > 0; moves-- {
+	for more := true; more && err == nil && steps > 0; steps-- {
 		if i := slices.IndexFunc(r.Active, func(index int) bool { return !seen[index] }); i >= 0 {
 			seen[r.Active[i]] = true
-			r, err = s.visit(ctx, r, r.Active[i])
+			r, err = s.advanceMember(ctx, r, r.Active[i])
 			continue
 		}
-		r, err = s.change(ctx, r, func(tx *evidence.Tx, r *record) (bool, error) {
+		r, err = s.update(ctx, r, func(tx *evidence.Tx, r *record) (bool, error) {
 			before := r.Status
 			more = r.proceed()
 			if r.Status != before {
@@ -104,8 +105,8 @@ func (s *Service) drive(ctx context.Context, r *record, moves int) (_ *record, e
 	return r, err
 }
 
-// visit takes one step for an active member, and stores what came of it.
-func (s *Service) visit(ctx context.Context, r *record, index int) (*record, error) {
+// advanceMember takes one step for an active member, and stores the result.
+func (s *Service) advanceMember(ctx context.Context, r *record, index int) (*record, error) {
 	evidence.ReadAfresh(ctx)
 	key := r.memberKey(index)
 	m, err := store.Load[member](ctx, s.Ledger.Table(), r.partition(), key)
@@ -116,18 +117,18 @@ func (s *Service) visit(ctx context.Context, r *record, index int) (*record, err
 	if err != nil {
 		return nil, err
 	}
-	return s.change(ctx, r, func(tx *evidence.Tx, r *record) (bool, error) {
+	return s.update(ctx, r, func(tx *evidence.Tx, r *record) (bool, error) {
 		before := r.Status
 		stored, _, err := store.Read[member](ctx, tx.Tx, key)
-		if err != nil || !r.note(stored, found, held) {
+		if err != nil || !r.updateMember(stored, found, held) {
 			return false, err
 		}
 		tx.Put(key, found)
 		if r.Status != before {
-			// Its message may be a runner's, which stays out of the evidence.
-			halting := found.Member
-			halting.Message = ""
-			tx.Record(r.event(evidence.System(), "halted", halting))
+			// The member's message may come from a runner, and a runner's text is kept out of the evidence.
+			failed := found.Member
+			failed.Message = ""
+			tx.Record(r.event(evidence.System(), "halted", failed))
 		}
 		return true, nil
 	})

@@ -12,10 +12,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// This file starts an upgrade's one plan and one apply of a deployment.
+// This file starts the one plan and the one apply that an upgrade makes for each deployment.
 
-// startReason is what the scheduler remembers that plan or apply by, so that it is started only once.
-func startReason(upgrade string, kind protocol.Kind) string {
+// idempotencyKey is the key under which the scheduler remembers that plan or apply, so that it starts only once.
+func idempotencyKey(upgrade string, kind protocol.Kind) string {
 	return fmt.Sprintf("%s of the upgrade %s", kind, upgrade)
 }
 
@@ -23,15 +23,15 @@ func startReason(upgrade string, kind protocol.Kind) string {
 func (s *Service) findOperation(
 	ctx context.Context, d deployment.Record, upgrade string, kind protocol.Kind,
 ) (op operation.Operation, found bool, err error) {
-	started, err := s.Scheduler.FindStarted(ctx, d, startReason(upgrade, kind))
+	started, err := s.Scheduler.FindStarted(ctx, d, idempotencyKey(upgrade, kind))
 	if started == nil {
 		return operation.Operation{}, false, err
 	}
 	return started.Operation, true, nil
 }
 
-// planDraft plans a draft in the name of whoever drives the upgrade. Approvers vote on that plan as on any other, and
-// their votes stay with it until [Service.ApplyPlan].
+// planDraft plans a draft in the name of the upgrade's driver. Approvers vote on that plan as on any other, and their
+// votes stay with it until [Service.ApplyPlan].
 func (s *Service) planDraft(
 	ctx context.Context, driver access.Identity, d deployment.Record, draft deployment.Draft, upgrade string,
 ) (operation.Operation, error) {
@@ -39,13 +39,14 @@ func (s *Service) planDraft(
 	build := func(tx *operation.Tx) (*operation.Record, error) {
 		op := tx.NewOperation(protocol.Plan, author)
 		op.MakePreviewOf(draft)
-		op.Origin.Upgrade, op.Requester = upgrade, &driver
+		op.Origin.Upgrade = upgrade
+		op.Requester = &driver
 		// If there has been an edit since the draft was made, the plan is superseded at once.
 		op.Revision = draft.Base
 		op.AddInitiator(author)
 		return op, nil
 	}
-	loaded, err := s.Scheduler.StartOnce(ctx, d, startReason(upgrade, protocol.Plan), build)
+	loaded, err := s.Scheduler.StartOnce(ctx, d, idempotencyKey(upgrade, protocol.Plan), build)
 	if err != nil {
 		return operation.Operation{}, err
 	}
@@ -79,7 +80,7 @@ func (s *Service) ApplyPlan(
 		apply.Requester = &driver
 		return apply, nil
 	}
-	loaded, err := s.Scheduler.StartOnceOrRefuse(ctx, d, startReason(upgrade, protocol.Apply), build)
+	loaded, err := s.Scheduler.StartOnceOrRefuse(ctx, d, idempotencyKey(upgrade, protocol.Apply), build)
 	if err != nil {
 		return operation.Operation{}, err
 	}

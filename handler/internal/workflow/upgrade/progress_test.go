@@ -15,7 +15,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
-func in(status MemberStatus) member {
+func memberWith(status MemberStatus) member {
 	return member{Member: Member{Status: status}}
 }
 
@@ -23,20 +23,20 @@ func TestALateStepUndoesNothing(t *testing.T) {
 	r := &record{Summary: Summary{Status: Ready, AtOnce: 1}, Planned: 2}
 	require.NoError(t, r.rollOut(access.Identity{}, []stage{{Queue: []int{0}}, {Queue: []int{1}}}))
 	require.True(t, r.proceed())
-	planned, applying := in(MemberPlanned), in(MemberApplying)
+	planned, applying := memberWith(MemberPlanned), memberWith(MemberApplying)
 
-	require.True(t, r.note(planned, planned, true))
-	assert.False(t, r.note(planned, planned, true), "a second instance found it held too")
+	require.True(t, r.updateMember(planned, planned, true))
+	assert.False(t, r.updateMember(planned, planned, true), "a second instance found it held too")
 	assert.False(t, r.proceed(), "the next environment waits")
-	require.True(t, r.note(planned, applying, false), "a third found the hold lifted")
-	assert.False(t, r.note(applying, planned, true))
-	assert.False(t, r.note(applying, applying, false))
+	require.True(t, r.updateMember(planned, applying, false), "a third found the hold lifted")
+	assert.False(t, r.updateMember(applying, planned, true))
+	assert.False(t, r.updateMember(applying, applying, false))
 	assert.Equal(t, []any{[]int{0}, 1}, []any{r.Active, r.Planned})
 	assert.Empty(t, r.Stages[0].Held)
 
-	require.True(t, r.note(applying, in(MemberFailed), false))
+	require.True(t, r.updateMember(applying, memberWith(MemberFailed), false))
 	require.NoError(t, r.resume(access.Identity{}))
-	assert.False(t, r.note(in(MemberFailed), in(MemberFailed), false), "one failure halts once")
+	assert.False(t, r.updateMember(memberWith(MemberFailed), memberWith(MemberFailed), false), "one failure halts once")
 	assert.Equal(t, RollingOut, r.Status)
 }
 
@@ -47,7 +47,8 @@ func TestTheLargestUpgradeFitsTheStore(t *testing.T) {
 	r := &record{Tenant: "tenant", Roster: store.NewID(), Summary: Summary{Name: long, CreatedAt: time.Now()}}
 	members := make([]member, maxMembers)
 	for i := range members {
-		members[i] = member{Index: i, Member: Member{Deployment: long}}.ended(MemberRefused, strings.Repeat("€", 9000))
+		m := member{Index: i, Member: Member{Deployment: long}}
+		members[i] = m.withStatus(MemberRefused, strings.Repeat("€", 9000))
 		r.Stages = append(r.Stages, stage{Environment: long, Queue: []int{i}})
 	}
 	require.NoError(t, s.insert(t.Context(), r, members))

@@ -1,7 +1,6 @@
 package upgrade
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -16,43 +15,45 @@ import (
 
 // Rollout says what to apply, and in which order.
 type Rollout struct {
-	Groups       []string `json:"groups" minItems:"1" maxItems:"2000" doc:"Their ids."`
-	Environments []string `json:"environments,omitempty" maxItems:"100" doc:"In order. Members elsewhere are left for a later rollout. It may be absent if all are in one."`
+	Groups       []string `json:"groups" minItems:"1" maxItems:"2000" doc:"The ids of the groups to apply."`
+	Environments []string `json:"environments,omitempty" maxItems:"100" doc:"The environments to roll out to, in order. Members in other environments are left for a later rollout. It may be absent if all members are in one environment."`
 	Except       []string `json:"except,omitempty" maxItems:"2000" doc:"Deployments to leave out."`
 }
 
-// RollOut applies the planned members of some groups, environment by environment, in place of what is left of an
-// earlier rollout. It takes the deployer role on the members of both.
+// RollOut applies the planned members of some groups, one environment after another. It replaces what is left of an
+// earlier rollout, and requires the deployer role on the members of both rollouts.
 func (s *Service) RollOut(ctx context.Context, caller access.Caller, name string, request Rollout) (Upgrade, error) {
-	return s.steer(ctx, caller, name, "rollout_started", request, func(v sight, r *record) (map[int]bool, error) {
-		concerned := r.unfinished()
-		// The status is checked first, since it explains a missing group.
+	start := func(view callerView, r *record) (map[int]bool, error) {
+		affected := r.unfinished()
+		// The status is checked first, because a wrong status explains why a group is missing.
 		if err := r.rollOut(caller.Identity, nil); err != nil {
 			return nil, err
 		}
 		var err error
-		r.Stages, err = request.stages(v.visible)
-		maps.Copy(concerned, r.unfinished())
-		return concerned, err
-	})
+		r.Stages, err = request.stages(view.visible)
+		maps.Copy(affected, r.unfinished())
+		return affected, err
+	}
+	return s.changeAs(ctx, caller, name, "rollout_started", request, start)
 }
 
-// Resume goes on with a halted rollout, past the members that failed. It takes the deployer role on those left.
+// Resume continues a halted rollout, and skips the members that failed. It requires the deployer role on the remaining
+// members.
 func (s *Service) Resume(ctx context.Context, caller access.Caller, name string) (Upgrade, error) {
-	return s.steer(ctx, caller, name, "resumed", nil, func(_ sight, r *record) (map[int]bool, error) {
+	return s.changeAs(ctx, caller, name, "resumed", nil, func(_ callerView, r *record) (map[int]bool, error) {
 		return r.unfinished(), r.resume(caller.Identity)
 	})
 }
 
-// Cancel ends an upgrade and cancels its plans. Applies that are running are left to finish. Whoever asked for the
-// upgrade can cancel it, and so can a deployer of every member.
+// Cancel ends an upgrade and cancels its plans. Applies that are running are left to finish. The upgrade's requester
+// can cancel it, and so can anyone who is a deployer of every member.
 func (s *Service) Cancel(ctx context.Context, caller access.Caller, name string) (Upgrade, error) {
-	_, err := s.steer(ctx, caller, name, "canceled", nil, func(v sight, r *record) (map[int]bool, error) {
-		concerned := map[int]bool{}
-		for _, m := range v.all {
-			concerned[m.Index] = caller.Subject != r.RequestedBy.ID
+	_, err := s.changeAs(ctx, caller, name, "canceled", nil, func(view callerView, r *record) (map[int]bool, error) {
+		affected := map[int]bool{}
+		for _, m := range view.all {
+			affected[m.Index] = caller.Subject != r.RequestedBy.ID
 		}
-		return concerned, r.cancel()
+		return affected, r.cancel()
 	})
 	if err != nil {
 		return Upgrade{}, err
@@ -64,16 +65,16 @@ func (s *Service) Cancel(ctx context.Context, caller access.Caller, name string)
 }
 
 func (s *Service) cancelPlans(ctx context.Context, caller access.Caller, name string) error {
-	v, err := s.open(ctx, caller, name)
+	view, err := s.open(ctx, caller, name)
 	if err != nil {
 		return err
 	}
-	return each(ctx, v.visible, func(ctx context.Context, m *member) error {
+	return forEachParallel(ctx, view.visible, func(ctx context.Context, m *member) error {
 		if m.Status != MemberPlanning {
 			return nil
 		}
 		d, err := s.Records.ByID(ctx, caller.Tenant, m.ID)
-		// The name of a deleted deployment may be another's by now.
+		// Another deployment may have taken a deleted deployment's name.
 		if err == nil && !d.Deleted {
 			_, err = s.Scheduler.Cancel(ctx, caller, m.Deployment, m.Plan)
 		}
@@ -84,49 +85,54 @@ func (s *Service) cancelPlans(ctx context.Context, caller access.Caller, name st
 	})
 }
 
-// steer makes a person's change to an upgrade, if they are a deployer of the members that it says it concerns.
-func (s *Service) steer(
+// changeAs makes a caller's change to an upgrade. The change returns the members that it affects, and the caller must
+// be a deployer of all of them.
+func (s *Service) changeAs(
 	ctx context.Context, caller access.Caller, name, verb string, detail any,
-	change func(sight, *record) (concerned map[int]bool, err error),
+	change func(callerView, *record) (affected map[int]bool, err error),
 ) (Upgrade, error) {
-	known, err := s.load(ctx, caller.Tenant, name)
-	if err := cmp.Or(caller.RequireMember(), err); err != nil {
+	if err := caller.RequireMember(); err != nil {
 		return Upgrade{}, err
 	}
-	r, err := s.change(ctx, known, func(tx *evidence.Tx, r *record) (bool, error) {
-		// Read after the record, which every change of a member writes, so that the two agree at the commit.
-		v, err := s.open(ctx, caller, name)
+	known, err := s.load(ctx, caller.Tenant, name)
+	if err != nil {
+		return Upgrade{}, err
+	}
+	r, err := s.update(ctx, known, func(tx *evidence.Tx, r *record) (bool, error) {
+		// The members are read after the record. Every change to a member also writes the record, so the commit fails if a
+		// member has changed since.
+		view, err := s.open(ctx, caller, name)
 		if err != nil {
 			return false, err
 		}
-		concerned, err := change(v, r)
+		affected, err := change(view, r)
 		if err == nil {
-			err = s.requireDeployer(ctx, caller, v.all, concerned)
+			err = s.requireDeployer(ctx, caller, view.all, affected)
 		}
 		if err != nil {
 			return false, err
 		}
 		tx.Record(r.event(caller.Actor(), verb, detail))
-		return true, s.remind(ctx, r)
+		return true, s.scheduleAdvance(ctx, r)
 	})
 	if err != nil {
 		return Upgrade{}, err
 	}
-	s.nudge(ctx, r)
+	s.advanceNow(ctx, r)
 	return s.Get(ctx, caller, name)
 }
 
 func (s *Service) requireDeployer(
-	ctx context.Context, caller access.Caller, all []member, concerned map[int]bool,
+	ctx context.Context, caller access.Caller, all []member, affected map[int]bool,
 ) error {
-	members := slices.DeleteFunc(slices.Clone(all), func(m member) bool { return !concerned[m.Index] })
-	held, err := s.holding(ctx, caller, access.Deployer, members)
-	if err != nil || len(held) == len(members) {
+	members := slices.DeleteFunc(slices.Clone(all), func(m member) bool { return !affected[m.Index] })
+	allowed, err := s.membersWithRole(ctx, caller, access.Deployer, members)
+	if err != nil || len(allowed) == len(members) {
 		return err
 	}
-	// They are not named, because the caller may not see them.
+	// The deployments are not named, because the caller may not be allowed to see them.
 	return problem.New(problem.Forbidden, "forbidden", "This needs the deployer role on every deployment that it "+
-		"concerns, and you lack it on %d of %d. Ask a Plangate admin to grant it.", len(members)-len(held), len(members))
+		"concerns, and you lack it on %d of %d. Ask a Plangate admin to grant it.", len(members)-len(allowed), len(members))
 }
 
 // stages returns the members to apply, by environment and in the order asked for.
@@ -146,7 +152,7 @@ func (r Rollout) stages(members []member) ([]stage, error) {
 	}
 	stages := make([]stage, len(order))
 	for i, name := range order {
-		stages[i] = (stage{Environment: name, Queue: queues[name]})
+		stages[i] = stage{Environment: name, Queue: queues[name]}
 		if len(queues[name]) == 0 {
 			faults.Add(fmt.Sprintf("environments[%d]", i), "give each at most once, of: %s", strings.Join(present, ", "))
 		}
@@ -159,7 +165,8 @@ func (r Rollout) queues(members []member) (map[string][]int, problem.Fields) {
 	groups, except := set(r.Groups), set(r.Except)
 	queues, statuses, names := map[string][]int{}, map[string]MemberStatus{}, map[string]bool{}
 	for _, m := range members {
-		statuses[m.Group], names[m.Deployment] = m.Status, true
+		statuses[m.Group] = m.Status
+		names[m.Deployment] = true
 		if m.Status == MemberPlanned && groups[m.Group] && !except[m.Deployment] {
 			queues[m.Environment] = append(queues[m.Environment], m.Index)
 		}

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	maxClauses = 5
-	maxNamed   = 3
+	maxClauses    = 5
+	maxNamedPaths = 3
 )
 
 var verbs = map[plan.Action]string{
@@ -18,7 +18,8 @@ var verbs = map[plan.Action]string{
 	plan.Create: "adds", plan.Import: "imports", plan.Move: "moves", deferred: "leaves to a later plan",
 }
 
-// sentence says what each member's plan does. The changes are in order, so what is cut off is the least dangerous.
+// sentence describes what each member's plan does. The changes are sorted by danger, so a shortened sentence leaves out
+// the least dangerous ones.
 func (s Shape) sentence() string {
 	if len(s.Changes) == 0 {
 		return "changes nothing"
@@ -55,7 +56,7 @@ func (c Change) clause() string {
 }
 
 func enumerate(paths []string) string {
-	named := slices.Clone(paths[:min(len(paths), maxNamed)])
+	named := slices.Clone(paths[:min(len(paths), maxNamedPaths)])
 	for i, path := range named {
 		named[i] = fmt.Sprintf("%.60s", path)
 	}

@@ -26,7 +26,7 @@ import (
 const (
 	recordRow = "upgrade"
 	memberRow = "member"
-	// parallelCalls bounds the work that one request does on its members at a time.
+	// parallelCalls is the most members that one request works on at a time.
 	parallelCalls = 8
 )
 
@@ -77,9 +77,9 @@ func (s *Service) members(ctx context.Context, r *record) ([]member, error) {
 		store.Range{Prefix: store.Prefix(memberRow, r.Roster)})
 }
 
-// change stores what transition makes of an upgrade, if it reports a change, and returns the upgrade as it then is.
-// Transition may run more than once.
-func (s *Service) change(
+// update runs a transition on an upgrade, stores the result if the transition reports a change, and returns the
+// upgrade. The transition may run more than once.
+func (s *Service) update(
 	ctx context.Context, known *record, transition func(*evidence.Tx, *record) (bool, error),
 ) (r *record, err error) {
 	err = s.Ledger.Transact(ctx, known.partition(), func(tx *evidence.Tx) error {
@@ -97,44 +97,51 @@ func (s *Service) change(
 	return r, err
 }
 
-// sight is an upgrade with the members that one caller may see.
-type sight struct {
+// callerView is an upgrade with all its members, and the members that one caller may see.
+type callerView struct {
 	*record
 	all, visible []member
 }
 
-// open returns an upgrade to whoever asked for it, and to those who may see any of its members.
-func (s *Service) open(ctx context.Context, caller access.Caller, name string) (v sight, err error) {
+// open returns an upgrade to its requester, and to anyone who may see one of its members.
+func (s *Service) open(ctx context.Context, caller access.Caller, name string) (callerView, error) {
 	if err := caller.RequireMember(); err != nil {
-		return sight{}, err
+		return callerView{}, err
 	}
-	v.record, err = s.load(ctx, caller.Tenant, name)
+	r, err := s.load(ctx, caller.Tenant, name)
 	if err != nil {
-		return sight{}, err
+		return callerView{}, err
 	}
-	v.all, err = s.members(ctx, v.record)
-	if err != nil {
-		return sight{}, err
-	}
-	v.visible, err = s.holding(ctx, caller, access.Viewer, v.all)
-	if err != nil {
-		return sight{}, err
-	}
-	if len(v.visible) == 0 && caller.Subject != v.RequestedBy.ID {
-		return sight{}, catalog.NotFound(Noun, name)
-	}
-	return v, nil
+	return s.viewOf(ctx, caller, r)
 }
 
-// holding returns the members on which the caller holds a role, both where they were planned and where they are now.
-func (s *Service) holding(
+// viewOf is [Service.open] for an upgrade whose record has been read.
+func (s *Service) viewOf(ctx context.Context, caller access.Caller, r *record) (view callerView, err error) {
+	view.record = r
+	view.all, err = s.members(ctx, view.record)
+	if err != nil {
+		return callerView{}, err
+	}
+	view.visible, err = s.membersWithRole(ctx, caller, access.Viewer, view.all)
+	if err != nil {
+		return callerView{}, err
+	}
+	if len(view.visible) == 0 && caller.Subject != view.RequestedBy.ID {
+		return callerView{}, catalog.NotFound(Noun, r.Name)
+	}
+	return view, nil
+}
+
+// membersWithRole returns the members on which the caller holds a role, both in the environment where they were planned
+// and in their current environment.
+func (s *Service) membersWithRole(
 	ctx context.Context, caller access.Caller, role access.Role, members []member,
 ) ([]member, error) {
 	if caller.Has(role) {
 		return members, nil
 	}
 	members = slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !caller.Has(role, m.scopes()...) })
-	err := each(ctx, members, func(ctx context.Context, m *member) error {
+	err := forEachParallel(ctx, members, func(ctx context.Context, m *member) error {
 		d, err := s.Records.ByID(ctx, caller.Tenant, m.ID)
 		if !caller.Has(role, d.Scopes()...) {
 			m.ID = ""
@@ -144,8 +151,8 @@ func (s *Service) holding(
 	return slices.DeleteFunc(members, func(m member) bool { return m.ID == "" }), err
 }
 
-// each works on a few items at a time.
-func each[T any](ctx context.Context, items []T, do func(context.Context, *T) error) error {
+// forEachParallel calls do for every item, a few at a time.
+func forEachParallel[T any](ctx context.Context, items []T, do func(context.Context, *T) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelCalls)
 	for i := range items {
@@ -154,7 +161,8 @@ func each[T any](ctx context.Context, items []T, do func(context.Context, *T) er
 	return group.Wait()
 }
 
-// listing is an upgrade's row in the tenant's catalog. It is written first, and is only a hint.
+// listing is an upgrade's row in the tenant's catalog. It is written before the upgrade's record, so a reader must
+// check that the record exists and has the same roster.
 type listing struct {
 	Name   string `json:"name"`
 	Roster string `json:"roster"`

@@ -16,10 +16,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// Shape is what plans have in common once Resource keys, instance keys, values and ids are left out.
+// Shape is what remains of a plan without its Resource keys, instance keys, values and ids. Members whose plans have
+// the same shape form a group.
 type Shape struct {
-	Changes  []Change  `json:"changes" nullable:"false" doc:"Dangers first."`
-	Findings []Finding `json:"findings" nullable:"false" doc:"A vote on the group acknowledges those at the review level."`
+	Changes  []Change  `json:"changes" nullable:"false" doc:"The most dangerous changes come first."`
+	Findings []Finding `json:"findings" nullable:"false" doc:"A vote on the group acknowledges the findings at the review level."`
 }
 
 // Change is one kind of change, and how often each member's plan makes it.
@@ -30,13 +31,13 @@ type Change struct {
 	Count        int         `json:"count"`
 	Order        plan.Order  `json:"order,omitempty" enum:"delete_then_create,create_then_delete,forget_then_create,create_then_forget"`
 	Paths        []string    `json:"paths,omitempty" doc:"The attributes that an update or a replacement changes."`
-	RemovedPaths []string    `json:"removed_paths,omitempty" doc:"Those of the paths at which a value is taken away."`
+	RemovedPaths []string    `json:"removed_paths,omitempty" doc:"The paths at which a value is removed."`
 	ReplacePaths []string    `json:"replace_paths,omitempty" doc:"The attributes that force the replacement."`
 	Imports      bool        `json:"imports,omitempty"`
 	From         string      `json:"from,omitempty" doc:"Where the object moves from."`
 }
 
-// Finding is what a guardrail says of every member's plan.
+// Finding is a guardrail's finding that every member's plan has.
 type Finding struct {
 	Guardrail string      `json:"guardrail"`
 	Level     rules.Level `json:"level" enum:"block,review,advise"`
@@ -46,7 +47,7 @@ type Finding struct {
 	Waived  bool   `json:"waived,omitempty"`
 }
 
-// What a plan can do besides changing an object.
+// These actions stand for what a plan can do besides changing an object.
 const (
 	invoke     plan.Action = "invoke"
 	deferred   plan.Action = "defer"
@@ -54,31 +55,32 @@ const (
 )
 
 var (
-	dangers = []plan.Action{plan.Delete, plan.Replace, plan.Forget, invoke}
-	actions = slices.Concat(dangers, []plan.Action{plan.Update, plan.Create, plan.Import, plan.Move, deferred, outputOnly})
-	levels  = []rules.Level{rules.Block, rules.Review, rules.Advise}
+	dangerousActions = []plan.Action{plan.Delete, plan.Replace, plan.Forget, invoke}
+	actions          = slices.Concat(dangerousActions,
+		[]plan.Action{plan.Update, plan.Create, plan.Import, plan.Move, deferred, outputOnly})
+	levels = []rules.Level{rules.Block, rules.Review, rules.Advise}
 
 	instanceKey = regexp.MustCompile(`\[(\d+|"([^"\\]|\\.)*")\]`)
 	listIndex   = regexp.MustCompile(`\[\d+\]`)
 	moduleCall  = regexp.MustCompile(`\bmodule\.[\w-]+`)
 )
 
-// library holds the module of each Resource by its key.
-type library map[string]string
+// moduleNames holds the name of each Resource's module, by the Resource's key.
+type moduleNames map[string]string
 
-// unkey names Resources in a text by their modules.
-func (l library) unkey(text string) string {
+// replaceKeys replaces each Resource key in a text with the name of the Resource's module.
+func (names moduleNames) replaceKeys(text string) string {
 	return moduleCall.ReplaceAllStringFunc(text, func(call string) string {
 		key := strings.TrimPrefix(call, "module.")
-		return "module." + cmp.Or(l[key], key)
+		return "module." + cmp.Or(names[key], key)
 	})
 }
 
-func (l library) generalize(address string) string {
-	return l.unkey(instanceKey.ReplaceAllString(address, "[*]"))
+func (names moduleNames) generalize(address string) string {
+	return names.replaceKeys(instanceKey.ReplaceAllString(address, "[*]"))
 }
 
-func shapeOf(p *plan.Plan, findings []rules.Finding, modules library) Shape {
+func shapeOf(p *plan.Plan, findings []rules.Finding, modules moduleNames) Shape {
 	var changes []Change
 	for _, c := range p.Changes() {
 		changes = append(changes, modules.change(c))
@@ -92,15 +94,15 @@ func shapeOf(p *plan.Plan, findings []rules.Finding, modules library) Shape {
 	if len(changes) == 0 && p.HasChanges() {
 		changes = []Change{{Action: outputOnly}}
 	}
-	return Shape{Changes: tally(changes), Findings: modules.findings(findings)}
+	return Shape{Changes: mergeEqual(changes), Findings: modules.findings(findings)}
 }
 
-func (l library) change(c plan.Change) Change {
+func (names moduleNames) change(c plan.Change) Change {
 	shaped := Change{
-		Action: c.Action, Address: l.generalize(c.Address), Type: c.Type, Order: c.Order,
-		ReplacePaths: pathSet(c.ReplacePaths), Imports: c.ImportID != "", From: l.generalize(c.PreviousAddress),
+		Action: c.Action, Address: names.generalize(c.Address), Type: c.Type, Order: c.Order,
+		ReplacePaths: pathSet(c.ReplacePaths), Imports: c.ImportID != "", From: names.generalize(c.PreviousAddress),
 	}
-	// What a new or a deleted object has set follows from its inputs, and says nothing about the upgrade.
+	// The attributes of a new or deleted object follow from its inputs, and say nothing about the upgrade.
 	if c.Action == plan.Update || c.Action == plan.Replace {
 		for _, attribute := range c.Attributes {
 			shaped.Paths = append(shaped.Paths, attribute.Path)
@@ -113,8 +115,8 @@ func (l library) change(c plan.Change) Change {
 	return shaped
 }
 
-// removes tells losing a rule or a key from gaining one, which has the same path. Inside a block, the engines write a
-// removed attribute as null.
+// removes reports whether a change removes a value, such as a rule or a key. Adding one has the same path, so the path
+// alone does not tell. Inside a block, the engines write a removed attribute as null.
 func removes(a plan.Attribute) bool {
 	return a.Action == plan.Delete || a.Before != nil && a.After == nil && !a.Unknown
 }
@@ -127,8 +129,8 @@ func pathSet(paths []string) []string {
 	return slices.Sorted(maps.Keys(set))
 }
 
-// tally merges equal changes, and gives them an order that does not depend on the plan's.
-func tally(changes []Change) []Change {
+// mergeEqual counts equal changes, and sorts them in an order that does not depend on the plan's order.
+func mergeEqual(changes []Change) []Change {
 	counted := map[string]Change{}
 	for _, c := range changes {
 		key := fmt.Sprintf("%02d %#v", slices.Index(actions, c.Action), c)
@@ -142,15 +144,16 @@ func tally(changes []Change) []Change {
 	return merged
 }
 
-func (l library) findings(findings []rules.Finding) []Finding {
+func (names moduleNames) findings(findings []rules.Finding) []Finding {
 	shaped := make([]Finding, len(findings))
 	for i, f := range findings {
-		address, message := l.generalize(f.Address), f.Message
+		address, message := names.generalize(f.Address), f.Message
 		if f.Address != "" {
 			message = strings.ReplaceAll(message, f.Address, address)
 		}
 		shaped[i] = Finding{
-			Guardrail: f.Guardrail, Level: f.Level, Address: address, Message: l.unkey(message), Waived: f.Waiver != nil,
+			Guardrail: f.Guardrail, Level: f.Level, Address: address, Message: names.replaceKeys(message),
+			Waived: f.Waiver != nil,
 		}
 	}
 	slices.SortFunc(shaped, func(a, b Finding) int {
@@ -166,7 +169,7 @@ func (s Shape) likeness(verdict report.Verdict) (Likeness, error) {
 	id, err := digest([]any{s, verdict})
 	return Likeness{
 		ID: id, Sentence: s.sentence(), Verdict: verdict,
-		Dangerous: len(s.Changes) > 0 && slices.Contains(dangers, s.Changes[0].Action),
+		Dangerous: len(s.Changes) > 0 && slices.Contains(dangerousActions, s.Changes[0].Action),
 	}, err
 }
 

@@ -25,7 +25,7 @@ func likenessOf(t *testing.T, findings []rules.Finding, changes ...string) Liken
 	p, err := plan.Read(strings.NewReader(`{"format_version": "1.2", "terraform_version": "1.11.5",
 		"planned_values": {"root_module": {}}, "resource_changes": [` + strings.Join(changes, ",") + `]}`))
 	require.NoError(t, err)
-	shape := shapeOf(p, findings, library{"a_1": "network", "b_2": "network", "c_3": "database"})
+	shape := shapeOf(p, findings, moduleNames{"a_1": "network", "b_2": "network", "c_3": "database"})
 	likeness, err := shape.likeness(report.Accepted)
 	require.NoError(t, err)
 	return likeness

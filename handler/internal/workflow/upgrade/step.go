@@ -17,11 +17,12 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 )
 
-// patience is how long the plan of a member is tried again, if it cannot be started for a fault that may pass.
-const patience = 15 * time.Minute
+// retryTimeout is how long a member's plan is retried while a temporary error keeps it from starting.
+const retryTimeout = 15 * time.Minute
 
-// step starts an active member's operation, or looks at the one that was started, and returns the member as it then
-// stands. Held is true if it gives up its turn. An operation starts once, however often and wherever this runs.
+// step starts an active member's operation, or checks the one that was started, and returns the updated member. Held is
+// true if the member is waiting and others may start first. An operation starts only once, however often and on
+// whichever instance step runs.
 func (s *Service) step(ctx context.Context, r *record, m member) (_ member, held bool, _ error) {
 	d, err := s.Records.ByID(ctx, r.Tenant, m.ID)
 	if err != nil {
@@ -30,7 +31,7 @@ func (s *Service) step(ctx context.Context, r *record, m member) (_ member, held
 	switch {
 	case m.Status == MemberPending || m.Status == MemberPlanning:
 		return s.plan(ctx, r, d, m)
-	// A member that another instance has just planned is no reason to apply.
+	// While the upgrade is planning, a planned member is one that another instance has just finished. It is not applied.
 	case r.Status != Planning && (m.Status == MemberPlanned || m.Status == MemberApplying):
 		return s.apply(ctx, r, d, m)
 	default:
@@ -48,17 +49,20 @@ func (s *Service) plan(ctx context.Context, r *record, d deployment.Record, m me
 		op, skipped, err = s.startPlan(ctx, r, d)
 		switch {
 		case problem.IsRefusal(err):
-			return m.ended(MemberRefused, err.Error()), false, nil
+			return m.withStatus(MemberRefused, err.Error()), false, nil
 		case err != nil:
-			// One member's git host or secret being out of reach is no reason to stop planning the others.
+			// Planning continues for the other members if one member's git host or secret cannot be reached.
 			slog.WarnContext(ctx, "planning a member failed", "deployment", d.Name, "error", err)
-			m = m.troubled(err, s.Ledger.Now())
+			m = m.afterFailedStart(err, s.Ledger.Now())
 			return m, m.Status == MemberPending, nil
 		case skipped != "":
-			return m.ended(MemberSkipped, skipped), false, nil
+			return m.withStatus(MemberSkipped, skipped), false, nil
 		}
 	}
-	m.Status, m.Plan, m.Environment, m.Message = MemberPlanning, op.Number, d.Environment, ""
+	m.Status = MemberPlanning
+	m.Plan = op.Number
+	m.Environment = d.Environment
+	m.Message = ""
 	switch {
 	case !op.Status.Ended():
 		return m, op.Status == operation.Waiting, nil
@@ -77,7 +81,7 @@ func (s *Service) startPlan(
 	if r.Status != Planning {
 		return op, "The upgrade was canceled first.", nil
 	}
-	if why := gone(d); why != "" {
+	if why := reasonToSkip(d); why != "" {
 		return op, why, nil
 	}
 	caller, err := s.Access.Resolve(ctx, r.Driver)
@@ -92,8 +96,8 @@ func (s *Service) startPlan(
 	return op, "", err
 }
 
-// gone says why there is nothing left of a deployment to upgrade, or returns "".
-func gone(d deployment.Record) string {
+// reasonToSkip says why a deployment has nothing left to upgrade, or returns "".
+func reasonToSkip(d deployment.Record) string {
 	switch {
 	case d.Deleted:
 		return "It has been deleted."
@@ -114,7 +118,7 @@ func (s *Service) classify(ctx context.Context, r *record, d deployment.Record, 
 	}
 	outcome, err := s.Operations.Outcome(ctx, planned)
 	if problem.IsRefusal(err) {
-		return m.ended(MemberFailed, err.Error()), nil
+		return m.withStatus(MemberFailed, err.Error()), nil
 	}
 	if err != nil {
 		return m, err
@@ -124,7 +128,9 @@ func (s *Service) classify(ctx context.Context, r *record, d deployment.Record, 
 	if err != nil {
 		return m, err
 	}
-	m.Status, m.Group, m.Fingerprint = MemberPlanned, m.Likeness.ID, outcome.Report.Fingerprint
+	m.Status = MemberPlanned
+	m.Group = m.Likeness.ID
+	m.Fingerprint = outcome.Report.Fingerprint
 	if outcome.Report.Verdict == report.Blocked {
 		m.Status = MemberBlocked
 	}
@@ -141,15 +147,15 @@ func (s *Service) apply(ctx context.Context, r *record, d deployment.Record, m m
 			return m, true, nil
 		}
 		// A destroy makes no revision, so it does not supersede the upgrade's plan.
-		if why := gone(d); why != "" {
-			return m.ended(MemberSkipped, why), false, nil
+		if why := reasonToSkip(d); why != "" {
+			return m.withStatus(MemberSkipped, why), false, nil
 		}
 		op, err = s.ApplyPlan(ctx, r.Driver, d, r.Name, m.Plan)
 		switch {
 		case scheduler.IsHeld(err):
 			return m, true, nil
 		case problem.IsRefusal(err):
-			return m.ended(MemberFailed, err.Error()), false, nil
+			return m.withStatus(MemberFailed, err.Error()), false, nil
 		case err != nil:
 			return m, false, err
 		}
@@ -166,23 +172,23 @@ func (s *Service) apply(ctx context.Context, r *record, d deployment.Record, m m
 	return m, false, nil
 }
 
-// troubled returns a pending member whose plan could not be started. After a while it fails, since a rollout waits for
-// every member.
-func (m member) troubled(err error, now time.Time) member {
+// afterFailedStart returns a pending member whose plan could not be started. After retryTimeout the member fails,
+// because a rollout cannot start until every member has finished planning.
+func (m member) afterFailedStart(err error, now time.Time) member {
 	cause := "Plangate's log has the cause."
 	if p, isProblem := problem.As(err); isProblem && p.Kind != problem.Internal {
 		cause = p.Detail
 	}
-	if m.TroubledSince.IsZero() {
-		m.TroubledSince = now
+	if m.FailingSince.IsZero() {
+		m.FailingSince = now
 	}
-	if now.Sub(m.TroubledSince) < patience {
-		return m.ended(MemberPending, "Its plan could not be started, and is tried again each minute. "+cause)
+	if now.Sub(m.FailingSince) < retryTimeout {
+		return m.withStatus(MemberPending, "Its plan could not be started, and is tried again each minute. "+cause)
 	}
-	return m.ended(MemberFailed,
-		fmt.Sprintf("Its plan could not be started in %.0f minutes. %s", patience.Minutes(), cause))
+	return m.withStatus(MemberFailed,
+		fmt.Sprintf("Its plan could not be started in %.0f minutes. %s", retryTimeout.Minutes(), cause))
 }
 
 func (m member) failed(op operation.Operation) member {
-	return m.ended(MemberFailed, cmp.Or(op.Message, fmt.Sprintf("%s is %s.", op.Title(), op.Status)))
+	return m.withStatus(MemberFailed, cmp.Or(op.Message, fmt.Sprintf("%s is %s.", op.Title(), op.Status)))
 }

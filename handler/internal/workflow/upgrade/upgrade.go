@@ -1,7 +1,7 @@
 // Package upgrade moves many deployments to new versions of modules, or of an engine, in one review.
 //
-// It adds no way to apply. Each member is planned, approved and applied by ordinary operations under its own gates,
-// and an upgrade only decides which of them start when. That is in progress.go, which does no I/O.
+// An upgrade adds no new way to apply. Each member is planned, approved and applied by ordinary operations, under its
+// own gates. The upgrade only decides when each operation starts. That logic is in progress.go, which does no I/O.
 package upgrade
 
 import (
@@ -18,7 +18,7 @@ import (
 // Noun names upgrades in keys, evidence and messages.
 const Noun = "upgrade"
 
-// Status is where an upgrade is in its life.
+// Status is the stage that an upgrade has reached.
 //
 //	planning → ready ⇄ rolling_out ⇄ halted
 //	                   rolling_out → done
@@ -42,7 +42,7 @@ type Summary struct {
 	deployment.Target
 	AtOnce      int            `json:"at_once"`
 	Status      Status         `json:"status" enum:"planning,ready,rolling_out,halted,done,canceled"`
-	Remaining   []string       `json:"remaining_environments,omitempty" doc:"What the rollout has yet to finish, in order."`
+	Remaining   []string       `json:"remaining_environments,omitempty" doc:"The environments that the rollout has not finished, in order."`
 	RequestedBy evidence.Actor `json:"requested_by"`
 	CreatedAt   time.Time      `json:"created_at"`
 	UpdatedAt   time.Time      `json:"updated_at"`
@@ -52,7 +52,7 @@ type Summary struct {
 type Upgrade struct {
 	Summary
 	Counts   map[MemberStatus]int `json:"counts" doc:"How many members have each status."`
-	Groups   []Group              `json:"groups" nullable:"false" doc:"The blocked and the dangerous first, then the largest."`
+	Groups   []Group              `json:"groups" nullable:"false" doc:"Blocked and dangerous groups come first, and then the largest."`
 	HaltedBy *Member              `json:"halted_by,omitempty"`
 }
 
@@ -62,14 +62,14 @@ type Group struct {
 	Size         int                  `json:"size"`
 	Counts       map[MemberStatus]int `json:"counts" doc:"How many members have each status."`
 	Environments []string             `json:"environments" nullable:"false"`
-	Fingerprint  string               `json:"fingerprint" doc:"Covers these members and their plans. A vote must quote it."`
+	Fingerprint  string               `json:"fingerprint" doc:"A digest of these members and their plans. A vote must include it."`
 }
 
-// Likeness sums up a shape.
+// Likeness is a summary of a [Shape].
 type Likeness struct {
 	ID        string         `json:"id"`
 	Sentence  string         `json:"sentence" example:"replaces 1 azurerm_postgresql_flexible_server" doc:"What each member's plan does, dangers first."`
-	Dangerous bool           `json:"dangerous,omitempty" doc:"It deletes, replaces, forgets or runs something."`
+	Dangerous bool           `json:"dangerous,omitempty" doc:"True if the plans delete, replace, forget or run something."`
 	Verdict   report.Verdict `json:"verdict" enum:"accepted,review,blocked"`
 }
 
@@ -79,7 +79,7 @@ type GroupDetail struct {
 	Shape
 }
 
-// MemberStatus is where one deployment is in an upgrade.
+// MemberStatus is the stage that one deployment has reached in an upgrade.
 type MemberStatus string
 
 // The statuses of a member.
@@ -103,22 +103,22 @@ type Member struct {
 	Environment string       `json:"environment"`
 	Status      MemberStatus `json:"status" enum:"pending,planning,planned,queued,applying,applied,skipped,refused,blocked,failed" doc:"refused means that it could not be moved to the new versions, and was never planned."`
 	Message     string       `json:"message,omitempty" doc:"Why it was skipped, was refused, failed or is still pending."`
-	WaitingFor  string       `json:"waiting_for,omitempty" doc:"Only in the list of members."`
+	WaitingFor  string       `json:"waiting_for,omitempty" doc:"What the member waits for. Only the list of members includes this."`
 	Group       string       `json:"group,omitempty"`
-	Plan        int          `json:"plan,omitempty" doc:"The number of the deployment's operation."`
-	Fingerprint string       `json:"fingerprint,omitempty" doc:"That of its plan."`
-	Apply       int          `json:"apply,omitempty" doc:"The number of the deployment's operation."`
+	Plan        int          `json:"plan,omitempty" doc:"The number of the member's plan operation."`
+	Fingerprint string       `json:"fingerprint,omitempty" doc:"The fingerprint of the member's plan."`
+	Apply       int          `json:"apply,omitempty" doc:"The number of the member's apply operation."`
 }
 
 // member is a member as it is stored, in a row of its own.
 type member struct {
 	Member
-	// Index is its place in the upgrade, by name.
+	// Index is the member's position among the upgrade's members, which are sorted by name.
 	Index    int      `json:"index"`
 	ID       string   `json:"id"`
 	Likeness Likeness `json:"likeness,omitzero"`
-	// TroubledSince is when its plan first could not be started.
-	TroubledSince time.Time `json:"troubled_since,omitzero"`
+	// FailingSince is when the member's plan first failed to start.
+	FailingSince time.Time `json:"troubled_since,omitzero"`
 }
 
 func (m member) scopes() []access.Scope {
@@ -128,13 +128,13 @@ func (m member) scopes() []access.Scope {
 // maxMessage keeps a member's row small. The operation has the whole message.
 const maxMessage = 2000
 
-// ended returns the member in a status that needs a reason.
-func (m member) ended(status MemberStatus, why string) member {
+// withStatus returns the member with a status and the reason for it.
+func (m member) withStatus(status MemberStatus, why string) member {
 	m.Status, m.Message = status, fmt.Sprintf("%.*s", maxMessage, why)
 	return m
 }
 
-// rank orders the statuses. A member only ever moves up, which is what makes a late or repeated step harmless.
+// rank orders the statuses. A member's rank never falls, so a late or repeated step does no harm.
 func (s MemberStatus) rank() int {
 	order := []MemberStatus{MemberPending, MemberPlanning, MemberPlanned, MemberApplying}
 	if i := slices.Index(order, s); i >= 0 {

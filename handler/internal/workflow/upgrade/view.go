@@ -7,7 +7,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/plangate/plangate/handler/internal/base/problem"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/core/operation"
@@ -18,17 +19,17 @@ import (
 
 // Get returns an upgrade with its groups.
 func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (Upgrade, error) {
-	v, err := s.open(ctx, caller, name)
+	view, err := s.open(ctx, caller, name)
 	if err != nil {
 		return Upgrade{}, err
 	}
-	u := Upgrade{Summary: v.summary(), Counts: map[MemberStatus]int{}, Groups: []Group{}}
+	upgrade := Upgrade{Summary: view.summary(), Counts: map[MemberStatus]int{}, Groups: []Group{}}
 	grouped := map[string][]member{}
-	for _, m := range v.shown() {
-		u.Counts[m.Status]++
+	for _, m := range view.shown() {
+		upgrade.Counts[m.Status]++
 		grouped[m.Group] = append(grouped[m.Group], m)
-		if v.Status == Halted && m.Index == v.Culprit {
-			u.HaltedBy = &m.Member
+		if view.Status == Halted && m.Index == view.HaltedBy {
+			upgrade.HaltedBy = &m.Member
 		}
 	}
 	delete(grouped, "")
@@ -37,19 +38,19 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, name string) (U
 		if err != nil {
 			return Upgrade{}, err
 		}
-		u.Groups = append(u.Groups, group)
+		upgrade.Groups = append(upgrade.Groups, group)
 	}
-	slices.SortFunc(u.Groups, func(a, b Group) int {
+	slices.SortFunc(upgrade.Groups, func(a, b Group) int {
 		return cmp.Or(a.urgency()-b.urgency(), b.Size-a.Size, cmp.Compare(a.ID, b.ID))
 	})
-	return u, nil
+	return upgrade, nil
 }
 
 // shown returns the visible members, with those that the rollout has yet to start marked as queued.
-func (v sight) shown() []member {
-	members, unfinished := slices.Clone(v.visible), v.unfinished()
+func (view callerView) shown() []member {
+	members, unfinished := slices.Clone(view.visible), view.unfinished()
 	for i, m := range members {
-		if m.Status == MemberPlanned && v.Status != Planning && unfinished[m.Index] {
+		if m.Status == MemberPlanned && view.Status != Planning && unfinished[m.Index] {
 			members[i].Status = MemberQueued
 		}
 	}
@@ -57,8 +58,8 @@ func (v sight) shown() []member {
 }
 
 // group returns a group, and those of its members that the caller may see.
-func (v sight) group(id string) (Group, []member, error) {
-	members := slices.DeleteFunc(v.shown(), func(m member) bool { return m.Group != id || id == "" })
+func (view callerView) group(id string) (Group, []member, error) {
+	members := slices.DeleteFunc(view.shown(), func(m member) bool { return m.Group != id || id == "" })
 	if len(members) == 0 {
 		return Group{}, nil, catalog.NotFound("group", id)
 	}
@@ -71,7 +72,8 @@ func groupOf(members []member) (g Group, err error) {
 	environments, plans := map[string]bool{}, map[string]string{}
 	for _, m := range members {
 		g.Counts[m.Status]++
-		environments[m.Environment], plans[m.ID] = true, m.Fingerprint
+		environments[m.Environment] = true
+		plans[m.ID] = m.Fingerprint
 	}
 	g.Environments = slices.Sorted(maps.Keys(environments))
 	g.Fingerprint, err = digest(plans)
@@ -80,20 +82,29 @@ func groupOf(members []member) (g Group, err error) {
 
 // urgency is lowest for the group that should be read first.
 func (l Likeness) urgency() int {
-	return slices.Index([]bool{l.Verdict == report.Blocked, l.Dangerous, l.Verdict == report.Review, true}, true)
+	switch {
+	case l.Verdict == report.Blocked:
+		return 0
+	case l.Dangerous:
+		return 1
+	case l.Verdict == report.Review:
+		return 2
+	default:
+		return 3
+	}
 }
 
 // Group returns a group with the changes and the findings that its members have in common.
 func (s *Service) Group(ctx context.Context, caller access.Caller, name, id string) (detail GroupDetail, err error) {
-	v, err := s.open(ctx, caller, name)
+	view, err := s.open(ctx, caller, name)
 	if err != nil {
 		return GroupDetail{}, err
 	}
-	detail.Group, _, err = v.group(id)
+	detail.Group, _, err = view.group(id)
 	if err != nil {
 		return GroupDetail{}, err
 	}
-	detail.Shape, err = store.LoadBlob[Shape](ctx, s.Blobs, v.shapeBlob(id))
+	detail.Shape, err = store.LoadBlob[Shape](ctx, s.Blobs, view.shapeBlob(id))
 	return detail, err
 }
 
@@ -107,17 +118,17 @@ type Filter struct {
 func (s *Service) Members(
 	ctx context.Context, caller access.Caller, name string, filter Filter, paging store.Paging,
 ) (store.Page[Member], error) {
-	v, err := s.open(ctx, caller, name)
+	view, err := s.open(ctx, caller, name)
 	if err != nil {
 		return store.Page[Member]{}, err
 	}
-	members := slices.DeleteFunc(v.shown(), func(m member) bool {
+	members := slices.DeleteFunc(view.shown(), func(m member) bool {
 		return filter.Group != "" && m.Group != filter.Group || filter.Status != "" && m.Status != filter.Status
 	})
 	page, err := store.PageOf(members, func(m member) string { return m.Deployment }, paging)
-	if err == nil && v.Status != Canceled {
-		err = each(ctx, page.Items, func(ctx context.Context, m *member) (err error) {
-			m.WaitingFor, err = s.waitingFor(ctx, v.Tenant, *m)
+	if err == nil && view.Status != Canceled {
+		err = forEachParallel(ctx, page.Items, func(ctx context.Context, m *member) (err error) {
+			m.WaitingFor, err = s.waitingFor(ctx, view.Tenant, *m)
 			return err
 		})
 	}
@@ -156,23 +167,48 @@ func (s *Service) List(ctx context.Context, caller access.Caller, paging store.P
 	if err != nil {
 		return store.Page[Summary]{}, err
 	}
+	summaries := make([]*Summary, len(hints.Items))
+	var group errgroup.Group
+	group.SetLimit(parallelCalls)
+	for i, hint := range hints.Items {
+		group.Go(func() (err error) {
+			summaries[i], err = s.visibleSummary(ctx, caller, hint)
+			return ignoreNotFound(err)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return store.Page[Summary]{}, err
+	}
 	page := store.Page[Summary]{Items: []Summary{}, NextCursor: hints.NextCursor}
-	for _, hint := range hints.Items {
-		r, err := s.load(ctx, caller.Tenant, hint.Name)
-		if err == nil && !caller.Has(access.Viewer) {
-			_, err = s.open(ctx, caller, hint.Name)
-		}
-		if err == nil && r.Roster == hint.Roster {
-			page.Items = append(page.Items, r.summary())
-		} else if err != nil && !problem.Is(err, problem.NotFound) {
-			return store.Page[Summary]{}, err
+	for _, summary := range summaries {
+		if summary != nil {
+			page.Items = append(page.Items, *summary)
 		}
 	}
 	return page, nil
 }
 
-// Evidence returns a page of an upgrade's own evidence, oldest first. It names members, so it takes the viewer role
-// on the tenant. Each member's votes and operations are in that deployment's evidence.
+// visibleSummary returns the upgrade of a listing. The error is "not found" if the listing was left by a request that
+// failed, or if the caller may not see the upgrade.
+func (s *Service) visibleSummary(ctx context.Context, caller access.Caller, hint listing) (*Summary, error) {
+	r, err := s.load(ctx, caller.Tenant, hint.Name)
+	if err != nil {
+		return nil, err
+	}
+	if r.Roster != hint.Roster {
+		return nil, catalog.NotFound(Noun, hint.Name)
+	}
+	// The members are read only if they decide whether the caller may see the upgrade.
+	if !caller.Has(access.Viewer) && caller.Subject != r.RequestedBy.ID {
+		if _, err := s.viewOf(ctx, caller, r); err != nil {
+			return nil, err
+		}
+	}
+	return new(r.summary()), nil
+}
+
+// Evidence returns a page of an upgrade's own evidence, oldest first. The evidence names members, so it requires the
+// viewer role on the tenant. Each member's votes and operations are in that deployment's evidence.
 func (s *Service) Evidence(
 	ctx context.Context, caller access.Caller, name string, paging store.Paging,
 ) (store.Page[evidence.Entry], error) {

@@ -15,11 +15,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// Ballot is an approver's answer to a group.
+// Ballot is an approver's vote on a group.
 type Ballot struct {
-	Fingerprint string        `json:"fingerprint" doc:"That of the group as it was read. The vote is refused if a member has joined since."`
-	Decision    gate.Decision `json:"decision,omitempty" enum:"approve,reject" doc:"approve if absent."`
-	Comment     string        `json:"comment,omitempty" maxLength:"2000" doc:"Needed to reject."`
+	Fingerprint string        `json:"fingerprint" doc:"The group's fingerprint when the voter read it. The vote is refused if a member has joined since."`
+	Decision    gate.Decision `json:"decision,omitempty" enum:"approve,reject" doc:"The default is approve."`
+	Comment     string        `json:"comment,omitempty" maxLength:"2000" doc:"A comment is required to reject."`
 }
 
 // Tally says on which members a vote was recorded.
@@ -36,15 +36,15 @@ type Refusal struct {
 }
 
 // Vote casts the caller's vote on the plan of each member of a group, under that member's own gates. An approval
-// acknowledges the group's findings. Voting again replaces the votes, so a request that broke off can be repeated.
+// acknowledges the group's findings. Voting again replaces the votes, so an interrupted request can be repeated.
 func (s *Service) Vote(ctx context.Context, caller access.Caller, name, id string, ballot Ballot) (Tally, error) {
-	v, err := s.open(ctx, caller, name)
+	view, err := s.open(ctx, caller, name)
 	if err != nil {
 		return Tally{}, err
 	}
-	group, members, err := v.group(id)
+	group, members, err := view.group(id)
 	if err == nil {
-		err = ballot.check(v.record, group)
+		err = ballot.check(view.record, group)
 	}
 	if err != nil {
 		return Tally{}, err
@@ -57,7 +57,7 @@ func (s *Service) Vote(ctx context.Context, caller access.Caller, name, id strin
 	if err != nil || len(tally.Recorded) == 0 {
 		return tally, err
 	}
-	r, err := s.change(ctx, v.record, func(tx *evidence.Tx, r *record) (bool, error) {
+	r, err := s.update(ctx, view.record, func(tx *evidence.Tx, r *record) (bool, error) {
 		tx.Record(r.event(caller.Actor(), "voted", map[string]any{
 			"group": id, "fingerprint": group.Fingerprint, "decision": cmp.Or(ballot.Decision, gate.Approve),
 			"recorded": len(tally.Recorded), "refused": len(tally.Refused),
@@ -65,7 +65,7 @@ func (s *Service) Vote(ctx context.Context, caller access.Caller, name, id strin
 		return true, nil
 	})
 	if err == nil {
-		s.nudge(ctx, r)
+		s.advanceNow(ctx, r)
 	}
 	return tally, err
 }
@@ -73,12 +73,12 @@ func (s *Service) Vote(ctx context.Context, caller access.Caller, name, id strin
 func (b Ballot) check(r *record, group Group) error {
 	switch {
 	case r.Status == Canceled:
-		return r.notNow("voted on", "Start a new upgrade.")
+		return r.errWrongStatus("voted on", "Start a new upgrade.")
 	case b.Decision == gate.Reject && strings.TrimSpace(b.Comment) == "":
-		return problem.InField("comment", "say why you reject the plans, so that their author can mend them")
+		return problem.InField("comment", "say why you reject the plans, so that their author can fix them")
 	case b.Fingerprint != group.Fingerprint:
 		return problem.New(problem.Conflict, "group_changed",
-			"The group is not as you read it: it now has %d members. Read it again, and vote with its fingerprint.",
+			"The group has changed since you read it, and now has %d members. Read it again, and vote with its fingerprint.",
 			group.Size)
 	default:
 		return nil
@@ -94,7 +94,7 @@ func (s *Service) castAll(ctx context.Context, caller access.Caller, members []m
 	for i, m := range members {
 		votes[i].member = m
 	}
-	err := each(ctx, votes, func(ctx context.Context, v *vote) error {
+	err := forEachParallel(ctx, votes, func(ctx context.Context, v *vote) error {
 		err := s.cast(ctx, caller, v.member, ballot)
 		v.refusal, _ = problem.As(err)
 		if v.refusal != nil {

@@ -13,13 +13,13 @@ type ModuleUser struct {
 	Deployment  string      `json:"deployment"`
 	Environment string      `json:"environment"`
 	Owner       string      `json:"owner"`
-	Status      Status      `json:"status" enum:"new,pending,applied,failed,unknown,destroyed" doc:"Unless it is applied, what runs may still be of an earlier revision."`
+	Status      Status      `json:"status" enum:"new,pending,applied,failed,unknown,destroyed" doc:"Unless the status is applied, the infrastructure may still be from an earlier revision."`
 	Uses        []ModuleUse `json:"uses" nullable:"false"`
 }
 
 // ModuleUse is one use of a module's version.
 type ModuleUse struct {
-	Version  string `json:"version" doc:"For a range: what it is resolved to, which is empty before the first plan."`
+	Version  string `json:"version" doc:"For a range, this is the version that it resolved to. It is empty before the first plan."`
 	Range    string `json:"range,omitempty"`
 	Resource string `json:"resource,omitempty" doc:"Absent if a repository's code calls the module."`
 }
@@ -34,8 +34,8 @@ func (s *Service) ModuleUsers(
 	users, err := s.Records.Using(ctx, caller.Tenant, moduleNoun, name, paging)
 	page := store.Page[ModuleUser]{Items: []ModuleUser{}, NextCursor: users.NextCursor}
 	for _, user := range users.Items {
-		d := user.Record
-		if !caller.Has(access.Viewer, d.Scopes()...) {
+		record := user.Record
+		if !caller.Has(access.Viewer, record.Scopes()...) {
 			continue
 		}
 		ranged, err := s.rangedUses(ctx, user, name)
@@ -43,14 +43,14 @@ func (s *Service) ModuleUsers(
 			return store.Page[ModuleUser]{}, err
 		}
 		page.Items = append(page.Items, ModuleUser{
-			Deployment: d.Name, Environment: d.Environment, Owner: d.Owner, Status: d.Status,
+			Deployment: record.Name, Environment: record.Environment, Owner: record.Owner, Status: record.Status,
 			Uses: append(user.Content.usesOf(name), ranged...),
 		})
 	}
 	return page, err
 }
 
-// rangedUses returns the calls by which a repository's code uses a module without naming one version.
+// rangedUses returns the calls in a repository's code that use a module by a range of versions.
 func (s *Service) rangedUses(ctx context.Context, user User, name string) (uses []ModuleUse, _ error) {
 	if user.Content.Checkout == nil || len(user.Content.Checkout.Ranges) == 0 {
 		return nil, nil

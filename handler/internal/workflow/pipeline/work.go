@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -16,45 +15,45 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// part is the work that a delivery means for one deployment or one tag.
-type part struct {
+// workItem is the work that a delivery causes for one deployment or one tag.
+type workItem struct {
 	name string
 	do   func(context.Context) error
 }
 
-func (s *Service) parts(ctx context.Context, d delivery) ([]part, error) {
+func (s *Service) workItems(ctx context.Context, d delivery) ([]workItem, error) {
 	users, err := store.LoadEvery(func(paging store.Paging) (store.Page[deployment.User], error) {
 		return s.Records.Using(ctx, d.Tenant, deployment.RepositoryNoun, source.Canonical(d.Repository), paging)
 	})
-	var parts []part
+	var items []workItem
 	for _, user := range users {
 		branch := user.Content.Source.Branch
 		if pull := d.PullRequest; pull != nil && pull.Base == branch {
-			parts = append(parts, part{user.Record.ID, func(ctx context.Context) error {
+			items = append(items, workItem{user.Record.ID, func(ctx context.Context) error {
 				if pull.Merge != nil {
-					return unlessRefused(ctx, s.followMerge(ctx, d, user))
+					return ignoreRefusal(ctx, s.followMerge(ctx, d, user))
 				}
-				return s.explain(ctx, user, pull.Commit, s.planPullRequest(ctx, d, user))
+				return s.reportRefusal(ctx, user, pull.Commit, s.planPullRequest(ctx, d, user))
 			}})
 		}
 		for _, push := range d.Pushes {
 			if push.Ref == "refs/heads/"+branch {
-				parts = append(parts, part{user.Record.ID, func(ctx context.Context) error {
-					return s.explain(ctx, user, push.Commit, s.follow(ctx, user.Record, d.actor(d.Sender), push))
+				items = append(items, workItem{user.Record.ID, func(ctx context.Context) error {
+					return s.reportRefusal(ctx, user, push.Commit, s.followPush(ctx, user.Record, d.actor(d.Sender), push))
 				}})
 			}
 		}
 	}
 	for _, push := range d.Pushes {
 		if strings.HasPrefix(push.Ref, "refs/tags/") {
-			parts = append(parts, part{push.Ref, func(ctx context.Context) error {
-				// It resolves the tag itself, so a commit that is really an annotation does no harm.
+			items = append(items, workItem{push.Ref, func(ctx context.Context) error {
+				// AddTagged resolves the tag itself, so it does not matter that the push of an annotated tag names no commit.
 				_, err := s.Modules.AddTagged(ctx, d.Tenant, d.actor(d.Sender), d.Repository, push.Ref)
-				return unlessRefused(ctx, err)
+				return ignoreRefusal(ctx, err)
 			}})
 		}
 	}
-	return parts, err
+	return items, err
 }
 
 func (d delivery) actor(account vcs.Account) evidence.Actor {
@@ -62,41 +61,43 @@ func (d delivery) actor(account vcs.Account) evidence.Actor {
 	return access.Pusher(host, account.ID, account.Login)
 }
 
-// follow moves a deployment to the head of its branch, and starts its pipeline if that changed anything that it uses.
-func (s *Service) follow(ctx context.Context, before deployment.Record, pusher evidence.Actor, push vcs.Push) error {
-	d, err := s.Deployments.Sync(ctx, before,
+// followPush moves a deployment to the head of its branch, and starts its pipeline if any of its files changed.
+func (s *Service) followPush(
+	ctx context.Context, before deployment.Record, pusher evidence.Actor, push vcs.Push,
+) error {
+	after, err := s.Deployments.Sync(ctx, before,
 		deployment.Push{By: pusher, Commit: push.Commit, Before: push.Before, Watched: true})
 	if err != nil {
 		return err
 	}
-	content, err := s.Records.Content(ctx, d, d.Pin())
+	content, err := s.Records.Content(ctx, after, after.Pin())
 	if err != nil {
 		return err
 	}
-	// An earlier attempt, or someone's plan, may have taken the commit in already.
-	takenIn := strings.EqualFold(content.Checkout.Commit, push.Commit) && d.Status != deployment.StatusApplied
-	if d.Revision.Number == before.Revision.Number && !takenIn {
+	// An earlier attempt, or someone's plan, may already have moved the deployment to this commit.
+	awaitsApply := strings.EqualFold(content.Checkout.Commit, push.Commit) && after.Status != deployment.StatusApplied
+	if after.Revision.Number == before.Revision.Number && !awaitsApply {
 		return nil
 	}
-	return s.startPipeline(ctx, d, pusher)
+	return s.startPipeline(ctx, after, pusher)
 }
 
-// followMerge makes the authors of a merged pull request authors of the change, since its push names only whoever
-// merged it. That push starts the pipeline, whether it is heard of before this or after.
+// followMerge adds the authors of a merged pull request to the deployment's authors, because the merge's push names
+// only the person who merged. That push starts the pipeline, whether it arrives before or after this delivery.
 func (s *Service) followMerge(ctx context.Context, d delivery, user deployment.User) error {
 	pull := d.PullRequest
 	if !s.Deployments.Differs(ctx, user, pull.Merge.Onto, pull.Merge.Commit, pull.Commit) {
 		return nil
 	}
-	heard, err := s.Records.PullRequestAuthors(ctx, user.Record, pull.Number)
+	stored, err := s.Records.PullRequestAuthors(ctx, user.Record, pull.Number)
 	if err != nil {
 		return err
 	}
-	// Those who are known count even if the host will not list the rest.
-	named, unlisted := s.authors(ctx, d, user)
+	// The authors who are known count even if the git host fails to list the rest.
+	named, listErr := s.authors(ctx, d, user)
 	_, err = s.Deployments.Sync(ctx, user.Record,
-		deployment.Push{By: d.actor(d.Sender), Watched: true, Authors: append(heard, named...)})
-	return errors.Join(err, unlisted)
+		deployment.Push{By: d.actor(d.Sender), Watched: true, Authors: append(stored, named...)})
+	return errors.Join(err, listErr)
 }
 
 func (s *Service) planPullRequest(ctx context.Context, d delivery, user deployment.User) error {
@@ -115,22 +116,26 @@ func (s *Service) planPullRequest(ctx context.Context, d delivery, user deployme
 	if err != nil || !unplanned {
 		return err
 	}
-	draft, differs, err := s.Deployments.DraftAt(ctx, user.Record, pull.Commit)
-	if err == nil && differs {
+	draft, differs, draftErr := s.Deployments.DraftAt(ctx, user.Record, pull.Commit)
+	if draftErr == nil && differs {
 		return s.startPreview(ctx, user.Record, draft, pull.Number, d.actor(d.Sender))
 	}
-	if err != nil && !problem.IsRefusal(err) {
+	if draftErr != nil && !problem.IsRefusal(draftErr) {
+		return draftErr
+	}
+	// No operation will report on this commit, so the comment about an earlier commit must be replaced here.
+	text := "This commit changes nothing that the deployment uses."
+	if draftErr != nil {
+		text = "This commit cannot be planned: " + codeSpan(draftErr.Error())
+	}
+	text = heading(user.Record, pull.Commit) + text
+	if err := s.commentOn(user, pull.Number).replaceIfPresent(ctx, pull.Commit, text); err != nil {
 		return err
 	}
-	// No operation will report on this commit, so what was said of an earlier one must not stand.
-	text := "This commit changes nothing that the deployment uses."
-	if err != nil {
-		text = "This commit cannot be planned: " + literal(err.Error())
-	}
-	return cmp.Or(s.thread(user, pull.Number).amend(ctx, pull.Commit, heading(user.Record, pull.Commit)+text), err)
+	return draftErr
 }
 
-// authors returns those whom a delivery, or the host, names as having had a hand in a pull request.
+// authors returns the contributors to a pull request, as named by the delivery and by the git host.
 func (s *Service) authors(ctx context.Context, d delivery, user deployment.User) (authors []evidence.Actor, _ error) {
 	var pushers []vcs.Account
 	host, err := s.hostOf(ctx, user)
@@ -145,17 +150,18 @@ func (s *Service) authors(ctx context.Context, d delivery, user deployment.User)
 	return authors, err
 }
 
-// explain puts a refusal on the commit, since nobody reads the answer to a delivery. Other errors pass.
-func (s *Service) explain(ctx context.Context, user deployment.User, commit string, err error) error {
+// reportRefusal shows a refusal as the commit's status, because nobody reads the response to a delivery. It returns any
+// other error unchanged.
+func (s *Service) reportRefusal(ctx context.Context, user deployment.User, commit string, err error) error {
 	if !problem.IsRefusal(err) {
 		return err
 	}
 	slog.WarnContext(ctx, "a commit was refused", "deployment", user.Record.Name, "commit", commit, "error", err)
-	return unlessRefused(ctx, s.setStatus(ctx, user, commit, vcs.Status{State: vcs.Failure, Description: err.Error()}))
+	return ignoreRefusal(ctx, s.setStatus(ctx, user, commit, vcs.Status{State: vcs.Failure, Description: err.Error()}))
 }
 
-// unlessRefused logs and drops an error that trying again will not mend.
-func unlessRefused(ctx context.Context, err error) error {
+// ignoreRefusal logs and drops an error that a retry will not fix. It returns a temporary error unchanged.
+func ignoreRefusal(ctx context.Context, err error) error {
 	if !problem.IsRefusal(err) {
 		return err
 	}

@@ -31,7 +31,7 @@ func (e *edit) define(ctx context.Context, d Definition) error {
 	for _, step := range []func(context.Context) error{
 		e.setEnvironment, e.setRunner, e.setEngine, e.setAliases, e.setSource, e.checkDrift,
 	} {
-		if err := gather(step(ctx), &faults); err != nil {
+		if err := collectFaults(step(ctx), &faults); err != nil {
 			return err
 		}
 	}
@@ -44,8 +44,8 @@ func (e *edit) define(ctx context.Context, d Definition) error {
 	return e.setState(ctx)
 }
 
-// gather adds the faulty fields of an invalid request to faults, and returns any other error.
-func gather(err error, faults *problem.Fields) error {
+// collectFaults adds the field errors of an invalid request to faults. It returns any other kind of error.
+func collectFaults(err error, faults *problem.Fields) error {
 	if p, ok := problem.As(err); ok && p.Code == "invalid_input" {
 		*faults = append(*faults, p.Fields...)
 		return nil
@@ -66,11 +66,11 @@ func (e *edit) setEnvironment(ctx context.Context) error {
 	if err != nil && !problem.Is(err, problem.NotFound) {
 		return err
 	}
-	laxer, err := e.Guardrails.Escapes(ctx, e.record.Tenant, from, to)
+	losesGuardrail, err := e.Guardrails.Escapes(ctx, e.record.Tenant, from, to)
 	if err != nil {
 		return err
 	}
-	laxer = laxer || target.Gates.LaxerThan(source.Gates) || source.Freeze.Holds(e.Records.ledger.Now())
+	laxer := losesGuardrail || target.Gates.LaxerThan(source.Gates) || source.Freeze.Holds(e.Records.ledger.Now())
 	if laxer && !e.caller.Has(access.Admin, access.Environment(from)) {
 		return problem.New(problem.Forbidden, "laxer_environment",
 			"%q lacks a gate or guardrail that %q has, so only an admin of %[2]q can move the deployment there.", to, from)

@@ -24,11 +24,11 @@ import (
 
 const maxSets = 20
 
-// sharedValue is what a variable set gives one variable.
+// sharedValue is the value that a variable set gives to one variable.
 type sharedValue struct {
 	Set   string          `json:"set"`
 	Value json.RawMessage `json:"value,omitempty"`
-	// Origin is where the set keeps a secret value. It tells whether the deployment's copy is current.
+	// Origin is the set's own reference to a secret value. Comparing it shows whether the deployment's copy is current.
 	Origin secret.Ref `json:"origin,omitempty"`
 }
 
@@ -45,7 +45,7 @@ func (e *edit) linkSets(ctx context.Context, faults *problem.Fields) error {
 	}
 	sets, err := e.lookUpSets(ctx, e.record.Tenant, e.content)
 	if err != nil {
-		return gather(catalog.Referred("variable_sets", err), faults)
+		return collectFaults(catalog.Referred("variable_sets", err), faults)
 	}
 	for _, set := range sets {
 		if err := set.UsableBy.Require(e.caller, variableset.Noun, set.Name); err != nil {
@@ -70,7 +70,7 @@ func (s *Service) lookUpSets(ctx context.Context, tenant string, c Content) ([]v
 	return sets, nil
 }
 
-// sharedFrom returns what sets give the variables that the root module declares and the deployment does not set.
+// sharedFrom returns the sets' values for the variables that the root module declares and the deployment does not set.
 func (c Content) sharedFrom(sets []variableset.Record) map[string]sharedValue {
 	shared := map[string]sharedValue{}
 	for _, set := range sets {
@@ -90,14 +90,15 @@ func (c Content) sharedFrom(sets []variableset.Record) map[string]sharedValue {
 	return shared
 }
 
-// takeSets gives the content the values that its variable sets have now. Whoever has changed one since the content
-// before took it becomes an author.
-func (e *edit) takeSets(ctx context.Context) error {
+// copySetValues copies the current values of the variable sets into the content. Anyone who has changed one of those
+// values since the previous revision becomes an author.
+func (e *edit) copySetValues(ctx context.Context) error {
 	sets, err := e.lookUpSets(ctx, e.record.Tenant, e.content)
 	if err != nil {
 		return err
 	}
-	e.content.Shared, e.content.SharedSecrets = e.content.sharedFrom(sets), map[string]secret.Ref{}
+	e.content.Shared = e.content.sharedFrom(sets)
+	e.content.SharedSecrets = map[string]secret.Ref{}
 	for name, shared := range sorted(e.content.Shared) {
 		switch shared.Origin {
 		case "":
@@ -117,7 +118,7 @@ func (e *edit) takeSets(ctx context.Context) error {
 	return nil
 }
 
-// setEditors returns those who have made the sets give the content other values than it has.
+// setEditors returns the people whose changes to the sets make them differ from the content's copies.
 func (c Content) setEditors(sets []variableset.Record) (editors []evidence.Actor) {
 	var linked []variableset.Record
 	for _, name := range c.VariableSets {
@@ -131,7 +132,7 @@ func (c Content) setEditors(sets []variableset.Record) (editors []evidence.Actor
 		if was.equal(is) {
 			continue
 		}
-		// Whoever wrote the new value answers for it, and so does whoever removed the one that had hidden it.
+		// Both count: whoever wrote the new value, and whoever removed a value that used to override it.
 		for _, set := range slices.Backward(linked) {
 			if set.Name == was.Set || set.Name == is.Set {
 				editors = append(editors, cmp.Or(set.Editors[v.Name], set.UpdatedBy))
@@ -144,14 +145,14 @@ func (c Content) setEditors(sets []variableset.Record) (editors []evidence.Actor
 	return editors
 }
 
-// CurrentSets returns a content's variable sets, and whether it has the values that they give now.
+// CurrentSets returns a content's variable sets, and reports whether the content has their current values.
 func (s *Service) CurrentSets(ctx context.Context, tenant string, c Content) ([]variableset.Record, bool, error) {
 	sets, err := s.lookUpSets(ctx, tenant, c)
 	return sets, err == nil && maps.EqualFunc(c.Shared, c.sharedFrom(sets), sharedValue.equal), err
 }
 
-// FollowSets makes a revision of a deployment, in the name of their editors, if its variable sets now give it other
-// values. That closes its review.
+// FollowSets makes a new revision if a deployment's variable sets now give it different values. The people who changed
+// the sets are its authors. Like any revision, it closes the plan under review.
 func (s *Service) FollowSets(ctx context.Context, record Record) (Record, error) {
 	return s.prepareThenCommit(ctx, record, func(before Record) (func(*Tx) error, error) {
 		content, err := s.Records.Content(ctx, before, before.Pin())
@@ -159,10 +160,10 @@ func (s *Service) FollowSets(ctx context.Context, record Record) (Record, error)
 			return commitNothing, err
 		}
 		e := s.newEdit(access.Caller{}, before, content)
-		if err := e.takeValues(ctx); err != nil || len(e.coauthors) == 0 {
+		if err := e.resolveVariables(ctx); err != nil || len(e.coauthors) == 0 {
 			return commitNothing, err
 		}
-		e.how = ChangedASet
+		e.contribution = ChangedASet
 		return func(tx *Tx) error {
 			return e.saveAs(ctx, tx, e.coauthors[0], "took new values from its variable sets")
 		}, nil
@@ -174,7 +175,7 @@ func (s *Service) FollowSet(ctx context.Context, task tasks.Task) (time.Time, er
 	users, err := store.LoadEvery(func(paging store.Paging) (store.Page[User], error) {
 		return s.Records.Using(ctx, task.Tenant, variableset.Noun, task.Subject, paging)
 	})
-	// One deployment's trouble does not hold up the others.
+	// A failure for one deployment does not stop the others.
 	var group errgroup.Group
 	group.SetLimit(8)
 	for _, user := range users {

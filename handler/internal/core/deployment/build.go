@@ -15,7 +15,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
 )
 
-// Build is what a runner needs to run some content. It holds secrets, and leaves the service only in envelopes.
+// Build is what a runner needs to run a revision or a draft. It holds secrets, so it leaves the service only encrypted.
 type Build struct {
 	Root rootmodule.Spec
 	// Source is set in place of Root for a repository deployment.
@@ -34,7 +34,7 @@ func (b Build) Secrets() []string {
 func (s *Service) Build(
 	ctx context.Context, tenant string, content Content, credentials map[string]connection.Credential,
 ) (Build, error) {
-	b := Build{
+	build := Build{
 		Root: rootmodule.Spec{
 			Forget: content.Leftovers.Forget, Providers: slices.Concat(content.Providers, content.Leftovers.Providers),
 			Imports: content.Adoption.Imports, Moves: content.Adoption.Moves,
@@ -60,32 +60,33 @@ func (s *Service) Build(
 			declared, _ := version.Variable(name)
 			call.Secrets[name] = rootmodule.SecretInput{Value: json.RawMessage(value.Reveal()), Ephemeral: declared.Ephemeral}
 		}
-		b.Root.Calls = append(b.Root.Calls, call)
-		b.Approved.Modules = append(b.Approved.Modules, version.Resolution.Under(r.Key)...)
+		build.Root.Calls = append(build.Root.Calls, call)
+		build.Approved.Modules = append(build.Approved.Modules, version.Resolution.Under(r.Key)...)
 	}
 	var err error
-	b.Credentials.Secrets, err = s.formerTexts(ctx, tenant, content)
+	build.Credentials.Secrets, err = s.formerSecretTexts(ctx, tenant, content)
 	if err != nil {
 		return Build{}, err
 	}
-	// Later aliases win a variable that two of them set: current ones over leftovers, and the state's over all.
+	// If two aliases set the same environment variable, the later one wins. So current aliases override leftover ones,
+	// and the state's alias overrides all.
 	for _, aliases := range []map[string]Alias{content.Leftovers.Aliases, content.Connections} {
 		for name, alias := range sorted(aliases) {
-			if err := b.addAlias(name, alias, credentials[name]); err != nil {
+			if err := build.addAlias(name, alias, credentials[name]); err != nil {
 				return Build{}, err
 			}
 		}
 	}
 	if content.Source != nil {
-		if err := b.addSource(content, credentials); err != nil {
+		if err := build.addSource(content, credentials); err != nil {
 			return Build{}, err
 		}
-		return b, s.addVariables(ctx, tenant, content, b.Source)
+		return build, s.addVariables(ctx, tenant, content, build.Source)
 	}
 	if content.State.Alias != "" {
-		maps.Copy(b.Credentials.Env, credentials[content.State.Alias].StateVariables())
+		maps.Copy(build.Credentials.Env, credentials[content.State.Alias].StateVariables())
 	}
-	return b, nil
+	return build, nil
 }
 
 func (c Content) call(r resource, version module.Version) (rootmodule.Call, error) {
@@ -136,15 +137,16 @@ func (b *Build) addAlias(name string, alias Alias, credential connection.Credent
 	}
 	configured := rootmodule.Alias{Name: name, Source: b.Root.Providers[i].Source, Settings: map[string]json.RawMessage{}}
 	maps.Copy(configured.Settings, alias.Settings)
+	arguments := credential.Arguments(alias.Provider)
 	var err error
-	configured.Credentials, err = b.pass(name, credential, credential.Arguments(alias.Provider), configured.Settings)
+	configured.Credentials, err = b.passArguments(name, credential, arguments, configured.Settings)
 	b.Root.Aliases = append(b.Root.Aliases, configured)
 	return err
 }
 
-// pass puts a provider's plain arguments in its settings, and its secret ones in the build's credentials. It returns
-// the names of those.
-func (b *Build) pass(
+// passArguments adds a provider's plain arguments to its settings, and its secret arguments to the build's credentials.
+// It returns the names of the secret arguments.
+func (b *Build) passArguments(
 	alias string, credential connection.Credential, arguments connection.Arguments, settings map[string]json.RawMessage,
 ) (secrets []string, err error) {
 	for argument, value := range arguments.Plain {
@@ -161,23 +163,23 @@ func (b *Build) pass(
 	return secrets, nil
 }
 
-// TagsVariable is the variable by which a root module in a repository can take Plangate's tags.
+// TagsVariable is the variable that a root module in a repository declares to receive Plangate's tags.
 const TagsVariable = "plangate_tags"
 
 func (b *Build) addSource(content Content, credentials map[string]connection.Credential) error {
-	s, c := content.Source, content.Checkout
-	tags, err := json.Marshal(content.tags(s.Repository.Home(s.Path), content.HyphenatedTags))
+	src, commit := content.Source, content.Checkout
+	tags, err := json.Marshal(content.tags(src.Repository.Home(src.Path), content.HyphenatedTags))
 	if err != nil {
 		return err
 	}
 	b.Source = &protocol.Source{
-		Archive: cmp.Or(c.Archive, c.Digest), Path: s.Path, VariableFiles: s.VariableFiles,
+		Archive: cmp.Or(commit.Archive, commit.Digest), Path: src.Path, VariableFiles: src.VariableFiles,
 		Variables: map[string]json.RawMessage{TagsVariable: tags}, Secrets: map[string]json.RawMessage{},
 	}
 	for name := range sorted(content.Connections) {
 		if !slices.Contains(content.ProviderAliases, name) {
 			maps.Copy(b.Credentials.Env, credentials[name].DefaultVariables())
-		} else if err := b.addSignIns(name, credentials[name], c.ProviderAliases); err != nil {
+		} else if err := b.addSignIns(name, credentials[name], commit.ProviderAliases); err != nil {
 			return err
 		}
 	}
