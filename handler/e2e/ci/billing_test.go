@@ -46,7 +46,7 @@ func (w *world) publishExample() {
 	admin.Release("group", "1.0.0", repo.at)
 }
 
-// definition links the connection "main" and the container "state". Changes replace whole fields.
+// definition returns a definition with the connection "main" and the container "state". Changes replace whole fields.
 func definition(changes object) object {
 	d := object{
 		"environment": "prod", "runner": "ci", "owner": "platform", "project": "tests",
@@ -73,8 +73,8 @@ func (w *world) deployBilling() (cloudtest.Principal, *armtest.Account) {
 	return principal, account
 }
 
-// played is a run that the test plays, by the real protocol and with no engine.
-type played struct {
+// simulatedRun is a run that the test simulates, with the real protocol and no engine.
+type simulatedRun struct {
 	*callback.Client
 	job
 	w           *world
@@ -83,8 +83,8 @@ type played struct {
 	credentials protocol.Credentials
 }
 
-func (w *world) play(j job) *played {
-	p := &played{job: j, w: w, nonce: j.inputs["nonce"]}
+func (w *world) play(j job) *simulatedRun {
+	p := &simulatedRun{job: j, w: w, nonce: j.inputs["nonce"]}
 	var err error
 	p.Client, err = callback.New(w.url, j.inputs["handle"],
 		callback.TokenFunc(func(context.Context) (string, error) { return p.token(), nil }))
@@ -101,13 +101,13 @@ func (w *world) lastRun() job {
 }
 
 // start has the deployer start an operation, and returns it with its run.
-func (w *world) start(request operation.Request) (operation.Detail, *played) {
+func (w *world) start(request operation.Request) (operation.Detail, *simulatedRun) {
 	w.t.Helper()
 	op := w.deployer().Start(billing, request)
 	return op, w.play(w.lastRun())
 }
 
-func (p *played) tryClaim() error {
+func (p *simulatedRun) tryClaim() error {
 	t, key, handle := p.w.t, devtest.Key(), p.inputs["handle"]
 	answer, err := p.Claim(t.Context(), p.nonce, key.Public())
 	if err == nil {
@@ -118,14 +118,14 @@ func (p *played) tryClaim() error {
 	return err
 }
 
-func (p *played) claim() *played {
+func (p *simulatedRun) claim() *simulatedRun {
 	p.w.t.Helper()
 	require.NoError(p.w.t, p.tryClaim())
 	return p
 }
 
-// submit sends a plan, always the same, and reports whether the answer grants it.
-func (p *played) submit() (granted bool) {
+// submit sends a fixed plan, and reports whether the response holds a grant.
+func (p *simulatedRun) submit() (granted bool) {
 	p.w.t.Helper()
 	report := protocol.PlanReport{Plan: devtest.Creating("a"), SavedPlan: devtest.SavedPlan}
 	answer, err := p.Plan(p.w.t.Context(), p.nonce, report)
@@ -134,12 +134,12 @@ func (p *played) submit() (granted bool) {
 	return answer.Grant != ""
 }
 
-func (p *played) finish(result protocol.Result) {
+func (p *simulatedRun) finish(result protocol.Result) {
 	p.w.t.Helper()
 	require.NoError(p.w.t, p.Result(p.w.t.Context(), p.nonce, result))
 }
 
-// approvedPlan plays a plan, and has it approved.
+// approvedPlan simulates a plan, and approves it.
 func (w *world) approvedPlan() operation.Detail {
 	w.t.Helper()
 	op, run := w.start(aPlan)
@@ -147,7 +147,7 @@ func (w *world) approvedPlan() operation.Detail {
 	return w.as("approver").Approve(w.expect(op, operation.Planned))
 }
 
-// expect returns an operation as it is now, which must be in a status.
+// expect returns the current state of an operation, and checks its status.
 func (w *world) expect(op operation.Detail, want operation.Status) operation.Detail {
 	w.t.Helper()
 	op = w.deployer().Reread(op)

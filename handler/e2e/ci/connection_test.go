@@ -10,7 +10,7 @@ func TestARunnersConnectionStartsRunsOnlyForItsEnvironments(t *testing.T) {
 	w.deployer().Refused("wrong_environment", newOperation, aPlan)
 	w.deployer().Refused("wrong_environment", "POST /deployments", definition(object{"name": "second"}))
 
-	// The runner's own usable_by says who may have it start runs.
+	// The runner's own usable_by decides who may start runs on it.
 	w.admin().Must("PUT /connections/ci", object{"environments": []string{"prod"}})
 	w.admin().Refused("wrong_environment", "PUT /deployments/billing", definition(object{"environment": "dev"}))
 	w.deployer().Must(newOperation, aPlan)

@@ -25,11 +25,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// The state is signed in to without a secret here, and so its container is checked as the service's own identity.
+// This connection has no secret, so the service checks the state's container with its own identity.
 func TestTheGeneratedWorkflowCreatesResourceGroupsAndSeesAHandAddedTag(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, testenv.Engines(t)[0], onGitHub)
-	j := travel(w, underAct, cloudtest.Principal{Trusts: isMainBranchsTokenForAzure})
+	j := newJourney(w, underAct, cloudtest.Principal{Trusts: isMainBranchsTokenForAzure})
 	assert.Contains(t, j.log, "Job succeeded")
 
 	// The next plan would remove both tags, and now neither alias may do it.
@@ -46,7 +46,7 @@ func TestTheGeneratedWorkflowCreatesResourceGroupsAndSeesAHandAddedTag(t *testin
 
 func TestTheGeneratedPipelineCreatesResourceGroupsAndSeesAHandAddedTag(t *testing.T) {
 	t.Parallel()
-	j := travel(newWorld(t, testenv.Engines(t)[1], onAzureDevOps), asPipelineAgent, cloudtest.Principal{})
+	j := newJourney(newWorld(t, testenv.Engines(t)[1], onAzureDevOps), asPipelineAgent, cloudtest.Principal{})
 	assert.Len(t, j.secrets, 2)
 	j.planAgain(operation.Planned)
 }
@@ -69,12 +69,12 @@ type journey struct {
 	*machine
 	principals map[string]cloudtest.Principal
 	secrets    []string
-	// savedPlans counts those that were searched for the secrets.
+	// savedPlans counts the saved plans that were searched for the secrets.
 	savedPlans atomic.Int32
 }
 
-// travel plans, approves and applies a journey, and tags its groups by hand.
-func travel(w *world, execute func(*machine, job) error, main cloudtest.Principal) *journey {
+// newJourney plans, approves and applies a journey, and then tags its resource groups outside Terraform.
+func newJourney(w *world, execute func(*machine, job) error, main cloudtest.Principal) *journey {
 	t := w.t
 	main.SubscriptionID = w.identity.SubscriptionID
 	j := &journey{machine: w.newMachine(execute), principals: map[string]cloudtest.Principal{
@@ -92,10 +92,10 @@ func travel(w *world, execute func(*machine, job) error, main cloudtest.Principa
 	key := state.Key("main", w.deployer().Deploy(billing, twoAliases("read-write"), group("main"), group("second")).ID)
 	w.onPlan.Store(new(func() { j.searchFiles(j.dir) }))
 
-	planned := j.carryOut(aPlan, operation.Planned)
+	planned := j.runOperation(aPlan, operation.Planned)
 	assert.Equal(t, 2, w.deployer().Read(planned).Summary.Create)
 	w.as("approver").Approve(planned)
-	j.carryOut(devtest.ApplyOf(planned), operation.Applied)
+	j.runOperation(devtest.ApplyOf(planned), operation.Applied)
 	for alias, p := range j.principals {
 		id := "/subscriptions/" + p.SubscriptionID + "/resourceGroups/rg-" + alias
 		assert.Contains(t, w.cloud.Calls(), cloudtest.Call{ClientID: p.ClientID, Method: http.MethodPut, Path: id})
@@ -107,10 +107,10 @@ func travel(w *world, execute func(*machine, job) error, main cloudtest.Principa
 	return j
 }
 
-// planAgain expects a plan that shows the tags, and that no secret has been left anywhere on the way.
+// planAgain expects a plan that shows the tags, and checks that no secret has been left in any log or file.
 func (j *journey) planAgain(want operation.Status) operation.Detail {
 	w, t := j.w, j.w.t
-	op := j.carryOut(aPlan, want)
+	op := j.runOperation(aPlan, want)
 	next := w.deployer().Read(op)
 	assert.Equal(t, 2, next.Summary.Update)
 	for _, changes := range []any{next.Changes, next.Drift} {
@@ -157,7 +157,7 @@ func (j *journey) searchSavedPlan(packed *zip.Reader) {
 		}
 		assert.NoError(j.w.t, err)
 	}
-	// That a provider's other arguments are found shows that its secret would be.
+	// Finding a provider's other arguments shows that this search would also find its secret.
 	if strings.Contains(content.String(), j.principals["second"].ClientID) {
 		j.savedPlans.Add(1)
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// machine is where a platform's runs are carried out.
+// machine is the computer on which a platform's runs are executed.
 type machine struct {
 	w *world
 	// dir holds every file that a run writes.
@@ -35,8 +35,8 @@ func (w *world) newMachine(execute func(*machine, job) error) *machine {
 	return m
 }
 
-// carryOut has the deployer start an operation and executes its run, after which it must be in a status.
-func (m *machine) carryOut(request operation.Request, want operation.Status) operation.Detail {
+// runOperation makes the deployer start an operation, executes its run, and checks the status that it ends in.
+func (m *machine) runOperation(request operation.Request, want operation.Status) operation.Detail {
 	t := m.w.t
 	t.Helper()
 	op := m.w.deployer().Start(billing, request)
@@ -52,8 +52,8 @@ func (m *machine) carryOut(request operation.Request, want operation.Status) ope
 func (m *machine) command(env []string, program string, args ...string) error {
 	cmd := exec.CommandContext(m.w.t.Context(), program, args...)
 	cmd.Dir, cmd.Env = m.dir, slices.Concat(m.env, env)
-	said, err := cmd.CombinedOutput()
-	m.log += string(said)
+	output, err := cmd.CombinedOutput()
+	m.log += string(output)
 	return err
 }
 
@@ -108,7 +108,7 @@ func asPipelineAgent(m *machine, run job) error {
 	return nil
 }
 
-// agentVariables returns what every step gets, and the expressions by which a step has to ask for the rest.
+// agentVariables returns the variables that every step gets, and a replacer for those that a step must ask for.
 func agentVariables(m *machine, run job) (predefined []string, expand *strings.Replacer) {
 	asked := map[string]string{
 		"SYSTEM_ACCESSTOKEN": "$(System.AccessToken)", "SYSTEM_OIDCREQUESTURI": "$(System.OidcRequestUri)",

@@ -24,28 +24,28 @@ import (
 type platform interface {
 	host() *hostapitest.Server
 	repository() *repository
-	// register tells the service of the platform.
+	// register adds the platform's connection and runner to the service.
 	register()
 	// runs lists the runs, oldest first.
 	runs() []job
 	end(id string)
 	rerun(id string) job
-	// paths returns how the paths end that start a run, and that list runs.
+	// paths returns the endings of the API paths that start a run and that list runs.
 	paths() (start, list string)
 }
 
-// job is a run as both platforms have it.
+// job holds what a run has in common on both platforms.
 type job struct {
 	id       string
 	inputs   map[string]string
 	env      []string
 	canceled bool
 	token    func(altered ...authtest.Claims) string
-	// impostors are the claims of other runs' tokens, by the code that refuses each.
+	// impostors holds the claims of other runs' tokens, by the problem code with which each is refused.
 	impostors map[string]authtest.Claims
 }
 
-// repository holds a starter.
+// repository is a git repository that holds a starter pipeline.
 type repository struct {
 	*testenv.Repo
 	w             *world

@@ -18,7 +18,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// aWhile is long enough for the timers to look at an operation, and too short for any of its limits.
+// aWhile is long enough for an operation's task to run, and too short for any of its time limits to pass.
 const aWhile = 2 * time.Minute
 
 func TestOnlyTheFirstAttemptOfTheDispatchedRunCallsBack(t *testing.T) {
@@ -109,7 +109,7 @@ func TestADoubledDispatchRunsOnce(t *testing.T) {
 		assert.Equal(t, run.id, w.expect(op, operation.Queued).Run.ID)
 		run.claim().submit()
 
-		// One that it does not list yet is.
+		// A run that the platform does not list yet is dispatched again.
 		w.ci.host().Inject(lostAnswer)
 		op, first := w.start(aPlan)
 		w.ci.host().Inject(hostapitest.Fault{On: list, Answer: hostapitest.OK(object{"value": []any{}})})

@@ -17,8 +17,8 @@ import (
 )
 
 // BenchmarkPlangatesShareOfAnAzurermPlan times a plan from its request to its verdict, through the service and the
-// shipped runner, in turns with the same engine commands run bare. The CI's queue and its download of the runner
-// are not in it.
+// shipped runner. It alternates that with the same engine commands run directly. The time excludes the CI's queue and
+// its download of the runner.
 func BenchmarkPlangatesShareOfAnAzurermPlan(b *testing.B) {
 	const pairs, target = 9, 25
 	for _, engine := range testenv.Engines(b) {
@@ -50,14 +50,15 @@ func BenchmarkPlangatesShareOfAnAzurermPlan(b *testing.B) {
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func (m *machine) timePlan() time.Duration {
-	judged := make(chan time.Time, 1)
-	m.w.onPlan.Store(new(func() { judged <- time.Now() }))
+	evaluated := make(chan time.Time, 1)
+	m.w.onPlan.Store(new(func() { evaluated <- time.Now() }))
 	started := time.Now()
-	m.carryOut(aPlan, operation.Planned)
-	return (<-judged).Sub(started)
+	m.runOperation(aPlan, operation.Planned)
+	return (<-evaluated).Sub(started)
 }
 
-// barePlan claims a plan for its root module, and returns a function that times the engine on that in a new directory.
+// barePlan claims a plan to get its root module, and returns a function that times the engine on that module in a new
+// directory.
 func (m *machine) barePlan() func() time.Duration {
 	t := m.w.t
 	_, run := m.w.start(aPlan)

@@ -56,9 +56,9 @@ type world struct {
 	service atomic.Pointer[app.App]
 	// ahead is how far the world's clock is ahead of the real one.
 	ahead atomic.Int64
-	// dieAt ends the next request in which the service calls a path that ends so, before the call is made.
+	// dieAt is the ending of a path. The next request in which the service calls such a path dies just before the call.
 	dieAt atomic.Pointer[string]
-	// onPlan is called when a plan has been judged, while its runner still waits for the answer.
+	// onPlan is called when guardrails have evaluated a plan, while its runner still waits for the response.
 	onPlan atomic.Pointer[func()]
 }
 
@@ -102,16 +102,16 @@ func (w *world) readSettings() {
 	var err error
 	w.settings, err = settings.ReadServe(func(name string) string { return variables[name] }, "127.0.0.1:0")
 	require.NoError(w.t, err)
-	// As on Functions. Without this the SDK would try its whole chain of identities.
+	// Use a managed identity, as on Functions. Otherwise the SDK would try its whole chain of identities.
 	w.settings.Storage.ManagedIdentity, w.settings.Storage.ClientID = true, w.identity.ClientID
 }
 
-// open starts an instance, in place of the one before it. The two share nothing but the store and the vault.
+// open starts an instance in place of the previous one. The two share only the store and the vault.
 func (w *world) open() {
 	if old := w.service.Load(); old != nil {
 		require.NoError(w.t, old.Close())
 	}
-	outside := app.Outside{Now: w.now, Transport: mortal{w, w.cloud.Transport()}, AfterRequest: devtest.AtOnce}
+	outside := app.Outside{Now: w.now, Transport: crashingTransport{w, w.cloud.Transport()}, AfterRequest: devtest.AtOnce}
 	service, err := app.Open(w.t.Context(), w.settings, outside)
 	require.NoError(w.t, err)
 	w.service.Store(service)
@@ -130,7 +130,7 @@ func (w *world) serve(rw http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// serveVault admits the service's identity alone.
+// serveVault accepts only the service's own identity.
 func (w *world) serveVault(rw http.ResponseWriter, r *http.Request) {
 	if caller, _ := w.cloud.Caller(r, "vault.azure.net"); caller.ClientID != w.identity.ClientID {
 		r.Header.Del("Authorization")
@@ -138,12 +138,12 @@ func (w *world) serveVault(rw http.ResponseWriter, r *http.Request) {
 	w.vault.ServeHTTP(rw, r)
 }
 
-type mortal struct {
+type crashingTransport struct {
 	w    *world
 	next http.RoundTripper
 }
 
-func (m mortal) RoundTrip(r *http.Request) (*http.Response, error) {
+func (m crashingTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if at := m.w.dieAt.Load(); at != nil && strings.HasSuffix(r.URL.Path, *at) {
 		m.w.dieAt.Store(nil)
 		panic(http.ErrAbortHandler)
@@ -153,7 +153,7 @@ func (m mortal) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (w *world) now() time.Time { return time.Now().Add(time.Duration(w.ahead.Load())) }
 
-// pass lets time go by, and runs the timers.
+// pass advances the clock, and runs the tasks that are due.
 func (w *world) pass(d time.Duration) {
 	w.t.Helper()
 	w.ahead.Add(int64(d))

@@ -29,7 +29,8 @@ func onAzure(t *testing.T, engine testenv.Engine) azure {
 	t.Helper()
 	a := azure{cloud: cloudtest.New(t)}
 	a.scene = newScene(t, engine, func(o *devtest.Options) {
-		o.Transport, o.RunnerEnv = a.cloud.Transport(), append(o.RunnerEnv, a.cloud.Env()...)
+		o.Transport = a.cloud.Transport()
+		o.RunnerEnv = append(o.RunnerEnv, a.cloud.Env()...)
 	})
 	connect := func(name string) cloudtest.Principal {
 		p := a.cloud.AddPrincipal(cloudtest.Principal{Secret: "the-secret-of-" + name})

@@ -53,7 +53,7 @@ func TestAPlanThatNeverRepeatsIsAppliedAsItWasReviewed(t *testing.T) {
 
 func TestAFreshApplyEndsCleanlyAndSkipsNoGate(t *testing.T) {
 	s := onTofu(t)
-	s.repo.Commit(saying("a"))
+	s.repo.Commit(moduleWithWord("a"))
 	s.deployer.Deploy("app", s.definition(nil, nil))
 	ends := func(want operation.Status, why string, cause func(operation.Detail)) {
 		t.Helper()
@@ -83,8 +83,8 @@ func TestAFreshApplyEndsCleanlyAndSkipsNoGate(t *testing.T) {
 	})
 }
 
-// hold plays a runner up to the answer that has it hold its plan.
-func (s *scene) hold() (operation.Detail, *devtest.Runner) {
+// startHeldApply starts a fresh apply, and simulates its runner until the service tells it to wait for approval.
+func (s *scene) startHeldApply() (operation.Detail, *devtest.Runner) {
 	s.T.Helper()
 	op := s.deployer.Start("app", aFreshApply)
 	r := s.NextRunner().Claimed()
@@ -95,8 +95,8 @@ func (s *scene) hold() (operation.Detail, *devtest.Runner) {
 }
 
 func TestTheWaitOfAFreshApplyIsBounded(t *testing.T) {
-	s := onTofu(t, played)
-	s.repo.Commit(saying("a"))
+	s := onTofu(t, withSimulatedRunners)
+	s.repo.Commit(moduleWithWord("a"))
 	s.admin.Must("POST /environments", object{"name": "live", "gates": object{"approvals": 1, "fresh_apply_minutes": 2}})
 	s.deployer.Deploy("app", s.definition(nil, object{"environment": "live"}))
 	resubmits := func(r *devtest.Runner) bool {
@@ -105,7 +105,7 @@ func TestTheWaitOfAFreshApplyIsBounded(t *testing.T) {
 		return answer.Resubmit
 	}
 
-	op, r := s.hold()
+	op, r := s.startHeldApply()
 	s.Pass(time.Minute)
 	assert.False(t, resubmits(r))
 	assert.False(t, r.Submit(devtest.Creating("a")), "asking again neither grants nor extends")
@@ -115,7 +115,7 @@ func TestTheWaitOfAFreshApplyIsBounded(t *testing.T) {
 	assert.False(t, r.Submit(devtest.Creating("a")))
 	assert.Contains(t, s.deployer.Await(op, operation.Stopped).Message, "ran out")
 
-	op, r = s.hold()
+	op, r = s.startHeldApply()
 	s.approver.Approve(op)
 	another := protocol.PlanReport{Plan: devtest.Creating("a"), SavedPlan: strings.Repeat("c", 64)}
 	_, err := r.Plan(t.Context(), r.Nonce, another)
@@ -126,8 +126,8 @@ func TestTheWaitOfAFreshApplyIsBounded(t *testing.T) {
 }
 
 func TestAFreshApplyMeetsTheGateBeforePlanAndWaitsForNothingElse(t *testing.T) {
-	s := onTofu(t, played)
-	s.repo.Commit(saying("a"))
+	s := onTofu(t, withSimulatedRunners)
+	s.repo.Commit(moduleWithWord("a"))
 	s.admin.Must("POST /environments", object{"name": "live", "gates": object{"approvals": 0, "plan_gate": true}})
 	s.deployer.Deploy("app", s.definition(nil, object{"environment": "live"}))
 	op := s.deployer.Start("app", aFreshApply)
@@ -159,8 +159,8 @@ check "health" {
 }
 
 func TestVolatileDataFollowsAClonesNewAddresses(t *testing.T) {
-	s := onTofu(t, played)
-	s.admin.Publish("note", saying("a"))
+	s := onTofu(t, withSimulatedRunners)
+	s.admin.Publish("note", moduleWithWord("a"))
 	definition := devtest.Definition("test")
 	address := s.deployer.Deploy("app", definition, devtest.Resource("note", "note", nil)).Resources[0].Address
 	definition["volatile_data"] = []string{address + ".data.http.ip", "module.*.data.http.status"}

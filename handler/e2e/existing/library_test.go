@@ -21,7 +21,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/workflow/upgrade"
 )
 
-// unpinned is a module as its makers publish it: no lock file, a range, and a file from beside its directory.
+// unpinned is a typical published module: it has no lock file, uses a version range, and reads a file outside its
+// directory.
 var unpinned = files{
 	"conf/a.yaml": "a", "conf/b.yaml": "b",
 	"modules/site/main.tf": call("word", "acme/word/any", "~> 1.0") + `
@@ -41,7 +42,7 @@ output "given" { value = { name = var.name, tags = var.tags, parts = { "p\"e" = 
 
 func TestAModuleWithoutALockIsResolvedApprovedAndRunAsItWasSeen(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *scene) {
-		word := saying("first")
+		word := moduleWithWord("first")
 		word["run.tf"] = "resource \"terraform_data\" \"run\" {\n  provisioner \"local-exec\" { command = \"true\" }\n}\n"
 		s.registry.Publish("acme/word/any", "1.0.0", word)
 		v := s.publish("site", s.repository(unpinned), "modules/site")
@@ -53,7 +54,7 @@ func TestAModuleWithoutALockIsResolvedApprovedAndRunAsItWasSeen(t *testing.T) {
 			module.Code{Kind: "provisioner", Name: "local-exec in terraform_data.run", At: "module word, run.tf:2"})
 		assert.Contains(t, marshal(t, v.Review.ReadsOutside), "a computed path, at modules/site/main.tf:")
 
-		s.registry.Publish("acme/word/any", "1.1.0", saying("second"))
+		s.registry.Publish("acme/word/any", "1.1.0", moduleWithWord("second"))
 		s.registry.CopyProvider("random", "3.99.0")
 		s.deployer.Deploy("app", devtest.Definition("test"),
 			devtest.Resource("one", "site", object{"tags": object{"Owner": "alice", "iac-source": "mine"}}),
@@ -77,9 +78,9 @@ func TestAFailedResolutionSaysWhyAndCanBeTriedAgain(t *testing.T) {
 	refusal := s.admin.Refused("version_blocked", "POST /modules/site/versions/1.0.0/approve", nil)
 	assert.Contains(t, refusal.Detail, "The module word could not be installed")
 
-	s.registry.Publish("acme/word/any", "1.0.0", saying("first"))
+	s.registry.Publish("acme/word/any", "1.0.0", moduleWithWord("first"))
 	s.admin.Must("POST /modules/site/versions/1.0.0/resolutions", nil)
-	assert.Empty(t, s.resolved("site", "1.0.0").Blockers)
+	assert.Empty(t, s.awaitResolution("site", "1.0.0").Blockers)
 	assert.Empty(t, devtest.Answer[store.Page[deployment.Summary]](s.admin, "GET /deployments", nil).Items)
 }
 
@@ -96,7 +97,7 @@ func TestANewerProviderIsApprovedOnceAndTakenSinglyOrByAFleetUpgrade(t *testing.
 
 	s.registry.CopyProvider("random", "3.99.0")
 	s.admin.Must("POST /modules/id/versions/1.0.0/resolutions", nil)
-	proposal := s.resolved("id", "1.0.0").Proposal
+	proposal := s.awaitResolution("id", "1.0.0").Proposal
 	assert.Equal(t, moved, proposal.Changes)
 	assert.Equal(t, old, providerOf(s.run(anUpgrade, operation.Planned)), "it is not approved yet")
 	s.admin.Must(fmt.Sprintf("POST /modules/id/versions/1.0.0/resolutions/%d/approve", proposal.Number), nil)
@@ -129,10 +130,10 @@ func TestANewerProviderIsApprovedOnceAndTakenSinglyOrByAFleetUpgrade(t *testing.
 
 func TestARootModuleCallsTheLibraryByARange(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *scene) {
-		s.registry.Publish("acme/word/any", "1.0.0", saying("first"))
+		s.registry.Publish("acme/word/any", "1.0.0", moduleWithWord("first"))
 		repo := s.repository(unpinned)
 		address := s.publish("site", repo, "modules/site").Address
-		s.registry.Publish("acme/word/any", "1.1.0", saying("second"))
+		s.registry.Publish("acme/word/any", "1.1.0", moduleWithWord("second"))
 		s.addVersion("site", "1.1.0", repo, "modules/site")
 		s.repo.Commit(files{
 			"main.tf": call("site", address, "~> 1.0") + output("all", "[module.site.word, module.site.found]"),
@@ -159,7 +160,7 @@ func TestARootModuleCallsTheLibraryByARange(t *testing.T) {
 
 func TestARunCanNeitherFetchNorNameAPackageThatItWasNotGiven(t *testing.T) {
 	s := onTofu(t, func(o *devtest.Options) { o.Engine = "" })
-	s.repo.Commit(saying("a"))
+	s.repo.Commit(moduleWithWord("a"))
 	for _, name := range []string{"app", "other"} {
 		s.deployer.Deploy(name, s.definition(nil, nil))
 	}

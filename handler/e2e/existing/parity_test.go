@@ -25,7 +25,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// style is one way of writing a root module. It commits that to the scene's repository.
+// style is one way of writing a root module. It commits such a module to the scene's repository.
 type style func(t *testing.T, s *scene) layout
 
 // layout says how a root module is run, by Plangate and by hand.
@@ -34,7 +34,7 @@ type layout struct {
 	dir                string
 	planArguments      []string
 	env                []string
-	// changes is how many the plan must have, so that two empty plans do not pass for equal.
+	// changes is the number of changes that the plan must have, so that two empty plans do not pass as equal.
 	changes int
 }
 
@@ -43,7 +43,7 @@ const whereAmI = `resource "terraform_data" "place" { input = path.module }` + "
 var styles = map[string]style{
 	"ranges at any depth and no lock": func(_ *testing.T, s *scene) layout {
 		for _, number := range []string{"1.0.0", "1.4.0", "2.0.0"} {
-			s.registry.Publish("acme/word/any", number, saying(number))
+			s.registry.Publish("acme/word/any", number, moduleWithWord(number))
 		}
 		s.registry.Publish("acme/outer/any", "3.1.0", files{
 			"main.tf":       whereAmI + call("inner", "./inner", ""),
@@ -59,18 +59,20 @@ var styles = map[string]style{
 		return layout{changes: 7}
 	},
 	"git tags and branches": func(t *testing.T, s *scene) layout {
-		upstream := s.repository(files{"sub/main.tf": whereAmI + call("up", "../", ""), "main.tf": saying("tag")["main.tf"]})
+		upstream := s.repository(files{
+			"sub/main.tf": whereAmI + call("up", "../", ""), "main.tf": moduleWithWord("tag")["main.tf"],
+		})
 		upstream.Git("tag", "v1")
-		upstream.Commit(saying("branch"))
+		upstream.Commit(moduleWithWord("branch"))
 		nearby, afar := "git::file://"+upstream.Dir, serveGit(t, upstream)
 		s.repo.Commit(files{"main.tf": call("tag", nearby+"?ref=v1", "") + call("head", nearby, "") +
 			call("sub", nearby+"//sub?ref=main", "") + call("far", afar+"//sub?ref=v1", "") + call("far2", afar+"?ref=v1", "")})
 		return layout{changes: 7}
 	},
 	"a submodule": func(t *testing.T, s *scene) layout {
-		shared := s.repository(saying("pinned"))
+		shared := s.repository(moduleWithWord("pinned"))
 		hostapitest.AddSubmodule(t, s.repo, "vendor/shared", shared.Dir, shared.Git("rev-parse", "HEAD"))
-		shared.Commit(saying("later"))
+		shared.Commit(moduleWithWord("later"))
 		s.repo.Commit(files{"infra/main.tf": call("shared", "../vendor/shared", "")})
 		return layout{source: object{"path": "infra"}, dir: "infra", changes: 1}
 	},
@@ -137,9 +139,9 @@ func (s *scene) requireEqualPlans(l layout) operation.Detail {
 	planned := s.admin.Plan("app")
 
 	dir := filepath.Join(s.clone(), l.dir)
-	s.bare(dir, l.env, "init")
-	s.bare(dir, l.env, append([]string{"plan", "-out=saved"}, l.planArguments...)...)
-	bare, err := plan.Read(bytes.NewReader(s.bare(dir, l.env, "show", "-json", "saved")))
+	s.runEngine(dir, l.env, "init")
+	s.runEngine(dir, l.env, append([]string{"plan", "-out=saved"}, l.planArguments...)...)
+	bare, err := plan.Read(bytes.NewReader(s.runEngine(dir, l.env, "show", "-json", "saved")))
 	require.NoError(s.T, err)
 	require.Len(s.T, bare.Changes(), l.changes)
 	require.JSONEq(s.T, marshal(s.T, bare.Changes()), marshal(s.T, s.admin.Read(planned).Changes))
@@ -158,7 +160,7 @@ func TestAnSSHSourceOnAConnectedHostNeedsNoKeyOnTheRunner(t *testing.T) {
 				o.Transport = host.Transport()
 				o.RunnerEnv = append(o.RunnerEnv, "PATH="+noSSH+string(os.PathListSeparator)+os.Getenv("PATH"))
 			})
-			private := s.repository(saying("private"))
+			private := s.repository(moduleWithWord("private"))
 			private.Git("tag", "v1")
 			address, err := url.Parse(host.AddRepository("acme/private", private).CloneURL)
 			require.NoError(t, err)
@@ -188,8 +190,8 @@ func TestAnSSHSourceOnAConnectedHostNeedsNoKeyOnTheRunner(t *testing.T) {
 
 func TestNeitherAReleaseNorAMovedTagChangesAnythingUntilAnUpgradeIsApplied(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *scene) {
-		s.registry.Publish("acme/word/any", "1.0.0", saying("first"))
-		upstream := s.repository(saying("first"))
+		s.registry.Publish("acme/word/any", "1.0.0", moduleWithWord("first"))
+		upstream := s.repository(moduleWithWord("first"))
 		upstream.Git("tag", "v1")
 		code := call("ranged", "acme/word/any", "~> 1.0") + call("near", "git::file://"+upstream.Dir+"?ref=v1", "") +
 			call("far", serveGit(t, upstream)+"?ref=v1", "") + `resource "random_id" "this" { byte_length = 4 }` + "\n" +
@@ -198,10 +200,10 @@ func TestNeitherAReleaseNorAMovedTagChangesAnythingUntilAnUpgradeIsApplied(t *te
 		planned := s.requireEqualPlans(layout{changes: 4})
 		s.approver.Approve(planned)
 
-		s.registry.Publish("acme/word/any", "1.0.0", saying("replaced"))
-		s.registry.Publish("acme/word/any", "1.1.0", saying("second"))
+		s.registry.Publish("acme/word/any", "1.0.0", moduleWithWord("replaced"))
+		s.registry.Publish("acme/word/any", "1.1.0", moduleWithWord("second"))
 		s.registry.CopyProvider("random", "3.99.0")
-		upstream.Commit(saying("second"))
+		upstream.Commit(moduleWithWord("second"))
 		upstream.Git("tag", "--force", "v1")
 		asked := s.registry.Requests()
 		assert.Equal(t, planned.Plan.Fingerprint, s.run(aPlan, operation.Planned).Plan.Fingerprint)
@@ -216,7 +218,7 @@ func TestNeitherAReleaseNorAMovedTagChangesAnythingUntilAnUpgradeIsApplied(t *te
 		assert.Subset(t, upgrade.Resolution.Changes,
 			[]string{"random " + testenv.Version(t, "random") + " → 3.99.0", "module ranged: 1.0.0 → 1.1.0"})
 
-		// A renamed call is no upgrade either.
+		// Renaming a module call does not upgrade the module either.
 		s.repo.Commit(files{"main.tf": strings.NewReplacer(`"far"`, `"away"`, "module.far", "module.away").Replace(code) +
 			"moved {\n  from = module.far\n  to   = module.away\n}\n"})
 		assert.Zero(t, s.run(aPlan, operation.Planned).Plan.Summary.Update, "an upgrade that was only planned is forgotten")
@@ -229,14 +231,14 @@ func TestNeitherAReleaseNorAMovedTagChangesAnythingUntilAnUpgradeIsApplied(t *te
 
 func TestAPackageThatIsNotWhatWasResolvedFailsClosed(t *testing.T) {
 	s := onTofu(t)
-	s.registry.Publish("acme/word/any", "1.0.0", saying("first"))
+	s.registry.Publish("acme/word/any", "1.0.0", moduleWithWord("first"))
 
 	s.repo.Commit(files{"main.tf": call("word", "acme/word/any", "")})
 	s.admin.Deploy("app", s.definition(nil, nil))
 	planned := s.run(aPlan, operation.Planned)
 	s.approver.Approve(planned)
 
-	other, err := archive.Snapshot(archive.Files{"main.tf": {Data: []byte(saying("other")["main.tf"])}})
+	other, err := archive.Snapshot(archive.Files{"main.tf": {Data: []byte(moduleWithWord("other")["main.tf"])}})
 	require.NoError(t, err)
 	name := store.BlobName(devauth.Tenant, "packages", s.app().Resolution.Modules[0].Digest)
 	require.NoError(t, s.Store.Blobs.Put(t.Context(), name, other))
@@ -270,7 +272,7 @@ func TestALockForTheOtherEngineKeepsItsVersions(t *testing.T) {
 
 func TestOpenTofuComputesASourceFromVariablesAndThatIsPinnedToo(t *testing.T) {
 	s := onTofu(t)
-	s.registry.Publish("acme/word/any", "1.0.0", saying("first"))
+	s.registry.Publish("acme/word/any", "1.0.0", moduleWithWord("first"))
 	s.repo.Commit(files{"main.tf": `
 variable "name" {}
 variable "range" { default = "~> 1.0" }
@@ -281,7 +283,7 @@ module "word" {
 ` + output("word", "module.word.word")})
 	s.admin.Deploy("app", s.definition(nil, object{"variables": object{"name": "word"}}))
 	planned := s.run(aPlan, operation.Planned)
-	s.registry.Publish("acme/word/any", "1.1.0", saying("second"))
+	s.registry.Publish("acme/word/any", "1.1.0", moduleWithWord("second"))
 	s.approveAndApply(planned)
 	assert.Equal(t, "first", s.outputs("")["word"])
 

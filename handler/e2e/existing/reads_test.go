@@ -22,7 +22,7 @@ data "local_file" "b" { filename = var.paths[0] }`,
 		s.definition(object{"path": "infra"}, object{"variables": object{"paths": []string{"../conf/b"}}}))
 	s.approveAndApply(s.run(aPlan, operation.Planned))
 
-	// Whoever takes in a change answers for it.
+	// Whoever moves the deployment to a commit becomes an author of the change.
 	for _, file := range []string{"conf/unread", "conf/a", "conf/b"} {
 		s.repo.Commit(files{file: "2"})
 		s.admin.Await(s.admin.Start("app", operation.Request{Kind: protocol.Validate}), operation.Validated)
@@ -36,7 +36,7 @@ data "local_file" "b" { filename = var.paths[0] }`,
 
 func TestAModulesNameNeverLeadsOutOfTheWorkspace(t *testing.T) {
 	s := onTofu(t)
-	address := s.publish("word", s.repository(saying("a")), "").Address
+	address := s.publish("word", s.repository(moduleWithWord("a")), "").Address
 	s.repo.Commit(files{"main.tf": call("../../outside", address, "1.0.0")})
 	s.deployer.Deploy("app", s.definition(nil, nil))
 	assert.Contains(t, s.run(operation.Request{Kind: protocol.Validate}, operation.Failed).Message,

@@ -58,7 +58,7 @@ func newScene(t *testing.T, engine testenv.Engine, options ...func(*devtest.Opti
 	return s
 }
 
-// onTofu is for what does not depend on the engine.
+// onTofu returns a scene with OpenTofu, for tests that do not depend on the engine.
 func onTofu(t *testing.T, options ...func(*devtest.Options)) *scene {
 	t.Helper()
 	t.Parallel()
@@ -76,13 +76,14 @@ func onEachEngine(t *testing.T, test func(*testing.T, *scene)) {
 	}
 }
 
-// definition is that of a deployment of the scene's repository in "test", where someone else must approve. The source's
-// and the definition's fields go on top.
+// definition returns the definition of a deployment of the scene's repository in "test", where someone else must
+// approve. The given fields override those of the source and of the definition.
 func (s *scene) definition(source, fields object) object {
 	d := devtest.Definition("test")
 	from := object{"repository": object{"url": s.repo.Dir}, "branch": "main"}
 	maps.Copy(from, source)
-	d["source"], d["engine"] = from, object{"name": s.engine.Name}
+	d["source"] = from
+	d["engine"] = object{"name": s.engine.Name}
 	maps.Copy(d, fields)
 	return d
 }
@@ -118,15 +119,15 @@ func (s *scene) outputs(resource string) map[string]any {
 	return values
 }
 
-// bare runs the engine itself in a directory, and returns what it printed.
-func (s *scene) bare(dir string, env []string, args ...string) []byte {
+// runEngine runs the engine directly in a directory, without Plangate, and returns what it printed.
+func (s *scene) runEngine(dir string, env []string, args ...string) []byte {
 	s.T.Helper()
-	var complaint strings.Builder
+	var stderr strings.Builder
 	cmd := exec.CommandContext(s.T.Context(), s.engine.Path, args...)
-	cmd.Dir, cmd.Stderr = dir, &complaint
+	cmd.Dir, cmd.Stderr = dir, &stderr
 	cmd.Env = slices.Concat(s.registry.Env(), []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.T.TempDir()}, env)
 	printed, err := cmd.Output()
-	require.NoError(s.T, err, "%s %v\n%s%s", s.engine.Name, args, printed, &complaint)
+	require.NoError(s.T, err, "%s %v\n%s%s", s.engine.Name, args, printed, &stderr)
 	return printed
 }
 
@@ -137,21 +138,21 @@ func (s *scene) clone() string {
 	return dir
 }
 
-// adoptable applies the repository's root with the bare engine, in a workspace unless that is empty, and puts the state
-// where the key finds it.
-func (s *scene) adoptable(key, workspace string) {
+// createExistingState applies the repository's root module without Plangate, in a workspace unless that is empty. It
+// then moves the state to where a deployment with the key looks for it.
+func (s *scene) createExistingState(key, workspace string) {
 	s.T.Helper()
 	dir := s.clone()
 	from, to := filepath.Join(dir, "terraform.tfstate"), filepath.Join(s.Dir, "state", key)
 	require.NoError(s.T, os.WriteFile(filepath.Join(dir, "local_override.tf"),
 		[]byte("terraform {\n  backend \"local\" {}\n}\n"), 0o600))
-	s.bare(dir, nil, "init")
+	s.runEngine(dir, nil, "init")
 	if workspace != "" {
-		s.bare(dir, nil, "workspace", "new", workspace)
+		s.runEngine(dir, nil, "workspace", "new", workspace)
 		from = filepath.Join(dir, "terraform.tfstate.d", workspace, "terraform.tfstate")
 		to = filepath.Join(to+".d", workspace, "terraform.tfstate")
 	}
-	s.bare(dir, nil, "apply", "-auto-approve")
+	s.runEngine(dir, nil, "apply", "-auto-approve")
 	require.NoError(s.T, os.MkdirAll(filepath.Dir(to), 0o750))
 	require.NoError(s.T, os.Rename(from, to))
 }
@@ -163,10 +164,10 @@ func (s *scene) addVersion(name, number string, repo *testenv.Repo, path string)
 		s.admin.Must("POST /modules", object{"name": name, "repository": object{"url": repo.Dir}, "path": path})
 	}
 	s.admin.Must("POST /modules/"+name+"/versions", object{"version": number, "ref": "main"})
-	return s.resolved(name, number)
+	return s.awaitResolution(name, number)
 }
 
-func (s *scene) resolved(name, number string) (v module.Version) {
+func (s *scene) awaitResolution(name, number string) (v module.Version) {
 	s.T.Helper()
 	require.Eventually(s.T, func() bool {
 		v = module.Version{}
@@ -189,8 +190,8 @@ func (s *scene) repository(content files) *testenv.Repo {
 	return repo
 }
 
-// saying returns a module with one object and one output, both of which hold a word.
-func saying(word string) files {
+// moduleWithWord returns a module with one object and one output, both of which hold a word.
+func moduleWithWord(word string) files {
 	return files{"main.tf": fmt.Sprintf(`
 resource "terraform_data" "this" { input = %q }
 output "word" { value = terraform_data.this.input }

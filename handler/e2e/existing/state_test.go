@@ -40,7 +40,7 @@ func TestAnAdoptedStateIsFoundCorrectedAndCountsAsAppliedWithoutAnApproval(t *te
 		code := backendBlock + `resource "terraform_data" "this" { input = terraform.workspace }` + "\n" +
 			output("workspace", "terraform_data.this.input")
 		s.repo.Commit(files{"main.tf": code})
-		s.adoptable("net.tfstate", "blue")
+		s.createExistingState("net.tfstate", "blue")
 		adopting := func(key, workspace string) object {
 			return s.definition(object{"workspace": workspace}, object{"state": object{"key": key}})
 		}
@@ -82,8 +82,8 @@ func TestAnAdoptedStateIsFoundCorrectedAndCountsAsAppliedWithoutAnApproval(t *te
 }
 
 func TestAStateCopyThatAFailedWriteLeftNeedsAReview(t *testing.T) {
-	s := onTofu(t, played)
-	s.repo.Commit(files{"main.tf": saying("a")["main.tf"], "errored.tfstate": "{}"})
+	s := onTofu(t, withSimulatedRunners)
+	s.repo.Commit(files{"main.tf": moduleWithWord("a")["main.tf"], "errored.tfstate": "{}"})
 	s.deployer.Deploy("app", s.definition(nil, object{"environment": "dev"}))
 	planned := s.PlayPlan("app", devtest.Creating("a"))
 	assert.Contains(t, s.findings(planned), "in the repository, as errored.tfstate")
@@ -103,8 +103,8 @@ func TestAStateCopyThatAFailedWriteLeftNeedsAReview(t *testing.T) {
 }
 
 func TestAPlanByHandTakesTheHeadUnlessThatWouldCostItsApprovals(t *testing.T) {
-	s := onTofu(t, played)
-	s.repo.Commit(files{"infra/main.tf": saying("a")["main.tf"]})
+	s := onTofu(t, withSimulatedRunners)
+	s.repo.Commit(files{"infra/main.tf": moduleWithWord("a")["main.tf"]})
 	s.deployer.Deploy("app", s.definition(object{"path": "infra"}, nil))
 	head := s.repo.Commit(files{"elsewhere.txt": "1"})
 	planned := s.PlayPlan("app", devtest.Creating("a"))
@@ -116,8 +116,8 @@ func TestAPlanByHandTakesTheHeadUnlessThatWouldCostItsApprovals(t *testing.T) {
 }
 
 func TestAnUpgradeThatTouchedNothingLeavesTheResolution(t *testing.T) {
-	s := onTofu(t, played)
-	s.repo.Commit(files{"main.tf": saying("a")["main.tf"]})
+	s := onTofu(t, withSimulatedRunners)
+	s.repo.Commit(files{"main.tf": moduleWithWord("a")["main.tf"]})
 	s.deployer.Deploy("app", s.definition(nil, object{"environment": "dev"}))
 	play := func(request operation.Request, version string) *devtest.Runner {
 		s.deployer.Start("app", request)

@@ -21,7 +21,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-func played(o *devtest.Options) { o.Engine = "" }
+func withSimulatedRunners(o *devtest.Options) { o.Engine = "" }
 
 func TestASecretVariableStaysSecretWhateverTheRootDeclares(t *testing.T) {
 	onEachEngine(t, func(t *testing.T, s *scene) {
@@ -87,7 +87,7 @@ variable "password" {
 `
 
 func TestVariablesAreCheckedAgainstTheDeclarations(t *testing.T) {
-	s := onTofu(t, played)
+	s := onTofu(t, withSimulatedRunners)
 	s.repo.Commit(files{"main.tf": declarations})
 	with := func(fields object) object { return s.definition(nil, fields) }
 	s.deployer.Deploy("app", with(object{"variables": object{"size": "3", "password": "typed-in-the-open"}}))
@@ -123,7 +123,7 @@ func TestVariablesAreCheckedAgainstTheDeclarations(t *testing.T) {
 }
 
 func TestChangingASetClosesTheReviewsThatItAffectsAndMakesItsEditorAnAuthor(t *testing.T) {
-	s := onTofu(t, played)
+	s := onTofu(t, withSimulatedRunners)
 	s.repo.Commit(files{"main.tf": declarations})
 	set := object{
 		"usable_by": []string{"everyone"}, "variables": object{"size": 1, "region": "north", "other": 1},
@@ -157,7 +157,7 @@ func TestChangingASetClosesTheReviewsThatItAffectsAndMakesItsEditorAnAuthor(t *t
 	}
 	s.admin.Refused("in_use", "DELETE /variable-sets/set", nil)
 
-	// A change that has yet to reach the deployment stops an apply all the same.
+	// A change that has not reached the deployment yet still stops an apply.
 	s.approver.Approve(planned)
 	s.deployer.Start("app", devtest.ApplyOf(planned))
 	r := s.NextRunner().Claimed()
@@ -171,7 +171,7 @@ func TestChangingASetClosesTheReviewsThatItAffectsAndMakesItsEditorAnAuthor(t *t
 }
 
 func TestASetIsKeptToItsAudienceAndEnvironments(t *testing.T) {
-	s := onTofu(t, played)
+	s := onTofu(t, withSimulatedRunners)
 	s.repo.Commit(files{"main.tf": declarations})
 	linked := s.definition(nil, object{"name": "app", "variable_sets": []string{"set"}})
 	s.deployer.Refused("forbidden", "POST /variable-sets", object{"name": "set"})
@@ -189,7 +189,7 @@ func TestASetIsKeptToItsAudienceAndEnvironments(t *testing.T) {
 func TestTheEngineComesFromTheRepositoryAndTheOldestTerraformRunsIt(t *testing.T) {
 	oldest := testenv.OldestTerraform(t)
 	s := onTofu(t, func(o *devtest.Options) { o.RunnerEnv = append(o.RunnerEnv, "PLANGATE_TERRAFORM_PATH="+oldest.Path) })
-	s.registry.Publish("acme/word/any", "1.0.0", saying("old"))
+	s.registry.Publish("acme/word/any", "1.0.0", moduleWithWord("old"))
 	s.repo.Commit(files{
 		".terraform-version": oldest.Version + "\r\n",
 		"main.tf": call("word", "acme/word/any", "~> 1.0") + output("word", "module.word.word") +
@@ -215,7 +215,7 @@ func TestTheEngineComesFromTheRepositoryAndTheOldestTerraformRunsIt(t *testing.T
 }
 
 func TestWhoeverWroteAValueThatAnotherSetHadHiddenIsAnAuthor(t *testing.T) {
-	s := onTofu(t, played)
+	s := onTofu(t, withSimulatedRunners)
 	s.repo.Commit(files{"main.tf": declarations})
 	s.admin.Must("POST /grants", object{"principal": "user:approver", "role": "admin", "scope": object{"kind": "tenant"}})
 	holding := func(name string, values object) object {
@@ -229,7 +229,7 @@ func TestWhoeverWroteAValueThatAnotherSetHadHiddenIsAnAuthor(t *testing.T) {
 }
 
 func TestACloneCanMakeASecretOfAPlainVariable(t *testing.T) {
-	s := onTofu(t, played)
+	s := onTofu(t, withSimulatedRunners)
 	s.repo.Commit(files{"main.tf": declarations})
 	s.deployer.Deploy("app", s.definition(nil, object{"variables": object{"region": "north"}}))
 	clone := devtest.Answer[deployment.Deployment](s.deployer, "POST /deployments/app/clone",

@@ -13,22 +13,22 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/operation"
 )
 
-func votes(op operation.Detail) string { return devtest.At(op, "approvals") }
+func approvalsPath(op operation.Detail) string { return devtest.At(op, "approvals") }
 
 func TestEveryoneWhoEditedSinceTheLastSuccessfulApplyIsAnAuthor(t *testing.T) {
 	s := newScene(t, object{"approvals": 1})
 	s.edit(s.admin, "by the admin")
 	s.edit(s.deployer, "by the deployer")
 	planned := s.PlayPlan("app", creation)
-	s.admin.Refused("own_change", "POST "+votes(planned), nil)
+	s.admin.Refused("own_change", "POST "+approvalsPath(planned), nil)
 
 	s.deployer.Start("app", devtest.ApplyOf(s.approver.Approve(planned)))
 	r := s.NextRunner().Claimed()
 	require.True(t, r.Submit(creation))
 	r.Finish(failure("it broke"))
-	s.admin.Refused("own_change", "POST "+votes(s.PlayPlan("app", creation)), nil)
+	s.admin.Refused("own_change", "POST "+approvalsPath(s.PlayPlan("app", creation)), nil)
 
-	s.ship()
+	s.approveAndApply()
 	s.edit(s.deployer, "later")
 	assert.Equal(t, 1, s.admin.Approve(s.PlayPlan("app", creation)).Review.Counted)
 }
@@ -58,27 +58,27 @@ func TestOnePersonIsOneVoteWhateverTokenTheyUse(t *testing.T) {
 func TestARejectionNeedsACommentAndHoldsUntilItIsWithdrawn(t *testing.T) {
 	s := newScene(t, object{"approvals": 1})
 	planned := s.approver.Approve(s.PlayPlan("app", creation))
-	s.second.Refused("invalid_input", "POST "+votes(planned), object{"decision": "reject", "comment": " "})
-	s.second.Must("POST "+votes(planned), object{"decision": "reject", "comment": "Wrong size."})
+	s.second.Refused("invalid_input", "POST "+approvalsPath(planned), object{"decision": "reject", "comment": " "})
+	s.second.Must("POST "+approvalsPath(planned), object{"decision": "reject", "comment": "Wrong size."})
 	again := s.PlayPlan("app", creation)
 	assert.Equal(t, "second-approver rejected it: Wrong size", again.WaitingFor, "planning again shakes off nothing")
 	s.deployer.Refused("rejected", operations, devtest.ApplyOf(again))
 
-	s.second.Must("DELETE "+votes(again), nil)
-	s.second.Refused("not_found", "DELETE "+votes(again), nil)
-	s.approver.Must("DELETE "+votes(again), nil)
+	s.second.Must("DELETE "+approvalsPath(again), nil)
+	s.second.Refused("not_found", "DELETE "+approvalsPath(again), nil)
+	s.approver.Must("DELETE "+approvalsPath(again), nil)
 	s.deployer.Refused("approval_required", operations, devtest.ApplyOf(again))
 	assert.Equal(t, operation.Applied, s.PlayApply(s.approver.Approve(again), creation).Status)
 }
 
 func TestEachReviewFindingMustBeAcknowledged(t *testing.T) {
 	s := newScene(t, object{"approvals": 0})
-	s.guard("review")
+	s.addGuardrail("review")
 	two := planOf(t, []object{update("one", "a", "b"), update("two", "a", "b")})
 	planned := s.PlayPlan("app", two)
 	assert.Equal(t, "needs an approver to acknowledge its findings", planned.WaitingFor)
 	findings := s.approver.Read(planned).Findings
-	refusal := s.approver.Refused("unacknowledged", "POST "+votes(planned),
+	refusal := s.approver.Refused("unacknowledged", "POST "+approvalsPath(planned),
 		object{"acknowledge": []string{findings[0].ID}})
 	require.Len(t, refusal.Fields, 1)
 	assert.Contains(t, refusal.Fields[0].Message, findings[1].ID)
@@ -88,7 +88,7 @@ func TestEachReviewFindingMustBeAcknowledged(t *testing.T) {
 func TestOnlyTheNamedGroupMayApproveAndLeavingItEndsAVote(t *testing.T) {
 	s := newScene(t, object{"approvals": 1, "approvers": []string{"group:network"}})
 	planned := s.PlayPlan("app", creation)
-	s.approver.Refused("not_an_approver", "POST "+votes(planned), nil)
+	s.approver.Refused("not_an_approver", "POST "+approvalsPath(planned), nil)
 
 	vote := func(roles []access.Role, groups ...string) error {
 		caller, err := s.Service.Access.SignIn(t.Context(),
@@ -112,7 +112,7 @@ func TestEveryGateIsReadAgainJustBeforeTheGrant(t *testing.T) {
 		"needs 1 more approval": func(s scene, _ string) { s.setGates(object{"approvals": 2}) },
 		"live is frozen":        func(s scene, _ string) { s.admin.Must("PUT /environments/live/freeze", freeze) },
 		"the tenant is frozen":  func(s scene, _ string) { s.admin.Must("PUT /tenant/freeze", freeze) },
-		"a guardrail blocks":    func(s scene, _ string) { s.guard("block") },
+		"a guardrail blocks":    func(s scene, _ string) { s.addGuardrail("block") },
 		"note 1.0.0 is revoked": func(s scene, _ string) {
 			s.admin.Must("POST /modules/note/versions/1.0.0/revoke", object{"reason": "unsafe"})
 		},
@@ -124,7 +124,7 @@ func TestEveryGateIsReadAgainJustBeforeTheGrant(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			s := newScene(t, object{"approvals": 1})
-			revokeRole := s.grant("newcomer", "approver")
+			revokeRole := s.assignRole("newcomer", "approver")
 			apply := s.deployer.Start("app", devtest.ApplyOf(s.As("newcomer").Approve(s.PlayPlan("app", creation))))
 			r := s.NextRunner().Claimed()
 			meanwhile(s, revokeRole)
@@ -160,7 +160,7 @@ func TestBreakGlassSkipsApprovalsAndWindowsAndStaysFlagged(t *testing.T) {
 	request := devtest.ApplyOf(s.PlayPlan("app", creation))
 	request.BreakGlass = "The site is down."
 	s.admin.Refused("forbidden", operations, request)
-	s.grant("admin", "break-glass")
+	s.assignRole("admin", "break-glass")
 	s.admin.Refused("invalid_input", operations, object{"kind": "apply", "plan": 1, "break_glass": " "})
 	s.admin.Must("PUT /environments/live/freeze", object{"reason": "audit"})
 	s.admin.Refused("frozen", operations, request)
@@ -178,7 +178,7 @@ func TestBreakGlassSkipsApprovalsAndWindowsAndStaysFlagged(t *testing.T) {
 
 	request.Plan = s.PlayPlan("app", creation).Number
 	s.admin.Start("app", request)
-	s.guard("block")
+	s.addGuardrail("block")
 	assert.False(t, s.play(creation), "a guardrail that blocks the fresh plan")
 	s.admin.Refused("blocked", operations, request)
 }

@@ -9,35 +9,35 @@ import (
 	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 )
 
-// limit replaces the policy of the connection that reads the repository.
-func (s stage) limit(usableBy string, environments ...string) {
+// restrictConnection replaces the policy of the connection that reads the repository.
+func (s repoScene) restrictConnection(usableBy string, environments ...string) {
 	s.T.Helper()
 	s.admin.Must("PUT /connections/host", object{"usable_by": []string{usableBy}, "environments": environments})
 }
 
 func TestAGitConnectionReadsOnlyForItsEnvironments(t *testing.T) {
-	onBothHosts(t, object{"approvals": 0, "trust_pull_requests": true}, func(t *testing.T, s stage) {
-		s.limit("everyone", "live")
+	onBothHosts(t, object{"approvals": 0, "trust_pull_requests": true}, func(t *testing.T, s repoScene) {
+		s.restrictConnection("everyone", "live")
 		s.deployer.Refused("wrong_environment", "POST /deployments", with(s.definition("dev", "plan"), "name", "other"))
 		s.admin.Refused("wrong_environment", "PUT /deployments/app", s.definition("dev", "apply"))
 		s.admin.Refused("wrong_environment", "POST /modules",
 			object{"name": "note", "repository": object{"url": s.host.url, "connection": "host"}})
 		planned := s.PlayPlan("app", creation)
 
-		s.limit("everyone", "prod")
+		s.restrictConnection("everyone", "prod")
 		before := s.app()
 		for _, request := range []any{aPlan, object{"kind": "validate"}, object{"kind": "plan", "destroy": true}} {
 			s.deployer.Refused("wrong_environment", operations, request)
 		}
 		s.deployer.Refused("wrong_environment", operations, devtest.ApplyOf(planned))
-		pushed, proposed := s.push(pusher, root("second")), s.propose(pusher, root("third"))
+		pushed, proposed := s.push(pusher, rootModule("second")), s.pushToPull(pusher, rootModule("third"))
 		assert.Equal(t, before.Summary, s.app().Summary, "no delivery has made a revision or an operation")
 		assert.Empty(t, s.status(pushed)+s.status(proposed), "nor has the connection written to the host")
 	})
 }
 
 func TestAGitConnectionReadsOnlyForThoseWhoMayUseIt(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 0})
+	s := newRepoScene(t, gitHub, object{"approvals": 0})
 	commit := s.git.Commit(map[string]string{"note/main.tf": noteModule, "other/main.tf": noteModule})
 	s.admin.Must("POST /modules",
 		object{"name": "note", "path": "note", "repository": object{"url": s.host.url, "connection": "host"}})
@@ -45,9 +45,9 @@ func TestAGitConnectionReadsOnlyForThoseWhoMayUseIt(t *testing.T) {
 	owner.Refused("not_usable", "POST /modules/note/versions", object{"version": "1.0.0", "ref": commit})
 	owner.Refused("not_usable", "GET /modules/note/tags", nil)
 
-	s.limit("user:module-owner")
+	s.restrictConnection("user:module-owner")
 	owner.Must("POST /modules/note/versions", object{"version": "1.0.0", "ref": commit})
-	s.git.Commit(root("second"))
+	s.git.Commit(rootModule("second"))
 	s.deployer.Refused("not_usable", operations, aPlan)
 	assert.Equal(t, 1, s.app().Revision.Number, "the refused plan has read nothing")
 	elsewhere := s.definition("live", "apply")
@@ -58,10 +58,10 @@ func TestAGitConnectionReadsOnlyForThoseWhoMayUseIt(t *testing.T) {
 }
 
 func TestAGitConnectionIsCheckedAgainAtTheGrant(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 0})
+	s := newRepoScene(t, gitHub, object{"approvals": 0})
 	apply := s.deployer.Start("app", devtest.ApplyOf(s.PlayPlan("app", creation)))
 	r := s.NextRunner().Claimed()
-	s.limit("user:approver")
+	s.restrictConnection("user:approver")
 	require.False(t, r.Submit(creation))
 	assert.Contains(t, s.deployer.Reread(apply).Message, `You may not use the connection "host"`)
 }

@@ -17,30 +17,30 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-func watched(overwrite bool) object {
+func withDriftChecks(overwrite bool) object {
 	return with(devtest.Definition("live"), "drift", object{"every_hours": 720, "overwrite": overwrite})
 }
 
-// newOverwriting has an applied "app" whose drift is overwritten after one approval.
+// newOverwriting returns a scene in which "app" has been applied, and its drift is overwritten after one approval.
 func newOverwriting(t *testing.T) scene {
 	t.Helper()
 	s := newScene(t, object{"approvals": 1})
-	s.deployer.Must("PUT /deployments/app", watched(true))
-	s.ship()
+	s.deployer.Must("PUT /deployments/app", withDriftChecks(true))
+	s.approveAndApply()
 	return s
 }
 
-// check plays a drift check that finds a value set from outside.
-func (s scene) check(value string) operation.Detail {
+// checkDrift simulates a drift check which finds that a value was set outside Terraform.
+func (s scene) checkDrift(value string) operation.Detail {
 	s.T.Helper()
 	op := s.deployer.Start("app", aCheck)
-	s.play(drifted(s.T, value))
+	s.play(driftedPlan(s.T, value))
 	return s.deployer.Reread(op)
 }
 
 func TestDriftIsFoundAndOverwrittenWithTheRealEngine(t *testing.T) {
 	t.Parallel()
-	s := setScene(t, devtest.Options{Engine: protocol.OpenTofu}, object{"approvals": 1})
+	s := setUpScene(t, devtest.Options{Engine: protocol.OpenTofu}, object{"approvals": 1})
 	file := filepath.Join(t.TempDir(), "managed.txt")
 	s.admin.Publish("file", map[string]string{
 		".terraform.lock.hcl": testenv.LockFile(t, "local"),
@@ -55,7 +55,7 @@ resource "local_file" "this" {
   content  = "as reviewed"
 }`, file),
 	})
-	s.deployer.Deploy("app", watched(true), devtest.Resource("first", "file", nil))
+	s.deployer.Deploy("app", withDriftChecks(true), devtest.Resource("first", "file", nil))
 	s.Ship("app")
 
 	require.NoError(t, os.WriteFile(file, []byte("by hand"), 0o600))
@@ -77,7 +77,7 @@ resource "local_file" "this" {
 func TestAScheduledCheckTellsOutsideChangesFromUnappliedOnesAndFromReads(t *testing.T) {
 	s := newScene(t, object{"approvals": 1})
 	s.deployer.Must("PUT /deployments/app", with(devtest.Definition("live"), "drift", object{"every_hours": 24}))
-	s.ship()
+	s.approveAndApply()
 	s.edit(s.deployer, "not applied yet")
 	s.Pass(day + 5*time.Minute)
 
@@ -97,7 +97,7 @@ func TestAScheduledCheckTellsOutsideChangesFromUnappliedOnesAndFromReads(t *test
 
 func TestACheckThatFallsDueDuringAnApplyRunsAfterIt(t *testing.T) {
 	s := newScene(t, object{"approvals": 0})
-	s.deployer.Must("PUT /deployments/app", watched(false))
+	s.deployer.Must("PUT /deployments/app", withDriftChecks(false))
 	due := deployment.DriftSchedule{EveryHours: 720}.Next(s.app().ID, s.Clock.Now().Add(5*time.Minute))
 	s.Pass(due.Sub(s.Clock.Now()) - time.Minute)
 	apply := s.deployer.Start("app", devtest.ApplyOf(s.PlayPlan("app", creation)))
@@ -128,52 +128,52 @@ func TestACheckNeitherBlocksNorSupersedesAPerson(t *testing.T) {
 	s.deployer.Start("app", aCheck)
 	slow := s.NextRunner().Claimed()
 	planned := s.approver.Approve(s.PlayPlan("app", creation))
-	assert.Equal(t, 1, s.check("x").Drift.Outside)
+	assert.Equal(t, 1, s.checkDrift("x").Drift.Outside)
 	assert.Equal(t, operation.Drift, s.latest().Kind, "no overwrite is asked for")
 	require.Equal(t, operation.Applied, s.PlayApply(planned, creation).Status)
 
-	slow.Submit(drifted(t, "x"))
+	slow.Submit(driftedPlan(t, "x"))
 	assert.Nil(t, s.app().Drift, "a check that an apply overtook is set aside")
 
 	s.edit(s.deployer, "not applied yet")
-	s.check("x")
+	s.checkDrift("x")
 	assert.Equal(t, operation.Drift, s.latest().Kind, "an overwrite would apply the edit")
 }
 
 func TestAPersonWhoWaitsToApplyACheckIsNotSuperseded(t *testing.T) {
 	s := newOverwriting(t)
-	check := s.check("x")
+	check := s.checkDrift("x")
 	s.deployer.Must("POST "+devtest.At(s.latest(), "cancel"), nil)
-	s.patiently(check)
-	s.check("y")
+	s.applyAndWait(check)
+	s.checkDrift("y")
 	assert.Equal(t, check.Number, s.app().UnderReview)
 }
 
 func TestALaterCheckTakesOverFromAnOverwriteThatCameToNothing(t *testing.T) {
 	s := newOverwriting(t)
-	first := s.check("x")
+	first := s.checkDrift("x")
 	assert.Equal(t, first.Number, s.app().UnderReview)
-	s.second.Must("POST "+votes(first), object{"decision": "reject", "comment": "Keep it"})
+	s.second.Must("POST "+approvalsPath(first), object{"decision": "reject", "comment": "Keep it"})
 	waiting := s.latest()
-	assert.Equal(t, s.check("x").Number, s.app().Operations, "one overwrite waits, and no second joins it")
+	assert.Equal(t, s.checkDrift("x").Number, s.app().Operations, "one overwrite waits, and no second joins it")
 
 	s.deployer.Must("POST "+devtest.At(waiting, "cancel"), nil)
-	again := s.check("x")
+	again := s.checkDrift("x")
 	assert.Equal(t, "second-approver rejected it: Keep it; needs 1 approval", s.latest().WaitingFor)
 	s.second.Approve(again)
-	require.False(t, s.play(drifted(t, "y")), "the world has moved on")
+	require.False(t, s.play(driftedPlan(t, "y")), "the world has moved on")
 
-	s.approver.Approve(s.check("z"))
-	assert.True(t, s.play(drifted(t, "z")))
+	s.approver.Approve(s.checkDrift("z"))
+	assert.True(t, s.play(driftedPlan(t, "z")))
 }
 
 func TestAFailedApplyIsNeverRetriedAsAnOverwrite(t *testing.T) {
 	s := newOverwriting(t)
-	s.approver.Approve(s.check("x"))
+	s.approver.Approve(s.checkDrift("x"))
 	r := s.NextRunner().Claimed()
-	require.True(t, r.Submit(drifted(t, "x")))
+	require.True(t, r.Submit(driftedPlan(t, "x")))
 	r.Finish(failure("it broke"))
-	assert.Equal(t, s.check("x").Number, s.app().Operations)
+	assert.Equal(t, s.checkDrift("x").Number, s.app().Operations)
 }
 
 func TestAnEmptyPlanDoesNotHoldUpAnOverwrite(t *testing.T) {
@@ -186,5 +186,5 @@ func TestAnEmptyPlanDoesNotHoldUpAnOverwrite(t *testing.T) {
 	})
 	require.NoError(t, err)
 	require.True(t, s.deployer.Reread(empty).Plan.CountsAsApplied)
-	assert.Equal(t, s.check("x").Number, s.app().UnderReview)
+	assert.Equal(t, s.checkDrift("x").Number, s.app().UnderReview)
 }

@@ -42,13 +42,13 @@ variable "tags" {
 resource "terraform_data" "this" { input = var.text }
 `
 
-// scene is a world with the environment "live", in which the deployment "app" is or will be.
+// scene is a service with the environment "live" and the usual people. Its deployment is called "app".
 type scene struct {
 	*devtest.World
 	admin, deployer, approver, second devtest.Person
 }
 
-func setScene(t *testing.T, options devtest.Options, gates object) scene {
+func setUpScene(t *testing.T, options devtest.Options, gates object) scene {
 	t.Helper()
 	w := devtest.New(t, options)
 	s := scene{w, w.As("admin"), w.As("deployer"), w.As("approver"), w.As("second-approver")}
@@ -56,11 +56,11 @@ func setScene(t *testing.T, options devtest.Options, gates object) scene {
 	return s
 }
 
-// newScene has played runners, and an "app" of one Resource.
+// newScene returns a scene with simulated runners, in which "app" has one Resource.
 func newScene(t *testing.T, gates object) scene {
 	t.Helper()
 	t.Parallel()
-	return setScene(t, devtest.Options{}, gates).withApp()
+	return setUpScene(t, devtest.Options{}, gates).withApp()
 }
 
 func (s scene) withApp() scene {
@@ -85,7 +85,7 @@ func (s scene) app() deployment.Deployment {
 	return devtest.Answer[deployment.Deployment](s.deployer, "GET /deployments/app", nil)
 }
 
-// op returns an operation of "app" as it is now.
+// op returns the current state of an operation of "app".
 func (s scene) op(number int) operation.Detail {
 	s.T.Helper()
 	return s.deployer.Reread(operation.Detail{Operation: operation.Operation{Deployment: "app", Number: number}})
@@ -96,15 +96,15 @@ func (s scene) latest() operation.Detail {
 	return s.op(s.app().Operations)
 }
 
-// patiently asks for the apply of a plan as soon as its gates allow.
-func (s scene) patiently(planned operation.Detail) operation.Detail {
+// applyAndWait requests the apply of a plan with wait=true, so that it starts as soon as its gates allow.
+func (s scene) applyAndWait(planned operation.Detail) operation.Detail {
 	s.T.Helper()
 	request := devtest.ApplyOf(planned)
 	request.Wait = true
 	return s.deployer.Start("app", request)
 }
 
-// play runs the next dispatched plan or apply to its end, and reports whether it was granted.
+// play simulates the runner of the next dispatched plan or apply, and reports whether it got a grant.
 func (s scene) play(plan json.RawMessage) bool {
 	s.T.Helper()
 	r := s.NextRunner().Claimed()
@@ -115,28 +115,28 @@ func (s scene) play(plan json.RawMessage) bool {
 	return granted
 }
 
-// ship applies "app" with one approval.
-func (s scene) ship() {
+// approveAndApply applies "app" with one approval.
+func (s scene) approveAndApply() {
 	s.T.Helper()
 	applied := s.PlayApply(s.approver.Approve(s.PlayPlan("app", creation)), creation)
 	require.Equal(s.T, operation.Applied, applied.Status, applied.Message)
 }
 
-// grant gives an identity a role in "live", and returns the call that revokes it.
-func (s scene) grant(identity, role string) string {
+// assignRole gives an identity a role in "live", and returns the request that removes the role assignment.
+func (s scene) assignRole(identity, role string) string {
 	s.T.Helper()
 	grant := object{"principal": "user:" + identity, "role": role, "scope": object{"kind": "environment", "name": "live"}}
 	return "DELETE /grants/" + devtest.Answer[struct{ ID string }](s.admin, "POST /grants", grant).ID
 }
 
-// guard adds a guardrail that finds fault with every change.
-func (s scene) guard(level string) {
+// addGuardrail adds a guardrail that has a finding for every change.
+func (s scene) addGuardrail(level string) {
 	s.T.Helper()
 	s.admin.Must("POST /guardrails", object{"name": "picky", "level": level, "files": object{"main.rego": `package main
 deny contains {"msg": "not to our taste", "address": c.address} if some c in input.resource_changes`}})
 }
 
-// evidence returns the details of the entries with an action, from a list's path.
+// evidence lists the evidence at a path, and returns the details of the entries that have an action.
 func (s scene) evidence(path, action string) (details []string) {
 	s.T.Helper()
 	type entry struct {
@@ -151,10 +151,10 @@ func (s scene) evidence(path, action string) (details []string) {
 	return details
 }
 
-// windowFrom returns gates with a daily window of an hour, and when it opens.
+// windowFrom returns gates with a daily window of one hour, and the time when the window opens.
 func windowFrom(t testing.TB, approvals int, at time.Time) (object, time.Time) {
 	t.Helper()
-	// A zone without clock changes, so that the test passes on any day.
+	// This zone has no daylight saving time, so the test passes on any day.
 	zone, err := time.LoadLocation("Asia/Kolkata")
 	require.NoError(t, err)
 	opens := at.Truncate(time.Minute).In(zone)
@@ -191,8 +191,8 @@ func planOf(t testing.TB, changes []object, drift ...object) json.RawMessage {
 	return data
 }
 
-// drifted returns a plan that undoes the setting of a value from outside.
-func drifted(t testing.TB, value string) json.RawMessage {
+// driftedPlan returns a plan that undoes a value which was set outside Terraform.
+func driftedPlan(t testing.TB, value string) json.RawMessage {
 	t.Helper()
 	return planOf(t, []object{update("this", value, "a")}, update("this", "a", value))
 }

@@ -28,19 +28,19 @@ var (
 	colleague = vcs.Account{ID: "4712", Login: "colleague"}
 )
 
-// host is what the doubles of both git hosts do alike.
+// host is the common interface of the test doubles of both git hosts.
 type host struct {
 	*hostapitest.Server
 	kind              connection.Kind
 	material          connection.Material
 	url, organization string
-	// pusher is the id of that account among a plan's authors.
+	// pusher is the id that the pushing account has among a plan's authors.
 	pusher   string
 	push     func(key string, by vcs.Account, ref string) hostapitest.Delivery
 	pull     func(key string, by vcs.Account, pull vcs.PullRequest) hostapitest.Delivery
 	comments func(pullRequest int) []string
-	// know has the host name an account for the commits with an address.
-	know func(email string, account vcs.Account)
+	// addAccount makes the host attribute the commits with an email address to an account.
+	addAccount func(email string, account vcs.Account)
 	// statuses holds "state context: description", oldest first.
 	statuses func(commit string) []string
 }
@@ -49,7 +49,7 @@ type hostMaker func(*testing.T, *testenv.Repo, *testenv.Clock) host
 
 var hosts = map[string]hostMaker{"GitHub": gitHub, "Azure DevOps": azureDevOps}
 
-func each[T any](items []T, show func(T) string) (shown []string) {
+func mapSlice[T any](items []T, show func(T) string) (shown []string) {
 	for _, item := range items {
 		shown = append(shown, show(item))
 	}
@@ -62,15 +62,15 @@ func gitHub(t *testing.T, git *testenv.Repo, clock *testenv.Clock) host {
 	return host{
 		Server: server.Server, kind: connection.GitHub, material: server.TokenMaterial(), url: repo.CloneURL,
 		organization: "https://github.com/example", pusher: "git:github.com/4711", push: repo.Push,
-		know: repo.AddAccount,
+		addAccount: repo.AddAccount,
 		pull: func(key string, by vcs.Account, pull vcs.PullRequest) hostapitest.Delivery {
 			return repo.PullRequest(key, by, "synchronize", pull)
 		},
 		comments: func(n int) []string {
-			return each(repo.Comments(n), func(c githubtest.Comment) string { return c.Text })
+			return mapSlice(repo.Comments(n), func(c githubtest.Comment) string { return c.Text })
 		},
 		statuses: func(commit string) []string {
-			return each(repo.Statuses(commit), func(s githubtest.Status) string {
+			return mapSlice(repo.Statuses(commit), func(s githubtest.Status) string {
 				return s.State + " " + s.Context + ": " + s.Description
 			})
 		},
@@ -83,31 +83,31 @@ func azureDevOps(t *testing.T, git *testenv.Repo, clock *testenv.Clock) host {
 	states := map[string]string{"pending": "pending", "succeeded": "success", "failed": "failure"}
 	return host{
 		Server: server.Server, kind: connection.AzureDevOps, material: server.TokenMaterial(), url: repo.CloneURL,
-		organization: server.OrganizationURL, pusher: "git:dev.azure.com/4711", know: repo.AddAccount,
+		organization: server.OrganizationURL, pusher: "git:dev.azure.com/4711", addAccount: repo.AddAccount,
 		push: func(key string, by vcs.Account, ref string) hostapitest.Delivery { return repo.Push(key, by, ref) },
 		pull: func(key string, by vcs.Account, pull vcs.PullRequest) hostapitest.Delivery {
 			return repo.PullRequest(key, by, "updated", pull)
 		},
 		comments: func(n int) []string {
-			return each(repo.Comments(n), func(c azuredevopstest.Comment) string { return c.Text })
+			return mapSlice(repo.Comments(n), func(c azuredevopstest.Comment) string { return c.Text })
 		},
 		statuses: func(commit string) []string {
-			return each(repo.Statuses(commit), func(s azuredevopstest.Status) string {
+			return mapSlice(repo.Statuses(commit), func(s azuredevopstest.Status) string {
 				return states[s.State] + " " + s.Context + ": " + s.Description
 			})
 		},
 	}
 }
 
-// stage is a scene whose "app" is the directory infra of a repository, on a host that has a webhook.
-type stage struct {
+// repoScene is a scene in which "app" is built from the directory infra of a repository, whose host has a webhook.
+type repoScene struct {
 	scene
 	host    host
 	git     *testenv.Repo
 	webhook pipeline.Webhook
 }
 
-func root(text string) map[string]string {
+func rootModule(text string) map[string]string {
 	return map[string]string{"infra/main.tf": `terraform {
   required_version = ">= 1.6"
 }
@@ -130,17 +130,17 @@ output "made" {
 `}
 }
 
-// newStage has played runners.
-func newStage(t *testing.T, makeHost hostMaker, gates object) stage {
+// newRepoScene returns a repoScene with simulated runners.
+func newRepoScene(t *testing.T, makeHost hostMaker, gates object) repoScene {
 	t.Helper()
 	t.Parallel()
-	return setStage(t, makeHost, devtest.Options{Clock: testenv.NewClock()}, gates)
+	return setUpRepoScene(t, makeHost, devtest.Options{Clock: testenv.NewClock()}, gates)
 }
 
-func setStage(t *testing.T, makeHost hostMaker, options devtest.Options, gates object) stage {
+func setUpRepoScene(t *testing.T, makeHost hostMaker, options devtest.Options, gates object) repoScene {
 	t.Helper()
-	s := stage{git: testenv.NewRepo(t)}
-	files := root("first")
+	s := repoScene{git: testenv.NewRepo(t)}
+	files := rootModule("first")
 	maps.Copy(files, map[string]string{
 		"infra/.terraform.lock.hcl": testenv.LockFile(t), "infra/live.tfvars": "size = \"large\"\n",
 	})
@@ -148,8 +148,8 @@ func setStage(t *testing.T, makeHost hostMaker, options devtest.Options, gates o
 	s.git.Git("switch", "-c", branch)
 	s.host = makeHost(t, s.git, options.Clock)
 	options.Transport = s.host.Transport()
-	s.scene = setScene(t, options, gates)
-	// However slow the machine, a delivery's work is done when its answer comes.
+	s.scene = setUpScene(t, options, gates)
+	// With this timeout a delivery's work is always done before its response, however slow the machine is.
 	s.Service.Pipelines.AnswerTimeout = time.Hour
 
 	s.admin.Must("POST /connections", object{
@@ -163,15 +163,15 @@ func setStage(t *testing.T, makeHost hostMaker, options devtest.Options, gates o
 	return s
 }
 
-func (s stage) definition(environment, until string) object {
+func (s repoScene) definition(environment, until string) object {
 	return with(devtest.Definition(environment), "source", object{
 		"repository": object{"url": s.host.url, "connection": "host"}, "branch": branch, "path": "infra",
 		"variable_files": []string{"live.tfvars"}, "pipeline": until,
 	})
 }
 
-// deliver returns the outcome of a delivery, or the code of its refusal.
-func (s stage) deliver(d hostapitest.Delivery) string {
+// deliver sends a delivery to the webhook, and returns its outcome or the code of its refusal.
+func (s repoScene) deliver(d hostapitest.Delivery) string {
 	s.T.Helper()
 	request, err := http.NewRequestWithContext(s.T.Context(), http.MethodPost, s.webhook.Address, bytes.NewReader(d.Body))
 	require.NoError(s.T, err)
@@ -184,20 +184,20 @@ func (s stage) deliver(d hostapitest.Delivery) string {
 	return answer.Outcome + answer.Code
 }
 
-func (s stage) pushed(by vcs.Account) hostapitest.Delivery {
+func (s repoScene) pushDelivery(by vcs.Account) hostapitest.Delivery {
 	return s.host.push(s.webhook.Secret, by, "refs/heads/"+branch)
 }
 
-// push commits files to the deployment's branch, and has the host say so.
-func (s stage) push(by vcs.Account, files map[string]string) string {
+// push commits files to the deployment's branch, and delivers the push to the webhook.
+func (s repoScene) push(by vcs.Account, files map[string]string) string {
 	s.T.Helper()
 	commit := s.git.Commit(files)
-	require.Equal(s.T, "done", s.deliver(s.pushed(by)))
+	require.Equal(s.T, "done", s.deliver(s.pushDelivery(by)))
 	return commit
 }
 
-// draft commits files to the branch of the pull request.
-func (s stage) draft(files map[string]string) string {
+// commitToPull commits files to the branch of the pull request.
+func (s repoScene) commitToPull(files map[string]string) string {
 	if s.git.Git("branch", "--list", "change") == "" {
 		s.git.Git("branch", "change")
 	}
@@ -206,7 +206,7 @@ func (s stage) draft(files map[string]string) string {
 	return s.git.Commit(files)
 }
 
-func (s stage) proposed(by vcs.Account, commit string) hostapitest.Delivery {
+func (s repoScene) pullDelivery(by vcs.Account, commit string) hostapitest.Delivery {
 	return s.host.pull(s.webhook.Secret, by, pullAt(commit))
 }
 
@@ -214,23 +214,23 @@ func pullAt(commit string) vcs.PullRequest {
 	return vcs.PullRequest{Number: 7, Opener: pusher, Base: branch, Branch: "change", Commit: commit}
 }
 
-// propose adds a commit to the pull request, and has the host say so.
-func (s stage) propose(by vcs.Account, files map[string]string) string {
+// pushToPull adds a commit to the pull request, and delivers that to the webhook.
+func (s repoScene) pushToPull(by vcs.Account, files map[string]string) string {
 	s.T.Helper()
-	commit := s.draft(files)
-	require.Equal(s.T, "done", s.deliver(s.proposed(by, commit)))
+	commit := s.commitToPull(files)
+	require.Equal(s.T, "done", s.deliver(s.pullDelivery(by, commit)))
 	return commit
 }
 
-// link says that the pusher is one of dev mode's identities, who has signed in.
-func (s stage) link(identity string) {
+// linkPusher links the pusher's git account to one of dev mode's identities, and signs that identity in.
+func (s repoScene) linkPusher(identity string) {
 	s.T.Helper()
 	s.As(identity).Must("GET /me", nil)
 	s.admin.Must("POST /git-accounts", object{"account": s.host.pusher, "user": "user:" + identity})
 }
 
-// validateAndPlan plays the first two stages of a pipeline, and returns the plan.
-func (s stage) validateAndPlan() operation.Detail {
+// validateAndPlan simulates the first two stages of a pipeline, and returns the plan.
+func (s repoScene) validateAndPlan() operation.Detail {
 	s.T.Helper()
 	s.NextRunner().Claimed().Finish(success)
 	planned := s.latest()
@@ -239,14 +239,14 @@ func (s stage) validateAndPlan() operation.Detail {
 }
 
 // comment returns the pull request's one comment.
-func (s stage) comment() string {
+func (s repoScene) comment() string {
 	s.T.Helper()
 	comments := s.host.comments(7)
 	require.Len(s.T, comments, 1)
 	return comments[0]
 }
 
-func (s stage) status(commit string) string {
+func (s repoScene) status(commit string) string {
 	if statuses := s.host.statuses(commit); len(statuses) > 0 {
 		return statuses[len(statuses)-1]
 	}

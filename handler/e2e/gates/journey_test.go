@@ -15,8 +15,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// awaitStatus waits until a commit's latest status starts with a text, since the host hears of an end a moment later.
-func (s stage) awaitStatus(commit, want string) {
+// awaitStatus waits until a commit's latest status starts with a text. The host is told a moment after an operation
+// ends.
+func (s repoScene) awaitStatus(commit, want string) {
 	s.T.Helper()
 	require.EventuallyWithT(s.T, func(c *assert.CollectT) {
 		status := s.status(commit)
@@ -29,14 +30,14 @@ func TestACommitGoesFromPullRequestAndPushToApplyWithTheRealEngine(t *testing.T)
 	for name, engine := range map[string]string{"GitHub": protocol.OpenTofu, "Azure DevOps": protocol.Terraform} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			// Real runners go by the real time, so the service's clock starts a little behind and catches up.
+			// Real runners use the real time, so the service's clock starts a little behind and catches up.
 			clock := testenv.NewClock()
 			gates, opens := windowFrom(t, 2, clock.Now())
 			clock.Advance(-2 * time.Minute)
-			s := setStage(t, hosts[name], devtest.Options{Engine: engine, Clock: clock}, gates)
-			s.link("admin")
+			s := setUpRepoScene(t, hosts[name], devtest.Options{Engine: engine, Clock: clock}, gates)
+			s.linkPusher("admin")
 
-			commit := s.propose(pusher, root("second"))
+			commit := s.pushToPull(pusher, rootModule("second"))
 			assert.Contains(t, s.comment(), "needs an approver to release the plan")
 			s.approver.Must("POST "+devtest.At(s.op(1), "release"), nil)
 			s.awaitStatus(commit, "success plangate/app: The plan #1 succeeded.")
@@ -45,11 +46,11 @@ func TestACommitGoesFromPullRequestAndPushToApplyWithTheRealEngine(t *testing.T)
 			assert.Contains(t, s.comment(), "("+s.URL+"/ui/deployments/app/operations/1)")
 
 			s.git.Git("merge", "--ff-only", "change")
-			require.Equal(t, "done", s.deliver(s.pushed(pusher)))
+			require.Equal(t, "done", s.deliver(s.pushDelivery(pusher)))
 			s.awaitStatus(commit, "pending plangate/app: The apply #4 waits: needs 2 approvals; the window opens")
 			assert.Equal(t, operation.Validated, s.op(2).Status)
 			planned := s.op(3)
-			s.admin.Refused("own_change", "POST "+votes(planned), nil)
+			s.admin.Refused("own_change", "POST "+approvalsPath(planned), nil)
 			s.approver.Approve(planned)
 			s.second.Approve(planned)
 			assert.Equal(t, "the window opens "+opens.Format("Mon 15:04")+" (Asia/Kolkata)", s.op(4).WaitingFor)

@@ -21,11 +21,11 @@ func failure(why string) protocol.Result {
 	return protocol.Result{Outcome: protocol.Failed, Error: why}
 }
 
-// inbox is a channel's receiver, and the service's whole network.
+// inbox receives a notification channel's messages. It is the only host that the service can reach.
 type inbox struct {
-	mu    sync.Mutex
-	down  bool
-	heard []string
+	mu       sync.Mutex
+	down     bool
+	received []string
 }
 
 func (i *inbox) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -36,23 +36,25 @@ func (i *inbox) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := json.NewDecoder(r.Body).Decode(&body); err != nil || i.down {
 		answer.WriteHeader(http.StatusBadGateway)
 	} else {
-		i.heard = append(i.heard, fmt.Sprintf("%s #%d", body.Data.Event, body.Data.Operation))
+		i.received = append(i.received, fmt.Sprintf("%s #%d", body.Data.Event, body.Data.Operation))
 	}
 	return answer.Result(), nil
 }
 
-// take returns what has been heard since it was last called, and sets whether the receiver is down from now on.
-func (i *inbox) take(down bool) (heard []string) {
+// take returns the messages received since the last call, and sets whether the receiver is down from now on.
+func (i *inbox) take(down bool) (received []string) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	heard, i.heard, i.down = i.heard, nil, down
-	return heard
+	received = i.received
+	i.received = nil
+	i.down = down
+	return received
 }
 
 func TestEachEventIsNotifiedOnce(t *testing.T) {
 	t.Parallel()
 	box := &inbox{}
-	s := setScene(t,
+	s := setUpScene(t,
 		devtest.Options{Transport: box, Settings: map[string]string{"PLANGATE_NOTIFY_HOSTS": "hooks.example"}},
 		object{"approvals": 1}).withApp()
 	channel := object{
@@ -66,27 +68,27 @@ func TestEachEventIsNotifiedOnce(t *testing.T) {
 		s.Pass(time.Minute)
 		assert.ElementsMatch(t, want, box.take(false))
 	}
-	s.deployer.Must("PUT /deployments/app", watched(true))
+	s.deployer.Must("PUT /deployments/app", withDriftChecks(true))
 	planned := s.PlayPlan("app", creation)
-	s.patiently(planned)
+	s.applyAndWait(planned)
 	s.approver.Approve(planned)
 	s.play(creation)
 	expect("approval_needed #1")
 
-	check := s.check("x")
+	check := s.checkDrift("x")
 	expect("drifted #3", "approval_needed #4")
 	s.approver.Approve(check)
 	s.admin.Must("PUT /tenant/freeze", object{"reason": "audit"})
-	s.play(drifted(t, "x"))
+	s.play(driftedPlan(t, "x"))
 	s.admin.Must("DELETE /tenant/freeze", nil)
 	expect("failed #4")
 
-	s.grant("deployer", "break-glass")
+	s.assignRole("deployer", "break-glass")
 	s.deployer.Must(operations, object{"kind": "apply", "plan": 4, "break_glass": "The site is down."})
 	s.NextRunner().Claimed().Finish(failure("it broke"))
 	expect("break_glass #5", "failed #5")
 
-	s.guard("block")
+	s.addGuardrail("block")
 	box.take(true)
 	s.PlayPlan("app", creation)
 	assert.Empty(t, box.take(false))
@@ -99,10 +101,10 @@ func TestEachEventIsNotifiedOnce(t *testing.T) {
 	s.admin.Must("DELETE /guardrails/picky", nil)
 	s.deployer.Must("POST "+devtest.At(s.op(7), "cancel"), nil)
 	s.setGates(object{"approvals": 1, "plan_minutes": 10})
-	s.patiently(s.PlayPlan("app", creation))
+	s.applyAndWait(s.PlayPlan("app", creation))
 	s.edit(s.deployer, "a newer change")
 	expect("approval_needed #8")
-	s.patiently(s.PlayPlan("app", creation))
+	s.applyAndWait(s.PlayPlan("app", creation))
 	s.Pass(10 * time.Minute)
 	expect("approval_needed #10", "failed #11")
 }

@@ -27,12 +27,12 @@ type model struct {
 	authors  map[string]bool
 	// reviewed is the plan under review, or nil.
 	reviewed *modelPlan
-	// approvals says of each who approved that plan whether they acknowledged a finding.
+	// approvals has an entry for each approver of that plan, which is true if they acknowledged a finding.
 	approvals map[string]bool
 }
 
 type modelPlan struct {
-	// change is what a reviewer saw: the configuration, and what the world made of it.
+	// change is what a reviewer saw: the configuration, and the value that the plan computed from it.
 	change   string
 	revision int
 	level    string
@@ -60,12 +60,12 @@ func (m *model) allowsApply() bool {
 	return count >= m.needed
 }
 
-// machine does the same to the service and to the model.
+// machine applies each random action to both the service and the model.
 type machine struct {
 	scene
 	model
 	name string
-	// world is the value that a plan comes up with.
+	// world stands for the real infrastructure. It is the value that the next plan computes.
 	world string
 	// shown is the latest operation with a plan.
 	shown operation.Detail
@@ -85,7 +85,8 @@ func (m *machine) edit(t *rapid.T) {
 	by := rapid.SampledFrom([]string{"deployer", "admin"}).Draw(t, "editor")
 	m.text = map[string]string{"one": "two", "two": "one"}[m.text]
 	m.As(by).Must("PUT /deployments/"+m.name+"/resources/first", devtest.Resource("first", "note", object{"text": m.text}))
-	m.revision, m.authors[by] = m.revision+1, true
+	m.revision++
+	m.authors[by] = true
 }
 
 // editAndUndo leaves the change as it was, so that someone who has approved it can become its author.
@@ -106,8 +107,8 @@ var voter = rapid.SampledFrom([]string{"admin", "approver", "second-approver"})
 func (m *machine) approve(t *rapid.T) {
 	by := voter.Draw(t, "voter")
 	findings := m.deployer.Read(m.shown).Standing(rules.Review)
-	ballot := operation.Ballot{Acknowledge: each(findings, func(f rules.Finding) string { return f.ID })}
-	err := m.As(by).Try("POST "+votes(m.shown), ballot, nil)
+	ballot := operation.Ballot{Acknowledge: mapSlice(findings, func(f rules.Finding) string { return f.ID })}
+	err := m.As(by).Try("POST "+approvalsPath(m.shown), ballot, nil)
 	require.Equal(t, m.open() && !m.authors[by] && m.reviewed.level != "block", err == nil, "approving: %v", err)
 	if err == nil {
 		m.approvals[by] = m.reviewed.level == "review"
@@ -117,7 +118,7 @@ func (m *machine) approve(t *rapid.T) {
 func (m *machine) withdraw(t *rapid.T) {
 	by := voter.Draw(t, "voter")
 	_, voted := m.approvals[by]
-	err := m.As(by).Try("DELETE "+votes(m.shown), nil, nil)
+	err := m.As(by).Try("DELETE "+approvalsPath(m.shown), nil, nil)
 	require.Equal(t, m.open() && voted, err == nil, "withdrawing: %v", err)
 	if err == nil {
 		delete(m.approvals, by)
@@ -126,7 +127,7 @@ func (m *machine) withdraw(t *rapid.T) {
 
 func (m *machine) freeze(t *rapid.T) {
 	if m.frozen["/tenant"] || m.frozen["/environments/live"] {
-		m.thaw()
+		m.unfreeze()
 		return
 	}
 	where := rapid.SampledFrom([]string{"/tenant", "/environments/live"}).Draw(t, "frozen")
@@ -134,7 +135,7 @@ func (m *machine) freeze(t *rapid.T) {
 	m.frozen[where] = true
 }
 
-func (m *machine) thaw() {
+func (m *machine) unfreeze() {
 	for where := range m.frozen {
 		m.admin.Must("DELETE "+where+"/freeze", nil)
 	}
@@ -171,13 +172,13 @@ func (m *machine) apply(t *rapid.T) {
 	require.Equal(t, m.allowsApply(), err == nil, "asking for the apply: %v", err)
 }
 
-// progress does what a team would do next. Without it, few random orders would come near a grant.
+// progress does what a team would do next. Without it, few random sequences of actions would reach a grant.
 func (m *machine) progress(t *rapid.T) {
 	switch {
 	case m.claimed != nil || m.allowsApply():
 		m.apply(t)
 	case len(m.frozen) > 0:
-		m.thaw()
+		m.unfreeze()
 	case m.level == "block":
 		m.changeGuardrail(t)
 	case !m.open() || m.reviewed.level == "block":
@@ -194,7 +195,7 @@ func TestNoOrderOfEventsFindsAGrantThatAGateForbids(t *testing.T) {
 		}
 	}
 	s := newScene(t, object{"approvals": 1})
-	s.guard("advise")
+	s.addGuardrail("advise")
 	outcomes, cases := map[bool]int{}, 0
 	rapid.Check(t, func(t *rapid.T) {
 		cases++
@@ -203,7 +204,7 @@ func TestNoOrderOfEventsFindsAGrantThatAGateForbids(t *testing.T) {
 			// The admin has added and approved the module, which the first apply adopts.
 			authors: map[string]bool{"deployer": true, "admin": true},
 		}}
-		defer m.thaw()
+		defer m.unfreeze()
 		s.setGates(object{"approvals": m.needed})
 		s.deployer.Deploy(m.name, devtest.Definition("live"), devtest.Resource("first", "note", object{"text": m.text}))
 		m.changeGuardrail(t)

@@ -22,7 +22,7 @@ import (
 
 const markup = "@everyone [click](https://phish.example) <img src=x>"
 
-// trusting is gates at which the plan of a pull request does not wait.
+// trusting holds gates under which the plan of a pull request does not wait for an approver.
 var trusting = object{"approvals": 0, "trust_pull_requests": true}
 
 var codeSpan = regexp.MustCompile("`[^`\n]*`")
@@ -35,20 +35,20 @@ func assertOnlyText(t *testing.T, comment string) {
 }
 
 func TestAPullRequestsPlanCanNeverBeApprovedOrApplied(t *testing.T) {
-	s := newStage(t, gitHub, trusting)
+	s := newRepoScene(t, gitHub, trusting)
 	own := s.PlayPlan("app", creation)
-	s.propose(pusher, root("second"))
+	s.pushToPull(pusher, rootModule("second"))
 	r := s.NextRunner().Claimed()
 	assert.True(t, r.Job.Preview)
 	require.False(t, r.Submit(creation))
-	s.approver.Refused("preview", "POST "+votes(s.op(2)), nil)
+	s.approver.Refused("preview", "POST "+approvalsPath(s.op(2)), nil)
 	s.deployer.Refused("preview", operations, devtest.ApplyOf(s.op(2)))
 	assert.Equal(t, operation.Applied, s.PlayApply(own, creation).Status)
 }
 
 func TestAForkGetsAStatusAndNeverARun(t *testing.T) {
-	onBothHosts(t, trusting, func(t *testing.T, s stage) {
-		pull := pullAt(s.draft(root("second")))
+	onBothHosts(t, trusting, func(t *testing.T, s repoScene) {
+		pull := pullAt(s.commitToPull(rootModule("second")))
 		pull.Fork = true
 		require.Equal(t, "done", s.deliver(s.host.pull(s.webhook.Secret, pusher, pull)))
 		assert.Contains(t, s.status(pull.Commit), "failure plangate/app: Not planned: code from a fork")
@@ -57,15 +57,15 @@ func TestAForkGetsAStatusAndNeverARun(t *testing.T) {
 }
 
 func TestUnmergedCodeWaitsForSomeoneWhoPushedNoneOfIt(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 0})
-	older := s.propose(pusher, root("second"))
+	s := newRepoScene(t, gitHub, object{"approvals": 0})
+	older := s.pushToPull(pusher, rootModule("second"))
 	assert.Equal(t, "needs an approver to release the plan", s.op(1).WaitingFor, "even where no apply is gated")
-	s.propose(colleague, root("third"))
+	s.pushToPull(colleague, rootModule("third"))
 	assert.Contains(t, s.status(older), "a newer commit superseded it")
 	assert.Equal(t, []int{2}, s.app().Gated)
 
 	release := "POST " + devtest.At(s.op(2), "release")
-	s.link("approver")
+	s.linkPusher("approver")
 	s.approver.Refused("own_change", release, nil)
 	s.second.Refused("unlinked_pusher", release, nil)
 
@@ -75,10 +75,10 @@ func TestUnmergedCodeWaitsForSomeoneWhoPushedNoneOfIt(t *testing.T) {
 }
 
 func TestTheOneCommentIsNeverOverwrittenByNewsOfAnOlderCommit(t *testing.T) {
-	onBothHosts(t, trusting, func(t *testing.T, s stage) {
-		older := s.propose(pusher, root("second"))
+	onBothHosts(t, trusting, func(t *testing.T, s repoScene) {
+		older := s.pushToPull(pusher, rootModule("second"))
 		slow := s.NextRunner().Claimed()
-		newer := s.propose(pusher, root("third"))
+		newer := s.pushToPull(pusher, rootModule("third"))
 		s.play(creation)
 		want := s.comment()
 		assert.Contains(t, want, newer[:12]+"\n\n### Accepted")
@@ -87,33 +87,33 @@ func TestTheOneCommentIsNeverOverwrittenByNewsOfAnOlderCommit(t *testing.T) {
 		assert.Contains(t, s.status(older), "success")
 		// Azure DevOps reports a vote as it reports a push.
 		for _, commit := range []string{older, newer} {
-			require.Equal(t, "done", s.deliver(s.proposed(pusher, commit)))
+			require.Equal(t, "done", s.deliver(s.pullDelivery(pusher, commit)))
 		}
 		assert.Equal(t, want, s.comment())
 		assert.Equal(t, 2, s.app().Operations)
 
-		overtaken := s.proposed(pusher, s.draft(root("fourth")))
-		s.propose(pusher, root("first"))
+		overtaken := s.pullDelivery(pusher, s.commitToPull(rootModule("fourth")))
+		s.pushToPull(pusher, rootModule("first"))
 		require.Equal(t, "done", s.deliver(overtaken))
 		assert.Contains(t, s.comment(), "changes nothing that the deployment uses")
 		assert.Equal(t, 2, s.app().Operations, "a commit that is heard of after a newer one")
 
 		s.git.Git("branch", "--force", "change", newer)
-		require.Equal(t, "done", s.deliver(s.proposed(pusher, newer)))
+		require.Equal(t, "done", s.deliver(s.pullDelivery(pusher, newer)))
 		assert.Contains(t, s.comment(), newer[:12]+"\n\n`The plan #3 is running.`", "a forced push back to a head")
 
 		s.git.Git("branch", "--delete", "--force", "change")
-		require.Equal(t, "done", s.deliver(s.proposed(pusher, older)))
+		require.Equal(t, "done", s.deliver(s.pullDelivery(pusher, older)))
 		assert.Contains(t, s.status(older), "success", "an event that outlived its branch")
 	})
 }
 
 func TestACommentIsWrittenLaterIfTheHostDidNotTakeItAndNotTwiceIfItDid(t *testing.T) {
-	onBothHosts(t, trusting, func(t *testing.T, s stage) {
+	onBothHosts(t, trusting, func(t *testing.T, s repoScene) {
 		broken := hostapitest.Refusal(http.StatusBadGateway, "Bad gateway")
 		posting := map[connection.Kind]string{connection.GitHub: "/7/comments", connection.AzureDevOps: "/7/threads"}
 		s.host.Inject(hostapitest.Fault{On: posting[s.host.kind], Taken: true, Answer: broken})
-		s.propose(pusher, root("second"))
+		s.pushToPull(pusher, rootModule("second"))
 		s.host.Inject(hostapitest.Fault{On: "PATCH", Answer: broken})
 		s.play(creation)
 		assert.Contains(t, s.comment(), "is running")
@@ -123,9 +123,9 @@ func TestACommentIsWrittenLaterIfTheHostDidNotTakeItAndNotTwiceIfItDid(t *testin
 }
 
 func TestAPlanOf2000ResourcesStillGetsAValidComment(t *testing.T) {
-	onBothHosts(t, trusting, func(t *testing.T, s stage) {
+	onBothHosts(t, trusting, func(t *testing.T, s repoScene) {
 		s.withCloud("apply")
-		s.propose(pusher, root("second"))
+		s.pushToPull(pusher, rootModule("second"))
 		changes := make([]object, 2000)
 		for i := range changes {
 			changes[i] = update(fmt.Sprintf("many_%d_%s", i, strings.Repeat("ø", 30)), "a", cloudSecret)
@@ -144,9 +144,9 @@ func TestAPlanOf2000ResourcesStillGetsAValidComment(t *testing.T) {
 }
 
 func TestACommentListsFindingsByFileAndLineAndKeepsAnEnginesErrorsOut(t *testing.T) {
-	s := newStage(t, gitHub, trusting)
+	s := newRepoScene(t, gitHub, trusting)
 	s.withCloud("validate")
-	s.propose(pusher, root("second"))
+	s.pushToPull(pusher, rootModule("second"))
 	result := failure("invalid")
 	for line := range 500 {
 		result.Findings = append(result.Findings, protocol.Finding{
@@ -160,18 +160,18 @@ func TestACommentListsFindingsByFileAndLineAndKeepsAnEnginesErrorsOut(t *testing
 	assertOnlyText(t, s.comment())
 
 	s.withCloud("plan")
-	commit := s.propose(pusher, root("third"))
+	commit := s.pushToPull(pusher, rootModule("third"))
 	s.NextRunner().Claimed().Finish(failure("the password is swordfish"))
 	assert.Contains(t, s.comment(), "failed; its page says why")
 	assert.NotContains(t, s.comment()+s.status(commit), "swordfish")
 }
 
 func TestAValidationOfAPullRequestGetsNoPrivateCodeThatIsNew(t *testing.T) {
-	s := newStage(t, gitHub, trusting)
+	s := newRepoScene(t, gitHub, trusting)
 	s.withCloud("validate")
 	s.admin.Publish("word", map[string]string{"main.tf": "locals {}"})
 	version := devtest.Answer[module.Version](s.admin, "GET /modules/word/versions/1.0.0", nil)
-	s.propose(pusher, root("second"))
+	s.pushToPull(pusher, rootModule("second"))
 	r := s.NextRunner().Claimed()
 	library, err := r.Module(t.Context(), protocol.ModuleRequest{Source: version.Address, Constraint: version.Version})
 	require.NoError(t, err)
@@ -185,7 +185,7 @@ func TestAValidationOfAPullRequestGetsNoPrivateCodeThatIsNew(t *testing.T) {
 
 	s.git.Git("switch", "change")
 	hostapitest.AddSubmodule(t, s.git, "infra/other", s.host.url, s.git.Git("rev-parse", "HEAD"))
-	commit := s.propose(pusher, nil)
+	commit := s.pushToPull(pusher, nil)
 	assert.Contains(t, s.status(commit), "It adds the submodule")
 	assert.Equal(t, 1, s.app().Operations)
 }

@@ -18,20 +18,20 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-func calling(source, version string) map[string]string {
+func moduleCall(source, version string) map[string]string {
 	return map[string]string{"infra/call.tf": fmt.Sprintf("module \"m\" {\n  source = %q\n  %s\n}\n", source, version)}
 }
 
-// authors leaves out the committer, who is the deployer.
+// authors returns the ids of a plan's authors, except the committer, who is the deployer.
 func authors(op operation.Detail) []string {
-	return slices.DeleteFunc(each(op.Review.Authors, func(a evidence.Actor) string { return a.ID }),
+	return slices.DeleteFunc(mapSlice(op.Review.Authors, func(a evidence.Actor) string { return a.ID }),
 		func(id string) bool { return id == devtest.Committer })
 }
 
 func TestOnlyAPushThatChangesWhatTheRootModuleUsesStartsAnything(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
 	s.push(pusher, map[string]string{"README.md": "Words."})
-	s.draft(root("elsewhere"))
+	s.commitToPull(rootModule("elsewhere"))
 	require.Equal(t, "done", s.deliver(s.host.push(s.webhook.Secret, pusher, "refs/heads/change")))
 	assert.Equal(t, []int{0, 1}, []int{s.app().Operations, s.app().Revision.Number})
 
@@ -40,9 +40,9 @@ func TestOnlyAPushThatChangesWhatTheRootModuleUsesStartsAnything(t *testing.T) {
 }
 
 func TestValidationGetsNoCredentialsAndAPipelineMayStopThere(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 0})
+	s := newRepoScene(t, gitHub, object{"approvals": 0})
 	s.withCloud("validate")
-	commit := s.push(pusher, root("second"))
+	commit := s.push(pusher, rootModule("second"))
 	r := s.NextRunner().Claimed()
 	assert.Equal(t, protocol.Validate, r.Job.Kind)
 	assert.Empty(t, r.Credentials.Env)
@@ -50,7 +50,7 @@ func TestValidationGetsNoCredentialsAndAPipelineMayStopThere(t *testing.T) {
 	assert.Equal(t, "success plangate/app: The validation #1 succeeded.", s.status(commit))
 
 	s.withCloud("plan")
-	commit = s.push(pusher, root("third"))
+	commit = s.push(pusher, rootModule("third"))
 	s.NextRunner().Claimed().Finish(success)
 	r = s.NextRunner().Claimed()
 	assert.Equal(t, cloudSecret, r.Credentials.Env["CLOUD_TOKEN"])
@@ -62,8 +62,8 @@ func TestValidationGetsNoCredentialsAndAPipelineMayStopThere(t *testing.T) {
 
 const cloudSecret = "hunter2-hunter2-hunter2"
 
-// withCloud gives "app" a connection that holds cloudSecret, and says how far its pipeline goes.
-func (s stage) withCloud(until string) {
+// withCloud gives "app" a connection that holds cloudSecret, and sets the last stage of its pipeline.
+func (s repoScene) withCloud(until string) {
 	s.T.Helper()
 	if s.admin.Try("GET /connections/cloud", nil, nil) != nil {
 		s.admin.Must("POST /connections", object{
@@ -78,24 +78,24 @@ func (s stage) withCloud(until string) {
 }
 
 func TestAnUnlinkedPusherHoldsUpApprovalUntilLinked(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
-	s.push(pusher, root("second"))
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
+	s.push(pusher, rootModule("second"))
 	planned := s.approver.Approve(s.validateAndPlan())
 	assert.Contains(t, s.latest().WaitingFor,
 		"needs an admin to link the pusher pusher on github.com (git:github.com/4711) to a user who has signed in")
 
 	s.approver.Refused("forbidden", "POST /git-accounts", object{"account": s.host.pusher, "user": "user:viewer"})
-	s.link("approver")
+	s.linkPusher("approver")
 	assert.Equal(t, "needs 1 approval", s.latest().WaitingFor, "the approver turns out to be the author")
 	s.second.Approve(planned)
 	assert.True(t, s.play(creation))
 }
 
 func TestEveryPusherIsAnAuthorInWhateverOrderTheirPushesAreHeardOf(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
-	s.git.Commit(root("second"))
-	late := s.pushed(pusher)
-	head := s.push(colleague, root("third"))
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
+	s.git.Commit(rootModule("second"))
+	late := s.pushDelivery(pusher)
+	head := s.push(colleague, rootModule("third"))
 	require.Equal(t, "done", s.deliver(late))
 	planned := s.validateAndPlan()
 	assert.Equal(t, head, planned.Commit)
@@ -103,36 +103,36 @@ func TestEveryPusherIsAnAuthorInWhateverOrderTheirPushesAreHeardOf(t *testing.T)
 }
 
 func TestWhoeverPlansACommitThatNoWebhookCoversIsItsAuthor(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
 	s.admin.Must("PUT /webhooks/pushes", object{"repository": s.host.organization + "/another"})
-	commit := s.git.Commit(root("second"))
+	commit := s.git.Commit(rootModule("second"))
 	assert.Equal(t, commit, s.admin.Start("app", aPlan).Commit)
 	s.play(creation)
 	assert.ElementsMatch(t, []string{"admin", "deployer"}, authors(s.op(1)))
 }
 
 func TestANewerCommitSupersedesWhatWaits(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
-	s.link("viewer")
-	older := s.push(pusher, root("second"))
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
+	s.linkPusher("viewer")
+	older := s.push(pusher, rootModule("second"))
 	planned := s.validateAndPlan()
 	s.setGates(object{"approvals": 1, "plan_gate": true})
-	newer := s.push(pusher, root("third"))
+	newer := s.push(pusher, rootModule("third"))
 	assert.Contains(t, s.status(older), "failure plangate/app: The apply #3 is stopped.")
-	s.approver.Refused("plan_superseded", "POST "+votes(planned), nil)
+	s.approver.Refused("plan_superseded", "POST "+approvalsPath(planned), nil)
 
 	s.NextRunner().Claimed().Finish(success)
 	assert.Equal(t, "pending plangate/app: The plan #5 waits: needs an approver to release the plan.", s.status(newer))
-	s.push(pusher, root("fourth"))
+	s.push(pusher, rootModule("fourth"))
 	assert.Equal(t, operation.Stopped, s.op(5).Status)
 	assert.Empty(t, s.app().Gated)
 }
 
 func TestAPlanThatWaitsForTheLockMeetsAGatePutUpMeanwhile(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
 	s.deployer.Start("app", aPlan)
 	running := s.NextRunner().Claimed()
-	s.push(pusher, root("second"))
+	s.push(pusher, rootModule("second"))
 	s.NextRunner().Claimed().Finish(success)
 	assert.Equal(t, "needs the deployment's lock, which #1 holds", s.op(3).WaitingFor)
 
@@ -147,26 +147,26 @@ func TestAPlanThatWaitsForTheLockMeetsAGatePutUpMeanwhile(t *testing.T) {
 }
 
 func TestACommitWithAFaultIsValidatedAndNotPlanned(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 0})
-	commit := s.push(pusher, calling("./missing", ""))
+	s := newRepoScene(t, gitHub, object{"approvals": 0})
+	commit := s.push(pusher, moduleCall("./missing", ""))
 	s.NextRunner().Claimed().Finish(success)
 	validation := s.latest()
 	require.Equal(t, operation.Failed, validation.Status)
 	assert.Contains(t,
-		each(validation.Findings, func(f protocol.Finding) string { return fmt.Sprint(f.File, ":", f.Line) }),
+		mapSlice(validation.Findings, func(f protocol.Finding) string { return fmt.Sprint(f.File, ":", f.Line) }),
 		"infra/call.tf:1")
 	assert.Contains(t, s.status(commit), "failure")
 	assert.Contains(t, s.deployer.Refused("source_refused", operations, aPlan).Detail, "infra/call.tf:1")
 }
 
 func TestAnEnvironmentMayAllowOnlyTheLibraryAndARevokedVersionBlocks(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 0, "library_modules_only": true})
+	s := newRepoScene(t, gitHub, object{"approvals": 0, "library_modules_only": true})
 	s.admin.Publish("note", map[string]string{"main.tf": noteModule})
-	commit := s.push(pusher, calling("example/network/azurerm", `version = "1.0.0"`))
+	commit := s.push(pusher, moduleCall("example/network/azurerm", `version = "1.0.0"`))
 	s.NextRunner().Claimed().Finish(success)
 	assert.Contains(t, s.status(commit), "live allows only modules of the library")
 
-	s.push(pusher, calling(registry.Host(s.URL)+"/library/note/any", `version = "1.0.0"`))
+	s.push(pusher, moduleCall(registry.Host(s.URL)+"/library/note/any", `version = "1.0.0"`))
 	s.NextRunner().Claimed().Finish(success)
 	r := s.NextRunner().Claimed()
 	supplied, err := r.Module(t.Context(),
@@ -181,8 +181,8 @@ func TestAnEnvironmentMayAllowOnlyTheLibraryAndARevokedVersionBlocks(t *testing.
 }
 
 func TestADirectoryOfALibraryVersionMayFetchNothingThatTheVersionDoesNot(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 0, "library_modules_only": true})
-	from := func(source, version string) string { return calling(source, version)["infra/call.tf"] }
+	s := newRepoScene(t, gitHub, object{"approvals": 0, "library_modules_only": true})
+	from := func(source, version string) string { return moduleCall(source, version)["infra/call.tf"] }
 	s.admin.Publish("note", map[string]string{
 		"main.tf": noteModule, "plain/main.tf": from("../", ""),
 		"loose/main.tf":  from("example/naming/azurerm", `version = "~> 0.3"`),
@@ -192,10 +192,10 @@ func TestADirectoryOfALibraryVersionMayFetchNothingThatTheVersionDoesNot(t *test
 	for dir, why := range map[string]string{
 		"loose": "loose/main.tf:1 calls example/naming/azurerm", "pinned": "calls example/naming/azurerm",
 	} {
-		s.git.Commit(calling(address+dir, `version = "1.0.0"`))
+		s.git.Commit(moduleCall(address+dir, `version = "1.0.0"`))
 		assert.Contains(t, s.deployer.Refused("part_not_approved", operations, aPlan).Detail, why)
 	}
-	s.git.Commit(calling(address+"plain", `version = "1.0.0"`))
+	s.git.Commit(moduleCall(address+"plain", `version = "1.0.0"`))
 	assert.Equal(t, operation.Planned, s.PlayPlan("app", creation).Status)
 
 	site := s.admin.Publish("site", map[string]string{"main.tf": noteModule})
@@ -207,14 +207,14 @@ func TestADirectoryOfALibraryVersionMayFetchNothingThatTheVersionDoesNot(t *test
 }
 
 func TestAStateKeyIsAdoptedByOneDeploymentOnly(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 0})
+	s := newRepoScene(t, gitHub, object{"approvals": 0})
 	adopting := with(s.definition("live", "plan"), "state", object{"key": "legacy/network.tfstate"})
 	s.admin.Deploy("first", adopting)
 	s.admin.Refused("state_key_taken", "POST /deployments", with(adopting, "name", "second"))
 }
 
 func TestACloneOfARepositoryDeploymentTakesItsOwnVariableFiles(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 0})
+	s := newRepoScene(t, gitHub, object{"approvals": 0})
 	s.git.Commit(map[string]string{"infra/spare.tfvars": "size = \"small\"\n"})
 	s.deployer.Must("POST /deployments/app/clone", object{"name": "spare", "variable_files": []string{"spare.tfvars"}})
 	s.deployer.Start("spare", aPlan)
@@ -239,10 +239,10 @@ func TestAResourceGetsTheTagsOnTopOfItsModulesDefaults(t *testing.T) {
 }
 
 func TestAPipelineThatIsCutShortLeavesNoCommitPending(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
-	older := s.push(pusher, root("second"))
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
+	older := s.push(pusher, rootModule("second"))
 	validating := s.NextRunner().Claimed()
-	newer := s.push(pusher, root("third"))
+	newer := s.push(pusher, rootModule("third"))
 	validating.Finish(success)
 	assert.Contains(t, s.status(older), "failure plangate/app: The pipeline ended after #1")
 

@@ -19,18 +19,18 @@ import (
 func unknownPusher(commit string) string { return "git:github.com/unknown/" + commit }
 
 func TestAnUnreportedCommitHoldsUpApprovalUntilItsPusherIsLinked(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
-	commit := s.git.Commit(root("second"))
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
+	commit := s.git.Commit(rootModule("second"))
 	planned := s.approver.Approve(s.PlayPlan("app", creation))
 	assert.ElementsMatch(t, []string{"deployer", unknownPusher(commit)}, authors(planned))
 	s.deployer.Refused("unlinked_pusher", operations, devtest.ApplyOf(planned))
 
 	s.admin.Must("POST /git-accounts", object{"account": unknownPusher(commit), "user": "user:approver"})
-	assert.Equal(t, "needs 1 approval", s.patiently(planned).WaitingFor, "the approver turns out to be the author")
+	assert.Equal(t, "needs 1 approval", s.applyAndWait(planned).WaitingFor, "the approver turns out to be the author")
 	s.second.Approve(planned)
 	assert.True(t, s.play(creation))
 
-	next := s.git.Commit(root("third"))
+	next := s.git.Commit(rootModule("third"))
 	planned = s.second.Approve(s.PlayPlan("app", creation))
 	assert.ElementsMatch(t, []string{"deployer", unknownPusher(next)}, authors(planned))
 	s.deployer.Refused("unlinked_pusher", operations, devtest.ApplyOf(planned))
@@ -39,13 +39,13 @@ func TestAnUnreportedCommitHoldsUpApprovalUntilItsPusherIsLinked(t *testing.T) {
 func TestALateDeliveryPutsTheRealPusherInPlaceOfTheUnknownOne(t *testing.T) {
 	for name, makeHost := range hosts {
 		t.Run(name, func(t *testing.T) {
-			s := newStage(t, makeHost, object{"approvals": 1})
-			s.link("approver")
-			s.git.Commit(root("second"))
+			s := newRepoScene(t, makeHost, object{"approvals": 1})
+			s.linkPusher("approver")
+			s.git.Commit(rootModule("second"))
 			planned := s.approver.Approve(s.PlayPlan("app", creation))
 			s.deployer.Refused("unlinked_pusher", operations, devtest.ApplyOf(planned))
 
-			require.Equal(t, "done", s.deliver(s.pushed(pusher)))
+			require.Equal(t, "done", s.deliver(s.pushDelivery(pusher)))
 			assert.ElementsMatch(t, []string{"deployer", s.host.pusher}, authors(s.op(planned.Number)))
 			s.deployer.Refused("approval_required", operations, devtest.ApplyOf(planned))
 		})
@@ -53,16 +53,16 @@ func TestALateDeliveryPutsTheRealPusherInPlaceOfTheUnknownOne(t *testing.T) {
 }
 
 func TestADeliveryVouchesOnlyForItsOwnCommit(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
-	s.git.Commit(root("second"))
-	slow := s.pushed(pusher)
-	head := s.git.Commit(root("third"))
-	late := s.pushed(colleague)
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
+	s.git.Commit(rootModule("second"))
+	slow := s.pushDelivery(pusher)
+	head := s.git.Commit(rootModule("third"))
+	late := s.pushDelivery(colleague)
 	require.Equal(t, "done", s.deliver(slow))
 	planned := s.validateAndPlan()
 	assert.ElementsMatch(t, []string{"deployer", s.host.pusher, unknownPusher(head)}, authors(planned))
 
-	s.push(pusher, root("fourth"))
+	s.push(pusher, rootModule("fourth"))
 	planned = s.validateAndPlan()
 	assert.Contains(t, authors(planned), unknownPusher(head))
 	require.Equal(t, "done", s.deliver(late))
@@ -70,14 +70,14 @@ func TestADeliveryVouchesOnlyForItsOwnCommit(t *testing.T) {
 }
 
 func TestALostPushIsNoticedByTheNextUnlessItChangedNothing(t *testing.T) {
-	onBothHosts(t, object{"approvals": 1}, func(t *testing.T, s stage) {
+	onBothHosts(t, object{"approvals": 1}, func(t *testing.T, s repoScene) {
 		s.git.Commit(map[string]string{"README.md": "Words."})
-		s.pushed(colleague)
-		s.push(pusher, root("second"))
+		s.pushDelivery(colleague)
+		s.push(pusher, rootModule("second"))
 		assert.ElementsMatch(t, []string{"deployer", s.host.pusher}, authors(s.validateAndPlan()))
 
-		missed := s.git.Commit(root("third"))
-		lost := s.pushed(colleague)
+		missed := s.git.Commit(rootModule("third"))
+		lost := s.pushDelivery(colleague)
 		s.push(pusher, map[string]string{"README.md": "Other words."})
 		planned, account := s.validateAndPlan(), strings.TrimSuffix(s.host.pusher, pusher.ID)
 		assert.ElementsMatch(t, []string{"deployer", s.host.pusher, account + "unknown/" + missed}, authors(planned))
@@ -87,13 +87,13 @@ func TestALostPushIsNoticedByTheNextUnlessItChangedNothing(t *testing.T) {
 }
 
 func TestAPusherWhoseCommitWasNeverPlannedCannotReleaseThePullRequest(t *testing.T) {
-	onBothHosts(t, object{"approvals": 1}, func(_ *testing.T, s stage) {
-		s.link("viewer")
+	onBothHosts(t, object{"approvals": 1}, func(_ *testing.T, s repoScene) {
+		s.linkPusher("viewer")
 		s.admin.Must("POST /git-accounts",
 			object{"account": strings.TrimSuffix(s.host.pusher, pusher.ID) + colleague.ID, "user": "user:approver"})
-		// It changes nothing, so that no plan is made of it.
-		s.propose(colleague, map[string]string{"README.md": "Words."})
-		s.propose(pusher, root("second"))
+		// The commit changes none of the deployment's files, so it is not planned.
+		s.pushToPull(colleague, map[string]string{"README.md": "Words."})
+		s.pushToPull(pusher, rootModule("second"))
 		release := "POST " + devtest.At(s.latest(), "release")
 		s.approver.Refused("own_change", release, nil)
 		s.second.Must(release, nil)
@@ -101,28 +101,28 @@ func TestAPusherWhoseCommitWasNeverPlannedCannotReleaseThePullRequest(t *testing
 }
 
 // merge merges a pull request at a commit, and returns the deliveries of its push and of its closing.
-func (s stage) merge(by vcs.Account, pull vcs.PullRequest) (pushed, closed hostapitest.Delivery) {
+func (s repoScene) merge(by vcs.Account, pull vcs.PullRequest) (pushed, closed hostapitest.Delivery) {
 	pull.Merge = &vcs.Merge{Onto: s.git.Git("rev-parse", "HEAD")}
 	s.git.Git("merge", "--no-ff", "--message", "Merge", pull.Commit)
 	pull.Merge.Commit = s.git.Git("rev-parse", "HEAD")
-	return s.pushed(by), s.host.pull(s.webhook.Secret, by, pull)
+	return s.pushDelivery(by), s.host.pull(s.webhook.Secret, by, pull)
 }
 
 func TestTheAuthorsOfAMergedPullRequestCannotApproveIt(t *testing.T) {
-	onBothHosts(t, object{"approvals": 1}, func(t *testing.T, s stage) {
+	onBothHosts(t, object{"approvals": 1}, func(t *testing.T, s repoScene) {
 		id := func(a vcs.Account) string { return strings.TrimSuffix(s.host.pusher, pusher.ID) + a.ID }
 		merger, writer := vcs.Account{ID: "4713", Login: "merger"}, vcs.Account{ID: "4714", Login: "writer"}
-		s.link("approver")
-		pushed, closed := s.merge(merger, pullAt(s.propose(colleague, root("second"))))
+		s.linkPusher("approver")
+		pushed, closed := s.merge(merger, pullAt(s.pushToPull(colleague, rootModule("second"))))
 		require.Equal(t, "done", s.deliver(closed))
 		require.Equal(t, "done", s.deliver(pushed))
 		planned := s.validateAndPlan()
 		want := []string{"deployer", id(pusher), id(colleague), id(merger)}
 		assert.ElementsMatch(t, want, authors(planned))
-		s.approver.Refused("own_change", "POST "+votes(planned), object{})
+		s.approver.Refused("own_change", "POST "+approvalsPath(planned), object{})
 
 		next := func(number int, files map[string]string) []string {
-			pull := pullAt(s.draft(files))
+			pull := pullAt(s.commitToPull(files))
 			pull.Number, pull.Opener = number, writer
 			pushed, closed := s.merge(merger, pull)
 			require.Equal(t, "done", s.deliver(pushed))
@@ -133,13 +133,13 @@ func TestTheAuthorsOfAMergedPullRequestCannotApproveIt(t *testing.T) {
 			return authors(s.op(planned.Number))
 		}
 		assert.ElementsMatch(t, want, next(8, map[string]string{"README.md": "Words."}), "it changed nothing here")
-		assert.ElementsMatch(t, append(want, id(writer)), next(9, root("third")))
+		assert.ElementsMatch(t, append(want, id(writer)), next(9, rootModule("third")))
 	})
 }
 
 func TestALinkCountsOnlyForSomeoneWhoIsKnown(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
-	s.push(pusher, root("second"))
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
+	s.push(pusher, rootModule("second"))
 	planned := s.validateAndPlan()
 	link := func(user access.Principal) string {
 		return devtest.Answer[access.Account](s.admin, "POST /git-accounts",

@@ -18,7 +18,7 @@ func TestAnApplyWaitsForApprovalsAndTheWindowWithNobodyAwake(t *testing.T) {
 	gates, opens := windowFrom(t, 2, s.Clock.Now().Add(5*time.Hour))
 	s.setGates(gates)
 	planned := s.approver.Approve(s.PlayPlan("app", creation))
-	apply := s.patiently(planned)
+	apply := s.applyAndWait(planned)
 	assert.Equal(t, "needs 1 more approval; the window opens "+opens.Format("Mon 15:04")+" (Asia/Kolkata)",
 		apply.WaitingFor)
 
@@ -33,12 +33,12 @@ func TestAnApplyWaitsForApprovalsAndTheWindowWithNobodyAwake(t *testing.T) {
 func TestTheLastApprovalStartsTheOneApplyThatWaits(t *testing.T) {
 	s := newScene(t, object{"approvals": 1})
 	planned := s.PlayPlan("app", creation)
-	first := s.patiently(planned)
+	first := s.applyAndWait(planned)
 	s.deployer.Refused("already_scheduled", operations, object{"kind": "apply", "plan": 1, "wait": true})
 	s.deployer.Must("POST "+devtest.At(first, "cancel"), nil)
 	assert.Zero(t, s.op(1).Review.Scheduled)
 
-	second := s.patiently(planned)
+	second := s.applyAndWait(planned)
 	assert.Equal(t, "#3 to end", s.approver.Approve(planned).WaitingFor)
 	require.Equal(t, operation.Queued, s.deployer.Reread(second).Status)
 	assert.True(t, s.play(creation))
@@ -47,7 +47,7 @@ func TestTheLastApprovalStartsTheOneApplyThatWaits(t *testing.T) {
 func TestAWaitingApplyNamesTheLockAndStartsWhenItIsFree(t *testing.T) {
 	s := newScene(t, object{"approvals": 1})
 	planned := s.PlayPlan("app", creation)
-	apply := s.patiently(planned)
+	apply := s.applyAndWait(planned)
 	s.deployer.Start("app", aPlan)
 	s.approver.Approve(planned)
 	assert.Equal(t, "needs the deployment's lock, which #3 holds", s.deployer.Reread(apply).WaitingFor)
@@ -61,14 +61,14 @@ func TestAWaitingApplyNamesTheLockAndStartsWhenItIsFree(t *testing.T) {
 func TestAWaitingApplySurvivesEditsThatCancelOutButNoOthers(t *testing.T) {
 	s := newScene(t, object{"approvals": 1})
 	s.edit(s.deployer, "one")
-	s.patiently(s.PlayPlan("app", creation))
+	s.applyAndWait(s.PlayPlan("app", creation))
 	s.edit(s.deployer, "two")
 	s.edit(s.deployer, "one")
 	s.approver.Approve(s.PlayPlan("app", creation))
 	require.True(t, s.play(creation))
 	assert.Equal(t, deployment.StatusApplied, s.app().Status)
 
-	apply := s.patiently(s.PlayPlan("app", creation))
+	apply := s.applyAndWait(s.PlayPlan("app", creation))
 	s.edit(s.deployer, "two")
 	s.Pass(time.Minute)
 	assert.Equal(t, operation.Stopped, s.deployer.Reread(apply).Status)
@@ -80,7 +80,7 @@ func TestAFreezeHoldsAnApplyUntilItEnds(t *testing.T) {
 	s.deployer.Refused("forbidden", "PUT /tenant/freeze", freeze)
 	s.admin.Must("PUT /tenant/freeze", freeze)
 	s.admin.Must("PUT /environments/live/freeze", object{"reason": "Audit."})
-	apply := s.patiently(s.PlayPlan("app", creation))
+	apply := s.applyAndWait(s.PlayPlan("app", creation))
 	assert.Equal(t, "the tenant is frozen: Year end; live is frozen: Audit", apply.WaitingFor)
 	s.deployer.Refused("laxer_environment", "PUT /deployments/app", devtest.Definition("prod"))
 

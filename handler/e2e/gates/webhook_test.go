@@ -18,16 +18,16 @@ import (
 	"github.com/plangate/plangate/handler/internal/workflow/pipeline"
 )
 
-func onBothHosts(t *testing.T, gates object, test func(*testing.T, stage)) {
+func onBothHosts(t *testing.T, gates object, test func(*testing.T, repoScene)) {
 	t.Helper()
 	t.Parallel()
 	for name, makeHost := range hosts {
-		t.Run(name, func(t *testing.T) { test(t, newStage(t, makeHost, gates)) })
+		t.Run(name, func(t *testing.T) { test(t, newRepoScene(t, makeHost, gates)) })
 	}
 }
 
 func TestOnlyAnAdminManagesWebhooksAndASecretIsShownOnce(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
 	s.deployer.Refused("forbidden", "GET /webhooks", nil)
 	s.deployer.Refused("forbidden", "POST /webhooks/pushes/secret", nil)
 	s.As("other-admin").Refused("not_found", "GET /webhooks/pushes", nil)
@@ -37,20 +37,20 @@ func TestOnlyAnAdminManagesWebhooksAndASecretIsShownOnce(t *testing.T) {
 	assert.Empty(t, devtest.Answer[pipeline.Webhook](s.admin, "GET /webhooks/pushes", nil).Secret)
 	assert.NotContains(t, s.evidence("/evidence", "webhook.created")[0], s.webhook.Secret)
 
-	old := s.pushed(pusher)
+	old := s.pushDelivery(pusher)
 	s.webhook = devtest.Answer[pipeline.Webhook](s.admin, "POST /webhooks/pushes/secret", nil)
 	assert.Equal(t, "webhook_refused", s.deliver(old))
 	assert.Equal(t, "ignored", s.deliver(githubtest.Sign(s.webhook.Secret, "ping", []byte("{}"))))
 	s.admin.Must("DELETE /webhooks/pushes", nil)
-	assert.Equal(t, "not_found", s.deliver(s.pushed(pusher)))
+	assert.Equal(t, "not_found", s.deliver(s.pushDelivery(pusher)))
 	s.webhook.Address = s.URL + "/api/webhooks/nonsense/deliveries"
-	assert.Equal(t, "not_found", s.deliver(s.pushed(pusher)))
+	assert.Equal(t, "not_found", s.deliver(s.pushDelivery(pusher)))
 }
 
 func TestADeliveryCountsOnceAndOnlyFromItsOwnRepositories(t *testing.T) {
-	onBothHosts(t, object{"approvals": 1}, func(t *testing.T, s stage) {
-		s.git.Commit(root("second"))
-		delivery := s.pushed(pusher)
+	onBothHosts(t, object{"approvals": 1}, func(t *testing.T, s repoScene) {
+		s.git.Commit(rootModule("second"))
+		delivery := s.pushDelivery(pusher)
 		s.admin.Must("PUT /webhooks/pushes",
 			object{"repository": strings.TrimSuffix(strings.TrimSuffix(s.host.url, ".git"), "a")})
 		s.Unchanged(func() {
@@ -70,11 +70,11 @@ func TestADeliveryCountsOnceAndOnlyFromItsOwnRepositories(t *testing.T) {
 }
 
 func TestTheTimerFinishesADeliveryThatFailedHalfWay(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
 	s.deployer.Deploy("copy", s.definition("dev", "validate"))
-	commit := s.git.Commit(root("second"))
+	commit := s.git.Commit(rootModule("second"))
 	s.host.Inject(hostapitest.Fault{On: "/tarball/", Answer: hostapitest.Refusal(http.StatusBadGateway, "Bad gateway")})
-	assert.Equal(t, "accepted", s.deliver(s.pushed(pusher)))
+	assert.Equal(t, "accepted", s.deliver(s.pushDelivery(pusher)))
 	assert.Len(t, s.host.statuses(commit), 1, "the other deployment is not held up")
 	s.Pass(time.Minute)
 	assert.ElementsMatch(t, []string{
@@ -83,21 +83,21 @@ func TestTheTimerFinishesADeliveryThatFailedHalfWay(t *testing.T) {
 }
 
 func TestTheAnswerDoesNotWaitForSlowWork(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
 	s.Service.Pipelines.AnswerTimeout = time.Millisecond
-	commit := s.git.Commit(root("second"))
+	commit := s.git.Commit(rootModule("second"))
 	answered := make(chan struct{})
 	s.host.Route("GET api.github.com/repos/example/infra/git/ref/heads/"+branch, func(*http.Request) hostapitest.Answer {
 		<-answered
 		return hostapitest.OK(object{"ref": "refs/heads/" + branch, "object": object{"type": "commit", "sha": commit}})
 	})
-	assert.Equal(t, "accepted", s.deliver(s.pushed(pusher)))
+	assert.Equal(t, "accepted", s.deliver(s.pushDelivery(pusher)))
 	close(answered)
 	s.awaitStatus(commit, "pending")
 }
 
 func TestAPushedTagBecomesAPendingVersion(t *testing.T) {
-	onBothHosts(t, object{"approvals": 1}, func(t *testing.T, s stage) {
+	onBothHosts(t, object{"approvals": 1}, func(t *testing.T, s repoScene) {
 		commit := s.git.Commit(map[string]string{"note/main.tf": noteModule})
 		s.admin.Must("POST /modules",
 			object{"name": "note", "path": "note", "repository": object{"url": s.host.url, "connection": "host"}})

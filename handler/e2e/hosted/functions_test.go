@@ -57,7 +57,7 @@ func (s *site) call(t *testing.T, method, path string, body []byte) answer {
 	request, err := http.NewRequestWithContext(t.Context(), method, s.URL+path, bytes.NewReader(body))
 	require.NoError(t, err)
 	require.Equal(t, path, request.URL.RequestURI())
-	// The console's sign-in leads to the issuer, which is of no interest here.
+	// The console's sign-in redirects to the issuer, which this test does not need to follow.
 	caller := http.Client{CheckRedirect: func(next *http.Request, _ []*http.Request) error {
 		if next.URL.Host != request.URL.Host {
 			return http.ErrUseLastResponse
@@ -174,8 +174,8 @@ func (s *site) onlyTheTimerCleansUp(t *testing.T) {
 	assert.NoError(t, fresh())
 }
 
-// submitReport has another instance on the same storage judge a plan some time ago. It returns a function that reads
-// the stored report.
+// submitReport makes another instance on the same storage evaluate a plan at some time in the past. It returns a
+// function that reads the stored report.
 func (s *site) submitReport(t *testing.T, ago time.Duration) (read func() error) {
 	t.Helper()
 	account, err := azure.ParseSettings(func(name string) string {

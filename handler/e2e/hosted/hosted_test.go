@@ -32,7 +32,7 @@ import (
 
 type object = devtest.Object
 
-// Packaging takes seconds, so all that needs the package shares one.
+// Packaging takes seconds, so all the tests that need the package share one.
 func TestInstalledOutsideTheCheckout(t *testing.T) {
 	t.Parallel()
 	clone := cloneWorkingTree(t)
@@ -56,8 +56,8 @@ func TestInstalledOutsideTheCheckout(t *testing.T) {
 			require.NotNil(t, sum, "%s", version)
 			assert.Contains(t, string(output), string(sum[1]))
 		},
-		"the packaged program runs the main job": func(t *testing.T) { takeTour(t, packaged) },
-		"a clone's build runs the main job":      func(t *testing.T) { takeTour(t, filepath.Join(clone, "bin/plangate")) },
+		"the packaged program runs the main job": func(t *testing.T) { runDemo(t, packaged) },
+		"a clone's build runs the main job":      func(t *testing.T) { runDemo(t, filepath.Join(clone, "bin/plangate")) },
 		"under the host":                         func(t *testing.T) { underTheHost(t, root) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -89,7 +89,7 @@ func read(t *testing.T, path string) []byte {
 	return content
 }
 
-// cloneWorkingTree commits all that git does not ignore to a new repository, and clones that by its URL.
+// cloneWorkingTree commits every file that git does not ignore to a new repository, and clones that by its URL.
 func cloneWorkingTree(t *testing.T) string {
 	t.Helper()
 	origin, clone := testenv.NewRepo(t), t.TempDir()
@@ -99,7 +99,8 @@ func cloneWorkingTree(t *testing.T) string {
 	return clone
 }
 
-// unzipReadOnly keeps the zip's executable bits. Modes do not stop root, so it also checks that nothing was written.
+// unzipReadOnly extracts a zip read-only and keeps its executable bits. File modes do not stop root, so it also checks
+// at the end of the test that nothing was written.
 func unzipReadOnly(t *testing.T, path string) string {
 	t.Helper()
 	archive, err := zip.OpenReader(path)
@@ -134,8 +135,8 @@ func walk(t *testing.T, root string, visit func(string, fs.FileInfo) error) {
 	}))
 }
 
-// takeTour runs the main job against a program's dev mode.
-func takeTour(t *testing.T, program string) {
+// runDemo runs the demo scenario against a program's dev mode.
+func runDemo(t *testing.T, program string) {
 	token := secret.New("the-token-of-the-first-admin")
 	command := exec.CommandContext(t.Context(), program, "dev", "--listen", "127.0.0.1:0", "--data", t.TempDir())
 	command.Dir = t.TempDir()
@@ -156,10 +157,10 @@ func takeTour(t *testing.T, program string) {
 	for _, login := range devauth.NewIdentities(token).List() {
 		clients[login.Identity.Subject] = client.Client{URL: url, Token: login.Token}
 	}
-	var told strings.Builder
-	job := scenario.Scenario{
+	var printed strings.Builder
+	demo := scenario.Scenario{
 		As:  func(identity string) client.Client { return clients[identity] },
-		Dir: t.TempDir(), Out: &told,
+		Dir: t.TempDir(), Out: &printed,
 	}
-	require.NoError(t, job.Run(t.Context()), told.String())
+	require.NoError(t, demo.Run(t.Context()), printed.String())
 }

@@ -30,7 +30,7 @@ const (
 	anyID = "1d000000-0000-4000-8000-000000000001"
 )
 
-// withEverything turns on all that is optional.
+// withEverything turns on every optional feature.
 const withEverything = `
 name                   = "acme"
 location               = "westeurope"
@@ -99,7 +99,7 @@ func planInfra(t *testing.T) infraPlan {
 	return p
 }
 
-// copyInfra takes the configuration alone, and never the state or the variables of someone who deploys from here.
+// copyInfra copies only the configuration, never the state or the variables of someone who deploys from this checkout.
 func copyInfra(t *testing.T) string {
 	t.Helper()
 	source, dir := filepath.Join(testenv.Root(t), "infra"), t.TempDir()
@@ -114,7 +114,7 @@ func copyInfra(t *testing.T) string {
 	return dir
 }
 
-// planned decodes what is known of each resource of a type, by its address.
+// planned decodes the known attributes of each resource of a type, by the resource's address.
 func planned[T any](t *testing.T, p infraPlan, resourceType string) map[string]T {
 	t.Helper()
 	found := map[string]T{}
@@ -140,11 +140,11 @@ func (p infraPlan) passesGuardrails(t *testing.T) {
 	command.Stdin = bytes.NewReader(p.text)
 	output, err := command.Output()
 	require.NoError(t, err, "%s", output)
-	var judged report.Report
-	require.NoError(t, json.Unmarshal(output, &judged))
-	assert.Empty(t, judged.Findings)
-	assert.EqualValues(t, "accepted", judged.Verdict)
-	assert.Len(t, p.ResourceChanges, judged.Summary.Create)
+	var checked report.Report
+	require.NoError(t, json.Unmarshal(output, &checked))
+	assert.Empty(t, checked.Findings)
+	assert.EqualValues(t, "accepted", checked.Verdict)
+	assert.Len(t, p.ResourceChanges, checked.Summary.Create)
 }
 
 func (p infraPlan) grantsLeastRoles(t *testing.T) {

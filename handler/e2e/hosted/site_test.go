@@ -27,7 +27,7 @@ const (
 	tenant   = "main"
 )
 
-// site is the package under the host, with all that lies outside it on loopback.
+// site is the packaged service under the Functions host, with every outside system on loopback.
 type site struct {
 	*hosttest.Host
 	root, storage string
@@ -36,7 +36,7 @@ type site struct {
 	issuer        *authtest.Issuer
 }
 
-// startSite has the sample's settings, but for the addresses of this test's own servers.
+// startSite starts a site with the sample's settings, except that the addresses are those of this test's own servers.
 func startSite(t *testing.T, root string) *site {
 	t.Helper()
 	s := &site{
@@ -54,7 +54,7 @@ func startSite(t *testing.T, root string) *site {
 		"AzureWebJobsStorage": s.storage, "PLANGATE_URL": s.URL, "PLANGATE_AUDIENCES": audience,
 		"PLANGATE_OIDC_ISSUERS": `[{"url": "` + issuers.URL + `", "tenant": "` + tenant + `"}]`,
 		"PLANGATE_ADMINS":       tenant + "/user:admin",
-		// This leaves the SDK no identity to look for on the machine.
+		// This setting keeps the Azure SDK from looking for an identity on the machine.
 		"AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential",
 	})
 	env := s.cloud.Env()
@@ -75,7 +75,7 @@ func (s *site) runWorkflows(t *testing.T) {
 	t.Cleanup(runs.Wait)
 	s.github.OnDispatch = func(run githubtest.Run) {
 		runs.Go(func() {
-			// A run outlives its result by a moment, and so may outlive the test's context.
+			// A run ends a moment after it sends its result, so it may outlive the test's context.
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 3*time.Minute)
 			defer cancel()
 			runner := exec.CommandContext(ctx, filepath.Join(s.root, "plangate"), "runner")

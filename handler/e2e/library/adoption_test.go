@@ -20,7 +20,7 @@ resource "terraform_data" "imported" {}
 resource "terraform_data" "moved" {}
 resource "terraform_data" "nested" {}`
 
-	// oldState is what a hand-written root module left behind.
+	// oldState is the state of a hand-written root module.
 	oldState = `{"version": 4, "terraform_version": "1.5.7", "serial": 1, "lineage": "old", "outputs": {}, "resources": [
   {"mode": "managed", "type": "terraform_data", "name": "old",
    "provider": "provider[\"terraform.io/builtin/terraform\"]",
@@ -63,7 +63,7 @@ func TestImportsMovesAndReplacementsPassTheGatesAndHappenOnce(t *testing.T) {
 				assert.Equal(t, want, planned.Plan.Summary)
 				s.deployer.Apply(s.approver.Approve(planned), operation.Applied)
 			}
-			// The runner asks both engines alike for what follows, so each takes one half.
+			// The runner treats both engines alike from here on, so each engine tests half of the cases.
 			if engine == protocol.Terraform {
 				replace := []string{d.Resources[0].Address + ".terraform_data.moved"}
 				ship(operation.Request{Kind: protocol.Plan, Replace: replace}, plan.Summary{Replace: 1})
@@ -78,7 +78,7 @@ func TestImportsMovesAndReplacementsPassTheGatesAndHappenOnce(t *testing.T) {
 
 func TestAnImportLastsThroughEditsAndFailuresUntilAnApplySucceeds(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	s.notes()
+	s.deployNotes()
 	adoption := object{"imports": []object{{"to": "module.1st.terraform_data.this", "id": "an-id"}}}
 	s.deployer.Deploy("app", with(devtest.Definition("dev"), "adoption", adoption), devtest.Resource("1st", "note", nil))
 	edit := func(text string) {
@@ -91,16 +91,16 @@ func TestAnImportLastsThroughEditsAndFailuresUntilAnApplySucceeds(t *testing.T) 
 		require.Len(t, d.Adoption.Imports, 1)
 		assert.Equal(t, d.Resources[0].Address+".terraform_data.this", d.Adoption.Imports[0].To)
 		s.deployer.Start("app", devtest.ApplyOf(s.PlayPlan("app", adding)))
-		s.applies("app", outcome)
+		s.finishApply("app", outcome)
 	}
 	edit("b")
 	s.deployer.Start("app", operation.Request{Kind: protocol.Plan})
-	assert.Empty(t, s.next("app").Job.Root.Imports)
+	assert.Empty(t, s.claimNext("app").Job.Root.Imports)
 }
 
 func TestABadImportOrMoveNamesItsField(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	s.notes("dev-a")
+	s.deployNotes("dev-a")
 	const this, that = "module.first.terraform_data.this", "module.first.terraform_data.that"
 	for _, c := range []struct{ body, field string }{
 		{`{"imports": [{"to": "module.other.a.b", "id": "x"}]}`, "imports[0].to"},

@@ -19,8 +19,8 @@ import (
 
 const bigNumber = "123456789012345678901234567890"
 
-// original makes "app", which has a connection, a secret input, a reference and values that are easy to garble.
-func (s scene) original() deployment.Deployment {
+// deployOriginal creates "app" with a connection, a secret input, a reference and values that a copy could corrupt.
+func (s scene) deployOriginal() deployment.Deployment {
 	s.admin.Publish("note",
 		files{"main.tf": noteModule + "\noutput \"text\" { value = var.text }\nvariable \"size\" { default = 1 }"})
 	for name, audience := range map[string]string{"theirs": "user:deployer", "mine": "user:newcomer"} {
@@ -38,7 +38,7 @@ func (s scene) original() deployment.Deployment {
 
 func TestACloneHasItsOwnIdentityAndNothingThatItsMakerCouldNotUse(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	app, newcomer := s.original(), s.As("newcomer")
+	app, newcomer := s.deployOriginal(), s.As("newcomer")
 	const call = "POST /deployments/app/clone"
 	asked := object{"name": "copy", "environment": "dev"}
 	s.grantNewcomer("deployer", "dev")
@@ -59,7 +59,7 @@ func TestACloneHasItsOwnIdentityAndNothingThatItsMakerCouldNotUse(t *testing.T) 
 		assert.NotEqual(t, app.Resources[i].Address, r.Address)
 	}
 	newcomer.Start("copy", operation.Request{Kind: protocol.Plan})
-	run := s.next("copy")
+	run := s.claimNext("copy")
 	calls := run.Job.Root.Calls
 	assert.JSONEq(t, `"dev-secret"`, string(calls[0].Secrets["password"].Value))
 	assert.Equal(t, calls[0].Key, calls[1].References[0].Key)
@@ -69,7 +69,7 @@ func TestACloneHasItsOwnIdentityAndNothingThatItsMakerCouldNotUse(t *testing.T) 
 
 func TestAnExportHasNoSecretAndImportsAsEditorsSaveIt(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	app := s.original()
+	app := s.deployOriginal()
 	file := devtest.Answer[deployment.File](s.As("viewer"), "GET /deployments/app/export", nil)
 	text := marshal(t, file)
 	assert.Equal(t, []string{"a.password"}, file.SecretsNeeded)

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -41,8 +42,8 @@ resource "terraform_data" "diagnostics" {
 }`
 )
 
-// buildFleet makes 20 deployments, of which every fifth is legacy. The engine builds the first, and the others adopt
-// its state under their own key and name, which spares 38 runs.
+// buildFleet creates 20 deployments, of which every fifth is legacy. The engine builds the first. The others adopt a
+// copy of its state, with their own key and name, which saves 38 runs.
 func (s scene) buildFleet() []deployment.Deployment {
 	fleet := make([]deployment.Deployment, 20)
 	for i := range fleet {
@@ -63,16 +64,18 @@ func (s scene) buildFleet() []deployment.Deployment {
 	return fleet
 }
 
-// settled waits for real runners until the upgrade has no more to do.
-func (s scene) settled() upgrade.Upgrade {
+// awaitIdle waits until the upgrade is neither planning nor rolling out, which takes real runners some time.
+func (s scene) awaitIdle() upgrade.Upgrade {
 	s.T.Helper()
-	for deadline := time.Now().Add(4 * time.Minute); ; time.Sleep(250 * time.Millisecond) {
+	u, err := backoff.Retry(s.T.Context(), func() (upgrade.Upgrade, error) {
 		u := s.upgrade()
-		if u.Status != upgrade.Planning && u.Status != upgrade.RollingOut {
-			return u
+		if u.Status == upgrade.Planning || u.Status == upgrade.RollingOut {
+			return u, fmt.Errorf("the upgrade is stuck at %v", u.Counts)
 		}
-		require.True(s.T, time.Now().Before(deadline), "the upgrade is stuck at %v", u.Counts)
-	}
+		return u, nil
+	}, backoff.WithBackOff(backoff.NewConstantBackOff(250*time.Millisecond)), backoff.WithMaxElapsedTime(4*time.Minute))
+	require.NoError(s.T, err)
+	return u
 }
 
 func TestAnUpgradeOfTwentyDeploymentsAppliesOneGroupAndLeavesTheOtherUntouched(t *testing.T) {
@@ -84,7 +87,7 @@ func TestAnUpgradeOfTwentyDeploymentsAppliesOneGroupAndLeavesTheOtherUntouched(t
 	}
 
 	s.deployer.Must("POST /upgrades", object{"name": "next", "modules": object{"database": "v2.0.0"}, "at_once": 3})
-	u := s.settled()
+	u := s.awaitIdle()
 	require.Equal(t, counts{upgrade.MemberPlanned: 20}, u.Counts, members(s.admin, "?status=failed"))
 	require.Len(t, u.Groups, 2)
 	replacing, adding := u.Groups[0], u.Groups[1]
@@ -100,7 +103,7 @@ func TestAnUpgradeOfTwentyDeploymentsAppliesOneGroupAndLeavesTheOtherUntouched(t
 
 	assert.Equal(t, upgrade.Tally{Recorded: legacy, Refused: []upgrade.Refusal{}}, s.approveTwice(replacing))
 	s.deployer.Must("POST "+theUpgrade+"/rollout", rollout(replacing, "dev", "prod"))
-	u = s.settled()
+	u = s.awaitIdle()
 	require.Nil(t, u.HaltedBy)
 	assert.Equal(t, upgrade.Ready, u.Status)
 	assert.Equal(t, counts{upgrade.MemberApplied: 4, upgrade.MemberPlanned: 16}, u.Counts)

@@ -21,7 +21,7 @@ type (
 	counts = map[upgrade.MemberStatus]int
 )
 
-// scene is a world with its usual people.
+// scene is a service with an admin, a deployer and an approver.
 type scene struct {
 	*devtest.World
 	admin, deployer, approver devtest.Person
@@ -30,10 +30,10 @@ type scene struct {
 func newScene(t *testing.T, options devtest.Options) scene {
 	t.Helper()
 	t.Parallel()
-	return cast(devtest.New(t, options))
+	return sceneOf(devtest.New(t, options))
 }
 
-func cast(w *devtest.World) scene {
+func sceneOf(w *devtest.World) scene {
 	return scene{World: w, admin: w.As("admin"), deployer: w.As("deployer"), approver: w.As("approver")}
 }
 
@@ -83,13 +83,13 @@ func members(as devtest.Person, query string) map[string]upgrade.Member {
 	return byName
 }
 
-func votes(group upgrade.Group) string {
+func voteCall(group upgrade.Group) string {
 	return "POST " + theUpgrade + "/groups/" + group.ID + "/approvals"
 }
 
 func approve(as devtest.Person, group upgrade.Group) upgrade.Tally {
 	as.T.Helper()
-	return devtest.Answer[upgrade.Tally](as, votes(group), upgrade.Ballot{Fingerprint: group.Fingerprint})
+	return devtest.Answer[upgrade.Tally](as, voteCall(group), upgrade.Ballot{Fingerprint: group.Fingerprint})
 }
 
 // approveTwice gives a group the two approvals that prod needs.

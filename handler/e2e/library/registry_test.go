@@ -19,11 +19,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-func calling(address, version string) string {
+func moduleCall(address, version string) string {
 	return fmt.Sprintf("module \"it\" {\n  source = %q\n  version = %q\n}\n", address, version)
 }
 
-// install runs init on a root module, with the service as the only registry and no provider to be had.
+// install runs init on a root module. The service is the only registry, and no provider is available.
 func (s scene) install(engine testenv.Engine, token, root string) (dir, output string, err error) {
 	dir = s.T.TempDir()
 	config := fmt.Sprintf(`
@@ -54,13 +54,13 @@ func TestBothEnginesInstallAnApprovedVersionFromTheRunningService(t *testing.T) 
 		devtest.Answer[store.Page[module.Release]](viewer, "GET /modules/network/versions", nil).Items[0].Address)
 
 	for _, engine := range testenv.Engines(t) {
-		dir, output, err := s.install(engine, viewer.Token.Reveal(), calling(address, "~> 1.0"))
+		dir, output, err := s.install(engine, viewer.Token.Reveal(), moduleCall(address, "~> 1.0"))
 		require.NoError(t, err, output)
 		installed, err := os.ReadFile(filepath.Join(dir, ".terraform", "modules", "it", "main.tf"))
 		require.NoError(t, err)
 		assert.Equal(t, "# approved", string(installed), engine.Name)
 
-		_, output, err = s.install(engine, "not-a-token", calling(address, "1.0.0"))
+		_, output, err = s.install(engine, "not-a-token", moduleCall(address, "1.0.0"))
 		require.Error(t, err)
 		assert.Contains(t, output, "401", engine.Name)
 	}
@@ -78,7 +78,7 @@ func TestAModuleThatCallsAnotherOfTheLibraryRunsOnlyWhileThatIsApproved(t *testi
 	add := func(version, called string) string {
 		s.admin.Must("POST /modules/site/versions", object{"version": version, "ref": repo.Commit(files{
 			"main.tf":       `module "inner" { source = "./inner" }`,
-			"inner/main.tf": calling(registry.Address(s.URL, "network"), called),
+			"inner/main.tf": moduleCall(registry.Address(s.URL, "network"), called),
 		})})
 		return "POST /modules/site/versions/" + version + "/approve"
 	}

@@ -25,15 +25,15 @@ func TestAVoteOnAGroupCoversWhatWasReadUnderEachMembersOwnGates(t *testing.T) {
 	s := newScene(t, devtest.Options{})
 	s.admin.Must("POST /environments",
 		object{"name": "bank", "gates": object{"approvals": 1, "approvers": []string{"user:second-approver"}}})
-	s.notes("bank-a", "prod-a", "prod-b")
-	s.admin.Must("POST /upgrades", request(1))
-	s.next("bank-a").Submit(devtest.Deleting("one"))
-	s.next("prod-a").Submit(devtest.Deleting("two"))
+	s.deployNotes("bank-a", "prod-a", "prod-b")
+	s.admin.Must("POST /upgrades", upgradeRequest(1))
+	s.claimNext("bank-a").Submit(devtest.Deleting("one"))
+	s.claimNext("prod-a").Submit(devtest.Deleting("two"))
 	read := s.upgrade().Groups[0]
-	s.next("prod-b").Submit(devtest.Deleting("three"))
+	s.claimNext("prod-b").Submit(devtest.Deleting("three"))
 
 	s.Unchanged(func() {
-		s.approver.Refused("group_changed", votes(read), upgrade.Ballot{Fingerprint: read.Fingerprint})
+		s.approver.Refused("group_changed", voteCall(read), upgrade.Ballot{Fingerprint: read.Fingerprint})
 	})
 	group := s.upgrade().Groups[0]
 	require.Equal(t, []any{3, report.Review}, []any{group.Size, group.Verdict})
@@ -45,7 +45,7 @@ func TestAVoteOnAGroupCoversWhatWasReadUnderEachMembersOwnGates(t *testing.T) {
 	}
 	assert.Equal(t, []string{"bank-a not_an_approver", "prod-a own_change", "prod-b own_change"},
 		codes(approve(s.admin, group)), "whoever asks for an upgrade is its author")
-	s.As("viewer").Refused("forbidden", votes(group), upgrade.Ballot{Fingerprint: group.Fingerprint})
+	s.As("viewer").Refused("forbidden", voteCall(group), upgrade.Ballot{Fingerprint: group.Fingerprint})
 	tally := approve(s.approver, group)
 	assert.Equal(t, []string{"prod-a", "prod-b"}, tally.Recorded)
 	assert.Equal(t, []string{"bank-a not_an_approver"}, codes(tally))
@@ -57,14 +57,14 @@ func TestAVoteOnAGroupCoversWhatWasReadUnderEachMembersOwnGates(t *testing.T) {
 	assert.Contains(t, marshal(t, devtest.Answer[object](s.admin, "GET /deployments/prod-b/evidence", nil)),
 		`"action": "operation.approved"`)
 
-	s.As("second-approver").Must(votes(group),
+	s.As("second-approver").Must(voteCall(group),
 		upgrade.Ballot{Fingerprint: group.Fingerprint, Decision: gate.Reject, Comment: "not before the audit"})
 	assert.Contains(t, members(s.admin, "")["prod-a"].WaitingFor, "not before the audit")
 }
 
 func TestACallerSeesAndSteersOnlyTheirOwnMembers(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	group, newcomer := s.planned("dev-a", "prod-a"), s.As("newcomer")
+	group, newcomer := s.planUpgrade("dev-a", "prod-a"), s.As("newcomer")
 	upgrades := func() []upgrade.Summary {
 		return devtest.Answer[store.Page[upgrade.Summary]](newcomer, "GET /upgrades", nil).Items
 	}
@@ -85,16 +85,16 @@ func TestACallerSeesAndSteersOnlyTheirOwnMembers(t *testing.T) {
 	newcomer.Refused("not_found", "GET /modules/nothing/users", nil)
 	newcomer.Refused("forbidden", "GET "+theUpgrade+"/evidence", nil)
 	newcomer.Refused("forbidden", "POST "+theUpgrade+"/rollout", rollout(group))
-	newcomer.Refused("forbidden", "POST /upgrades", with(request(1), "name", "mine"))
+	newcomer.Refused("forbidden", "POST /upgrades", with(upgradeRequest(1), "name", "mine"))
 
 	s.grantNewcomer("deployer", "dev")
 	newcomer.Refused("forbidden", "POST "+theUpgrade+"/cancel", nil)
 	newcomer.Must("POST "+theUpgrade+"/rollout", rollout(group))
-	s.applies("dev-a", protocol.Succeeded)
-	s.untouched("prod-a")
+	s.finishApply("dev-a", protocol.Succeeded)
+	s.assertUntouched("prod-a")
 	newcomer.Refused("forbidden", "POST /upgrades",
-		with(with(request(1), "name", "mine"), "deployments", []string{"prod-a"}))
-	mine := devtest.Answer[upgrade.Upgrade](newcomer, "POST /upgrades", with(request(1), "name", "mine"))
+		with(with(upgradeRequest(1), "name", "mine"), "deployments", []string{"prod-a"}))
+	mine := devtest.Answer[upgrade.Upgrade](newcomer, "POST /upgrades", with(upgradeRequest(1), "name", "mine"))
 	assert.Equal(t, counts{upgrade.MemberSkipped: 1}, mine.Counts, "dev-a is at 2.0.0, and prod-a is not theirs")
 	assert.Equal(t, upgrade.Done, mine.Status)
 }
@@ -122,9 +122,9 @@ variable "password" {
 		s.deployer.Deploy(name, devtest.Definition("dev"), devtest.Resource("first", "note", inputs))
 	}
 	s.admin.Must("POST /modules/note/versions/1.0.0/revoke", nil)
-	s.deployer.Must("POST /upgrades", request(1))
-	s.next("errors").Submit(bytes.Replace(adding, []byte("{"), []byte(`{"errored":true,`), 1))
-	r := s.next("fits")
+	s.deployer.Must("POST /upgrades", upgradeRequest(1))
+	s.claimNext("errors").Submit(bytes.Replace(adding, []byte("{"), []byte(`{"errored":true,`), 1))
+	r := s.claimNext("fits")
 	assert.True(t, r.Job.Preview)
 	r.Submit(adding)
 
@@ -136,7 +136,7 @@ variable "password" {
 	assert.Zero(t, s.deployment("weak").Operations)
 
 	s.deployer.Must("POST "+theUpgrade+"/rollout", rollout(s.upgrade().Groups[0]))
-	secrets := s.next("fits").Job.Root.Calls[0].Secrets
+	secrets := s.claimNext("fits").Job.Root.Calls[0].Secrets
 	assert.JSONEq(t, `"now-a-secret"`, string(secrets["text"].Value))
 	assert.JSONEq(t, `"long-enough-secret"`, string(secrets["password"].Value))
 	assert.NotContains(t, marshal(t, s.deployment("fits")), "now-a-secret", "the new version declares it sensitive")
@@ -144,7 +144,7 @@ variable "password" {
 
 func TestAnEngineUpgradeMovesOnlyThatEnginesDeployments(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	s.notes("dev-a", "prod-a")
+	s.deployNotes("dev-a", "prod-a")
 	s.deployer.Deploy("dev-other", with(devtest.Definition("dev"), "engine", object{"name": "terraform"}))
 	engine := protocol.Engine{Name: protocol.OpenTofu, Version: "1.99.0"}
 	asked := object{"name": "next", "engine": engine, "environments": []string{"dev"}}
@@ -153,37 +153,37 @@ func TestAnEngineUpgradeMovesOnlyThatEnginesDeployments(t *testing.T) {
 		{"name": engine.Name, "version": engine.Version, "checksums": object{"linux_amd64": strings.Repeat("0", 64)}},
 	}})
 	s.deployer.Must("POST /upgrades", asked)
-	r := s.next("dev-a")
+	r := s.claimNext("dev-a")
 	assert.Equal(t, engine, r.Job.Engine)
 	r.Submit(adding)
 	assert.Equal(t, []string{"dev-a"}, slices.Collect(maps.Keys(members(s.admin, ""))))
 	s.deployer.Must("POST "+theUpgrade+"/rollout", rollout(s.upgrade().Groups[0]))
-	s.applies("dev-a", protocol.Succeeded)
+	s.finishApply("dev-a", protocol.Succeeded)
 	d := s.deployment("dev-a")
 	assert.Equal(t, []any{engine, "moved to opentofu 1.99.0"}, []any{d.Definition.Engine, d.Revision.Change})
 }
 
 func TestAnUpgradeNeitherDowngradesUnaskedNorRebuildsWhatWasDestroyed(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	s.notes("dev-gone")
+	s.deployNotes("dev-gone")
 	s.deployer.Deploy("dev-ahead", devtest.Definition("dev"),
 		with(devtest.Resource("first", "note", nil), "version", "2.0.0"))
 	destroy := s.deployer.Start("dev-gone", operation.Request{Kind: protocol.Plan, Destroy: true})
-	s.next("dev-gone").Submit(devtest.Deleting("id"))
+	s.claimNext("dev-gone").Submit(devtest.Deleting("id"))
 	s.PlayApply(s.approver.Approve(destroy), devtest.Deleting("id"))
-	s.deployer.Must("POST /upgrades", request(1))
+	s.deployer.Must("POST /upgrades", upgradeRequest(1))
 	assert.Contains(t, members(s.admin, "?status=skipped")["dev-gone"].Message, "destroyed")
 
 	back := object{"name": "back", "modules": object{"note": "1.0.0"}, "deployments": []string{"dev-ahead"}}
 	assert.Equal(t, counts{upgrade.MemberSkipped: 1},
 		devtest.Answer[upgrade.Upgrade](s.deployer, "POST /upgrades", back).Counts)
 	s.deployer.Must("POST /upgrades", with(with(back, "name", "really-back"), "downgrade", true))
-	s.next("dev-ahead")
+	s.claimNext("dev-ahead")
 }
 
 func TestABadUpgradeNamesItsCauseAndStoresNothing(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	s.planned("dev-a")
+	s.planUpgrade("dev-a")
 	s.admin.Must("POST /modules/note/versions", object{"version": "3.0.0", "ref": "main"})
 	for _, c := range []struct {
 		field      string
@@ -200,7 +200,7 @@ func TestABadUpgradeNamesItsCauseAndStoresNothing(t *testing.T) {
 		{"at_once", 21, "invalid_input", "at_once"},
 	} {
 		s.Unchanged(func() {
-			bad := with(with(request(1), "name", "other"), c.field, c.value)
+			bad := with(with(upgradeRequest(1), "name", "other"), c.field, c.value)
 			assert.Contains(t, s.deployer.Refused(c.code, "POST /upgrades", bad).Detail, c.says)
 		})
 	}
@@ -208,33 +208,33 @@ func TestABadUpgradeNamesItsCauseAndStoresNothing(t *testing.T) {
 
 func TestARolloutLeavesAloneWhatWasDestroyedOrDeletedSinceItsPlan(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	group := s.planned("dev-deleted", "dev-destroyed", "dev-kept")
+	group := s.planUpgrade("dev-deleted", "dev-destroyed", "dev-kept")
 	s.deployer.Must("DELETE /deployments/dev-deleted", nil)
 	destroy := s.deployer.Start("dev-destroyed", operation.Request{Kind: protocol.Plan, Destroy: true})
-	s.next("dev-destroyed").Submit(devtest.Deleting("id"))
+	s.claimNext("dev-destroyed").Submit(devtest.Deleting("id"))
 	s.PlayApply(s.approver.Approve(destroy), devtest.Deleting("id"))
 	before := s.deployment("dev-destroyed")
 
 	s.deployer.Must("POST "+theUpgrade+"/rollout", rollout(group))
 	require.Equal(t, counts{upgrade.MemberSkipped: 2, upgrade.MemberApplying: 1}, s.upgrade().Counts)
-	s.applies("dev-kept", protocol.Succeeded)
+	s.finishApply("dev-kept", protocol.Succeeded)
 	assert.Equal(t, upgrade.Done, s.upgrade().Status)
 	assert.Equal(t, before, s.deployment("dev-destroyed"))
 }
 
 func TestASecondUpgradeDoesNotShedARejection(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	s.notes("dev-a")
-	s.admin.Must("POST /upgrades", request(1))
-	s.next("dev-a").Submit(devtest.Creating("same"))
+	s.deployNotes("dev-a")
+	s.admin.Must("POST /upgrades", upgradeRequest(1))
+	s.claimNext("dev-a").Submit(devtest.Creating("same"))
 	group := s.upgrade().Groups[0]
-	s.approver.Must(votes(group),
+	s.approver.Must(voteCall(group),
 		upgrade.Ballot{Fingerprint: group.Fingerprint, Decision: gate.Reject, Comment: "no"})
 
 	var again object
-	require.NoError(t, json.Unmarshal([]byte(marshal(t, request(1))), &again))
+	require.NoError(t, json.Unmarshal([]byte(marshal(t, upgradeRequest(1))), &again))
 	s.admin.Must("POST /upgrades", with(again, "name", "again"))
-	s.next("dev-a").Submit(devtest.Creating("same"))
+	s.claimNext("dev-a").Submit(devtest.Creating("same"))
 	second := devtest.Answer[operation.Detail](s.admin, "GET /deployments/dev-a/operations/2", nil)
 	assert.Equal(t, "approver rejected it: no", second.WaitingFor)
 }

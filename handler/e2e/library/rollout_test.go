@@ -34,8 +34,8 @@ resource "terraform_data" "this" { input = var.text }`
 
 var adding = devtest.Creating("a")
 
-// notes makes deployments of the module "note", each in the environment that its name starts with.
-func (s scene) notes(names ...string) {
+// deployNotes creates deployments of the module "note", each in the environment that its name starts with.
+func (s scene) deployNotes(names ...string) {
 	s.T.Helper()
 	s.publish("note", noteModule, noteModule)
 	for _, name := range names {
@@ -44,25 +44,26 @@ func (s scene) notes(names ...string) {
 	}
 }
 
-func request(atOnce int) object {
+func upgradeRequest(atOnce int) object {
 	return object{"name": "next", "modules": object{"note": "2.0.0"}, "at_once": atOnce}
 }
 
-// next claims the next run, which has to be of a deployment.
-func (s scene) next(name string) *devtest.Runner {
+// claimNext claims the next run, and checks that it belongs to the named deployment.
+func (s scene) claimNext(name string) *devtest.Runner {
 	s.T.Helper()
 	r := s.NextRunner().Claimed()
 	require.True(s.T, strings.HasPrefix(r.Job.Title, name+" #"), "%s ran in place of %s", r.Job.Title, name)
 	return r
 }
 
-// planned makes deployments, given in the order of their names, and upgrades them as far as their one group.
-func (s scene) planned(names ...string) upgrade.Group {
+// planUpgrade creates deployments and an upgrade of them, and returns the one group that their plans form. The names
+// must be sorted.
+func (s scene) planUpgrade(names ...string) upgrade.Group {
 	s.T.Helper()
-	s.notes(names...)
-	s.deployer.Must("POST /upgrades", request(1))
+	s.deployNotes(names...)
+	s.deployer.Must("POST /upgrades", upgradeRequest(1))
 	for _, name := range names {
-		s.next(name).Submit(adding)
+		s.claimNext(name).Submit(adding)
 	}
 	u := s.upgrade()
 	require.Equal(s.T, upgrade.Ready, u.Status)
@@ -70,15 +71,15 @@ func (s scene) planned(names ...string) upgrade.Group {
 	return u.Groups[0]
 }
 
-func (s scene) applies(name string, outcome protocol.Outcome) {
+func (s scene) finishApply(name string, outcome protocol.Outcome) {
 	s.T.Helper()
-	r := s.next(name)
+	r := s.claimNext(name)
 	require.True(s.T, r.Submit(adding), "%s was not granted", r.Job.Title)
 	r.Finish(protocol.Result{Outcome: outcome})
 }
 
-// untouched asserts that deployments have their first revision, and no operation but the upgrade's plan.
-func (s scene) untouched(names ...string) {
+// assertUntouched asserts that deployments are at their first revision, and have no operation but the upgrade's plan.
+func (s scene) assertUntouched(names ...string) {
 	s.T.Helper()
 	for _, name := range names {
 		d := s.deployment(name)
@@ -86,7 +87,7 @@ func (s scene) untouched(names ...string) {
 	}
 }
 
-// sameDir gives a world the directory, and so the vault's key, of an earlier one.
+// sameDir makes a service use the directory of an earlier service, and so the same vault key.
 type sameDir struct {
 	testing.TB
 	dir string
@@ -101,35 +102,35 @@ func TestARolloutHaltsAtTheFirstFailureAndGoesOnAfterRestarts(t *testing.T) {
 		require.True(t, t.Run(name, func(t *testing.T) {
 			w := devtest.New(sameDir{t, dir}, options)
 			w.T = t
-			live(t, cast(w))
+			live(t, sceneOf(w))
 		}))
 	}
 	life("it dies before it hears of a result", func(_ *testing.T, s scene) {
-		group := s.planned("dev-a", "prod-a", "test-a", "test-b")
+		group := s.planUpgrade("dev-a", "prod-a", "test-a", "test-b")
 		s.approveTwice(group)
 		s.deployer.Must("POST "+theUpgrade+"/rollout", rollout(group, "dev", "test", "prod"))
 		s.DropFollowUps.Store(true)
-		s.applies("dev-a", protocol.Succeeded)
-		s.untouched("test-a")
+		s.finishApply("dev-a", protocol.Succeeded)
+		s.assertUntouched("test-a")
 	})
 	life("a timer goes on, and a failure halts", func(t *testing.T, s scene) {
 		s.Pass(time.Minute)
-		s.applies("test-a", protocol.Failed)
+		s.finishApply("test-a", protocol.Failed)
 		s.Pass(time.Hour)
 		u := s.upgrade()
 		require.Equal(t, upgrade.Halted, u.Status)
 		assert.Equal(t, "test-a", u.HaltedBy.Deployment)
 		assert.Equal(t, []string{"test", "prod"}, u.Remaining)
-		s.untouched("test-b", "prod-a")
+		s.assertUntouched("test-b", "prod-a")
 	})
 	life("it stays halted until it is resumed", func(t *testing.T, s scene) {
 		s.Pass(time.Hour)
-		s.untouched("test-b", "prod-a")
+		s.assertUntouched("test-b", "prod-a")
 		s.approver.Refused("forbidden", "POST "+theUpgrade+"/resume", nil)
 		s.deployer.Must("POST "+theUpgrade+"/resume", nil)
-		s.untouched("prod-a")
-		s.applies("test-b", protocol.Succeeded)
-		s.applies("prod-a", protocol.Succeeded)
+		s.assertUntouched("prod-a")
+		s.finishApply("test-b", protocol.Succeeded)
+		s.finishApply("prod-a", protocol.Succeeded)
 		u := s.upgrade()
 		assert.Equal(t, upgrade.Done, u.Status)
 		assert.Equal(t, counts{upgrade.MemberApplied: 3, upgrade.MemberFailed: 1}, u.Counts)
@@ -152,16 +153,16 @@ func TestAMemberWhosePlanCannotBeStartedSaysSoAndAtLastLetsTheRolloutGo(t *testi
 		return do()
 	}
 	s := newScene(t, devtest.Options{Store: store.Intercept(storetest.New(t), failing)})
-	s.notes("dev-a", "dev-b")
+	s.deployNotes("dev-a", "dev-b")
 	broken.Store(s.deployment("dev-a").ID, true)
 	broken.Store(s.deployment("dev-b").ID, true)
-	s.deployer.Must("POST /upgrades", request(1))
+	s.deployer.Must("POST /upgrades", upgradeRequest(1))
 	assert.Equal(t, "Its plan could not be started, and is tried again each minute. Plangate's log has the cause.",
 		members(s.admin, "?status=pending")["dev-a"].Message)
 
 	broken.Delete(s.deployment("dev-b").ID)
 	s.Pass(time.Minute)
-	s.next("dev-b").Submit(adding)
+	s.claimNext("dev-b").Submit(adding)
 	assert.Empty(t, members(s.admin, "")["dev-b"].Message)
 	s.Pass(15 * time.Minute)
 	assert.Equal(t, counts{upgrade.MemberPlanned: 1, upgrade.MemberFailed: 1}, s.upgrade().Counts)
@@ -171,7 +172,7 @@ func TestAMemberWhosePlanCannotBeStartedSaysSoAndAtLastLetsTheRolloutGo(t *testi
 func TestSimultaneousTimersKeepTheRateAndStartNothingTwice(t *testing.T) {
 	s := newScene(t, devtest.Options{})
 	names := []string{"dev-a", "dev-b", "dev-c", "dev-d"}
-	s.notes(names...)
+	s.deployNotes(names...)
 	s.DropFollowUps.Store(true)
 	ticks := func() {
 		s.Clock.Advance(time.Minute)
@@ -192,9 +193,9 @@ func TestSimultaneousTimersKeepTheRateAndStartNothingTwice(t *testing.T) {
 			ticks()
 		}
 	}
-	s.deployer.Must("POST /upgrades", request(2))
+	s.deployer.Must("POST /upgrades", upgradeRequest(2))
 	play(upgrade.MemberPlanning)
-	s.untouched(names...)
+	s.assertUntouched(names...)
 	s.deployer.Must("POST "+theUpgrade+"/rollout", rollout(s.upgrade().Groups[0]))
 	play(upgrade.MemberApplying)
 	assert.Equal(t, upgrade.Done, s.upgrade().Status)
@@ -205,7 +206,7 @@ func TestSimultaneousTimersKeepTheRateAndStartNothingTwice(t *testing.T) {
 }
 
 func TestAnApplyThatAnotherInstanceStartsHalfWayIsFollowedAndHaltsNothing(t *testing.T) {
-	// The other instance commits just after the first, the second and so on of this one's reads in the partition.
+	// The other instance commits just after this instance's first read of the partition, then its second, and so on.
 	var left atomic.Int32
 	var overtake atomic.Pointer[func()]
 	s := newScene(t, devtest.Options{Store: store.Intercept(storetest.New(t),
@@ -217,7 +218,7 @@ func TestAnApplyThatAnotherInstanceStartsHalfWayIsFollowedAndHaltsNothing(t *tes
 			return err
 		})})
 	names := []string{"dev-a", "dev-b", "dev-c", "dev-d", "dev-e", "dev-f"}
-	s.planned(names...)
+	s.planUpgrade(names...)
 	driver := access.Identity{Tenant: "dev", Subject: "admin", Roles: []access.Role{access.Admin}}
 	for i, name := range names {
 		d, err := s.Service.Deployments.Records.ByID(t.Context(), driver.Tenant, s.deployment(name).ID)
@@ -235,7 +236,7 @@ func TestAnApplyThatAnotherInstanceStartsHalfWayIsFollowedAndHaltsNothing(t *tes
 
 func TestARolloutWaitsForApprovalsFreezesAndLocksWithTheDeploymentUntouched(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	group := s.planned("dev-a", "prod-a")
+	group := s.planUpgrade("dev-a", "prod-a")
 	waits := func(text string) {
 		t.Helper()
 		s.Pass(time.Minute)
@@ -250,19 +251,19 @@ func TestARolloutWaitsForApprovalsFreezesAndLocksWithTheDeploymentUntouched(t *t
 	s.approveTwice(group)
 	waits("year end")
 	s.deployer.Start("prod-a", operation.Request{Kind: protocol.Plan})
-	other := s.next("prod-a")
+	other := s.claimNext("prod-a")
 	s.admin.Must("DELETE /environments/prod/freeze", nil)
 	waits("#2 to end")
 	other.Submit(devtest.Creating("other"))
 	s.Pass(time.Minute)
-	s.applies("prod-a", protocol.Succeeded)
-	s.applies("dev-a", protocol.Succeeded)
+	s.finishApply("prod-a", protocol.Succeeded)
+	s.finishApply("dev-a", protocol.Succeeded)
 	assert.Equal(t, upgrade.Done, s.upgrade().Status)
 }
 
 func TestARolloutHaltsAtWhatIsNoLongerAsItWasReviewed(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	group := s.planned("dev-edited", "dev-moved", "dev-revoked")
+	group := s.planUpgrade("dev-edited", "dev-moved", "dev-revoked")
 	halted := func(name, why string) {
 		t.Helper()
 		u := s.upgrade()
@@ -276,41 +277,41 @@ func TestARolloutHaltsAtWhatIsNoLongerAsItWasReviewed(t *testing.T) {
 	assert.Equal(t, "1.0.0", s.deployment("dev-edited").Resources[0].Version)
 
 	s.deployer.Must("POST "+theUpgrade+"/resume", nil)
-	assert.False(t, s.next("dev-moved").Submit(devtest.Creating("something else")))
+	assert.False(t, s.claimNext("dev-moved").Submit(devtest.Creating("something else")))
 	halted("dev-moved", "the fresh plan differs")
 
 	s.admin.Must("POST /modules/note/versions/2.0.0/revoke", nil)
 	s.deployer.Must("POST "+theUpgrade+"/resume", nil)
 	halted("dev-revoked", "is revoked")
-	s.untouched("dev-revoked")
+	s.assertUntouched("dev-revoked")
 }
 
 func TestACanceledUpgradeStartsNothingMoreAndFollowsWhatRuns(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	group := s.planned("dev-a", "dev-b")
+	group := s.planUpgrade("dev-a", "dev-b")
 	s.deployer.Must("POST "+theUpgrade+"/rollout", rollout(group))
 	s.approver.Refused("forbidden", "POST "+theUpgrade+"/cancel", nil)
 	s.deployer.Must("POST "+theUpgrade+"/cancel", nil)
-	s.applies("dev-a", protocol.Succeeded)
+	s.finishApply("dev-a", protocol.Succeeded)
 	s.Pass(time.Hour)
 	u := s.upgrade()
 	assert.Equal(t, upgrade.Canceled, u.Status)
 	assert.Equal(t, counts{upgrade.MemberApplied: 1, upgrade.MemberPlanned: 1}, u.Counts)
 	s.deployer.Refused("wrong_status", "POST "+theUpgrade+"/rollout", rollout(group))
-	s.approver.Refused("wrong_status", votes(group), upgrade.Ballot{Fingerprint: group.Fingerprint})
+	s.approver.Refused("wrong_status", voteCall(group), upgrade.Ballot{Fingerprint: group.Fingerprint})
 	s.deployer.Refused("preview", "POST /deployments/dev-b/operations", operation.Request{Kind: protocol.Apply, Plan: 1})
-	s.untouched("dev-b")
+	s.assertUntouched("dev-b")
 }
 
 func TestAPlanAtTheGateGivesUpItsTurnAndIsCanceledWithItsUpgrade(t *testing.T) {
 	s := newScene(t, devtest.Options{})
 	s.admin.Must("POST /environments", object{"name": "bank", "gates": object{"approvals": 1, "plan_gate": true}})
-	s.notes("bank-a", "bank-b", "dev-a", "dev-b")
-	s.deployer.Must("POST /upgrades", request(1))
-	running := s.next("dev-a")
+	s.deployNotes("bank-a", "bank-b", "dev-a", "dev-b")
+	s.deployer.Must("POST /upgrades", upgradeRequest(1))
+	running := s.claimNext("dev-a")
 	assert.Contains(t, members(s.admin, "")["bank-a"].WaitingFor, "release")
 	s.approver.Must("POST /deployments/bank-a/operations/1/release", nil)
-	s.next("bank-a").Submit(adding)
+	s.claimNext("bank-a").Submit(adding)
 	s.deployer.Refused("wrong_status", "POST "+theUpgrade+"/rollout", object{"groups": []string{"any"}})
 
 	s.deployer.Must("POST "+theUpgrade+"/cancel", nil)
@@ -323,7 +324,7 @@ func TestAPlanAtTheGateGivesUpItsTurnAndIsCanceledWithItsUpgrade(t *testing.T) {
 
 func TestABadRolloutNamesItsFieldAndStartsNothing(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	group := s.planned("dev-a", "dev-b", "prod-a")
+	group := s.planUpgrade("dev-a", "dev-b", "prod-a")
 	for field, bad := range map[string]upgrade.Rollout{
 		"environments":    rollout(group),
 		"environments[0]": rollout(group, "test"),
@@ -337,7 +338,7 @@ func TestABadRolloutNamesItsFieldAndStartsNothing(t *testing.T) {
 	}
 	s.deployer.Must("POST "+theUpgrade+"/rollout",
 		upgrade.Rollout{Groups: []string{group.ID}, Environments: []string{"dev"}, Except: []string{"dev-a"}})
-	s.applies("dev-b", protocol.Succeeded)
+	s.finishApply("dev-b", protocol.Succeeded)
 	assert.Equal(t, upgrade.Ready, s.upgrade().Status)
-	s.untouched("dev-a", "prod-a")
+	s.assertUntouched("dev-a", "prod-a")
 }

@@ -83,7 +83,7 @@ func readModules(
 
 func TestADeprecatedVersionWarnsAndARevokedOneCanOnlyBeDestroyedOrLeft(t *testing.T) {
 	s := newScene(t, devtest.Options{})
-	s.notes("dev-a")
+	s.deployNotes("dev-a")
 	const operations = "POST /deployments/dev-a/operations"
 	s.admin.Must("POST /modules/note/versions/1.0.0/deprecate", object{"reason": "use 2.0.0"})
 	planned := s.PlayPlan("dev-a", adding)
@@ -93,7 +93,7 @@ func TestADeprecatedVersionWarnsAndARevokedOneCanOnlyBeDestroyedOrLeft(t *testin
 	s.deployer.Refused("version_not_approved", operations, devtest.ApplyOf(planned))
 	s.deployer.Refused("version_not_approved", operations, operation.Request{Kind: protocol.Plan})
 	destroy := s.deployer.Start("dev-a", operation.Request{Kind: protocol.Plan, Destroy: true})
-	s.next("dev-a").Submit(devtest.Deleting("id"))
+	s.claimNext("dev-a").Submit(devtest.Deleting("id"))
 	assert.Equal(t, operation.Applied, s.PlayApply(s.approver.Approve(destroy), devtest.Deleting("id")).Status)
 	s.deployer.Must("PUT /deployments/dev-a/resources/first",
 		with(devtest.Resource("first", "note", nil), "version", "2.0.0"))

@@ -20,7 +20,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/workflow/upgrade"
 )
 
-// quotingRoot has the local provider quote secrets, and what code makes of them. Plangate was given none as one.
+// quotingRoot makes the local provider quote secrets, and values derived from them, in its errors. Plangate was not
+// given any of them as a secret.
 const quotingRoot = `
 variable "file" {}
 variable "token" { sensitive = true }
@@ -60,12 +61,12 @@ func TestAFailedPlanQuotesNothingThatIsMarked(t *testing.T) {
 			assert.Contains(t, failed.Message, "/missing/"+place+"/[redacted]")
 		}
 		assert.Contains(t, failed.Message, "/missing/e/YXBwOm[redacted]")
-		assert.NotContains(t, s.served()+s.log(failed), "of-the-")
+		assert.NotContains(t, s.allResponses()+s.log(failed), "of-the-")
 		assert.NotContains(t, s.get("/deployments/app/evidence"), "/missing/")
 	})
 }
 
-// inbox is a chat service that takes every message.
+// inbox is a chat service that accepts every message.
 type inbox struct {
 	mu   sync.Mutex
 	text strings.Builder

@@ -21,7 +21,7 @@ variable "second" {
 }
 `
 
-// nextRun returns what the runner of a new plan is given.
+// nextRun starts a plan and returns its runner, so that a test can see what the runner was given.
 func (s scene) nextRun() *devtest.Runner {
 	s.T.Helper()
 	s.admin.Start("app", aPlan)

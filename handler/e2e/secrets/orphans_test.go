@@ -19,8 +19,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
 )
 
-// inVault counts the secrets in the vault.
-func (s scene) inVault() int {
+// secretsInVault counts the secrets in the vault.
+func (s scene) secretsInVault() int {
 	s.T.Helper()
 	names, err := s.Store.Blobs.List(s.T.Context(), store.BlobName(tenant, "secrets"))
 	require.NoError(s.T, err)
@@ -47,7 +47,7 @@ func TestConflictingEditsLeaveOnlyTheSecretsOfThoseThatWereMade(t *testing.T) {
 			return s.admin.Try("POST /deployments", with(devtest.Definition("dev"), "name", "new"), nil)
 		},
 	} {
-		before := s.inVault()
+		before := s.secretsInVault()
 		var made atomic.Int64
 		var group sync.WaitGroup
 		for i := range 20 {
@@ -59,14 +59,14 @@ func TestConflictingEditsLeaveOnlyTheSecretsOfThoseThatWereMade(t *testing.T) {
 		}
 		group.Wait()
 		assert.Positive(t, made.Load(), name)
-		assert.Equal(t, int(made.Load()), s.inVault()-before, name)
+		assert.Equal(t, int(made.Load()), s.secretsInVault()-before, name)
 	}
 }
 
-// mortal is a store whose instance dies after a number of writes, of which the last still takes effect.
-type mortal struct{ writesLeft atomic.Int64 }
+// crashingStore simulates an instance that dies after a number of writes. The last of those writes still takes effect.
+type crashingStore struct{ writesLeft atomic.Int64 }
 
-func (m *mortal) around(_ context.Context, call store.Call, do func() error) error {
+func (m *crashingStore) around(_ context.Context, call store.Call, do func() error) error {
 	if m.writesLeft.Load() == 0 {
 		return errors.New("the instance is gone")
 	}
@@ -76,7 +76,7 @@ func (m *mortal) around(_ context.Context, call store.Call, do func() error) err
 	return errors.New("the instance is gone")
 }
 
-// step is one request in the life of a record, with how many secrets the record has after it.
+// step is one request that changes a record, with the number of secrets that the record has afterwards.
 type step struct {
 	call    string
 	body    object
@@ -115,7 +115,7 @@ func TestACrashAtAnyWriteLeavesNoOrphanAndLosesNoSecret(t *testing.T) {
 		},
 	} {
 		t.Run(kind, func(t *testing.T) {
-			var instance mortal
+			var instance crashingStore
 			instance.writesLeft.Store(-1)
 			s := newScene(t, devtest.Options{
 				Store:    store.Intercept(storetest.New(t), instance.around),
@@ -129,8 +129,9 @@ func TestACrashAtAnyWriteLeavesNoOrphanAndLosesNoSecret(t *testing.T) {
 	}
 }
 
-// crashEachStep takes a new record through its life. It reports whether any step had as many writes as the instance.
-func (s scene) crashEachStep(instance *mortal, writes int64, kind string, steps []step) (died bool) {
+// crashEachStep runs the steps on a new record, and crashes the instance in each one after a number of writes. It
+// reports whether any step made enough writes to crash.
+func (s scene) crashEachStep(instance *crashingStore, writes int64, kind string, steps []step) (died bool) {
 	name, had := fmt.Sprint("r", writes), 0
 	for _, step := range steps {
 		method, path, _ := strings.Cut(strings.ReplaceAll(step.call, "NAME", name), " ")
@@ -141,22 +142,23 @@ func (s scene) crashEachStep(instance *mortal, writes int64, kind string, steps 
 				body = with(step.body, "name", name)
 			}
 		}
-		call, before := method+" "+kind+path, s.edition(kind+"/"+name)
+		call := method + " " + kind + path
+		before := s.edition(kind + "/" + name)
 		instance.writesLeft.Store(writes)
 		_ = s.admin.Try(call, body, nil) // Whether it took effect is read from the record.
 		died = instance.writesLeft.Swap(-1) == 0 || died
 		s.Pass(time.Hour)
 		if s.edition(kind+"/"+name) == before {
-			require.Equal(s.T, had, s.inVault(), "%s did not happen, after %d writes", call, writes)
+			require.Equal(s.T, had, s.secretsInVault(), "%s did not happen, after %d writes", call, writes)
 			s.admin.Must(call, body)
 		}
 		had = step.secrets
-		require.Equal(s.T, had, s.inVault(), "%s happened, after %d writes", call, writes)
+		require.Equal(s.T, had, s.secretsInVault(), "%s happened, after %d writes", call, writes)
 	}
 	return died
 }
 
-// edition tells whether a record has changed. It is 0 if there is none.
+// edition returns a number that changes whenever a record does, or 0 if there is no such record.
 func (s scene) edition(path string) int {
 	var record struct {
 		Edition  int

@@ -10,7 +10,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/operation"
 )
 
-// derivingModule declares no output sensitive. Those with the resource's id are partly or wholly unknown in the plan.
+// derivingModule declares no output sensitive. The outputs that use the resource's id are partly or wholly unknown in
+// the plan.
 const derivingModule = `
 variable "password" { type = string }
 resource "terraform_data" "this" { input = "northeurope" }
@@ -62,7 +63,7 @@ func TestAnOutputThatTheEngineMarksIsShownNowhere(t *testing.T) {
 		removal := s.admin.Plan("app")
 		assert.Contains(t, s.get(devtest.At(removal, "plan")), `"size":"medium"`)
 
-		all := s.served() + s.log(planned) + s.log(applied) + s.log(removal)
+		all := s.allResponses() + s.log(planned) + s.log(applied) + s.log(removal)
 		for _, derived := range []string{
 			base64.StdEncoding.EncodeToString([]byte("app:quiet-horse")), "YXBWONF1AWV0", "QUIET-HORSE", "esroh-teiuq",
 		} {

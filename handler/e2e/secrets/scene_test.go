@@ -45,7 +45,7 @@ func onEachEngine(t *testing.T, test func(*testing.T, scene)) {
 	}
 }
 
-// get returns the answers to some paths as one text.
+// get returns the responses for some paths as one string.
 func (s scene) get(paths ...string) string {
 	s.T.Helper()
 	var all strings.Builder
@@ -55,8 +55,8 @@ func (s scene) get(paths ...string) string {
 	return all.String()
 }
 
-// served returns all that the API says of the deployment's operations.
-func (s scene) served() string {
+// allResponses returns everything that the API serves about the deployment's operations.
+func (s scene) allResponses() string {
 	s.T.Helper()
 	all := s.get("/deployments/app/outputs", "/deployments/app/evidence", "/deployments/app/operations")
 	for _, op := range devtest.Answer[struct{ Items []operation.Detail }](

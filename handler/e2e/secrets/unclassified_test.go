@@ -18,8 +18,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/workflow/audit"
 )
 
-// openUnclassified starts a service on a copy of testdata/unclassified. That is the store and the state as the release
-// 0ceb949 left them, once it had applied the deriving module with the password "quiet-horse". It never changes.
+// openUnclassified starts a service on a copy of testdata/unclassified. That holds the store and the state as release
+// 0ceb949 left them after applying the deriving module with the password "quiet-horse". It is never recorded again.
 func openUnclassified(t *testing.T) scene {
 	dir := t.TempDir()
 	require.NoError(t, os.CopyFS(dir, os.DirFS("testdata/unclassified")))
@@ -39,7 +39,7 @@ func TestOutputsThatWereStoredWithoutMarksAreHiddenUntilARunHasClassifiedThem(t 
 			require.NotContains(t, strings.ToUpper(shown), derived)
 		}
 	}
-	requireHidden(s.served())
+	requireHidden(s.allResponses())
 	assert.Equal(t, "hidden", s.outputs()["db.region"])
 	assert.Contains(t, s.get("/deployments/app/outputs"), `"unclassified":true`)
 
@@ -53,7 +53,7 @@ func TestOutputsThatWereStoredWithoutMarksAreHiddenUntilARunHasClassifiedThem(t 
 	assert.Equal(t, `"northeurope"`, s.outputs()["db.region"])
 	assert.Equal(t, "hidden", s.outputs()["db.header"])
 
-	// The next plan has the old values, which the state still holds without their marks.
+	// The next plan shows the old values, because the state still holds them without marking them sensitive.
 	s.admin.Must("DELETE /deployments/app/resources/db?mode=destroy", nil)
-	requireHidden(s.log(planned) + s.log(s.admin.Plan("app")) + s.served())
+	requireHidden(s.log(planned) + s.log(s.admin.Plan("app")) + s.allResponses())
 }

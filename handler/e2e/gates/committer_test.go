@@ -12,21 +12,21 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/operation"
 )
 
-// withoutWebhook leaves the host unable to say who pushes.
-func (s stage) withoutWebhook() { s.admin.Must("DELETE /webhooks/pushes", nil) }
+// withoutWebhook deletes the webhook, so that the service is not told who pushes.
+func (s repoScene) withoutWebhook() { s.admin.Must("DELETE /webhooks/pushes", nil) }
 
-// linkAddress says whose the commits of [hostapitest.CommitAs] under a name are.
-func (s stage) linkAddress(name, user string) {
+// linkAddress links to a user the email address that [hostapitest.CommitAs] uses for a name.
+func (s repoScene) linkAddress(name, user string) {
 	s.As(user).Must("GET /me", nil)
 	s.admin.Must("POST /git-accounts", object{"account": "git:email/" + name + "@example.test", "user": "user:" + user})
 }
 
 func TestWithoutAWebhookWhoeverTheHostSaysMadeACommitIsAnAuthor(t *testing.T) {
-	onBothHosts(t, object{"approvals": 1}, func(t *testing.T, s stage) {
+	onBothHosts(t, object{"approvals": 1}, func(t *testing.T, s repoScene) {
 		s.withoutWebhook()
-		s.host.know("writer@example.test", pusher)
+		s.host.addAccount("writer@example.test", pusher)
 		s.linkAddress("writer", "approver")
-		hostapitest.CommitAs(s.git, "writer", root("second"))
+		hostapitest.CommitAs(s.git, "writer", rootModule("second"))
 		hostapitest.CommitAs(s.git, "neighbour", map[string]string{"README.md": "Words."})
 		planned := s.PlayPlan("app", creation)
 		assert.Contains(t, authors(planned), s.host.pusher)
@@ -34,46 +34,46 @@ func TestWithoutAWebhookWhoeverTheHostSaysMadeACommitIsAnAuthor(t *testing.T) {
 
 		s.second.Approve(planned)
 		s.deployer.Refused("unlinked_pusher", operations, devtest.ApplyOf(planned))
-		s.link("approver")
-		s.approver.Refused("own_change", "POST "+votes(planned), nil)
+		s.linkPusher("approver")
+		s.approver.Refused("own_change", "POST "+approvalsPath(planned), nil)
 		assert.Equal(t, operation.Applied, s.PlayApply(planned, creation).Status)
 	})
 }
 
 func TestAMakerIsNotHiddenByALaterCommitOrByWhoeverMakesTheDeployment(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
 	s.withoutWebhook()
 	s.linkAddress("writer", "approver")
 	s.linkAddress("tidier", "second-approver")
-	hostapitest.CommitAs(s.git, "writer", root("second"))
-	hostapitest.CommitAs(s.git, "tidier", root("third"))
+	hostapitest.CommitAs(s.git, "writer", rootModule("second"))
+	hostapitest.CommitAs(s.git, "tidier", rootModule("third"))
 	planned := s.PlayPlan("app", creation)
-	s.approver.Refused("own_change", "POST "+votes(planned), nil)
-	s.second.Refused("own_change", "POST "+votes(planned), nil)
+	s.approver.Refused("own_change", "POST "+approvalsPath(planned), nil)
+	s.second.Refused("own_change", "POST "+approvalsPath(planned), nil)
 
 	s.deployer.Deploy("new", s.definition("live", "apply"))
-	s.second.Refused("own_change", "POST "+votes(s.PlayPlan("new", creation)), nil)
+	s.second.Refused("own_change", "POST "+approvalsPath(s.PlayPlan("new", creation)), nil)
 }
 
 func TestATeamOfTwoGetsPastACommitOfOneThatTheOtherPlanned(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
 	s.withoutWebhook()
 	s.linkAddress("writer", "admin")
-	s.grant("deployer", "approver")
+	s.assignRole("deployer", "approver")
 	require.Equal(t, operation.Applied, s.PlayApply(s.admin.Approve(s.PlayPlan("app", creation)), creation).Status)
 
-	hostapitest.CommitAs(s.git, "writer", root("second"))
+	hostapitest.CommitAs(s.git, "writer", rootModule("second"))
 	s.admin.Must("DELETE /git-accounts/"+s.accountOf(devtest.Committer), nil)
 	s.LinkCommitter("admin")
 	planned := s.PlayPlan("app", creation)
-	s.admin.Refused("own_change", "POST "+votes(planned), nil)
-	s.deployer.Refused("own_change", "POST "+votes(planned), nil)
-	s.admin.Must(lifts(planned), lifting("authorship", "deployer"))
+	s.admin.Refused("own_change", "POST "+approvalsPath(planned), nil)
+	s.deployer.Refused("own_change", "POST "+approvalsPath(planned), nil)
+	s.admin.Must(liftCall(planned), liftBody("authorship", "deployer"))
 	assert.Equal(t, operation.Applied, s.PlayApply(s.deployer.Approve(planned), creation).Status)
 }
 
 // accountOf returns the name of an account's link.
-func (s stage) accountOf(account string) string {
+func (s repoScene) accountOf(account string) string {
 	for _, link := range devtest.Answer[struct {
 		Items []struct{ Name, Account string }
 	}](s.admin, "GET /git-accounts", nil).Items {
@@ -85,11 +85,11 @@ func (s stage) accountOf(account string) string {
 }
 
 func TestChangingTheBranchAndTheVariableFilesAtOnceHidesNoMaker(t *testing.T) {
-	s := newStage(t, gitHub, object{"approvals": 1})
+	s := newRepoScene(t, gitHub, object{"approvals": 1})
 	s.withoutWebhook()
 	s.linkAddress("writer", "approver")
 	s.linkAddress("tidier", "second-approver")
-	hostapitest.CommitAs(s.git, "tidier", root("second"))
+	hostapitest.CommitAs(s.git, "tidier", rootModule("second"))
 	require.Equal(t, operation.Applied, s.PlayApply(s.admin.Approve(s.PlayPlan("app", creation)), creation).Status)
 	use := func(branch string, files ...string) operation.Detail {
 		definition := s.definition("live", "apply")
@@ -101,7 +101,7 @@ func TestChangingTheBranchAndTheVariableFilesAtOnceHidesNoMaker(t *testing.T) {
 	assert.Equal(t, []string{"deployer"}, authors(use(branch)), "what has been applied has no new maker")
 
 	s.git.Git("switch", "-c", "other")
-	hostapitest.CommitAs(s.git, "writer", root("third"))
+	hostapitest.CommitAs(s.git, "writer", rootModule("third"))
 	s.git.Commit(map[string]string{"infra/more.tf": "# Words."})
-	s.approver.Refused("own_change", "POST "+votes(use("other", "live.tfvars")), nil)
+	s.approver.Refused("own_change", "POST "+approvalsPath(use("other", "live.tfvars")), nil)
 }
