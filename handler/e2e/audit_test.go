@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/cli"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
@@ -29,7 +30,7 @@ func verify(t *testing.T, keys json.RawMessage, document any) (string, error) {
 	require.NoError(t, os.WriteFile(keyFile, keys, 0o600))
 	require.NoError(t, os.WriteFile(documentFile, []byte("\ufeff"+strings.ReplaceAll(string(text), "\n", "\r\n")), 0o600))
 	var out bytes.Buffer
-	command := audit.VerifyCommand()
+	command := cli.VerifyCommand()
 	command.SetArgs([]string{"--keys", keyFile, documentFile})
 	command.SetOut(&out)
 	command.SilenceErrors, command.SilenceUsage = true, true

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -23,27 +24,35 @@ import (
 	"github.com/plangate/plangate/handler/internal/cli"
 )
 
-// agreeable answers every route with just enough for any command to go on.
-const agreeable = `{"deployment": "d", "number": 41, "under_review": 41, "status": "planned", "plan": {}, "ok": true,
+// genericAnswer is the answer to every route. It has just enough fields for any command to go on.
+const genericAnswer = `{"deployment": "d", "number": 41, "under_review": 41, "status": "planned", "plan": {},
+"ok": true,
 	"state": "delivered", "fingerprint": "FINGERPRINT", "module": "m", "version": "1", "latest": "1", "inputs": {"x": 1},
 	"secret_variables": {"password": null},
 	"variables": [{"name": "size"}, {"name": "zones"}, {"name": "password"}, {"name": "x"}]}`
 
-// schema is as much of JSON Schema as tells whether a field exists.
+// schema has the parts of a JSON Schema that say which fields exist, and which values they allow.
 type schema struct {
 	Ref        string `json:"$ref"`
 	Properties map[string]schema
+	Items      *schema
+	Enum       []any
 }
 
-// witness stands in for the service. It notes which routes are called, and checks requests against the document.
-type witness struct {
+// content is the body of a request or an answer, by its media type.
+type content struct {
+	Content map[string]struct{ Schema schema }
+}
+
+// fakeService stands in for the service. It counts the calls of each route, and checks each request against the OpenAPI
+// document.
+type fakeService struct {
 	t        *testing.T
 	document struct {
 		Paths map[string]map[string]struct {
 			Parameters  []struct{ Name, In string }
-			RequestBody struct {
-				Content map[string]struct{ Schema schema }
-			}
+			RequestBody content
+			Responses   map[string]content
 		}
 		Components struct{ Schemas map[string]schema }
 	}
@@ -51,7 +60,7 @@ type witness struct {
 	called map[string]int
 }
 
-func (w *witness) serve(r route) http.HandlerFunc {
+func (w *fakeService) serve(r route) http.HandlerFunc {
 	described := w.document.Paths[r.Path][strings.ToLower(r.Method)]
 	return func(rw http.ResponseWriter, request *http.Request) {
 		w.mu.Lock()
@@ -65,13 +74,19 @@ func (w *witness) serve(r route) http.HandlerFunc {
 		if json.NewDecoder(request.Body).Decode(&body) == nil {
 			w.check(r.ID, body, described.RequestBody.Content["application/json"].Schema)
 		}
-		_, _ = io.WriteString(rw, agreeable)
+		_, _ = io.WriteString(rw, genericAnswer)
 	}
 }
 
-func (w *witness) check(where string, value any, s schema) {
-	if s.Ref != "" {
-		s = w.document.Components.Schemas[path.Base(s.Ref)]
+func (w *fakeService) check(where string, value any, s schema) {
+	s = w.resolve(s)
+	if s.Enum != nil {
+		assert.Contains(w.t, s.Enum, value, "%s: the flag needs the field's allowed values", where)
+	}
+	if list, isList := value.([]any); isList && s.Items != nil {
+		for _, item := range list {
+			w.check(where, item, *s.Items)
+		}
 	}
 	fields, _ := value.(object)
 	for name, inner := range fields {
@@ -79,6 +94,13 @@ func (w *witness) check(where string, value any, s schema) {
 			w.check(where+" "+name, inner, s.Properties[name])
 		}
 	}
+}
+
+func (w *fakeService) resolve(s schema) schema {
+	if s.Ref != "" {
+		return w.document.Components.Schemas[path.Base(s.Ref)]
+	}
+	return s
 }
 
 func newRoot() *cobra.Command {
@@ -106,17 +128,21 @@ func leaves(command *cobra.Command) (all []*cobra.Command) {
 	return all
 }
 
-// everyFlag returns a value for each flag of a command that takes a plain one.
+var firstChoice = regexp.MustCompile(`choose from: ([\w-]+)`)
+
+// everyFlag returns an argument for each flag of a command that can be given a made-up value.
 func everyFlag(command *cobra.Command) (args []string) {
 	command.Flags().VisitAll(func(f *pflag.Flag) {
 		value := map[string]string{"bool": "true", "int": "1", "stringArray": "x=1"}[f.Value.Type()]
 		switch {
 		case slices.Contains([]string{"file", "output", "secret", "secret-file", "var-file", "fingerprint"}, f.Name),
-			// These go only with a plan's own run, or with what a record has. The examples show them.
+			// These need --fresh, or a value that the record already has. The examples cover them.
 			command.Name() == "apply" && slices.Contains([]string{"fresh", "upgrade", "replace"}, f.Name),
 			f.Name == "unset" && command.Parent().Name() != "resource", f.Name == "remove-variable-set",
 			command.CommandPath() == "plangate grant create":
 			return
+		case firstChoice.MatchString(f.Usage):
+			value = firstChoice.FindStringSubmatch(f.Usage)[1]
 		case f.Name == "lock-file":
 			value = ".terraform.lock.hcl"
 		case strings.Contains(f.Usage, "`time`"):
@@ -131,7 +157,7 @@ func everyFlag(command *cobra.Command) (args []string) {
 
 func TestTheExamplesInTheHelpReachEveryRouteAndEveryFlagNamesARealField(t *testing.T) {
 	document := readDocument(devtest.New(t, devtest.Options{}))
-	w, mux := &witness{t: t, called: map[string]int{}}, http.NewServeMux()
+	w, mux := &fakeService{t: t, called: map[string]int{}}, http.NewServeMux()
 	require.NoError(t, json.Unmarshal(document, &w.document))
 	routes := slices.DeleteFunc(routesOf(t, document), func(r route) bool { return !r.forPeople() })
 	for _, r := range routes {
@@ -166,7 +192,7 @@ func TestTheExamplesInTheHelpReachEveryRouteAndEveryFlagNamesARealField(t *testi
 		for example := range strings.Lines(text) {
 			example, _, _ = strings.Cut(example, " > ")
 			args := words(example)[1:]
-			// An example that asks a question has been understood by then.
+			// An example that gets as far as asking a question has been parsed correctly.
 			err := execute(t, args)
 			if err != nil && strings.Contains(err.Error(), "no terminal") {
 				continue
@@ -185,6 +211,45 @@ func TestTheExamplesInTheHelpReachEveryRouteAndEveryFlagNamesARealField(t *testi
 			}
 		}
 	}
+}
+
+func TestEveryColumnOfATableIsAFieldOfItsRoutesAnswer(t *testing.T) {
+	t.Parallel()
+	w := &fakeService{t: t}
+	require.NoError(t, json.Unmarshal(readDocument(devtest.New(t, devtest.Options{})), &w.document))
+	answers := map[string]schema{}
+	for pattern, methods := range w.document.Paths {
+		for method, described := range methods {
+			name := strings.ToUpper(method) + " " + parameter.ReplaceAllString(strings.TrimPrefix(pattern, "/api"), "*")
+			for status, response := range described.Responses {
+				if strings.HasPrefix(status, "2") {
+					answers[name] = w.resolve(response.Content["application/json"].Schema)
+				}
+			}
+		}
+	}
+	checked := 0
+	for _, command := range leaves(newRoot()) {
+		columns := command.Annotations["columns"]
+		row := answers[parameter.ReplaceAllString(command.Annotations["route"], "*")]
+		if row.Properties == nil || columns == "*" {
+			continue // The command prints no table.
+		}
+		if list, isList := row.Properties["items"]; isList {
+			row = *list.Items
+		}
+		for column := range strings.FieldsSeq(columns) {
+			heading, fieldPath, _ := strings.Cut(column, "=")
+			field := row
+			for name := range strings.SplitSeq(cmp.Or(fieldPath, heading), ".") {
+				fields := w.resolve(field).Properties
+				assert.Contains(t, slices.Collect(maps.Keys(fields)), name, "%s: %s", command.CommandPath(), column)
+				field = fields[name]
+			}
+			checked++
+		}
+	}
+	require.Greater(t, checked, 200)
 }
 
 // BenchmarkCommandTree measures what the client's commands add to the start of every other.

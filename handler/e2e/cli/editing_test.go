@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
 )
 
@@ -48,6 +49,29 @@ func TestAnUpdateChangesWhatItNamesAndNothingElse(t *testing.T) {
 	s.piping(shown).exits(1, "deployment update ours-spare --file -")
 }
 
+func TestFlagsForSingleGatesChangeAPreset(t *testing.T) {
+	t.Parallel()
+	s := shellOf(t, devtest.New(t, devtest.Options{}), "admin")
+	assert.Equal(t, object{"approvals": json.Number("2"), "plan_gate": true},
+		s.json("environment create live --preset prod --plan-gate")["gates"])
+	assert.Equal(t, object{"approvals": json.Number("0"), "library_modules_only": true},
+		s.json("environment update live --preset dev --authors-may-approve=false --library-modules-only")["gates"])
+	assert.Contains(t, s.exits(2, "environment create other --preset live --plan-gate").err,
+		`--preset: "live" is not a preset. Choose from: dev, test, prod.`)
+}
+
+// The README of a starter pipeline gives this command.
+func TestListingEnginesKeepsTheTenantsOtherSettings(t *testing.T) {
+	t.Parallel()
+	s := shellOf(t, devtest.New(t, devtest.Options{}), "admin")
+	s.run("tenant update --separate-module-approver --default-runner local")
+	engines := fmt.Sprintf(`{"engines": [{"name": "opentofu", "version": "1.11.5", "checksums": {"linux_amd64": %q}}]}`,
+		strings.Repeat("a", 64))
+	settings := s.piping(engines).json("tenant update --file -")
+	assert.Len(t, settings["engines"], 1)
+	assert.Subset(t, settings, object{"separate_module_approver": true, "default_runner": "local"})
+}
+
 func TestAGuardrailsSettingsCanBeEmptied(t *testing.T) {
 	t.Parallel()
 	s := shellOf(t, newTenant(t, storetest.New(t)).World, "admin")
@@ -69,7 +93,7 @@ func TestTheRarerCommandsWorkOnRealRecords(t *testing.T) {
 	s.run("deployment adopt ours-spare --import 'module.note.terraform_data.note[\"a=b\"]=id=1'")
 	s.run("deployment update ours-spare --owner web")
 	assert.Regexp(t, `note\["a=b"\]\n.*id=1\n`, s.run("deployment show ours-spare").out)
-	assert.Contains(t, s.run("guardrail backtest ours --level advise").out, "Plans judged: ")
+	assert.Contains(t, s.run("guardrail backtest ours --level advise").out, "Plans evaluated: ")
 	assert.Contains(t, s.piping(s.run("deployment export ours").out).run("deployment import --file - --name copy").out,
 		"copy")
 	assert.Contains(t, s.run("upgrade show ours").out, "backup")
@@ -150,6 +174,7 @@ func TestListsAndCompletionsSpanEveryPage(t *testing.T) {
 	for line, want := range map[string]string{
 		"environment show team-59": "team-59\n", "plan ''": "shop\n", "resource update shop ''": "first\n",
 		"module version approve note ''": "1.0.0\n", "deployment create x --runner ''": "local\n",
+		"guardrail update x --level ''": "block\nreview\nadvise\n",
 	} {
 		offers, _, _ := strings.Cut(s.run("__complete "+line).out, ":")
 		assert.Equal(t, want, offers, line)

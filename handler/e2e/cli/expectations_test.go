@@ -2,30 +2,30 @@ package cli
 
 import "github.com/plangate/plangate/handler/internal/catalog/access"
 
-// reach is where a role has to be held.
-type reach int
+// roleScope is the scope on which a role must be held.
+type roleScope int
 
 const (
-	// onTenant takes the role on the whole tenant.
-	onTenant reach = iota + 1
-	// onEnvironment takes it there, or on the environment that the record is in.
+	// onTenant needs the role on the whole tenant.
+	onTenant roleScope = iota + 1
+	// onEnvironment needs the role on the tenant, or on the record's environment.
 	onEnvironment
-	// anywhere takes it on any scope.
+	// anywhere needs the role on any scope.
 	anywhere
-	// signedIn takes no role.
+	// signedIn needs no role.
 	signedIn
 )
 
 // rule says who is allowed.
 type rule struct {
-	reach reach
+	scope roleScope
 	roles []access.Role
-	// filters is set for a list that any member may ask for, and that shows our records only to those whom the rest of
-	// the rule admits.
+	// filters is set for a list that any member may request, but that shows our records only to callers who have one of
+	// the roles.
 	filters bool
 }
 
-func (r reach) as(roles ...access.Role) rule { return rule{reach: r, roles: roles} }
+func (r roleScope) as(roles ...access.Role) rule { return rule{scope: r, roles: roles} }
 
 func (r rule) filtered() rule {
 	r.filters = true

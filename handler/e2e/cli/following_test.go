@@ -17,7 +17,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// newShop returns a world with played runners and the deployment "shop", which needs one approval.
+// newShop returns a world with the deployment "shop", which needs one approval. The test plays the part of each runner.
 func newShop(t *testing.T) *devtest.World {
 	t.Parallel()
 	w := devtest.New(t, devtest.Options{})
@@ -132,7 +132,8 @@ func TestEvidenceIsListedFromItsEndAndFromASpanAgo(t *testing.T) {
 	w := newShop(t)
 	w.PlayPlan("shop", devtest.Creating("a"))
 	s, list := shellOf(t, w, "viewer"), "evidence list --deployment shop "
-	assert.Regexp(t, `^SEQ.*\n.*operation.planned.*\n.*operation.claimed.*\n$`, s.run(list+"--newest-first --limit 2").out)
+	assert.Regexp(t, `^SEQ.*\n.*operation.planned.*\n.*operation.claimed.*\n$`,
+		s.run(list+"--newest-first --limit 2").out)
 	assert.Regexp(t, `^SEQ.*\n.*operation.requested.*\n$`, s.run(list+"--since 7d --actor user:deployer").out)
 	assert.Empty(t, s.json(list + "--until 7d")["items"])
 }

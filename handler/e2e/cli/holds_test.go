@@ -31,7 +31,7 @@ func TestAReviewSaysWhyEachIsAnAuthorAndAnAdminLiftsOne(t *testing.T) {
 	admin.run("approve app 1 --yes")
 }
 
-func TestAnActThatLeavesTooFewApproversIsAskedAboutAtATerminalAndNotedElsewhere(t *testing.T) {
+func TestAChangeThatLeavesTooFewApproversIsConfirmedAtATerminalAndWarnedOfElsewhere(t *testing.T) {
 	w := newShop(t)
 	s := shellOf(t, w, "admin")
 	const create = " --runner local --owner shop --project web --environment test"
@@ -43,7 +43,7 @@ func TestAnActThatLeavesTooFewApproversIsAskedAboutAtATerminalAndNotedElsewhere(
 	assert.Contains(t, s.run("deployment create two"+create).err, "Warning: This leaves two too few approvers")
 }
 
-func TestWhatLooksWrongInAGuardrailIsSaidWhereverItIsUsed(t *testing.T) {
+func TestAGuardrailsWarningsArePrintedWhereverItIsUsed(t *testing.T) {
 	w := newShop(t)
 	s := shellOf(t, w, "admin")
 	policy := t.TempDir()
@@ -52,9 +52,9 @@ func TestWhatLooksWrongInAGuardrailIsSaidWhereverItIsUsed(t *testing.T) {
 		"package main\ndeny contains \"no\" if input.resource_changes[_].change.after.input in data.denied\n")
 	write(t, s.home, "plan.json", string(devtest.Creating("a")))
 	assert.Regexp(t, "Warning: .*data.denied", s.run("guardrail create words "+policy).err)
-	judged := s.run("report submit plan.json")
-	assert.Contains(t, judged.out, "Cannot tell: main.rego:2 reads data.denied")
-	assert.Regexp(t, "Warning: words: .*data.denied", judged.out+judged.err)
+	evaluated := s.run("report submit plan.json")
+	assert.Contains(t, evaluated.out, "Cannot tell: main.rego:2 reads data.denied")
+	assert.Regexp(t, "Warning: words: .*data.denied", evaluated.out+evaluated.err)
 }
 
 func TestAViolationIsShownUntilAnApproverHasReviewedIt(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// journal notes what is written to a store and can take it back, so that every request meets the same records.
+// journal records the writes to a store and can undo them, so that every request of a test sees the same records.
 type journal struct {
 	under   store.Store
 	mu      sync.Mutex
@@ -35,8 +35,8 @@ func (j *journal) add(e entry) {
 	j.entries = append(j.entries, e)
 }
 
-// keep makes what has been written the state to return to.
-func (j *journal) keep() []entry {
+// checkpoint returns the writes so far and forgets them, so that the current state becomes the one to return to.
+func (j *journal) checkpoint() []entry {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	entries := j.entries

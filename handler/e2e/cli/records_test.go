@@ -30,10 +30,10 @@ resource "terraform_data" "note" { input = var.text }
 	azureID     = "00000000-0000-4000-8000-000000000001"
 )
 
-// accepting is a receiver of notifications, within the process.
-type accepting struct{}
+// acceptingTransport answers every notification with success, without using the network.
+type acceptingTransport struct{}
 
-func (accepting) RoundTrip(*http.Request) (*http.Response, error) {
+func (acceptingTransport) RoundTrip(*http.Request) (*http.Response, error) {
 	return httptest.NewRecorder().Result(), nil
 }
 
@@ -41,7 +41,7 @@ func (accepting) RoundTrip(*http.Request) (*http.Response, error) {
 type tenant struct {
 	*devtest.World
 	admin devtest.Person
-	// values holds what the service chose, such as ids, by the word that stands for it in a request.
+	// values holds what the service chose, such as ids, by the placeholder that stands for each in a request.
 	values map[string]string
 }
 
@@ -49,7 +49,7 @@ type tenant struct {
 var ourEnvironments = []string{"ours", "ours-gated"}
 
 func newTenant(t *testing.T, s store.Store) tenant {
-	w := devtest.New(t, devtest.Options{Store: s, Transport: accepting{}, Settings: map[string]string{
+	w := devtest.New(t, devtest.Options{Store: s, Transport: acceptingTransport{}, Settings: map[string]string{
 		"PLANGATE_NOTIFY_HOSTS": "hooks.example", "PLANGATE_RATE_LIMIT": "0",
 	}})
 	x := tenant{World: w, admin: w.As("admin"), values: map[string]string{
@@ -65,8 +65,8 @@ func newTenant(t *testing.T, s store.Store) tenant {
 }
 
 // remember makes a call, and keeps a field of its answer.
-func (x tenant) remember(word, field, call string, body any) {
-	x.values[word] = fmt.Sprint(devtest.Answer[object](x.admin, call, body)[field])
+func (x tenant) remember(placeholder, field, call string, body any) {
+	x.values[placeholder] = fmt.Sprint(devtest.Answer[object](x.admin, call, body)[field])
 }
 
 func (x tenant) grant(user, role, environment string) string {
@@ -155,7 +155,8 @@ func (x tenant) finish(plan []byte, outcome protocol.Outcome) {
 }
 
 func (x tenant) addUpgrades() {
-	plan := []byte(strings.NewReplacer(`"create"`, `"update"`, `"before":null`, `"before":{"input":"x","backup":"daily"}`).
+	plan := []byte(strings.NewReplacer(`"create"`, `"update"`, `"before":null`,
+		`"before":{"input":"x","backup":"daily"}`).
 		Replace(string(devtest.Creating("new"))))
 	planned := func(name string, members ...string) upgrade.Group {
 		for _, member := range members {
@@ -188,15 +189,15 @@ func (x tenant) addAccess() {
 	x.admin.Must("GET /evidence/keys", nil)
 }
 
-// fill replaces each word that stands for a value.
+// fill replaces each placeholder, such as $GROUP, with its value.
 func (x tenant) fill(text string) string {
-	return word.ReplaceAllStringFunc(text, func(name string) string {
+	return placeholder.ReplaceAllStringFunc(text, func(name string) string {
 		require.Contains(x.T, x.values, name)
 		return x.values[name]
 	})
 }
 
-var word = regexp.MustCompile(`\$[A-Z_]+`)
+var placeholder = regexp.MustCompile(`\$[A-Z_]+`)
 
 func marshal(t testing.TB, value any) string {
 	data, err := json.Marshal(value)

@@ -18,15 +18,15 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
 )
 
-// holder is someone with one role, or with none. Their reach is the narrowest that the role's scope satisfies.
+// holder is someone with one role, or with none. Their scope is the strictest requirement that the role satisfies.
 type holder struct {
 	role  access.Role
-	reach reach
+	scope roleScope
 }
 
-// admits restates the roles, rather than ask the code that is under test.
-func (r rule) admits(h holder) bool {
-	return r.reach == signedIn || h.role != "" && h.reach <= r.reach &&
+// allows states the access rules again, independently of the code under test.
+func (r rule) allows(h holder) bool {
+	return r.scope == signedIn || h.role != "" && h.scope <= r.scope &&
 		slices.ContainsFunc(r.roles, func(needed access.Role) bool {
 			return needed == access.Viewer || h.role == needed || h.role == access.Admin
 		})
@@ -48,11 +48,11 @@ type matrix struct {
 	routes  []route
 }
 
-// each makes every route's request as one caller, and takes back what it wrote.
+// each sends every route's request as one caller, and undoes the writes of each.
 func (m matrix) each(t *testing.T, as client.Client, check func(id string, e expectation, got outcome)) {
-	// Signing in leaves a note, which is no route's doing.
+	// The first request records the sign-in. That write must not be attributed to a route.
 	_ = as.Do(t.Context(), "GET", "/me", nil, nil)
-	defer revert(t, m.journal.keep())
+	defer revert(t, m.journal.checkpoint())
 	for _, r := range m.routes {
 		e := expectations[r.ID]
 		values := strings.Fields(m.fill(e.values))
@@ -69,7 +69,7 @@ func (m matrix) each(t *testing.T, as client.Client, check func(id string, e exp
 			got.refusal = refusal.Kind
 			answer.WriteString(refusal.Detail)
 		}
-		got.answer, got.wrote = answer.String(), revert(t, m.journal.keep())
+		got.answer, got.wrote = answer.String(), revert(t, m.journal.checkpoint())
 		if got.refusal != 0 {
 			assert.Empty(t, got.wrote, "%s wrote, and then refused: %s", r.ID, got.answer)
 		}
@@ -82,14 +82,14 @@ func (m matrix) tryAs(t *testing.T, h holder, environments ...string) {
 		m.grant("newcomer", string(h.role), environment)
 	}
 	m.each(t, m.Client("newcomer"), func(id string, e expectation, got outcome) {
-		switch admitted := e.admits(h); {
+		switch allowed := e.allows(h); {
 		case e.filters && h.role != "":
 			assert.Zero(t, got.refusal, "%s: %s", id, got.answer)
 			// Everyone sees their own grant, which may name one of our environments.
 			sees := strings.Contains(got.answer, "ours") &&
 				(id != "list-grants" || strings.Contains(got.answer, m.values["$GRANT"]))
-			assert.Equal(t, admitted, sees, "whether %s shows our records: %s", id, got.answer)
-		case admitted:
+			assert.Equal(t, allowed, sees, "whether %s shows our records: %s", id, got.answer)
+		case allowed:
 			assert.Zero(t, got.refusal, "%s is refused: %s", id, got.answer)
 		default:
 			assert.Contains(t, []problem.Kind{problem.Forbidden, problem.NotFound}, got.refusal, "%s: %.300s", id, got.answer)
@@ -114,7 +114,7 @@ func (m matrix) tryAsOtherTenant(t *testing.T) {
 	})
 }
 
-func TestEveryRouteAdmitsExactlyItsRolesAndItsTenant(t *testing.T) {
+func TestEveryRouteAllowsExactlyItsRolesAndItsTenant(t *testing.T) {
 	t.Parallel()
 	j := &journal{under: storetest.New(t)}
 	m := matrix{tenant: newTenant(t, j.store()), journal: j}
@@ -128,7 +128,7 @@ func TestEveryRouteAdmitsExactlyItsRolesAndItsTenant(t *testing.T) {
 	}
 	require.Equal(t, slices.Sorted(maps.Keys(expectations)), people, "every route needs an expectation")
 	require.ElementsMatch(t, forMachines, machines)
-	j.keep()
+	j.checkpoint()
 
 	t.Run("no token", func(t *testing.T) {
 		m.each(t, client.Client{URL: m.URL}, func(id string, _ expectation, got outcome) {

@@ -102,7 +102,8 @@ func TestALargeVersionIsShownInBriefWithDetailOnRequest(t *testing.T) {
 	s := shellOf(t, w, "admin")
 	var code strings.Builder
 	for i := range 100 {
-		fmt.Fprintf(&code, "variable \"a%02d\" {\n  default = %d\n  description = %q\n}\noutput \"o%02[1]d\" { value = 1 }\n",
+		fmt.Fprintf(&code,
+			"variable \"a%02d\" {\n  default = %d\n  description = %q\n}\noutput \"o%02[1]d\" { value = 1 }\n",
 			i, i, strings.Repeat("A long story.\n", 100))
 	}
 	register(s, "large", map[string]string{"main.tf": code.String() + `

@@ -9,26 +9,26 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/operation"
 )
 
-func liftCall() call {
-	return call{
-		use: "lift DEPLOYMENT NUMBER", route: "POST " + oneOperation + "/lifts", show: showStanding,
+func liftCommand() commandSpec {
+	return commandSpec{
+		use: "lift DEPLOYMENT NUMBER", route: "POST " + oneOperation + "/lifts", show: showStatus,
 		short: "Lift another person's indirect authorship, or an absent person's rejection",
-		long: "It takes an admin of the environment, holds for this plan, and is recorded as a loosening.\n" +
-			"Someone is absent after three days without signing in.",
+		long: "You must be an admin of the environment. The lift applies only to this plan, and the evidence\n" +
+			"records it as a loosening of the gate. A person is absent after three days without signing in.",
 		example: `--what authorship --user user:4711 --reason "There are two of us"`,
-		flags: []field{
-			flag(aText, "what", "`what` to lift: authorship or rejection"),
-			flag(aText, "user", "whose, as `user:ID`"), flag(aText, "reason", "`text` for the evidence"),
+		flags: []flagSpec{
+			flag(textFlag, "what", "`what` to lift").choosing(enumOf[operation.LiftRequest]("What")...),
+			flag(textFlag, "user", "whose it is, as `user:ID`"), flag(textFlag, "reason", "`text` to record in the evidence"),
 		},
 	}
 }
 
-// printHands says who has had a hand in a plan that is up for approval or release, and who has objected before.
-func (s *session) printHands(op operation.Detail) {
-	section(s, yellow, "Connections that have changed", op.ConnectionChanges, func(c connection.Change) string {
+// printAuthors prints who has influenced a plan that awaits approval or release, and who has rejected an earlier plan.
+func (inv *invocation) printAuthors(op operation.Detail) {
+	section(inv, yellow, "Connections that have changed", op.ConnectionChanges, func(c connection.Change) string {
 		return fmt.Sprintf("%s, by %s: %s", c.Connection, c.By.Name, strings.Join(c.Sentences, "; "))
 	})
-	section(s, bold, "Authors", op.Authorship, func(a gate.Author) string {
+	section(inv, bold, "Authors", op.Authorship, func(a gate.Author) string {
 		id := string(a.User)
 		if id == "" {
 			id = a.ID + ", not linked"
@@ -36,7 +36,7 @@ func (s *session) printHands(op operation.Detail) {
 		return fmt.Sprintf("%s (%s) %s.%s", a.Name, id, a.Why(), liftedNote(a.Lifted))
 	})
 	if op.Review != nil {
-		section(s, yellow, "Earlier rejections", op.Review.Earlier, func(e gate.EarlierRejection) string {
+		section(inv, yellow, "Earlier rejections", op.Review.Earlier, func(e gate.EarlierRejection) string {
 			return fmt.Sprintf("#%d, by %s: %s%s", e.Operation, e.By.Name, e.Comment, liftedNote(e.Lifted))
 		})
 	}
@@ -47,12 +47,4 @@ func liftedNote(l *gate.Lifted) string {
 		return ""
 	}
 	return " Lifted by " + l.By.Name + ": " + l.Reason
-}
-
-// listen has the service's warnings printed. Someone at a terminal is asked before the act.
-func (s *session) listen() {
-	s.api.Warn = func(warning string) { s.note("Warning: %s", warning) }
-	if _, ok := terminal(s.cmd.InOrStdin()); ok && !s.on("yes") {
-		s.api.Confirm = func(warning string) error { return s.confirm(warning+" Go ahead?", "") }
-	}
 }

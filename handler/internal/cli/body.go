@@ -16,13 +16,14 @@ import (
 	"github.com/plangate/plangate/handler/internal/cli/client"
 )
 
-func (s *session) given(f field) bool { return !f.own && s.cmd.Flags().Changed(f.name) }
+// given reports whether the user has set a flag that stands for a field of the request.
+func (inv *invocation) given(f flagSpec) bool { return !f.isOption && inv.cmd.Flags().Changed(f.name) }
 
-func (s *session) query() (url.Values, error) {
+func (inv *invocation) query() (url.Values, error) {
 	query := url.Values{}
-	for _, f := range s.flags {
-		if s.given(f) && (f.inQuery || !s.hasBody()) {
-			value, err := s.value(f)
+	for _, f := range inv.flags {
+		if inv.given(f) && (f.inQuery || !inv.hasBody()) {
+			value, err := inv.value(f)
 			if err != nil {
 				return nil, err
 			}
@@ -37,61 +38,69 @@ func (s *session) query() (url.Values, error) {
 	return query, nil
 }
 
-// body returns the request's body, and the client to send it with. It lays the flags over --file, or else over the
-// record that the call edits.
-func (s *session) body() (client.Client, any, error) {
-	if !s.hasBody() {
-		return s.api, nil, nil
+// body returns the request's body, and the client to send it with. The flags are applied on top of --file, or else on
+// top of the record that the command edits.
+func (inv *invocation) body() (client.Client, any, error) {
+	if !inv.hasBody() {
+		return inv.api, nil, nil
 	}
-	api := s.api
-	body, err := s.fileBody()
-	if err == nil && s.edits != "" {
-		api, body, err = s.edited(body)
-	}
+	api := inv.api
+	body, err := inv.fileBody()
 	if err != nil {
 		return api, nil, err
+	}
+	if inv.editedPath != "" {
+		api, body, err = inv.edited(body)
+		if err != nil {
+			return api, nil, err
+		}
 	}
 	if body == nil {
 		body = object{}
 	}
-	if err := s.fill(body); err != nil || len(body) == 0 && s.edits == "" && len(s.flags) == 0 {
+	if err := inv.fill(body); err != nil {
 		return api, nil, err
+	}
+	takesNoBody := len(body) == 0 && inv.editedPath == "" && len(inv.flags) == 0
+	if takesNoBody {
+		return api, nil, nil
 	}
 	return api, body, nil
 }
 
-func (s *session) fill(body object) error {
-	for name, value := range s.fixed {
+// fill sets the fixed fields and the given flags in a body.
+func (inv *invocation) fill(body object) error {
+	for name, value := range inv.fixed {
 		if argument, ok := value.(argumentValue); ok {
-			value = s.args[string(argument)]
+			value = inv.args[string(argument)]
 		}
 		body[name] = value
 	}
-	for _, f := range s.flags {
-		if s.given(f) && !f.inQuery {
-			if err := s.set(body, f); err != nil {
+	for _, f := range inv.flags {
+		if inv.given(f) && !f.inQuery {
+			if err := inv.set(body, f); err != nil {
 				return err
 			}
 		}
 	}
-	if s.amend != nil {
-		return s.amend(s, body)
+	if inv.editBody != nil {
+		return inv.editBody(inv, body)
 	}
 	return nil
 }
 
-// maxBody is the size of the largest file with a request.
+// maxBody is the largest size of the file that --file names.
 const maxBody = 32 << 20
 
-func (s *session) fileBody() (object, error) {
-	if !s.cmd.Flags().Changed(wholeBody.name) {
+func (inv *invocation) fileBody() (object, error) {
+	if !inv.cmd.Flags().Changed(bodyFile.name) {
 		return nil, nil
 	}
-	return s.readObject(s.text(wholeBody.name))
+	return inv.readObject(inv.flagText(bodyFile.name))
 }
 
-func (s *session) readObject(name string) (object, error) {
-	text, err := s.readText(name, maxBody)
+func (inv *invocation) readObject(name string) (object, error) {
+	text, err := inv.readText(name, maxBody)
 	if err != nil {
 		return nil, err
 	}
@@ -110,8 +119,8 @@ func (s *session) readObject(name string) (object, error) {
 	return body, nil
 }
 
-func (s *session) readText(name string, most int64) ([]byte, error) {
-	data, err := s.read(name, most)
+func (inv *invocation) readText(name string, maxBytes int64) ([]byte, error) {
+	data, err := inv.read(name, maxBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -122,18 +131,18 @@ func (s *session) readText(name string, most int64) ([]byte, error) {
 	return data, nil
 }
 
-// edited reads the record that the call edits. It returns what can be written of the file, or without one of the
-// record, and a client whose write fails if there has been another since that was read.
-func (s *session) edited(file object) (client.Client, object, error) {
+// edited reads the record that the command edits. It returns the writable fields of the file, or of the record if there
+// is no file. The client that it returns sends If-Match, so the write fails if someone else changes the record first.
+func (inv *invocation) edited(file object) (client.Client, object, error) {
 	var record object
-	if err := s.get(s.edits, &record); err != nil {
-		return s.api, nil, err
+	if err := inv.get(inv.editedPath, &record); err != nil {
+		return inv.api, nil, err
 	}
-	writable, err := s.writable()
+	writable, err := inv.writable()
 	if err != nil {
-		return s.api, nil, err
+		return inv.api, nil, err
 	}
-	api, body := s.api, file
+	api, body := inv.api, file
 	if file == nil {
 		body = maps.Clone(record)
 	}
@@ -143,7 +152,7 @@ func (s *session) edited(file object) (client.Client, object, error) {
 	if definition, ok := body["definition"].(object); ok {
 		body = definition
 	}
-	// A field that is neither shown nor writable stays, so that the service refuses the misspelling.
+	// Only read-only fields are dropped. An unknown field stays, so that the service can refuse the misspelling.
 	maps.DeleteFunc(body, func(name string, _ any) bool {
 		_, shown := record[name]
 		_, canWrite := writable[name]
@@ -152,6 +161,7 @@ func (s *session) edited(file object) (client.Client, object, error) {
 	return api, body, nil
 }
 
+// editionOf returns the number that If-Match takes for a record, or "". For a deployment that is its revision.
 func editionOf(record object) string {
 	revision, _ := record["revision"].(object)
 	for _, value := range []any{record["edition"], record["revision"], revision["number"]} {
@@ -164,22 +174,24 @@ func editionOf(record object) string {
 
 var placeholder = regexp.MustCompile(`\{\w+\}`)
 
-// writable returns the fields of the call's body. It asks the service, so that an old program does not reset the
-// fields that a newer service has gained.
-func (s *session) writable() (object, error) {
+// writable returns the fields that the command's request may have. It reads them from the service's OpenAPI document,
+// so that an update does not reset fields which only a newer service has.
+func (inv *invocation) writable() (object, error) {
 	var document object
-	if err := s.get("/openapi.json", &document); err != nil {
+	if err := inv.get("/openapi.json", &document); err != nil {
 		return nil, err
 	}
-	paths := within(document, "paths")
+	paths := objectAt(document, "paths")
 	for pattern := range paths {
-		if placeholder.ReplaceAllString(pattern, "*") == placeholder.ReplaceAllString("/api"+s.path(), "*") {
+		if placeholder.ReplaceAllString(pattern, "*") == placeholder.ReplaceAllString("/api"+inv.path(), "*") {
 			item, _ := paths[pattern].(object)
-			ref, _ := within(item, strings.ToLower(s.method())+".requestBody.content.application/json.schema")["$ref"].(string)
-			if fields := within(document, "components.schemas."+path.Base(ref)+".properties"); len(fields) > 0 {
+			schema := objectAt(item, strings.ToLower(inv.method())+".requestBody.content.application/json.schema")
+			ref, _ := schema["$ref"].(string)
+			if fields := objectAt(document, "components.schemas."+path.Base(ref)+".properties"); len(fields) > 0 {
 				return fields, nil
 			}
 		}
 	}
-	return nil, fmt.Errorf("%s does not describe %s. Use the plangate of the service's version", s.api.URL, s.route)
+	return nil, fmt.Errorf("%s does not have the route %s. Use the same version of plangate as the service",
+		inv.api.URL, inv.route)
 }

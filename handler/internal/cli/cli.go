@@ -1,6 +1,7 @@
-// Package cli is the command line's client of the API.
+// Package cli has the commands that call the API.
 //
-// Every command is a [call] in one of the tables. Most are nothing more: a route, and flags that name its fields.
+// A [commandSpec] describes each command. Most commands need no code of their own: the spec names a route, and the
+// flags that set the fields of its request. An [invocation] is one execution of such a command.
 package cli
 
 import (
@@ -20,26 +21,26 @@ const (
 )
 
 const exitCodes = `Exit codes of the commands that call the service:
-  0    done
+  0    success
   1    refused, blocked by a guardrail, or failed
   2    the command line, a file or a value is unusable
-  3    a person has to look: a gate holds the apply, its plan changed, or there is drift or a violation
+  3    a person has to look: the gate holds the apply, its plan changed, or there is drift or a violation
   4    not signed in, or not allowed
-  5    the outcome is unknown: no answer from the service, or the runner was lost
+  5    the outcome is unknown: the service did not answer, or the runner was lost
   130  interrupted; an operation that was started goes on`
 
-// noun is a command with its subcommands.
+// noun is a command such as "deployment", whose subcommands are verbs such as "create".
 type noun struct {
-	// name has a word for each level, such as "module version". Without one, the calls are the root's own.
+	// name has one word for each level, as in "module version". If it is empty, the verbs belong to the root command.
 	name, short string
-	// columns are those of every call that has none of its own.
+	// columns are the default table columns of the verbs.
 	columns string
-	calls   []call
+	verbs   []commandSpec
 	// others are subcommands that do not call the service.
 	others []*cobra.Command
 }
 
-// Add hangs the client's commands under a root command. Their errors have a method ExitCode() int.
+// Add adds the commands that call the API to a root command. Their errors have a method ExitCode() int.
 func Add(root *cobra.Command) {
 	root.Long = root.Short + ".\n\nSign in with \"plangate login URL\", or set PLANGATE_URL and PLANGATE_TOKEN.\n\n" +
 		exitCodes
@@ -47,7 +48,7 @@ func Add(root *cobra.Command) {
 		id, title string
 		nouns     []noun
 	}{
-		{groupChange, "Make a change:", []noun{{calls: slices.Concat(runCalls(), voteCalls())}}},
+		{groupChange, "Make a change:", []noun{{verbs: slices.Concat(operationCommands(), reviewCommands())}}},
 		{groupProvide, "Provisioning:", slices.Concat(deploymentNouns(), libraryNouns(), evidenceNouns())},
 		{groupSettings, "Settings:", settingNouns()},
 		{groupAccess, "Access:", accessNouns()},
@@ -59,10 +60,11 @@ func Add(root *cobra.Command) {
 	}
 }
 
-// The tables are in the order in which people need the commands, which says more than the alphabet does.
+// Help lists the commands in the order of their definition, which is the order in which people need them.
 func init() { cobra.EnableCommandSorting = false }
 
-// addTo joins a command of the same name, if there is one. Only the root's own commands are grouped.
+// addTo adds the noun under a parent, reusing a command of the same name if there is one. Only commands directly under
+// the root go into a help group.
 func (n noun) addTo(parent *cobra.Command, group string) {
 	for word := range strings.FieldsSeq(n.name) {
 		i := slices.IndexFunc(parent.Commands(), func(c *cobra.Command) bool { return c.Name() == word })
@@ -73,21 +75,22 @@ func (n noun) addTo(parent *cobra.Command, group string) {
 			})
 		}
 		parent = parent.Commands()[i]
-		parent.GroupID, group = group, ""
+		parent.GroupID = group
+		group = ""
 	}
 	if n.name != "" {
 		parent.Short = n.short
 	}
-	for _, c := range n.calls {
-		c.columns = cmp.Or(c.columns, n.columns)
-		command := c.command(parent.CommandPath())
+	for _, spec := range n.verbs {
+		spec.columns = cmp.Or(spec.columns, n.columns)
+		command := spec.command(parent.CommandPath())
 		command.GroupID = group
 		parent.AddCommand(command)
 	}
 	parent.AddCommand(n.others...)
 }
 
-// noSubcommand makes a misspelt subcommand an error. Left alone, cobra would print the help and succeed.
+// noSubcommand makes a misspelled subcommand an error. By default cobra would print the help and succeed.
 func noSubcommand(command *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil

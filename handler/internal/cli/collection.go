@@ -2,76 +2,82 @@ package cli
 
 import "strings"
 
-// collection describes the usual commands of a noun whose records have names.
+// collection builds the usual commands (list, show, create, update and delete) for a kind of named record.
 type collection struct {
-	// path is that of the list, argument the name of one record, and what its kind with an article.
+	// path is the route of the list, such as "/modules". argument names one record in usage lines, such as "MODULE". what
+	// names one in help texts, such as "a module".
 	path, argument, what string
 	// shared are the flags of both create and update.
-	shared []field
+	shared []flagSpec
 }
 
-func (k collection) one() string { return k.path + "/{" + k.argument + "}" }
+func (crud collection) recordPath() string { return crud.path + "/{" + crud.argument + "}" }
 
-func (k collection) list(filters ...field) call {
-	return call{
-		use: "list", route: "GET " + k.path, short: "List " + strings.ReplaceAll(k.path[1:], "-", " "),
+func (crud collection) list(filters ...flagSpec) commandSpec {
+	return commandSpec{
+		use: "list", route: "GET " + crud.path, short: "List " + strings.ReplaceAll(crud.path[1:], "-", " "),
 		flags: append(filters, limit),
 	}
 }
 
-func (k collection) show() call {
-	return call{use: "show " + k.argument, route: "GET " + k.one(), short: "Show " + k.what, columns: allFields}
-}
-
-func (k collection) create(example string, flags ...field) call {
-	return call{
-		use: "create " + k.argument, route: "POST " + k.path, short: "Create " + k.what, example: example,
-		flags: append(append(flags, k.shared...), wholeBody), fixed: object{"name": argumentValue(k.argument)},
+func (crud collection) show() commandSpec {
+	return commandSpec{
+		use: "show " + crud.argument, route: "GET " + crud.recordPath(), short: "Show " + crud.what, columns: allFields,
 	}
 }
 
-func (k collection) update(example string, flags ...field) call {
-	return call{
-		use: "update " + k.argument, route: "PUT " + k.one(), short: "Change " + k.what, example: example,
-		long:  "What no flag names stays as it is. --file replaces everything, and takes what show -o json prints.",
-		flags: append(append(flags, k.shared...), wholeBody), edits: k.one(),
+func (crud collection) create(example string, flags ...flagSpec) commandSpec {
+	return commandSpec{
+		use: "create " + crud.argument, route: "POST " + crud.path, short: "Create " + crud.what, example: example,
+		flags: append(append(flags, crud.shared...), bodyFile), fixed: object{"name": argumentValue(crud.argument)},
 	}
 }
 
-func (k collection) remove(flags ...field) call {
-	return call{use: "delete " + k.argument, route: "DELETE " + k.one(), short: "Delete " + k.what, flags: flags}
+func (crud collection) update(example string, flags ...flagSpec) commandSpec {
+	return commandSpec{
+		use: "update " + crud.argument, route: "PUT " + crud.recordPath(), short: "Change " + crud.what, example: example,
+		long:  "Fields without a flag stay as they are. --file replaces them all, and takes the output of show -o json.",
+		flags: append(append(flags, crud.shared...), bodyFile), editedPath: crud.recordPath(),
+	}
 }
 
-// argumentValue, in a call's fixed fields, stands for the argument of that name.
+func (crud collection) remove(flags ...flagSpec) commandSpec {
+	return commandSpec{
+		use: "delete " + crud.argument, route: "DELETE " + crud.recordPath(), short: "Delete " + crud.what, flags: flags,
+	}
+}
+
+// argumentValue is a value in a command's fixed fields that is replaced by the argument of that name.
 type argumentValue string
 
-func (c call) then(next string) call {
+func (c commandSpec) withNext(next string) commandSpec {
 	c.next = next
 	return c
 }
 
-func (c call) amended(amend func(*session, object) error) call {
-	c.amend = amend
+func (c commandSpec) withEditBody(editBody func(*invocation, object) error) commandSpec {
+	c.editBody = editBody
 	return c
 }
 
-// test describes the command that tries a record's set-up.
-func (k collection) test(short, example string, flags ...field) call {
-	return call{
-		use: "test " + k.argument, route: "POST " + k.one() + "/test", short: short, example: example, flags: flags,
-		show: func(s *session, answer []byte) error {
+// test describes the command that tests a record's configuration, and prints each step.
+func (crud collection) test(short, example string, flags ...flagSpec) commandSpec {
+	return commandSpec{
+		use: "test " + crud.argument, route: "POST " + crud.recordPath() + "/test", short: short, example: example,
+		flags: flags,
+		show: func(inv *invocation, answer []byte) error {
 			for _, step := range elements(lookup(answer, "steps")) {
-				look, word := red, "FAILED"
+				colour, outcome := red, "FAILED"
 				if isTrue(step, "skipped") {
-					look, word = plain, "skipped"
+					colour, outcome = plain, "skipped"
 				} else if isTrue(step, "ok") {
-					look, word = plain, "ok"
+					colour, outcome = plain, "ok"
 				}
-				s.styled(look, "%-8s%s. %s", word, cell(lookup(step, "name")), cell(lookup(step, "message")))
+				inv.styled(colour, "%-8s%s. %s", outcome, cell(lookup(step, "name")), cell(lookup(step, "message")))
 			}
 			return nil
 		},
-		judge: func(answer []byte) error {
+		checkAnswer: func(answer []byte) error {
 			if !isTrue(answer, "ok") {
 				return exit(exitFailed, "The test failed.")
 			}

@@ -12,14 +12,15 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// completionTime is as long as someone who pressed Tab will wait.
-const completionTime = 3 * time.Second
+// completionTimeout is about as long as someone who pressed Tab will wait.
+const completionTimeout = 3 * time.Second
 
-// keys names the field of a list that completes an argument, where that is not the name.
-var keys = map[string]string{"NUMBER": "number", "VERSION": "version", "GRANT": "id", "USER": "subject"}
+// completionFields names the field of a list item that completes an argument. For any other argument it is the field
+// "name".
+var completionFields = map[string]string{"NUMBER": "number", "VERSION": "version", "GRANT": "id", "USER": "subject"}
 
-// completeArgument offers what the service lists at the part of the route before the argument.
-func (c *call) completeArgument(
+// completeArgument completes the next argument. For MODULE in /modules/{MODULE}, it offers the items of /modules.
+func (c *commandSpec) completeArgument(
 	command *cobra.Command, args []string, typed string,
 ) ([]string, cobra.ShellCompDirective) {
 	names, _ := c.arguments()
@@ -30,6 +31,9 @@ func (c *call) completeArgument(
 	if name == "DIR" || name == "FILE" {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
+	if name == "ROLE" {
+		return roleNames(), cobra.ShellCompDirectiveNoFileComp
+	}
 	list, _, inRoute := strings.Cut(c.path(), "/{"+name+"}")
 	if name == "NUMBER" && strings.HasSuffix(c.path(), "/operations") {
 		list, inRoute = c.path(), true
@@ -37,40 +41,46 @@ func (c *call) completeArgument(
 	if !inRoute {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return c.offer(command, args, list, cmp.Or(keys[name], "name"), typed)
+	return c.completeFromList(command, args, list, cmp.Or(completionFields[name], "name"), typed)
 }
 
-// complete offers the service's names for a flag that is called after a kind of record.
-func (f field) complete(command *cobra.Command) {
-	singular := strings.TrimSuffix(f.name, "s")
-	if !slices.Contains([]string{
-		"connection", "deployment", "environment", "guardrail", "module", "runner", "state-container", "variable-set",
-	}, singular) || f.kind != aText && f.kind != aList {
-		return
+// recordFlags are the flags, in the singular, whose values are the names of the records at "/" + flag + "s".
+var recordFlags = []string{
+	"connection", "deployment", "environment", "guardrail", "module", "runner", "state-container", "variable-set",
+}
+
+// completion returns the function that completes a flag's value, or nil if the shell should complete file names.
+func (f flagSpec) completion() cobra.CompletionFunc {
+	if f.choices != nil {
+		return cobra.FixedCompletions(f.choices, cobra.ShellCompDirectiveNoFileComp)
 	}
-	// This fails only for a flag that is missing or has a function already.
-	_ = command.RegisterFlagCompletionFunc(f.name,
-		func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-			return (&call{use: "complete"}).offer(command, nil, "/"+singular+"s", "name", typed)
-		})
+	singular := strings.TrimSuffix(f.name, "s")
+	takesNames := f.kind == textFlag || f.kind == listFlag
+	if !takesNames || !slices.Contains(recordFlags, singular) {
+		return nil
+	}
+	return func(command *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return (&commandSpec{use: "complete"}).completeFromList(command, nil, "/"+singular+"s", "name", typed)
+	}
 }
 
-// offer stays silent about errors, which would land in the middle of a half-typed line.
-func (c *call) offer(
+// completeFromList returns one field of a list's items as completions. It prints no errors, which would appear in the
+// middle of a half-typed line.
+func (c *commandSpec) completeFromList(
 	command *cobra.Command, args []string, list, key, typed string,
-) (offers []string, _ cobra.ShellCompDirective) {
-	s, err := newSession(c, command, args)
+) (completions []string, _ cobra.ShellCompDirective) {
+	inv, err := newInvocation(c, command, args)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	var cancel context.CancelFunc
-	s.ctx, cancel = context.WithTimeout(command.Root().Context(), completionTime)
+	inv.ctx, cancel = context.WithTimeout(command.Root().Context(), completionTimeout)
 	defer cancel()
-	answer, _ := s.pages(s.api, http.MethodGet, s.at(list), url.Values{}, nil)
+	answer, _ := inv.allPages(inv.api, http.MethodGet, inv.expand(list), url.Values{}, nil)
 	for _, item := range elements(lookup(answer, "items")) {
 		if name := printable(cell(lookup(item, key))); name != "" && strings.HasPrefix(name, typed) {
-			offers = append(offers, name)
+			completions = append(completions, name)
 		}
 	}
-	return offers, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	return completions, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 }

@@ -8,96 +8,102 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/terraform/inputs"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
 const evidenceColumns = "sequence at actor=actor.name action subject"
+
+func engineNames() []string { return enumOf[protocol.Engine]("Name") }
 
 func deploymentNouns() []noun {
 	return []noun{deploymentNoun(), resourceNoun(), operationNoun()}
 }
 
 func deploymentNoun() noun {
-	k := collection{path: "/deployments", argument: "DEPLOYMENT", what: "a deployment", shared: append([]field{
-		flag(aText, "environment", "the `environment` whose gates it passes"),
-		flag(aText, "runner", "the `runner` that its operations run on"),
-		flag(aText, "owner", "the `team` that answers for it"),
-		flag(aText, "project", "the `project` that it belongs to"),
+	crud := collection{path: "/deployments", argument: "DEPLOYMENT", what: "a deployment", shared: append([]flagSpec{
+		flag(textFlag, "environment", "the `environment` whose gates it must pass"),
+		flag(textFlag, "runner", "the `runner` that its operations run on"),
+		flag(textFlag, "owner", "the `team` that is responsible for it"),
+		flag(textFlag, "project", "the `project` that it belongs to"),
 		description,
-		option(repeats, "link", "link a connection, as `alias=connection`; may be repeated"),
-		flag(aText, "state-container=state.container", "the `container` that holds its state"),
-		flag(aText, "state-alias=state.alias", "the `alias` that reaches the state"),
-		flag(aText, "state-key=state.key", "the `key` of an existing state to adopt"),
-		flag(aText, "engine=engine.name", "`name`: opentofu or terraform"),
-		flag(aText, "engine-version=engine.version", "the engine's `version`"),
-		flag(aNumber, "drift-hours=drift.every_hours", "`hours` between drift checks"),
-		flag(repeats, "volatile-data", "`address` of a data source to leave out of the fingerprint; may be repeated"),
-		flag(aText, "repository=source.repository.url", "`URL` of a root module's repository, in place of Resources"),
-		flag(aText, "connection=source.repository.connection", "the `connection` that reads the repository"),
-		flag(aText, "branch=source.branch", "the `branch` to deploy"),
-		flag(aText, "path=source.path", "the root module's `directory` in the repository"),
-		flag(aText, "pipeline=source.pipeline", "what a push runs: validate, plan or `apply`"),
-		flag(aList, "variable-files=source.variable_files", ".tfvars `files` in the repository"),
-		flag(aText, "workspace=source.workspace", "the `workspace` whose name and state it uses"),
-		option(aList, "variable-set", "`sets` of variables to add; a later one wins"),
+		option(repeatedFlag, "link", "link a connection, as `alias=connection`; may be repeated"),
+		flag(textFlag, "state-container=state.container", "the `container` that holds its state"),
+		flag(textFlag, "state-alias=state.alias", "the `alias` whose connection signs in to the state container"),
+		flag(textFlag, "state-key=state.key", "the `key` of an existing state to adopt"),
+		flag(textFlag, "engine=engine.name", "the engine's `name`").choosing(engineNames()...),
+		flag(textFlag, "engine-version=engine.version", "the engine's `version`"),
+		flag(intFlag, "drift-hours=drift.every_hours", "`hours` between drift checks; 0 turns them off"),
+		flag(repeatedFlag, "volatile-data", "`address` of a data source to leave out of the fingerprint; may be repeated"),
+		flag(textFlag, "repository=source.repository.url", "`URL` of a root module's repository, in place of Resources"),
+		flag(textFlag, "connection=source.repository.connection", "the `connection` that reads the repository"),
+		flag(textFlag, "branch=source.branch", "the `branch` to deploy"),
+		flag(textFlag, "path=source.path", "the root module's `directory` in the repository"),
+		flag(textFlag, "pipeline=source.pipeline", "the last `stage` that a push runs").
+			choosing(enumOf[deployment.Source]("Pipeline")...),
+		flag(listFlag, "variable-files=source.variable_files", ".tfvars `files` in the repository"),
+		flag(textFlag, "workspace=source.workspace", "the `workspace` whose name and state it uses"),
+		option(listFlag, "variable-set", "`sets` of variables to add; a later set overrides an earlier one"),
 	}, variableFlags()...)}
-	copying := append([]field{
-		flag(aText, "environment", "another `environment`"), flag(aText, "runner", "another `runner`"),
-		flag(aList, "variable-set=variable_sets", "other `sets` of variables, in place of the original's"),
+	copying := append([]flagSpec{
+		flag(textFlag, "environment", "another `environment`"), flag(textFlag, "runner", "another `runner`"),
+		flag(listFlag, "variable-set=variable_sets", "other `sets` of variables, in place of the original's"),
 	}, variableFlags()...)
 	const copyHelp = "Name each secret as RESOURCE.INPUT, or as the root module's variable."
-	create := k.create("--environment prod --runner github --owner billing --project invoices \\\n" +
+	create := crud.create("--environment prod --runner github --owner billing --project invoices \\\n" +
 		"    --link main=azure-billing --state-container tfstate\n" +
 		"--environment prod --runner github --owner billing --project invoices \\\n" +
 		"    --repository https://github.com/example/infra --branch main --variable-set shared --secret password").
-		amended(defineNew).withVariablesHelp().
-		then("resource add {DEPLOYMENT} NAME --module MODULE, or plangate plan {DEPLOYMENT}")
+		withEditBody(setNewDefinition).withVariablesHelp().
+		withNext("resource add {DEPLOYMENT} NAME --module MODULE, or plangate plan {DEPLOYMENT}")
 	create.run = createDeployment
-	show := k.show()
+	show := crud.show()
 	show.show = showDeployment
 	return noun{
 		name: "deployment", short: "Create, find and change deployments",
 		columns: "name environment status owner revision=revision.number review=under_review drifted=drift.outside",
-		calls: []call{
-			k.list(flag(aText, "search", "`part` of the name, owner or project"),
-				flag(aText, "environment", "only those in this `environment`"),
-				flag(aText, "status", "only those with this `status`: new, pending, applied, failed, unknown or destroyed"),
-				flag(aSwitch, "drifted", "only those that have drifted"),
-				flag(aSwitch, "attention", "only those that wait for an approver")),
+		verbs: []commandSpec{
+			crud.list(flag(textFlag, "search", "`part` of the name, owner or project"),
+				flag(textFlag, "environment", "only those in this `environment`"),
+				flag(textFlag, "status", "only those with this `status`").choosing(enumOf[deployment.Filter]("Status")...),
+				flag(boolFlag, "drifted", "only those that have drifted"),
+				flag(boolFlag, "attention", "only those that wait for an approver")),
 			show, create,
-			k.update("--drift-hours 24\n--var size=64 --var 'zones=[\"1\", \"2\"]' --variable-set shared", unsetVariables,
-				option(aList, "remove-variable-set", "`sets` of variables to use no longer")).
-				amended(redefine).withVariablesHelp(),
-			k.remove(flag(aSwitch, "abandon", "delete it although it has infrastructure, which then stays unmanaged")),
+			crud.update("--drift-hours 24\n--var size=64 --var 'zones=[\"1\", \"2\"]' --variable-set shared", unsetVariables,
+				option(listFlag, "remove-variable-set", "`sets` of variables to use no longer")).
+				withEditBody(updateDefinition).withVariablesHelp(),
+			crud.remove(flag(boolFlag, "abandon", "delete it although it has infrastructure, which then stays unmanaged")),
 			{
 				use: "outputs DEPLOYMENT", route: "GET " + oneDeployment + "/outputs",
 				short: "Show the outputs of the latest apply", show: showOutputs,
 			},
 			{
-				use: "revisions DEPLOYMENT", route: "GET " + oneDeployment + "/revisions", short: "List a deployment's revisions",
-				columns: "number at author=author.name change", flags: []field{limit},
+				use: "revisions DEPLOYMENT", route: "GET " + oneDeployment + "/revisions",
+				short:   "List a deployment's revisions",
+				columns: "number at author=author.name change", flags: []flagSpec{limit},
 			},
 			{
 				use: "revision DEPLOYMENT NUMBER", route: "GET " + oneDeployment + "/revisions/{NUMBER}",
-				short: "Show what a revision holds", columns: allFields,
+				short: "Show the content of a revision", columns: allFields,
 			},
 			{
 				use: "restore DEPLOYMENT NUMBER", route: "POST " + oneDeployment + "/revisions/{NUMBER}/restore",
-				short: "Bring back the Resources of an earlier revision", next: planNext,
+				short: "Restore the Resources of an earlier revision", next: planNext,
 			},
 			{
 				use: "evidence DEPLOYMENT", route: "GET " + oneDeployment + "/evidence", short: "List a deployment's evidence",
-				columns: evidenceColumns, flags: []field{limit},
+				columns: evidenceColumns, flags: []flagSpec{limit},
 			},
 			{
 				use: "clone DEPLOYMENT COPY", route: "POST " + oneDeployment + "/clone", next: "plan {name}",
-				short: "Copy a deployment, without its secrets or its state", long: copyHelp, amend: setCloneValues,
+				short: "Copy a deployment, without its secrets or its state", long: copyHelp, editBody: setCloneValues,
 				example: "--environment test --secret db.password", fixed: object{"name": argumentValue("COPY")},
-				flags: append([]field{
-					flag(aText, "state-container", "another state `container`"),
-					flag(aList, "variable-files", "other .tfvars `files`, for a repository deployment"),
-					flag(aText, "workspace", "another `workspace`, for a repository deployment"),
-					flag(pairs, "link=connections", "another connection, as `alias=connection`; may be repeated"), wholeBody,
+				flags: append([]flagSpec{
+					flag(textFlag, "state-container", "another state `container`"),
+					flag(listFlag, "variable-files", "other .tfvars `files`, for a repository deployment"),
+					flag(textFlag, "workspace", "another `workspace`, for a repository deployment"),
+					flag(pairsFlag, "link=connections", "another connection, as `alias=connection`; may be repeated"), bodyFile,
 				}, copying...),
 			},
 			{
@@ -106,39 +112,40 @@ func deploymentNoun() noun {
 			},
 			{
 				use: "import", route: "POST /deployments/import", short: "Create a deployment from an exported file",
-				long: copyHelp, next: "plan {name}", amend: setImportValues, run: createDeployment,
+				long: copyHelp, next: "plan {name}", editBody: setImportValues, run: createDeployment,
 				example: "--file deployment.json --name billing-test --secret db.password",
-				flags: append([]field{
-					wholeBody, flag(aText, "name", "another `name`"),
-					flag(aText, "workspace=source.workspace", "another `workspace`, for a repository deployment"),
+				flags: append([]flagSpec{
+					bodyFile, flag(textFlag, "name", "another `name`"),
+					flag(textFlag, "workspace=source.workspace", "another `workspace`, for a repository deployment"),
 				}, copying...),
 			},
 			{
-				use: "adopt DEPLOYMENT", route: "PUT " + oneDeployment + "/adoption", next: planNext, amend: setAdoption,
+				use: "adopt DEPLOYMENT", route: "PUT " + oneDeployment + "/adoption", next: planNext, editBody: setAdoption,
 				short: "Set the imports and moves of the next apply", long: "They replace those that were set before.",
 				example: "--import module.network.azurerm_subnet.main=/subscriptions/ID/subnets/main\n" +
 					"--move module.old=module.network",
-				flags: []field{
-					option(repeats, "import", "an object to import, as `address=id`; may be repeated"),
-					option(repeats, "move", "an object to move, as `from=to`; may be repeated"), wholeBody,
+				flags: []flagSpec{
+					option(repeatedFlag, "import", "an object to import, as `address=id`; may be repeated"),
+					option(repeatedFlag, "move", "an object to move, as `from=to`; may be repeated"), bodyFile,
 				},
 			},
-			starting("unlock", "Remove a lock that a lost runner left on the state", "--state-lock LOCK_ID",
-				flag(aText, "state-lock", "the lock's `id`, as the failed operation shows it")),
+			operationCommand(protocol.Unlock, "Remove a lock that a lost runner left on the state", "--state-lock LOCK_ID",
+				flag(textFlag, "state-lock", "the lock's `id`, as the failed operation shows it")),
 		},
 	}
 }
 
 func operationNoun() noun {
-	return noun{name: "operation", short: "See a deployment's plans and applies", calls: []call{
+	return noun{name: "operation", short: "See a deployment's plans and applies", verbs: []commandSpec{
 		{
 			use: "list DEPLOYMENT", route: "GET " + operations, short: "List operations, newest first", example: "--limit 10",
-			columns: "number kind status verdict=plan.verdict by=requested_by.name started=created_at", flags: []field{limit},
+			columns: "number kind status verdict=plan.verdict by=requested_by.name started=created_at",
+			flags:   []flagSpec{limit},
 		},
-		{use: "show DEPLOYMENT NUMBER", route: "GET " + oneOperation, short: "Show all about an operation"},
+		{use: "show DEPLOYMENT NUMBER", route: "GET " + oneOperation, short: "Show every field of an operation"},
 		{
 			use: "follow DEPLOYMENT NUMBER", route: "GET " + oneOperation,
-			short: "Wait for an operation's end, and exit as plan or apply would", run: followNumbered,
+			short: "Wait for an operation to end, and exit as plan or apply would", run: followNumbered,
 		},
 		{use: "votes DEPLOYMENT NUMBER", route: "GET " + approvals, short: "Show the votes on a plan"},
 		{
@@ -147,45 +154,42 @@ func operationNoun() noun {
 		},
 		{
 			use: "review-break-glass DEPLOYMENT NUMBER", route: "POST " + oneOperation + "/break-glass-review",
-			short: "Clear the flag of someone else's break-glass apply", show: showStanding,
+			short: "Mark someone else's break-glass apply as reviewed", show: showStatus,
 			example: `--comment "The outage justified it"`,
-			flags:   []field{flag(aText, "comment", "`text` that says what you found")},
+			flags:   []flagSpec{flag(textFlag, "comment", "`text` that says what you found")},
 		},
 		{
 			use: "review-violation DEPLOYMENT NUMBER", route: "POST " + oneOperation + "/violation-review",
-			short: "Clear the mark of an apply that left what a guardrail objects to", show: showStanding,
+			short: "Mark the guardrail violations of an apply as reviewed", show: showStatus,
 			example: `--comment "It holds only test data"`,
-			flags:   []field{flag(aText, "comment", "`text` that says why it may stay")},
+			flags:   []flagSpec{flag(textFlag, "comment", "`text` that says why they are acceptable")},
 		},
 	}}
 }
 
-// setLinks keeps the rest of an alias, and removes one that is given no connection.
-func setLinks(s *session, body object) error {
-	if s.text("drift-hours") == "0" && s.cmd.Flags().Changed("drift-hours") {
-		delete(body, "drift")
-	}
-	return s.eachPair("link", func(alias, connection string) error {
-		aliases := within(body, "connections")
+// setLinks applies --link ALIAS=CONNECTION. An alias keeps its other settings, and is removed if CONNECTION is empty.
+func setLinks(inv *invocation, body object) error {
+	return inv.eachPair("link", func(alias, connection string) error {
+		aliases := objectAt(body, "connections")
 		if connection == "" {
 			delete(aliases, alias)
 		} else {
-			within(aliases, alias)["connection"] = connection
+			objectAt(aliases, alias)["connection"] = connection
 		}
 		return nil
 	})
 }
 
 // setImportValues sets the variables, and moves each secret named RESOURCE.INPUT into its Resource.
-func setImportValues(s *session, body object) error {
-	if !s.cmd.Flags().Changed(wholeBody.name) {
+func setImportValues(inv *invocation, body object) error {
+	if !inv.cmd.Flags().Changed(bodyFile.name) {
 		return unusable("Give the exported file with --file.")
 	}
-	if err := s.setCopyValues(body, nil); err != nil {
+	if err := inv.setCopyValues(body, nil); err != nil {
 		return err
 	}
 	list, _ := body["resources"].([]any)
-	for name, value := range within(body, "secret_inputs") {
+	for name, value := range objectAt(body, "secret_inputs") {
 		owner, input, _ := strings.Cut(name, ".")
 		i := slices.IndexFunc(list, func(r any) bool {
 			resource, _ := r.(object)
@@ -195,7 +199,7 @@ func setImportValues(s *session, body object) error {
 			return unusable("%q is not RESOURCE.INPUT for a Resource of the file.", name)
 		}
 		resource, _ := list[i].(object)
-		within(resource, "secret_inputs")[input] = value
+		objectAt(resource, "secret_inputs")[input] = value
 	}
 	delete(body, "secret_inputs")
 	return nil
@@ -204,9 +208,9 @@ func setImportValues(s *session, body object) error {
 // addressPair splits at the first equals sign that is not within an address's quoted key.
 var addressPair = regexp.MustCompile(`^((?:[^="]|"(?:[^"\\]|\\.)*")+)=(.+)$`)
 
-func setAdoption(s *session, body object) error {
+func setAdoption(inv *invocation, body object) error {
 	for _, kind := range []struct{ flag, left, right string }{{"import", "to", "id"}, {"move", "from", "to"}} {
-		for _, pair := range s.texts(kind.flag) {
+		for _, pair := range inv.flagList(kind.flag) {
 			parts := addressPair.FindStringSubmatch(pair)
 			if parts == nil {
 				return unusable("--%s takes an address, an equals sign and a value.", kind.flag)
@@ -218,31 +222,32 @@ func setAdoption(s *session, body object) error {
 	return nil
 }
 
-// showDeployment gives one line to each declared variable, provider and remote module, whose fields would fill pages.
-func showDeployment(s *session, answer []byte) error {
-	var d storedDeployment
-	if err := json.Unmarshal(answer, &d); err != nil {
+// showDeployment prints a deployment. Each declared variable, provider and remote module gets only one line, because
+// all their fields would fill pages.
+func showDeployment(inv *invocation, answer []byte) error {
+	var stored storedDeployment
+	if err := json.Unmarshal(answer, &stored); err != nil {
 		return fmt.Errorf("reading the deployment: %w", err)
 	}
-	if err := s.printFields(answer, "resolution", "checkout.variables"); err != nil {
+	if err := inv.printFields(answer, "resolution", "checkout.variables"); err != nil {
 		return err
 	}
-	s.line("")
-	shortSection(s, bold, "Variables of the root module", d.Checkout.Variables, func(v inputs.Variable) string {
+	inv.line("")
+	shortSection(inv, bold, "Variables of the root module", stored.Checkout.Variables, func(v inputs.Variable) string {
 		text := v.Name + ": " + shorten(v.Type, descriptionWidth)
 		if v.Required || v.Sensitive || v.Ephemeral {
 			text += " " + defaultOf(v)
 		}
 		return text
 	})
-	s.printResolution(d.Resolution)
+	inv.printResolution(stored.Resolution)
 	return nil
 }
 
-func showOutputs(s *session, answer []byte) error {
+func showOutputs(inv *invocation, answer []byte) error {
 	owners, _ := decode(lookup(answer, "resources")).(object)
 	if len(owners) == 0 {
-		s.note("There are none.")
+		inv.note("There are none.")
 	}
 	for _, owner := range slices.Sorted(maps.Keys(owners)) {
 		outputs, _ := owners[owner].(object)
@@ -252,7 +257,7 @@ func showOutputs(s *session, answer []byte) error {
 			if output["sensitive"] == true {
 				value = "(secret)"
 			}
-			s.line("%s = %s", strings.TrimPrefix(owner+"."+name, "."), value)
+			inv.line("%s = %s", strings.TrimPrefix(owner+"."+name, "."), value)
 		}
 	}
 	return nil

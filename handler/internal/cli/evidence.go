@@ -6,39 +6,37 @@ import (
 	"net/http"
 
 	"github.com/spf13/cobra"
-
-	"github.com/plangate/plangate/handler/internal/workflow/audit"
 )
 
 func evidenceNouns() []noun {
-	filters := func(more field) []field {
-		return []field{
-			flag(aText, "deployment", "that of this `deployment`, and not of what deployments share"),
-			flag(aText, "deployment-id", "that of the deployment with this `id`, also after its deletion"),
-			flag(aText, "upgrade", "that of this `upgrade`"),
-			flag(aText, "action", "only this `action`, or those that start so"),
-			flag(aText, "actor", "only what this `actor` did"),
-			flag(aText, "subject", "only about this `subject`"),
-			flag(aNumber, "operation", "only about the operation with this `number`"),
-			flag(aPastTime, "since", "from a `time`, a date, or a span ago such as 7d"),
-			flag(aPastTime, "until", "up to a `time`, the start of a date, or a span ago"),
+	filters := func(more flagSpec) []flagSpec {
+		return []flagSpec{
+			flag(textFlag, "deployment", "the evidence of this `deployment`, instead of the tenant's shared records"),
+			flag(textFlag, "deployment-id", "the evidence of the deployment with this `id`, even if it has been deleted"),
+			flag(textFlag, "upgrade", "the evidence of this `upgrade`"),
+			flag(textFlag, "action", "only this `action`, or actions with this prefix"),
+			flag(textFlag, "actor", "only what this `actor` did"),
+			flag(textFlag, "subject", "only about this `subject`"),
+			flag(intFlag, "operation", "only about the operation with this `number`"),
+			flag(pastTimeFlag, "since", "from a `time`, a date, or a duration ago such as 7d"),
+			flag(pastTimeFlag, "until", "up to a `time`, the start of a date, or a duration ago"),
 			more,
 		}
 	}
 	const byID = "/evidence/deployments/{ID}"
 	return []noun{{
 		name: "evidence", short: "Read, export and verify the record of what happened", columns: evidenceColumns,
-		others: []*cobra.Command{audit.VerifyCommand()},
-		calls: []call{
+		others: []*cobra.Command{VerifyCommand()},
+		verbs: []commandSpec{
 			{
 				use: "list", route: "GET /evidence", short: "List evidence, oldest first",
 				example: "--newest-first --limit 20\n--deployment billing-prod --since 7d",
-				flags:   append(filters(limit), flag(aSwitch, "newest-first", "start with the latest entry")),
+				flags:   append(filters(limit), flag(boolFlag, "newest-first", "start with the latest entry")),
 			},
 			{
 				use: "export", route: "GET /evidence/export", short: "Print evidence as a signed document", run: download,
 				example: "--deployment billing-prod > evidence.json",
-				flags:   filters(flag(aText, "cursor", "go on from the `cursor` of an earlier export")),
+				flags:   filters(flag(textFlag, "cursor", "continue from the `cursor` of an earlier export")),
 			},
 			{
 				use: "bundle DEPLOYMENT NUMBER", route: "GET " + oneOperation + "/bundle",
@@ -51,9 +49,12 @@ func evidenceNouns() []noun {
 			{use: "rotate-key", route: "POST /evidence/keys", short: "Sign with a new key from now on", columns: allFields},
 		},
 	}, {
-		name: "evidence by-id", short: "Read a deployment's evidence by its id, also after its deletion",
-		calls: []call{
-			{use: "list ID", route: "GET " + byID, short: "List its evidence", columns: evidenceColumns, flags: []field{limit}},
+		name: "evidence by-id", short: "Read a deployment's evidence by its id, even after it has been deleted",
+		verbs: []commandSpec{
+			{
+				use: "list ID", route: "GET " + byID, short: "List the evidence", columns: evidenceColumns,
+				flags: []flagSpec{limit},
+			},
 			{
 				use: "bundle ID NUMBER", route: "GET " + byID + "/bundles/{NUMBER}",
 				short: "Print the signed bundle of one of its applies", example: "> bundle.json", run: download,
@@ -62,26 +63,27 @@ func evidenceNouns() []noun {
 	}}
 }
 
-// download prints a document that is meant for a file. Only white space is added, since it may be signed.
-func download(s *session) error {
-	query, err := s.query()
+// download prints a document that is meant to be saved in a file. It adds only white space, because the document may be
+// signed.
+func download(inv *invocation) error {
+	query, err := inv.query()
 	if err != nil {
 		return err
 	}
 	var answer json.RawMessage
-	if err := s.api.Do(s.ctx, http.MethodGet, withQuery(s.at(s.path()), query), nil, &answer); err != nil {
+	if err := inv.api.Do(inv.ctx, http.MethodGet, withQuery(inv.expand(inv.path()), query), nil, &answer); err != nil {
 		return err
 	}
 	if cursor := cell(lookup(answer, "next_cursor")); cursor != "" {
-		s.note("There is more. Run the command again with --cursor %s, into another file.", cursor)
+		inv.note("There is more. Run the command again with --cursor %s, into another file.", cursor)
 	}
-	if _, ok := terminal(s.cmd.OutOrStdout()); ok {
-		return s.printJSON(answer)
+	if _, ok := terminal(inv.cmd.OutOrStdout()); ok {
+		return inv.printJSON(answer)
 	}
 	var out bytes.Buffer
 	if err := json.Indent(&out, append(answer, '\n'), "", "  "); err != nil {
 		return err
 	}
-	_, err = out.WriteTo(s.cmd.OutOrStdout())
+	_, err = out.WriteTo(inv.cmd.OutOrStdout())
 	return err
 }

@@ -21,13 +21,13 @@ const (
 	exitInterrupted = 130
 )
 
-// exitError ends the process with a code. Its message is safe to print, and may be empty.
+// exitError ends the process with an exit code. Its message is escaped for the terminal, and may be empty.
 type exitError struct {
 	code    int
 	message string
 }
 
-func (e exitError) Error() string { return block(e.message, "  ") }
+func (e exitError) Error() string { return printableLines(e.message, "  ") }
 func (e exitError) ExitCode() int { return e.code }
 
 func exit(code int, format string, args ...any) error {
@@ -36,8 +36,8 @@ func exit(code int, format string, args ...any) error {
 
 func unusable(format string, args ...any) error { return exit(exitUnusable, format, args...) }
 
-// ending gives any error its exit code.
-func ending(err error) error {
+// withExitCode returns an error that has the exit code for its cause.
+func withExitCode(err error) error {
 	if _, coded := errors.AsType[exitError](err); coded || err == nil {
 		return err
 	}
@@ -50,46 +50,59 @@ func ending(err error) error {
 		return exit(exitDenied, "%v", err)
 	case problem.Is(err, problem.Invalid), problem.Is(err, problem.Malformed), problem.Is(err, problem.TooLarge):
 		return exit(exitUnusable, "%v", err)
-	case client.IsTemporary(err):
+	case outcomeIsUnknown(err):
 		return exit(exitUnknown, "%v", err)
 	default:
 		return exit(exitFailed, "%v", err)
 	}
 }
 
-// inFlags rewords the API's faults in fields as faults in the flags that set them.
-func (c *call) inFlags(err error) error {
+// outcomeIsUnknown reports whether a request ended without an answer that says what happened. An error with a code,
+// such as that of a git host which is down, is such an answer even though it is temporary.
+func outcomeIsUnknown(err error) bool {
+	answer, ok := problem.As(err)
+	if !ok {
+		return errors.Is(err, client.ErrUnreachable)
+	}
+	// Plangate gives every error a code, so one without a code comes from a proxy or from the Functions host.
+	fromProxy := answer.Kind >= problem.Internal && answer.Code == ""
+	return fromProxy || answer.Kind == problem.Busy || answer.Kind == problem.Unavailable
+}
+
+// withFlagNames rewrites a validation error of the API, so that it names this command's flags and not the request's
+// fields.
+func (c *commandSpec) withFlagNames(err error) error {
 	refusal, ok := problem.As(err)
 	if !ok || len(refusal.Fields) == 0 {
 		return err
 	}
 	lines := make([]string, len(refusal.Fields))
-	for i, fault := range refusal.Fields {
+	for i, invalid := range refusal.Fields {
 		var flags []string
 		for _, f := range c.flags {
-			if f.path != "" && (f.path == fault.Name || strings.HasPrefix(f.path, fault.Name+".")) {
+			if f.path != "" && (f.path == invalid.Name || strings.HasPrefix(f.path, invalid.Name+".")) {
 				flags = append(flags, "--"+f.name)
-			} else if key, ok := f.keyIn(fault.Name); ok {
+			} else if key, ok := f.keyIn(invalid.Name); ok {
 				flags = append(flags, "--"+f.name+" "+key)
 			}
 		}
 		if len(flags) > 0 {
-			fault.Name = strings.Join(flags, ", ")
+			invalid.Name = strings.Join(flags, ", ")
 		}
-		lines[i] = fault.Name + ": " + fault.Message
+		lines[i] = invalid.Name + ": " + invalid.Message
 	}
 	return problem.New(refusal.Kind, refusal.Code, "%s%s", strings.Join(lines, "\n"), leftOut.FindString(refusal.Detail))
 }
 
-// leftOut finds the count of the faults that a refusal does not list.
+// leftOut matches the last line of a validation error that has too many entries to list.
 var leftOut = regexp.MustCompile(`\nand \d+ more$`)
 
-// keyIn returns the name that a flag gives to a faulty field within its object.
-func (f field) keyIn(fault string) (key string, ok bool) {
-	// A copy's --secret sets inputs as well as variables.
-	if input, isInput := strings.CutPrefix(fault, "secret_inputs."); isInput && f.path == "secret_variables" {
-		return input, f.kind == secrets
+// keyIn returns NAME if a flag that takes names, such as --set NAME=VALUE, has set the field that is invalid.
+func (f flagSpec) keyIn(invalid string) (key string, ok bool) {
+	// For a clone or an import, --secret sets the inputs of Resources as well as variables.
+	if input, isInput := strings.CutPrefix(invalid, "secret_inputs."); isInput && f.path == "secret_variables" {
+		return input, f.kind == secretFlag
 	}
-	key, ok = strings.CutPrefix(fault, f.path+".")
-	return key, ok && (f.kind == pairs || f.kind == secrets)
+	key, ok = strings.CutPrefix(invalid, f.path+".")
+	return key, ok && (f.kind == pairsFlag || f.kind == secretFlag)
 }

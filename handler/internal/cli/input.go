@@ -13,11 +13,11 @@ import (
 
 const (
 	maxSecret = 64 << 10
-	// maxTyped is where a terminal cuts a line off.
+	// maxTyped is the length at which a terminal truncates a line.
 	maxTyped = 4095
 )
 
-// terminal returns the descriptor of a stream that a person is at.
+// terminal returns the file descriptor of a stream, and whether the stream is a terminal.
 func terminal(stream any) (fd int, ok bool) {
 	file, isFile := stream.(*os.File)
 	if !isFile {
@@ -28,7 +28,7 @@ func terminal(stream any) (fd int, ok bool) {
 }
 
 // open opens a file, or standard input for "-".
-func (s *session) open(name string) (io.ReadCloser, error) {
+func (inv *invocation) open(name string) (io.ReadCloser, error) {
 	if name != "-" {
 		file, err := os.Open(name)
 		if err != nil {
@@ -36,45 +36,45 @@ func (s *session) open(name string) (io.ReadCloser, error) {
 		}
 		return file, nil
 	}
-	if s.stdinTaken {
+	if inv.stdinTaken {
 		return nil, unusable("Only one value can come from standard input. Give the others in files.")
 	}
-	s.stdinTaken = true
-	return io.NopCloser(s.cmd.InOrStdin()), nil
+	inv.stdinTaken = true
+	return io.NopCloser(inv.cmd.InOrStdin()), nil
 }
 
-func (s *session) read(name string, most int64) ([]byte, error) {
-	file, err := s.open(name)
+func (inv *invocation) read(name string, maxBytes int64) ([]byte, error) {
+	file, err := inv.open(name)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, most+1))
+	data, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
 	if err != nil {
 		return nil, unusable("%v", err)
 	}
-	if int64(len(data)) > most {
-		return nil, unusable("%s is larger than %d KiB, which is the most that this takes.", name, most>>10)
+	if int64(len(data)) > maxBytes {
+		return nil, unusable("%s is larger than the limit of %d KiB.", name, maxBytes>>10)
 	}
 	return data, nil
 }
 
 // eachSecret reads the secrets that a flag names.
-func (s *session) eachSecret(f field, each func(name, value string) error) error {
+func (inv *invocation) eachSecret(f flagSpec, each func(name, value string) error) error {
 	take := func(name, file string) error {
-		value, err := s.secret(name, file)
+		value, err := inv.secret(name, file)
 		if err != nil {
 			return err
 		}
 		return each(name, value)
 	}
-	if f.kind == secretFiles {
-		return s.eachPair(f.name, take)
+	if f.kind == secretFileFlag {
+		return inv.eachPair(f.name, take)
 	}
-	for _, name := range s.texts(f.name) {
+	for _, name := range inv.flagList(f.name) {
 		if strings.Contains(name, "=") {
-			return unusable("--secret takes only a name, because other programs and your shell's history see arguments. " +
-				"Type the value when asked, pipe it in, or use --secret-file.")
+			return unusable("--secret takes only a name, because arguments are visible to other programs and in your " +
+				"shell's history. Type the value when asked, pipe it in, or use --secret-file.")
 		}
 		if err := take(name, "-"); err != nil {
 			return err
@@ -84,25 +84,29 @@ func (s *session) eachSecret(f field, each func(name, value string) error) error
 }
 
 // secret reads a value from a file or from standard input, without the line ending that editors and echo add.
-func (s *session) secret(name, file string) (value string, err error) {
-	if fd, ok := terminal(s.cmd.InOrStdin()); ok && file == "-" {
-		value, err = s.askHidden(fd, name)
-	} else if _, statErr := os.Stat(file); file != "-" && statErr != nil {
-		// What stands in the file's place may be the secret itself.
-		err = unusable("The file for %s cannot be found. Give its path, and not the secret.", name)
-	} else {
-		var text []byte
-		text, err = s.readText(file, maxSecret)
-		value = strings.TrimSuffix(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n")
-	}
+func (inv *invocation) secret(name, file string) (string, error) {
+	value, err := inv.readSecret(name, file)
 	if err == nil && value == "" {
-		err = unusable("The value for %s is empty.", name)
+		return "", unusable("The value for %s is empty.", name)
 	}
 	return value, err
 }
 
-func (s *session) askHidden(fd int, name string) (value string, err error) {
-	// In raw mode Ctrl-C ends the line and not the process, so the terminal always gets its echo back.
+func (inv *invocation) readSecret(name, file string) (string, error) {
+	if file == "-" {
+		if fd, ok := terminal(inv.cmd.InOrStdin()); ok {
+			return inv.askHidden(fd, name)
+		}
+	} else if _, err := os.Stat(file); err != nil {
+		// The message leaves out the path, because the user may have typed the secret in its place.
+		return "", unusable("The file for %s cannot be found. Give its path, and not the secret.", name)
+	}
+	text, err := inv.readText(file, maxSecret)
+	return strings.TrimSuffix(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n"), err
+}
+
+func (inv *invocation) askHidden(fd int, name string) (value string, err error) {
+	// In raw mode Ctrl-C ends the input and not the process, so the echo is always turned on again below.
 	before, err := term.MakeRaw(fd)
 	if err != nil {
 		return "", fmt.Errorf("turning off the terminal's echo: %w", err)
@@ -110,7 +114,7 @@ func (s *session) askHidden(fd int, name string) (value string, err error) {
 	value, err = term.NewTerminal(struct {
 		io.Reader
 		io.Writer
-	}{s.cmd.InOrStdin(), s.cmd.ErrOrStderr()}, "").ReadPassword(printable(name) + " (hidden): ")
+	}{inv.cmd.InOrStdin(), inv.cmd.ErrOrStderr()}, "").ReadPassword(printable(name) + " (hidden): ")
 	if err := term.Restore(fd, before); err != nil {
 		return "", fmt.Errorf("turning on the terminal's echo: %w", err)
 	}
@@ -124,13 +128,13 @@ func (s *session) askHidden(fd int, name string) (value string, err error) {
 	}
 }
 
-// confirm asks a question, and fails unless the answer is yes. Without a terminal it says what to do instead.
-func (s *session) confirm(question, instead string) error {
-	if _, ok := terminal(s.cmd.InOrStdin()); !ok {
-		return unusable("There is no terminal to ask on. %s", instead)
+// confirm asks a question, and fails unless the answer is yes. Without a terminal it fails with the given advice.
+func (inv *invocation) confirm(question, advice string) error {
+	if _, ok := terminal(inv.cmd.InOrStdin()); !ok {
+		return unusable("There is no terminal to ask on. %s", advice)
 	}
-	fmt.Fprintf(s.cmd.ErrOrStderr(), "%s [yes/no] ", printable(question))
-	answer, _ := bufio.NewReader(s.cmd.InOrStdin()).ReadString('\n') // No answer is not a yes.
+	fmt.Fprintf(inv.cmd.ErrOrStderr(), "%s [yes/no] ", printable(question))
+	answer, _ := bufio.NewReader(inv.cmd.InOrStdin()).ReadString('\n') // No answer is not a yes.
 	answer = strings.ToLower(strings.TrimSpace(answer))
 	if answer != "yes" && answer != "y" {
 		return exit(exitFailed, "Nothing was done.")

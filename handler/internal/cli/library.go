@@ -8,12 +8,11 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-	"github.com/plangate/plangate/handler/internal/workflow/backtest"
-
 	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
 func libraryNouns() []noun {
@@ -21,97 +20,104 @@ func libraryNouns() []noun {
 }
 
 func moduleNouns() []noun {
-	k := collection{path: "/modules", argument: "MODULE", what: "a module", shared: []field{description}}
+	crud := collection{path: "/modules", argument: "MODULE", what: "a module", shared: []flagSpec{description}}
 	return []noun{{
 		name: "module", short: "Register modules and approve their versions",
 		columns: "name latest repository=repository.url path description",
-		calls: []call{
-			k.list(flag(aText, "search", "`words` in the name, description or repository")),
-			k.show(),
-			k.create("--repository https://github.com/example/modules --path postgres --connection github",
-				flag(aText, "repository=repository.url", "the repository's `URL`"),
-				flag(aText, "connection=repository.connection", "the `connection` that reads the repository"),
-				flag(aText, "path", "the module's `directory` in the repository"),
-				flag(aText, "tag-prefix", "the `text` before the version in its tags")).
-				then("module version add {MODULE} --ref TAG"),
-			k.update(`--description "PostgreSQL with backups"`).amended(func(_ *session, body object) error {
+		verbs: []commandSpec{
+			crud.list(flag(textFlag, "search", "`words` in the name, description or repository")),
+			crud.show(),
+			crud.create("--repository https://github.com/example/modules --path postgres --connection github",
+				flag(textFlag, "repository=repository.url", "the repository's `URL`"),
+				flag(textFlag, "connection=repository.connection", "the `connection` that reads the repository"),
+				flag(textFlag, "path", "the module's `directory` in the repository"),
+				flag(textFlag, "tag-prefix", "the `text` before the version in its tags")).
+				withNext("module version add {MODULE} --ref TAG"),
+			crud.update(`--description "PostgreSQL with backups"`).withEditBody(func(_ *invocation, body object) error {
 				body["description"] = cmp.Or[any](body["description"], "")
 				return nil
 			}),
-			k.remove(),
+			crud.remove(),
 			{
-				use: "tags MODULE", route: "GET " + k.one() + "/tags", short: "List tags that are new or have moved",
+				use: "tags MODULE", route: "GET " + crud.recordPath() + "/tags", short: "List tags that are new or have moved",
 				columns: allFields,
 			},
 			{
-				use: "users MODULE", route: "GET " + k.one() + "/users", short: "List the deployments that use a module",
-				columns: "deployment environment owner status uses", flags: []field{limit},
+				use: "users MODULE", route: "GET " + crud.recordPath() + "/users",
+				short:   "List the deployments that use a module",
+				columns: "deployment environment owner status uses", flags: []flagSpec{limit},
 			},
 		},
 	}, versionNoun()}
 }
 
 func guardrailNouns() []noun {
-	k := collection{path: "/guardrails", argument: "GUARDRAIL", what: "a guardrail", shared: []field{
-		flag(aText, "level", "`level`: block, review or advise"), description,
-		flag(aJSON, "parameters", "its parameters, as a `JSON` object"),
-		flag(aList, "environments=scope.environments", "judge only plans in these `environments`"),
-		flag(aList, "deployments=scope.deployments", "judge only plans of these `deployments`"),
-		flag(aSwitch, "disabled", "turn it off; --disabled=false turns it on"),
+	crud := collection{path: "/guardrails", argument: "GUARDRAIL", what: "a guardrail", shared: []flagSpec{
+		flag(textFlag, "level", "the `level` of its findings").choosing(enumOf[rules.Finding]("Level")...), description,
+		flag(jsonFlag, "parameters", "its parameters, as a `JSON` object"),
+		flag(listFlag, "environments=scope.environments", "evaluate only plans in these `environments`"),
+		flag(listFlag, "deployments=scope.deployments", "evaluate only plans of these `deployments`"),
+		flag(boolFlag, "disabled", "turn it off; --disabled=false turns it on"),
 	}}
-	version := flag(aNumber, "version", "the `version` that judges")
-	create := k.create(`--level block --environments prod --parameters '{"prefix": "acme-"}'`).amended(addFiles)
-	create.use, create.short = create.use+" DIR", "Create a guardrail from a directory of Rego, once its tests pass"
-	create.warns = true
-	backtest := k.update("--version 4", version).amended(spellOutCleared)
-	backtest.use, backtest.route = "backtest GUARDRAIL", "POST "+k.one()+"/backtest"
-	backtest.short, backtest.long = "List the deployments that a change would block or free", "It changes nothing."
+	version := flag(intFlag, "version", "the `version` to use")
+	create := crud.create(`--level block --environments prod --parameters '{"prefix": "acme-"}'`).withEditBody(addFiles)
+	create.use += " DIR"
+	create.short = "Create a guardrail from a directory of Rego, once its tests pass"
+	create.hasWarnings = true
+	backtest := crud.update("--version 4", version).withEditBody(sendClearedSettings)
+	backtest.use = "backtest GUARDRAIL"
+	backtest.route = "POST " + crud.recordPath() + "/backtest"
+	backtest.short = "List the deployments that a change to a guardrail would block or unblock"
+	backtest.long = "It evaluates each deployment's latest plan, and changes nothing."
 	backtest.show = showBacktest
-	update := k.update("--level advise\n--version 4", version).amended(spellOutCleared)
-	versions := k.one() + "/versions"
+	update := crud.update("--level advise\n--version 4", version).withEditBody(sendClearedSettings)
+	versions := crud.recordPath() + "/versions"
 	return []noun{{
-		name: "guardrail", short: "Upload and tune guardrails", columns: "name level version disabled description",
-		calls: []call{k.list(), k.show(), create, update, backtest, k.remove()},
+		name: "guardrail", short: "Upload and configure guardrails", columns: "name level version disabled description",
+		verbs: []commandSpec{crud.list(), crud.show(), create, update, backtest, crud.remove()},
 	}, {
 		name: "guardrail version", short: "Upload and read a guardrail's versions",
 		columns: "guardrail version tests=tests_passed digest warnings",
-		calls: []call{
-			{use: "list GUARDRAIL", route: "GET " + versions, short: "List a guardrail's versions", flags: []field{limit}},
+		verbs: []commandSpec{
+			{use: "list GUARDRAIL", route: "GET " + versions, short: "List a guardrail's versions", flags: []flagSpec{limit}},
 			{
 				use: "show GUARDRAIL NUMBER", route: "GET " + versions + "/{NUMBER}", short: "Show a version with its files",
 				columns: allFields,
 			},
 			{
 				use: "add GUARDRAIL DIR", route: "POST " + versions, short: "Upload a directory as a new version",
-				example: "--activate", amend: addFiles, flags: []field{flag(aSwitch, "activate", "let it judge at once")},
-				columns: "guardrail version tests=tests_passed digest", warns: true,
+				example: "--activate", editBody: addFiles,
+				flags:   []flagSpec{flag(boolFlag, "activate", "use it for new plans at once")},
+				columns: "guardrail version tests=tests_passed digest", hasWarnings: true,
 			},
 		},
 	}}
 }
 
-func showBacktest(s *session, answer []byte) error {
-	var result backtest.Backtest
-	if err := json.Unmarshal(answer, &result); err != nil {
-		return fmt.Errorf("reading the back-test: %w", err)
-	}
+func showBacktest(inv *invocation, answer []byte) error {
 	const columns = "deployment operation before after"
-	s.line("Plans judged: %d", result.Judged)
-	err := s.printTables(answer, part{"Newly blocked", "newly_blocked", columns}, part{"Freed", "freed", columns},
-		part{"Other changes", "other", columns})
-	if len(result.CannotTell) > 0 {
-		s.line("")
+	inv.line("Plans evaluated: %s", cell(lookup(answer, "judged")))
+	err := inv.printTables(answer, part{"Newly blocked", "newly_blocked", columns},
+		part{"No longer blocked", "freed", columns}, part{"Other changes", "other", columns})
+	uncertain := elements(lookup(answer, "cannot_tell"))
+	if len(uncertain) > 0 {
+		inv.line("")
 	}
-	section(s, yellow, "Plans whose verdict may differ", result.CannotTell, func(e backtest.Effect) string {
-		return fmt.Sprintf("%s #%d: %s", e.Deployment, e.Operation, e.CannotTell[0].Message)
+	section(inv, yellow, "Plans whose verdict may differ", uncertain, func(effect json.RawMessage) string {
+		text := fmt.Sprintf("%s #%s", cell(lookup(effect, "deployment")), cell(lookup(effect, "operation")))
+		if reasons := elements(lookup(effect, "cannot_tell")); len(reasons) > 0 {
+			text += ": " + cell(lookup(reasons[0], "message"))
+		}
+		return text
 	})
 	return err
 }
 
-// spellOutCleared names the settings that a flag or a file has emptied, since the service keeps what is left out.
-func spellOutCleared(s *session, body object) error {
+// sendClearedSettings sends an empty object for each setting that a flag or the file has cleared, because the service
+// keeps a setting that is left out.
+func sendClearedSettings(inv *invocation, body object) error {
 	var record object
-	if err := s.get(s.edits, &record); err != nil {
+	if err := inv.get(inv.editedPath, &record); err != nil {
 		return err
 	}
 	for name, empty := range (object{"parameters": object{}, "scope": object{}}) {
@@ -122,84 +128,87 @@ func spellOutCleared(s *session, body object) error {
 	return nil
 }
 
-func addFiles(s *session, body object) (err error) {
-	body["files"], err = evaluator.LoadDir(s.args["DIR"])
+func addFiles(inv *invocation, body object) (err error) {
+	body["files"], err = evaluator.LoadDir(inv.args["DIR"])
 	return err
 }
 
 func waiverNoun() noun {
-	k := collection{path: "/waivers", argument: "WAIVER", what: "a waiver"}
+	crud := collection{path: "/waivers", argument: "WAIVER", what: "a waiver"}
 	return noun{
-		name: "waiver", short: "Lift a guardrail's findings for a while",
+		name: "waiver", short: "Waive a guardrail's findings for a limited time",
 		columns: "name guardrail deployment address expires=expires_at granted=granted_by.name reason",
-		calls: []call{
-			k.list(), k.show(),
+		verbs: []commandSpec{
+			crud.list(), crud.show(),
 			{
 				use: "request GUARDRAIL", route: "POST /waivers", short: "Ask for a waiver", next: "waiver grant {name}",
 				example: `--deployment billing-prod --address 'module.old_*' --expires 30d --reason "Retired in March"`,
 				fixed:   object{"guardrail": argumentValue("GUARDRAIL")},
-				flags: []field{
-					flag(aText, "deployment", "the `deployment` that it is for"),
-					flag(aText, "address", "the `pattern` of the addresses that it covers"),
-					flag(aTime, "expires=expires_at", "its end: a `time`, a date, or a span such as 30d"),
-					flag(aText, "reason", "`text` that says why"),
+				flags: []flagSpec{
+					flag(textFlag, "deployment", "the `deployment` that it is for"),
+					flag(textFlag, "address", "the `pattern` of the addresses that it covers"),
+					flag(timeFlag, "expires=expires_at", "when it expires: a `time`, a date, or a duration such as 30d"),
+					flag(textFlag, "reason", "`text` that says why"),
 				},
 			},
-			{use: "grant WAIVER", route: "POST " + k.one() + "/grant", short: "Put someone else's request in force"},
-			k.remove(),
+			{
+				use: "grant WAIVER", route: "POST " + crud.recordPath() + "/grant",
+				short: "Grant a waiver that someone else has requested",
+			},
+			crud.remove(),
 		},
 	}
 }
 
 func reportNoun() noun {
-	return noun{name: "report", short: "Judge a plan from any CI by the tenant's guardrails", calls: []call{
+	return noun{name: "report", short: "Evaluate a plan from any CI with the tenant's guardrails", verbs: []commandSpec{
 		{
-			use: "submit FILE", route: "POST /plans", short: "Judge the output of show -json; - is standard input",
-			example: "--environment prod", run: submitPlan, show: showReport, judge: unlessBlocked, warns: true,
-			flags: []field{
-				flag(aText, "environment", "include the guardrails of this `environment`").query(),
-				flag(aText, "deployment", "include the guardrails and waivers of this `deployment`").query(),
+			use: "submit FILE", route: "POST /plans", short: "Evaluate the output of show -json; give - for standard input",
+			example: "--environment prod", run: submitPlan, show: showReport, checkAnswer: failIfBlocked, hasWarnings: true,
+			flags: []flagSpec{
+				flag(textFlag, "environment", "include the guardrails of this `environment`").query(),
+				flag(textFlag, "deployment", "include the guardrails and waivers of this `deployment`").query(),
 			},
 		},
 		{
 			use: "show ID", route: "GET /plans/{ID}", short: "Show the report of a submitted plan", show: showReport,
-			warns: true,
+			hasWarnings: true,
 		},
 	}}
 }
 
-func submitPlan(s *session) error {
-	query, err := s.query()
+func submitPlan(inv *invocation) error {
+	query, err := inv.query()
 	if err != nil {
 		return err
 	}
-	data, err := s.read(s.args["FILE"], plan.MaxSize)
+	data, err := inv.read(inv.args["FILE"], plan.MaxSize)
 	if err != nil {
 		return err
 	}
 	var answer json.RawMessage
-	path, body := withQuery(s.path(), query), bytes.NewReader(data)
-	err = s.api.Do(s.ctx, http.MethodPost, path, body, &answer)
+	path, body := withQuery(inv.path(), query), bytes.NewReader(data)
+	err = inv.api.Do(inv.ctx, http.MethodPost, path, body, &answer)
 	if problem.Is(err, problem.Busy) {
-		err = s.api.DoWithRetry(s.ctx, http.MethodPost, path, body, &answer, s.troubled)
+		err = inv.api.DoWithRetry(inv.ctx, http.MethodPost, path, body, &answer, inv.noteRetry)
 	}
 	if err != nil {
 		return err
 	}
-	return cmp.Or(s.print(answer), s.judge(answer))
+	return inv.printOutcome(answer)
 }
 
-func showReport(s *session, answer []byte) error {
-	var r report.Report
-	if err := json.Unmarshal(answer, &r); err != nil {
+func showReport(inv *invocation, answer []byte) error {
+	var result report.Report
+	if err := json.Unmarshal(answer, &result); err != nil {
 		return fmt.Errorf("reading the report: %w", err)
 	}
-	err := report.Write(s.cmd.OutOrStdout(), report.Text, r, report.Options{})
-	s.line("Report: %s", cell(lookup(answer, "id")))
+	err := report.Write(inv.cmd.OutOrStdout(), report.Text, result, report.Options{})
+	inv.line("Report: %s", cell(lookup(answer, "id")))
 	return err
 }
 
-func unlessBlocked(answer []byte) error {
+func failIfBlocked(answer []byte) error {
 	if cell(lookup(answer, "verdict")) == string(report.Blocked) {
 		return exit(exitFailed, "The plan is blocked.")
 	}

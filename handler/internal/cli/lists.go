@@ -2,45 +2,46 @@ package cli
 
 import "strings"
 
-// maxListed is where a list that can run to thousands of items is cut.
+// maxListed is how many items are printed of a list that can have thousands.
 const maxListed = 40
 
-func section[T any](s *session, look style, title string, items []T, text func(T) string) {
-	printList(s, look, title, items, len(items), text)
+// section prints a titled list, or nothing if the list is empty.
+func section[T any](inv *invocation, colour style, title string, items []T, text func(T) string) {
+	printList(inv, colour, title, items, len(items), text)
 }
 
-// shortSection is a section that counts the items past [maxListed].
-func shortSection[T any](s *session, look style, title string, items []T, text func(T) string) {
-	printList(s, look, title, items, s.shownOf(len(items)), text)
+// shortSection is like section, but prints only the first [maxListed] items and a count of the rest.
+func shortSection[T any](inv *invocation, colour style, title string, items []T, text func(T) string) {
+	printList(inv, colour, title, items, inv.numberToShow(len(items)), text)
 }
 
-func printList[T any](s *session, look style, title string, items []T, shown int, text func(T) string) {
+func printList[T any](inv *invocation, colour style, title string, items []T, shown int, text func(T) string) {
 	if len(items) == 0 {
 		return
 	}
-	s.styled(look, "%s (%d)", title, len(items))
+	inv.styled(colour, "%s (%d)", title, len(items))
 	for _, item := range items[:shown] {
-		s.line("  - %s", text(item))
+		inv.line("  - %s", text(item))
 	}
-	s.endList(len(items) - shown)
+	inv.endList(len(items) - shown)
 }
 
-func (s *session) shownOf(items int) int {
-	if s.on("all") {
+func (inv *invocation) numberToShow(items int) int {
+	if inv.flagOn("all") {
 		return items
 	}
 	return min(items, maxListed)
 }
 
-func (s *session) endList(leftOut int) {
+func (inv *invocation) endList(leftOut int) {
 	if leftOut > 0 {
-		s.wasCut = true
-		s.line("  and %d more", leftOut)
+		inv.truncated = true
+		inv.line("  and %d more", leftOut)
 	}
-	s.line("")
+	inv.line("")
 }
 
-// shorten puts text on one line of at most so many characters.
+// shorten puts text on one line, and truncates it to a width.
 func shorten(text string, width int) string {
 	line := []rune(strings.Join(strings.Fields(text), " "))
 	if len(line) > width {

@@ -19,7 +19,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/cli/client"
 )
 
-// signIn is what login keeps.
+// signIn is the content of the file that plangate login writes.
 type signIn struct {
 	URL   string `json:"url"`
 	Token string `json:"token"`
@@ -33,7 +33,7 @@ func signInPath() (string, error) {
 	return filepath.Join(dir, "plangate", "login.json"), nil
 }
 
-// savedSignIn returns the zero value if there is none that can be read, since login mends that either way.
+// savedSignIn returns the zero value if the file is missing or unreadable. In both cases the fix is to log in again.
 func savedSignIn() (saved signIn) {
 	if path, err := signInPath(); err == nil {
 		if data, err := os.ReadFile(path); err == nil && json.Unmarshal(data, &saved) == nil {
@@ -43,7 +43,7 @@ func savedSignIn() (saved signIn) {
 	return signIn{}
 }
 
-// save replaces the file by a new one, which only its owner can read from the start.
+// save writes a new file and renames it into place, so that the token is never in a file that others can read.
 func (in signIn) save() (string, error) {
 	path, err := signInPath()
 	if err != nil {
@@ -63,7 +63,8 @@ func (in signIn) save() (string, error) {
 	return path, os.Rename(file.Name(), path)
 }
 
-// connect returns a client for the environment's service and token, or else for those that login kept.
+// connect returns a client for PLANGATE_URL and PLANGATE_TOKEN, or else for the saved sign-in. The saved token is used
+// only with the address that it was saved for.
 func connect() (client.Client, error) {
 	saved := savedSignIn()
 	given := cmp.Or(os.Getenv("PLANGATE_URL"), saved.URL)
@@ -96,29 +97,32 @@ func newClient(address, token string) (client.Client, error) {
 	}}, nil
 }
 
-// serviceURL returns the service's address in one spelling. It also takes that of a page of the console.
+// serviceURL normalizes the service's address. It also accepts the address of a page of the console.
 func serviceURL(text string) (string, error) {
 	text = strings.TrimSpace(text)
-	bare := !strings.Contains(text, "://")
-	if bare {
+	noScheme := !strings.Contains(text, "://")
+	if noScheme {
 		text = "https://" + text
 	}
-	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "https" && u.Scheme != "http" {
+	parsed, err := url.Parse(text)
+	isHTTP := err == nil && (parsed.Scheme == "https" || parsed.Scheme == "http")
+	if !isHTTP || parsed.Hostname() == "" || parsed.User != nil {
 		return "", unusable("Give the service's address like https://plangate.example.com, with no user or password.")
 	}
-	host := strings.ToLower(u.Hostname())
-	if loopback := host == "localhost" || net.ParseIP(host).IsLoopback(); loopback && bare {
-		u.Scheme = "http"
-	} else if u.Scheme == "http" && !loopback {
-		return "", unusable("Plain HTTP would show your token to the network. Use https://%s.", u.Host)
+	host := strings.ToLower(parsed.Hostname())
+	loopback := host == "localhost" || net.ParseIP(host).IsLoopback()
+	if loopback && noScheme {
+		parsed.Scheme = "http"
+	} else if parsed.Scheme == "http" && !loopback {
+		return "", unusable("Plain HTTP would show your token to the network. Use https://%s.", parsed.Host)
 	}
-	prefix, _, _ := strings.Cut(u.EscapedPath()+"/", "/ui/")
-	return u.Scheme + "://" + strings.ToLower(u.Host) + strings.TrimSuffix(strings.TrimRight(prefix, "/"), "/api"), nil
+	prefix, _, _ := strings.Cut(parsed.EscapedPath()+"/", "/ui/")
+	prefix = strings.TrimSuffix(strings.TrimRight(prefix, "/"), "/api")
+	return parsed.Scheme + "://" + strings.ToLower(parsed.Host) + prefix, nil
 }
 
-func login(s *session) error {
-	given := cmp.Or(s.args["URL"], os.Getenv("PLANGATE_URL"), savedSignIn().URL)
+func login(inv *invocation) error {
+	given := cmp.Or(inv.args["URL"], os.Getenv("PLANGATE_URL"), savedSignIn().URL)
 	if given == "" {
 		return unusable("Give the service's address: plangate login URL")
 	}
@@ -126,31 +130,31 @@ func login(s *session) error {
 	if err != nil {
 		return err
 	}
-	s.note("Make a token at %s/ui/settings/tokens and paste it here.", address)
-	token, err := s.secret("Token", "-")
+	inv.note("Make a token at %s/ui/settings/tokens and paste it here.", address)
+	token, err := inv.secret("Token", "-")
 	if err != nil {
 		return err
 	}
 	token = strings.TrimSpace(token)
-	s.api, err = newClient(address, token)
+	inv.api, err = newClient(address, token)
 	if err != nil {
 		return err
 	}
-	if err := s.request(); err != nil {
+	if err := inv.request(); err != nil {
 		return err
 	}
 	path, err := signIn{URL: address, Token: token}.save()
 	if err != nil {
-		return fmt.Errorf("keeping the token: %w", err)
+		return fmt.Errorf("saving the token: %w", err)
 	}
-	s.note("The token is kept in %s.", path)
+	inv.note("The token is kept in %s.", path)
 	if os.Getenv("PLANGATE_TOKEN") != "" {
-		s.note("PLANGATE_TOKEN is set, and is used instead until you unset it.")
+		inv.note("PLANGATE_TOKEN is set, and is used instead until you unset it.")
 	}
 	return nil
 }
 
-func logout(s *session) error {
+func logout(inv *invocation) error {
 	path, err := signInPath()
 	if err != nil {
 		return err
@@ -158,11 +162,11 @@ func logout(s *session) error {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	s.note("This machine has forgotten the token. It works until it expires or is revoked.")
+	inv.note("The token has been deleted from this machine. It stays valid until it expires or is revoked.")
 	return nil
 }
 
-func showCaller(s *session, answer []byte) error {
+func showCaller(inv *invocation, answer []byte) error {
 	var me struct {
 		access.Caller
 		Ask []string `json:"ask"`
@@ -170,15 +174,15 @@ func showCaller(s *session, answer []byte) error {
 	if err := json.Unmarshal(answer, &me); err != nil {
 		return fmt.Errorf("reading who you are: %w", err)
 	}
-	s.line("%s (%s) in the tenant %s at %s", me.Name, access.User(me.Subject), me.Tenant, s.api.URL)
+	inv.line("%s (%s) in the tenant %s at %s", me.Name, access.User(me.Subject), me.Tenant, inv.api.URL)
 	for _, role := range me.Roles {
-		s.line("  %s on the tenant", role)
+		inv.line("  %s on the tenant", role)
 	}
 	for _, grant := range me.Grants {
-		s.line("  %s on %s", grant.Role, grant.Scope)
+		inv.line("  %s on %s", grant.Role, grant.Scope)
 	}
 	if me.RequireMember() != nil {
-		s.line("You have no role yet. Ask %s to grant you one.", cmp.Or(strings.Join(me.Ask, " or "), "an admin"))
+		inv.line("You have no role yet. Ask %s to grant you one.", cmp.Or(strings.Join(me.Ask, " or "), "an admin"))
 	}
 	return nil
 }

@@ -5,77 +5,126 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/core/operation"
-	"github.com/plangate/plangate/handler/internal/terraform/report"
 )
 
-// nextStep returns the command that moves an operation on, or "".
-func nextStep(op operation.Detail) string {
-	switch open := op.Review != nil && op.Review.Standing == operation.Open; {
-	case forApprover(op) != "":
-		return "an approver runs: " + forApprover(op)
-	case !op.Status.Ended():
-		return "plangate operation follow " + reference(op)
-	case op.Violation != nil && op.Violation.ReviewedBy.ID == "":
-		return "mend what was found, then: plangate plan " + op.Deployment
-	case op.Status == operation.Applied && !op.Destroy, countsAsApplied(op):
-		return "plangate deployment outputs " + op.Deployment
-	case op.Status == operation.Failed && op.StateLock != "":
-		return "if nothing else holds the state, an admin runs: plangate deployment unlock " + op.Deployment +
-			" --state-lock " + quoted(op.StateLock)
-	case op.Status == operation.Unknown:
-		return "plangate plan " + op.Deployment
-	case op.Fresh && op.Plan != nil && op.Plan.Verdict == report.Blocked:
-		return "mend what was found, then: " + freshApply(op)
-	case op.Fresh && op.Status == operation.Stopped:
-		return "to try again: " + freshApply(op)
-	case op.Status == operation.Blocked, op.HeldBy("blocked"), op.HeldBy("rejected"):
-		return "mend what was found, then: plangate plan " + op.Deployment
-	case !open:
-		return ""
-	case op.HeldBy("approval_required"):
-		return "an approver runs: plangate approve " + reference(op)
-	case op.Review.Scheduled != 0:
-		return fmt.Sprintf("plangate operation follow %s %d", op.Deployment, op.Review.Scheduled)
-	case op.Preview:
-		return ""
+// suggestNext prints the action that the service has chosen for an operation, and why the caller cannot take that
+// action if that is so.
+func (inv *invocation) suggestNext(op operation.Detail) {
+	if next := nextStep(op); next != "" {
+		inv.note("Next: %s", next)
 	}
-	next := "plangate apply " + reference(op)
-	if op.Destroy {
-		next += " --destroy"
+	if op.Next.Refusal != "" {
+		inv.note("You cannot do that yourself. %s", op.Next.Refusal)
 	}
-	if len(op.Holds) > 0 {
-		next += " --wait"
-	}
-	return next
 }
 
-// forApprover returns the command that an operation which has not ended is waiting for, or "".
-func forApprover(op operation.Detail) string {
-	switch {
-	case op.HeldBy("plan_gate"):
-		return "plangate release " + reference(op)
-	case op.Status == operation.InReview && op.HeldBy("approval_required") && !op.HeldBy("rejected") &&
-		op.CanceledBy.ID == "":
-		return "plangate approve " + reference(op)
+// withNextStep adds the operation's next action to an error message.
+func withNextStep(message string, op operation.Detail) string {
+	if next := nextStep(op); next != "" {
+		return message + "\nNext: " + next
+	}
+	return message
+}
+
+// nextStep writes the service's next action as a command, or returns "" if there is none. It never chooses an action
+// itself, because only the service asks the gate.
+func nextStep(op operation.Detail) string {
+	switch op.Next.Action {
+	case operation.ActionRelease, operation.ActionApprove:
+		return "an approver runs: " + approverCommand(op)
+	case operation.ActionApply, operation.ActionApplyWhenOpen:
+		if op.Next.Refusal != "" {
+			return "someone who may apply the plan runs: " + applyCommand(op)
+		}
+		return applyCommand(op)
+	case operation.ActionFollow:
+		return "plangate operation follow " + nextArguments(op)
+	case operation.ActionClearHolds:
+		return "fix what holds the plan, then check it again: plangate review " + nextArguments(op)
+	case operation.ActionFix:
+		return "fix what was found, then: " + planAgainCommand(op)
+	case operation.ActionPlan:
+		return planAgainCommand(op)
+	case operation.ActionUnlock:
+		return "if nothing else is using the state, an admin runs: plangate deployment unlock " + op.Deployment +
+			" --state-lock " + shellQuote(op.StateLock)
+	case operation.ActionReadOutputs:
+		return "plangate deployment outputs " + op.Deployment
 	default:
 		return ""
 	}
 }
 
-// freshApply returns the command that plans and applies, in one run, what an operation asked for.
-func freshApply(op operation.Detail) string {
-	command := "plangate apply " + op.Deployment + " --fresh"
+// nextArguments names the operation that the next action is for. That may be another operation, which op waits for.
+func nextArguments(op operation.Detail) string {
+	return fmt.Sprintf("%s %d", op.Deployment, op.Next.Operation)
+}
+
+// approverCommand returns the command for the next action if that action is an approver's, and otherwise "".
+func approverCommand(op operation.Detail) string {
+	switch op.Next.Action {
+	case operation.ActionRelease:
+		return "plangate release " + nextArguments(op)
+	case operation.ActionApprove:
+		return "plangate approve " + nextArguments(op)
+	default:
+		return ""
+	}
+}
+
+func applyCommand(op operation.Detail) string {
+	command := "plangate apply " + nextArguments(op)
 	if op.Destroy {
 		command += " --destroy"
 	}
-	if op.Upgrade {
-		command += " --upgrade"
-	}
-	for _, address := range op.Replace {
-		command += " --replace " + quoted(address)
+	if op.Next.Action == operation.ActionApplyWhenOpen {
+		command += " --wait"
 	}
 	return command
 }
 
-// quoted makes text one word for a shell. Shells differ in how they escape a single quote, so that is left out.
-func quoted(text string) string { return "'" + strings.ReplaceAll(text, "'", "") + "'" }
+// planAgainCommand returns the command that repeats an operation's plan. Once an apply has been granted, its options
+// are not repeated: a second --replace would replace the same objects again.
+func planAgainCommand(op operation.Detail) string {
+	switch {
+	case !op.GrantedAt.IsZero():
+		return "plangate plan " + op.Deployment
+	case op.Fresh:
+		return freshApplyCommand(op)
+	default:
+		return "plangate plan " + op.Deployment + planOptions(op)
+	}
+}
+
+// freshApplyCommand returns the command that plans and applies, in one run, what an operation asked for.
+func freshApplyCommand(op operation.Detail) string {
+	return "plangate apply " + op.Deployment + " --fresh" + planOptions(op)
+}
+
+// planOptions returns the flags that an operation's plan was made with, each after a space.
+func planOptions(op operation.Detail) string {
+	var flags string
+	if op.Destroy {
+		flags += " --destroy"
+	}
+	if op.Upgrade {
+		flags += " --upgrade"
+	}
+	for _, address := range op.Replace {
+		flags += " --replace " + shellQuote(address)
+	}
+	return flags
+}
+
+// leadsToApply reports whether the service's next action is an apply, or an approval after which the caller can apply.
+func leadsToApply(op operation.Detail) bool {
+	switch op.Next.Action {
+	case operation.ActionApprove, operation.ActionApply, operation.ActionApplyWhenOpen:
+		return op.Review != nil && op.Review.ApplyRefusal == ""
+	default:
+		return false
+	}
+}
+
+// shellQuote makes text one word for a shell. It drops single quotes, because shells differ in how they escape them.
+func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", "") + "'" }

@@ -15,7 +15,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 )
 
-// printable is [report.Printable] for text that may start a line, where GitHub Actions obeys "::".
+// printable escapes control characters, as [report.Printable] does. It also escapes "::" at the start of a line, which
+// GitHub Actions would take for a workflow command.
 func printable(text string) string {
 	text = report.Printable(text)
 	if strings.HasPrefix(strings.TrimSpace(text), "::") {
@@ -24,8 +25,9 @@ func printable(text string) string {
 	return text
 }
 
-// block is printable for several lines. It indents the later ones, so that none can pass for the program's own.
-func block(text, indent string) string {
+// printableLines is [printable] for several lines. It indents all but the first line, so that text from a user cannot
+// pass for a line of this program's.
+func printableLines(text, indent string) string {
 	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
 	for i, line := range lines {
 		lines[i] = printable(strings.ReplaceAll(strings.TrimSuffix(line, "\r"), "\t", "    "))
@@ -34,21 +36,21 @@ func block(text, indent string) string {
 }
 
 // line prints a line of the result.
-func (s *session) line(format string, args ...any) { s.styled(plain, format, args...) }
+func (inv *invocation) line(format string, args ...any) { inv.styled(plain, format, args...) }
 
-// indented prints text of any number of lines, as a part of the line before.
-func (s *session) indented(text string) {
+// indented prints text of any number of lines, indented under the previous line.
+func (inv *invocation) indented(text string) {
 	if text != "" {
-		fmt.Fprintln(s.cmd.OutOrStdout(), "  "+block(text, "  "))
+		fmt.Fprintln(inv.cmd.OutOrStdout(), "  "+printableLines(text, "  "))
 	}
 }
 
-// note prints progress or advice, which is no part of the result.
-func (s *session) note(format string, args ...any) {
-	fmt.Fprintln(s.cmd.ErrOrStderr(), block(fmt.Sprintf(format, args...), "  "))
+// note prints progress or advice to standard error, so that it is not part of the result.
+func (inv *invocation) note(format string, args ...any) {
+	fmt.Fprintln(inv.cmd.ErrOrStderr(), printableLines(fmt.Sprintf(format, args...), "  "))
 }
 
-// style is a terminal's code for a colour. The words always say what the colour says.
+// style is a terminal's code for a colour. Colour never carries a meaning that the text lacks.
 type style string
 
 const (
@@ -59,38 +61,39 @@ const (
 	yellow style = "1;33"
 )
 
-func (s *session) styled(look style, format string, args ...any) {
+func (inv *invocation) styled(colour style, format string, args ...any) {
 	text := printable(fmt.Sprintf(format, args...))
-	if look != plain && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
-		if _, ok := terminal(s.cmd.OutOrStdout()); ok {
-			text = "\x1b[" + string(look) + "m" + text + "\x1b[0m"
+	if colour != plain && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" {
+		if _, ok := terminal(inv.cmd.OutOrStdout()); ok {
+			text = "\x1b[" + string(colour) + "m" + text + "\x1b[0m"
 		}
 	}
-	fmt.Fprintln(s.cmd.OutOrStdout(), text)
+	fmt.Fprintln(inv.cmd.OutOrStdout(), text)
 }
 
-func (s *session) print(answer json.RawMessage) error {
-	if s.warns {
+func (inv *invocation) print(answer json.RawMessage) error {
+	if inv.hasWarnings {
 		for _, warning := range elements(lookup(answer, "warnings")) {
-			s.note("Warning: %s", decode(warning))
+			inv.note("Warning: %s", decode(warning))
 		}
 	}
 	switch items := lookup(answer, "items"); {
-	case s.asJSON:
-		return s.printJSON(answer)
-	case s.show != nil:
-		return s.show(s, answer)
-	case s.columns == allFields || s.columns == "":
-		return s.printFields(answer)
+	case inv.asJSON:
+		return inv.printJSON(answer)
+	case inv.show != nil:
+		return inv.show(inv, answer)
+	case inv.columns == allFields || inv.columns == "":
+		return inv.printFields(answer)
 	case items != nil:
-		return s.printTable(s.columns, elements(items))
+		return inv.printTable(inv.columns, elements(items))
 	default:
-		return s.printTable(s.columns, []json.RawMessage{answer})
+		return inv.printTable(inv.columns, []json.RawMessage{answer})
 	}
 }
 
-// printJSON also escapes what JSON allows but a terminal or a CI system would obey.
-func (s *session) printJSON(value any) error {
+// printJSON prints a value as indented JSON. It escapes characters that JSON allows but that a terminal or a CI system
+// would take for commands.
+func (inv *invocation) printJSON(value any) error {
 	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return fmt.Errorf("encoding the result: %w", err)
@@ -105,19 +108,20 @@ func (s *session) printJSON(value any) error {
 			fmt.Fprintf(&out, `\u%04x`, unit)
 		}
 	}
-	_, err = out.WriteTo(s.cmd.OutOrStdout())
+	_, err = out.WriteTo(inv.cmd.OutOrStdout())
 	return err
 }
 
-func (s *session) printTable(columns string, rows []json.RawMessage) error {
+func (inv *invocation) printTable(columns string, rows []json.RawMessage) error {
 	if len(rows) == 0 {
-		s.note("There are none.")
+		inv.note("There are none.")
 		return nil
 	}
 	var headings, paths []string
 	for column := range strings.FieldsSeq(columns) {
 		heading, path, _ := strings.Cut(column, "=")
-		headings, paths = append(headings, strings.ToUpper(heading)), append(paths, cmp.Or(path, heading))
+		headings = append(headings, strings.ToUpper(heading))
+		paths = append(paths, cmp.Or(path, heading))
 	}
 	texts := [][]string{headings}
 	for _, row := range rows {
@@ -127,11 +131,11 @@ func (s *session) printTable(columns string, rows []json.RawMessage) error {
 		}
 		texts = append(texts, cells)
 	}
-	return s.printRows(texts)
+	return inv.printRows(texts)
 }
 
-func (s *session) printRows(rows [][]string) error {
-	table := tabwriter.NewWriter(s.cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+func (inv *invocation) printRows(rows [][]string) error {
+	table := tabwriter.NewWriter(inv.cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, text := range row {
@@ -143,8 +147,8 @@ func (s *session) printRows(rows [][]string) error {
 }
 
 // printFields prints each value of an answer on a line of its own, in the service's order.
-func (s *session) printFields(answer json.RawMessage, except ...string) error {
-	table := tabwriter.NewWriter(s.cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+func (inv *invocation) printFields(answer json.RawMessage, except ...string) error {
+	table := tabwriter.NewWriter(inv.cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	var walk func(path string, value json.RawMessage)
 	walk = func(path string, value json.RawMessage) {
 		inDefinition := strings.TrimPrefix(path, "definition.")
@@ -153,7 +157,7 @@ func (s *session) printFields(answer json.RawMessage, except ...string) error {
 		case strings.Contains(path, "secret_inputs."), strings.HasPrefix(inDefinition, "secret_variables."):
 			fmt.Fprintf(table, "%s\t(secret)\n", printable(path))
 		case strings.Contains(path, "inputs."), strings.HasPrefix(inDefinition, "variables."):
-			// An input's type matters, and so does each character of it.
+			// A value is printed as JSON, so that its type and its exact characters show.
 			fmt.Fprintf(table, "%s\t%s\n", printable(path), printable(literal(decode(value))))
 		case len(list) > 0 && members(list[0]) != nil:
 			for i, element := range list {
@@ -164,30 +168,30 @@ func (s *session) printFields(answer json.RawMessage, except ...string) error {
 				walk(strings.TrimPrefix(path+"."+m.name, "."), m.value)
 			}
 		default:
-			fmt.Fprintf(table, "%s\t%s\n", printable(path), block(cmp.Or(cell(value), "-"), "\t"))
+			fmt.Fprintf(table, "%s\t%s\n", printable(path), printableLines(cmp.Or(cell(value), "-"), "\t"))
 		}
 	}
 	walk("", answer)
 	return table.Flush()
 }
 
-// part is a list within an answer. Without columns it is a list of texts.
+// part describes a list within an answer, and how to print it. Without columns, each item is printed as one text.
 type part struct{ title, path, columns string }
 
 // printTables prints the parts of an answer that are not empty.
-func (s *session) printTables(answer json.RawMessage, parts ...part) error {
-	for _, p := range parts {
-		rows := elements(lookup(answer, p.path))
+func (inv *invocation) printTables(answer json.RawMessage, parts ...part) error {
+	for _, list := range parts {
+		rows := elements(lookup(answer, list.path))
 		if len(rows) == 0 {
 			continue
 		}
-		s.line("")
-		s.styled(bold, "%s (%d)", p.title, len(rows))
-		if p.columns == "" {
+		inv.line("")
+		inv.styled(bold, "%s (%d)", list.title, len(rows))
+		if list.columns == "" {
 			for _, row := range rows {
-				s.line("  - %s", cell(row))
+				inv.line("  - %s", cell(row))
 			}
-		} else if err := s.printTable(p.columns, rows); err != nil {
+		} else if err := inv.printTable(list.columns, rows); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"github.com/plangate/plangate/handler/internal/cli/client"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/terraform/inputs"
 )
 
@@ -12,20 +13,20 @@ const (
 )
 
 func resourceNoun() noun {
-	const long = "Values are read as the module's variables say: text as it is, and any other type as HCL or JSON.\n" +
-		"--var wins over --var-file, and a later file over an earlier one."
-	flags := append([]field{
-		flag(aText, "version", "the module's `version`; for a new Resource, the latest if absent"),
-		option(repeats, "var", "an input, as `name=value`; may be repeated"),
-		option(repeats, "var-file", "inputs from a .tfvars or JSON `file`, or - for standard input; may be repeated"),
-		option(repeats, "ref",
+	const long = "Each value is read by its variable's type: a string as it is, and any other type as HCL or JSON.\n" +
+		"--var overrides --var-file, and a later file overrides an earlier one."
+	flags := append([]flagSpec{
+		flag(textFlag, "version", "the module's `version`; for a new Resource, the latest if absent"),
+		option(repeatedFlag, "var", "an input, as `name=value`; may be repeated"),
+		option(repeatedFlag, "var-file", "inputs from a .tfvars or JSON `file`, or - for standard input; may be repeated"),
+		option(repeatedFlag, "ref",
 			"an input from another Resource's output or a part of it, as `name=resource.output`; may be repeated"),
-		flag(pairs, "alias=aliases", "which alias configures a provider, as `provider=alias`; may be repeated"),
-		wholeBody,
-	}, formSecretFlags("")...)
+		flag(pairsFlag, "alias=aliases", "which alias configures a provider, as `provider=alias`; may be repeated"),
+		bodyFile,
+	}, editorSecretFlags("")...)
 	return noun{
 		name: "resource", short: "Add, change and remove a deployment's Resources", columns: "name module version address",
-		calls: []call{
+		verbs: []commandSpec{
 			{use: "list DEPLOYMENT", route: "GET " + resources, short: "List a deployment's Resources"},
 			{use: "show DEPLOYMENT RESOURCE", route: "GET " + oneResource, short: "Show a Resource", columns: allFields},
 			{
@@ -33,43 +34,47 @@ func resourceNoun() noun {
 				example: "--module postgres --var-file db.tfvars --secret password\n" +
 					`--module postgres --var size=32 --var 'zones=["1", "2"]' --ref subnet_id=network.subnet_id` + "\n" +
 					`--module postgres --ref 'subnet_id=network.subnets["db"].id'`,
-				flags: append([]field{flag(aText, "module", "the `module` that it is an instance of")}, flags...),
-				fixed: object{"name": argumentValue("RESOURCE")}, amend: setInputs, next: planNext,
+				flags: append([]flagSpec{flag(textFlag, "module", "the `module` that it is an instance of")}, flags...),
+				fixed: object{"name": argumentValue("RESOURCE")}, editBody: setInputs, next: planNext,
 			},
 			{
-				use: "update DEPLOYMENT RESOURCE", route: "PUT " + oneResource, edits: oneResource,
+				use: "update DEPLOYMENT RESOURCE", route: "PUT " + oneResource, editedPath: oneResource,
 				short: "Change a Resource's inputs, version or name", long: long + "\nOther inputs stay as they are.",
-				example: "--version 2.0.1 --var size=64", amend: setInputs, next: planNext,
-				flags: append([]field{
-					flag(aText, "rename=name", "its new `name`, which plans no change"),
-					option(aList, "unset", "`inputs` to take back to their defaults, plain or secret"),
+				example: "--version 2.0.1 --var size=64", editBody: setInputs, next: planNext,
+				flags: append([]flagSpec{
+					flag(textFlag, "rename=name", "its new `name`; renaming changes no infrastructure"),
+					option(listFlag, "unset", "`inputs` to reset to their defaults, plain or secret"),
 				}, flags...),
 			},
 			{
 				use: "remove DEPLOYMENT RESOURCE", route: "DELETE " + oneResource, example: "\n--mode forget",
 				short: "Remove a Resource, so that the next apply destroys or forgets it", next: planNext,
-				flags:   []field{flag(aText, "mode", "`destroy` (the default), or forget to leave it running")},
+				flags: []flagSpec{
+					flag(textFlag, "mode", "`what` the next apply does with its objects; destroy if absent").
+						choosing(string(deployment.Destroy), string(deployment.Forget)),
+				},
 				columns: "deployment=name revision=revision.number change=revision.change",
 			},
 		},
 	}
 }
 
-func setInputs(s *session, body object) error {
-	f, err := s.newForm(body)
+func setInputs(inv *invocation, body object) error {
+	editor, err := inv.newInputEditor(body)
 	if err != nil {
 		return err
 	}
-	return f.fill(s)
+	return editor.fill(inv)
 }
 
-func (s *session) newForm(body object) (form, error) {
-	f := form{
-		open: within(body, "inputs"), secrets: within(body, "secret_inputs"), remove: removing(body, "remove_secret_inputs"),
+func (inv *invocation) newInputEditor(body object) (valueEditor, error) {
+	editor := valueEditor{
+		plainValues: objectAt(body, "inputs"), secrets: objectAt(body, "secret_inputs"),
+		remove: appendingTo(body, "remove_secret_inputs"),
 	}
-	f.module, _ = body["module"].(string)
-	if f.module == "" {
-		return f, unusable(`Name the module with --module. "plangate module list" shows them.`)
+	editor.module, _ = body["module"].(string)
+	if editor.module == "" {
+		return editor, unusable(`Name the module with --module. "plangate module list" shows them.`)
 	}
 	var module struct {
 		Latest    string            `json:"latest"`
@@ -77,16 +82,17 @@ func (s *session) newForm(body object) (form, error) {
 	}
 	version, _ := body["version"].(string)
 	if version == "" {
-		if err := s.get(client.Path("modules", f.module), &module); err != nil {
-			return f, err
+		if err := inv.get(client.Path("modules", editor.module), &module); err != nil {
+			return editor, err
 		}
 		version = module.Latest
 		if version == "" {
-			return f, exit(exitFailed, "%s has no approved version. See: plangate module version list %[1]s", f.module)
+			return editor, exit(exitFailed, "%s has no approved version. See: plangate module version list %[1]s",
+				editor.module)
 		}
 		body["version"] = version
 	}
-	err := s.get(client.Path("modules", f.module, "versions", version), &module)
-	f.variables = byName(module.Variables)
-	return f, err
+	err := inv.get(client.Path("modules", editor.module, "versions", version), &module)
+	editor.variables = byName(module.Variables)
+	return editor, err
 }

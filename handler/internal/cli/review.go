@@ -18,83 +18,86 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-func counts(p *operation.Plan) string { return report.Report{Summary: p.Summary}.Counts() }
-
-func (s *session) readPlan(op operation.Detail) (*operation.PlanDetail, error) {
-	var p operation.PlanDetail
-	path := client.Path("deployments", op.Deployment, "operations", op.Number, "plan")
-	return &p, s.api.Do(s.ctx, http.MethodGet, path, nil, &p)
+func changeCounts(detail *operation.Plan) string {
+	return report.Report{Summary: detail.Summary}.Counts()
 }
 
-// extent is how much of an operation's plan is printed.
-type extent int
+func (inv *invocation) readPlan(op operation.Detail) (*operation.PlanDetail, error) {
+	var detail operation.PlanDetail
+	path := client.Path("deployments", op.Deployment, "operations", op.Number, "plan")
+	return &detail, inv.api.Do(inv.ctx, http.MethodGet, path, nil, &detail)
+}
+
+// planExtent is how much of an operation's plan is printed.
+type planExtent int
 
 const (
-	noPlan extent = iota
-	// whatDiffers leaves out the changes, among which a difference from the reviewed plan would be lost.
+	noPlan planExtent = iota
+	// whatDiffers leaves out the list of changes, in which a difference from the reviewed plan would be hard to find.
 	whatDiffers
 	wholePlan
 )
 
-// showOperation prints how an operation stands, and what to run next.
-func (s *session) showOperation(op operation.Detail, shown extent) (err error) {
-	var p *operation.PlanDetail
+// showOperation prints an operation's plan and status, and the command to run next.
+func (inv *invocation) showOperation(op operation.Detail, shown planExtent) (err error) {
+	var detail *operation.PlanDetail
 	if shown != noPlan && op.Plan != nil && !op.Plan.Purged {
-		p, err = s.readPlan(op)
+		detail, err = inv.readPlan(op)
 		if err != nil {
 			return err
 		}
 	}
-	if s.asJSON {
-		return s.printJSON(struct {
+	if inv.asJSON {
+		return inv.printJSON(struct {
 			operation.Detail
 			Report *operation.PlanDetail `json:"report,omitempty"`
-		}{op, p})
+		}{op, detail})
 	}
-	if p != nil {
-		s.printPlan(op, p, shown)
+	if detail != nil {
+		inv.printPlan(op, detail, shown)
 	}
-	if p != nil || len(op.Authorship) > 0 {
-		s.printHands(op)
+	if detail != nil || len(op.Authorship) > 0 {
+		inv.printAuthors(op)
 	}
-	s.printStanding(op)
-	if next := nextStep(op); next != "" {
-		s.note("Next: %s", next)
-	}
-	if op.Status == operation.Stopped && op.Plan != nil && len(op.Plan.Differences) > 0 && !countsAsApplied(op) {
-		s.note("If every plan differs like this: %s", freshApply(op))
+	inv.printStatus(op)
+	inv.suggestNext(op)
+	planChanged := op.Status == operation.Stopped && op.Plan != nil && len(op.Plan.Differences) > 0
+	if planChanged && leadsToApply(op) {
+		inv.note("If every plan differs like this: %s", freshApplyCommand(op))
 	}
 	return nil
 }
 
-// showForDecision shows the plan that a question is about.
-func (s *session) showForDecision(op operation.Detail) (*operation.PlanDetail, error) {
+// showForDecision prints a plan that the user is about to approve or apply. It fails if the plan is no longer open.
+func (inv *invocation) showForDecision(op operation.Detail) (*operation.PlanDetail, error) {
 	if op.Review != nil && op.Review.Standing != operation.Open {
 		return nil, exit(exitFailed, "The plan of %s is %s, so there is nothing to decide.\n"+
 			"To see the plan under review, if there is one: plangate review %s",
 			op.Title(), op.Review.Standing, op.Deployment)
 	}
-	p, err := s.readPlan(op)
+	detail, err := inv.readPlan(op)
 	if err != nil {
 		return nil, err
 	}
-	defer s.besideQuestion()()
-	s.printPlan(op, p, wholePlan)
-	s.printHands(op)
-	s.printStanding(op)
-	return p, nil
+	defer inv.keepTextOutOfJSON()()
+	inv.printPlan(op, detail, wholePlan)
+	inv.printAuthors(op)
+	inv.printStatus(op)
+	return detail, nil
 }
 
-// besideQuestion keeps text for people out of a result in JSON, until the function that it returns is called.
-func (s *session) besideQuestion() (restore func()) {
-	out := s.cmd.OutOrStdout()
-	if s.asJSON {
-		s.cmd.SetOut(s.cmd.ErrOrStderr())
+// keepTextOutOfJSON sends text to standard error if the result is JSON, so that standard output stays valid JSON. The
+// returned function undoes that.
+func (inv *invocation) keepTextOutOfJSON() (restore func()) {
+	out := inv.cmd.OutOrStdout()
+	if inv.asJSON {
+		inv.cmd.SetOut(inv.cmd.ErrOrStderr())
 	}
-	return func() { s.cmd.SetOut(out) }
+	return func() { inv.cmd.SetOut(out) }
 }
 
-// waitingFor completes the service's words, which are either what a gate needs or whom the operation waits for.
+// waitingFor returns what an operation waits for. The service's text is a whole phrase if there are holds ("needs 1
+// approval"), and otherwise needs "waiting for" in front.
 func waitingFor(op operation.Detail) string {
 	if len(op.Holds) > 0 {
 		return op.WaitingFor
@@ -102,13 +105,13 @@ func waitingFor(op operation.Detail) string {
 	return "waiting for " + op.WaitingFor
 }
 
-func itself(text string) string { return text }
+func asIs(text string) string { return text }
 
-func sentence(c plan.Change) string { return c.Sentence }
+func changeText(c plan.Change) string { return c.Sentence }
 
-func message(n report.Note) string { return n.Message }
+func noteText(n report.Note) string { return n.Message }
 
-func finding(f rules.Finding) string {
+func findingText(f rules.Finding) string {
 	text := f.Guardrail + ": " + f.Message
 	if !strings.Contains(f.Message, f.Address) {
 		text = f.Guardrail + ": " + f.Address + ": " + f.Message
@@ -123,76 +126,77 @@ func finding(f rules.Finding) string {
 	}
 }
 
-// printPlan starts with what can hurt.
-func (s *session) printPlan(op operation.Detail, p *operation.PlanDetail, shown extent) {
-	look := map[report.Verdict]style{report.Accepted: green, report.Review: yellow, report.Blocked: red}[p.Verdict]
-	s.styled(look, "%s: %s. Plan: %s.", op.Title(), p.Headline(), p.Counts())
-	s.line("")
+// printPlan prints a plan for review, with the dangerous changes first.
+func (inv *invocation) printPlan(op operation.Detail, detail *operation.PlanDetail, shown planExtent) {
+	colour := map[report.Verdict]style{report.Accepted: green, report.Review: yellow, report.Blocked: red}[detail.Verdict]
+	inv.styled(colour, "%s: %s. Plan: %s.", op.Title(), detail.Headline(), detail.Counts())
+	inv.line("")
 	if op.Destroy {
-		s.styled(red, "This plan destroys everything in %s.", op.Deployment)
-		s.line("")
+		inv.styled(red, "This plan destroys everything in %s.", op.Deployment)
+		inv.line("")
 	}
-	section(s, red, "What can hurt", p.Dangers, message)
-	section(s, yellow, "Different from the plan that was to be applied", op.Plan.Differences,
-		func(d plan.Difference) string { return rootmodule.ShowOutput(d.Message, d.Address, p.Resources) })
-	section(s, red, "Blocking", p.Standing(rules.Block), finding)
-	section(s, yellow, "To acknowledge", p.Standing(rules.Review), finding)
-	waived := slices.DeleteFunc(slices.Clone(p.Findings), func(f rules.Finding) bool { return f.Waiver == nil })
-	section(s, bold, "Waived", waived, finding)
-	section(s, yellow, "Failed checks", p.FailedChecks, message)
-	section(s, yellow, "Provisioners", p.Provisioners, message)
-	section(s, yellow, "Read only during the apply", p.ReadsAtApply, message)
-	section(s, bold, "Advice", p.Standing(rules.Advise), finding)
-	section(s, yellow, "Changed outside Terraform", p.Drift, sentence)
-	section(s, yellow, "Data that may differ at the apply", p.Context.VolatileData, itself)
-	section(s, yellow, "Faults in the guardrails", p.Warnings, itself)
-	s.printMoves(p.ResolutionChanges, op.Upgrade)
+	section(inv, red, "What can hurt", detail.Dangers, noteText)
+	section(inv, yellow, "Different from the plan that was to be applied", op.Plan.Differences,
+		func(d plan.Difference) string { return rootmodule.ShowOutput(d.Message, d.Address, detail.Resources) })
+	section(inv, red, "Blocking", detail.Standing(rules.Block), findingText)
+	section(inv, yellow, "To acknowledge", detail.Standing(rules.Review), findingText)
+	waived := slices.DeleteFunc(slices.Clone(detail.Findings), func(f rules.Finding) bool { return f.Waiver == nil })
+	section(inv, bold, "Waived", waived, findingText)
+	section(inv, yellow, "Failed checks", detail.FailedChecks, noteText)
+	section(inv, yellow, "Provisioners", detail.Provisioners, noteText)
+	section(inv, yellow, "Read only during the apply", detail.ReadsAtApply, noteText)
+	section(inv, bold, "Advice", detail.Standing(rules.Advise), findingText)
+	section(inv, yellow, "Changed outside Terraform", detail.Drift, changeText)
+	section(inv, yellow, "Data that may differ at the apply", detail.Context.VolatileData, asIs)
+	section(inv, yellow, "Warnings about the guardrails", detail.Warnings, asIs)
+	inv.printResolutionChanges(detail.ResolutionChanges, op.Upgrade)
 	if shown == whatDiffers {
-		s.line("For the whole plan: plangate review %s", reference(op))
+		inv.line("For the whole plan: plangate review %s", operationArguments(op))
 		return
 	}
-	s.printChanges(p)
-	section(s, bold, "Deferred", p.Deferred, sentence)
-	section(s, bold, "Outputs", p.Outputs, func(o plan.Output) string {
-		o.Name = rootmodule.ShownName(o.Name, p.Resources)
-		return attribute(plan.Attribute{
+	inv.printChanges(detail)
+	section(inv, bold, "Deferred", detail.Deferred, changeText)
+	section(inv, bold, "Outputs", detail.Outputs, func(o plan.Output) string {
+		o.Name = rootmodule.ShownName(o.Name, detail.Resources)
+		return attributeText(plan.Attribute{
 			Path: o.Name, Action: o.Action, Before: o.Before, After: o.After, Unknown: o.Unknown, Secret: o.Secret,
 		})
 	})
-	s.printResolution(p.Resolution)
-	s.printRemoteCode(p.Resolution)
-	s.line("Fingerprint: %s", p.Fingerprint)
+	inv.printResolution(detail.Resolution)
+	inv.printRemoteCode(detail.Resolution)
+	inv.line("Fingerprint: %s", detail.Fingerprint)
 }
 
-func (s *session) printChanges(p *operation.PlanDetail) {
+func (inv *invocation) printChanges(detail *operation.PlanDetail) {
 	heading := ""
-	for _, change := range p.Changes {
+	for _, change := range detail.Changes {
+		// The address of a Resource is the first two parts, as in module.db.
 		parts := strings.SplitN(change.Address, ".", 3)
 		title := "Changes"
-		if name, ok := p.Resources[strings.Join(parts[:min(2, len(parts))], ".")]; ok {
+		if name, ok := detail.Resources[strings.Join(parts[:min(2, len(parts))], ".")]; ok {
 			title = "Changes to " + name
 		}
 		if title != heading {
-			s.styled(bold, "%s", title)
+			inv.styled(bold, "%s", title)
 		}
 		heading = title
-		s.line("  - %s", change.Sentence)
+		inv.line("  - %s", change.Sentence)
 		for _, a := range change.Attributes {
-			s.line("      %s", attribute(a))
+			inv.line("      %s", attributeText(a))
 		}
 	}
-	for _, invocation := range p.Invocations {
-		s.line("  - %s", invocation.Sentence)
-		for _, a := range invocation.Config {
-			s.line("      %s", attribute(a))
+	for _, action := range detail.Invocations {
+		inv.line("  - %s", action.Sentence)
+		for _, a := range action.Config {
+			inv.line("      %s", attributeText(a))
 		}
 	}
-	if len(p.Changes)+len(p.Invocations) > 0 {
-		s.line("")
+	if len(detail.Changes)+len(detail.Invocations) > 0 {
+		inv.line("")
 	}
 }
 
-func attribute(a plan.Attribute) string {
+func attributeText(a plan.Attribute) string {
 	after := literal(a.After)
 	if a.Unknown && a.After == nil {
 		after = "(known after apply)"
@@ -215,48 +219,50 @@ func attribute(a plan.Attribute) string {
 	return text
 }
 
-// printStanding ends with the one line that matters, since after a long plan only the end is in sight.
-func (s *session) printStanding(op operation.Detail) {
-	section(s, bold, "What it did", op.Changes, func(c protocol.ChangeResult) string {
+// printStatus prints an operation's results and votes. The status comes last, because only the end of a long plan is
+// on the screen.
+func (inv *invocation) printStatus(op operation.Detail) {
+	section(inv, bold, "What it did", op.Changes, func(c protocol.ChangeResult) string {
 		return strings.TrimSpace(fmt.Sprintf("%s: %s %s %s",
 			strings.ReplaceAll(string(c.Progress), "_", " "), c.Action, c.Address, c.Error))
 	})
-	section(s, bold, "Found in the code", op.Findings, func(f protocol.Finding) string {
+	section(inv, bold, "Found in the code", op.Findings, func(f protocol.Finding) string {
 		return fmt.Sprintf("%s from %s at %s:%d: %s", f.Severity, f.Tool, cmp.Or(f.File, "."), f.Line, f.Message)
 	})
-	section(s, red, "Guardrails object to what was applied", op.Violations, finding)
+	section(inv, red, "Guardrail violations after the apply", op.Violations, findingText)
 	if v := op.Violation; v != nil && v.ReviewedBy.ID != "" {
-		s.line("Reviewed by %s. %s", v.ReviewedBy.Name, v.Comment)
+		inv.line("Reviewed by %s. %s", v.ReviewedBy.Name, v.Comment)
 	}
-	section(s, yellow, "Warnings", op.Warnings, itself)
+	section(inv, yellow, "Warnings", op.Warnings, asIs)
 	if op.Review != nil {
-		for _, v := range op.Review.Votes {
-			did := map[gate.Decision]string{gate.Approve: "Approved", gate.Reject: "Rejected"}[v.Decision]
-			text := strings.TrimSpace(did + " by " + v.By.Name + ". " + v.Comment)
-			if v.Discounted != "" {
-				text += " (does not count: " + v.Discounted + ")"
+		for _, vote := range op.Review.Votes {
+			verb := map[gate.Decision]string{gate.Approve: "Approved", gate.Reject: "Rejected"}[vote.Decision]
+			text := strings.TrimSpace(verb + " by " + vote.By.Name + ". " + vote.Comment)
+			if vote.Discounted != "" {
+				text += " (does not count: " + vote.Discounted + ")"
 			}
-			s.line("%s", text)
+			inv.line("%s", text)
 		}
 	}
-	s.indented(op.Message)
+	inv.indented(op.Message)
 	if op.Status == operation.InReview && op.Plan != nil {
-		s.line("Its runner holds the plan for %s, until %s.", minutes(op.HeldUntil.Sub(op.Plan.MadeAt)),
+		inv.line("Its runner holds the plan for %s, until %s.", minutes(op.HeldUntil.Sub(op.Plan.MadeAt)),
 			localTime(op.HeldUntil))
 	}
 	text := fmt.Sprintf("%s: %s", op.Title(), op.Status)
 	if op.Plan != nil && op.GrantedAt.IsZero() {
-		text += ", " + counts(op.Plan)
+		text += ", " + changeCounts(op.Plan)
 	}
+	closedUnused := op.Review != nil && op.Review.Standing != operation.Open && op.GrantedAt.IsZero()
 	if countsAsApplied(op) {
 		text += "; it counts as applied"
-	} else if op.Review != nil && op.Review.Standing != operation.Open && op.GrantedAt.IsZero() {
+	} else if closedUnused {
 		text += "; the plan is " + string(op.Review.Standing)
 	}
 	if op.WaitingFor != "" {
 		text += " (" + waitingFor(op) + ")"
 	}
-	s.styled(bold, "%s.", text)
+	inv.styled(bold, "%s.", text)
 }
 
 // countsAsApplied reports whether an operation has ended with an empty plan, which needs no approval and no apply.

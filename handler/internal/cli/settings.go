@@ -3,6 +3,11 @@ package cli
 import (
 	"slices"
 	"strings"
+
+	"github.com/plangate/plangate/handler/internal/catalog/connection"
+	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
+	"github.com/plangate/plangate/handler/internal/catalog/environment"
+	"github.com/plangate/plangate/handler/internal/catalog/notify"
 )
 
 func settingNouns() []noun {
@@ -13,102 +18,110 @@ func settingNouns() []noun {
 }
 
 func connectionNoun() noun {
-	k := collection{path: "/connections", argument: "CONNECTION", what: "a connection", shared: []field{
-		description, usableBy, flag(aList, "environments", "allow it only in these `environments`"),
-		flag(aList, "resource-groups", "the resource `groups` that it is meant for"),
-		flag(aSwitch, "disabled", "stop its use; --disabled=false allows it again"),
+	crud := collection{path: "/connections", argument: "CONNECTION", what: "a connection", shared: []flagSpec{
+		description, usableBy, flag(listFlag, "environments", "allow it only in these `environments`"),
+		flag(listFlag, "resource-groups", "the resource `groups` that it is meant for"),
+		flag(boolFlag, "disabled", "stop its use; --disabled=false allows it again"),
 	}}
-	material := func(more ...field) []field {
-		return slices.Concat(more, secretFlags("secrets"), []field{
-			flag(pairs, "set=settings", "a setting that is not secret, as `name=value`; may be repeated"),
-			flag(aTime, "expires=expires_at", "when the secret ends: a `time`, a date, or a span such as 90d"),
+	credentialFlags := func(more ...flagSpec) []flagSpec {
+		return slices.Concat(more, secretFlags("secrets"), []flagSpec{
+			flag(pairsFlag, "set=settings", "a setting that is not secret, as `name=value`; may be repeated"),
+			flag(timeFlag, "expires=expires_at", "when the secret expires: a `time`, a date, or a duration such as 90d"),
 		})
 	}
 	return noun{
-		name: "connection", short: "Keep credentials", columns: "name kind version usable_by disabled expires=expires_at",
-		calls: []call{
-			k.list(), k.show(),
-			k.create("--kind azure --usable-by group:billing --secret client_secret \\\n"+
+		name: "connection", short: "Store credentials", columns: "name kind version usable_by disabled expires=expires_at",
+		verbs: []commandSpec{
+			crud.list(), crud.show(),
+			crud.create("--kind azure --usable-by group:billing --secret client_secret \\\n"+
 				"    --set tenant_id=ID --set client_id=ID --set subscription_id=ID",
-				material(flag(aText, "kind", "`kind`: azure, aws, google, env, github, azure-devops or git"))...).
-				then("connection test {CONNECTION}"),
-			k.update("--environments prod"),
+				credentialFlags(flag(textFlag, "kind", "its `kind`").choosing(enumOf[connection.New]("Kind")...))...).
+				withNext("connection test {CONNECTION}"),
+			crud.update("--environments prod"),
 			{
-				use: "rotate CONNECTION", route: "POST " + k.one() + "/versions", short: "Replace a connection's secrets",
-				long:  "The secrets and settings that you do not name stay as they are.",
-				edits: k.one(), example: "--secret client_secret --expires 180d\n--remove-secret OLD_TOKEN", amend: dropOldExpiry,
-				flags: material(wholeBody, flag(aList, "remove-secret=remove_secrets", "`names` of stored secrets to remove")),
+				use: "rotate CONNECTION", route: "POST " + crud.recordPath() + "/versions",
+				short:      "Replace a connection's secrets",
+				long:       "The secrets and settings that you do not name stay as they are.",
+				editedPath: crud.recordPath(), example: "--secret client_secret --expires 180d\n--remove-secret OLD_TOKEN",
+				editBody: dropOldExpiry,
+				flags: credentialFlags(bodyFile,
+					flag(listFlag, "remove-secret=remove_secrets", "`names` of stored secrets to remove")),
 			},
-			k.test("Sign in as a connection", ""), k.remove(),
+			crud.test("Test a connection by signing in with it", ""), crud.remove(),
 		},
 	}
 }
 
-// dropOldExpiry keeps the end of the old secret from becoming that of the new one. The service keeps it for as long as
-// an old secret stays.
-func dropOldExpiry(s *session, body object) error {
-	if !s.cmd.Flags().Changed("expires") && !s.cmd.Flags().Changed(wholeBody.name) {
+// dropOldExpiry removes the old secret's expiry from the request, so that it does not become the new secret's. The
+// service itself keeps the old expiry for as long as any old secret remains.
+func dropOldExpiry(inv *invocation, body object) error {
+	if !inv.cmd.Flags().Changed("expires") && !inv.cmd.Flags().Changed(bodyFile.name) {
 		delete(body, "expires_at")
 	}
 	return nil
 }
 
 func runnerNoun() noun {
-	k := collection{path: "/runners", argument: "RUNNER", what: "a runner", shared: []field{
-		flag(aText, "kind", "`kind`: github or azure-devops"), description, usableBy,
-		flag(aText, "connection", "the `connection` that starts its runs"),
-		flag(aText, "repository=workflow.repository", "GitHub: the workflow's `repository`"),
-		flag(aText, "workflow=workflow.file", "GitHub: the workflow's `file`"),
-		flag(aText, "workflow-branch=workflow.branch", "GitHub: the workflow's `branch`"),
-		flag(aText, "project=pipeline.project", "Azure DevOps: the pipeline's `project`"),
-		flag(aNumber, "pipeline=pipeline.id", "Azure DevOps: the pipeline's `id`"),
-		flag(aText, "pipeline-branch=pipeline.branch", "Azure DevOps: the pipeline's `branch`"),
+	crud := collection{path: "/runners", argument: "RUNNER", what: "a runner", shared: []flagSpec{
+		flag(textFlag, "kind", "its `kind`, which can be local only in dev mode").
+			choosing(enumOf[dispatch.Definition]("Kind")...),
+		description, usableBy,
+		flag(textFlag, "connection", "the `connection` that starts its runs"),
+		flag(textFlag, "repository=workflow.repository", "GitHub: the workflow's `repository`"),
+		flag(textFlag, "workflow=workflow.file", "GitHub: the workflow's `file`"),
+		flag(textFlag, "workflow-branch=workflow.branch", "GitHub: the workflow's `branch`"),
+		flag(textFlag, "project=pipeline.project", "Azure DevOps: the pipeline's `project`"),
+		flag(intFlag, "pipeline=pipeline.id", "Azure DevOps: the pipeline's `id`"),
+		flag(textFlag, "pipeline-branch=pipeline.branch", "Azure DevOps: the pipeline's `branch`"),
 	}}
 	return noun{
 		name:    "runner",
-		short:   "Say where operations run; by itself, carry one out inside CI",
+		short:   "Configure runners; without a subcommand, run an operation inside CI",
 		columns: "name kind connection usable_by description",
-		calls: []call{
-			k.list(), k.show(),
-			k.create("--kind github --connection github --repository example/runs --usable-by everyone").
-				then("runner test {RUNNER}"),
-			k.update("--usable-by group:billing"), k.test("Test a runner's set-up without starting a run", ""), k.remove(),
+		verbs: []commandSpec{
+			crud.list(), crud.show(),
+			crud.create("--kind github --connection github --repository example/runs --usable-by everyone").
+				withNext("runner test {RUNNER}"),
+			crud.update("--usable-by group:billing"), crud.test("Test a runner's set-up without starting a run", ""),
+			crud.remove(),
 		},
 	}
 }
 
 func stateNoun() noun {
-	k := collection{
-		path: "/state-containers", argument: "CONTAINER", what: "a state container", shared: []field{description, usableBy},
+	crud := collection{
+		path: "/state-containers", argument: "CONTAINER", what: "a state container",
+		shared: []flagSpec{description, usableBy},
 	}
 	return noun{
 		name:    "state-container",
-		short:   "Say where state is kept",
+		short:   "Register the Blob containers that hold state",
 		columns: "name account=storage_account container usable_by",
-		calls: []call{
-			k.list(), k.show(),
-			k.create("--subscription ID --resource-group state --storage-account examplestate --container tfstate",
-				flag(aText, "subscription=subscription_id", "the subscription's `id`"),
-				flag(aText, "resource-group", "the resource `group`"), flag(aText, "storage-account", "the storage `account`"),
-				flag(aText, "container", "the Blob `container`")).
-				then("state-container test {CONTAINER} --connection CONNECTION"),
-			k.update("--usable-by everyone"),
-			k.test("Test a container's protections, and a connection's access to it", "--connection azure-billing",
-				flag(aText, "connection", "the `connection` to try")),
-			k.remove(),
+		verbs: []commandSpec{
+			crud.list(), crud.show(),
+			crud.create("--subscription ID --resource-group state --storage-account examplestate --container tfstate",
+				flag(textFlag, "subscription=subscription_id", "the subscription's `id`"),
+				flag(textFlag, "resource-group", "the resource `group`"),
+				flag(textFlag, "storage-account", "the storage `account`"),
+				flag(textFlag, "container", "the Blob `container`")).
+				withNext("state-container test {CONTAINER} --connection CONNECTION"),
+			crud.update("--usable-by everyone"),
+			crud.test("Test a container's protections, and a connection's access to it", "--connection azure-billing",
+				flag(textFlag, "connection", "the `connection` to try")),
+			crud.remove(),
 		},
 	}
 }
 
-// freezing returns the commands that stop and allow applies at a path.
-func freezing(argument, path, where string) []call {
-	return []call{
+// freezeCommands returns the commands that freeze and unfreeze applies for the record at a path.
+func freezeCommands(argument, path, where string) []commandSpec {
+	return []commandSpec{
 		{
 			use: "freeze" + argument, route: "PUT " + path + "/freeze", short: "Stop every apply in " + where,
 			example: `--reason "Year-end close" --until 3d`,
-			flags: []field{
-				flag(aText, "reason", "`text` that says why"),
-				flag(aTime, "until", "its end: a `time`, a date, or a span such as 12h"),
+			flags: []flagSpec{
+				flag(textFlag, "reason", "`text` that says why"),
+				flag(timeFlag, "until", "when it ends: a `time`, a date, or a duration such as 12h"),
 			},
 		},
 		{use: "unfreeze" + argument, route: "DELETE " + path + "/freeze", short: "Lift the freeze of " + where},
@@ -116,97 +129,124 @@ func freezing(argument, path, where string) []call {
 }
 
 func environmentNoun() noun {
-	k := collection{path: "/environments", argument: "ENVIRONMENT", what: "an environment", shared: []field{
-		description, flag(aText, "preset", "all the gates of the `preset` dev, test or prod"),
-		flag(aNumber, "approvals=gates.approvals", "how `many` approvals a plan needs"),
-		flag(aList, "approvers=gates.approvers", "`who` may approve: user:ID or group:ID"),
-		flag(aSwitch, "authors-may-approve=gates.authors_may_approve", "count the votes of a change's authors"),
-		flag(aSwitch, "plan-gate=gates.plan_gate", "hold each plan until an approver releases it"),
-		flag(aSwitch, "trust-pull-requests=gates.trust_pull_requests",
+	crud := collection{path: "/environments", argument: "ENVIRONMENT", what: "an environment", shared: []flagSpec{
+		description,
+		flag(textFlag, "preset", "the `preset` whose gates to start from").choosing(presetNames()...),
+		flag(intFlag, "approvals=gates.approvals", "how `many` approvals a plan needs"),
+		flag(listFlag, "approvers=gates.approvers", "`who` may approve: user:ID or group:ID"),
+		flag(boolFlag, "authors-may-approve=gates.authors_may_approve", "count the votes of a change's authors"),
+		flag(boolFlag, "plan-gate=gates.plan_gate", "hold each plan until an approver releases it"),
+		flag(boolFlag, "trust-pull-requests=gates.trust_pull_requests",
 			"plan pull requests at once, so that anyone who can push a branch runs code with the credentials"),
-		flag(aSwitch, "library-modules-only=gates.library_modules_only", "allow only modules of the registry"),
-		flag(aNumber, "plan-minutes=gates.plan_minutes", "`minutes` for which a plan can be applied"),
-		flag(aNumber, "fresh-apply-minutes=gates.fresh_apply_minutes", "`minutes` for which a fresh apply holds its plan"),
-		flag(aJSON, "windows=gates.windows", "maintenance windows, as a `JSON` list"),
-		flag(aText, "time-zone=gates.time_zone", "the windows' time `zone`"),
+		flag(boolFlag, "library-modules-only=gates.library_modules_only", "allow only modules of the registry"),
+		flag(intFlag, "plan-minutes=gates.plan_minutes", "`minutes` for which a plan can be applied"),
+		flag(intFlag, "fresh-apply-minutes=gates.fresh_apply_minutes", "`minutes` for which a fresh apply holds its plan"),
+		flag(jsonFlag, "windows=gates.windows", "maintenance windows, as a `JSON` list"),
+		flag(textFlag, "time-zone=gates.time_zone", "the windows' time `zone`"),
 	}}
-	update := k.update("--approvals 2\n" +
+	create := crud.create("--preset prod\n--preset prod --plan-gate\n--approvals 3")
+	update := crud.update("--approvals 2\n" +
 		`--time-zone Europe/Oslo --windows '[{"days": ["tue"], "start": "22:00", "end": "23:30"}]'`)
 	return noun{
-		name: "environment", short: "Set the gates that deployments pass",
+		name: "environment", short: "Set the gates that deployments must pass",
 		columns: "name approvals=gates.approvals plan_gate=gates.plan_gate frozen=freeze.reason description",
-		calls: append([]call{k.list(), k.show(), k.create("--preset prod"), update.amended(preferPreset), k.remove()},
-			freezing(" ENVIRONMENT", k.one(), "an environment")...),
+		verbs: append([]commandSpec{
+			crud.list(), crud.show(), create.withEditBody(applyPreset), update.withEditBody(applyPreset), crud.remove(),
+		}, freezeCommands(" ENVIRONMENT", crud.recordPath(), "an environment")...),
 	}
 }
 
-// preferPreset lets a preset replace the gates that were read. The service refuses one beside gates that were given.
-func preferPreset(s *session, body object) error {
-	gatesGiven := slices.ContainsFunc(s.flags, func(f field) bool {
-		return s.given(f) && strings.HasPrefix(f.path, "gates.")
+func presetNames() []string { return enumOf[environment.Definition]("Preset") }
+
+// applyPreset makes --preset replace an environment's gates, and lets the flags for single gates change the result. The
+// service takes either a preset or gates, so a request with both is sent as gates alone.
+func applyPreset(inv *invocation, body object) error {
+	gateFlags := slices.DeleteFunc(slices.Clone(inv.flags), func(f flagSpec) bool {
+		return !inv.given(f) || !strings.HasPrefix(f.path, "gates.")
 	})
-	if s.text("preset") != "" && !gatesGiven {
-		delete(body, "gates")
+	if len(gateFlags) == 0 {
+		if inv.flagText("preset") != "" && inv.editedPath != "" {
+			delete(body, "gates")
+		}
+		return nil
+	}
+	preset, _ := body["preset"].(string)
+	if preset == "" {
+		return nil
+	}
+	gates, ok := environment.Preset(preset)
+	if !ok {
+		return unusable("--preset: %q is not a preset. Choose from: %s.", preset, strings.Join(presetNames(), ", "))
+	}
+	delete(body, "preset")
+	body["gates"] = decode([]byte(literal(gates)))
+	for _, f := range gateFlags {
+		if err := inv.set(body, f); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
 func channelNoun() noun {
-	k := collection{path: "/channels", argument: "CHANNEL", what: "a channel", shared: append(secretFlags(""),
-		flag(aList, "events", "`events`: approval_needed, blocked, failed, drifted, break_glass, violation"),
-		flag(aList, "environments", "only events in these `environments`"))}
-	create := k.create("--kind teams --events approval_needed,failed --secret url",
-		flag(aText, "kind", "`kind`: teams, slack or webhook")).then("channel test {CHANNEL}")
+	crud := collection{path: "/channels", argument: "CHANNEL", what: "a channel", shared: append(secretFlags(""),
+		flag(listFlag, "events", "the `events` to send").choosing(enumOf[notify.Filter]("Events")...),
+		flag(listFlag, "environments", "only events in these `environments`"))}
+	create := crud.create("--kind teams --events approval_needed,failed --secret url",
+		flag(textFlag, "kind", "its `kind`").choosing(enumOf[notify.New]("Kind")...)).withNext("channel test {CHANNEL}")
 	create.long = "Its secrets are url and, for a webhook, signing_secret."
 	return noun{
 		name: "channel", short: "Send notifications", columns: "name kind host events latest=latest_delivery.state",
-		calls: []call{
-			k.list(), k.show(), create, k.update("--environments prod"),
+		verbs: []commandSpec{
+			crud.list(), crud.show(), create, crud.update("--environments prod"),
 			{
-				use: "test CHANNEL", route: "POST " + k.one() + "/test", short: "Send a message now", columns: "state problem",
-				judge: func(answer []byte) error {
-					if cell(lookup(answer, "state")) != "delivered" {
+				use: "test CHANNEL", route: "POST " + crud.recordPath() + "/test", short: "Send a test message",
+				columns: "state problem",
+				checkAnswer: func(answer []byte) error {
+					if cell(lookup(answer, "state")) != string(notify.Delivered) {
 						return exit(exitFailed, "The message was not delivered.")
 					}
 					return nil
 				},
 			},
-			k.remove(),
+			crud.remove(),
 		},
 	}
 }
 
 func webhookNoun() noun {
-	k := collection{path: "/webhooks", argument: "WEBHOOK", what: "a webhook", shared: []field{
-		flag(aText, "repository", "`URL` of the repository or organization that it speaks for"),
+	crud := collection{path: "/webhooks", argument: "WEBHOOK", what: "a webhook", shared: []flagSpec{
+		flag(textFlag, "repository", "`URL` of the repository or organization whose events it receives"),
 	}}
-	create := k.create("--kind github --repository https://github.com/example",
-		flag(aText, "kind", "`kind`: github or azure-devops"))
-	create.columns, create.long = allFields, "Its secret is shown this once."
+	create := crud.create("--kind github --repository https://github.com/example",
+		flag(textFlag, "kind", "its `kind`").choosing(string(connection.GitHub), string(connection.AzureDevOps)))
+	create.columns = allFields
+	create.long = "The webhook's secret is shown only once."
 	return noun{
-		name: "webhook", short: "Hear of pushes and pull requests", columns: "name kind repository address",
-		calls: []call{
-			k.list(), k.show(), create, k.update("--repository https://github.com/example/infra"),
+		name: "webhook", short: "Receive pushes and pull requests from a git host", columns: "name kind repository address",
+		verbs: []commandSpec{
+			crud.list(), crud.show(), create, crud.update("--repository https://github.com/example/infra"),
 			{
-				use: "rotate WEBHOOK", route: "POST " + k.one() + "/secret",
+				use: "rotate WEBHOOK", route: "POST " + crud.recordPath() + "/secret",
 				short: "Replace a webhook's secret, and show it once", columns: allFields,
 			},
-			k.remove(),
+			crud.remove(),
 		},
 	}
 }
 
 func tenantNoun() noun {
-	return noun{name: "tenant", short: "Set what holds for the whole tenant", calls: append([]call{
+	return noun{name: "tenant", short: "Change settings that apply to the whole tenant", verbs: append([]commandSpec{
 		{use: "show", route: "GET /tenant", short: "Show the tenant's settings"},
 		{
-			use: "update", route: "PUT /tenant", edits: "/tenant", short: "Change the tenant's settings",
+			use: "update", route: "PUT /tenant", editedPath: "/tenant", short: "Change the tenant's settings",
 			example: "--separate-module-approver",
-			flags: []field{
-				flag(aSwitch, "separate-module-approver", "let nobody approve a module version that they added"),
-				flag(aText, "default-runner", "the `runner` that resolves module versions when nobody names one"),
-				flag(aJSON, "engines", "further engine versions with their checksums, as a `JSON` list"), wholeBody,
+			flags: []flagSpec{
+				flag(boolFlag, "separate-module-approver", "forbid approving a module version that you added yourself"),
+				flag(textFlag, "default-runner", "the `runner` that resolves module versions when nobody names one"),
+				flag(jsonFlag, "engines", "engine versions with their checksums, as a `JSON` list that replaces the old"),
+				bodyFile,
 			},
 		},
-	}, freezing("", "/tenant", "the tenant")...)}
+	}, freezeCommands("", "/tenant", "the tenant")...)}
 }

@@ -20,59 +20,60 @@ const (
 	descriptionWidth = 60
 )
 
-func showVersion(s *session) error {
-	oneInput := s.cmd.Flags().Changed("input")
-	if s.asJSON && !oneInput {
-		return s.request()
+func showVersion(inv *invocation) error {
+	oneInput := inv.cmd.Flags().Changed("input")
+	if inv.asJSON && !oneInput {
+		return inv.request()
 	}
-	v, err := s.sendForVersion()
+	version, err := inv.sendForVersion()
 	if err != nil {
 		return err
 	}
 	if oneInput {
-		return s.showInput(v, s.text("input"))
+		return inv.showInput(version, inv.flagText("input"))
 	}
-	if err := s.printVersion(v); err != nil {
+	if err := inv.printVersion(version); err != nil {
 		return err
 	}
-	s.suggestForVersion(v, latestResolution(v))
+	inv.suggestForVersion(version, latestResolution(version))
 	return nil
 }
 
 // printVersion prints what an approver and a user of a module version need. The rest is in the JSON.
-func (s *session) printVersion(v module.Version) error {
-	s.printVersionStatus(v)
-	s.printVersionResolution("Resolution", v.Resolution)
-	if v.Proposal != nil {
-		s.printProposal(*v.Proposal)
+func (inv *invocation) printVersion(version module.Version) error {
+	inv.printVersionStatus(version)
+	inv.printVersionResolution("Resolution", version.Resolution)
+	if version.Proposal != nil {
+		inv.printProposal(*version.Proposal)
 	}
-	// What can break a user comes first, so that a cut does not hide it.
-	changes := slices.Clone(v.Review.Changes)
+	// Breaking changes come first, so that truncating the list does not hide them.
+	changes := slices.Clone(version.Review.Changes)
 	slices.SortStableFunc(changes, func(a, b module.Change) int { return trueFirst(a.Breaking, b.Breaking) })
-	shortSection(s, bold, "Changes since "+v.Review.Since, changes, versionChange)
-	shortSection(s, yellow, "Runs code", v.Review.RunsCode, func(c module.Code) string {
+	shortSection(inv, bold, "Changes since "+version.Review.Since, changes, versionChange)
+	shortSection(inv, yellow, "Runs code", version.Review.RunsCode, func(c module.Code) string {
 		return fmt.Sprintf("%s: %s (%s)", strings.ReplaceAll(c.Kind, "_", " "), c.Name, c.At)
 	})
-	shortSection(s, yellow, "Reads outside its directory", v.Review.ReadsOutside, itself)
-	shortSection(s, yellow, "Warnings", v.Review.Warnings, itself)
-	if err := s.printInputs(v.Variables); err != nil {
+	shortSection(inv, yellow, "Reads outside its directory", version.Review.ReadsOutside, asIs)
+	shortSection(inv, yellow, "Warnings", version.Review.Warnings, asIs)
+	if err := inv.printInputs(version.Variables); err != nil {
 		return err
 	}
-	shortSection(s, bold, "Outputs", v.Outputs, func(o tfconfig.Output) string {
+	shortSection(inv, bold, "Outputs", version.Outputs, func(o tfconfig.Output) string {
 		if o.Sensitive {
 			return o.Name + " (secret)"
 		}
 		return o.Name
 	})
-	if s.wasCut {
-		s.note("For whole lists: plangate module version show %s --all", versionArguments(v))
+	if inv.truncated {
+		inv.note("For whole lists: plangate module version show %s --all", versionArguments(version))
 	}
-	if len(v.Variables) > 0 {
-		s.note("For all about an input: plangate module version show %s --input NAME", versionArguments(v))
+	if len(version.Variables) > 0 {
+		inv.note("For the details of an input: plangate module version show %s --input NAME", versionArguments(version))
 	}
 	return nil
 }
 
+// trueFirst is a comparison for sorting that puts true before false.
 func trueFirst(a, b bool) int {
 	switch {
 	case a == b:
@@ -84,50 +85,54 @@ func trueFirst(a, b bool) int {
 	}
 }
 
-func (s *session) printVersionStatus(v module.Version) {
-	s.styled(bold, "%s: %s. From %s, commit %s.", versionArguments(v), v.Status, v.Ref, v.Commit)
-	if d := cmp.Or(v.Revocation, v.Deprecation, v.Approval); d != nil && d.Reason != "" {
-		s.indented(d.By.Name + ": " + d.Reason)
+func (inv *invocation) printVersionStatus(version module.Version) {
+	inv.styled(bold, "%s: %s. From %s, commit %s.", versionArguments(version), version.Status, version.Ref,
+		version.Commit)
+	decision := cmp.Or(version.Revocation, version.Deprecation, version.Approval)
+	if decision != nil && decision.Reason != "" {
+		inv.indented(decision.By.Name + ": " + decision.Reason)
 	}
-	s.line("")
-	// One blocker repeats why the resolution failed, which is printed with the resolution.
-	cause := v.Resolution.Message
-	s.printBlockers(slices.DeleteFunc(slices.Clone(v.Blockers), func(b module.Blocker) bool {
+	inv.line("")
+	// One blocker only repeats why the resolution failed. That reason is printed with the resolution.
+	cause := version.Resolution.Message
+	inv.printBlockers(slices.DeleteFunc(slices.Clone(version.Blockers), func(b module.Blocker) bool {
 		return cause != "" && strings.HasSuffix(b.Message, cause)
 	}))
 }
 
-func (s *session) printBlockers(blockers []module.Blocker) {
-	shortSection(s, red, "Keeps it from approval", blockers, module.Blocker.String)
+func (inv *invocation) printBlockers(blockers []module.Blocker) {
+	shortSection(inv, red, "Prevents approval", blockers, module.Blocker.String)
 }
 
-func (s *session) printVersionResolution(title string, r module.Resolution) {
-	if r.Number == 0 && r.Message == "" && r.IsZero() {
+func (inv *invocation) printVersionResolution(title string, resolution module.Resolution) {
+	nothingToPrint := resolution.Number == 0 && resolution.Message == "" && resolution.IsZero()
+	if nothingToPrint {
 		return
 	}
-	if r.Number != 0 {
-		title += fmt.Sprintf(" %d", r.Number)
+	if resolution.Number != 0 {
+		title += fmt.Sprintf(" %d", resolution.Number)
 	}
-	text := fmt.Sprintf("%s: %s", title, r.Status)
-	if r.Runner != "" {
-		text += fmt.Sprintf(" (%s %s on the runner %q)", r.Engine.Name, r.Engine.Version, r.Runner)
+	text := fmt.Sprintf("%s: %s", title, resolution.Status)
+	if resolution.Runner != "" {
+		text += fmt.Sprintf(" (%s %s on the runner %q)", resolution.Engine.Name, resolution.Engine.Version,
+			resolution.Runner)
 	}
-	s.styled(bold, "%s.", text)
-	s.indented(r.Message)
-	s.line("")
-	// Until then, its content is only what it starts from.
-	if r.Status == module.Resolved || r.Status == module.ResolutionApproved {
-		s.printResolution(r.Resolution)
+	inv.styled(bold, "%s.", text)
+	inv.indented(resolution.Message)
+	inv.line("")
+	// Until a resolution has succeeded, it lists only the versions that it started from.
+	if resolution.Status == module.Resolved || resolution.Status == module.ResolutionApproved {
+		inv.printResolution(resolution.Resolution)
 	}
 }
 
-func (s *session) printProposal(r module.Resolution) {
-	s.printVersionResolution("Proposed resolution", r)
-	if r.Status == module.Resolved {
-		s.printMoves(r.Changes, true)
+func (inv *invocation) printProposal(resolution module.Resolution) {
+	inv.printVersionResolution("Proposed resolution", resolution)
+	if resolution.Status == module.Resolved {
+		inv.printResolutionChanges(resolution.Changes, true)
 	}
-	s.printRemoteCode(r.Resolution)
-	s.printBlockers(r.Blockers)
+	inv.printRemoteCode(resolution.Resolution)
+	inv.printBlockers(resolution.Blockers)
 }
 
 func versionChange(c module.Change) string {
@@ -141,53 +146,54 @@ func versionChange(c module.Change) string {
 	return text
 }
 
-// printInputs gives each input one line. It cuts only those that can be left out.
-func (s *session) printInputs(variables []inputs.Variable) error {
+// printInputs prints one line for each input. If the list is too long, only optional inputs are left out.
+func (inv *invocation) printInputs(variables []inputs.Variable) error {
 	if len(variables) == 0 {
 		return nil
 	}
 	variables = slices.Clone(variables)
 	slices.SortStableFunc(variables, func(a, b inputs.Variable) int { return trueFirst(a.Required, b.Required) })
-	shown := s.shownOf(len(variables))
+	shown := inv.numberToShow(len(variables))
 	for shown < len(variables) && variables[shown].Required {
 		shown++
 	}
 	rows := [][]string{{"  NAME", "TYPE", "DEFAULT", "DESCRIPTION"}}
-	for _, v := range variables[:shown] {
+	for _, variable := range variables[:shown] {
 		rows = append(rows, []string{
-			"  " + v.Name, shorten(v.Type, typeWidth), shorten(defaultOf(v), defaultWidth),
-			shorten(v.Description, descriptionWidth),
+			"  " + variable.Name, shorten(variable.Type, typeWidth), shorten(defaultOf(variable), defaultWidth),
+			shorten(variable.Description, descriptionWidth),
 		})
 	}
-	s.styled(bold, "Inputs (%d)", len(variables))
-	err := s.printRows(rows)
-	s.endList(len(variables) - shown)
+	inv.styled(bold, "Inputs (%d)", len(variables))
+	err := inv.printRows(rows)
+	inv.endList(len(variables) - shown)
 	return err
 }
 
-func defaultOf(v inputs.Variable) string {
-	secret := v.Sensitive || v.Ephemeral
+func defaultOf(variable inputs.Variable) string {
+	secret := variable.Sensitive || variable.Ephemeral
 	switch {
-	case v.Required && secret:
+	case variable.Required && secret:
 		return "(required, secret)"
-	case v.Required:
+	case variable.Required:
 		return "(required)"
 	case secret:
 		return "(secret)"
-	case v.Default == nil:
-		return "(not worked out)"
+	case variable.Default == nil:
+		return "(unknown)"
 	default:
-		return literal(decode(v.Default))
+		return literal(decode(variable.Default))
 	}
 }
 
-func (s *session) showInput(v module.Version, name string) error {
-	input, declared := v.Variable(name)
+func (inv *invocation) showInput(version module.Version, name string) error {
+	input, declared := version.Variable(name)
 	if !declared {
-		return unusable("%s has no input %q. See: plangate module version show %[1]s --all", versionArguments(v), name)
+		return unusable("%s has no input %q. See: plangate module version show %[1]s --all", versionArguments(version),
+			name)
 	}
-	if s.asJSON {
-		return s.printJSON(input)
+	if inv.asJSON {
+		return inv.printJSON(input)
 	}
 	var value bytes.Buffer
 	if input.Default == nil {
@@ -197,15 +203,15 @@ func (s *session) showInput(v module.Version, name string) error {
 	}
 	paragraph := func(title, text string) {
 		if text != "" {
-			s.line("")
-			s.styled(bold, "%s", title)
-			s.indented(text)
+			inv.line("")
+			inv.styled(bold, "%s", title)
+			inv.indented(text)
 		}
 	}
-	s.styled(bold, "The input %s of %s", name, versionArguments(v))
+	inv.styled(bold, "The input %s of %s", name, versionArguments(version))
 	paragraph("Type", input.Type)
 	if !input.Nullable {
-		s.indented("(never null)")
+		inv.indented("(never null)")
 	}
 	paragraph("Default", value.String())
 	paragraph("Description", input.Description)

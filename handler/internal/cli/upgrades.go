@@ -1,67 +1,79 @@
 package cli
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
+
+	"github.com/plangate/plangate/handler/internal/core/gate"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
+	"github.com/plangate/plangate/handler/internal/workflow/upgrade"
 )
 
 const (
 	oneUpgrade = "/upgrades/{UPGRADE}"
 	oneGroup   = oneUpgrade + "/groups/{GROUP}"
+
+	groupColumns = "id size verdict dangerous environments change=sentence"
 )
 
 func upgradeNoun() noun {
-	k := collection{path: "/upgrades", argument: "UPGRADE", what: "an upgrade"}
-	show := k.show()
-	show.columns, show.show = "", showUpgrade
-	comment := flag(aText, "comment", "`text` for the evidence")
-	vote := func(verb, short, example string, flags ...field) call {
-		return call{
-			use: verb + " UPGRADE GROUP", route: "POST " + oneGroup + "/approvals", short: short, example: example,
-			flags: flags, fixed: object{"decision": verb}, amend: bindGroup, show: showTally, judge: unlessRefused,
+	crud := collection{path: "/upgrades", argument: "UPGRADE", what: "an upgrade"}
+	show := crud.show()
+	show.columns = ""
+	show.show = showUpgrade
+	comment := flag(textFlag, "comment", "`text` to record in the evidence")
+	vote := func(decision gate.Decision, short, example string, flags ...flagSpec) commandSpec {
+		return commandSpec{
+			use: string(decision) + " UPGRADE GROUP", route: "POST " + oneGroup + "/approvals", short: short,
+			example: example,
+			flags:   flags, fixed: object{"decision": decision}, editBody: prepareGroupVote, show: showGroupVotes,
+			checkAnswer: failIfRefused,
 		}
 	}
 	return noun{
 		name: "upgrade", short: "Move many deployments to a new module or engine version",
 		columns: "name status modules engine=engine.version by=requested_by.name",
-		calls: []call{
-			k.list(),
+		verbs: []commandSpec{
+			crud.list(),
 			show,
-			k.create("--to postgres=2.0.1 --environments test,prod",
-				flag(pairs, "to=modules", "a module's new version, as `module=version`; may be repeated"),
-				flag(aText, "engine=engine.name", "the `engine` to upgrade: opentofu or terraform"),
-				flag(aText, "engine-version=engine.version", "the engine's new `version`"),
-				flag(aList, "deployments", "only these `deployments`"),
-				flag(aList, "environments", "only deployments in these `environments`"),
-				flag(aSwitch, "downgrade", "allow a lower version"),
-				flag(aNumber, "at-once", "how `many` plans or applies run at a time")).then("upgrade show {UPGRADE}"),
+			crud.create("--to postgres=2.0.1 --environments test,prod",
+				flag(pairsFlag, "to=modules", "a module's new version, as `module=version`; may be repeated"),
+				flag(textFlag, "engine=engine.name", "the `engine` to upgrade").choosing(engineNames()...),
+				flag(textFlag, "engine-version=engine.version", "the engine's new `version`"),
+				flag(listFlag, "deployments", "only these `deployments`"),
+				flag(listFlag, "environments", "only deployments in these `environments`"),
+				flag(boolFlag, "downgrade", "allow a lower version"),
+				flag(intFlag, "at-once", "how `many` plans or applies run at a time")).withNext("upgrade show {UPGRADE}"),
 			{
 				use: "members UPGRADE", route: "GET " + oneUpgrade + "/members", short: "List an upgrade's deployments",
 				columns: "deployment environment status group plan apply waiting=waiting_for message",
-				flags: []field{
-					flag(aText, "group", "only those in this `group`"), flag(aText, "status", "only those with this `status`"), limit,
+				flags: []flagSpec{
+					flag(textFlag, "group", "only those in this `group`"),
+					flag(textFlag, "status", "only those with this `status`").choosing(enumOf[upgrade.Member]("Status")...),
+					limit,
 				},
 			},
 			{
 				use: "group UPGRADE GROUP", route: "GET " + oneGroup, short: "Show what a group's plans have in common",
 				show: showGroup,
 			},
-			vote("approve", "Read a group's plans and approve them", "\n--yes --fingerprint FINGERPRINT", comment,
-				flag(aText, "fingerprint", "the group's `fingerprint`, as you read it"),
-				option(aSwitch, "acknowledge-findings", "accept every finding that the group shows"),
-				option(aSwitch, "yes", "do not ask; needs --fingerprint")),
-			vote("reject", "Reject a group's plans", `--comment "It replaces the disks"`, comment),
+			vote(gate.Approve, "Read a group's plans and approve them", "\n--yes --fingerprint FINGERPRINT", comment,
+				flag(textFlag, "fingerprint", "the group's `fingerprint`, as you read it"),
+				option(boolFlag, "acknowledge-findings", "accept every finding that the group shows"),
+				option(boolFlag, "yes", "do not ask; needs --fingerprint")),
+			vote(gate.Reject, "Reject a group's plans", `--comment "It replaces the disks"`, comment),
 			{
-				use: "rollout UPGRADE", route: "POST " + oneUpgrade + "/rollout", short: "Apply groups, environment by environment",
+				use: "rollout UPGRADE", route: "POST " + oneUpgrade + "/rollout",
+				short:   "Apply groups, environment by environment",
 				example: "--groups GROUP --environments test,prod", next: "upgrade show {UPGRADE}",
-				flags: []field{
-					flag(aList, "groups", "the `ids` of the groups"), flag(aList, "environments", "the `environments`, in order"),
-					flag(aList, "except", "`deployments` to leave out"),
+				flags: []flagSpec{
+					flag(listFlag, "groups", "the `ids` of the groups"),
+					flag(listFlag, "environments", "the `environments`, in order"),
+					flag(listFlag, "except", "`deployments` to leave out"),
 				},
 			},
-			{use: "resume UPGRADE", route: "POST " + oneUpgrade + "/resume", short: "Go on with a halted rollout"},
-			{use: "cancel UPGRADE", route: "POST " + oneUpgrade + "/cancel", short: "End an upgrade"},
+			{use: "resume UPGRADE", route: "POST " + oneUpgrade + "/resume", short: "Resume a halted rollout"},
+			{use: "cancel UPGRADE", route: "POST " + oneUpgrade + "/cancel", short: "Cancel an upgrade"},
 			{
 				use: "evidence UPGRADE", route: "GET " + oneUpgrade + "/evidence", short: "List an upgrade's evidence",
 				columns: evidenceColumns,
@@ -70,69 +82,72 @@ func upgradeNoun() noun {
 	}
 }
 
-func showUpgrade(s *session, answer []byte) error {
-	if err := s.printTable(s.columns+" counts", []json.RawMessage{answer}); err != nil {
+func showUpgrade(inv *invocation, answer []byte) error {
+	if err := inv.printTable(inv.columns+" counts", []json.RawMessage{answer}); err != nil {
 		return err
 	}
 	if by := lookup(answer, "halted_by"); by != nil {
-		s.styled(red, "Halted by %s: %s", cell(lookup(by, "deployment")), cell(lookup(by, "message")))
+		inv.styled(red, "Halted by %s: %s", cell(lookup(by, "deployment")), cell(lookup(by, "message")))
 	}
-	return s.printTables(answer, part{"Groups", "groups", "id size verdict dangerous environments change=sentence"})
+	return inv.printTables(answer, part{"Groups", "groups", groupColumns})
 }
 
-func showGroup(s *session, answer []byte) error {
-	err := s.printTable("id size verdict dangerous environments change=sentence", []json.RawMessage{answer})
-	err = cmp.Or(err, s.printTables(answer, part{"Findings", "findings", "level guardrail address waived message"},
-		part{"Changes", "changes", "action count type address paths removed=removed_paths forced=replace_paths"}))
-	s.line("")
-	s.line("Fingerprint: %s", cell(lookup(answer, "fingerprint")))
+func showGroup(inv *invocation, answer []byte) error {
+	if err := inv.printTable(groupColumns, []json.RawMessage{answer}); err != nil {
+		return err
+	}
+	err := inv.printTables(answer, part{"Findings", "findings", "level guardrail address waived message"},
+		part{"Changes", "changes", "action count type address paths removed=removed_paths forced=replace_paths"})
+	inv.line("")
+	inv.line("Fingerprint: %s", cell(lookup(answer, "fingerprint")))
 	return err
 }
 
-// bindGroup ties a vote to the group as it is shown, and asks an approver what approve asks.
-func bindGroup(s *session, body object) error {
+// prepareGroupVote adds the group's fingerprint to a vote, so that the vote counts only for the plans that were shown.
+// For an approval it prints the group, and asks the same questions as plangate approve.
+func prepareGroupVote(inv *invocation, body object) error {
 	var group json.RawMessage
-	if err := s.get(oneGroup, &group); err != nil {
+	if err := inv.get(oneGroup, &group); err != nil {
 		return err
 	}
-	_, bound := body["fingerprint"]
-	if !bound {
+	_, hasFingerprint := body["fingerprint"]
+	if !hasFingerprint {
 		body["fingerprint"] = cell(lookup(group, "fingerprint"))
 	}
-	if body["decision"] != "approve" {
+	if body["decision"] != gate.Approve {
 		return nil
 	}
-	if s.on("yes") && !bound {
+	if inv.flagOn("yes") && !hasFingerprint {
 		return unusable(`With --yes, give the --fingerprint that "plangate upgrade group" shows.`)
 	}
-	defer s.besideQuestion()()
-	if err := showGroup(s, group); err != nil {
+	defer inv.keepTextOutOfJSON()()
+	if err := showGroup(inv, group); err != nil {
 		return err
 	}
-	if !s.on("acknowledge-findings") && slices.ContainsFunc(elements(lookup(group, "findings")), needsReview) {
-		const instead = "If you accept the findings that need review, pass --acknowledge-findings."
-		if s.on("yes") {
-			return unusable(instead)
+	if !inv.flagOn("acknowledge-findings") && slices.ContainsFunc(elements(lookup(group, "findings")), needsReview) {
+		const advice = "If you accept the findings that need review, pass --acknowledge-findings."
+		if inv.flagOn("yes") {
+			return unusable(advice)
 		}
-		if err := s.confirm("Acknowledge the findings?", instead); err != nil {
+		if err := inv.confirm("Acknowledge the findings?", advice); err != nil {
 			return err
 		}
 	}
-	if s.on("yes") {
+	if inv.flagOn("yes") {
 		return nil
 	}
-	return s.confirm("Approve the plan of every deployment in this group?", "Pass --yes and --fingerprint.")
+	return inv.confirm("Approve the plan of every deployment in this group?", "Pass --yes and --fingerprint.")
 }
 
-func needsReview(finding json.RawMessage) bool {
-	return cell(lookup(finding, "level")) == "review" && !isTrue(finding, "waived")
+func needsReview(item json.RawMessage) bool {
+	return cell(lookup(item, "level")) == string(rules.Review) && !isTrue(item, "waived")
 }
 
-func showTally(s *session, answer []byte) error {
-	return s.printTables(answer, part{"Recorded", "recorded", ""}, part{"Refused", "refused", "deployment message"})
+func showGroupVotes(inv *invocation, answer []byte) error {
+	return inv.printTables(answer, part{"Recorded", "recorded", ""}, part{"Refused", "refused", "deployment message"})
 }
 
-func unlessRefused(answer []byte) error {
+func failIfRefused(answer []byte) error {
 	if refused := elements(lookup(answer, "refused")); len(refused) > 0 {
 		return exit(exitFailed, "The vote was refused for %d of the deployments.", len(refused))
 	}

@@ -15,38 +15,38 @@ const (
 )
 
 func versionNoun() noun {
-	reason := flag(aText, "reason", "`text` that says why")
-	decide := func(verb, short string, flags ...field) call {
-		return call{
+	reason := flag(textFlag, "reason", "`text` that says why")
+	decide := func(verb, short string, flags ...flagSpec) commandSpec {
+		return commandSpec{
 			use: verb + " MODULE VERSION", route: "POST " + oneModuleVersion + "/" + verb, short: short,
-			example: `--reason "See the release notes"`, flags: append([]field{reason}, flags...),
+			example: `--reason "See the release notes"`, flags: append([]flagSpec{reason}, flags...),
 		}
 	}
-	resolving := []field{
-		flag(aFile, "lock-file", "a .terraform.lock.hcl `file` that decides the providers, or - for standard input"),
-		flag(aText, "runner", "the `runner` that resolves it; the tenant's default, or your only one, if absent"),
+	resolving := []flagSpec{
+		flag(fileFlag, "lock-file", "a .terraform.lock.hcl `file` that decides the providers, or - for standard input"),
+		flag(textFlag, "runner", "the `runner` that resolves it; the tenant's default, or your only one, if absent"),
 		detach,
 	}
 	return noun{
 		name: "module version", short: "Add, resolve, approve, deprecate and revoke a module's versions",
 		columns: "module version status ref commit",
-		calls: []call{
-			{use: "list MODULE", route: "GET " + moduleVersions, short: "List a module's versions", flags: []field{limit}},
+		verbs: []commandSpec{
+			{use: "list MODULE", route: "GET " + moduleVersions, short: "List a module's versions", flags: []flagSpec{limit}},
 			{
 				use: "show MODULE VERSION", route: "GET " + oneModuleVersion, run: showVersion,
 				short: "Show a version with its resolution, its review and its inputs", example: "\n--input size",
-				flags: []field{
-					option(aText, "input", "show all about the input with this `name`, and nothing else"),
-					option(aSwitch, "all", "do not cut long lists"),
+				flags: []flagSpec{
+					option(textFlag, "input", "show only the input with this `name`, in detail"),
+					option(boolFlag, "all", "do not truncate long lists"),
 				},
 			},
 			{
 				use: "add MODULE", route: "POST " + moduleVersions, run: addVersion,
 				short:   "Add a pending version, and wait until its providers and modules are resolved",
 				example: "--ref v2.0.1\n--ref v2.0.1 --lock-file .terraform.lock.hcl",
-				flags: append([]field{
-					flag(aText, "ref", "the `tag`, branch or commit"),
-					flag(aText, "version", "the `version`, if the tag does not say"),
+				flags: append([]flagSpec{
+					flag(textFlag, "ref", "the `tag`, branch or commit"),
+					flag(textFlag, "version", "the `version`, if it cannot be taken from the tag"),
 				}, resolving...),
 			},
 			{
@@ -56,123 +56,130 @@ func versionNoun() noun {
 				flags: resolving, example: "\n--runner github",
 			},
 			decide("approve", "Let deployments use a version",
-				flag(aNumber, "resolution", "fail unless the version still has the resolution of this `number`")),
+				flag(intFlag, "resolution", "fail unless the version still has the resolution of this `number`")),
 			{
 				use: "approve-resolution MODULE VERSION NUMBER", route: "POST " + resolutions + "/{NUMBER}/approve",
-				short: "Let deployments move to a version's proposed resolution", flags: []field{reason},
+				short: "Let deployments move to a version's proposed resolution", flags: []flagSpec{reason},
 				columns: "module version status resolution=resolution.number",
 				next:    "plan DEPLOYMENT --upgrade, for each of: plangate module users {MODULE}",
 			},
-			decide("deprecate", "Warn the users of a version"),
-			decide("revoke", "Withdraw a version for good"),
+			decide("deprecate", "Deprecate a version, so that its users are warned"),
+			decide("revoke", "Withdraw a version permanently"),
 		},
 	}
 }
 
-func addVersion(s *session) error {
-	v, err := s.sendForVersion()
+func addVersion(inv *invocation) error {
+	version, err := inv.sendForVersion()
 	if err != nil {
 		return err
 	}
-	return s.followResolution(v, v.Resolution)
+	return inv.followResolution(version, version.Resolution)
 }
 
-func resolveVersion(s *session) error {
-	v, err := s.sendForVersion()
+func resolveVersion(inv *invocation) error {
+	version, err := inv.sendForVersion()
 	if err != nil {
 		return err
 	}
-	return s.followResolution(v, latestResolution(v))
+	return inv.followResolution(version, latestResolution(version))
 }
 
-func (s *session) sendForVersion() (v module.Version, err error) {
-	answer, err := s.send()
+func (inv *invocation) sendForVersion() (module.Version, error) {
+	answer, err := inv.send()
 	if err != nil {
-		return v, err
+		return module.Version{}, err
 	}
-	if err := json.Unmarshal(answer, &v); err != nil {
-		return v, fmt.Errorf("reading the version: %w", err)
+	var version module.Version
+	if err := json.Unmarshal(answer, &version); err != nil {
+		return module.Version{}, fmt.Errorf("reading the version: %w", err)
 	}
-	return v, nil
+	return version, nil
 }
 
-func latestResolution(v module.Version) module.Resolution { return *cmp.Or(v.Proposal, &v.Resolution) }
+func latestResolution(version module.Version) module.Resolution {
+	return *cmp.Or(version.Proposal, &version.Resolution)
+}
 
 // versionArguments returns the arguments that name a version.
-func versionArguments(v module.Version) string { return v.Module + " " + v.Version }
+func versionArguments(version module.Version) string { return version.Module + " " + version.Version }
 
-// followResolution waits for one of a version's resolutions, and shows what came of it.
-func (s *session) followResolution(v module.Version, started module.Resolution) error {
-	if started.Status == module.Resolving && !s.on(detach.name) {
-		defer s.untilInterrupt()()
-		s.note("%s: the runner %q is resolving it.", versionArguments(v), started.Runner)
+// followResolution waits for a resolution that this command has started, and prints the outcome.
+func (inv *invocation) followResolution(version module.Version, started module.Resolution) error {
+	if started.Status == module.Resolving && !inv.flagOn(detach.name) {
+		defer inv.untilInterrupt()()
+		inv.note("%s: the runner %q is resolving it.", versionArguments(version), started.Runner)
 		if started.Run.URL != "" {
-			s.note("The run: %s", started.Run.URL)
+			inv.note("The run: %s", started.Run.URL)
 		}
 		var err error
-		v, err = s.api.AwaitResolution(s.ctx, v, started.Number, s.troubled)
+		version, err = inv.api.AwaitResolution(inv.ctx, version, started.Number, inv.noteRetry)
 		if err != nil {
-			s.note("It goes on without this command. See: plangate module version show %s", versionArguments(v))
+			inv.note("The resolution goes on without this command. See: plangate module version show %s",
+				versionArguments(version))
 			return err
 		}
 	}
-	ended := v.Resolution
+	ended := version.Resolution
 	if ended.Number != started.Number {
-		ended = latestResolution(v)
+		ended = latestResolution(version)
 	}
 	if ended.Number != started.Number {
 		return exit(exitFailed, "Someone has resolved it again meanwhile. See: plangate module version show %s",
-			versionArguments(v))
+			versionArguments(version))
 	}
-	if err := s.showResolved(v, ended); err != nil {
+	if err := inv.showResolved(version, ended); err != nil {
 		return err
 	}
 	if ended.Status != module.ResolutionFailed {
-		s.suggestForVersion(v, ended)
+		inv.suggestForVersion(version, ended)
 		return nil
 	}
-	// The cause can be pages of the engine's words, after which only the end is in sight.
-	s.note("The resolution failed. %s", ended.Message)
-	s.suggestForVersion(v, ended)
-	return exit(exitFailed, "%s is not resolved.", versionArguments(v))
+	// The cause can be pages of the engine's output. It is printed last, so that it is still on the screen.
+	inv.note("The resolution failed. %s", ended.Message)
+	inv.suggestForVersion(version, ended)
+	return exit(exitFailed, "%s is not resolved.", versionArguments(version))
 }
 
-// showResolved leaves out what would bury the news: the rest of a version that failed, or that was approved before.
-func (s *session) showResolved(v module.Version, r module.Resolution) error {
+// showResolved prints the outcome of a resolution. It leaves out the rest of the version if the resolution failed or is
+// a proposal, so that the outcome is easy to find.
+func (inv *invocation) showResolved(version module.Version, resolution module.Resolution) error {
 	switch {
-	case s.asJSON:
-		return s.printJSON(v)
-	case r.Status == module.ResolutionFailed:
-		s.printVersionStatus(v)
-	case r.Number != v.Resolution.Number:
-		s.printVersionStatus(v)
-		s.printProposal(r)
+	case inv.asJSON:
+		return inv.printJSON(version)
+	case resolution.Status == module.ResolutionFailed:
+		inv.printVersionStatus(version)
+	case resolution.Number != version.Resolution.Number:
+		inv.printVersionStatus(version)
+		inv.printProposal(resolution)
 	default:
-		return s.printVersion(v)
+		return inv.printVersion(version)
 	}
 	return nil
 }
 
-// suggestForVersion says which command moves one of a version's resolutions on.
-func (s *session) suggestForVersion(v module.Version, r module.Resolution) {
-	name, proposed := versionArguments(v), r.Number != v.Resolution.Number
-	// The resolution 0 stands for the committed lock file, so it has had no try that could be repeated.
-	switch tried := r.Status == module.ResolutionFailed && r.Number != 0; {
-	case v.Status == module.Revoked:
-	case r.Status == module.Resolving:
-		s.note("Next: plangate module version show %s", name)
-	case tried && r.Runner == "":
-		s.note("Next: plangate module version resolve %s --runner RUNNER", name)
-	case tried:
-		s.note("Next: mend the cause, then: plangate module version resolve %s", name)
-	case len(r.Blockers) > 0:
-		s.note("Next: mend what keeps it from approval, then: plangate module version resolve %s", name)
-	case proposed && len(r.Changes) == 0:
+// suggestForVersion prints the command to run next for one of a version's resolutions.
+func (inv *invocation) suggestForVersion(version module.Version, resolution module.Resolution) {
+	name := versionArguments(version)
+	proposed := resolution.Number != version.Resolution.Number
+	// Resolution 0 is the committed lock file. No runner made it, so there is nothing to retry.
+	failed := resolution.Status == module.ResolutionFailed && resolution.Number != 0
+	switch {
+	case version.Status == module.Revoked:
+	case resolution.Status == module.Resolving:
+		inv.note("Next: plangate module version show %s", name)
+	case failed && resolution.Runner == "":
+		inv.note("Next: plangate module version resolve %s --runner RUNNER", name)
+	case failed:
+		inv.note("Next: fix the cause, then: plangate module version resolve %s", name)
+	case len(resolution.Blockers) > 0:
+		inv.note("Next: fix what prevents its approval, then: plangate module version resolve %s", name)
+	case proposed && len(resolution.Changes) == 0:
 	case proposed:
-		s.note("Next: plangate module version approve-resolution %s %d", name, r.Number)
-	case len(v.Blockers) > 0:
-		s.note("Next: mend what keeps it from approval, then: plangate module version add %s --ref TAG", v.Module)
-	case v.Status == module.Pending:
-		s.note("Next: plangate module version approve %s --resolution %d", name, r.Number)
+		inv.note("Next: plangate module version approve-resolution %s %d", name, resolution.Number)
+	case len(version.Blockers) > 0:
+		inv.note("Next: fix what prevents its approval, then: plangate module version add %s --ref TAG", version.Module)
+	case version.Status == module.Pending:
+		inv.note("Next: plangate module version approve %s --resolution %d", name, resolution.Number)
 	}
 }

@@ -16,9 +16,10 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/base/secret"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
 )
 
-// ErrUnreachable means that no whole answer came. The request may have taken effect all the same.
+// ErrUnreachable means that no complete answer arrived. The request may still have taken effect.
 var ErrUnreachable = errors.New("no answer from Plangate")
 
 // Client calls one service as one caller. A refusal comes back as a [*problem.Error].
@@ -30,7 +31,8 @@ type Client struct {
 	HTTP *http.Client
 	// Header is added to every request.
 	Header http.Header
-	// Confirm, if set, is asked before an act that the service warns of, and Warn, if set, is told after any other.
+	// The service warns of some changes, such as one that leaves too few approvers. If Confirm is set, the change is made
+	// only after Confirm returns nil. Otherwise the change is made at once, and Warn is called if it is set.
 	Confirm func(warning string) error
 	Warn    func(warning string)
 }
@@ -54,14 +56,14 @@ func (c Client) With(name, value string) Client {
 	return c
 }
 
-// Do sends a body, which is nil, an [io.Reader] or a value to marshal, to a path below /api. It decodes the answer
-// into out, or copies it if out is an [io.Writer], unless that is nil.
+// Do sends a request to a path below /api. The body is nil, an [io.Reader], or a value to encode as JSON. Do copies the
+// answer to out if that is an [io.Writer], drops the answer if out is nil, and otherwise decodes it into out.
 func (c Client) Do(ctx context.Context, method, path string, body, out any) error {
 	if _, isStream := body.(io.Reader); isStream || c.Confirm == nil {
 		return c.send(ctx, method, path, body, out)
 	}
 	err := c.With("Plangate-Warnings", "stop").send(ctx, method, path, body, out)
-	if problem.Code(err) != "too_few_approvers" {
+	if problem.Code(err) != access.TooFewApprovers {
 		return err
 	}
 	if err := c.Confirm(err.Error()); err != nil {
@@ -98,7 +100,7 @@ func (c Client) send(ctx context.Context, method, path string, body, out any) er
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return refusal(response)
+		return readProblem(response)
 	}
 	if warning := response.Header.Get("Plangate-Warning"); warning != "" && c.Warn != nil {
 		c.Warn(warning)
@@ -124,7 +126,7 @@ func (c Client) send(ctx context.Context, method, path string, body, out any) er
 	return nil
 }
 
-func refusal(response *http.Response) error {
+func readProblem(response *http.Response) error {
 	var body struct {
 		Code   string          `json:"code"`
 		Detail string          `json:"detail"`

@@ -1,4 +1,4 @@
-package audit
+package cli
 
 import (
 	"errors"
@@ -13,12 +13,8 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/base/textfile"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
+	"github.com/plangate/plangate/handler/internal/workflow/audit"
 )
-
-// unusable is the error of a file that cannot be verified at all, as opposed to one that fails.
-type unusable struct{ error }
-
-func (unusable) ExitCode() int { return 2 }
 
 // VerifyCommand returns `plangate evidence verify`.
 func VerifyCommand() *cobra.Command {
@@ -40,24 +36,26 @@ func VerifyCommand() *cobra.Command {
 
 func verifyFiles(out io.Writer, documentFile, keyFile string) error {
 	var (
-		document Document
+		document audit.Document
 		keys     jose.JSONWebKeySet
 	)
 	if keyFile == "" {
-		return unusable{errors.New(`give --keys: a file with what "plangate evidence keys" prints`)}
+		return unusable(`give --keys: a file with what "plangate evidence keys" prints`)
 	}
 	for _, name := range []string{keyFile, documentFile} {
 		if _, err := os.Stat(name); err != nil {
-			return unusable{err}
+			return unusable("%v", err)
 		}
 	}
-	if err := readJSON(keyFile, &keys); err != nil || len(keys.Keys) == 0 {
-		return unusable{errors.Join(fmt.Errorf(`%s holds no keys; save what "plangate evidence keys" prints`, keyFile), err)}
+	if err := readStrictJSON(keyFile, &keys); err != nil || len(keys.Keys) == 0 {
+		advice := fmt.Errorf(`%s holds no keys; save what "plangate evidence keys" prints`, keyFile)
+		return unusable("%v", errors.Join(advice, err))
 	}
-	if err := readJSON(documentFile, &document); err != nil || document.Signature == "" {
-		return unusable{errors.Join(fmt.Errorf("%s is not a whole bundle or export of Plangate's", documentFile), err)}
+	if err := readStrictJSON(documentFile, &document); err != nil || document.Signature == "" {
+		advice := fmt.Errorf("%s is not a whole bundle or export of Plangate's", documentFile)
+		return unusable("%v", errors.Join(advice, err))
 	}
-	statement, faults := Verify(document, keys)
+	statement, faults := audit.Verify(document, keys)
 	for _, fault := range faults {
 		fmt.Fprintln(out, "FAULT:", report.Printable(fault))
 	}
@@ -69,13 +67,14 @@ func verifyFiles(out io.Writer, documentFile, keyFile string) error {
 	return nil
 }
 
-// readJSON refuses unknown and repeated members, and those that differ in case. No signature would cover them, and
-// another program could read one in place of the member that was verified.
-func readJSON(path string, into any) error {
+// readStrictJSON refuses unknown members, repeated members, and members whose names differ only in case. The signature
+// would not cover those, and another program could read one in place of the member that was verified.
+func readStrictJSON(path string, into any) error {
 	data, err := os.ReadFile(path)
-	if err == nil {
-		data, err = textfile.Decode(data)
+	if err != nil {
+		return err
 	}
+	data, err = textfile.Decode(data)
 	if err != nil {
 		return err
 	}

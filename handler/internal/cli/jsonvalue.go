@@ -13,7 +13,7 @@ type member struct {
 	value json.RawMessage
 }
 
-// members returns those of a JSON object in their order, and nil for any other value.
+// members returns the members of a JSON object in their order, or nil for any other value.
 func members(value json.RawMessage) (all []member) {
 	decoder := json.NewDecoder(bytes.NewReader(value))
 	if start, _ := decoder.Token(); start != json.Delim('{') {
@@ -30,7 +30,7 @@ func members(value json.RawMessage) (all []member) {
 	return all
 }
 
-// elements returns those of a JSON array, and nil for any other value.
+// elements returns the elements of a JSON array, or nil for any other value.
 func elements(value json.RawMessage) (all []json.RawMessage) {
 	if json.Unmarshal(value, &all) != nil {
 		return nil
@@ -50,12 +50,13 @@ func lookup(value json.RawMessage, path string) json.RawMessage {
 	return value
 }
 
+// isActor reports whether a value has the shape of an evidence.Actor.
 func isActor(value json.RawMessage) bool {
 	m := members(value)
 	return len(m) == 2 && m[0].name == "id" && m[1].name == "name"
 }
 
-// cell returns a value as people read it.
+// cell formats a JSON value for a table. Times are in the local time zone, and lists are joined with commas.
 func cell(value json.RawMessage) string {
 	switch v := decode(value).(type) {
 	case nil:

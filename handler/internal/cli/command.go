@@ -7,34 +7,35 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// call describes one command.
-type call struct {
+// commandSpec describes one command: its help, its flags, the route that it calls, and how the answer is printed.
+type commandSpec struct {
 	// use is the verb and its arguments, such as "review DEPLOYMENT [NUMBER]".
 	use string
 	// route is the method and the path below /api, such as "GET /modules/{MODULE}".
 	route       string
 	short, long string
-	// example follows a sample of each required argument. Each line that is not indented starts an example.
+	// example is what follows the command and sample values of its required arguments. Each line that is not indented
+	// starts another example.
 	example string
-	flags   []field
-	// fixed holds the fields of the body that no flag sets.
+	flags   []flagSpec
+	// fixed holds the fields of the request's body that no flag sets.
 	fixed object
-	// edits is the path of a record that is read first, and that the flags then change.
-	edits string
+	// editedPath is the path of a record that the command reads first. The flags are then applied to that record.
+	editedPath string
 	// columns are the fields that a table shows, each as "path" or "HEADING=path". See [allFields].
 	columns string
 	// next is the command to suggest afterwards. It may name {ARGUMENTS} and {fields} of the answer.
 	next string
-	// amend finishes a body that flags alone cannot describe.
-	amend func(*session, object) error
-	// show prints the answer for people, where neither a table nor a list of fields will do.
-	show func(*session, []byte) error
-	// warns is set if the answer lists faults of guardrails, which are printed as plangate check prints them.
-	warns bool
-	// judge returns the exit for an answer that can be bad news.
-	judge func(answer []byte) error
-	// run replaces the one request.
-	run func(*session) error
+	// editBody changes the request's body after the flags have been applied, for what a flag's spec cannot express.
+	editBody func(*invocation, object) error
+	// show prints the answer as text, for answers that suit neither a table nor a list of fields.
+	show func(*invocation, []byte) error
+	// hasWarnings is set if the answer lists warnings about guardrails, which are printed as plangate check prints them.
+	hasWarnings bool
+	// checkAnswer returns an error if a successful request reports a failure, such as a failed test.
+	checkAnswer func(answer []byte) error
+	// run, if set, does the whole work of the command in place of the single request.
+	run func(*invocation) error
 	// offline is set if run needs no sign-in.
 	offline bool
 }
@@ -58,20 +59,22 @@ func sample(argument string) string {
 	return argument
 }
 
-func (c *call) method() string {
+func (c *commandSpec) method() string {
 	method, _, _ := strings.Cut(c.route, " ")
 	return method
 }
 
-func (c *call) path() string {
+func (c *commandSpec) path() string {
 	_, path, _ := strings.Cut(c.route, " ")
 	return path
 }
 
-func (c *call) hasBody() bool { return c.method() == http.MethodPost || c.method() == http.MethodPut }
+func (c *commandSpec) hasBody() bool {
+	return c.method() == http.MethodPost || c.method() == http.MethodPut
+}
 
 // arguments returns the names of all arguments, and how many are required.
-func (c *call) arguments() (names []string, required int) {
+func (c *commandSpec) arguments() (names []string, required int) {
 	for _, word := range strings.Fields(c.use)[1:] {
 		names = append(names, strings.Trim(word, "[]"))
 		if word[0] != '[' {
@@ -81,7 +84,7 @@ func (c *call) arguments() (names []string, required int) {
 	return names, required
 }
 
-func (c call) command(parent string) *cobra.Command {
+func (c commandSpec) command(parent string) *cobra.Command {
 	names, required := c.arguments()
 	command := &cobra.Command{
 		Use: c.use, Short: c.short, Example: c.examples(parent, names[:required]),
@@ -93,11 +96,15 @@ func (c call) command(parent string) *cobra.Command {
 		},
 		ValidArgsFunction: c.completeArgument,
 		RunE: func(command *cobra.Command, args []string) error {
-			return ending(c.inFlags(c.execute(command, args)))
+			return withExitCode(c.withFlagNames(c.execute(command, args)))
 		},
 	}
 	if c.long != "" {
 		command.Long = c.short + ".\n\n" + c.long
+	}
+	if c.show == nil && c.run == nil {
+		// A test reads these, to check each column against the route's answer in the OpenAPI document.
+		command.Annotations = map[string]string{"route": c.route, "columns": c.columns}
 	}
 	for _, f := range c.flags {
 		f.define(command)
@@ -106,7 +113,7 @@ func (c call) command(parent string) *cobra.Command {
 	return command
 }
 
-func (c *call) examples(parent string, required []string) string {
+func (c *commandSpec) examples(parent string, required []string) string {
 	verb, _, _ := strings.Cut(c.use, " ")
 	start := "  " + parent + " " + verb
 	for _, name := range required {
@@ -121,14 +128,14 @@ func (c *call) examples(parent string, required []string) string {
 	return strings.Join(lines, "\n")
 }
 
-func (c *call) execute(command *cobra.Command, args []string) error {
-	s, err := newSession(c, command, args)
+func (c *commandSpec) execute(command *cobra.Command, args []string) error {
+	inv, err := newInvocation(c, command, args)
 	switch {
 	case err != nil:
 		return err
 	case c.run != nil:
-		return c.run(s)
+		return c.run(inv)
 	default:
-		return s.request()
+		return inv.request()
 	}
 }
