@@ -32,7 +32,7 @@ func attribute(tag, name string) string {
 	return html.UnescapeString(value)
 }
 
-// submit posts a page's form as it is shown, but for some fields. It has to go through.
+// submit posts a page's form with the values that it shows, except for the changed fields. The post must succeed.
 func (v visitor) submit(path string, changed ...string) answer {
 	v.t.Helper()
 	page := v.get(path)
@@ -54,7 +54,7 @@ func (v visitor) submit(path string, changed ...string) answer {
 	return got
 }
 
-// outside stands for every other host. It takes a channel's message, and knows nothing else.
+// outside stands in for every other host. It accepts a Slack message, and returns 404 for anything else.
 type outside struct{}
 
 func (outside) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -271,6 +271,7 @@ func TestAnUpgradeIsApprovedAndRolledOut(t *testing.T) {
 	require.Len(t, read().Groups, 1)
 	approver, group := signIn(w, "approver"), read().Groups[0].ID
 	assert.Contains(t, textOf(approver.get(page+"/groups/"+group).body), "1 to update backup backup")
+	assert.Contains(t, deployer.get(page+"/groups/"+group).body, "You cannot vote on these plans")
 	assert.Equal(t, page, approver.submit(page+"/groups/"+group, "f.decision", "approve").path)
 	deployer.submit(page+"/rollout", "f.groups:row", "0", "f.groups.0", group)
 	w.Pass(time.Minute)

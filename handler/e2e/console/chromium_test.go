@@ -109,8 +109,8 @@ const seriousViolations = `axe.run({resultTypes: ["violations"], selectors: fals
 
 var unsafeInName = regexp.MustCompile(`\W+`)
 
-// audit has axe-core judge the page, and checks that a phone need not scroll it sideways. With everyLook, axe-core
-// judges it dark and at a phone's width too. PLANGATE_SCREENSHOTS names a folder that gets a picture of each look.
+// audit has axe-core test the page, and checks that a phone need not scroll it sideways. With everyLook, axe-core
+// tests it dark and at a phone's width too. PLANGATE_SCREENSHOTS names a folder that gets a picture of each look.
 func (b tab) audit(everyLook bool) {
 	b.t.Helper()
 	if !evaluate[bool](b, `"axe" in window`) {

@@ -95,8 +95,9 @@ func TestTwoPeopleGoFromAnEmptyTenantToAnAppliedResource(t *testing.T) {
 	assert.NotContains(t, evaluate[string](b, "document.documentElement.outerHTML"), password)
 	saved := devtest.Answer[deployment.Resource](w.As("viewer"), "GET /deployments/hello/resources/greeter", nil)
 	assert.JSONEq(t, `"set -e\n  exit\n"`, string(saved.Inputs["script"]))
-	b.press("Approve")
-	b.see("That did not go through", "0 of 1")
+	b.see("You cannot approve this plan", "You are an author of this change")
+	b.press("Object to this plan", "Reject")
+	b.see("That did not go through", "say why you reject the plan", "0 of 1")
 
 	b.become("approver")
 	assert.NoError(t, b.Look(390, 800, 1, false))

@@ -17,8 +17,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// furnish adds one of each record that the sample tenant lacks, through the console's own forms.
-func furnish(t *testing.T, v visitor, now time.Time) {
+// seedRecords adds one of each record that the sample tenant lacks, through the console's own forms.
+func seedRecords(t *testing.T, v visitor, now time.Time) {
 	t.Helper()
 	const guid = "00000000-0000-4000-8000-000000000001"
 	repo := testenv.NewRepo(t)
@@ -59,7 +59,7 @@ var tags = regexp.MustCompile(`(<[^>]*>|\s)+`)
 // textOf returns what a page says.
 func textOf(page string) string { return html.UnescapeString(tags.ReplaceAllString(page, " ")) }
 
-// checkSample holds the sample's main pages to what they are for.
+// checkSample checks that the sample tenant's main pages show what they should.
 func checkSample(t *testing.T, v visitor) {
 	t.Helper()
 	for query, want := range map[string]string{
@@ -90,7 +90,7 @@ func TestEveryPageIsAccessible(t *testing.T) {
 	v := newVisitor(t, w.URL)
 	first := v.post("/ui/signin", "sample", "true")
 	require.Equal(t, "/ui/deployments", first.path, textOf(first.body))
-	furnish(t, v, w.Clock.Now())
+	seedRecords(t, v, w.Clock.Now())
 	checkSample(t, v)
 
 	b := openTab(t, w.URL)

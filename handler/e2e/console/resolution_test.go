@@ -42,7 +42,7 @@ func withRemoteModule(t *testing.T, run *devtest.Runner, r resolution.Resolution
 	return r
 }
 
-// pollOf returns the address that a live page asks.
+// pollOf returns the URL that a self-updating page polls.
 func pollOf(t *testing.T, page answer) string {
 	t.Helper()
 	found := regexp.MustCompile(`hx-get="([^"]*)"`).FindStringSubmatch(page.body)
@@ -93,7 +93,8 @@ func TestAPastedLockFileResolvesAVersionAndARangeIsAmongItsUsers(t *testing.T) {
 	w, repo := devtest.New(t, devtest.Options{}), testenv.NewRepo(t)
 	v := signIn(w, "admin")
 	v.submit("/ui/new/module", "f.name", "pet", "f.repository.url", repo.Dir)
-	added := v.submit("/ui/modules/pet/add", "f.version", "1.0.0", "f.ref", repo.Commit(map[string]string{"main.tf": pet}),
+	added := v.submit("/ui/modules/pet/add", "f.version", "1.0.0", "f.ref",
+		repo.Commit(map[string]string{"main.tf": pet}),
 		"f.lock_file", testenv.LockFile(t, "random"))
 	assert.Contains(t, textOf(added.body), testenv.Version(t, "random")+" From a lock file")
 	v.submit(v.follow(added, "Approve").path)
@@ -117,7 +118,8 @@ func TestAPlanWithUpgradeSaysWhatMoves(t *testing.T) {
 		page := v.post(appPage+"/operations", append(fields, "kind", "plan")...).path
 		run := w.NextRunner().Claimed()
 		_, err := run.Plan(t.Context(), run.Nonce, protocol.PlanReport{
-			Plan: devtest.Creating("x"), SavedPlan: devtest.SavedPlan, Resolution: withRemoteModule(t, run, randomAt(version)),
+			Plan: devtest.Creating("x"), SavedPlan: devtest.SavedPlan,
+			Resolution: withRemoteModule(t, run, randomAt(version)),
 		})
 		require.NoError(t, err)
 		return textOf(v.get(page).body)

@@ -40,7 +40,7 @@ func newVisitor(t testing.TB, url string) visitor {
 func signIn(w *devtest.World, identity string) visitor {
 	w.T.Helper()
 	v := newVisitor(w.T, w.URL)
-	// Without an approver who has signed in, every first edit is warned of.
+	// Unless an approver has signed in, the first edit of a deployment gets a warning about too few approvers.
 	w.As("approver").Must("GET /me", nil)
 	v.post("/ui/signin", "identity", identity)
 	return v
@@ -78,7 +78,8 @@ func (v visitor) send(method, path string, pairs ...string) answer {
 	}
 	request, err := http.NewRequestWithContext(v.t.Context(), method, v.url+path, strings.NewReader(form.Encode()))
 	require.NoError(v.t, err)
-	request.Header, request.Host = v.with("Content-Type", "application/x-www-form-urlencoded").header, v.header.Get("Host")
+	request.Header, request.Host = v.with("Content-Type", "application/x-www-form-urlencoded").header,
+		v.header.Get("Host")
 	response, err := v.client.Do(request)
 	require.NoError(v.t, err)
 	defer response.Body.Close()

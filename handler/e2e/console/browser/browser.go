@@ -2,7 +2,6 @@
 package browser
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,8 +16,8 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-// patience is how long one step may take, which may include a run of the engine on a busy machine.
-const patience = time.Minute
+// stepTimeout is how long one step may take, which may include a run of the engine on a busy machine.
+const stepTimeout = time.Minute
 
 // Browser is a Chromium with one tab and an empty profile.
 type Browser struct {
@@ -42,7 +41,7 @@ func Start(ctx context.Context) (*Browser, error) {
 		return nil, err
 	}
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
-		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
+		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WSURLReadTimeout(stepTimeout),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("hide-scrollbars", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
@@ -63,7 +62,7 @@ func Start(ctx context.Context) (*Browser, error) {
 func (b *Browser) Close() { b.stop() }
 
 func run[T any](b *Browser, action chromedp.Action[T]) (T, error) {
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, stepTimeout)
 	defer cancel()
 	return chromedp.Run(ctx, action)
 }
@@ -87,7 +86,10 @@ func (b *Browser) Look(width, height int64, scale float64, dark bool) error {
 	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 	})
-	return cmp.Or(err, b.do(chromedp.EmulateViewport(width, height, chromedp.EmulateScale(scale))))
+	if err != nil {
+		return err
+	}
+	return b.do(chromedp.EmulateViewport(width, height, chromedp.EmulateScale(scale)))
 }
 
 // Screenshot returns a PNG of the whole page, or of what the window shows.
@@ -101,14 +103,14 @@ func (b *Browser) Screenshot(whole bool) ([]byte, error) {
 // until waits for a condition on a page that is at rest, through any number of navigations.
 func (b *Browser) until(what, condition string) error {
 	const atRest = `document.readyState == "complete" && !document.querySelector("form.htmx-request, .htmx-settling")`
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline) && b.ctx.Err() == nil; {
+	for deadline := time.Now().Add(stepTimeout); time.Now().Before(deadline) && b.ctx.Err() == nil; {
 		if holds, err := Evaluate[bool](b, atRest+" && Boolean("+condition+")"); err == nil && holds {
 			return nil
 		}
 		time.Sleep(30 * time.Millisecond)
 	}
 	text, _ := Evaluate[string](b, "location.href + '\\n' + document.body.innerText") // It only adds to the error.
-	return fmt.Errorf("waited in vain for %s at %s", what, text)
+	return fmt.Errorf("timed out waiting for %s at %s", what, text)
 }
 
 // See waits until the page shows a text.

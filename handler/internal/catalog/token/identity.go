@@ -9,16 +9,16 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// ServiceIdentity is whom automation acts as. It is granted roles like a user, and can never approve.
+// ServiceIdentity is an identity for automation. It is granted roles like a user, but it can never approve.
 type ServiceIdentity struct {
 	catalog.Meta
 	Description string `json:"description,omitempty"`
-	// Subject is never used twice, so a new identity does not inherit the grants of a deleted one of its name.
+	// Subject is unique, so a new identity does not inherit the roles of a deleted identity that had the same name.
 	Subject   string           `json:"subject"`
-	Principal access.Principal `json:"principal" doc:"What roles are granted to."`
+	Principal access.Principal `json:"principal" doc:"The name to use when you grant this identity a role."`
 }
 
-func (i ServiceIdentity) in(tenant string) access.Identity {
+func (i ServiceIdentity) inTenant(tenant string) access.Identity {
 	return access.Identity{Tenant: tenant, Subject: i.Subject, Name: i.Name, Service: true}
 }
 
@@ -55,7 +55,7 @@ func (s *Service) Identities(
 	return s.identities.List(ctx, caller.Tenant, paging, nil)
 }
 
-// DeleteIdentity removes a service identity, which ends all its tokens.
+// DeleteIdentity deletes a service identity. All its tokens stop working.
 func (s *Service) DeleteIdentity(
 	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition,
 ) error {

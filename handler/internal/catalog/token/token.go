@@ -1,4 +1,5 @@
-// Package token keeps API tokens: people's own, and those of the service identities that automation uses.
+// Package token manages API tokens, and the service identities that automation uses. A token belongs either to a person
+// or to a service identity.
 package token
 
 import (
@@ -22,7 +23,7 @@ import (
 )
 
 const (
-	// Prefix starts every token, so that scanners and the service can tell one.
+	// Prefix starts every API token, so that secret scanners and the service can recognize one.
 	Prefix = "plangate_"
 	// ExpireTask is the kind of task that [Service.Expire] handles.
 	ExpireTask = "expire-token"
@@ -30,38 +31,39 @@ const (
 	day         = 24 * time.Hour
 	defaultDays = 30
 	maxDays     = 366
-	// lapse is how long a personal token works after its owner's last sign-in. Only a sign-in shows that the issuer
-	// still knows the person, and in which groups.
-	lapse = 30 * day
+	// A personal token stops working if its owner has not signed in for maxTimeSinceSignIn. It works again after the next
+	// sign-in. Only a sign-in shows that the identity provider still knows the person, and which groups they are in.
+	maxTimeSinceSignIn = 30 * day
 )
 
-// Token is a token without its secret. Its name is its id.
+// Token describes an API token, and does not include its secret. Its Name is its id.
 type Token struct {
 	catalog.Meta
 	Description string         `json:"description"`
-	Owner       evidence.Actor `json:"owner" doc:"The person or service identity that it acts as."`
+	Owner       evidence.Actor `json:"owner" doc:"The person or service identity that the token acts as."`
 	ExpiresAt   time.Time      `json:"expires_at"`
 }
 
 // New is a request for a token.
 type New struct {
-	Description string `json:"description" maxLength:"200" doc:"Where it is used."`
-	Days        int    `json:"days,omitempty" minimum:"1" maximum:"366" doc:"How long it lasts; 30 if absent."`
-	Service     string `json:"service_identity,omitempty" doc:"The service identity that it acts as, which takes an admin. It is your own if absent."`
+	Description string `json:"description" maxLength:"200" doc:"Where the token is used."`
+	Days        int    `json:"days,omitempty" minimum:"1" maximum:"366" doc:"How many days the token lasts. The default is 30."`
+	Service     string `json:"service_identity,omitempty" doc:"The service identity that the token acts as. Only an admin can choose one. By default the token acts as you."`
 }
 
-// Created is a new token with its secret, which is shown this once.
+// Created is a new token with its secret. The secret is never shown again.
 type Created struct {
 	Token
 	Secret string `json:"token"`
 }
 
-// proof is what a token is checked against. It is in a row of its own, which no answer or evidence includes.
+// proof holds the hash that a presented token is compared with. It has its own row, so that it never appears in a
+// response or in evidence.
 type proof struct {
 	Hash      string          `json:"hash"`
 	Identity  access.Identity `json:"identity"`
 	ExpiresAt time.Time       `json:"expires_at"`
-	// Service is the name of the service identity, if it is one's.
+	// Service is the name of the service identity that owns the token. It is empty for a personal token.
 	Service string `json:"service,omitempty"`
 }
 
@@ -72,7 +74,7 @@ func hash(text string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Service keeps a tenant's tokens and service identities.
+// Service manages a tenant's tokens and service identities.
 type Service struct {
 	ledger     *evidence.Ledger
 	queue      *tasks.Queue
@@ -81,7 +83,7 @@ type Service struct {
 	identities catalog.Repository[ServiceIdentity, *ServiceIdentity]
 }
 
-// NewService returns the service of the tokens in a ledger.
+// NewService returns a service that stores tokens in a ledger.
 func NewService(ledger *evidence.Ledger, queue *tasks.Queue, users *access.Service) *Service {
 	return &Service{
 		ledger:     ledger,
@@ -92,16 +94,20 @@ func NewService(ledger *evidence.Ledger, queue *tasks.Queue, users *access.Servi
 	}
 }
 
-// Create makes a token. A token cannot make another, or a stolen one could be kept alive for ever.
+// Create makes a token. A caller who uses a token cannot make another, because a thief could then replace a stolen
+// token before it expires, again and again.
 func (s *Service) Create(ctx context.Context, caller access.Caller, request New) (Created, error) {
-	if err := cmp.Or(caller.RequireMember(), request.check()); err != nil {
+	if err := caller.RequireMember(); err != nil {
+		return Created{}, err
+	}
+	if err := request.validate(); err != nil {
 		return Created{}, err
 	}
 	if caller.ByToken || caller.Service && request.Service == "" {
 		return Created{}, problem.New(problem.Forbidden, "sign_in_required",
-			"A token is made by a person who has signed in. Use the console.")
+			"Only a person who has signed in can make a token. Make it in the console, under Settings, Tokens.")
 	}
-	p := proof{Identity: caller.Identity, Service: request.Service}
+	stored := proof{Identity: caller.Identity, Service: request.Service}
 	if request.Service != "" {
 		if err := caller.Require(access.Admin); err != nil {
 			return Created{}, err
@@ -110,20 +116,22 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 		if err != nil {
 			return Created{}, catalog.Referred("service_identity", err)
 		}
-		p.Identity = identity.in(caller.Tenant)
-		p.Identity.TokenMaker = evidence.TokenMaker{ID: caller.Subject, Name: caller.Name}
+		stored.Identity = identity.inTenant(caller.Tenant)
+		stored.Identity.TokenMaker = evidence.TokenMaker{ID: caller.Subject, Name: caller.Name}
 	}
 	id := store.NewID()
 	text := Prefix + base64.RawURLEncoding.EncodeToString([]byte(caller.Tenant)) + "." + id + "." + rand.Text()
-	p.Hash, p.ExpiresAt = hash(text), s.ledger.Now().Add(time.Duration(cmp.Or(request.Days, defaultDays))*day)
-	if err := s.queue.Add(ctx, tasks.Task{At: p.ExpiresAt, Kind: ExpireTask, Tenant: caller.Tenant, Subject: id}); err != nil {
+	stored.Hash = hash(text)
+	stored.ExpiresAt = s.ledger.Now().Add(time.Duration(cmp.Or(request.Days, defaultDays)) * day)
+	expiry := tasks.Task{At: stored.ExpiresAt, Kind: ExpireTask, Tenant: caller.Tenant, Subject: id}
+	if err := s.queue.Add(ctx, expiry); err != nil {
 		return Created{}, err
 	}
-	owner := evidence.Actor{ID: p.Identity.Subject, Name: p.Identity.Name}
+	owner := evidence.Actor{ID: stored.Identity.Subject, Name: stored.Identity.Name}
 	token, err := s.tokens.CreateWith(ctx, caller.Change(id, catalog.AnyEdition),
-		Token{Description: request.Description, Owner: owner, ExpiresAt: p.ExpiresAt},
+		Token{Description: request.Description, Owner: owner, ExpiresAt: stored.ExpiresAt},
 		func(tx *evidence.Tx, _ *Token) error {
-			tx.Put(proofKey(id), p)
+			tx.Put(proofKey(id), stored)
 			return nil
 		})
 	if err != nil {
@@ -132,7 +140,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	return Created{Token: token, Secret: text}, nil
 }
 
-func (n New) check() error {
+func (n New) validate() error {
 	var faults problem.Fields
 	if strings.TrimSpace(n.Description) == "" {
 		faults.Add("description", "say where the token is used, so that you know which one to revoke")
@@ -143,26 +151,27 @@ func (n New) check() error {
 	return faults.Err()
 }
 
-// List returns the caller's own tokens, and for an admin everyone's.
+// List returns the caller's own tokens. An admin gets everyone's.
 func (s *Service) List(ctx context.Context, caller access.Caller, paging store.Paging) (store.Page[Token], error) {
 	if err := caller.RequireMember(); err != nil {
 		return store.Page[Token]{}, err
 	}
-	return s.tokens.List(ctx, caller.Tenant, paging, func(t Token) bool { return t.heldBy(caller) })
+	return s.tokens.List(ctx, caller.Tenant, paging, func(t Token) bool { return t.manageableBy(caller) })
 }
 
-func (t Token) heldBy(caller access.Caller) bool {
+func (t Token) manageableBy(caller access.Caller) bool {
 	return t.Owner.ID == caller.Subject || caller.Has(access.Admin)
 }
 
-// Delete revokes one of the caller's own tokens, and for an admin anyone's.
+// Delete revokes one of the caller's own tokens. An admin can revoke anyone's.
 func (s *Service) Delete(ctx context.Context, caller access.Caller, id string, ifMatch catalog.Edition) error {
 	change := caller.Change(id, ifMatch)
 	change.Verb = "revoked"
-	return s.remove(ctx, change, func(t Token) bool { return t.heldBy(caller) })
+	return s.remove(ctx, change, func(t Token) bool { return t.manageableBy(caller) })
 }
 
-// Expire removes a token that has expired, and has not worked since. It is a [tasks.Handler].
+// Expire is the [tasks.Handler] that deletes an expired token. The token stops working when it expires, even if this
+// task runs late.
 func (s *Service) Expire(ctx context.Context, task tasks.Task) (time.Time, error) {
 	change := catalog.Change{Tenant: task.Tenant, Actor: evidence.System(), Name: task.Subject, Verb: "expired"}
 	if err := s.remove(ctx, change, func(Token) bool { return true }); !problem.Is(err, problem.NotFound) {
@@ -181,7 +190,8 @@ func (s *Service) remove(ctx context.Context, change catalog.Change, may func(To
 	return err
 }
 
-// Caller returns whom a token acts as, with no more rights than its owner has now.
+// Caller verifies a token, and returns the caller that it acts as. That caller has no more rights than the token's
+// owner has now.
 func (s *Service) Caller(ctx context.Context, text string) (access.Caller, error) {
 	refuse := func(code, why string) (access.Caller, error) {
 		return access.Caller{}, problem.New(problem.Unauthenticated, code, "%s", why)
@@ -189,47 +199,51 @@ func (s *Service) Caller(ctx context.Context, text string) (access.Caller, error
 	encoded, rest, _ := strings.Cut(strings.TrimPrefix(text, Prefix), ".")
 	id, _, _ := strings.Cut(rest, ".")
 	tenant, _ := base64.RawURLEncoding.DecodeString(encoded)
-	p, err := store.Load[proof](ctx, s.ledger.Table(), catalog.Partition(string(tenant)), proofKey(id))
+	stored, err := store.Load[proof](ctx, s.ledger.Table(), catalog.Partition(string(tenant)), proofKey(id))
+	wrongSecret := err == nil && subtle.ConstantTimeCompare([]byte(stored.Hash), []byte(hash(text))) != 1
 	switch {
-	case errors.Is(err, store.ErrNotFound),
-		err == nil && subtle.ConstantTimeCompare([]byte(p.Hash), []byte(hash(text))) != 1:
+	case errors.Is(err, store.ErrNotFound), wrongSecret:
 		return refuse("token_unknown",
 			"This token is not known: it was revoked, has expired or was not copied whole. Make a new one.")
 	case err != nil:
 		return access.Caller{}, err
-	case !s.ledger.Now().Before(p.ExpiresAt):
+	case !s.ledger.Now().Before(stored.ExpiresAt):
 		return refuse("token_expired", "This token has expired. Make a new one.")
 	}
-	if err := s.requireOwner(ctx, p); err != nil {
+	if err := s.requireOwner(ctx, stored); err != nil {
 		return access.Caller{}, err
 	}
-	if p.Service != "" && p.Identity.TokenMaker.ID == "" {
-		// A proof that was stored without its maker takes it from the token, which only its creation has written.
-		token, err := s.tokens.Get(ctx, p.Identity.Tenant, id)
+	if stored.Service != "" && stored.Identity.TokenMaker.ID == "" {
+		// An older proof does not name who made the token. A token's record is never updated, so its UpdatedBy is that
+		// person.
+		token, err := s.tokens.Get(ctx, stored.Identity.Tenant, id)
 		if err != nil {
 			return access.Caller{}, err
 		}
-		p.Identity.TokenMaker = evidence.TokenMaker{ID: token.UpdatedBy.ID, Name: token.UpdatedBy.Name}
+		stored.Identity.TokenMaker = evidence.TokenMaker{ID: token.UpdatedBy.ID, Name: token.UpdatedBy.Name}
 	}
-	caller, err := s.access.Resolve(ctx, p.Identity)
+	caller, err := s.access.Resolve(ctx, stored.Identity)
 	caller.ByToken = true
 	return caller, err
 }
 
-// requireOwner refuses a token whose service identity is gone, or whose person has not signed in lately.
-func (s *Service) requireOwner(ctx context.Context, p proof) error {
-	if p.Service != "" {
-		identity, err := s.identities.Get(ctx, p.Identity.Tenant, p.Service)
-		if problem.Is(err, problem.NotFound) || err == nil && identity.Subject != p.Identity.Subject {
-			return problem.New(problem.Unauthenticated, "token_unknown", "The service identity of this token has been deleted.")
+// requireOwner refuses a token whose service identity has been deleted, or whose owner has not signed in recently.
+func (s *Service) requireOwner(ctx context.Context, stored proof) error {
+	if stored.Service != "" {
+		identity, err := s.identities.Get(ctx, stored.Identity.Tenant, stored.Service)
+		nameWasReused := err == nil && identity.Subject != stored.Identity.Subject
+		if problem.Is(err, problem.NotFound) || nameWasReused {
+			return problem.New(problem.Unauthenticated, "token_unknown",
+				"The service identity of this token has been deleted.")
 		}
 		return err
 	}
-	person, err := s.access.Person(ctx, p.Identity.Tenant, p.Identity.Subject)
-	if err == nil && s.ledger.Now().Sub(person.SignedInAt) >= lapse {
+	person, err := s.access.Person(ctx, stored.Identity.Tenant, stored.Identity.Subject)
+	if err == nil && s.ledger.Now().Sub(person.SignedInAt) >= maxTimeSinceSignIn {
 		return problem.New(problem.Unauthenticated, "token_lapsed",
-			"This token rests because its owner has not signed in for %d days. Sign in to the console, and it works again.",
-			lapse/day)
+			"This token has stopped working because its owner has not signed in for %d days. "+
+				"It works again after they sign in to the console.",
+			maxTimeSinceSignIn/day)
 	}
 	return err
 }

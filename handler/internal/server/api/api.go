@@ -1,5 +1,5 @@
-// Package api is the HTTP interface. A handler decodes, calls one service method and encodes; the rules are all in the
-// services.
+// Package api serves the HTTP API. A handler decodes the request, calls one service method and encodes the result. All
+// the rules are in the services.
 package api
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/server"
 )
 
-// Version is the version of the API. Within it, routes and fields are only ever added.
+// Version is the version of the API. Within one version, routes and fields are added but never changed or removed.
 const Version = "1"
 
 // Mount adds the routes of these services to a mux.
@@ -27,9 +27,9 @@ func Mount(
 	mux *http.ServeMux, services server.Services, authenticator server.Authenticator, limiter *server.Limiter,
 ) *Router {
 	r := &Router{Services: services, authenticator: authenticator, limiter: limiter, api: humago.New(mux, config())}
-	// The document is made when it is first asked for, which keeps it out of a cold start.
+	// The OpenAPI document is built on first use, so that a cold start does not pay for it.
 	document := sync.OnceValues(func() ([]byte, error) {
-		describe(r.api.OpenAPI())
+		completeDocument(r.api.OpenAPI())
 		return json.Marshal(r.api.OpenAPI())
 	})
 	mux.HandleFunc("GET /api/openapi.json", func(w http.ResponseWriter, request *http.Request) {
@@ -39,7 +39,7 @@ func Mount(
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(data) // A caller who has hung up cannot be told.
+		_, _ = w.Write(data) // A write fails only if the client has disconnected.
 	})
 	r.mountIdentities()
 	r.mountTenant()
@@ -72,7 +72,7 @@ func config() huma.Config {
 			if err := json.Unmarshal(text, into); err != nil {
 				return err
 			}
-			// Go reads some times that it cannot write, and so could not store.
+			// Go can decode some times that it cannot encode again, and a record with such a time could not be stored.
 			if _, err := json.Marshal(into); err != nil {
 				return errors.New("a time in it is out of range; write it as 2027-03-31T00:00:00Z")
 			}
@@ -103,7 +103,8 @@ func config() huma.Config {
 
 var qualifiedName = regexp.MustCompile(`[\w./-]+\.\w+`)
 
-// schemaName puts the package before a type's name, because many packages have a Version or a New.
+// schemaName names a type in the OpenAPI document. It puts the package's name before the type's, because many packages
+// have a type called Version or New.
 func schemaName(t reflect.Type, hint string) string {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()

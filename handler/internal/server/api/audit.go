@@ -13,7 +13,7 @@ type (
 	evidenceSearch struct {
 		audit.Query
 		store.Paging
-		NewestFirst bool `query:"newest_first" doc:"Start at the chain's end."`
+		NewestFirst bool `query:"newest_first" doc:"List the newest entries first."`
 	}
 	exportRequest struct {
 		audit.Query
@@ -45,7 +45,7 @@ func (r *Router) mountAudit() {
 		func(ctx context.Context, c access.Caller, _ *struct{}) (audit.Keys, error) {
 			return r.Audit.Keys(ctx, c)
 		})
-	handle(r, at("POST /evidence/keys", "rotate-evidence-key", "Sign with a new key from now on").creates(),
+	handle(r, at("POST /evidence/keys", "rotate-evidence-key", "Rotate the key that signs evidence").creates(),
 		func(ctx context.Context, c access.Caller, _ *struct{}) (audit.Keys, error) {
 			return r.Audit.RotateKey(ctx, c)
 		})

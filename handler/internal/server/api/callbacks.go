@@ -13,7 +13,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// FromRunner is what every callback carries.
+// FromRunner holds the parts that every request from a runner has.
 type FromRunner struct {
 	Handle        string `path:"handle" maxLength:"400"`
 	Authorization string `header:"Authorization" hidden:"true"`
@@ -32,20 +32,21 @@ func (f *FromRunner) callback() job.Callback {
 		Body:   f.body,
 	}
 	if f.Encoding == "gzip" {
-		c.Body = &inflater{packed: f.body}
+		c.Body = &lazyGzipReader{compressed: f.body}
 	}
 	return c
 }
 
-// inflater reads nothing until it is read, which is after the caller has proved itself.
-type inflater struct {
-	packed io.Reader
-	plain  *gzip.Reader
+// lazyGzipReader decompresses a body, but does not touch the body before the first call of Read. By then the service
+// has authenticated the runner.
+type lazyGzipReader struct {
+	compressed io.Reader
+	plain      *gzip.Reader
 }
 
-func (r *inflater) Read(p []byte) (n int, err error) {
+func (r *lazyGzipReader) Read(p []byte) (n int, err error) {
 	if r.plain == nil {
-		r.plain, err = gzip.NewReader(r.packed)
+		r.plain, err = gzip.NewReader(r.compressed)
 		if err != nil {
 			return 0, err
 		}
@@ -69,34 +70,35 @@ type download struct {
 }
 
 func (r *Router) mountCallbacks() {
-	operations := r.Jobs
-	mountStep[protocol.Claim](r, protocol.StepClaim, "Claim an operation, and get its job", operations.Claim)
-	mountStep[nothing](r, protocol.StepHeartbeat, "Keep an operation alive, and hear of its cancellation",
-		operations.Heartbeat)
+	jobs := r.Jobs
+	mountStep[protocol.Claim](r, protocol.StepClaim, "Claim an operation, and get its job", jobs.Claim)
+	mountStep[nothing](r, protocol.StepHeartbeat, "Send a heartbeat, and learn whether the operation was canceled",
+		jobs.Heartbeat)
 	mountStep[protocol.PlanReport](r, protocol.StepPlan, "Submit a plan, and get a grant or a refusal",
-		operations.SubmitPlan)
+		jobs.SubmitPlan)
 	mountStep[protocol.Result](r, protocol.StepResult, "Report how the run ended",
 		func(ctx context.Context, c job.Callback) (nothing, error) {
-			return nothing{}, operations.SubmitResult(ctx, c)
+			return nothing{}, jobs.SubmitResult(ctx, c)
 		})
 
 	mountStep[protocol.ModuleRequest](r, protocol.StepModules,
-		"Ask for a module of the library or of a connected git host", operations.SupplyModule)
-	upload := at("POST /callbacks/{handle}/"+protocol.StepPackages, "callback-packages", "Hand over a downloaded module").
+		"Request a module from the library or from a connected git host", jobs.SupplyModule)
+	upload := at("POST /callbacks/{handle}/"+protocol.StepPackages, "callback-packages",
+		"Upload a module that the runner has downloaded").
 		streams(&huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{
 			"application/gzip": {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}},
 		}})
 	add(r, upload, upload.operation(runnerScheme), func(ctx context.Context, in *FromRunner) (*answer[nothing], error) {
-		return &answer[nothing]{}, operations.TakePackage(ctx, in.callback())
+		return &answer[nothing]{}, jobs.TakePackage(ctx, in.callback())
 	})
 	archive := at("GET /callbacks/{handle}/archives/{digest}", "callback-archive", "Fetch pinned code")
 	add(r, archive, archive.operation(runnerScheme), func(ctx context.Context, in *archiveRequest) (*download, error) {
-		data, err := operations.Archive(ctx, in.callback(), in.Digest)
+		data, err := jobs.Archive(ctx, in.callback(), in.Digest)
 		return &download{ContentType: "application/gzip", Body: data}, err
 	})
 }
 
-// mountStep adds the route of a step whose body is a B.
+// mountStep adds the route for one step of the runner protocol. The request's body is a B, and the response's is an A.
 func mountStep[B, A any](r *Router, step, summary string, call func(context.Context, job.Callback) (A, error)) {
 	schema := r.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[B](), true, "")
 	rt := at("POST /callbacks/{handle}/"+step, "callback-"+step, summary).

@@ -63,11 +63,12 @@ func (r *Router) mountDeployments() {
 		})
 	handle(r, at("GET "+one+"/revisions", "list-revisions", "List a deployment's revisions"),
 		listingOf(deployments.Revisions))
-	handle(r, at("POST "+one+"/revisions/{number}/restore", "restore-revision", "Bring back a revision's Resources"),
+	handle(r, at("POST "+one+"/revisions/{number}/restore", "restore-revision",
+		"Restore the Resources of an earlier revision"),
 		func(ctx context.Context, c access.Caller, in *revisionRestore) (deployment.Deployment, error) {
 			return deployments.Restore(ctx, c, in.Name, in.Number, in.edition)
 		})
-	handle(r, at("GET "+one+"/revisions/{number}", "get-revision", "Get what a revision holds"),
+	handle(r, at("GET "+one+"/revisions/{number}", "get-revision", "Get a revision's definition and Resources"),
 		func(ctx context.Context, c access.Caller, in *revisionRequest) (deployment.Snapshot, error) {
 			return deployments.Revision(ctx, c, in.Name, in.Number)
 		})

@@ -3,17 +3,16 @@ package api
 import (
 	"context"
 
-	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-	"github.com/plangate/plangate/handler/internal/workflow/backtest"
-
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
+	"github.com/plangate/plangate/handler/internal/workflow/backtest"
 )
 
-// maxBundleBody leaves room for the escapes that JSON adds to the largest bundle.
+// maxBundleBody fits the largest guardrail bundle, with room for the escapes that JSON adds.
 const maxBundleBody = 2 * evaluator.MaxBytes
 
 type guardrailVersionRequest struct {
@@ -46,7 +45,7 @@ func (r *Router) mountGuardrails() {
 			return guardrails.Version(ctx, c, in.Name, in.Version)
 		})
 	handle(r, at("POST /guardrails/{name}/backtest", "backtest-guardrail",
-		"List the deployments that other settings or another version would block or free"),
+		"List the deployments that a change to a guardrail would block or unblock"),
 		func(ctx context.Context, c access.Caller, in *backtestRequest) (backtest.Backtest, error) {
 			return r.Backtests.Run(ctx, c, in.Name, in.Body, in.Paging)
 		})
@@ -55,7 +54,7 @@ func (r *Router) mountGuardrails() {
 	handle(r, at("POST /waivers", "request-waiver", "Ask for a waiver").creates(),
 		creating(guardrails.RequestWaiver))
 	handle(r, at("GET /waivers/{name}", "get-waiver", "Get a waiver"), getting(guardrails.Waiver))
-	handle(r, at("POST /waivers/{name}/grant", "grant-waiver", "Put a waiver in force"),
+	handle(r, at("POST /waivers/{name}/grant", "grant-waiver", "Grant a requested waiver"),
 		getting(guardrails.GrantWaiver))
 	handleEmpty(r, at("DELETE /waivers/{name}", "delete-waiver", "End or turn down a waiver"),
 		func(ctx context.Context, c access.Caller, in *Named) error {
@@ -63,7 +62,8 @@ func (r *Router) mountGuardrails() {
 		})
 
 	aPlan := jsonBody("The output of show -json, plain or compressed with gzip.", &huma.Schema{Type: huma.TypeObject})
-	handle(r, at("POST /plans", "submit-plan", "Judge a plan from any CI").creates().streams(aPlan),
+	handle(r, at("POST /plans", "submit-plan",
+		"Evaluate a plan from any CI against the guardrails").creates().streams(aPlan),
 		func(ctx context.Context, c access.Caller, in *submitRequest) (guardrail.Submission, error) {
 			return guardrails.Submit(ctx, c, in.Audience, in.body)
 		})

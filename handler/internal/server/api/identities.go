@@ -6,16 +6,16 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 )
 
-// Me is the caller.
+// Me describes the caller.
 type Me struct {
 	access.Caller
-	Ask []string `json:"ask,omitempty" doc:"For someone with no role: admins who can grant one."`
+	Ask []string `json:"ask,omitempty" doc:"If the caller has no role: the admins who can grant one."`
 }
 
 type userUpdate struct {
 	Identified
 	Body struct {
-		Disabled bool `json:"disabled" doc:"Disabling ends the user's sign-ins, tokens and unused approvals for good."`
+		Disabled bool `json:"disabled" doc:"Disabling a user permanently ends their sessions, tokens and unused approvals."`
 	}
 }
 
@@ -28,13 +28,13 @@ func (r *Router) mountIdentities() {
 			}
 			return me, err
 		})
-	handle(r, at("GET /users", "list-users", "List those who have signed in"), listing(r.Access.Users))
+	handle(r, at("GET /users", "list-users", "List the users who have signed in"), listing(r.Access.Users))
 	handle(r, at("PUT /users/{id}", "update-user", "Disable or enable a user"),
 		func(ctx context.Context, c access.Caller, in *userUpdate) (access.Person, error) {
 			return r.Access.SetDisabled(ctx, c, in.ID, in.Body.Disabled)
 		})
 
-	handle(r, at("GET /grants", "list-grants", "List grants of roles"), listing(r.Access.List))
+	handle(r, at("GET /grants", "list-grants", "List role grants"), listing(r.Access.List))
 	handle(r, at("POST /grants", "create-grant", "Grant a role").creates(), creating(r.Access.Grant))
 	handleEmpty(r, at("DELETE /grants/{id}", "delete-grant", "Revoke a role"),
 		func(ctx context.Context, c access.Caller, in *Identified) error {
@@ -45,11 +45,11 @@ func (r *Router) mountIdentities() {
 		listing(r.Access.Accounts))
 	handle(r, at("POST /git-accounts", "link-git-account", "Link a git account to a user").creates(),
 		creating(r.Access.LinkAccount))
-	handleEmpty(r, at("DELETE /git-accounts/{name}", "unlink-git-account", "Remove a link"),
+	handleEmpty(r, at("DELETE /git-accounts/{name}", "unlink-git-account", "Unlink a git account from its user"),
 		deleting(r.Access.UnlinkAccount))
 
 	handle(r, at("GET /tokens", "list-tokens", "List API tokens"), listing(r.Tokens.List))
-	handle(r, at("POST /tokens", "create-token", "Make an API token").creates(), creating(r.Tokens.Create))
+	handle(r, at("POST /tokens", "create-token", "Create an API token").creates(), creating(r.Tokens.Create))
 	handleEmpty(r, at("DELETE /tokens/{name}", "delete-token", "Revoke an API token"), deleting(r.Tokens.Delete))
 
 	const identities = "/service-identities"

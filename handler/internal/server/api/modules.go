@@ -91,12 +91,13 @@ func (r *Router) mountModules() {
 				return call(ctx, c, in.Name, in.Version, in.verdict().Reason)
 			})
 	}
-	handle(r, at("POST "+versions+"/{version}/approve", "approve-module-version", "Let deployments use a version"),
+	handle(r, at("POST "+versions+"/{version}/approve", "approve-module-version",
+		"Approve a version, so that deployments can use it"),
 		func(ctx context.Context, c access.Caller, in *moduleDecision) (module.Version, error) {
 			return modules.Approve(ctx, c, in.Name, in.Version, in.verdict())
 		})
-	decide("deprecate", "Warn the users of a version", modules.Deprecate)
-	decide("revoke", "Withdraw a version for good", modules.Revoke)
+	decide("deprecate", "Deprecate a version, which warns its users", modules.Deprecate)
+	decide("revoke", "Revoke a version permanently", modules.Revoke)
 
 	const resolutions = versions + "/{version}/resolutions"
 	handle(r, at("POST "+resolutions, "resolve-module-version", "Resolve a version again, for newer providers").creates(),
@@ -104,8 +105,9 @@ func (r *Router) mountModules() {
 			return modules.ResolveVersion(ctx, c, in.Name, in.Version, *cmp.Or(in.Body, &module.ResolveRequest{}))
 		})
 	handle(r, at("POST "+resolutions+"/{number}/approve", "approve-module-resolution",
-		"Let deployments move to a version's proposed resolution"),
+		"Approve a version's proposed resolution"),
 		func(ctx context.Context, c access.Caller, in *resolutionApproval) (module.Version, error) {
-			return modules.ApproveResolution(ctx, c, in.Name, in.Version, in.Number, cmp.Or(in.Body, &approvalReason{}).Reason)
+			return modules.ApproveResolution(ctx, c, in.Name, in.Version, in.Number,
+				cmp.Or(in.Body, &approvalReason{}).Reason)
 		})
 }

@@ -70,17 +70,17 @@ func (r *Router) mountOperations() {
 		})
 	handle(r, at("DELETE "+one+"/approvals", "withdraw-approval", "Withdraw your own vote"),
 		numbered(r.Approvals.Withdraw))
-	handle(r, at("POST "+one+"/lifts", "create-lift", "Lift an indirect authorship or a rejection").creates(),
+	handle(r, at("POST "+one+"/lifts", "create-lift", "Set aside an indirect authorship or a rejection").creates(),
 		func(ctx context.Context, c access.Caller, in *liftRequest) (operation.Detail, error) {
 			return r.Approvals.Lift(ctx, c, in.Name, in.Number, in.Body)
 		})
 	handle(r, at("POST "+one+"/release", "release-plan", "Let a plan through the gate before plan"),
 		numbered(r.Approvals.Release))
-	handle(r, at("POST "+one+"/break-glass-review", "review-break-glass", "Clear the flag of a break-glass apply"),
+	handle(r, at("POST "+one+"/break-glass-review", "review-break-glass", "Mark a break-glass apply as reviewed"),
 		func(ctx context.Context, c access.Caller, in *afterReview) (operation.Detail, error) {
 			return r.Approvals.ReviewBreakGlass(ctx, c, in.Name, in.Number, in.Body)
 		})
-	handle(r, at("POST "+one+"/violation-review", "review-violation", "Clear the mark of an apply's violation"),
+	handle(r, at("POST "+one+"/violation-review", "review-violation", "Mark an apply's violation as reviewed"),
 		func(ctx context.Context, c access.Caller, in *afterReview) (operation.Detail, error) {
 			return r.Approvals.ReviewViolation(ctx, c, in.Name, in.Number, in.Body)
 		})

@@ -15,14 +15,14 @@ type deliveryRequest struct {
 	header http.Header
 }
 
-// Resolve implements [huma.Resolver]. Each git host has its own headers.
+// Resolve implements [huma.Resolver]. It keeps all the headers, because each git host uses different ones.
 func (d *deliveryRequest) Resolve(ctx huma.Context) []error {
 	d.header = http.Header{}
 	ctx.EachHeader(d.header.Add)
 	return d.Streamed.Resolve(ctx)
 }
 
-// mountPipelines adds the routes that manage webhooks, and the one that takes their deliveries.
+// mountPipelines adds the routes that manage webhooks, and the route that receives their deliveries.
 func (r *Router) mountPipelines() {
 	pipelines := r.Pipelines
 	mountCollection(r, "a webhook", pipelines, maxBody)
@@ -32,7 +32,7 @@ func (r *Router) mountPipelines() {
 	rt := at("POST /webhooks/{handle}/deliveries", "deliver-webhook", "Report a push or a pull request").
 		streams(jsonBody("The git host's event, with its signature or password.", &huma.Schema{Type: huma.TypeObject}))
 	op := rt.operation(personScheme)
-	// The webhook's own secret vouches for a delivery.
+	// A delivery is authenticated by the webhook's secret, and needs no bearer token.
 	op.Security = []map[string][]string{{}}
 	add(r, rt, op, func(ctx context.Context, in *deliveryRequest) (*answer[pipeline.Receipt], error) {
 		receipt, err := pipelines.Receive(ctx, in.Handle, in.header, in.body)

@@ -18,11 +18,11 @@ import (
 
 const problemType = "application/problem+json"
 
-// Problem is an error as RFC 9457 has it.
+// Problem is an error response in the format of RFC 9457.
 type Problem struct {
 	Title  string          `json:"title"`
 	Status int             `json:"status"`
-	Code   string          `json:"code" doc:"Stable, for programs to act on."`
+	Code   string          `json:"code" doc:"A stable identifier of the problem, for programs to act on."`
 	Detail string          `json:"detail" doc:"What is wrong and how to fix it."`
 	Errors []problem.Field `json:"errors,omitempty"`
 
@@ -55,12 +55,13 @@ func newProblem(e *problem.Error) *Problem {
 	return p
 }
 
-// toProblem shows a refusal as it is. Any other error is logged, and the caller learns only where to find it.
+// toProblem returns a refusal unchanged. It logs any other error, and gives the caller only a reference to the log
+// entry.
 func toProblem(ctx context.Context, err error) *Problem {
 	return newProblem(problem.Shown(ctx, err))
 }
 
-// WriteError answers a request with the problem of an error.
+// WriteError writes an error as a problem response.
 func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	p := toProblem(r.Context(), err)
 	for name, values := range p.headers {
@@ -73,8 +74,8 @@ func WriteError(w http.ResponseWriter, r *http.Request, err error) {
 	}
 }
 
-// huma has one constructor for the errors of all its APIs, and its own would echo the faulty value, which can be a
-// secret.
+// huma builds all its errors through this one global function. The default would repeat the invalid value in the
+// response, and that value can be a secret.
 func init() { huma.NewError = fromHuma }
 
 func fromHuma(status int, message string, errs ...error) huma.StatusError {
@@ -94,13 +95,13 @@ func fromHuma(status int, message string, errs ...error) huma.StatusError {
 	case http.StatusRequestEntityTooLarge:
 		e.Code = "too_large"
 	case http.StatusInternalServerError:
-		// huma says this only of a body that it could not read to the end, which is not the service's fault.
+		// huma returns 500 only for a body that it could not read to the end, which is not the service's fault.
 		e.Kind = problem.Malformed
 	}
 	return newProblem(e)
 }
 
-// explain rewords a fault that the schema found, so that it names the field and says what to do.
+// explain rewords a schema validation error, so that the message names the field and says how to fix it.
 func explain(detail *huma.ErrorDetail) problem.Field {
 	name := detail.Location
 	if _, inner, ok := strings.Cut(name, "."); ok {

@@ -13,18 +13,18 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// The parts of requests. They are exported because huma reads only exported embedded structs.
+// These types are embedded in requests. They are exported because huma ignores embedded structs that are not.
 type (
 	// Named is the name in a path.
 	Named struct {
 		Name string `path:"name" maxLength:"200"`
 	}
-	// Conditional is the edition that an update is based on.
+	// Conditional holds the If-Match header, which names the edition of the record that an update is based on.
 	Conditional struct {
-		IfMatch string `header:"If-Match" doc:"The ETag that was read. The change is refused with 412 if there has been another since."`
+		IfMatch string `header:"If-Match" doc:"The ETag that you read. The request gets 412 if the record has changed since."`
 		edition catalog.Edition
 	}
-	// Streamed is a body that a service reads by itself.
+	// Streamed is a body that huma does not decode. The service reads it as a stream.
 	Streamed struct {
 		body io.Reader
 	}
@@ -72,7 +72,7 @@ type (
 	}
 )
 
-// handler is what a route does.
+// handler serves one route for an authenticated caller.
 type handler[I, O any] = func(context.Context, access.Caller, *I) (O, error)
 
 // The adapters below turn the usual shapes of service method into handlers.
@@ -125,7 +125,8 @@ func deleting(
 	}
 }
 
-// collection is a service of named records, made from an N and updated with a U.
+// collection is a service that manages named records of type T. N is the request that creates a record, and U is the
+// request that updates one.
 type collection[T, N, U any] interface {
 	List(context.Context, access.Caller, store.Paging) (store.Page[T], error)
 	Create(context.Context, access.Caller, N) (T, error)
@@ -134,7 +135,8 @@ type collection[T, N, U any] interface {
 	Delete(context.Context, access.Caller, string, catalog.Edition) error
 }
 
-// mountCollection adds the five usual routes of a noun, which is in the singular with its article.
+// mountCollection adds the routes that list, create, get, update and delete one kind of record. withArticle names the
+// kind, as in "a runner".
 func mountCollection[T, N, U any](r *Router, withArticle string, service collection[T, N, U], maxBody int64) {
 	_, noun, _ := strings.Cut(withArticle, " ")
 	slug := strings.ReplaceAll(noun, " ", "-")

@@ -29,7 +29,7 @@ const (
 	maxBody = 1 << 20
 )
 
-// Router adds routes that share one description and one way to authenticate.
+// Router adds routes that share one OpenAPI document and one way to authenticate.
 type Router struct {
 	server.Services
 	authenticator server.Authenticator
@@ -40,14 +40,15 @@ type Router struct {
 // route describes one route.
 type route struct {
 	pattern, id, summary string
-	// status is that of success, if it is not 200.
+	// status is the status of a successful response, if that is not 200.
 	status  int
 	maxBody int64
 	// body documents the body of a POST that the handler reads by itself.
 	body *huma.RequestBody
 }
 
-// at describes a route by a method and a path below /api, an id that never changes, and what it does.
+// at describes a route. The pattern is a method and a path below /api. The id is the OpenAPI operation id, which must
+// never change.
 func at(pattern, id, summary string) route { return route{pattern: pattern, id: id, summary: summary} }
 
 func (rt route) creates() route {
@@ -71,7 +72,7 @@ func (rt route) operation(scheme string) huma.Operation {
 	return huma.Operation{
 		Method: method, Path: "/api" + path, OperationID: rt.id, Summary: rt.summary, Tags: []string{tag},
 		DefaultStatus: rt.status, MaxBodyBytes: cmp.Or(rt.maxBody, maxBody),
-		// The deadlines are those of [Bounded].
+		// [Bounded] sets the deadlines, so huma must not.
 		BodyReadTimeout: -1,
 		Security:        []map[string][]string{{scheme: {}}},
 	}
@@ -87,7 +88,8 @@ func add[I, O any](r *Router, rt route, op huma.Operation, call func(context.Con
 		return out, nil
 	})
 	if rt.body != nil {
-		// On a copy and only now, because huma reads into memory any body that it knows of.
+		// huma reads every body that it knows about into memory. A streamed body is therefore documented only after the
+		// route is registered, and on a copy of the operation.
 		documented := *r.api.OpenAPI().Paths[op.Path].Post
 		documented.RequestBody = rt.body
 		r.api.OpenAPI().Paths[op.Path].Post = &documented
@@ -96,7 +98,8 @@ func add[I, O any](r *Router, rt route, op huma.Operation, call func(context.Con
 
 type callerKey struct{}
 
-// authenticate runs before the body is read. Every route of handle and handleEmpty has it.
+// authenticate is the middleware that identifies the caller, before the body is read. Every route that is added by
+// handle or handleEmpty uses it.
 func (r *Router) authenticate(ctx huma.Context, next func(huma.Context)) {
 	request, w := humago.Unwrap(ctx)
 	caller, err := r.Caller(ctx.Context(), bearer(request.Header.Get("Authorization")))
@@ -104,7 +107,7 @@ func (r *Router) authenticate(ctx huma.Context, next func(huma.Context)) {
 		WriteError(w, request, err)
 		return
 	}
-	// JSON is the only format, and curl calls whatever it posts a form.
+	// JSON is the only format, and curl labels every body as a form by default.
 	request.Header.Set("Content-Type", "application/json")
 	caller.Listener = func(warning string) error {
 		if request.Header.Get("Plangate-Warnings") == "stop" {
@@ -116,8 +119,8 @@ func (r *Router) authenticate(ctx huma.Context, next func(huma.Context)) {
 	next(huma.WithValue(ctx, callerKey{}, caller))
 }
 
-// admitBody reads a JSON body, and reserves what huma will need to decode it.
-func admitBody(ctx huma.Context, next func(huma.Context)) {
+// bufferBody is the middleware that reads a JSON body, and reserves the memory that huma needs to decode it.
+func bufferBody(ctx huma.Context, next func(huma.Context)) {
 	request, w := humago.Unwrap(ctx)
 	limit := ctx.Operation().MaxBodyBytes
 	body, err := memory.ReadAll(ctx.Context(), request.Body, limit)
@@ -135,7 +138,8 @@ func admitBody(ctx huma.Context, next func(huma.Context)) {
 	next(ctx)
 }
 
-// Caller returns the bearer of a token, with the roles that they hold now, unless they are past the rate limit.
+// Caller returns the owner of a bearer token, with the roles that they hold now. It refuses a caller who is past the
+// rate limit.
 func (r *Router) Caller(ctx context.Context, text string) (access.Caller, error) {
 	caller, err := r.identify(ctx, text)
 	if err != nil {
@@ -172,7 +176,7 @@ func bearer(authorization string) string {
 }
 
 type reply[T any] struct {
-	ETag string `header:"ETag" doc:"For If-Match, on what can be updated."`
+	ETag string `header:"ETag" doc:"The value to send as If-Match, if the record can be updated."`
 	Body T
 }
 
@@ -199,13 +203,14 @@ func register[I, O any](r *Router, rt route, call func(context.Context, access.C
 	op := rt.operation(personScheme)
 	op.Middlewares = huma.Middlewares{r.authenticate}
 	if _, decoded := reflect.TypeFor[I]().FieldByName("Body"); decoded {
-		op.Middlewares = append(op.Middlewares, admitBody)
+		op.Middlewares = append(op.Middlewares, bufferBody)
 	}
 	add(r, rt, op, func(ctx context.Context, in *I) (*O, error) {
 		// Without a caller this is the zero value, which holds no role.
 		caller, _ := ctx.Value(callerKey{}).(access.Caller)
 		out, err := call(ctx, caller, in)
-		if refusal, ok := problem.As(err); ok && refusal.Code == "forbidden" && caller.RequireMember() != nil {
+		hasNoRole := caller.RequireMember() != nil
+		if refusal, ok := problem.As(err); ok && refusal.Code == "forbidden" && hasNoRole {
 			if admins, _ := r.Access.Admins(ctx, caller.Tenant); len(admins) > 0 {
 				refusal.Detail += " Its admins include " + strings.Join(admins, ", ") + "."
 			}

@@ -15,22 +15,25 @@ func Handler(mux *http.ServeMux) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		handler, pattern := mux.Handler(r)
 		defer func() {
-			if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // It is panicked as it is.
+			cause := recover()
+			if cause == http.ErrAbortHandler { //nolint:errorlint // This value is never wrapped.
 				panic(cause)
-			} else if cause != nil {
+			}
+			if cause != nil {
 				WriteError(w, r, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
 			}
 		}()
 		if pattern == "" {
-			WriteError(w, r, unrouted(w.Header(), handler, r))
+			WriteError(w, r, unmatchedRouteError(w.Header(), handler, r))
 			return
 		}
 		mux.ServeHTTP(w, r)
 	})
 }
 
-// unrouted asks the mux's own fallback whether the path or only the method is unknown.
-func unrouted(header http.Header, fallback http.Handler, r *http.Request) error {
+// unmatchedRouteError returns the error for a request that matches no route. It runs the mux's own fallback handler to
+// learn whether the path is unknown or only the method.
+func unmatchedRouteError(header http.Header, fallback http.Handler, r *http.Request) error {
 	probe := headerWriter{}
 	fallback.ServeHTTP(probe, r)
 	if allowed := probe.Header().Get("Allow"); allowed != "" {
@@ -41,7 +44,7 @@ func unrouted(header http.Header, fallback http.Handler, r *http.Request) error 
 		"There is no such route. Check the path against the manual or /api/openapi.json.")
 }
 
-// headerWriter keeps an answer's header and drops the rest.
+// headerWriter records a response's headers and discards the rest.
 type headerWriter http.Header
 
 func (w headerWriter) Header() http.Header       { return http.Header(w) }

@@ -19,7 +19,8 @@ type tenantUpdate struct {
 	Body tenantRules
 }
 
-// tenantRules is a change of [tenant.Rules]. What is absent stays as it is, so no safeguard is lost by omission.
+// tenantRules is an update of [tenant.Rules]. A field that is left out keeps its value, so that nobody turns a
+// safeguard off by forgetting it.
 type tenantRules struct {
 	SeparateModuleApprover *bool           `json:"separate_module_approver,omitempty" doc:"Whoever adds a module version cannot approve it."`
 	DefaultRunner          *string         `json:"default_runner,omitempty" doc:"Resolves module versions when nobody names a runner. Give \"\" for none."`

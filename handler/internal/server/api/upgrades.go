@@ -47,7 +47,7 @@ func (r *Router) mountUpgrades() {
 		})
 	handle(r, at("POST "+one+"/rollout", "roll-out-upgrade", "Apply groups, environment by environment"),
 		acting(upgrades.RollOut))
-	handle(r, at("POST "+one+"/resume", "resume-upgrade", "Go on with a halted rollout"), getting(upgrades.Resume))
+	handle(r, at("POST "+one+"/resume", "resume-upgrade", "Resume a halted rollout"), getting(upgrades.Resume))
 	handle(r, at("POST "+one+"/cancel", "cancel-upgrade", "End an upgrade"), getting(upgrades.Cancel))
 	handle(r, at("GET "+one+"/evidence", "list-upgrade-evidence", "List an upgrade's evidence"),
 		listingOf(upgrades.Evidence))

@@ -20,8 +20,8 @@ const (
 	modulesPath  = "/api/registry/modules/"
 	archivesPath = "/api/registry/archives/"
 
-	// standInHost names a service whose own host the engines refuse in an address. It is reserved, and never resolves
-	// in public.
+	// standInHost replaces a host name that the engines do not accept in a module's address. The domain is reserved, and
+	// never resolves in public DNS.
 	standInHost = "plangate.internal"
 )
 
@@ -37,7 +37,7 @@ type Config struct {
 	Now        func() time.Time
 }
 
-// Registry answers the engines.
+// Registry serves the library's modules to Terraform and OpenTofu.
 type Registry struct{ config Config }
 
 // New returns the registry of a library.

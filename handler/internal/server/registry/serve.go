@@ -12,7 +12,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 )
 
-// downloadLifetime need only cover the moment between two requests, and the difference between instances' clocks.
+// downloadLifetime is how long a download link works. It only has to cover the time between an engine's two requests,
+// and any difference between the clocks of two instances.
 const downloadLifetime = 5 * time.Minute
 
 func (r *Registry) serveDiscovery(w http.ResponseWriter, _ *http.Request) error {
@@ -52,7 +53,7 @@ func (r *Registry) serveDownload(w http.ResponseWriter, request *http.Request) e
 	}
 	if strings.ContainsAny(release.Path, "?*[") {
 		return problem.New(problem.Invalid, "module_not_served", `The engines take "?", "*" and "[" in the directory of `+
-			"module %s for a pattern. Rename the directory, and register the module anew.", release)
+			"module %s for a pattern. Rename the directory, and register the module again.", release)
 	}
 	ticket, err := r.sign(request.Context(), ticket{Tenant: tenant, Module: name, Version: release.Version},
 		r.config.Now().Add(downloadLifetime))
@@ -69,7 +70,8 @@ func (r *Registry) serveDownload(w http.ResponseWriter, request *http.Request) e
 	return nil
 }
 
-// serveArchive goes by the ticket alone, because the engines send no credentials with this request.
+// serveArchive authenticates the request by the signed ticket in its URL, because the engines send no credentials when
+// they download an archive.
 func (r *Registry) serveArchive(w http.ResponseWriter, request *http.Request) error {
 	ctx := request.Context()
 	ticket, err := r.verify(ctx, request.URL.Query().Get("ticket"))
@@ -116,6 +118,6 @@ func writeJSON(w http.ResponseWriter, body any) error {
 func write(w http.ResponseWriter, contentType string, data []byte) {
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	// A client that has hung up cannot be told so.
+	// A write fails only if the client has disconnected, and then there is nobody to report the error to.
 	_, _ = w.Write(data)
 }

@@ -38,7 +38,7 @@ func (r *Registry) sign(ctx context.Context, t ticket, until time.Time) (string,
 func (r *Registry) verify(ctx context.Context, text string) (ticket, error) {
 	var claimed, t ticket
 	token, err := jwt.ParseSigned(text, []jose.SignatureAlgorithm{jose.HS256})
-	// The tenant only chooses the key, which then proves it.
+	// The unverified tenant only selects the key. The signature check with that key then verifies the tenant too.
 	if err != nil || token.UnsafeClaimsWithoutVerification(&claimed) != nil {
 		return ticket{}, invalidTicket()
 	}

@@ -13,22 +13,23 @@ import (
 
 const approvalsPerPage = 50
 
-func listApprovals(v *visit) error {
-	filter := deployment.Filter{Environment: v.query("environment"), Search: v.query("search")}
-	found, err := v.Operations.ListAwaiting(v.ctx, v.caller, filter,
-		store.Paging{Cursor: v.query("cursor"), Limit: approvalsPerPage})
+func listApprovals(req *pageRequest) error {
+	filter := deployment.Filter{Environment: req.query("environment"), Search: req.query("search")}
+	found, err := req.Operations.ListAwaiting(req.ctx, req.caller, filter,
+		store.Paging{Cursor: req.query("cursor"), Limit: approvalsPerPage})
 	if err != nil {
 		return err
 	}
 	rows := ui.Each(found.Items, func(item query.Awaiting) []any { return approvalRow(item.Deployment, item.Operation) })
-	return v.show(ui.Page{
-		Title: "Approvals", Intro: "Plans that wait for a person, and applies that broke glass or violated a guardrail.",
+	return req.show(ui.Page{
+		Title: "Approvals",
+		Intro: "Plans that are waiting for a person, break-glass applies, and applies that violated a guardrail.",
 		Body: []any{ui.Card("", nil,
-			ui.Filters(path("approvals"), v.filter("search", "Search by name, owner or project"),
-				v.filter("environment", "Environment", v.environmentNames()...)),
+			ui.Filters(path("approvals"), req.filter("search", "Search by name, owner or project"),
+				req.filter("environment", "Environment", req.environmentNames()...)),
 			ui.Table([]string{"Operation", "Environment", "Changes", "Waiting for", ""}, rows,
-				none(found.NextCursor, "Nothing is waiting.")),
-			v.more(found.NextCursor),
+				emptyPageText(found.NextCursor, "Nothing is waiting.")),
+			req.nextPageLink(found.NextCursor),
 		)},
 	})
 }
@@ -37,7 +38,7 @@ func approvalRow(d deployment.Summary, op operation.Detail) []any {
 	waiting := ui.Titled(ui.Capital(op.WaitingFor), ui.If(op.Fresh, "A fresh apply"))
 	switch {
 	case slices.Contains(d.BreakGlass, op.Number):
-		waiting = ui.Titled("A review of the broken glass", nil)
+		waiting = ui.Titled("A review of the break-glass apply", nil)
 	case d.HasViolation(op.Number):
 		waiting = ui.Titled("A fix or a review of its violation", nil)
 	case op.Status == operation.InReview:

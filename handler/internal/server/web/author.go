@@ -9,8 +9,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 )
 
-// authorsCard says why each is an author.
-func (r review) authorsCard() any {
+// authorsCard lists the authors of the change, with the reason why each of them counts as one.
+func (r operationPage) authorsCard() any {
 	rows := ui.Each(r.op.Authorship, func(a gate.Author) []any {
 		var standing any
 		switch {
@@ -28,13 +28,14 @@ func (r review) authorsCard() any {
 
 func liftedNote(l *gate.Lifted) string { return "Lifted by " + l.By.Name + ": " + l.Reason }
 
-func (r review) liftButton(what string, user access.Principal) any {
+func (r operationPage) liftButton(what string, user access.Principal) any {
 	may := r.caller.Has(access.Admin, access.Environment(r.deployment.Environment)) && !r.caller.Is(user)
-	return ui.If(may, ui.Button(ui.Small, "Lift…", with(r.at("lift"), "what", what, "user", string(user))))
+	return ui.If(may, ui.Button(ui.Small, "Lift…", withQuery(r.at("lift"), "what", what, "user", string(user))))
 }
 
-// connectionsCard says in words what has changed of whom the plan acts as.
-func (r review) connectionsCard() any {
+// connectionsCard describes the changes to the connections that the plan uses, because they can change which cloud
+// identity it acts as.
+func (r operationPage) connectionsCard() any {
 	var rows [][]any
 	for _, change := range r.op.ConnectionChanges {
 		for _, sentence := range change.Sentences {
@@ -45,7 +46,7 @@ func (r review) connectionsCard() any {
 		ui.Card("Connections that have changed", nil, ui.Table([]string{"Connection", "Change", "By"}, rows, "")))
 }
 
-func (r review) earlierRejectionsCard() any {
+func (r operationPage) earlierRejectionsCard() any {
 	if r.op.Review == nil || len(r.op.Review.Earlier) == 0 {
 		return nil
 	}
@@ -60,21 +61,22 @@ func (r review) earlierRejectionsCard() any {
 	return ui.Card("Earlier rejections", nil, ui.Table([]string{"Plan", "By", "Comment"}, rows, ""))
 }
 
-func lift(v *visit, op operation.Operation) error {
+func lift(req *pageRequest, op operation.Operation) error {
 	type request struct {
 		Reason string `json:"reason" maxLength:"1000"`
 	}
-	what, user := v.query("what"), access.Principal(v.query("user"))
-	intro := "Lets %s approve or release this plan, although they had a hand in it."
+	what, user := req.query("what"), access.Principal(req.query("user"))
+	intro := "Lets %s approve or release this plan, although they are an indirect author of it."
 	if what == operation.LiftRejection {
 		intro = "Sets aside the rejection by %s, who must have been away for three days."
 	}
-	return ask(v, dialog[request]{
+	return serveDialog(req, dialog[request]{
 		Title: "Lift a hold", Submit: "Lift", Danger: true, Crumbs: operationCrumbs(op),
 		Intro: fmt.Sprintf(intro, user) + " It is recorded as a loosening of the gates.",
 		Do: func(r request) error {
-			return v.then(operationPath(op), errorOf(v.Approvals.Lift(v.ctx, v.caller, op.Deployment, op.Number,
-				operation.LiftRequest{What: what, User: user, Reason: r.Reason})))
+			return req.redirectOnSuccess(operationPath(op),
+				errorOf(req.Approvals.Lift(req.ctx, req.caller, op.Deployment, op.Number,
+					operation.LiftRequest{What: what, User: user, Reason: r.Reason})))
 		},
 	})
 }

@@ -13,21 +13,22 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// These keep the page of any plan small. Whatever they leave out is counted, and can be reached by the filters.
+// These limits keep the page small for any plan. The page counts what it leaves out, and the filters can reach all of
+// it.
 const (
 	changesPerPage = 50
 	maxListed      = 8
 )
 
-// maxAtAGlance is the length up to which two values are compared without help.
-const maxAtAGlance = 40
+// maxUnhighlighted is the length up to which two values are easy to compare without highlighting.
+const maxUnhighlighted = 40
 
 // pageOf returns one page of a list, and the links to its neighbours.
-func pageOf[T any](r review, parameter string, items []T) ([]T, any) {
+func pageOf[T any](r operationPage, parameter string, items []T) ([]T, any) {
 	if len(items) <= changesPerPage {
 		return items, nil
 	}
-	page := min(max(whole(r.query(parameter)), 1), (len(items)-1)/changesPerPage+1)
+	page := min(max(parseNumber(r.query(parameter)), 1), (len(items)-1)/changesPerPage+1)
 	from, to := (page-1)*changesPerPage, min(page*changesPerPage, len(items))
 	link := func(label string, page int) ui.View {
 		return ui.Button(ui.Small, label, operationPath(r.op.Operation)+r.here(parameter, strconv.Itoa(page)))
@@ -36,20 +37,20 @@ func pageOf[T any](r review, parameter string, items []T) ([]T, any) {
 		ui.If(page > 1, link("Previous", page-1)), ui.If(to < len(items), link("Next", page+1)))
 }
 
-// filtered returns the address of this plan with only some changes.
-func (r review) filtered(name, value string) string {
-	return with(operationPath(r.op.Operation), "show", "plan", name, value) + "#changes"
+// filtered returns the URL of this plan with one filter applied to its changes.
+func (r operationPage) filtered(name, value string) string {
+	return withQuery(operationPath(r.op.Operation), "show", "plan", name, value) + "#changes"
 }
 
-func (r review) planCards() []any {
+func (r operationPage) planCards() []any {
 	p := r.plan
-	changes, pager := pageOf(r, "page", p.selected(selection{
+	changes, pager := pageOf(r, "page", p.matching(changeFilter{
 		search: r.query("search"), action: r.query("action"), resource: r.query("resource"),
 		flagged: r.query("findings") != "",
 	}))
 	filters := []ui.Filter{
 		{Name: "show", Value: "plan"}, r.filter("search", "Search by address"),
-		r.filter("action", "Action", ui.Each(actions, func(a plan.Action) string { return string(a) })...),
+		r.filter("action", "Action", ui.Each(actionsByRisk, func(a plan.Action) string { return string(a) })...),
 		r.filter("findings", "Findings", "with findings"),
 	}
 	if len(p.Resources) > 1 {
@@ -60,9 +61,9 @@ func (r review) planCards() []any {
 	invocations, moreInvocations := pageOf(r, "actions_page", p.Invocations)
 	needsFilters := len(p.Changes) > maxListed || len(changes) < len(p.Changes)
 	return []any{
-		r.remarks("Failed checks", "checks_page", p.FailedChecks),
-		r.remarks("Provisioners that the apply runs", "provisioners_page", p.Provisioners),
-		r.remarks("Read only during the apply", "reads_page", p.ReadsAtApply),
+		r.notesCard("Failed checks", "checks_page", p.FailedChecks),
+		r.notesCard("Provisioners that the apply runs", "provisioners_page", p.Provisioners),
+		r.notesCard("Read only during the apply", "reads_page", p.ReadsAtApply),
 		ui.If(len(p.Changes) > 0, anchored("changes", ui.Card("Changes", nil,
 			ui.If(needsFilters, ui.Filters(operationPath(r.op.Operation)+"#changes", filters...)),
 			r.changeGroups(p.grouped(changes), true), pager))),
@@ -72,21 +73,23 @@ func (r review) planCards() []any {
 		r.otherChanges("Left to a later plan", "deferred_page", p.Deferred),
 		ui.If(len(invocations) > 0, ui.Card("Actions that the apply runs", nil,
 			ui.Each(invocations, func(i plan.Invocation) any {
-				return []any{ui.Text(ui.Sentence(p.named(i.Sentence))), attributeTable(i.Config, true)}
+				return []any{ui.Text(ui.Sentence(p.withResourceNames(i.Sentence))), attributeTable(i.Config, true)}
 			}), moreInvocations)),
-		ui.If(len(outputs) > 0, ui.Card("Outputs", nil, attributeTable(ui.Each(outputs, p.asAttribute), false), moreOutputs)),
+		ui.If(len(outputs) > 0, ui.Card("Outputs", nil, attributeTable(ui.Each(outputs, p.asAttribute), false),
+			moreOutputs)),
 		ui.If(len(p.Warnings) > 0, ui.Notice(ui.Warn, "The guardrails have warnings", strings.Join(p.Warnings, "\n"))),
 	}
 }
 
-// remarks lists what a reviewer should know of a plan, although it is no change.
-func (r review) remarks(title, parameter string, all []report.Note) any {
+// notesCard lists facts about a plan that are not changes, such as its failed checks.
+func (r operationPage) notesCard(title, parameter string, all []report.Note) any {
 	notes, pager := pageOf(r, parameter, all)
 	return ui.If(len(all) > 0, ui.Card(title, nil,
-		ui.Each(notes, func(n report.Note) any { return ui.Text(ui.Sentence(r.plan.named(n.Message))) }), pager))
+		ui.Each(notes, func(n report.Note) any { return ui.Text(ui.Sentence(r.plan.withResourceNames(n.Message))) }),
+		pager))
 }
 
-func (r review) otherChanges(title, parameter string, all []plan.Change) any {
+func (r operationPage) otherChanges(title, parameter string, all []plan.Change) any {
 	changes, pager := pageOf(r, parameter, all)
 	return ui.If(len(all) > 0, ui.Card(title, nil, r.changeGroups(r.plan.grouped(changes), false), pager))
 }
@@ -100,11 +103,12 @@ func valueText(value any) string {
 	return strings.Join(ui.Each(strings.Split(text, "\n"), report.Printable), "\n")
 }
 
-// contrast splits the text of a value around the span in which it differs from the other side's. There is no such span
-// if the eye can find it unaided, or if a secret that both show alike could hide a further difference.
-func contrast(value, other any) (start, span, end string) {
+// splitAtDifference splits a value's text into the span that differs from the other value, and the text before and
+// after that span. The span is empty if the values are short or mostly different. It is also empty if either value
+// contains a redacted secret, because the secret could hide another difference.
+func splitAtDifference(value, other any) (start, span, end string) {
 	text, otherText := valueText(value), valueText(other)
-	if value == nil || other == nil || max(len(text), len(otherText)) <= maxAtAGlance ||
+	if value == nil || other == nil || max(len(text), len(otherText)) <= maxUnhighlighted ||
 		strings.Contains(text+otherText, plan.Marker) {
 		return text, "", ""
 	}
@@ -135,10 +139,11 @@ func causesFirst(attributes []plan.Attribute) []plan.Attribute {
 	return append(causes, others...)
 }
 
-func first[T any](items []T) []T { return items[:min(len(items), maxListed)] }
+func firstFew[T any](items []T) []T { return items[:min(len(items), maxListed)] }
 
-// unattached returns the findings to show with the verdict: all but those that a short plan shows beside its changes.
-func (r review) unattached() []rules.Finding {
+// summaryFindings returns the findings to show with the verdict. A short plan shows non-blocking findings beside their
+// changes, so those are left out here.
+func (r operationPage) summaryFindings() []rules.Finding {
 	p := r.plan
 	if len(p.Changes) > maxListed {
 		return p.Findings

@@ -16,7 +16,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 )
 
-// connectionKinds are the fields that the form offers for each kind. The service says which go together.
+// connectionKinds lists the fields that the form offers for each kind of connection. The service checks which
+// combinations are valid.
 var connectionKinds = []struct {
 	kind              connection.Kind
 	label, help       string
@@ -41,8 +42,9 @@ var connectionKinds = []struct {
 	{connection.Env, "Environment variables", "", nil, nil},
 }
 
-// shapeMaterial replaces the maps of settings and secrets with the fields of a kind.
-func shapeMaterial(kind connection.Kind, s *form.Schema) {
+// shapeMaterial replaces the form's free-form maps of settings and secrets with the named fields of one kind of
+// connection.
+func shapeMaterial(kind connection.Kind, schema *form.Schema) {
 	fields := func(group *form.Schema, names []string, secret bool) {
 		group.Kind, group.Element, group.Required = form.Object, nil, true
 		group.Properties = ui.Each(names, func(name string) *form.Schema {
@@ -51,23 +53,26 @@ func shapeMaterial(kind connection.Kind, s *form.Schema) {
 	}
 	for _, k := range connectionKinds {
 		if k.kind == kind && k.secrets != nil {
-			fields(s.At("settings"), k.settings, false)
-			fields(s.At("secrets"), k.secrets, true)
-			s.At("secrets").Help += " " + k.help
+			fields(schema.At("settings"), k.settings, false)
+			fields(schema.At("secrets"), k.secrets, true)
+			schema.At("secrets").Help += " " + k.help
 		}
 	}
 }
 
 func (c *Console) mountConnections() {
-	const t tab = "Connections"
+	const tab tabLabel = "Connections"
 	var kinds []any
 	for _, k := range connectionKinds {
-		kinds = append(kinds, ui.A(k.label, with(path("new", "connection"), "kind", string(k.kind))))
+		kinds = append(kinds, ui.A(k.label, withQuery(path("new", "connection"), "kind", string(k.kind))))
 	}
-	kindOf := func(v *visit) connection.Kind { return cmp.Or(connection.Kind(v.query("kind")), connection.Azure) }
-	shelf[connection.Connection, connection.New]{
-		tab: t, noun: "connection", intro: "Credentials for clouds and git hosts. Their secrets can be replaced, never read.",
-		role: access.Admin, list: c.Connections.List, head: []string{"Connection", "Kind", "Usable by", "Status"},
+	kindOf := func(req *pageRequest) connection.Kind {
+		return cmp.Or(connection.Kind(req.query("kind")), connection.Azure)
+	}
+	settingsTab[connection.Connection, connection.New]{
+		label: tab, noun: "connection",
+		intro: "Credentials for clouds and git hosts. Their secrets can be replaced, never read.",
+		role:  access.Admin, list: c.Connections.List, head: []string{"Connection", "Kind", "Usable by", "Status"},
 		name: func(c connection.Connection) string { return c.Name },
 		row: func(c connection.Connection) []any {
 			var settings []any
@@ -77,36 +82,37 @@ func (c *Console) mountConnections() {
 			details := ui.Facts(append(settings, "Secrets", c.SecretNames, "Version", c.Version, "Expires", c.ExpiresAt)...)
 			return []any{
 				[]any{ui.Titled(c.Name, c.Description), ui.Fold("Details", details)}, c.Kind, audience(c.UsableBy),
-				ui.Titled(activity(c.Disabled), c.Warning),
+				ui.Titled(enabledBadge(c.Disabled), c.Warning),
 			}
 		},
 		actions: func(c connection.Connection) []any {
 			return []any{
-				ui.Post(ui.Small, "Test", t.at(c.Name, "test")), ui.Button(ui.Small, "Edit", t.at(c.Name, "edit")),
-				ui.Button(ui.Small, "Rotate", t.at(c.Name, "rotate")),
+				ui.Post(ui.Small, "Test", tab.at(c.Name, "test")), ui.Button(ui.Small, "Edit", tab.at(c.Name, "edit")),
+				ui.Button(ui.Small, "Rotate", tab.at(c.Name, "rotate")),
 			}
 		},
 		add: ui.Menu("New connection", kinds...), create: c.Connections.Create,
-		start: func(v *visit) connection.New { return connection.New{Kind: kindOf(v)} },
-		shape: func(v *visit, s *form.Schema) {
+		start: func(req *pageRequest) connection.New { return connection.New{Kind: kindOf(req)} },
+		shape: func(req *pageRequest, s *form.Schema) {
 			s.Omit("disabled", "remove_secrets")
-			s.At("kind").Options, s.At("environments.*").Options = []string{string(kindOf(v))}, v.environmentNames()
-			shapeMaterial(kindOf(v), s)
-			if kindOf(v) != connection.Azure {
+			s.At("kind").Options = []string{string(kindOf(req))}
+			s.At("environments.*").Options = req.environmentNames()
+			shapeMaterial(kindOf(req), s)
+			if kindOf(req) != connection.Azure {
 				s.Omit("resource_groups")
 			}
 			s.Last("usable_by", "environments", "resource_groups")
 		},
 		remove: c.Connections.Delete, consequence: "Its secrets are erased. It must not be in use.",
 	}.mount(c)
-	c.form(t.route()+"/{name}/edit", editing(t, "Edit", c.Connections.Get,
+	c.form(tab.route()+"/{name}/edit", editHandler(tab, "Edit", c.Connections.Get,
 		func(c connection.Connection) connection.Policy { return c.Policy }, c.Connections.Update,
-		func(v *visit, _ connection.Connection, s *form.Schema) {
-			s.At("environments.*").Options = v.environmentNames()
+		func(req *pageRequest, _ connection.Connection, s *form.Schema) {
+			s.At("environments.*").Options = req.environmentNames()
 		}))
-	c.form(t.route()+"/{name}/rotate",
-		editing(t, "Rotate", c.Connections.Get, rotationOf, c.rotateConnection, shapeRotation))
-	c.private("POST "+t.route()+"/{name}/test", testing(t, c.Doctor.TestConnection))
+	c.form(tab.route()+"/{name}/rotate",
+		editHandler(tab, "Rotate", c.Connections.Get, rotationOf, c.rotateConnection, shapeRotation))
+	c.private("POST "+tab.route()+"/{name}/test", testHandler(tab, c.Doctor.TestConnection))
 }
 
 // rotation is the form of a connection's next version. A stored secret whose field is left empty is null.
@@ -133,7 +139,7 @@ func (c *Console) rotateConnection(
 	}
 	material := connection.Material{
 		Settings: map[string]string{}, Secrets: map[string]secret.Value{}, ExpiresAt: r.ExpiresAt,
-		RemoveSecrets: removed(rotationOf(old).Secrets, r.Secrets),
+		RemoveSecrets: removedSecrets(rotationOf(old).Secrets, r.Secrets),
 	}
 	maps.Copy(material.Settings, r.Settings)
 	for name, value := range r.Secrets {
@@ -145,7 +151,7 @@ func (c *Console) rotateConnection(
 	return c.Connections.Rotate(ctx, caller, name, ifMatch, material)
 }
 
-func shapeRotation(_ *visit, old connection.Connection, s *form.Schema) {
+func shapeRotation(_ *pageRequest, old connection.Connection, s *form.Schema) {
 	secrets := s.At("secrets")
 	secrets.Element, secrets.StoredKeys = &form.Schema{Kind: form.String, Secret: true}, old.SecretNames
 	shapeMaterial(old.Kind, s)

@@ -52,7 +52,7 @@ type Console struct {
 	Limiter       *server.Limiter
 	// Client reaches the identity providers.
 	Client *http.Client
-	// Table keeps sessions, and Due removes them.
+	// Table stores the sessions, and Queue has the tasks that remove them when they expire.
 	Table store.Table
 	Queue *tasks.Queue
 	Now   func() time.Time
@@ -64,20 +64,21 @@ type Console struct {
 	routes  []string
 }
 
-// handler answers one request. An error becomes a page.
-type handler func(v *visit) error
+// handler serves one request. If it returns an error, the console shows an error page.
+type handler func(req *pageRequest) error
 
 // Mount adds the console's routes to a mux.
 func (c *Console) Mount(mux *http.ServeMux) {
-	c.mux, c.origins = mux, http.NewCrossOriginProtection()
+	c.mux = mux
+	c.origins = http.NewCrossOriginProtection()
 	if u, err := url.Parse(c.URL); err == nil {
 		// Behind the Functions host, Host is not the name that the browser used.
-		_ = c.origins.AddTrustedOrigin(u.Scheme + "://" + u.Host) // Without it, the check is only stricter.
+		_ = c.origins.AddTrustedOrigin(u.Scheme + "://" + u.Host) // A failure only makes the check stricter.
 	}
 	mux.Handle("GET /{$}", http.RedirectHandler("/ui/", http.StatusSeeOther))
 	mux.HandleFunc("GET /ui/static/{file}", ui.ServeStatic)
-	c.public("GET /", func(*visit) error { return errNoPage() })
-	c.private("GET /{$}", func(v *visit) error { return v.redirect(path("deployments")) })
+	c.public("GET /", func(*pageRequest) error { return errNoPage() })
+	c.private("GET /{$}", func(req *pageRequest) error { return req.redirect(path("deployments")) })
 	c.mountSignIn()
 	c.mountDeployments()
 	c.mountOperations()
@@ -91,58 +92,58 @@ func (c *Console) Mount(mux *http.ServeMux) {
 // Routes returns the pattern of every route that needs a session.
 func (c *Console) Routes() []string { return c.routes }
 
-func below(pattern string) string { return strings.Replace(pattern, " /", " /ui/", 1) }
+func underUI(pattern string) string { return strings.Replace(pattern, " /", " /ui/", 1) }
 
 // public adds a route below /ui that needs no session.
 func (c *Console) public(pattern string, h handler) {
-	c.route(pattern, func(v *visit) error {
-		if err := v.readForm(maxPublicForm); err != nil {
+	c.route(pattern, func(req *pageRequest) error {
+		if err := req.readForm(maxPublicForm); err != nil {
 			return err
 		}
-		return h(v)
+		return h(req)
 	})
 }
 
-// maxPublicForm is enough to sign in or out, and too little for a stranger to hold memory with.
+// maxPublicForm is large enough to sign in or out, and too small for an anonymous request to use much memory.
 const maxPublicForm = 16 << 10
 
 func (c *Console) route(pattern string, h handler) {
-	c.mux.HandleFunc(below(pattern), func(w http.ResponseWriter, r *http.Request) {
+	c.mux.HandleFunc(underUI(pattern), func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("Referrer-Policy", "same-origin")
-		v := &visit{Console: c, ctx: r.Context(), w: w, r: r}
-		err := v.admit()
+		req := &pageRequest{Console: c, ctx: r.Context(), w: w, r: r}
+		err := req.checkOrigin()
 		if err == nil {
-			err = h(v)
+			err = h(req)
 		}
 		if err != nil {
-			v.fail(err)
+			req.showError(err)
 		}
 	})
 }
 
 // private adds a route for members of a tenant.
 func (c *Console) private(pattern string, h handler) {
-	c.routes = append(c.routes, below(pattern))
-	c.route(pattern, func(v *visit) (err error) {
-		v.caller, err = v.resume()
+	c.routes = append(c.routes, underUI(pattern))
+	c.route(pattern, func(req *pageRequest) (err error) {
+		req.caller, err = req.resumeSession()
 		if problem.Is(err, problem.Unauthenticated) {
-			return v.askToSignIn()
+			return req.askToSignIn()
 		}
 		if err != nil {
 			return err
 		}
-		memory.SetOwner(v.ctx, memory.Owner{Tenant: v.caller.Tenant})
-		if v.caller.RequireMember() != nil {
-			return v.showNoRole()
+		memory.SetOwner(req.ctx, memory.Owner{Tenant: req.caller.Tenant})
+		if req.caller.RequireMember() != nil {
+			return req.showNoRole()
 		}
-		if err := v.readForm(maxForm); err != nil {
+		if err := req.readForm(maxForm); err != nil {
 			return err
 		}
-		if v.posted(anyway) == "" {
-			v.caller.Listener = access.Stop
+		if req.posted(ignoreWarningField) == "" {
+			req.caller.Listener = access.Stop
 		}
-		return h(v)
+		return h(req)
 	})
 }
 
@@ -152,29 +153,30 @@ func (c *Console) form(path string, h handler) {
 	c.private("POST "+path, h)
 }
 
-// admit refuses what another site had a browser send.
-func (v *visit) admit() error {
-	if v.Dev != nil && !isLoopback(v.r.Host) {
-		// Another site can point its own name at this machine, and would then count as the same origin.
-		return problem.New(problem.Forbidden, "wrong_host", "Dev mode answers only at %s.", v.URL)
+// checkOrigin refuses a request that another site made the browser send.
+func (req *pageRequest) checkOrigin() error {
+	if req.Dev != nil && !isLoopback(req.r.Host) {
+		// With DNS rebinding, another site can point its own host name at this machine, and would then count as the same
+		// origin.
+		return problem.New(problem.Forbidden, "wrong_host", "Dev mode answers only at %s.", req.URL)
 	}
-	if v.origins.Check(v.r) != nil {
+	if req.origins.Check(req.r) != nil {
 		return problem.New(problem.Forbidden, "cross_origin", "Another site sent this request, so it was refused.")
 	}
 	return nil
 }
 
-func (v *visit) readForm(limit int64) error {
-	body, err := memory.ReadAll(v.ctx, v.r.Body, limit)
+func (req *pageRequest) readForm(limit int64) error {
+	body, err := memory.ReadAll(req.ctx, req.r.Body, limit)
 	if err == nil {
 		// The fields are copies, and are copied again as they are decoded.
-		err = memory.Reserve(v.ctx, 4*int64(len(body)))
+		err = memory.Reserve(req.ctx, 4*int64(len(body)))
 	}
 	if problem.Code(err) != "" {
 		return err
 	}
-	v.r.Body = io.NopCloser(bytes.NewReader(body))
-	if err != nil || v.r.ParseForm() != nil {
+	req.r.Body = io.NopCloser(bytes.NewReader(body))
+	if err != nil || req.r.ParseForm() != nil {
 		return problem.New(problem.Malformed, "malformed",
 			"The form cannot be read. It may hold %d MiB in 10,000 fields; for more, use the command line.", maxForm>>20)
 	}

@@ -13,24 +13,24 @@ import (
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 )
 
-func exportDeployment(v *visit) error {
-	file, err := v.Deployments.Export(v.ctx, v.caller, v.name())
-	return v.download(v.name()+".json", file, err)
+func exportDeployment(req *pageRequest) error {
+	file, err := req.Deployments.Export(req.ctx, req.caller, req.name())
+	return req.download(req.name()+".json", file, err)
 }
 
-func importDeployment(v *visit) error {
+func importDeployment(req *pageRequest) error {
 	type request struct {
 		File            secret.Value               `json:"file" doc:"Paste what an export gave. You are then asked for its secrets."`
 		SecretInputs    map[string]json.RawMessage `json:"secret_inputs,omitempty"`
 		SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty"`
 	}
-	// The pasted file decides which fields the form has. If it cannot be read it needs none, and Do says why.
-	file, unreadable := readExport(v.posted("f.file"))
-	askForSecrets, err := v.secretFields(file)
+	// The pasted file decides which secret fields the form has. An unreadable file needs none, and Do reports the error.
+	file, unreadable := readExport(req.posted("f.file"))
+	askForSecrets, err := req.secretFields(file)
 	if err != nil {
 		return err
 	}
-	return ask(v, dialog[request]{
+	return serveDialog(req, dialog[request]{
 		Title: "Import a deployment", Submit: "Import", Crumbs: []ui.Link{deploymentsLink},
 		Shape: func(s *form.Schema) {
 			s.At("file").Code = true
@@ -44,13 +44,13 @@ func importDeployment(v *visit) error {
 			if err != nil {
 				return err
 			}
-			d, err := v.Deployments.Import(v.ctx, v.caller, file)
-			return v.then(path("deployments", d.Name), err)
+			d, err := req.Deployments.Import(req.ctx, req.caller, file)
+			return req.redirectOnSuccess(path("deployments", d.Name), err)
 		},
 	})
 }
 
-// readExport quotes none of the text, which may hold secrets.
+// readExport parses an exported deployment. Its errors never quote the text, which may contain secrets.
 func readExport(pasted string) (deployment.File, error) {
 	var file deployment.File
 	text := []byte(strings.TrimPrefix(pasted, "\ufeff"))
@@ -62,11 +62,11 @@ func readExport(pasted string) (deployment.File, error) {
 	if err := form.Validate(&file, text); err != nil {
 		return deployment.File{}, err
 	}
-	return file.With(deployment.Copy{}) // This works out SecretsNeeded, which an edited file has wrong.
+	return file.With(deployment.Copy{}) // This recomputes SecretsNeeded, in case the file was edited.
 }
 
 // secretFields returns a function that gives a form one field for each secret that a file needs.
-func (v *visit) secretFields(file deployment.File) (func(*form.Schema), error) {
+func (req *pageRequest) secretFields(file deployment.File) (func(*form.Schema), error) {
 	inputs := form.Schema{Kind: form.Object, Name: "secret_inputs", Flat: true}
 	variables := form.Schema{Kind: form.Object, Name: "secret_variables", Flat: true}
 	versions := versionCache{}
@@ -80,7 +80,7 @@ func (v *visit) secretFields(file deployment.File) (func(*form.Schema), error) {
 			variables.Properties = append(variables.Properties, field)
 			continue
 		}
-		version, err := versions.get(v, file.Resources[i])
+		version, err := versions.get(req, file.Resources[i])
 		if err != nil {
 			return nil, err
 		}
@@ -92,43 +92,45 @@ func (v *visit) secretFields(file deployment.File) (func(*form.Schema), error) {
 	return func(s *form.Schema) { *s.At("secret_inputs"), *s.At("secret_variables") = inputs, variables }, nil
 }
 
-func cloneDeployment(v *visit, d deployment.Deployment) error {
-	file, err := v.Deployments.Export(v.ctx, v.caller, d.Name)
+func cloneDeployment(req *pageRequest, dep deployment.Deployment) error {
+	file, err := req.Deployments.Export(req.ctx, req.caller, dep.Name)
 	if err != nil {
 		return err
 	}
-	askForSecrets, err := v.secretFields(file)
+	askForSecrets, err := req.secretFields(file)
 	if err != nil {
 		return err
 	}
-	return ask(v, dialog[deployment.Copy]{
-		Title: "Clone " + d.Name, Submit: "Clone", Crumbs: deploymentCrumbs(d.Name),
-		Intro: "The copy builds the same, with a state of its own. What you leave empty stays the same.",
+	return serveDialog(req, dialog[deployment.Copy]{
+		Title: "Clone " + dep.Name, Submit: "Clone", Crumbs: deploymentCrumbs(dep.Name),
+		Intro: "The copy builds the same infrastructure, with its own state. Empty fields keep the original's values.",
 		Shape: func(s *form.Schema) {
-			s.At("environment").Options, s.At("runner").Options = v.environmentNames(), v.runnerNames()
-			s.At("state_container").Options, s.At("connections.*").Options = v.containerNames(), v.connectionNames()
-			s.At("variable_sets.*").Options = v.variableSetNames()
+			s.At("environment").Options = req.environmentNames()
+			s.At("runner").Options = req.runnerNames()
+			s.At("state_container").Options = req.containerNames()
+			s.At("connections.*").Options = req.connectionNames()
+			s.At("variable_sets.*").Options = req.variableSetNames()
 			shapePlainRows(s.At("variables"))
 			askForSecrets(s)
-			if d.Definition.Source == nil {
+			if dep.Definition.Source == nil {
 				s.Omit("variable_files", "workspace", "variable_sets", "variables")
 			}
 		},
 		Do: func(changes deployment.Copy) error {
-			clone, err := v.Deployments.Clone(v.ctx, v.caller, d.Name, changes)
-			return v.then(path("deployments", clone.Name), err)
+			clone, err := req.Deployments.Clone(req.ctx, req.caller, dep.Name, changes)
+			return req.redirectOnSuccess(path("deployments", clone.Name), err)
 		},
 	})
 }
 
-func adopt(v *visit, d deployment.Deployment) error {
-	return ask(v, dialog[deployment.Adoption]{
+func adopt(req *pageRequest, d deployment.Deployment) error {
+	return serveDialog(req, dialog[deployment.Adoption]{
 		Title: "Import or move objects", Submit: "Save", Crumbs: deploymentCrumbs(d.Name),
 		Value: d.Adoption, Edition: d.ETag(),
 		Intro: "The next plan shows these, and its apply carries them out.",
 		Do: func(adoption deployment.Adoption) error {
-			_, err := v.Deployments.SetAdoption(v.ctx, v.caller, d.Name, v.edition(), adoption)
-			return v.then(path("deployments", d.Name), err)
+			_, err := req.Deployments.SetAdoption(req.ctx, req.caller, d.Name, req.edition(), adoption)
+			return req.redirectOnSuccess(path("deployments", d.Name), err)
 		},
 	})
 }

@@ -17,14 +17,15 @@ import (
 )
 
 // decisionCard shows who has approved and what is awaited, and offers what the caller can do about it.
-func (r review) decisionCard() any {
+func (r operationPage) decisionCard() any {
 	op, votes := r.op, r.op.Review
+	isBeingCanceled := op.Status == operation.InReview && op.CanceledBy.ID != ""
 	switch {
 	case !op.GrantedAt.IsZero():
 		return r.approversCard()
 	case votes == nil || r.plan == nil || r.countsAsApplied():
 		return nil
-	case op.Fresh && (votes.Standing == operation.Expired || op.Status == operation.InReview && op.CanceledBy.ID != ""):
+	case op.Fresh && (votes.Standing == operation.Expired || isBeingCanceled):
 		return ui.Card("Approval", ui.Status("closed"), ui.Text("This plan ends with its run, and will not be applied."))
 	case votes.Standing != operation.Open:
 		return ui.Card("Approval", ui.Status(votes.Standing), ui.Text(map[operation.Standing]string{
@@ -46,9 +47,10 @@ func (r review) decisionCard() any {
 	return anchored("decision", ui.Card("Approval", progress, r.voteList(), r.voteControls(), r.applyControls()))
 }
 
-// approversCard says on whose approvals an apply was granted. The grant used them up, so only its evidence knows.
-func (r review) approversCard() any {
-	// There is no bundle before the apply ends or after its retention, and then no card.
+// approversCard names the people who approved an apply. Approvals are removed from the review when the apply gets its
+// grant, so the names come from the grant's evidence.
+func (r operationPage) approversCard() any {
+	// The bundle does not exist until the apply has ended, or after its retention period. The card is left out then.
 	bundle, _ := r.Audit.Bundle(r.ctx, r.caller, audit.Chain{Deployment: r.op.Deployment}, r.op.Number)
 	for _, entry := range bundle.Entries {
 		var grant struct {
@@ -67,13 +69,14 @@ func (r review) approversCard() any {
 // acknowledgement is one box that an approver must tick.
 type acknowledgement struct{ guardrail, text, ids string }
 
-// acknowledgements returns one for each finding at the review level, or for each guardrail if there are many.
-func (p *reading) acknowledgements() []acknowledgement {
+// acknowledgements returns a box for each finding at the review level. If there are many findings, it returns a box for
+// each guardrail.
+func (p *planView) acknowledgements() []acknowledgement {
 	findings := p.Standing(rules.Review)
 	if len(findings) <= maxListed {
 		return ui.Each(findings, func(f rules.Finding) acknowledgement {
-			_, object := p.place(f.Address)
-			return acknowledgement{f.Guardrail, cmp.Or(object, p.named(f.Message)), f.ID}
+			_, object := p.splitAddress(f.Address)
+			return acknowledgement{f.Guardrail, cmp.Or(object, p.withResourceNames(f.Message)), f.ID}
 		})
 	}
 	ids := map[string][]string{}

@@ -18,7 +18,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 )
 
-func (r review) voteList() templ.Component {
+func (r operationPage) voteList() templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -234,7 +234,7 @@ func (r review) voteList() templ.Component {
 }
 
 // ballot is the form for a vote. Unless canApprove is true, it can only reject the plan.
-func (r review) ballot(canApprove bool) templ.Component {
+func (r operationPage) ballot(canApprove bool) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

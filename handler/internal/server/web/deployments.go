@@ -42,74 +42,78 @@ func (c *Console) mountDeployments() {
 	c.form(one+"/resources/{resource}/remove", withDeployment(removeResource))
 }
 
-func withDeployment(h func(*visit, deployment.Deployment) error) handler {
-	return func(v *visit) error {
-		d, err := v.Deployments.Get(v.ctx, v.caller, v.name())
+func withDeployment(h func(*pageRequest, deployment.Deployment) error) handler {
+	return func(req *pageRequest) error {
+		d, err := req.Deployments.Get(req.ctx, req.caller, req.name())
 		if err != nil {
 			return err
 		}
-		return h(v, d)
+		return h(req, d)
 	}
 }
 
-func (v *visit) environmentNames() []string {
-	return names(v, v.Environments.List, func(e environment.Environment) string { return e.Name })
+func (req *pageRequest) environmentNames() []string {
+	return listNames(req, req.Environments.List, func(e environment.Environment) string { return e.Name })
 }
 
-func (v *visit) runnerNames() []string {
-	return names(v, v.Runners.List, func(r dispatch.Runner) string { return r.Name })
+func (req *pageRequest) runnerNames() []string {
+	return listNames(req, req.Runners.List, func(r dispatch.Runner) string { return r.Name })
 }
 
-func (v *visit) containerNames() []string {
-	return names(v, v.States.List, func(c state.Container) string { return c.Name })
+func (req *pageRequest) containerNames() []string {
+	return listNames(req, req.States.List, func(c state.Container) string { return c.Name })
 }
 
-func listDeployments(v *visit) error {
+func listDeployments(req *pageRequest) error {
 	filter := deployment.Filter{
-		Search: v.query("search"), Environment: v.query("environment"), Status: deployment.Status(v.query("status")),
-		Drifted: v.query("drift") != "",
+		Search: req.query("search"), Environment: req.query("environment"), Status: deployment.Status(req.query("status")),
+		Drifted: req.query("drift") != "",
 	}
-	found, err := v.Deployments.List(v.ctx, v.caller, filter, v.paging())
+	found, err := req.Deployments.List(req.ctx, req.caller, filter, req.paging())
 	if err != nil {
 		return err
 	}
-	environments := v.environmentNames()
+	environments := req.environmentNames()
 	page := ui.Page{
 		Title: "Deployments", Intro: "Each one is a set of Resources with one state, in one environment.",
-		Actions: []any{v.may(access.Deployer, []any{
+		Actions: []any{req.ifRole(access.Deployer, []any{
 			ui.Button(ui.Normal, "Import", path("new", "import")),
 			ui.Button(ui.Primary, "New deployment", path("new", "deployment")),
 		}, ui.Each(environments, access.Environment)...)},
 	}
-	if len(found.Items) == 0 && found.NextCursor == "" && v.query("cursor") == "" && filter == (deployment.Filter{}) &&
-		v.caller.Has(access.Viewer) {
-		page.Body = []any{v.checklist(len(environments) > 0)}
-		return v.show(page)
+	isOnlyPage := req.query("cursor") == "" && found.NextCursor == ""
+	seesEverything := filter == (deployment.Filter{}) && req.caller.Has(access.Viewer)
+	if len(found.Items) == 0 && isOnlyPage && seesEverything {
+		page.Body = []any{req.checklist(len(environments) > 0)}
+		return req.show(page)
 	}
 	page.Body = []any{ui.Card("", nil,
-		ui.Filters(path("deployments"), v.filter("search", "Search by name, owner or project"),
-			v.filter("environment", "Environment", environments...),
-			v.filter("status", "Status", "new", "pending", "applied", "failed", "unknown", "destroyed"),
-			v.filter("drift", "Drift", "drifted")),
+		ui.Filters(path("deployments"), req.filter("search", "Search by name, owner or project"),
+			req.filter("environment", "Environment", environments...),
+			req.filter("status", "Status", "new", "pending", "applied", "failed", "unknown", "destroyed"),
+			req.filter("drift", "Drift", "drifted")),
 		ui.Table([]string{"Deployment", "Environment", "Status", "Owner", "Changed"},
 			ui.Each(found.Items, func(d deployment.Summary) []any {
 				return []any{
 					ui.Titled(ui.A(d.Name, path("deployments", d.Name)), d.Description), ui.Badge(ui.Plain, d.Environment),
 					ui.Row(statusBadges(d)...), ui.Titled(d.Owner, d.Project), d.UpdatedAt,
 				}
-			}), none(found.NextCursor, "No deployment matches.")),
-		v.more(found.NextCursor),
+			}), emptyPageText(found.NextCursor, "No deployment matches.")),
+		req.nextPageLink(found.NextCursor),
 	)}
-	return v.show(page)
+	return req.show(page)
 }
 
-// holdsPlan reports whether a fresh apply is in review. No other operation runs on once its plan is under review.
-func holdsPlan(d deployment.Summary) bool { return d.Running != 0 && d.Running == d.UnderReview }
+// freshApplyInReview reports whether a fresh apply is waiting for its plan to be approved. No other kind of operation
+// keeps running while its plan is under review.
+func freshApplyInReview(d deployment.Summary) bool {
+	return d.Running != 0 && d.Running == d.UnderReview
+}
 
 func statusBadges(d deployment.Summary) []any {
 	status := string(d.Status)
 	switch {
-	case holdsPlan(d):
+	case freshApplyInReview(d):
 		status = string(operation.InReview)
 	case d.Running != 0:
 		status = "running"
@@ -121,37 +125,38 @@ func statusBadges(d deployment.Summary) []any {
 	}
 }
 
-// orAsk returns an action, or the role that the caller lacks for it.
-func (v *visit) orAsk(role access.Role, action any) any {
-	if v.caller.Has(role) {
+// actionOrMissingRole returns an action if the caller has a role, and otherwise a badge that names the role.
+func (req *pageRequest) actionOrMissingRole(role access.Role, action any) any {
+	if req.caller.Has(role) {
 		return action
 	}
-	return ui.Badge(ui.Plain, "Takes the "+string(role)+" role")
+	return ui.Badge(ui.Plain, "Needs the "+string(role)+" role")
 }
 
-// checklist leads an empty tenant to its first Resource.
-func (v *visit) checklist(hasEnvironment bool) ui.View {
-	modules, _ := v.Modules.List(v.ctx, v.caller, "", store.Paging{}) // Without them, the step is not ticked.
+// checklist guides the users of an empty tenant to their first Resource.
+func (req *pageRequest) checklist(hasEnvironment bool) ui.View {
+	modules, _ := req.Modules.List(req.ctx, req.caller, "",
+		store.Paging{}) // After an error, the step is shown as not done.
 	approved := cmp.Or(ui.Each(modules.Items, func(m module.Module) string { return m.Latest })...) != ""
 	moduleStep := ui.Button(ui.Normal, "Register a module", path("new", "module"))
 	if len(modules.Items) > 0 {
 		moduleStep = ui.Button(ui.Normal, "Approve a version", path("modules", modules.Items[0].Name))
 	}
-	hasRunner, hasState := v.runnerNames() != nil, v.Dev != nil || v.containerNames() != nil
+	hasRunner, hasState := req.runnerNames() != nil, req.Dev != nil || req.containerNames() != nil
 	return ui.Card("Get to your first Resource", nil, ui.Checklist(
 		ui.Step{Title: "Make a starter repository", Done: len(modules.Items) > 0, Text: []any{
 			"It holds the runner's workflow and a first module. Run ",
-			ui.Code("plangate starter github --url " + v.URL + " DIR"), " (or azure-devops), and push it.",
+			ui.Code("plangate starter github --url " + req.URL + " DIR"), " (or azure-devops), and push it.",
 		}},
 		ui.Step{
-			Title: "Approve a module", Done: approved, Action: v.orAsk(access.ModuleOwner, moduleStep),
+			Title: "Approve a module", Done: approved, Action: req.actionOrMissingRole(access.ModuleOwner, moduleStep),
 			Text: "Teams create Resources only from versions that a module owner has approved.",
 		},
 		ui.Step{
 			Title: "Add a runner, a state container and an environment", Done: hasRunner && hasState && hasEnvironment,
 			Text: "Plans run in your CI, and state stays in your storage account.",
-			Action: v.orAsk(access.Admin, ui.Row(
-				ui.If(!hasRunner && v.gitConnectionNames() == nil,
+			Action: req.actionOrMissingRole(access.Admin, ui.Row(
+				ui.If(!hasRunner && req.gitConnectionNames() == nil,
 					ui.Button(ui.Normal, "Connect your git host", path("settings", "connections"))),
 				ui.If(!hasRunner, ui.Button(ui.Normal, "Add a runner", path("settings", "runners"))),
 				ui.If(!hasState, ui.Button(ui.Normal, "Add a state container", path("new", "state-container"))),
@@ -160,7 +165,8 @@ func (v *visit) checklist(hasEnvironment bool) ui.View {
 		},
 		ui.Step{
 			Title: "Create your first Resource", Text: "Make a deployment, fill in a module's form, and review the plan.",
-			Action: v.orAsk(access.Deployer, ui.Button(ui.Normal, "Create a deployment", path("new", "deployment"))),
+			Action: req.actionOrMissingRole(access.Deployer,
+				ui.Button(ui.Normal, "Create a deployment", path("new", "deployment"))),
 		},
 	))
 }

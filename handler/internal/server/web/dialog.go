@@ -20,24 +20,26 @@ type dialog[T any] struct {
 	Intro any
 	// Above is shown before the form.
 	Above any
-	// Crumbs lead here. Cancel leads to the last of them.
+	// Crumbs are the page's breadcrumbs. The Cancel button links to the last of them.
 	Crumbs []ui.Link
-	// Submit labels the button; it is the title by default. Also labels a second one.
+	// Submit is the label of the main button, which defaults to the title. Also is the label of an optional second
+	// button.
 	Submit, Also string
 	Danger       bool
-	// Value is what the form starts with, and Edition that of the record that it came from.
+	// Value is the form's initial content. Edition is the edition of the record that Value was read from.
 	Value   T
 	Edition catalog.Edition
-	// Hidden are fields that come back as they are.
+	// Hidden holds hidden fields, which the browser posts back unchanged.
 	Hidden map[string]string
 	// Shape adjusts the schema of T.
 	Shape func(*form.Schema)
 	// Outputs and Pasteable are for a module's inputs.
 	Outputs   []string
 	Pasteable bool
-	// Do carries out the request, and answers.
+	// Do carries out the request, and writes the response.
 	Do func(T) error
-	// Try is done in place of Do for the second button, or if there is no Do. Its result is shown above the form.
+	// Try is called in place of Do when the second button is pressed, or if Do is nil. Its result is shown above the
+	// form.
 	Try func(T) (any, error)
 }
 
@@ -45,33 +47,38 @@ type dialog[T any] struct {
 type confirmation = dialog[struct{}]
 
 // edition returns the edition that the posted form was filled from.
-func (v *visit) edition() catalog.Edition { return catalog.Edition(whole(v.posted("edition"))) }
+func (req *pageRequest) edition() catalog.Edition {
+	return catalog.Edition(parseNumber(req.posted("edition")))
+}
 
-// ask shows a dialog, or takes its answer. Whatever goes wrong, the form comes back as it was typed.
-func ask[T any](v *visit, d dialog[T]) error {
+// serveDialog shows a dialog for a GET, and submits it for a POST. After any error, it shows the form again with what
+// the user typed.
+func serveDialog[T any](req *pageRequest, d dialog[T]) error {
 	schema := form.Of[T]()
 	if d.Shape != nil {
 		d.Shape(schema)
 	}
-	if v.r.Method != http.MethodPost {
-		f, err := form.New(schema, d.Value)
+	if req.r.Method != http.MethodPost {
+		filled, err := form.New(schema, d.Value)
 		if err != nil {
 			return err
 		}
-		return d.show(v, http.StatusOK, f, d.Edition, nil)
+		return d.show(req, http.StatusOK, filled, d.Edition, nil)
 	}
-	f := form.Read(schema, v.r.PostForm)
-	f.Pasteable = d.Pasteable
-	if f.Edit(v.r.PostForm) {
-		return d.show(v, http.StatusOK, f, v.edition(), nil)
+	filled := form.Read(schema, req.r.PostForm)
+	filled.Pasteable = d.Pasteable
+	if filled.Edit(req.r.PostForm) {
+		return d.show(req, http.StatusOK, filled, req.edition(), nil)
 	}
 	var request T
-	err := f.Decode(&request)
-	if err == nil && d.Try != nil && (d.Do == nil || v.posted("also")+v.posted("cursor") != "") {
+	err := filled.Decode(&request)
+	askedToTry := req.posted("also") != "" || req.posted("cursor") != ""
+	onlyTries := d.Try != nil && (d.Do == nil || askedToTry)
+	if err == nil && onlyTries {
 		var result any
 		result, err = d.Try(request)
 		if err == nil {
-			return d.show(v, http.StatusOK, f, v.edition(), ui.Result(result))
+			return d.show(req, http.StatusOK, filled, req.edition(), ui.Result(result))
 		}
 	} else if err == nil {
 		err = d.Do(request)
@@ -79,45 +86,50 @@ func ask[T any](v *visit, d dialog[T]) error {
 			return nil
 		}
 	}
-	p, edition := problem.Shown(v.ctx, err), v.edition()
-	if p.Kind == problem.Stale {
-		p, edition = problem.New(problem.Stale, p.Code, "Someone changed this while you were editing. Look at it in "+
-			"another tab; submitting again puts what is below in place of their change."), d.Edition
+	refusal := problem.Shown(req.ctx, err)
+	edition := req.edition()
+	if refusal.Kind == problem.Stale {
+		refusal = problem.New(problem.Stale, refusal.Code, "Someone changed this while you were editing. Look at it in "+
+			"another tab. If you submit again, the values below replace their change.")
+		edition = d.Edition
 	}
-	if p.Code == access.TooFewApprovers {
-		p = problem.New(p.Kind, p.Code, "%s To go ahead all the same, submit again.", p.Detail)
+	if refusal.Code == access.TooFewApprovers {
+		refusal = problem.New(refusal.Kind, refusal.Code, "%s To go ahead all the same, submit again.", refusal.Detail)
 		d.Hidden = maps.Collect(maps.All(d.Hidden))
-		d.Hidden[anyway] = "true"
+		d.Hidden[ignoreWarningField] = "true"
 	}
-	f.Refuse(p)
-	return d.show(v, int(p.Kind), f, edition, nil)
+	filled.Refuse(refusal)
+	return d.show(req, int(refusal.Kind), filled, edition, nil)
 }
 
-func (d dialog[T]) show(v *visit, status int, f *form.Form, edition catalog.Edition, result any) error {
+func (d dialog[T]) show(req *pageRequest, status int, f *form.Form, edition catalog.Edition, result any) error {
 	f.Outputs, f.Pasteable = d.Outputs, d.Pasteable
 	hidden := map[string]string{"edition": strconv.Itoa(int(edition))}
 	maps.Copy(hidden, d.Hidden)
 	view := f.View(form.Frame{
-		URL: v.r.URL.RequestURI(), Cancel: d.Crumbs[len(d.Crumbs)-1].URL,
+		URL: req.r.URL.RequestURI(), Cancel: d.Crumbs[len(d.Crumbs)-1].URL,
 		Submit: cmp.Or(d.Submit, d.Title), Also: d.Also, Danger: d.Danger, Hidden: hidden, Saves: d.Do != nil,
 	})
-	return v.showAs(status, ui.Page{Title: d.Title, Intro: d.Intro, Crumbs: d.Crumbs, Body: []any{d.Above, result, view}})
+	return req.showAs(status, ui.Page{
+		Title: d.Title, Intro: d.Intro, Crumbs: d.Crumbs, Body: []any{d.Above, result, view},
+	})
 }
 
 // remover is a service's method that deletes a record.
 type remover func(context.Context, access.Caller, string, catalog.Edition) error
 
-// deleting asks before it deletes the record that the path names.
-func deleting(noun, consequence string, remove remover, crumbs ...ui.Link) handler {
-	return func(v *visit) error {
-		return ask(v, confirmation{
-			Title: "Delete " + noun + " " + v.name(), Intro: consequence, Crumbs: crumbs, Submit: "Delete", Danger: true,
+// deleteHandler asks for confirmation, and then deletes the record that the path names.
+func deleteHandler(noun, consequence string, remove remover, crumbs ...ui.Link) handler {
+	return func(req *pageRequest) error {
+		return serveDialog(req, confirmation{
+			Title: "Delete " + noun + " " + req.name(), Intro: consequence, Crumbs: crumbs, Submit: "Delete", Danger: true,
 			Do: func(struct{}) error {
-				return v.then(crumbs[len(crumbs)-1].URL, remove(v.ctx, v.caller, v.name(), catalog.AnyEdition))
+				return req.redirectOnSuccess(crumbs[len(crumbs)-1].URL,
+					remove(req.ctx, req.caller, req.name(), catalog.AnyEdition))
 			},
 		})
 	}
 }
 
-// errorOf drops the result of a call.
+// errorOf returns a call's error, and discards its other result.
 func errorOf[T any](_ T, err error) error { return err }

@@ -44,21 +44,22 @@ func (c *Console) freezeButton(f *environment.Freeze, at string) ui.View {
 }
 
 // mountFreeze adds the pages that set and lift a freeze.
-func (c *Console) mountFreeze(t tab, route string, set func(*visit, *environment.Freeze) error) {
-	c.form(route+"/freeze", func(v *visit) error {
-		return ask(v, dialog[environment.Freeze]{
-			Title: "Freeze " + cmp.Or(v.name(), "the tenant"), Submit: "Freeze", Danger: true, Crumbs: t.crumbs(),
+func (c *Console) mountFreeze(t tabLabel, route string, set func(*pageRequest, *environment.Freeze) error) {
+	c.form(route+"/freeze", func(req *pageRequest) error {
+		return serveDialog(req, dialog[environment.Freeze]{
+			Title: "Freeze " + cmp.Or(req.name(), "the tenant"), Submit: "Freeze", Danger: true, Crumbs: t.crumbs(),
 			Intro: "No apply is granted during a freeze. Plans still run.",
-			Do:    func(f environment.Freeze) error { return v.then(t.link().URL, set(v, &f)) },
+			Do:    func(f environment.Freeze) error { return req.redirectOnSuccess(t.link().URL, set(req, &f)) },
 		})
 	})
-	c.private("POST "+route+"/unfreeze", func(v *visit) error { return v.then(t.link().URL, set(v, nil)) })
+	c.private("POST "+route+"/unfreeze",
+		func(req *pageRequest) error { return req.redirectOnSuccess(t.link().URL, set(req, nil)) })
 }
 
 func (c *Console) mountEnvironments() {
-	const t tab = "Environments"
-	shelf[environment.Environment, environment.New]{
-		tab: t, noun: "environment", intro: "The gates that deployments share: approvals, windows and freezes.",
+	const tab tabLabel = "Environments"
+	settingsTab[environment.Environment, environment.New]{
+		label: tab, noun: "environment", intro: "The gates that deployments share: approvals, windows and freezes.",
 		role: access.Admin, list: c.Environments.List, head: []string{"Environment", "Gates", "Status"},
 		name:  func(e environment.Environment) string { return e.Name },
 		scope: func(e environment.Environment) access.Scope { return access.Environment(e.Name) },
@@ -68,37 +69,37 @@ func (c *Console) mountEnvironments() {
 		actions: func(e environment.Environment) []any {
 			return []any{
 				c.freezeButton(e.Freeze, path("settings", "environments", e.Name)),
-				ui.Button(ui.Small, "Edit", t.at(e.Name, "edit")),
+				ui.Button(ui.Small, "Edit", tab.at(e.Name, "edit")),
 			}
 		},
 		create: c.Environments.Create, remove: c.Environments.Delete, consequence: "It must have no deployments or grants.",
 	}.mount(c)
-	c.form(t.route()+"/{name}/edit", editing(t, "Edit", c.Environments.Get,
+	c.form(tab.route()+"/{name}/edit", editHandler(tab, "Edit", c.Environments.Get,
 		func(e environment.Environment) environment.Definition {
 			return environment.Definition{Description: e.Description, Gates: &e.Gates}
 		}, c.Environments.Update,
-		func(_ *visit, _ environment.Environment, s *form.Schema) {
+		func(_ *pageRequest, _ environment.Environment, s *form.Schema) {
 			s.Omit("preset")
 			s.At("gates").Flat = true
 		}))
-	c.mountFreeze(t, t.route()+"/{name}", func(v *visit, f *environment.Freeze) error {
-		return errorOf(v.Environments.SetFreeze(v.ctx, v.caller, v.name(), f))
+	c.mountFreeze(tab, tab.route()+"/{name}", func(req *pageRequest, f *environment.Freeze) error {
+		return errorOf(req.Environments.SetFreeze(req.ctx, req.caller, req.name(), f))
 	})
 }
 
 func (c *Console) mountTenant() {
-	const t tab = "Tenant"
-	c.private("GET "+t.route(), func(v *visit) error {
-		s, err := v.Tenants.Get(v.ctx, v.caller)
+	const tab tabLabel = "Tenant"
+	c.private("GET "+tab.route(), func(req *pageRequest) error {
+		s, err := req.Tenants.Get(req.ctx, req.caller)
 		if err != nil {
 			return err
 		}
-		return v.show(v.settingsPage(t, "What holds for everything in this tenant.", nil, ui.Card(
-			v.caller.Tenant,
-			v.may(access.Admin,
-				ui.Row(v.freezeButton(s.Freeze, t.link().URL), ui.Button(ui.Small, "Edit", t.link().URL+"/edit"))),
+		return req.show(req.settingsPage(tab, "The settings that apply to the whole tenant.", nil, ui.Card(
+			req.caller.Tenant,
+			req.ifRole(access.Admin,
+				ui.Row(req.freezeButton(s.Freeze, tab.link().URL), ui.Button(ui.Small, "Edit", tab.link().URL+"/edit"))),
 			ui.Facts(
-				"Status", v.freezeStatus(s.Freeze),
+				"Status", req.freezeStatus(s.Freeze),
 				"Module versions", map[bool]string{
 					true: "Are approved by someone other than who added them", false: "May be approved by whoever added them",
 				}[s.SeparateModuleApprover],
@@ -107,21 +108,21 @@ func (c *Console) mountTenant() {
 			),
 		)))
 	})
-	c.form(t.route()+"/edit", func(v *visit) error {
-		s, err := v.Tenants.Get(v.ctx, v.caller)
+	c.form(tab.route()+"/edit", func(req *pageRequest) error {
+		s, err := req.Tenants.Get(req.ctx, req.caller)
 		if err != nil {
 			return err
 		}
-		return ask(v, dialog[tenant.Rules]{
-			Title: "Edit the tenant's rules", Submit: "Save", Crumbs: t.crumbs(), Value: s.Rules, Edition: s.Edition,
-			Shape: func(s *form.Schema) { s.At("default_runner").Options = v.runnerNames() },
+		return serveDialog(req, dialog[tenant.Rules]{
+			Title: "Edit the tenant's rules", Submit: "Save", Crumbs: tab.crumbs(), Value: s.Rules, Edition: s.Edition,
+			Shape: func(s *form.Schema) { s.At("default_runner").Options = req.runnerNames() },
 			Do: func(rules tenant.Rules) error {
-				_, err := v.Tenants.Update(v.ctx, v.caller, v.edition(), func(stored *tenant.Rules) { *stored = rules })
-				return v.then(t.link().URL, err)
+				_, err := req.Tenants.Update(req.ctx, req.caller, req.edition(), func(stored *tenant.Rules) { *stored = rules })
+				return req.redirectOnSuccess(tab.link().URL, err)
 			},
 		})
 	})
-	c.mountFreeze(t, t.route(), func(v *visit, f *environment.Freeze) error {
-		return errorOf(v.Tenants.SetFreeze(v.ctx, v.caller, f))
+	c.mountFreeze(tab, tab.route(), func(req *pageRequest, f *environment.Freeze) error {
+		return errorOf(req.Tenants.SetFreeze(req.ctx, req.caller, f))
 	})
 }

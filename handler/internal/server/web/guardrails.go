@@ -8,13 +8,12 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
 	"github.com/plangate/plangate/handler/internal/server/web/form"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
 	"github.com/plangate/plangate/handler/internal/terraform/evaluator/builtin"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
@@ -46,24 +45,24 @@ func (c *Console) mountGuardrails() {
 	c.form(one+"/edit", withGuardrail(editPolicy))
 	c.form(one+"/try", withGuardrail(tryGuardrail))
 	c.form(one+"/delete",
-		deleting("the guardrail", "It stops judging plans at once.", c.Guardrails.Delete, guardrailsLink))
+		deleteHandler("the guardrail", "It stops evaluating plans at once.", c.Guardrails.Delete, guardrailsLink))
 	c.form("/new/check", checkPlan)
 	c.private("GET /reports/{name}", showReport)
 	c.private("GET /waivers", listWaivers)
 	c.form("/new/waiver", newWaiver)
-	c.private("POST /waivers/{name}/grant", doing(c.Guardrails.GrantWaiver, "waivers"))
-	c.private("POST /waivers/{name}/delete", func(v *visit) error {
-		return v.then(waiversLink.URL, v.Guardrails.DeleteWaiver(v.ctx, v.caller, v.name()))
+	c.private("POST /waivers/{name}/grant", actionHandler(c.Guardrails.GrantWaiver, "waivers"))
+	c.private("POST /waivers/{name}/delete", func(req *pageRequest) error {
+		return req.redirectOnSuccess(waiversLink.URL, req.Guardrails.DeleteWaiver(req.ctx, req.caller, req.name()))
 	})
 }
 
-func withGuardrail(h func(*visit, guardrail.Guardrail) error) handler {
-	return func(v *visit) error {
-		g, err := v.Guardrails.Get(v.ctx, v.caller, v.name())
+func withGuardrail(h func(*pageRequest, guardrail.Guardrail) error) handler {
+	return func(req *pageRequest) error {
+		g, err := req.Guardrails.Get(req.ctx, req.caller, req.name())
 		if err != nil {
 			return err
 		}
-		return h(v, g)
+		return h(req, g)
 	}
 }
 
@@ -88,8 +87,8 @@ func editionOf(g guardrail.Guardrail) string {
 	return fmt.Sprint("Version ", g.Version)
 }
 
-func listGuardrails(v *visit) error {
-	found, err := v.Guardrails.List(v.ctx, v.caller, v.paging())
+func listGuardrails(req *pageRequest) error {
+	found, err := req.Guardrails.List(req.ctx, req.caller, req.paging())
 	if err != nil {
 		return err
 	}
@@ -97,45 +96,46 @@ func listGuardrails(v *visit) error {
 		name := ui.Titled(ui.A(g.Name, path("guardrails", g.Name)), g.Description)
 		return []any{name, levelBadge(g), scopeOf(g), editionOf(g)}
 	})
-	return v.show(ui.Page{
+	return req.show(ui.Page{
 		Title: guardrailsLink.Label, Tabs: guardrailTabs,
-		Intro: "Every plan is judged by these. A finding blocks it, needs an approver's acknowledgement, or advises.",
+		Intro: "Guardrails evaluate every plan. A finding blocks the plan, needs an approver's review, or is only advice.",
 		Actions: []any{
 			ui.Button(ui.Normal, "Check a plan", path("new", "check")),
-			v.may(access.PolicyAdmin, ui.Button(ui.Primary, "New guardrail", path("new", "guardrail"))),
+			req.ifRole(access.PolicyAdmin, ui.Button(ui.Primary, "New guardrail", path("new", "guardrail"))),
 		},
 		Body: []any{ui.Card("", nil, ui.Table([]string{"Guardrail", "Level", "Scope", "Policy"}, rows, "No guardrails."),
-			v.more(found.NextCursor))},
+			req.nextPageLink(found.NextCursor))},
 	})
 }
 
-// filesOf returns the files of the version that the query names, or else of a fallback.
-func (v *visit) filesOf(g guardrail.Guardrail, fallback int) (guardrail.Version, error) {
+// filesOf returns the files of the guardrail version that the query names. If the query names none, it uses the version
+// number in fallback.
+func (req *pageRequest) filesOf(g guardrail.Guardrail, fallback int) (guardrail.Version, error) {
 	if b, ok := builtin.Find(g.Name); ok && g.Builtin {
 		return guardrail.Version{Files: b.Bundle}, nil
 	}
-	return v.Guardrails.Version(v.ctx, v.caller, g.Name, cmp.Or(whole(v.query("version")), fallback))
+	return req.Guardrails.Version(req.ctx, req.caller, g.Name, cmp.Or(parseNumber(req.query("version")), fallback))
 }
 
-func showGuardrail(v *visit, g guardrail.Guardrail) error {
-	shown, err := v.filesOf(g, g.Version)
+func showGuardrail(req *pageRequest, record guardrail.Guardrail) error {
+	shown, err := req.filesOf(record, record.Version)
 	if err != nil {
 		return err
 	}
 	var versions store.Page[guardrail.Version]
-	if !g.Builtin {
-		versions, err = v.Guardrails.Versions(v.ctx, v.caller, g.Name, v.paging())
+	if !record.Builtin {
+		versions, err = req.Guardrails.Versions(req.ctx, req.caller, record.Name, req.paging())
 		if err != nil {
 			return err
 		}
 	}
-	at := path("guardrails", g.Name)
+	at := path("guardrails", record.Name)
 	rows := ui.Each(versions.Items, func(version guardrail.Version) []any {
 		number, use := strconv.Itoa(version.Number), any(ui.Badge(ui.Good, "In use"))
-		if version.Number != g.Version {
-			use = v.may(access.PolicyAdmin, ui.Button(ui.Small, "Use", with(at+"/settings", "version", number)))
+		if version.Number != record.Version {
+			use = req.ifRole(access.PolicyAdmin, ui.Button(ui.Small, "Use", withQuery(at+"/settings", "version", number)))
 		}
-		return []any{ui.Titled(ui.A("Version "+number, with(at, "version", number)),
+		return []any{ui.Titled(ui.A("Version "+number, withQuery(at, "version", number)),
 			[]any{version.CreatedBy.Name, ", ", ui.Count(version.TestsPassed, "test"), " passed"}), use}
 	})
 	files := ui.Each(slices.Sorted(maps.Keys(shown.Files)), func(name string) any {
@@ -143,24 +143,24 @@ func showGuardrail(v *visit, g guardrail.Guardrail) error {
 			ui.Pre(shown.Files[name]))
 	})
 	warnings := ui.Each(shown.Warnings, func(warning string) any { return ui.Notice(ui.Warn, warning, nil) })
-	return v.show(ui.Page{
-		Title: g.Name, Intro: g.Description, Crumbs: []ui.Link{guardrailsLink}, Badges: []any{levelBadge(g)},
-		Actions: []any{v.may(access.PolicyAdmin, []any{
-			ui.If(!g.Builtin, ui.Button(ui.Primary, "Edit the policy", at+"/edit")),
+	return req.show(ui.Page{
+		Title: record.Name, Intro: record.Description, Crumbs: []ui.Link{guardrailsLink}, Badges: []any{levelBadge(record)},
+		Actions: []any{req.ifRole(access.PolicyAdmin, []any{
+			ui.If(!record.Builtin, ui.Button(ui.Primary, "Edit the policy", at+"/edit")),
 			ui.Button(ui.Normal, "Settings and back-test", at+"/settings"), ui.Button(ui.Normal, "Try on a plan", at+"/try"),
-			ui.If(!g.Builtin, ui.Button(ui.Normal, "Delete", at+"/delete")),
+			ui.If(!record.Builtin, ui.Button(ui.Normal, "Delete", at+"/delete")),
 		})},
 		Body: []any{warnings, ui.Columns(files, []any{
-			ui.Card("Settings", nil, ui.Facts("Policy", editionOf(g), "Scope", scopeOf(g)),
-				ui.If(len(g.Parameters) > 0, ui.Pre(ui.JSON(g.Parameters)))),
-			ui.If(!g.Builtin,
-				ui.Card("Versions", nil, ui.Table([]string{"Version", ""}, rows, ""), v.more(versions.NextCursor))),
+			ui.Card("Settings", nil, ui.Facts("Policy", editionOf(record), "Scope", scopeOf(record)),
+				ui.If(len(record.Parameters) > 0, ui.Pre(ui.JSON(record.Parameters)))),
+			ui.If(!record.Builtin,
+				ui.Card("Versions", nil, ui.Table([]string{"Version", ""}, rows, ""), req.nextPageLink(versions.NextCursor))),
 		})},
 	})
 }
 
-func newGuardrail(v *visit) error {
-	return ask(v, dialog[guardrail.New]{
+func newGuardrail(req *pageRequest) error {
+	return serveDialog(req, dialog[guardrail.New]{
 		Title: "New guardrail", Submit: "Test and create", Crumbs: []ui.Link{guardrailsLink},
 		Intro: "Start at the advise level, and back-test it before you let it block.",
 		Value: guardrail.New{
@@ -168,45 +168,49 @@ func newGuardrail(v *visit) error {
 			Files:    evaluator.Bundle{"policy.rego": examplePolicy},
 		},
 		Shape: func(s *form.Schema) {
-			v.shapeGuardrail(s)
+			req.shapeGuardrail(s)
 			s.Omit("version", "disabled")
 			s.At("files.*").Code = true
 		},
 		Do: func(request guardrail.New) error {
-			g, err := v.Guardrails.Create(v.ctx, v.caller, request)
-			return v.then(path("guardrails", g.Name), err)
+			g, err := req.Guardrails.Create(req.ctx, req.caller, request)
+			return req.redirectOnSuccess(path("guardrails", g.Name), err)
 		},
 	})
 }
 
-func (v *visit) shapeGuardrail(s *form.Schema) {
+func (req *pageRequest) shapeGuardrail(s *form.Schema) {
 	s.At("level").Required = true
-	s.At("level").Help = "block stops a plan, review needs an approver, and advise only tells."
-	s.At("scope.environments.*").Options = v.environmentNames()
+	s.At("level").Help = "block stops a plan, review needs an approver, and advise only reports the finding."
+	s.At("scope.environments.*").Options = req.environmentNames()
 }
 
-func editGuardrail(v *visit, g guardrail.Guardrail) error {
-	g.Version = cmp.Or(whole(v.query("version")), g.Version)
-	return ask(v, dialog[guardrail.Settings]{
-		Title: "Settings", Submit: "Save", Also: "Back-test", Crumbs: guardrailCrumbs(g.Name),
-		Value: g.Settings, Edition: g.Edition,
-		Intro: "A back-test judges each deployment's latest plan by these settings, and changes nothing.",
+func editGuardrail(req *pageRequest, record guardrail.Guardrail) error {
+	record.Version = cmp.Or(parseNumber(req.query("version")), record.Version)
+	return serveDialog(req, dialog[guardrail.Settings]{
+		Title: "Settings", Submit: "Save", Also: "Back-test", Crumbs: guardrailCrumbs(record.Name),
+		Value: record.Settings, Edition: record.Edition,
+		Intro: "A back-test evaluates each deployment's latest plan with these settings, and changes nothing.",
 		Shape: func(s *form.Schema) {
-			v.shapeGuardrail(s)
-			if g.Builtin {
+			req.shapeGuardrail(s)
+			if record.Builtin {
 				s.Omit("version", "description")
 			}
 		},
-		Try: func(settings guardrail.Settings) (any, error) { return v.backtest(g.Name, replacing(g, settings)) },
+		Try: func(settings guardrail.Settings) (any, error) {
+			return req.backtest(record.Name, withExplicitEmpties(record, settings))
+		},
 		Do: func(settings guardrail.Settings) error {
-			return v.then(path("guardrails", g.Name),
-				errorOf(v.Guardrails.Update(v.ctx, v.caller, g.Name, v.edition(), replacing(g, settings))))
+			return req.redirectOnSuccess(path("guardrails", record.Name),
+				errorOf(req.Guardrails.Update(req.ctx, req.caller, record.Name, req.edition(),
+					withExplicitEmpties(record, settings))))
 		},
 	})
 }
 
-// replacing spells out what was emptied in the form, since an update keeps whatever it leaves out.
-func replacing(g guardrail.Guardrail, settings guardrail.Settings) guardrail.Settings {
+// withExplicitEmpties gives an explicit empty value to each setting that the user cleared in the form. An update would
+// otherwise keep the stored value.
+func withExplicitEmpties(g guardrail.Guardrail, settings guardrail.Settings) guardrail.Settings {
 	if settings.Parameters == nil && g.Parameters != nil {
 		settings.Parameters = json.RawMessage("{}")
 	}
@@ -216,21 +220,22 @@ func replacing(g guardrail.Guardrail, settings guardrail.Settings) guardrail.Set
 	return settings
 }
 
-func editPolicy(v *visit, g guardrail.Guardrail) error {
-	latest, err := v.filesOf(g, g.Latest)
+func editPolicy(req *pageRequest, record guardrail.Guardrail) error {
+	latest, err := req.filesOf(record, record.Latest)
 	if err != nil {
 		return err
 	}
-	return ask(v, dialog[guardrail.NewVersion]{
-		Title: "Edit the policy", Submit: "Test and save", Crumbs: guardrailCrumbs(g.Name),
+	return serveDialog(req, dialog[guardrail.NewVersion]{
+		Title: "Edit the policy", Submit: "Test and save", Crumbs: guardrailCrumbs(record.Name),
 		Intro: "Saving makes a new version. Unless you activate it, you go on to its back-test.",
 		Value: guardrail.NewVersion{Files: latest.Files}, Shape: func(s *form.Schema) { s.At("files.*").Code = true },
 		Do: func(request guardrail.NewVersion) error {
-			added, err := v.Guardrails.AddVersion(v.ctx, v.caller, g.Name, request)
+			added, err := req.Guardrails.AddVersion(req.ctx, req.caller, record.Name, request)
 			if request.Activate {
-				return v.then(path("guardrails", g.Name), err)
+				return req.redirectOnSuccess(path("guardrails", record.Name), err)
 			}
-			return v.then(with(path("guardrails", g.Name, "settings"), "version", strconv.Itoa(added.Number)), err)
+			return req.redirectOnSuccess(withQuery(path("guardrails", record.Name, "settings"), "version",
+				strconv.Itoa(added.Number)), err)
 		},
 	})
 }

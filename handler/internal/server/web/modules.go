@@ -30,27 +30,28 @@ func (c *Console) mountModules() {
 	c.private("GET "+one+"/tags", withModule(listTags))
 	c.form(one+"/edit", withModule(editModule))
 	c.form(one+"/add", addVersion)
-	c.form(one+"/delete", deleting("the module", "It must have no versions and no grants.", c.Modules.Delete, modulesLink))
+	c.form(one+"/delete", deleteHandler("the module", "It must have no versions and no grants.", c.Modules.Delete,
+		modulesLink))
 	c.private("GET "+version, withVersion(showVersion))
 	c.form(version+"/approve", approveVersion)
 	c.form(version+"/resolve", withVersion(resolveVersion))
 	c.form(version+"/resolutions/{n}/approve", withVersion(approveResolution))
 	c.form(version+"/deprecate", decideVersion("Deprecate", "It keeps working, with a warning.", c.Modules.Deprecate))
-	c.form(version+"/revoke", decideVersion("Revoke", "It is withdrawn for good.", c.Modules.Revoke))
+	c.form(version+"/revoke", decideVersion("Revoke", "It is withdrawn permanently.", c.Modules.Revoke))
 }
 
-func withModule(h func(*visit, module.Module) error) handler {
-	return func(v *visit) error {
-		m, err := v.Modules.Get(v.ctx, v.caller, v.name())
+func withModule(h func(*pageRequest, module.Module) error) handler {
+	return func(req *pageRequest) error {
+		m, err := req.Modules.Get(req.ctx, req.caller, req.name())
 		if err != nil {
 			return err
 		}
-		return h(v, m)
+		return h(req, m)
 	}
 }
 
-func listModules(v *visit) error {
-	found, err := v.Modules.List(v.ctx, v.caller, v.query("search"), v.paging())
+func listModules(req *pageRequest) error {
+	found, err := req.Modules.List(req.ctx, req.caller, req.query("search"), req.paging())
 	if err != nil {
 		return err
 	}
@@ -61,108 +62,109 @@ func listModules(v *visit) error {
 		}
 		return []any{ui.Titled(ui.A(m.Name, path("modules", m.Name)), m.Description), latest, m.UpdatedAt}
 	})
-	return v.show(ui.Page{
+	return req.show(ui.Page{
 		Title: modulesLink.Label, Intro: "The Terraform modules that teams may build with.", Tabs: moduleTabs,
-		Actions: []any{v.may(access.ModuleOwner, ui.Button(ui.Primary, "Register a module", path("new", "module")))},
-		Body: []any{ui.Card("", nil, ui.Filters(modulesLink.URL, v.filter("search", "Search modules")),
+		Actions: []any{req.ifRole(access.ModuleOwner, ui.Button(ui.Primary, "Register a module", path("new", "module")))},
+		Body: []any{ui.Card("", nil, ui.Filters(modulesLink.URL, req.filter("search", "Search modules")),
 			ui.Table([]string{"Module", "Latest approved", "Changed"}, rows, "No modules here yet."),
-			v.more(found.NextCursor))},
+			req.nextPageLink(found.NextCursor))},
 	})
 }
 
-func newModule(v *visit) error {
-	return ask(v, dialog[module.New]{
+func newModule(req *pageRequest) error {
+	return serveDialog(req, dialog[module.New]{
 		Title: "Register a module", Submit: "Register", Crumbs: []ui.Link{modulesLink},
 		Intro: "Point at its place in a repository. You add its first version in the next step.",
 		Shape: func(s *form.Schema) {
-			s.At("repository.connection").Options = v.gitConnectionNames()
-			if v.Dev != nil {
+			s.At("repository.connection").Options = req.gitConnectionNames()
+			if req.Dev != nil {
 				s.At("repository.url").Help += " In dev mode, the path of a local repository works too."
 			}
 		},
 		Do: func(request module.New) error {
-			m, err := v.Modules.Register(v.ctx, v.caller, request)
-			return v.then(path("modules", m.Name, "add"), err)
+			m, err := req.Modules.Register(req.ctx, req.caller, request)
+			return req.redirectOnSuccess(path("modules", m.Name, "add"), err)
 		},
 	})
 }
 
-func editModule(v *visit, m module.Module) error {
+func editModule(req *pageRequest, mod module.Module) error {
 	type request struct {
 		Description string `json:"description,omitempty" maxLength:"1000"`
 	}
-	return ask(v, dialog[request]{
-		Title: "Edit " + m.Name, Submit: "Save", Crumbs: moduleCrumbs(m.Name),
-		Value: request{m.Description}, Edition: m.Edition,
+	return serveDialog(req, dialog[request]{
+		Title: "Edit " + mod.Name, Submit: "Save", Crumbs: moduleCrumbs(mod.Name),
+		Value: request{mod.Description}, Edition: mod.Edition,
 		Do: func(r request) error {
-			return v.then(path("modules", m.Name),
-				errorOf(v.Modules.Update(v.ctx, v.caller, m.Name, v.edition(), r.Description)))
+			return req.redirectOnSuccess(path("modules", mod.Name),
+				errorOf(req.Modules.Update(req.ctx, req.caller, mod.Name, req.edition(), r.Description)))
 		},
 	})
 }
 
-func addVersion(v *visit) error {
-	return ask(v, dialog[module.NewVersion]{
-		Title: "Add a version", Crumbs: moduleCrumbs(v.name()), Value: module.NewVersion{Ref: v.query("ref")},
+func addVersion(req *pageRequest) error {
+	return serveDialog(req, dialog[module.NewVersion]{
+		Title: "Add a version", Crumbs: moduleCrumbs(req.name()), Value: module.NewVersion{Ref: req.query("ref")},
 		Intro: "Plangate copies the code at that commit, and pins its providers and remote modules. " +
 			"Nobody can use the version until it is approved.",
-		Shape: v.shapeResolveRequest,
+		Shape: req.shapeResolveRequest,
 		Do: func(request module.NewVersion) error {
-			added, err := v.Modules.AddVersion(v.ctx, v.caller, v.name(), request)
-			return v.then(path("modules", v.name(), "versions", added.Version), err)
+			added, err := req.Modules.AddVersion(req.ctx, req.caller, req.name(), request)
+			return req.redirectOnSuccess(path("modules", req.name(), "versions", added.Version), err)
 		},
 	})
 }
 
 // modulePage is the frame that a module's tabs share.
-func (v *visit) modulePage(m module.Module, body ...any) ui.Page {
-	at := path("modules", m.Name)
+func (req *pageRequest) modulePage(mod module.Module, body ...any) ui.Page {
+	at := path("modules", mod.Name)
 	page := ui.Page{
-		Title: m.Name, Intro: m.Description, Crumbs: []ui.Link{modulesLink}, Body: body,
-		Badges: []any{ui.If(m.Latest != "", ui.Badge(ui.Good, m.Latest))},
-		Actions: []any{v.may(access.ModuleOwner, []any{
+		Title: mod.Name, Intro: mod.Description, Crumbs: []ui.Link{modulesLink}, Body: body,
+		Badges: []any{ui.If(mod.Latest != "", ui.Badge(ui.Good, mod.Latest))},
+		Actions: []any{req.ifRole(access.ModuleOwner, []any{
 			ui.Button(ui.Primary, "Add a version", at+"/add"),
 			ui.Menu("Actions", ui.A("Edit…", at+"/edit"), ui.A("Delete…", at+"/delete")),
-		}, access.Module(m.Name))},
+		}, access.Module(mod.Name))},
 		Tabs: []ui.Link{
 			{Label: "Overview", URL: at}, {Label: "Versions", URL: at + "/versions"},
 			{Label: "Used by", URL: at + "/users"},
 		},
 	}
-	if v.caller.Has(access.ModuleOwner, access.Module(m.Name)) {
+	if req.caller.Has(access.ModuleOwner, access.Module(mod.Name)) {
 		page.Tabs = append(page.Tabs, ui.Link{Label: "New tags", URL: at + "/tags"})
 	}
 	return page
 }
 
-func showModule(v *visit, m module.Module) error {
+func showModule(req *pageRequest, m module.Module) error {
 	if m.Latest == "" {
-		return v.redirect(path("modules", m.Name, "versions"))
+		return req.redirect(path("modules", m.Name, "versions"))
 	}
-	latest, err := v.Modules.GetVersion(v.ctx, v.caller, m.Name, m.Latest)
+	latest, err := req.Modules.GetVersion(req.ctx, req.caller, m.Name, m.Latest)
 	if err != nil {
 		return err
 	}
-	return v.show(v.modulePage(m, ui.Columns(interfaceCards(latest), []any{releaseCard(latest)})))
+	return req.show(req.modulePage(m, ui.Columns(interfaceCards(latest), []any{releaseCard(latest)})))
 }
 
-func listVersions(v *visit, m module.Module) error {
-	found, err := v.Modules.ListVersions(v.ctx, v.caller, m.Name, v.paging())
+func listVersions(req *pageRequest, mod module.Module) error {
+	found, err := req.Modules.ListVersions(req.ctx, req.caller, mod.Name, req.paging())
 	if err != nil {
 		return err
 	}
 	rows := ui.Each(found.Items, func(r module.Release) []any {
 		return []any{
-			ui.Titled(ui.A(r.Version, path("modules", m.Name, "versions", r.Version)), nil), ui.Status(r.Status),
-			external(short(r.Commit), r.Link), ui.Titled(r.Submission.By.Name, r.Submission.At),
+			ui.Titled(ui.A(r.Version, path("modules", mod.Name, "versions", r.Version)), nil), ui.Status(r.Status),
+			externalLink(shortDigest(r.Commit), r.Link), ui.Titled(r.Submission.By.Name, r.Submission.At),
 		}
 	})
-	return v.show(v.modulePage(m, ui.Card("", nil,
-		ui.Table([]string{"Version", "Status", "Commit", "Added"}, rows, "No versions yet."), v.more(found.NextCursor))))
+	return req.show(req.modulePage(mod, ui.Card("", nil,
+		ui.Table([]string{"Version", "Status", "Commit", "Added"}, rows, "No versions yet."),
+		req.nextPageLink(found.NextCursor))))
 }
 
-func listModuleUsers(v *visit, m module.Module) error {
-	found, err := v.Deployments.ModuleUsers(v.ctx, v.caller, m.Name, v.paging())
+func listModuleUsers(req *pageRequest, mod module.Module) error {
+	found, err := req.Deployments.ModuleUsers(req.ctx, req.caller, mod.Name, req.paging())
 	if err != nil {
 		return err
 	}
@@ -171,18 +173,18 @@ func listModuleUsers(v *visit, m module.Module) error {
 		versions := ui.Each(u.Uses, describeUse)
 		slices.Sort(versions)
 		behind = behind || slices.ContainsFunc(u.Uses, func(use deployment.ModuleUse) bool {
-			return use.Range == "" && use.Version != m.Latest
+			return use.Range == "" && use.Version != mod.Latest
 		})
 		return []any{
 			ui.Titled(ui.A(u.Deployment, path("deployments", u.Deployment)), u.Owner), ui.Badge(ui.Plain, u.Environment),
 			slices.Compact(versions), ui.Status(u.Status),
 		}
 	})
-	upgrade := ui.Button(ui.Small, "Upgrade them to "+m.Latest,
-		with(path("new", "upgrade"), "module", m.Name, "version", m.Latest))
-	return v.show(v.modulePage(m, ui.Card("Deployments", ui.If(behind && m.Latest != "", upgrade),
+	upgrade := ui.Button(ui.Small, "Upgrade them to "+mod.Latest,
+		withQuery(path("new", "upgrade"), "module", mod.Name, "version", mod.Latest))
+	return req.show(req.modulePage(mod, ui.Card("Deployments", ui.If(behind && mod.Latest != "", upgrade),
 		ui.Table([]string{"Deployment", "Environment", "Version", "Status"}, rows, "No deployment uses this module."),
-		v.more(found.NextCursor))))
+		req.nextPageLink(found.NextCursor))))
 }
 
 func describeUse(use deployment.ModuleUse) string {
@@ -192,17 +194,17 @@ func describeUse(use deployment.ModuleUse) string {
 	return cmp.Or(use.Version, "Not planned yet") + " (range " + use.Range + ")"
 }
 
-func listTags(v *visit, m module.Module) error {
-	tags, err := v.Modules.UnregisteredTags(v.ctx, v.caller, m.Name)
+func listTags(req *pageRequest, mod module.Module) error {
+	tags, err := req.Modules.UnregisteredTags(req.ctx, req.caller, mod.Name)
 	if err != nil {
-		return v.show(v.modulePage(m, v.refusal(err)))
+		return req.show(req.modulePage(mod, req.refusal(err)))
 	}
 	rows := ui.Each(tags.Unregistered, func(t module.Tag) []any {
-		add := ui.Button(ui.Small, "Add "+t.Version, with(path("modules", m.Name, "add"), "ref", t.Name))
-		return []any{t.Name, short(t.Commit), add}
+		add := ui.Button(ui.Small, "Add "+t.Version, withQuery(path("modules", mod.Name, "add"), "ref", t.Name))
+		return []any{t.Name, shortDigest(t.Commit), add}
 	})
 	moved := ui.Each(tags.Moved, func(t module.Tag) string { return t.Name })
-	return v.show(v.modulePage(m,
+	return req.show(req.modulePage(mod,
 		ui.If(len(moved) > 0, ui.Notice(ui.Warn, "These tags have moved; their versions are unchanged", moved)),
 		ui.Card("", nil, ui.Table([]string{"Tag", "Commit", ""}, rows, "Every version tag has been added."))))
 }

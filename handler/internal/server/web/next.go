@@ -15,7 +15,7 @@ import (
 // into buttons, so that the console does not offer what the service would refuse.
 
 // offers reports whether an action is the operation's next one, and the caller can take it.
-func (r review) offers(action operation.Action) bool {
+func (r operationPage) offers(action operation.Action) bool {
 	return r.op.Next.Action == action && r.op.Next.Refusal == ""
 }
 
@@ -25,7 +25,7 @@ func whyNot(verb, refusal string) ui.View {
 }
 
 // waitingNotice says what keeps an operation from starting. At the gate before plan, it offers the release.
-func (r review) waitingNotice() ui.View {
+func (r operationPage) waitingNotice() ui.View {
 	const thenApplies = "\nThis is a fresh apply: once released, it plans, and applies as soon as every gate is open."
 	body := []any{ui.Capital(r.op.WaitingFor), ui.If(r.op.Fresh, thenApplies)}
 	if next := r.op.Next; next.Action == operation.ActionRelease && next.Refusal != "" {
@@ -37,7 +37,7 @@ func (r review) waitingNotice() ui.View {
 
 // voteControls lets the caller vote on an open plan, or withdraw their vote. An approver can reject a plan that they
 // cannot approve, or that needs no further approval.
-func (r review) voteControls() any {
+func (r operationPage) voteControls() any {
 	isOwn := func(vote operation.Vote) bool { return vote.By.ID == r.caller.Subject }
 	if slices.ContainsFunc(r.op.Review.Votes, isOwn) {
 		return ui.Post(ui.Small, "Withdraw my vote", r.at("withdraw"))
@@ -52,13 +52,13 @@ func (r review) voteControls() any {
 }
 
 // applyControls offers what gets an open plan applied. The holds on the plan are listed above these controls.
-func (r review) applyControls() any {
+func (r operationPage) applyControls() any {
 	op, next := r.op, r.op.Next
 	switch {
 	case op.Status == operation.InReview:
 		return nil // The runner of a fresh apply applies the plan by itself.
 	case next.Action == operation.ActionClearHolds:
-		return ui.Text("Nobody can apply this plan until that is fixed.")
+		return ui.Text("Nobody can apply this plan until the problems above are fixed.")
 	case op.Preview:
 		return ui.Text("This plan belongs to an upgrade, whose rollout applies it.")
 	case op.Review.Scheduled != 0:
@@ -82,7 +82,7 @@ func (r review) applyControls() any {
 }
 
 // applyButtons offers an apply, unless the service has given a reason why the caller cannot ask for one.
-func (r review) applyButtons(refusal string) ui.View {
+func (r operationPage) applyButtons(refusal string) ui.View {
 	op := r.op
 	apply := func(style ui.Style, label string, wait bool) ui.View {
 		return startButton(style, label, op.Deployment, "kind", "apply", "plan", strconv.Itoa(op.Number),
@@ -102,7 +102,7 @@ func (r review) applyButtons(refusal string) ui.View {
 
 // breakGlassButton is offered only if breaking glass would skip every hold. It skips votes and maintenance windows,
 // but not a freeze, the deployment's lock or a check of the state container.
-func (r review) breakGlassButton() any {
+func (r operationPage) breakGlassButton() any {
 	remaining := r.op.Holds.Without(gate.CodeApprovalRequired).Without(gate.CodeRejected).
 		Without(gate.CodeUnlinkedPusher).Without(gate.CodeWindowClosed)
 	// The service fills in ApplyRefusal only while every hold is temporary.
@@ -112,14 +112,15 @@ func (r review) breakGlassButton() any {
 }
 
 // linkTo links to another operation of the same deployment.
-func (r review) linkTo(prefix string, number int) ui.View {
+func (r operationPage) linkTo(prefix string, number int) ui.View {
 	return ui.A(fmt.Sprint(prefix, number), path("deployments", r.op.Deployment, "operations", number))
 }
 
 // openPlanNotice says, on a deployment's page, what its plan under review needs next, and links to the plan.
 func openPlanNotice(op operation.Detail, latestEdit string) ui.View {
 	notice := func(tone ui.Tone, title, body, label string) ui.View {
-		return ui.Notice(tone, fmt.Sprintf(title, op.Number), body, ui.Button(ui.Primary, label, operationPath(op.Operation)))
+		return ui.Notice(tone, fmt.Sprintf(title, op.Number), body,
+			ui.Button(ui.Primary, label, operationPath(op.Operation)))
 	}
 	action, waiting := op.Next.Action, ui.Capital(op.WaitingFor)
 	switch {

@@ -24,7 +24,7 @@ const (
 	providerTimeout = 15 * time.Second
 )
 
-// provider is where the people of one tenant sign in.
+// provider is the identity provider of one tenant.
 type provider struct {
 	label, tenant, issuer string
 	entra                 bool
@@ -47,13 +47,13 @@ func (c *Console) providers() (all []provider) {
 
 func (c *Console) redirectURL() string { return strings.TrimSuffix(c.URL, "/") + "/ui/signin/callback" }
 
-// client returns the provider at a position in the list, and the console as its client.
-func (c *Console) client(ctx context.Context, position string) (provider, *oauth2.Config, error) {
+// oauthClient returns the provider at an index of the list of providers, with the console's OAuth configuration for it.
+func (c *Console) oauthClient(ctx context.Context, position string) (provider, *oauth2.Config, error) {
 	all := c.providers()
-	if c.Settings.ClientID == "" || whole(position) >= len(all) {
+	if c.Settings.ClientID == "" || parseNumber(position) >= len(all) {
 		return provider{}, nil, errNoPage()
 	}
-	p := all[whole(position)]
+	p := all[parseNumber(position)]
 	config := &oauth2.Config{ClientID: c.Settings.ClientID, RedirectURL: c.redirectURL(), Scopes: c.scopes(p)}
 	if p.entra {
 		base := strings.TrimSuffix(p.issuer, "/v2.0") + "/oauth2/v2.0/"
@@ -64,8 +64,7 @@ func (c *Console) client(ctx context.Context, position string) (provider, *oauth
 		slog.WarnContext(ctx, "discovery failed", "issuer", p.issuer, "error", err)
 	}
 	config.Endpoint.AuthStyle = oauth2.AuthStyleInParams
-	if !isSecure(config.Endpoint.AuthURL) ||
-		!isSecure(config.Endpoint.TokenURL) {
+	if !isSecure(config.Endpoint.AuthURL) || !isSecure(config.Endpoint.TokenURL) {
 		return p, nil, problem.New(problem.Upstream, "issuer_unavailable",
 			"%s does not answer, or names no HTTPS endpoints to sign in at. Try again.", p.issuer)
 	}
@@ -89,65 +88,68 @@ func (c *Console) scopes(p provider) []string {
 	return []string{"openid", "profile", c.Auth.Audiences[max(i, 0)] + "/.default"}
 }
 
-func (v *visit) towardsProvider() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(oidc.ClientContext(v.ctx, v.Client), providerTimeout)
+func (req *pageRequest) providerContext() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(oidc.ClientContext(req.ctx, req.Client), providerTimeout)
 }
 
-// startSignIn keeps the attempt in the browser, so that a visitor who is not signed in costs no write.
-func startSignIn(v *visit) error {
-	ctx, cancel := v.towardsProvider()
+// startSignIn redirects to the identity provider. It keeps the sign-in's state in a cookie, so that an anonymous
+// request writes nothing to the store.
+func startSignIn(req *pageRequest) error {
+	ctx, cancel := req.providerContext()
 	defer cancel()
-	_, config, err := v.client(ctx, v.query("provider"))
+	_, config, err := req.oauthClient(ctx, req.query("provider"))
 	if err != nil {
 		return err
 	}
-	state, verifier := rand.Text(), oauth2.GenerateVerifier()
-	v.setCookie(attemptCookie, url.Values{
-		"state": {state}, "verifier": {verifier}, "provider": {v.query("provider")}, "next": {local(v.query("next"))},
+	state := rand.Text()
+	verifier := oauth2.GenerateVerifier()
+	req.setCookie(attemptCookie, url.Values{
+		"state": {state}, "verifier": {verifier}, "provider": {req.query("provider")},
+		"next": {consoleURL(req.query("next"))},
 	}.Encode(), attemptLifetime)
-	return v.redirect(config.AuthCodeURL(state, oauth2.S256ChallengeOption(verifier)))
+	return req.redirect(config.AuthCodeURL(state, oauth2.S256ChallengeOption(verifier)))
 }
 
 func refuseSignIn(format string, args ...any) error {
 	return problem.New(problem.Unauthenticated, "sign_in_failed", format, args...)
 }
 
-func finishSignIn(v *visit) error {
-	attempt, err := url.ParseQuery(v.cookie(attemptCookie))
-	if err != nil || attempt.Get("state") == "" || attempt.Get("state") != v.query("state") {
+func finishSignIn(req *pageRequest) error {
+	attempt, err := url.ParseQuery(req.cookie(attemptCookie))
+	if err != nil || attempt.Get("state") == "" || attempt.Get("state") != req.query("state") {
 		return refuseSignIn("This sign-in was not started in this browser, or took over 10 minutes. Start again.")
 	}
-	if refusal := v.query("error"); refusal != "" {
-		return refuseSignIn("The identity provider refused: %s", cmp.Or(v.query("error_description"), refusal))
+	if refusal := req.query("error"); refusal != "" {
+		return refuseSignIn("The identity provider refused: %s", cmp.Or(req.query("error_description"), refusal))
 	}
-	ctx, cancel := v.towardsProvider()
+	ctx, cancel := req.providerContext()
 	defer cancel()
-	p, config, err := v.client(ctx, attempt.Get("provider"))
+	p, config, err := req.oauthClient(ctx, attempt.Get("provider"))
 	if err != nil {
 		return err
 	}
-	if issuer := v.query("iss"); issuer != "" && issuer != p.issuer {
+	if issuer := req.query("iss"); issuer != "" && issuer != p.issuer {
 		return refuseSignIn("The answer came from another identity provider than the one that was asked. Start again.")
 	}
-	token, err := config.Exchange(ctx, v.query("code"), oauth2.VerifierOption(attempt.Get("verifier")))
+	token, err := config.Exchange(ctx, req.query("code"), oauth2.VerifierOption(attempt.Get("verifier")))
 	if err != nil {
 		slog.WarnContext(ctx, "a sign-in code was not redeemed", "issuer", p.issuer, "error", err)
 		return refuseSignIn("The identity provider gave no token. Start again. If that fails too, check that %s is "+
-			"registered for a public client; the service's log has the cause.", v.redirectURL())
+			"registered for a public client; the service's log has the cause.", req.redirectURL())
 	}
-	identity, err := v.identify(p, token)
+	identity, err := req.identify(p, token)
 	if err != nil {
 		return err
 	}
-	return v.begin(identity, attempt.Get("next"))
+	return req.startSession(identity, attempt.Get("next"))
 }
 
-// identify holds a provider's answer to the same test as a token sent to the API.
-func (v *visit) identify(p provider, token *oauth2.Token) (access.Identity, error) {
-	identity, err := v.Authenticator.Authenticate(v.ctx, token.AccessToken)
+// identify verifies the token from a provider in the same way as a token that is sent to the API.
+func (req *pageRequest) identify(p provider, token *oauth2.Token) (access.Identity, error) {
+	identity, err := req.Authenticator.Authenticate(req.ctx, token.AccessToken)
 	// Many issuers' access tokens are opaque, or are for their own API.
 	if idToken, ok := token.Extra("id_token").(string); err != nil && ok && !p.entra {
-		identity, err = v.Authenticator.Authenticate(v.ctx, idToken)
+		identity, err = req.Authenticator.Authenticate(req.ctx, idToken)
 	}
 	if err == nil && (identity.Tenant != p.tenant || identity.Service) {
 		err = refuseSignIn("The token is not that of a person in the tenant %s.", p.tenant)

@@ -21,7 +21,7 @@ func (c *Console) mountOperations() {
 	c.private("POST /deployments/{name}/operations", startOperation)
 	c.form("/deployments/{name}/replace", withDeployment(planReplacement))
 	c.form("/deployments/{name}/fresh-apply", withDeployment(startFreshApply))
-	c.private("GET "+one, func(v *visit) error { return v.showOperation(nil) })
+	c.private("GET "+one, func(req *pageRequest) error { return req.showOperation(nil) })
 	c.private("POST "+one+"/vote", vote)
 	c.private("POST "+one+"/withdraw", onOperation(c.Approvals.Withdraw))
 	c.private("POST "+one+"/release", onOperation(c.Approvals.Release))
@@ -88,91 +88,97 @@ func changesOf(op operation.Operation) any {
 }
 
 // refusal shows why a service refused.
-func (v *visit) refusal(err error, actions ...any) ui.View {
-	return ui.Notice(ui.Bad, "That did not go through", ui.Capital(problem.Shown(v.ctx, err).Detail), actions...)
+func (req *pageRequest) refusal(err error, actions ...any) ui.View {
+	return ui.Notice(ui.Bad, "That did not go through", ui.Capital(problem.Shown(req.ctx, err).Detail), actions...)
 }
 
-func (v *visit) start(request operation.Request) error {
-	op, err := v.Scheduler.Start(v.ctx, v.caller, v.name(), request, v.posted("key"))
-	return v.then(operationPath(op.Operation), err)
+func (req *pageRequest) start(request operation.Request) error {
+	op, err := req.Scheduler.Start(req.ctx, req.caller, req.name(), request, req.posted("key"))
+	return req.redirectOnSuccess(operationPath(op.Operation), err)
 }
 
-func startOperation(v *visit) error {
-	return v.start(operation.Request{
-		Kind: protocol.Kind(v.posted("kind")), Destroy: v.posted("destroy") == "true", Plan: whole(v.posted("plan")),
-		Wait: v.posted("wait") == "true", Upgrade: v.posted("upgrade") == "true",
+func startOperation(req *pageRequest) error {
+	return req.start(operation.Request{
+		Kind: protocol.Kind(req.posted("kind")), Destroy: req.posted("destroy") == "true",
+		Plan: parseNumber(req.posted("plan")),
+		Wait: req.posted("wait") == "true", Upgrade: req.posted("upgrade") == "true",
 	})
 }
 
-func planReplacement(v *visit, d deployment.Deployment) error {
+func planReplacement(req *pageRequest, d deployment.Deployment) error {
 	type request struct {
-		Addresses []string `json:"addresses" minItems:"1" maxItems:"100" doc:"Objects as a plan names them."`
+		Addresses []string `json:"addresses" minItems:"1" maxItems:"100" doc:"The addresses of the objects, as a plan shows them."`
 	}
-	return ask(v, dialog[request]{
+	return serveDialog(req, dialog[request]{
 		Title: "Replace objects", Submit: "Plan", Crumbs: deploymentCrumbs(d.Name), Value: request{[]string{""}},
-		Intro: "Plans to build objects anew although nothing about them has changed.",
-		Do:    func(r request) error { return v.start(operation.Request{Kind: protocol.Plan, Replace: r.Addresses}) },
+		Intro: "Makes a plan that replaces objects although their configuration has not changed.",
+		Do:    func(r request) error { return req.start(operation.Request{Kind: protocol.Plan, Replace: r.Addresses}) },
 	})
 }
 
-// settled returns to an operation's page, with the refusal if there is one.
-func (v *visit) settled(err error) error {
+// returnToOperation goes back to an operation's page after an action. If the action was refused, the page says why.
+func (req *pageRequest) returnToOperation(err error) error {
 	if err != nil {
-		return v.showOperation(err)
+		return req.showOperation(err)
 	}
-	return v.redirect(path("deployments", v.name(), "operations", v.number()))
+	return req.redirect(path("deployments", req.name(), "operations", req.number()))
 }
 
 func onOperation(do func(context.Context, access.Caller, string, int) (operation.Detail, error)) handler {
-	return func(v *visit) error { return v.settled(errorOf(do(v.ctx, v.caller, v.name(), v.number()))) }
+	return func(req *pageRequest) error {
+		return req.returnToOperation(errorOf(do(req.ctx, req.caller, req.name(), req.number())))
+	}
 }
 
-func vote(v *visit) error {
-	return v.settled(errorOf(v.Approvals.Vote(v.ctx, v.caller, v.name(), v.number(), operation.Ballot{
-		Decision: gate.Decision(v.posted("decision")), Comment: strings.TrimSpace(v.posted("comment")),
-		Fingerprint: v.posted("fingerprint"), Acknowledge: strings.Fields(strings.Join(v.r.PostForm["acknowledge"], " ")),
-	})))
+func vote(req *pageRequest) error {
+	return req.returnToOperation(errorOf(req.Approvals.Vote(req.ctx, req.caller, req.name(), req.number(),
+		operation.Ballot{
+			Decision: gate.Decision(req.posted("decision")), Comment: strings.TrimSpace(req.posted("comment")),
+			Fingerprint: req.posted("fingerprint"),
+			Acknowledge: strings.Fields(strings.Join(req.r.PostForm["acknowledge"], " ")),
+		})))
 }
 
-func withOperation(h func(*visit, operation.Operation) error) handler {
-	return func(v *visit) error {
-		op, err := v.Operations.Get(v.ctx, v.caller, v.name(), v.number())
+func withOperation(h func(*pageRequest, operation.Operation) error) handler {
+	return func(req *pageRequest) error {
+		op, err := req.Operations.Get(req.ctx, req.caller, req.name(), req.number())
 		if err != nil {
 			return err
 		}
-		return h(v, op.Operation)
+		return h(req, op.Operation)
 	}
 }
 
-func breakGlass(v *visit, op operation.Operation) error {
+func breakGlass(req *pageRequest, op operation.Operation) error {
 	type request struct {
 		Reason string `json:"reason" maxLength:"1000"`
 	}
-	return ask(v, dialog[request]{
+	return serveDialog(req, dialog[request]{
 		Title: "Break glass", Submit: "Apply now", Danger: true, Crumbs: operationCrumbs(op),
 		Intro: "Applies this plan without its approvals or window. It stays flagged until someone else reviews it.",
 		Do: func(r request) error {
-			return v.start(operation.Request{Kind: protocol.Apply, Plan: op.Number, Destroy: op.Destroy, BreakGlass: r.Reason})
+			return req.start(operation.Request{Kind: protocol.Apply, Plan: op.Number, Destroy: op.Destroy,
+				BreakGlass: r.Reason})
 		},
 	})
 }
 
-func reviewBreakGlass(v *visit, op operation.Operation) error {
-	return ask(v, dialog[operation.AfterReview]{
-		Title: "Review the broken glass", Submit: "Mark as reviewed", Crumbs: operationCrumbs(op),
+func reviewBreakGlass(req *pageRequest, op operation.Operation) error {
+	return serveDialog(req, dialog[operation.AfterReview]{
+		Title: "Review the break-glass apply", Submit: "Mark as reviewed", Crumbs: operationCrumbs(op),
 		Do: func(r operation.AfterReview) error {
-			return v.then(operationPath(op),
-				errorOf(v.Approvals.ReviewBreakGlass(v.ctx, v.caller, op.Deployment, op.Number, r)))
+			return req.redirectOnSuccess(operationPath(op),
+				errorOf(req.Approvals.ReviewBreakGlass(req.ctx, req.caller, op.Deployment, op.Number, r)))
 		},
 	})
 }
 
-func unlockState(v *visit, op operation.Operation) error {
-	return ask(v, confirmation{
+func unlockState(req *pageRequest, op operation.Operation) error {
+	return serveDialog(req, confirmation{
 		Title: "Unlock the state", Danger: true, Crumbs: operationCrumbs(op),
 		Intro: []any{"Removes the lock ", ui.Code(op.StateLock), ". First make sure that whatever took it has stopped."},
 		Do: func(struct{}) error {
-			return v.start(operation.Request{Kind: protocol.Unlock, StateLock: op.StateLock})
+			return req.start(operation.Request{Kind: protocol.Unlock, StateLock: op.StateLock})
 		},
 	})
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/resolution"
 )
 
-// resolutionCard lists a resolution below a line that says which one it is. An empty one has no card.
+// resolutionCard lists a resolution's providers and modules below a caption. An empty resolution has no card.
 func resolutionCard(r resolution.Resolution, which string) any {
 	return ui.If(!r.IsZero(), ui.Card("Resolution", nil, ui.Text(which), resolutionTables(r), remoteCodeTable(r)))
 }

@@ -16,7 +16,7 @@ func isComplete(r module.Resolution) bool {
 }
 
 // resolutionNotice says that a version's latest resolution is running, or why it failed.
-func (v *visit) resolutionNotice(version module.Version, latest module.Resolution) any {
+func (req *pageRequest) resolutionNotice(version module.Version, latest module.Resolution) any {
 	run := ui.If(strings.HasPrefix(latest.Run.URL, "https://"), ui.Button(ui.Normal, "Open the run", latest.Run.URL))
 	switch latest.Status {
 	case module.Resolving:
@@ -29,13 +29,14 @@ func (v *visit) resolutionNotice(version module.Version, latest module.Resolutio
 		}
 		again := ui.Button(ui.Primary, "Try again", versionPath(version)+"/resolve")
 		return ui.Notice(ui.Bad, title, ui.Pre(latest.Message), run,
-			v.may(access.ModuleOwner, again, access.Module(version.Module)))
+			req.ifRole(access.ModuleOwner, again, access.Module(version.Module)))
 	default:
 		return nil
 	}
 }
 
-// otherBlockers leaves out the blocker that repeats the notice of a resolution which is under way or has failed.
+// otherBlockers returns a version's blockers. If its resolution is running or has failed, the page already has a notice
+// about that, so the matching blocker is left out.
 func otherBlockers(version module.Version) []module.Blocker {
 	if version.Resolution.Number == 0 || isComplete(version.Resolution) {
 		return version.Blockers
@@ -50,20 +51,20 @@ func resolutionFacts(r module.Resolution) ui.View {
 
 func versionResolutionCard(version module.Version) ui.View {
 	r := version.Resolution
-	// Until it is complete, its content is only what it starts from.
+	// An incomplete resolution holds only its starting point, which is not worth showing.
 	if !isComplete(r) {
 		return ui.Card("Resolution", ui.Status(r.Status), resolutionFacts(r))
 	}
 	renewed := version.Status == module.Approved && r.Approval != nil && !r.Approval.At.Equal(version.Approval.At)
-	upgrade := with(path("new", "upgrade"), "module", version.Module, "version", version.Version)
+	upgrade := withQuery(path("new", "upgrade"), "module", version.Module, "version", version.Version)
 	return ui.Card("Resolution", ui.Status(r.Status), resolutionFacts(r),
 		ui.If(renewed,
 			ui.Text("Deployments move to it by a plan with upgrade, or by a ", ui.A("fleet upgrade", upgrade), ".")),
 		ui.If(r.IsZero(), ui.Text("It pins no provider and no remote module.")), resolutionTables(r.Resolution))
 }
 
-// proposalCard shows the resolution that is to follow an approved one.
-func (v *visit) proposalCard(version module.Version) any {
+// proposalCard shows the new resolution that has been proposed for an approved version.
+func (req *pageRequest) proposalCard(version module.Version) any {
 	p := version.Proposal
 	if p == nil || version.Status == module.Revoked {
 		return nil
@@ -73,17 +74,18 @@ func (v *visit) proposalCard(version module.Version) any {
 	}
 	approve := ui.Button(ui.Primary, "Approve", fmt.Sprint(versionPath(version), "/resolutions/", p.Number, "/approve"))
 	return ui.Card("Proposed resolution",
-		ui.If(len(p.Blockers) == 0, v.may(access.ModuleOwner, approve, access.Module(version.Module))),
+		ui.If(len(p.Blockers) == 0, req.ifRole(access.ModuleOwner, approve, access.Module(version.Module))),
 		blockerNotices(p.Blockers), resolutionFacts(*p), movesTable(p.Changes), resolutionTables(p.Resolution),
 		remoteCodeTable(p.Resolution))
 }
 
-func (v *visit) shapeResolveRequest(s *form.Schema) {
-	s.At("lock_file").Code, s.At("runner").Options = true, v.runnerNames()
+func (req *pageRequest) shapeResolveRequest(s *form.Schema) {
+	s.At("lock_file").Code = true
+	s.At("runner").Options = req.runnerNames()
 	s.Last("lock_file")
 }
 
-func resolveVersion(v *visit, version module.Version) error {
+func resolveVersion(req *pageRequest, version module.Version) error {
 	intro := "Takes the newest providers and remote modules that the code allows, or the providers of a lock file."
 	switch {
 	case version.Approval != nil:
@@ -91,28 +93,29 @@ func resolveVersion(v *visit, version module.Version) error {
 	case !isComplete(version.Resolution):
 		intro = "Tries again. Choose a runner that can reach the registries, or paste a lock file that has every provider."
 	}
-	return ask(v, dialog[module.ResolveRequest]{
+	return serveDialog(req, dialog[module.ResolveRequest]{
 		Title: "Resolve " + version.Module + " " + version.Version + " again", Submit: "Resolve", Intro: intro,
-		Crumbs: versionCrumbs(version.Module, version.Version), Shape: v.shapeResolveRequest,
+		Crumbs: versionCrumbs(version.Module, version.Version), Shape: req.shapeResolveRequest,
 		Do: func(request module.ResolveRequest) error {
-			_, err := v.Modules.ResolveVersion(v.ctx, v.caller, version.Module, version.Version, request)
-			return v.then(versionPath(version), err)
+			_, err := req.Modules.ResolveVersion(req.ctx, req.caller, version.Module, version.Version, request)
+			return req.redirectOnSuccess(versionPath(version), err)
 		},
 	})
 }
 
-func approveResolution(v *visit, version module.Version) error {
+func approveResolution(req *pageRequest, version module.Version) error {
 	var moves any
-	if p := version.Proposal; p != nil && p.Number == v.number() && isComplete(*p) {
+	if p := version.Proposal; p != nil && p.Number == req.number() && isComplete(*p) {
 		moves = ui.Card("", nil, movesTable(p.Changes))
 	}
-	return ask(v, dialog[versionDecision]{
+	return serveDialog(req, dialog[versionDecision]{
 		Title: "Approve the resolution of " + version.Module + " " + version.Version, Submit: "Approve", Above: moves,
 		Intro:  "New Resources get it. Existing ones move to it by a plan with upgrade, or a fleet upgrade.",
 		Crumbs: versionCrumbs(version.Module, version.Version),
 		Do: func(r versionDecision) error {
-			_, err := v.Modules.ApproveResolution(v.ctx, v.caller, version.Module, version.Version, v.number(), r.Reason)
-			return v.then(versionPath(version), err)
+			_, err := req.Modules.ApproveResolution(req.ctx, req.caller, version.Module, version.Version, req.number(),
+				r.Reason)
+			return req.redirectOnSuccess(versionPath(version), err)
 		},
 	})
 }

@@ -17,54 +17,54 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-func addResource(v *visit, d deployment.Deployment) error {
-	if v.query("module") == "" {
-		return chooseModule(v, d)
+func addResource(req *pageRequest, dep deployment.Deployment) error {
+	if req.query("module") == "" {
+		return chooseModule(req, dep)
 	}
-	r := deployment.ResourceRequest{Module: v.query("module"), Version: v.query("version")}
-	if _, err := d.Resource(r.Module); err != nil {
+	r := deployment.ResourceRequest{Module: req.query("module"), Version: req.query("version")}
+	if _, err := dep.Resource(r.Module); err != nil {
 		r.Name = r.Module
 	}
-	return v.askForResource(d, r, "Add a Resource", func(r deployment.ResourceRequest) error {
+	return req.askForResource(dep, r, "Add a Resource", func(r deployment.ResourceRequest) error {
 		// Adding overwrites nothing, so it does not matter what else has changed.
-		return errorOf(v.Deployments.AddResource(v.ctx, v.caller, d.Name, catalog.AnyEdition, r))
+		return errorOf(req.Deployments.AddResource(req.ctx, req.caller, dep.Name, catalog.AnyEdition, r))
 	})
 }
 
-func chooseModule(v *visit, d deployment.Deployment) error {
-	found, err := v.Modules.List(v.ctx, v.caller, v.query("search"), v.paging())
+func chooseModule(req *pageRequest, dep deployment.Deployment) error {
+	found, err := req.Modules.List(req.ctx, req.caller, req.query("search"), req.paging())
 	if err != nil {
 		return err
 	}
-	here := path("deployments", d.Name, "add")
+	here := path("deployments", dep.Name, "add")
 	rows := ui.Each(found.Items, func(m module.Module) []any {
-		use := ui.Button(ui.Small, "Use "+m.Name, with(here, "module", m.Name, "version", m.Latest))
+		use := ui.Button(ui.Small, "Use "+m.Name, withQuery(here, "module", m.Name, "version", m.Latest))
 		return []any{ui.Titled(m.Name, m.Description), cmp.Or(m.Latest, "None approved"), ui.If(m.Latest != "", use)}
 	})
-	return v.show(ui.Page{
-		Title: "Choose a module", Crumbs: deploymentCrumbs(d.Name),
-		Body: []any{ui.Card("", nil, ui.Filters(here, v.filter("search", "Search modules")),
+	return req.show(ui.Page{
+		Title: "Choose a module", Crumbs: deploymentCrumbs(dep.Name),
+		Body: []any{ui.Card("", nil, ui.Filters(here, req.filter("search", "Search modules")),
 			ui.Table([]string{"Module", "Version", ""}, rows, "No module matches. Register one in the module registry."),
-			v.more(found.NextCursor))},
+			req.nextPageLink(found.NextCursor))},
 	})
 }
 
-func editResource(v *visit, d deployment.Deployment) error {
-	r, err := d.Resource(v.r.PathValue("resource"))
+func editResource(req *pageRequest, d deployment.Deployment) error {
+	r, err := d.Resource(req.r.PathValue("resource"))
 	if err != nil {
 		return err
 	}
-	r.Version = cmp.Or(v.query("version"), r.Version)
-	return v.askForResource(d, r.ResourceRequest, "Edit "+r.Name, func(edited deployment.ResourceRequest) error {
-		return errorOf(v.Deployments.UpdateResource(v.ctx, v.caller, d.Name, r.Name, v.edition(), edited))
+	r.Version = cmp.Or(req.query("version"), r.Version)
+	return req.askForResource(d, r.ResourceRequest, "Edit "+r.Name, func(edited deployment.ResourceRequest) error {
+		return errorOf(req.Deployments.UpdateResource(req.ctx, req.caller, d.Name, r.Name, req.edition(), edited))
 	})
 }
 
 // askForResource shows the form that a module version's schema describes.
-func (v *visit) askForResource(
-	d deployment.Deployment, old deployment.ResourceRequest, title string, save func(deployment.ResourceRequest) error,
+func (req *pageRequest) askForResource(
+	dep deployment.Deployment, old deployment.ResourceRequest, title string, save func(deployment.ResourceRequest) error,
 ) error {
-	version, err := v.Modules.GetVersion(v.ctx, v.caller, old.Module, old.Version)
+	version, err := req.Modules.GetVersion(req.ctx, req.caller, old.Module, old.Version)
 	if err != nil {
 		return err
 	}
@@ -72,45 +72,46 @@ func (v *visit) askForResource(
 	if err != nil {
 		return err
 	}
-	outputs, err := v.referableOutputs(d, v.r.PathValue("resource"))
+	outputs, err := req.referableOutputs(dep, req.r.PathValue("resource"))
 	if err != nil {
 		return err
 	}
-	return ask(v, dialog[deployment.ResourceRequest]{
-		Title: title, Submit: "Save and plan", Also: "Save", Crumbs: deploymentCrumbs(d.Name),
-		Intro: v.versionChoice(version), Value: old, Edition: d.ETag(), Outputs: outputs, Pasteable: true,
+	return serveDialog(req, dialog[deployment.ResourceRequest]{
+		Title: title, Submit: "Save and plan", Also: "Save", Crumbs: deploymentCrumbs(dep.Name),
+		Intro: req.versionChoice(version), Value: old, Edition: dep.ETag(), Outputs: outputs, Pasteable: true,
 		Shape: func(s *form.Schema) {
 			*s.At("inputs") = *inputs
 			s.Omit("module", "version", "secret_inputs", "remove_secret_inputs")
 			s.At("name").Help = "How this deployment refers to it. Renaming it later changes nothing in the cloud."
-			s.At("aliases.*").Options = slices.Sorted(maps.Keys(d.Definition.Connections))
-			if len(d.Definition.Connections) < 2 && len(old.Aliases) == 0 {
+			s.At("aliases.*").Options = slices.Sorted(maps.Keys(dep.Definition.Connections))
+			if len(dep.Definition.Connections) < 2 && len(old.Aliases) == 0 {
 				s.Omit("aliases")
 			}
 		},
 		Do: func(r deployment.ResourceRequest) error {
 			r.Module, r.Version = version.Module, version.Version
-			if err := save(keepSecret(r, old)); err != nil || v.posted("also") != "" {
-				return v.then(path("deployments", d.Name), err)
+			if err := save(keepInputsSecret(r, old)); err != nil || req.posted("also") != "" {
+				return req.redirectOnSuccess(path("deployments", dep.Name), err)
 			}
-			op, err := v.Scheduler.Start(v.ctx, v.caller, d.Name, operation.Request{Kind: protocol.Plan}, rand.Text())
+			op, err := req.Scheduler.Start(req.ctx, req.caller, dep.Name, operation.Request{Kind: protocol.Plan}, rand.Text())
 			if err != nil {
-				return v.savedButNotPlanned(d, err)
+				return req.savedButNotPlanned(dep, err)
 			}
-			return v.redirect(operationPath(op.Operation))
+			return req.redirect(operationPath(op.Operation))
 		},
 	})
 }
 
-// savedButNotPlanned leaves the form, since submitting it again would save twice.
-func (v *visit) savedButNotPlanned(d deployment.Deployment, cause error) error {
-	return v.show(ui.Page{Title: "Saved, but not planned", Crumbs: deploymentCrumbs(d.Name), Body: []any{
-		v.refusal(cause, ui.Button(ui.Normal, "Back to "+d.Name, path("deployments", d.Name))),
+// savedButNotPlanned shows a new page in place of the form, because submitting the form again would save the Resource
+// twice.
+func (req *pageRequest) savedButNotPlanned(d deployment.Deployment, cause error) error {
+	return req.show(ui.Page{Title: "Saved, but not planned", Crumbs: deploymentCrumbs(d.Name), Body: []any{
+		req.refusal(cause, ui.Button(ui.Normal, "Back to "+d.Name, path("deployments", d.Name))),
 	}})
 }
 
-// inputsSchema returns the property that holds a module's inputs: those that its JSON Schema declares, and
-// whatever else is stored, so that nothing is dropped unseen.
+// inputsSchema returns the part of a form that holds a module's inputs. It includes stored inputs that the module no
+// longer declares, so that saving the form drops nothing without the user's knowledge.
 func inputsSchema(
 	property string, jsonSchema json.RawMessage, plain, secrets map[string]json.RawMessage,
 ) (*form.Schema, error) {
@@ -136,8 +137,8 @@ func inputsSchema(
 	return s, nil
 }
 
-// keepSecret moves the inputs that were secret back among the secrets, unless they have become references.
-func keepSecret(r, old deployment.ResourceRequest) deployment.ResourceRequest {
+// keepInputsSecret makes sure that an input which was secret stays secret, unless it now refers to an output.
+func keepInputsSecret(r, old deployment.ResourceRequest) deployment.ResourceRequest {
 	r.SecretInputs = map[string]json.RawMessage{}
 	for name := range old.SecretInputs {
 		var reference struct {
@@ -148,13 +149,13 @@ func keepSecret(r, old deployment.ResourceRequest) deployment.ResourceRequest {
 			delete(r.Inputs, name)
 		}
 	}
-	r.RemoveSecretInputs = removed(old.SecretInputs, r.SecretInputs)
+	r.RemoveSecretInputs = removedSecrets(old.SecretInputs, r.SecretInputs)
 	return r
 }
 
-// removed returns the names of the stored secrets that a form has not sent back. A field that is left empty comes back
-// as null, so one is missing only if its row was removed, or its box was ticked.
-func removed[S, T any](stored map[string]S, sent map[string]T) []string {
+// removedSecrets returns the names of the stored secrets that the user has removed in a form. An empty field is posted
+// as null, so a secret is missing only if its row was deleted or its box was ticked.
+func removedSecrets[S, T any](stored map[string]S, sent map[string]T) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(stored)), func(name string) bool {
 		_, isSent := sent[name]
 		return isSent
@@ -164,12 +165,12 @@ func removed[S, T any](stored map[string]S, sent map[string]T) []string {
 // versionCache reads each module version once, however many of a deployment's Resources use it.
 type versionCache map[module.Pin]module.Version
 
-func (cache versionCache) get(v *visit, resource deployment.ResourceRequest) (module.Version, error) {
+func (cache versionCache) get(req *pageRequest, resource deployment.ResourceRequest) (module.Version, error) {
 	pin := module.Pin{Module: resource.Module, Version: resource.Version}
 	if version, known := cache[pin]; known {
 		return version, nil
 	}
-	version, err := v.Modules.GetVersion(v.ctx, v.caller, pin.Module, pin.Version)
+	version, err := req.Modules.GetVersion(req.ctx, req.caller, pin.Module, pin.Version)
 	if err == nil {
 		cache[pin] = version
 	}
@@ -177,13 +178,13 @@ func (cache versionCache) get(v *visit, resource deployment.ResourceRequest) (mo
 }
 
 // referableOutputs lists the outputs that a Resource's inputs can refer to, which are those of every other Resource.
-func (v *visit) referableOutputs(d deployment.Deployment, except string) (outputs []string, err error) {
+func (req *pageRequest) referableOutputs(dep deployment.Deployment, except string) (outputs []string, err error) {
 	versions := versionCache{}
-	for _, resource := range d.Resources {
+	for _, resource := range dep.Resources {
 		if resource.Name == except {
 			continue
 		}
-		version, err := versions.get(v, resource.ResourceRequest)
+		version, err := versions.get(req, resource.ResourceRequest)
 		if err != nil {
 			return nil, err
 		}
@@ -194,29 +195,31 @@ func (v *visit) referableOutputs(d deployment.Deployment, except string) (output
 	return outputs, nil
 }
 
-// versionChoice names the version in use, and links to the form of other approved ones.
-func (v *visit) versionChoice(current module.Version) []any {
+// versionChoice names the module version in use, and links to the same form for other approved versions.
+func (req *pageRequest) versionChoice(current module.Version) []any {
 	choice := []any{
 		"From ", ui.A(current.Module+" "+current.Version, path("modules", current.Module, "versions", current.Version)),
 		". ", current.Warning(),
 	}
-	releases, _ := v.Modules.ListVersions(v.ctx, v.caller, current.Module, store.Paging{Limit: 8}) // They are a nicety.
+	releases, _ := req.Modules.ListVersions(req.ctx, req.caller, current.Module,
+		store.Paging{Limit: 8}) // The links are optional.
 	lead := " Switch to "
 	for _, r := range releases.Items {
 		if r.Status == module.Approved && r.Version != current.Version {
-			choice, lead = append(choice, lead, ui.A(r.Version, v.here("version", r.Version))), ", "
+			choice = append(choice, lead, ui.A(r.Version, req.here("version", r.Version)))
+			lead = ", "
 		}
 	}
 	return choice
 }
 
-func removeResource(v *visit, d deployment.Deployment) error {
+func removeResource(req *pageRequest, dep deployment.Deployment) error {
 	type request struct {
 		Mode deployment.Removal `json:"mode" enum:"destroy,forget"`
 	}
-	name := v.r.PathValue("resource")
-	return ask(v, dialog[request]{
-		Title: "Remove " + name, Submit: "Remove", Danger: true, Crumbs: deploymentCrumbs(d.Name), Edition: d.ETag(),
+	name := req.r.PathValue("resource")
+	return serveDialog(req, dialog[request]{
+		Title: "Remove " + name, Submit: "Remove", Danger: true, Crumbs: deploymentCrumbs(dep.Name), Edition: dep.ETag(),
 		Intro: "Nothing changes in the cloud until the next plan is reviewed and applied.",
 		Value: request{Mode: deployment.Destroy},
 		Shape: func(s *form.Schema) {
@@ -224,8 +227,8 @@ func removeResource(v *visit, d deployment.Deployment) error {
 			s.At("mode").Labels = map[string]string{"destroy": "Destroy it", "forget": "Forget it, and leave it running"}
 		},
 		Do: func(r request) error {
-			_, err := v.Deployments.RemoveResource(v.ctx, v.caller, d.Name, name, v.edition(), r.Mode)
-			return v.then(path("deployments", d.Name), err)
+			_, err := req.Deployments.RemoveResource(req.ctx, req.caller, dep.Name, name, req.edition(), r.Mode)
+			return req.redirectOnSuccess(path("deployments", dep.Name), err)
 		},
 	})
 }

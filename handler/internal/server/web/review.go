@@ -20,46 +20,48 @@ import (
 	"github.com/plangate/plangate/handler/internal/workflow/audit"
 )
 
-// review is an operation's page.
-type review struct {
-	*visit
+// operationPage holds what is needed to render the page of one operation.
+type operationPage struct {
+	*pageRequest
 	op         operation.Detail
 	deployment deployment.Deployment
-	// plan is nil unless the operation has one that is still kept.
-	plan *reading
+	// plan is nil if the operation has no plan, or if the plan is past its retention period.
+	plan *planView
 }
 
-// showOperation shows the operation that the path names, below the refusal of what was posted, if there is one.
-func (v *visit) showOperation(refused error) (err error) {
-	r := review{visit: v}
-	r.op, err = v.Operations.Get(v.ctx, v.caller, v.name(), v.number())
+// showOperation shows the operation that the path names. If refused is not nil, it is shown at the top of the page.
+func (req *pageRequest) showOperation(refused error) (err error) {
+	r := operationPage{pageRequest: req}
+	r.op, err = req.Operations.Get(req.ctx, req.caller, req.name(), req.number())
 	if err != nil {
 		return err
 	}
-	if v.unchanged(r.progress()) {
+	if req.respondIfUnchanged(r.progress()) {
 		return nil
 	}
-	r.deployment, err = v.Deployments.Get(v.ctx, v.caller, v.name())
+	r.deployment, err = req.Deployments.Get(req.ctx, req.caller, req.name())
 	if err != nil {
 		return err
 	}
 	if r.op.Plan != nil && !r.op.Plan.Purged {
-		detail, err := v.Operations.Plan(v.ctx, v.caller, v.name(), v.number())
+		detail, err := req.Operations.Plan(req.ctx, req.caller, req.name(), req.number())
 		if err != nil {
 			return err
 		}
-		r.plan = newReading(detail, r.op.Changes)
+		r.plan = newPlanView(detail, r.op.Changes)
 	}
 	page, status := r.page(), http.StatusOK
 	if refused != nil {
-		p := problem.Shown(v.ctx, refused)
-		page.Body, status = append([]any{ui.Result(v.refusal(p))}, page.Body...), int(p.Kind)
+		p := problem.Shown(req.ctx, refused)
+		page.Body = append([]any{ui.Result(req.refusal(p))}, page.Body...)
+		status = int(p.Kind)
 	}
-	return v.showAs(status, page)
+	return req.showAs(status, page)
 }
 
-// progress changes whenever the page of a running operation would.
-func (r review) progress() string {
+// progress returns a text that changes whenever the page of a running operation would change. The browser sends the
+// text back when it polls.
+func (r operationPage) progress() string {
 	progress := fmt.Sprint(r.op.Status, " ", r.op.Run.ID, " ", r.op.CanceledBy.ID, " ", r.op.WaitingFor)
 	if r.op.Review != nil {
 		progress += fmt.Sprint(" ", len(r.op.Review.Votes))
@@ -67,11 +69,13 @@ func (r review) progress() string {
 	return strings.TrimSpace(progress)
 }
 
-func (r review) can(role access.Role) bool { return r.caller.Has(role, r.deployment.Scopes()...) }
+func (r operationPage) can(role access.Role) bool {
+	return r.caller.Has(role, r.deployment.Scopes()...)
+}
 
-func (r review) at(action string) string { return operationPath(r.op.Operation) + "/" + action }
+func (r operationPage) at(action string) string { return operationPath(r.op.Operation) + "/" + action }
 
-func (r review) page() ui.Page {
+func (r operationPage) page() ui.Page {
 	op, running := r.op, !r.op.Status.Ended()
 	page := ui.Page{
 		Title: operationTitle(op.Operation), Crumbs: deploymentCrumbs(op.Deployment),
@@ -105,7 +109,7 @@ type step struct {
 	tone  ui.Tone
 }
 
-func (r review) steps() []step {
+func (r operationPage) steps() []step {
 	statuses := []operation.Status{operation.Queued, operation.Planning}
 	labels := []string{"Start the runner", ui.Words(r.op.Kind)}
 	switch {
@@ -113,7 +117,8 @@ func (r review) steps() []step {
 		statuses = append(statuses, operation.InReview, operation.Applying)
 		labels = []string{labels[0], "Plan", "Wait for the gates", "Apply"}
 	case r.op.Kind == protocol.Apply:
-		statuses, labels = append(statuses, operation.Applying), []string{labels[0], "Plan again and compare", "Apply"}
+		statuses = append(statuses, operation.Applying)
+		labels = []string{labels[0], "Plan again and compare", "Apply"}
 	}
 	now, steps := slices.Index(statuses, r.op.Status), make([]step, len(labels))
 	for i, label := range labels {
@@ -122,9 +127,9 @@ func (r review) steps() []step {
 	return steps
 }
 
-func (r review) differs() bool { return r.op.Plan != nil && len(r.op.Plan.Differences) > 0 }
+func (r operationPage) differs() bool { return r.op.Plan != nil && len(r.op.Plan.Differences) > 0 }
 
-func (r review) notices() []any {
+func (r operationPage) notices() []any {
 	op := r.op
 	notices := []any{r.outcome(), r.violation(), ui.If(r.countsAsApplied(), ui.Notice(ui.Good,
 		"Nothing to change, so this plan counts as applied", "It needs no approval and no apply.", r.backButton()))}
@@ -137,28 +142,30 @@ func (r review) notices() []any {
 	}
 	if op.StateLock != "" && op.Kind != protocol.Unlock {
 		notices = append(notices, ui.Notice(ui.Warn, "The state is locked", ui.Code(op.StateLock),
-			ui.If(r.offers(operation.ActionUnlock) && r.can(access.Admin), ui.Button(ui.Normal, "Unlock it", r.at("unlock")))))
+			ui.If(r.offers(operation.ActionUnlock) && r.can(access.Admin),
+				ui.Button(ui.Normal, "Unlock it", r.at("unlock")))))
 	}
 	return append(notices,
 		ui.If(op.SavedState != "", ui.Notice(ui.Warn, "The state could not be written, and is saved as", op.SavedState)),
 		ui.If(op.KeptState != "",
 			ui.Notice(ui.Warn, "The state could not be written, and is kept on the runner as", op.KeptState)),
 		ui.If(len(op.Warnings) > 0, ui.Notice(ui.Warn, "Warnings", strings.Join(op.Warnings, "\n"))),
-		ui.If(op.Plan != nil && op.Plan.Purged, ui.Notice(ui.Info, planSummary(op.Plan), "The details are no longer kept.")),
+		ui.If(op.Plan != nil && op.Plan.Purged,
+			ui.Notice(ui.Info, planSummary(op.Plan), "The details are no longer kept.")),
 	)
 }
 
 // countsAsApplied reports whether the operation's plan has taken the place of an apply.
-func (r review) countsAsApplied() bool {
+func (r operationPage) countsAsApplied() bool {
 	return r.op.Plan != nil && r.op.Plan.CountsAsApplied && r.op.GrantedAt.IsZero()
 }
 
-func (r review) backButton() ui.View {
+func (r operationPage) backButton() ui.View {
 	return ui.Button(ui.Normal, "Back to "+r.op.Deployment, path("deployments", r.op.Deployment))
 }
 
-// outcome says how an operation ended or what it waits for, unless its plan says it all.
-func (r review) outcome() any {
+// outcome says how an operation ended, or what it is waiting for. It returns nil if the plan already shows that.
+func (r operationPage) outcome() any {
 	op, back := r.op, r.backButton()
 	switch op.Status {
 	case operation.Waiting:
@@ -179,10 +186,10 @@ func (r review) outcome() any {
 		return ui.Notice(ui.Good, ui.Words(op.Status), op.Message, back)
 	case operation.Stopped:
 		return r.stoppedNotice()
-	case operation.Failed, operation.Unknown:
-		return ui.Notice(ui.Bad, map[operation.Status]string{
-			operation.Failed: "It failed", operation.Unknown: "Its outcome is unknown",
-		}[op.Status], ui.Pre(op.Message), back)
+	case operation.Failed:
+		return ui.Notice(ui.Bad, "It failed", ui.Pre(op.Message), back)
+	case operation.Unknown:
+		return ui.Notice(ui.Bad, "Its outcome is unknown", ui.Pre(op.Message), back)
 	case operation.Canceled:
 		return ui.Notice(ui.Info, "Canceled", op.Message, back)
 	default:
@@ -190,24 +197,25 @@ func (r review) outcome() any {
 	}
 }
 
-func (r review) differences() ui.View {
+func (r operationPage) differences() ui.View {
 	rows := ui.Each(r.op.Plan.Differences, func(d plan.Difference) []any {
 		return []any{
-			ui.Sentence(r.plan.named(rootmodule.ShowOutput(d.Message, d.Address, r.plan.Resources))),
+			ui.Sentence(r.plan.withResourceNames(rootmodule.ShowOutput(d.Message, d.Address, r.plan.Resources))),
 			ui.Code(plan.WithoutDigests(d.Before)), ui.Code(plan.WithoutDigests(d.After)),
 		}
 	})
 	return ui.Card(fmt.Sprintf("What differs from plan #%d", r.op.Applies),
-		ui.Button(ui.Small, "Show the whole plan", with(operationPath(r.op.Operation), "show", "plan")),
+		ui.Button(ui.Small, "Show the whole plan", withQuery(operationPath(r.op.Operation), "show", "plan")),
 		ui.Table([]string{"Difference", "Reviewed", "Now"}, rows, ""),
 		ui.If(len(rows) >= plan.MaxDifferences, ui.Text("There may be more. Read the whole plan.")),
-		// Whoever approves from this view acknowledges these.
+		// An approver who votes on this page has to acknowledge these findings, so the page must show them.
 		ui.If(len(r.plan.Findings) > 0, findingList(r.plan.Findings, r.plan, r.op.Deployment)))
 }
 
-func (r review) validation() any {
+func (r operationPage) validation() any {
 	rows := ui.Each(r.op.Findings, func(f protocol.Finding) []any {
-		return []any{ui.Status(f.Severity), f.Tool, ui.If(f.File != "", ui.Code(fmt.Sprint(f.File, ":", f.Line))), f.Message}
+		return []any{ui.Status(f.Severity), f.Tool, ui.If(f.File != "", ui.Code(fmt.Sprint(f.File, ":", f.Line))),
+			f.Message}
 	})
 	return ui.If(len(rows) > 0,
 		ui.Card("Findings", nil, ui.Table([]string{"Level", "Tool", "Where", "Message"}, rows, "")))
@@ -217,17 +225,17 @@ func runLink(run dispatch.Run) any {
 	if log, isFile := strings.CutPrefix(run.URL, "file://"); isFile {
 		return ui.Fold("On this machine", ui.Code(log))
 	}
-	return ui.If(run.ID != "", external(run.ID, run.URL))
+	return ui.If(run.ID != "", externalLink(run.ID, run.URL))
 }
 
 // contextCard says what exactly ran.
-func (r review) contextCard() ui.View {
+func (r operationPage) contextCard() ui.View {
 	op := r.op
 	facts := []any{
 		"Revision", ui.A(op.Revision, path("deployments", op.Deployment, "revisions", op.Revision)),
 		"Plan", ui.If(op.Applies != 0 && !op.Fresh, ui.A(fmt.Sprint("#", op.Applies),
 			path("deployments", op.Deployment, "operations", op.Applies))),
-		"Commit", ui.If(op.Commit != "", short(op.Commit)),
+		"Commit", ui.If(op.Commit != "", shortDigest(op.Commit)),
 		"Pull request", ui.If(op.Origin.PullRequest != 0, op.Origin.PullRequest),
 		"Engine", strings.TrimSpace(op.Pins.Engine.Name + " " + op.Pins.Engine.Version),
 	}
@@ -240,10 +248,10 @@ func (r review) contextCard() ui.View {
 	}
 	facts = append(facts, "Run", runLink(op.Run))
 	if r.plan != nil {
-		facts = append(facts, "Fingerprint", short(r.plan.Fingerprint), "Not compared", r.plan.Context.VolatileData)
+		facts = append(facts, "Fingerprint", shortDigest(r.plan.Fingerprint), "Not compared", r.plan.Context.VolatileData)
 	}
-	evidence := with(path("deployments", op.Deployment, "evidence"), "operation", fmt.Sprint(op.Number))
-	bundle := ofChain("bundle", audit.Chain{Deployment: op.Deployment}, "operation", fmt.Sprint(op.Number))
+	evidence := withQuery(path("deployments", op.Deployment, "evidence"), "operation", fmt.Sprint(op.Number))
+	bundle := evidenceDownloadURL("bundle", audit.Chain{Deployment: op.Deployment}, "operation", fmt.Sprint(op.Number))
 	return ui.Card("What ran", nil, ui.Facts(append(facts, "Ended", op.EndedAt)...), ui.Row(
 		ui.Button(ui.Small, "Evidence", evidence),
 		ui.If(!op.GrantedAt.IsZero() && op.Status.Ended(), ui.Button(ui.Small, "Signed bundle", bundle)),

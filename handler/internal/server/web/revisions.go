@@ -11,8 +11,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 )
 
-func listRevisions(v *visit, d deployment.Deployment) error {
-	found, err := v.Deployments.Revisions(v.ctx, v.caller, d.Name, v.paging())
+func listRevisions(req *pageRequest, d deployment.Deployment) error {
+	found, err := req.Deployments.Revisions(req.ctx, req.caller, d.Name, req.paging())
 	if err != nil {
 		return err
 	}
@@ -20,28 +20,29 @@ func listRevisions(v *visit, d deployment.Deployment) error {
 		link := ui.A(fmt.Sprint("Revision ", r.Number), path("deployments", d.Name, "revisions", r.Number))
 		return []any{link, ui.Capital(r.Change), r.Author.Name, r.At}
 	})
-	return v.show(v.deploymentPage(d,
-		ui.Card("", nil, ui.Table([]string{"Revision", "Change", "Author", "When"}, rows, ""), v.more(found.NextCursor))))
+	return req.show(req.deploymentPage(d,
+		ui.Card("", nil, ui.Table([]string{"Revision", "Change", "Author", "When"}, rows, ""),
+			req.nextPageLink(found.NextCursor))))
 }
 
-func showRevision(v *visit, d deployment.Deployment) error {
-	snapshot, err := v.Deployments.Revision(v.ctx, v.caller, d.Name, v.number())
+func showRevision(req *pageRequest, dep deployment.Deployment) error {
+	snapshot, err := req.Deployments.Revision(req.ctx, req.caller, dep.Name, req.number())
 	if err != nil {
 		return err
 	}
-	r := snapshot.Revision
+	revision := snapshot.Revision
 	restore := ui.Button(ui.Normal, "Restore its Resources…",
-		path("deployments", d.Name, "revisions", r.Number, "restore"))
-	restorable := r.Number != d.Revision.Number && snapshot.Definition.Source == nil
+		path("deployments", dep.Name, "revisions", revision.Number, "restore"))
+	restorable := revision.Number != dep.Revision.Number && snapshot.Definition.Source == nil
 	content := inputCards(snapshot.Resources)
 	if def := snapshot.Definition; def.Source != nil {
 		content = []any{ui.Card("Variables", nil, ui.Table([]string{"Variable", "Value"},
 			valueRows(def.Variables, def.SecretVariables), "This revision has none of its own."))}
 	}
-	return v.show(ui.Page{
-		Title: fmt.Sprint("Revision ", r.Number), Crumbs: deploymentCrumbs(d.Name),
-		Intro:   []any{ui.Capital(r.Change), " · ", r.Author.Name, ", ", r.At},
-		Actions: []any{v.may(access.Deployer, ui.If(restorable, restore), d.Scopes()...)},
+	return req.show(ui.Page{
+		Title: fmt.Sprint("Revision ", revision.Number), Crumbs: deploymentCrumbs(dep.Name),
+		Intro:   []any{ui.Capital(revision.Change), " · ", revision.Author.Name, ", ", revision.At},
+		Actions: []any{req.ifRole(access.Deployer, ui.If(restorable, restore), dep.Scopes()...)},
 		Body: []any{ui.Columns(content, []any{ui.Card("Settings", nil,
 			ui.Facts(definitionFacts(snapshot.Definition)...), ui.Fold("All, as JSON", ui.Pre(ui.JSON(snapshot))))})},
 	})
@@ -69,19 +70,19 @@ func valueRows(plain, secrets map[string]json.RawMessage) (rows [][]any) {
 	return rows
 }
 
-func restoreRevision(v *visit, d deployment.Deployment) error {
-	snapshot, err := v.Deployments.Revision(v.ctx, v.caller, d.Name, v.number())
+func restoreRevision(req *pageRequest, dep deployment.Deployment) error {
+	snapshot, err := req.Deployments.Revision(req.ctx, req.caller, dep.Name, req.number())
 	if err != nil {
 		return err
 	}
-	return ask(v, confirmation{
-		Title: fmt.Sprint("Restore revision ", v.number()), Submit: "Restore", Crumbs: deploymentCrumbs(d.Name),
+	return serveDialog(req, confirmation{
+		Title: fmt.Sprint("Restore revision ", req.number()), Submit: "Restore", Crumbs: deploymentCrumbs(dep.Name),
 		Intro: "Makes a new revision with these Resources and their old secrets, in place of today's. The settings stay. " +
 			"Nothing changes in the cloud until the next plan is reviewed and applied.",
-		Above: inputCards(snapshot.Resources), Edition: d.ETag(),
+		Above: inputCards(snapshot.Resources), Edition: dep.ETag(),
 		Do: func(struct{}) error {
-			_, err := v.Deployments.Restore(v.ctx, v.caller, d.Name, v.number(), v.edition())
-			return v.then(path("deployments", d.Name), err)
+			_, err := req.Deployments.Restore(req.ctx, req.caller, dep.Name, req.number(), req.edition())
+			return req.redirectOnSuccess(path("deployments", dep.Name), err)
 		},
 	})
 }

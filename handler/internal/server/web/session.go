@@ -26,9 +26,10 @@ const (
 	sessionLifetime = 8 * time.Hour
 )
 
-// session is a sign-in. It is in the store, so any instance can serve it, any number of groups fit, and signing out
-// ends it for every copy of the cookie. The store holds only the hash of the cookie's secret.
-type session struct {
+// storedSession is one sign-in to the console. It is kept in the store and not in the cookie for three reasons: any
+// instance can serve it, it can hold any number of groups, and signing out ends it for every copy of the cookie. The
+// store has only a hash of the cookie's secret.
+type storedSession struct {
 	Identity  access.Identity `json:"identity"`
 	ExpiresAt time.Time       `json:"expires_at"`
 }
@@ -40,63 +41,64 @@ func sessionRow(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// begin signs in an identity that has been verified.
-func (v *visit) begin(identity access.Identity, next string) error {
-	caller, err := v.Access.SignIn(v.ctx, identity)
+// startSession signs in an identity that has been verified, and redirects to the page in next.
+func (req *pageRequest) startSession(identity access.Identity, next string) error {
+	caller, err := req.Access.SignIn(req.ctx, identity)
 	if err != nil {
 		return err
 	}
-	secret, expires := rand.Text(), v.Now().Add(sessionLifetime)
+	secret := rand.Text()
+	expires := req.Now().Add(sessionLifetime)
 	task := tasks.Task{At: expires, Kind: SessionTask, Tenant: caller.Tenant, Subject: sessionRow(secret)}
-	if err := v.Queue.Add(v.ctx, task); err != nil {
+	if err := req.Queue.Add(req.ctx, task); err != nil {
 		return fmt.Errorf("scheduling the end of a session: %w", err)
 	}
-	err = store.Save(v.ctx, v.Table, sessionsOf(caller.Tenant), task.Subject, session{caller.Identity, expires})
+	err = store.Save(req.ctx, req.Table, sessionsOf(caller.Tenant), task.Subject, storedSession{caller.Identity, expires})
 	if err != nil {
 		return fmt.Errorf("storing a session: %w", err)
 	}
-	v.setCookie(sessionCookie, base64.RawURLEncoding.EncodeToString([]byte(caller.Tenant))+"."+secret, sessionLifetime)
-	return v.redirect(local(next))
+	req.setCookie(sessionCookie, base64.RawURLEncoding.EncodeToString([]byte(caller.Tenant))+"."+secret, sessionLifetime)
+	return req.redirect(consoleURL(next))
 }
 
-// sessionKey returns where the session that the cookie names would be.
-func (v *visit) sessionKey() (partition, row string, ok bool) {
-	encoded, secret, _ := strings.Cut(v.cookie(sessionCookie), ".")
+// sessionKey returns the partition and row of the session that the cookie names. The session may not exist.
+func (req *pageRequest) sessionKey() (partition, row string, ok bool) {
+	encoded, secret, _ := strings.Cut(req.cookie(sessionCookie), ".")
 	tenant, err := base64.RawURLEncoding.DecodeString(encoded)
 	return sessionsOf(string(tenant)), sessionRow(secret), err == nil && len(tenant) > 0 && len(tenant) <= 64
 }
 
-// resume returns whoever is signed in, with the roles that they hold now. It counts the request against the rate limit
-// before it reads the store.
-func (v *visit) resume() (access.Caller, error) {
+// resumeSession returns the user who is signed in, with the roles that they hold now. It counts the request against the
+// rate limit before it reads the store.
+func (req *pageRequest) resumeSession() (access.Caller, error) {
 	signedOut := problem.New(problem.Unauthenticated, "unauthenticated", "Sign in.")
-	partition, row, ok := v.sessionKey()
+	partition, row, ok := req.sessionKey()
 	if !ok {
 		return access.Caller{}, signedOut
 	}
-	return v.Limiter.CountAndVerify("session "+partition+" "+row, func() (access.Caller, error) {
-		stored, err := store.Load[session](v.ctx, v.Table, partition, row)
+	return req.Limiter.CountAndVerify("session "+partition+" "+row, func() (access.Caller, error) {
+		stored, err := store.Load[storedSession](req.ctx, req.Table, partition, row)
 		switch {
 		case errors.Is(err, store.ErrNotFound):
 			return access.Caller{}, signedOut
 		case err != nil:
 			return access.Caller{}, fmt.Errorf("reading a session: %w", err)
-		case !v.Now().Before(stored.ExpiresAt):
+		case !req.Now().Before(stored.ExpiresAt):
 			return access.Caller{}, signedOut
 		default:
-			return v.Access.Resolve(v.ctx, stored.Identity)
+			return req.Access.Resolve(req.ctx, stored.Identity)
 		}
 	})
 }
 
-func signOut(v *visit) error {
-	if partition, row, ok := v.sessionKey(); ok {
-		if err := store.Remove(v.ctx, v.Table, partition, row); err != nil {
+func signOut(req *pageRequest) error {
+	if partition, row, ok := req.sessionKey(); ok {
+		if err := store.Remove(req.ctx, req.Table, partition, row); err != nil {
 			return fmt.Errorf("ending a session: %w", err)
 		}
 	}
-	v.setCookie(sessionCookie, "", -time.Second)
-	return v.redirect(path("signin"))
+	req.setCookie(sessionCookie, "", -time.Second)
+	return req.redirect(path("signin"))
 }
 
 // ExpireSession is the [tasks.Handler] of [SessionTask].
@@ -106,7 +108,7 @@ func (c *Console) ExpireSession(ctx context.Context, task tasks.Task) (time.Time
 
 func (c *Console) secure() bool { return strings.HasPrefix(c.URL, "https://") }
 
-// cookieName has the prefix that keeps a sibling domain from setting the cookie.
+// cookieName adds the __Host- prefix under HTTPS, which stops a sibling domain from setting the cookie.
 func (c *Console) cookieName(name string) string {
 	if c.secure() {
 		return "__Host-" + name
@@ -114,18 +116,19 @@ func (c *Console) cookieName(name string) string {
 	return name
 }
 
-func (v *visit) cookie(name string) string {
-	cookie, err := v.r.Cookie(v.cookieName(name))
+func (req *pageRequest) cookie(name string) string {
+	cookie, err := req.r.Cookie(req.cookieName(name))
 	if err != nil {
 		return ""
 	}
 	return cookie.Value
 }
 
-// setCookie is called at most once for a response, because the Functions host would join two into one header.
-func (v *visit) setCookie(name, value string, lifetime time.Duration) {
-	http.SetCookie(v.w, &http.Cookie{ //nolint:gosec // It is Secure wherever the service has HTTPS.
-		Name: v.cookieName(name), Value: value, Path: "/", MaxAge: int(lifetime / time.Second),
-		HttpOnly: true, Secure: v.secure(), SameSite: http.SameSiteLaxMode,
+// setCookie must be called at most once for a response, because the Functions host would join two cookies into one
+// header.
+func (req *pageRequest) setCookie(name, value string, lifetime time.Duration) {
+	http.SetCookie(req.w, &http.Cookie{ //nolint:gosec // It is Secure wherever the service has HTTPS.
+		Name: req.cookieName(name), Value: value, Path: "/", MaxAge: int(lifetime / time.Second),
+		HttpOnly: true, Secure: req.secure(), SameSite: http.SameSiteLaxMode,
 	})
 }

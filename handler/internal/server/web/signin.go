@@ -14,9 +14,9 @@ import (
 // Dev is what dev mode offers in place of an identity provider.
 type Dev struct {
 	Identities []access.Identity
-	// Sample returns an identity in the sample tenant, which it fills on the first call.
+	// Sample returns an identity in the sample tenant. The first call fills that tenant with example data.
 	Sample func(context.Context) (access.Identity, error)
-	// SampleTenant is the one whose runs are simulated.
+	// SampleTenant is the name of the tenant whose runs are simulated.
 	SampleTenant string
 }
 
@@ -28,27 +28,27 @@ func (c *Console) mountSignIn() {
 	c.public("POST /signout", signOut)
 }
 
-func (v *visit) askToSignIn() error {
-	if v.byHTMX() {
-		return v.alert(http.StatusUnauthorized, signInAgain())
+func (req *pageRequest) askToSignIn() error {
+	if req.byHTMX() {
+		return req.alert(http.StatusUnauthorized, signInAgain())
 	}
-	next := v.r.URL.RequestURI()
-	if v.r.Method != http.MethodGet {
-		next = v.cameFrom()
+	next := req.r.URL.RequestURI()
+	if req.r.Method != http.MethodGet {
+		next = req.cameFrom()
 	}
-	return v.redirect(with(path("signin"), "next", next))
+	return req.redirect(withQuery(path("signin"), "next", next))
 }
 
-func showSignIn(v *visit) error {
+func showSignIn(req *pageRequest) error {
 	page := ui.Page{Title: "Sign in", Intro: "What is applied is what was reviewed, and what the guardrails accepted."}
-	switch next := v.query("next"); {
-	case v.Dev != nil:
-		page.Body = devSignIn(v.Dev, next)
-	case v.Settings.ClientID == "":
+	switch next := req.query("next"); {
+	case req.Dev != nil:
+		page.Body = devSignIn(req.Dev, next)
+	case req.Settings.ClientID == "":
 		page.Title, page.Intro = "The console has no sign-in yet", "The API and the command line work without it."
 		page.Body = []any{ui.Card("To set it up", nil, ui.Checklist(
 			ui.Step{Title: "Register a public client with your identity provider", Text: []any{
-				"Its redirect URI is ", ui.Code(v.redirectURL()), ". In Entra, add it under Mobile and desktop applications.",
+				"Its redirect URI is ", ui.Code(req.redirectURL()), ". In Entra, add it under Mobile and desktop applications.",
 			}},
 			ui.Step{Title: "Give Plangate its id", Text: []any{
 				"Set ", ui.Code("PLANGATE_CONSOLE_CLIENT_ID"), " and restart the service.",
@@ -56,13 +56,13 @@ func showSignIn(v *visit) error {
 		))}
 	default:
 		var buttons []any
-		for i, p := range v.providers() {
-			start := with(path("signin", "start"), "provider", strconv.Itoa(i), "next", next)
+		for i, p := range req.providers() {
+			start := withQuery(path("signin", "start"), "provider", strconv.Itoa(i), "next", next)
 			buttons = append(buttons, ui.Row(ui.Button(ui.Primary, "Continue with "+p.label, start)))
 		}
 		page.Body = []any{ui.Card("", nil, buttons...)}
 	}
-	return v.show(page)
+	return req.show(page)
 }
 
 func devSignIn(dev *Dev, next string) []any {
@@ -80,36 +80,36 @@ func devSignIn(dev *Dev, next string) []any {
 	}
 }
 
-func signInForDev(v *visit) error {
-	if v.Dev == nil {
+func signInForDev(req *pageRequest) error {
+	if req.Dev == nil {
 		return errNoPage()
 	}
-	if v.posted("sample") != "" {
-		identity, err := v.Dev.Sample(v.ctx)
+	if req.posted("sample") != "" {
+		identity, err := req.Dev.Sample(req.ctx)
 		if err != nil {
 			return err
 		}
-		return v.begin(identity, "")
+		return req.startSession(identity, "")
 	}
-	for _, identity := range v.Dev.Identities {
-		if identity.Subject == v.posted("identity") {
-			return v.begin(identity, v.posted("next"))
+	for _, identity := range req.Dev.Identities {
+		if identity.Subject == req.posted("identity") {
+			return req.startSession(identity, req.posted("next"))
 		}
 	}
 	return problem.New(problem.NotFound, "not_found", "Dev mode has no such identity.")
 }
 
-func (v *visit) showNoRole() error {
-	admins, err := v.Access.Admins(v.ctx, v.caller.Tenant)
+func (req *pageRequest) showNoRole() error {
+	admins, err := req.Access.Admins(req.ctx, req.caller.Tenant)
 	if err != nil {
 		return err
 	}
-	return v.showAs(http.StatusForbidden, ui.Page{
+	return req.showAs(http.StatusForbidden, ui.Page{
 		Title: "You have no role here yet",
 		Intro: "You are signed in. An admin can grant you a role under Settings, Roles; then reload this page.",
 		Body: []any{ui.Card("Whom to ask", nil, ui.Facts(
 			"Admins", cmp.Or(ui.If(len(admins) > 0, ui.Show(admins)), "Whoever runs this service"),
-			"Your principal", ui.Code(string(access.User(v.caller.Subject))),
+			"Your principal", ui.Code(string(access.User(req.caller.Subject))),
 		))},
 	})
 }

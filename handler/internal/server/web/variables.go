@@ -15,19 +15,20 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/inputs"
 )
 
-// declaredVariables returns those of a root module that people can set: all but the tags, which Plangate supplies.
+// declaredVariables returns the root module's variables that people can set. It leaves out the tags, which Plangate
+// supplies.
 func declaredVariables(d deployment.Deployment) []inputs.Variable {
 	return slices.DeleteFunc(slices.Clone(d.Checkout.Variables),
 		func(declared inputs.Variable) bool { return declared.Name == deployment.TagsVariable })
 }
 
-// ownVariables returns the deployment's own values. A push can declare a plain one sensitive, and it is then among the
-// secrets with its value, which moves to the vault when it is next saved.
-func ownVariables(d deployment.Deployment) (plain, secrets map[string]json.RawMessage) {
+// ownVariables returns the values that are set on the deployment itself. A push can declare a plain variable sensitive.
+// That variable is then returned among the secrets, and its value moves to the vault on the next save.
+func ownVariables(dep deployment.Deployment) (plain, secrets map[string]json.RawMessage) {
 	plain, secrets = map[string]json.RawMessage{}, map[string]json.RawMessage{}
-	maps.Copy(plain, d.Definition.Variables)
-	maps.Copy(secrets, d.Definition.SecretVariables)
-	for _, declared := range d.Checkout.Variables {
+	maps.Copy(plain, dep.Definition.Variables)
+	maps.Copy(secrets, dep.Definition.SecretVariables)
+	for _, declared := range dep.Checkout.Variables {
 		isSecret := declared.Sensitive || declared.Ephemeral
 		if value, isPlain := plain[declared.Name]; isPlain && isSecret && !variableset.IsNull(value) {
 			secrets[declared.Name] = value
@@ -37,19 +38,19 @@ func ownVariables(d deployment.Deployment) (plain, secrets map[string]json.RawMe
 	return plain, secrets
 }
 
-// fallback says where a variable's value comes from if neither the deployment nor a set gives it one.
-func fallback(declared inputs.Variable) string {
+// fallbackSource says where a variable's value comes from if neither the deployment nor a variable set has one.
+func fallbackSource(declared inputs.Variable) string {
 	if declared.Required {
 		return "A variable file must give it"
 	}
 	return "A variable file, or its default"
 }
 
-// variablesCard shows what gives each variable of the root module its value.
-func (v *visit) variablesCard(d deployment.Deployment) ui.View {
-	plain, secrets := ownVariables(d)
+// variablesCard shows where each variable of the root module gets its value.
+func (req *pageRequest) variablesCard(dep deployment.Deployment) ui.View {
+	plain, secrets := ownVariables(dep)
 	var rows [][]any
-	for _, declared := range declaredVariables(d) {
+	for _, declared := range declaredVariables(dep) {
 		name := declared.Name
 		row := []any{ui.Titled(ui.Code(name), declared.Type), nil, "This deployment"}
 		value, isPlain := plain[name]
@@ -58,10 +59,10 @@ func (v *visit) variablesCard(d deployment.Deployment) ui.View {
 			row[1] = secretMark()
 		case isPlain:
 			row[1] = ui.Code(valueText(value))
-		case d.SetVariables[name] != "":
-			row[2] = fmt.Sprintf("The set %q", d.SetVariables[name])
+		case dep.SetVariables[name] != "":
+			row[2] = fmt.Sprintf("The set %q", dep.SetVariables[name])
 		default:
-			row[1], row[2] = ui.If(declared.Required, ui.Badge(ui.Plain, "Required")), fallback(declared)
+			row[1], row[2] = ui.If(declared.Required, ui.Badge(ui.Plain, "Required")), fallbackSource(declared)
 		}
 		rows = append(rows, row)
 		delete(plain, name)
@@ -70,16 +71,16 @@ func (v *visit) variablesCard(d deployment.Deployment) ui.View {
 	for _, undeclared := range valueRows(plain, secrets) {
 		rows = append(rows, append(undeclared, ui.Badge(ui.Warn, "No longer declared")))
 	}
-	edit := ui.Button(ui.Small, "Edit variables", path("deployments", d.Name, "variables"))
-	return ui.Card("Variables", v.may(access.Deployer, edit, d.Scopes()...),
+	edit := ui.Button(ui.Small, "Edit variables", path("deployments", dep.Name, "variables"))
+	return ui.Card("Variables", req.ifRole(access.Deployer, edit, dep.Scopes()...),
 		ui.Table([]string{"Variable", "Value", "From"}, rows, "The root module declares none."))
 }
 
 // variablesSchema returns a field for each variable of the root module.
-func variablesSchema(d deployment.Deployment) (*form.Schema, error) {
-	declarations := declaredVariables(d)
+func variablesSchema(dep deployment.Deployment) (*form.Schema, error) {
+	declarations := declaredVariables(dep)
 	for i, declared := range declarations {
-		// A commit with faults is kept too, and the other variables can still be edited.
+		// A deployment can be on a commit with an invalid declaration. The other variables must stay editable.
 		if _, err := inputs.Schema([]inputs.Variable{declared}); err != nil {
 			declarations[i].Type = "any"
 		}
@@ -88,16 +89,17 @@ func variablesSchema(d deployment.Deployment) (*form.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	plain, secrets := ownVariables(d)
+	plain, secrets := ownVariables(dep)
 	s, err := inputsSchema("variables", document, plain, secrets)
 	if err != nil {
 		return nil, err
 	}
 	for _, field := range s.Properties {
-		// A set or a file can give a required one, and an empty list here would win over theirs.
+		// No field is required, because a variable set or a file can supply the value. A required list would also be posted
+		// as empty, and would override theirs.
 		field.Required, field.Unmarked = false, true
 		i := slices.IndexFunc(declarations, func(declared inputs.Variable) bool { return declared.Name == field.Name })
-		if set := d.SetVariables[field.Name]; set != "" {
+		if set := dep.SetVariables[field.Name]; set != "" {
 			field.Placeholder = fmt.Sprintf("From the set %q", set)
 		} else if i >= 0 && declarations[i].Required {
 			field.Help = "Required, unless a set or a variable file gives it."
@@ -106,28 +108,28 @@ func variablesSchema(d deployment.Deployment) (*form.Schema, error) {
 	return s, nil
 }
 
-func editVariables(v *visit, d deployment.Deployment) error {
+func editVariables(req *pageRequest, dep deployment.Deployment) error {
 	type request struct {
 		VariableSets    []string                   `json:"variable_sets,omitempty" maxItems:"20" doc:"A later one wins."`
 		Variables       map[string]json.RawMessage `json:"variables,omitempty"`
 		SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty"`
 	}
-	if d.Checkout == nil {
-		return problem.New(problem.NotFound, "not_found", "%s has no variables. Give its Resources their inputs.", d.Name)
+	if dep.Checkout == nil {
+		return problem.New(problem.NotFound, "not_found", "%s has no variables. Give its Resources their inputs.", dep.Name)
 	}
-	variables, err := variablesSchema(d)
+	variables, err := variablesSchema(dep)
 	if err != nil {
 		return err
 	}
-	plain, stored := ownVariables(d)
-	return ask(v, dialog[request]{
-		Title: "Edit variables", Submit: "Save", Crumbs: deploymentCrumbs(d.Name), Edition: d.ETag(), Pasteable: true,
+	plain, stored := ownVariables(dep)
+	return serveDialog(req, dialog[request]{
+		Title: "Edit variables", Submit: "Save", Crumbs: deploymentCrumbs(dep.Name), Edition: dep.ETag(), Pasteable: true,
 		Intro: "A value here wins over the sets, and they win over the variable files. " +
 			"Saving makes a new revision, and closes any plan under review.",
-		Value: request{VariableSets: d.Definition.VariableSets, Variables: plain},
+		Value: request{VariableSets: dep.Definition.VariableSets, Variables: plain},
 		Shape: func(s *form.Schema) {
 			*s.At("variables") = *variables
-			s.At("variable_sets.*").Options = v.variableSetNames()
+			s.At("variable_sets.*").Options = req.variableSetNames()
 			shapeSecretRows(s.At("secret_variables"),
 				"To keep a variable secret that is not declared sensitive, empty its field above and add it here.")
 		},
@@ -143,11 +145,11 @@ func editVariables(v *visit, d deployment.Deployment) error {
 				delete(r.Variables, name)
 			}
 			maps.Copy(secrets, r.SecretVariables)
-			definition := d.Definition
+			definition := dep.Definition
 			definition.Variables, definition.SecretVariables, definition.VariableSets = r.Variables, secrets, r.VariableSets
-			definition.RemoveSecretVariables = removed(d.Definition.SecretVariables, secrets)
-			_, err := v.Deployments.Update(v.ctx, v.caller, d.Name, v.edition(), definition)
-			return v.then(path("deployments", d.Name), err)
+			definition.RemoveSecretVariables = removedSecrets(dep.Definition.SecretVariables, secrets)
+			_, err := req.Deployments.Update(req.ctx, req.caller, dep.Name, req.edition(), definition)
+			return req.redirectOnSuccess(path("deployments", dep.Name), err)
 		},
 	})
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 )
 
-func (v *visit) variableSetNames() []string {
-	return names(v, v.VariableSets.List, func(s variableset.Set) string { return s.Name })
+func (req *pageRequest) variableSetNames() []string {
+	return listNames(req, req.VariableSets.List, func(s variableset.Set) string { return s.Name })
 }
 
-// shapePlainRows asks for variables whose declarations are not known. The service reads text as -var does.
+// shapePlainRows sets up the rows for variables whose types are not known. The service parses their text as -var does.
 func shapePlainRows(s *form.Schema) {
 	s.Input, s.Element = true, &form.Schema{Kind: form.String, Input: true}
 	s.Help += ` Write a list or a map as in a .tfvars file, such as ["a", "b"].`
@@ -27,18 +27,18 @@ func shapeSecretRows(s *form.Schema, help string) {
 	s.Element, s.Help = &form.Schema{Kind: form.String, Secret: true}, help
 }
 
-func shapeVariableSet(v *visit, old variableset.Set, s *form.Schema) {
+func shapeVariableSet(req *pageRequest, old variableset.Set, s *form.Schema) {
 	s.Omit("remove_secret_variables")
 	shapePlainRows(s.At("variables"))
 	shapeSecretRows(s.At("secret_variables"), "They can be replaced, never read.")
 	s.At("secret_variables").StoredKeys = slices.Collect(maps.Keys(old.SecretVariables))
-	s.At("environments.*").Options = v.environmentNames()
+	s.At("environments.*").Options = req.environmentNames()
 }
 
 func (c *Console) mountVariableSets() {
-	const t tab = "Variable sets"
-	shelf[variableset.Set, variableset.New]{
-		tab: t, noun: "variable set", role: access.Admin, list: c.VariableSets.List,
+	const tab tabLabel = "Variable sets"
+	settingsTab[variableset.Set, variableset.New]{
+		label: tab, noun: "variable set", role: access.Admin, list: c.VariableSets.List,
 		intro: "Variables that repository deployments share. A change closes the reviews that it affects.",
 		head:  []string{"Variable set", "Variables", "Usable by"},
 		name:  func(s variableset.Set) string { return s.Name },
@@ -50,12 +50,12 @@ func (c *Console) mountVariableSets() {
 				ui.Titled(audience(s.UsableBy), ui.If(len(s.Environments) > 0, []any{"Only in ", s.Environments})),
 			}
 		},
-		actions: func(s variableset.Set) []any { return []any{ui.Button(ui.Small, "Edit", t.at(s.Name, "edit"))} },
-		shape:   func(v *visit, s *form.Schema) { shapeVariableSet(v, variableset.Set{}, s) },
+		actions: func(s variableset.Set) []any { return []any{ui.Button(ui.Small, "Edit", tab.at(s.Name, "edit"))} },
+		shape:   func(req *pageRequest, s *form.Schema) { shapeVariableSet(req, variableset.Set{}, s) },
 		create:  c.VariableSets.Create, remove: c.VariableSets.Delete,
 		consequence: "Its secrets are erased. It must not be in use.",
 	}.mount(c)
-	c.form(t.route()+"/{name}/edit", editing(t, "Edit", c.VariableSets.Get,
+	c.form(tab.route()+"/{name}/edit", editHandler(tab, "Edit", c.VariableSets.Get,
 		func(s variableset.Set) variableset.Settings { return s.Settings }, c.updateVariableSet, shapeVariableSet))
 }
 
@@ -66,6 +66,6 @@ func (c *Console) updateVariableSet(
 	if err != nil {
 		return old, err
 	}
-	settings.RemoveSecretVariables = removed(old.SecretVariables, settings.SecretVariables)
+	settings.RemoveSecretVariables = removedSecrets(old.SecretVariables, settings.SecretVariables)
 	return c.VariableSets.Update(ctx, caller, name, ifMatch, settings)
 }

@@ -17,13 +17,13 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
-func withVersion(h func(*visit, module.Version) error) handler {
-	return func(v *visit) error {
-		version, err := v.Modules.GetVersion(v.ctx, v.caller, v.name(), v.r.PathValue("version"))
+func withVersion(h func(*pageRequest, module.Version) error) handler {
+	return func(req *pageRequest) error {
+		version, err := req.Modules.GetVersion(req.ctx, req.caller, req.name(), req.r.PathValue("version"))
 		if err != nil {
 			return err
 		}
-		return h(v, version)
+		return h(req, version)
 	}
 }
 
@@ -35,30 +35,33 @@ func versionCrumbs(name, version string) []ui.Link {
 	return append(moduleCrumbs(name), ui.Link{Label: version, URL: path("modules", name, "versions", version)})
 }
 
-func showVersion(v *visit, version module.Version) error {
-	at, status, latest := versionPath(version), version.Status, cmp.Or(version.Proposal, &version.Resolution)
+func showVersion(req *pageRequest, version module.Version) error {
+	at := versionPath(version)
+	status := version.Status
+	latest := cmp.Or(version.Proposal, &version.Resolution)
 	progress := fmt.Sprint(status, " ", latest.Number, " ", latest.Status, " ", latest.Run.ID)
-	if v.unchanged(strings.TrimSpace(progress)) {
+	if req.respondIfUnchanged(strings.TrimSpace(progress)) {
 		return nil
 	}
 	resolving := latest.Status == module.Resolving
-	return v.show(ui.Page{
+	return req.show(ui.Page{
 		Title:  version.Module + " " + version.Version,
 		Crumbs: moduleCrumbs(version.Module),
 		Badges: []any{ui.Status(status)},
-		Actions: []any{v.may(access.ModuleOwner, []any{
+		Actions: []any{req.ifRole(access.ModuleOwner, []any{
 			ui.If(status == module.Pending && len(version.Blockers) == 0,
-				ui.Button(ui.Primary, "Approve", with(at+"/approve", "resolution", strconv.Itoa(version.Resolution.Number)))),
+				ui.Button(ui.Primary, "Approve",
+					withQuery(at+"/approve", "resolution", strconv.Itoa(version.Resolution.Number)))),
 			ui.If(status != module.Revoked && !resolving, ui.Button(ui.Normal, "Resolve again", at+"/resolve")),
 			ui.If(status == module.Approved, ui.Button(ui.Normal, "Deprecate", at+"/deprecate")),
 			ui.If(status != module.Revoked, ui.Button(ui.Normal, "Revoke", at+"/revoke")),
 		}, access.Module(version.Module))},
 		Body: []any{
-			ui.If(resolving, ui.Live(with(at, "seen", progress))),
-			ui.If(status != module.Revoked, v.resolutionNotice(version, *latest)),
+			ui.If(resolving, ui.Live(withQuery(at, "seen", progress))),
+			ui.If(status != module.Revoked, req.resolutionNotice(version, *latest)),
 			blockerNotices(otherBlockers(version)),
 			ui.Columns([]any{
-				v.proposalCard(version), reviewCards(version.Review), versionResolutionCard(version), interfaceCards(version),
+				req.proposalCard(version), reviewCards(version.Review), versionResolutionCard(version), interfaceCards(version),
 			}, []any{releaseCard(version)}),
 		},
 	})
@@ -76,7 +79,8 @@ func warningNotices(warnings []string) []any {
 func reviewCards(r module.Review) []any {
 	changes := ui.Each(r.Changes, func(c module.Change) []any {
 		return []any{
-			ui.Titled(ui.Code(c.Name), ui.Words(c.Kind)), ui.Row(ui.Status(c.Action), ui.If(c.Breaking, ui.Status("breaking"))),
+			ui.Titled(ui.Code(c.Name), ui.Words(c.Kind)),
+			ui.Row(ui.Status(c.Action), ui.If(c.Breaking, ui.Status("breaking"))),
 			c.Detail,
 		}
 	})
@@ -123,7 +127,7 @@ func describeDecision(d *module.Decision) any {
 func releaseCard(version module.Version) ui.View {
 	facts := []any{
 		"Source", version.Home, "Address", ui.If(version.Address != "", ui.Code(version.Address)),
-		"Commit", external(short(version.Commit), version.Link), "Archive", short(version.Digest),
+		"Commit", externalLink(shortDigest(version.Commit), version.Link), "Archive", shortDigest(version.Digest),
 		"Added", describeDecision(&version.Submission), "Approved", describeDecision(version.Approval),
 		"Deprecated", describeDecision(version.Deprecation), "Revoked", describeDecision(version.Revocation),
 		"Builds", version.ResourceTypes,
@@ -141,32 +145,33 @@ type versionDecision struct {
 	Reason string `json:"reason,omitempty" maxLength:"1000"`
 }
 
-// approveVersion holds the approval to the resolution that the version's page showed.
-func approveVersion(v *visit) error {
+// approveVersion approves a version with the resolution that its page showed. The service refuses the approval if the
+// version has been resolved again since then.
+func approveVersion(req *pageRequest) error {
 	var verdict module.Verdict
-	if number, err := strconv.Atoi(v.r.URL.Query().Get("resolution")); err == nil {
+	if number, err := strconv.Atoi(req.r.URL.Query().Get("resolution")); err == nil {
 		verdict.Resolution = &number
 	}
 	return decideVersion("Approve", "Deployments can then use it.",
 		func(ctx context.Context, caller access.Caller, name, version, reason string) (module.Version, error) {
 			verdict.Reason = reason
-			return v.Modules.Approve(ctx, caller, name, version, verdict)
-		})(v)
+			return req.Modules.Approve(ctx, caller, name, version, verdict)
+		})(req)
 }
 
 func decideVersion(
 	verb, consequence string,
 	decide func(ctx context.Context, caller access.Caller, name, version, reason string) (module.Version, error),
 ) handler {
-	return func(v *visit) error {
-		version := v.r.PathValue("version")
-		at := path("modules", v.name(), "versions", version)
-		return ask(v, dialog[versionDecision]{
-			Title: verb + " " + v.name() + " " + version, Submit: verb, Intro: consequence, Danger: verb == "Revoke",
-			Crumbs: versionCrumbs(v.name(), version),
+	return func(req *pageRequest) error {
+		version := req.r.PathValue("version")
+		at := path("modules", req.name(), "versions", version)
+		return serveDialog(req, dialog[versionDecision]{
+			Title: verb + " " + req.name() + " " + version, Submit: verb, Intro: consequence, Danger: verb == "Revoke",
+			Crumbs: versionCrumbs(req.name(), version),
 			Shape:  func(s *form.Schema) { s.At("reason").Required = verb != "Approve" },
 			Do: func(r versionDecision) error {
-				return v.then(at, errorOf(decide(v.ctx, v.caller, v.name(), version, r.Reason)))
+				return req.redirectOnSuccess(at, errorOf(decide(req.ctx, req.caller, req.name(), version, r.Reason)))
 			},
 		})
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-func listWaivers(v *visit) error {
-	found, err := v.Guardrails.Waivers(v.ctx, v.caller, v.paging())
+func listWaivers(req *pageRequest) error {
+	found, err := req.Guardrails.Waivers(req.ctx, req.caller, req.paging())
 	if err != nil {
 		return err
 	}
@@ -24,42 +24,45 @@ func listWaivers(v *visit) error {
 		return []any{
 			ui.Titled(w.Guardrail, w.Reason), ui.Titled(ui.Code(w.Address), cmp.Or(w.Deployment, "Every deployment")),
 			status, w.ExpiresAt,
-			ui.If(v.caller.Has(access.PolicyAdmin) || w.RequestedBy.ID == v.caller.Subject, ui.Row(
+			ui.If(req.caller.Has(access.PolicyAdmin) || w.RequestedBy.ID == req.caller.Subject, ui.Row(
 				ui.If(w.GrantedBy.ID == "",
-					v.may(access.PolicyAdmin, ui.Post(ui.Small, "Grant", path("waivers", w.Name, "grant")))),
+					req.ifRole(access.PolicyAdmin, ui.Post(ui.Small, "Grant", path("waivers", w.Name, "grant")))),
 				ui.Post(ui.Small, end, path("waivers", w.Name, "delete")),
 			)),
 		}
 	})
-	return v.show(ui.Page{
+	return req.show(ui.Page{
 		Title:   guardrailsLink.Label,
 		Tabs:    guardrailTabs,
-		Intro:   "A waiver lifts one guardrail from some objects, for a while.",
+		Intro:   "A waiver exempts some objects from one guardrail, until it expires.",
 		Actions: []any{ui.Button(ui.Primary, "Ask for a waiver", path("new", "waiver"))},
-		Body: []any{ui.Card("", nil, ui.Table([]string{"Guardrail", "Covers", "Status", "Expires", ""}, rows, "No waivers."),
-			v.more(found.NextCursor))},
+		Body: []any{ui.Card("", nil,
+			ui.Table([]string{"Guardrail", "Covers", "Status", "Expires", ""}, rows, "No waivers."),
+			req.nextPageLink(found.NextCursor))},
 	})
 }
 
-// waiverFor returns the address of the form, filled in for a finding. One on the whole plan has no object to name.
+// waiverFor returns the URL of the waiver form, filled in for a finding. A finding about the whole plan has no address,
+// so its waiver covers "*".
 func waiverFor(f rules.Finding, deployment string) string {
-	return with(path("new", "waiver"),
+	return withQuery(path("new", "waiver"),
 		"guardrail", f.Guardrail, "address", cmp.Or(f.Address, "*"), "deployment", deployment)
 }
 
-func newWaiver(v *visit) error {
-	return ask(v, dialog[guardrail.WaiverRequest]{
+func newWaiver(req *pageRequest) error {
+	return serveDialog(req, dialog[guardrail.WaiverRequest]{
 		Title: "Ask for a waiver", Crumbs: []ui.Link{guardrailsLink, waiversLink},
 		Intro: "Once a policy admin has granted it, plan again.",
 		Value: guardrail.WaiverRequest{
-			Guardrail: v.query("guardrail"), Address: v.query("address"), Deployment: v.query("deployment"),
-			ExpiresAt: v.Now().AddDate(0, 0, 30).Truncate(time.Hour),
+			Guardrail: req.query("guardrail"), Address: req.query("address"), Deployment: req.query("deployment"),
+			ExpiresAt: req.Now().AddDate(0, 0, 30).Truncate(time.Hour),
 		},
 		Shape: func(s *form.Schema) {
-			s.At("guardrail").Options = names(v, v.Guardrails.List, func(g guardrail.Guardrail) string { return g.Name })
+			s.At("guardrail").Options = listNames(req, req.Guardrails.List,
+				func(g guardrail.Guardrail) string { return g.Name })
 		},
 		Do: func(request guardrail.WaiverRequest) error {
-			return v.then(waiversLink.URL, errorOf(v.Guardrails.RequestWaiver(v.ctx, v.caller, request)))
+			return req.redirectOnSuccess(waiversLink.URL, errorOf(req.Guardrails.RequestWaiver(req.ctx, req.caller, request)))
 		},
 	})
 }

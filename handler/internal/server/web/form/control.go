@@ -13,11 +13,11 @@ import (
 type Frame struct {
 	URL, Cancel, Submit string
 	Danger              bool
-	// Saves is unset where the form only tries something, so that leaving it loses nothing.
+	// Saves is false if the form only runs a test. The browser then does not warn the user before they leave it.
 	Saves bool
 	// Also is the label of a second way to submit, which posts the field "also".
 	Also string
-	// Hidden are fields that come back as they are.
+	// Hidden holds hidden fields, which the browser posts back unchanged.
 	Hidden map[string]string
 }
 
@@ -26,7 +26,7 @@ func (f *Field) grouped() bool { return !f.raw && (f.Kind == Object || f.Element
 
 func (f *Field) isJSON() bool { return f.raw || f.Kind == JSON }
 
-// attributes are those that every control has.
+// attributes returns the HTML attributes that every control has.
 func (f *Field) attributes(label string) templ.OrderedAttributes {
 	attributes := templ.OrderedAttributes{{Key: "id", Value: f.controlID()}, {Key: "name", Value: f.id}}
 	add := func(when bool, key string, value any) {

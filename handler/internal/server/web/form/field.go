@@ -19,12 +19,12 @@ const (
 	timeLayout   = "2006-01-02T15:04:05"
 )
 
-// Field is a part of a form with what it holds.
+// Field is one part of a form, with its current content.
 type Field struct {
 	*Schema
 	// id names its control. It stays the same while rows come and go.
 	id string
-	// row tells the rows of a list or map apart, and key is that of a map's.
+	// row identifies a row of a list or map. key is the key of a map's row.
 	row      int
 	key      string
 	isRow    bool
@@ -32,7 +32,7 @@ type Field struct {
 	children []*Field
 	// raw is set while the value is edited as JSON, whatever its kind.
 	raw bool
-	// reference is the output that stands in for the value.
+	// reference names the output of another Resource that is used in place of a value.
 	reference string
 	// clear asks for a stored secret to be removed.
 	clear bool
@@ -157,7 +157,7 @@ func read(s *Schema, id string, posted url.Values) *Field {
 	}
 	last := -1
 	for _, text := range posted[id+":row"] {
-		// Rows only ever rise, so no request can have one read twice.
+		// Row numbers must increase, so that a request cannot make the server read one row many times.
 		if row, err := strconv.Atoi(text); err == nil && row > last && s.Element != nil {
 			rowID := id + "." + strconv.Itoa(row)
 			key := posted.Get(rowID + ":key")
@@ -173,7 +173,9 @@ func read(s *Schema, id string, posted url.Values) *Field {
 func (f *Field) blank() bool {
 	for inner := range f.all() {
 		unchecked := inner.Kind == Bool && !inner.Input && inner.text != "true"
-		if inner.text != "" && !unchecked || inner.reference != "" || inner.key != "" || inner.Stored && !inner.clear {
+		hasText := inner.text != "" && !unchecked
+		keepsSecret := inner.Stored && !inner.clear
+		if hasText || keepsSecret || inner.reference != "" || inner.key != "" {
 			return false
 		}
 	}

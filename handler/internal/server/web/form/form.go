@@ -22,7 +22,7 @@ const (
 	editButton = "edit"
 )
 
-// Form is a request in the making.
+// Form holds a request while the user is filling it in.
 type Form struct {
 	root *Field
 	// Outputs are offered wherever an input can refer to one.
@@ -63,7 +63,8 @@ func (f *Form) Edit(posted url.Values) bool {
 		case verb == "add" && field.id == id && field.Element != nil:
 			field.addRow("", nil, false).focus = true
 		case verb == "remove" && i >= 0 && field.Element != nil:
-			field.children, field.focus = slices.Delete(field.children, i, i+1), true
+			field.children = slices.Delete(field.children, i, i+1)
+			field.focus = true
 		case verb == "json" && field.id == id && field.Input && !field.Secret:
 			field.toggleJSON()
 		default:
@@ -99,8 +100,8 @@ func (f *Field) faults() (count int) {
 	return count
 }
 
-// Decode stores what was typed in a request, within the limits that the API sets for its type. What it refuses is
-// marked in the form, and the problem is for [Form.Refuse].
+// Decode stores the form's content in a request, and checks it against the limits that the API sets for the request's
+// type. Pass the error to [Form.Refuse] to show it in the form.
 func (f *Form) Decode(into any) error {
 	value, _ := f.root.value("")
 	if f.root.faults() > 0 {
@@ -119,7 +120,7 @@ func (f *Form) Decode(into any) error {
 	return nil
 }
 
-// Validate holds JSON to the limits that the API sets for the type that request points to.
+// Validate checks JSON against the limits that the API sets for the type that request points to.
 func Validate(request any, data []byte) error {
 	var value any
 	if err := json.Unmarshal(data, &value); err != nil {
@@ -131,7 +132,7 @@ func Validate(request any, data []byte) error {
 	huma.Validate(registry, schema, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, value, &result)
 	var faults problem.Fields
 	for _, err := range result.Errors {
-		// A field that the form leaves out is the handler's to set.
+		// A missing field is not an error here, because the handler sets the fields that the form leaves out.
 		if detail, ok := err.(*huma.ErrorDetail); ok && //nolint:errorlint // They are never wrapped.
 			!strings.HasPrefix(detail.Message, "expected required property") {
 			faults.Add(detail.Location, "%s", server.ExplainLimit(detail.Message))
@@ -143,7 +144,7 @@ func Validate(request any, data []byte) error {
 var pathSyntax = strings.NewReplacer(`["`, ".", `"]`, "", "[", ".", "]", "",
 	"secret_inputs", "inputs", "secret_variables", "variables")
 
-// Refuse puts each fault of a problem beside the nearest field, and the rest above the form.
+// Refuse shows each field error of a problem beside the closest matching field. Other errors appear above the form.
 func (f *Form) Refuse(p *problem.Error) {
 	byPath := map[string]*Field{}
 	for field := range f.root.all() {
@@ -156,7 +157,8 @@ func (f *Form) Refuse(p *problem.Error) {
 		path := pathSyntax.Replace(fault.Name)
 		message := ui.Capital(fault.Message)
 		for path != "" && byPath[path] == nil {
-			path, message = path[:max(strings.LastIndex(path, "."), 0)], fault.Name+": "+fault.Message
+			path = path[:max(strings.LastIndex(path, "."), 0)]
+			message = fault.Name + ": " + fault.Message
 		}
 		if field := byPath[path]; field != nil {
 			field.fault = strings.TrimSpace(field.fault + "\n" + message)
@@ -167,5 +169,5 @@ func (f *Form) Refuse(p *problem.Error) {
 	if len(p.Fields) == 0 {
 		rest = []string{p.Detail}
 	}
-	f.fault = cmp.Or(strings.Join(rest, "\n"), "Mend "+ui.Count(f.root.faults(), "marked field")+" below.")
+	f.fault = cmp.Or(strings.Join(rest, "\n"), "Fix "+ui.Count(f.root.faults(), "marked field")+" below.")
 }

@@ -267,7 +267,7 @@ func (f *Form) View(frame Frame) templ.Component {
 	})
 }
 
-// Again is a button outside the form that submits it with one more field.
+// Again is a button outside the form that submits the form with one extra field.
 func Again(label, name, value string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -484,7 +484,7 @@ func (form *Form) field(f *Field, label string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = form.otherwise(f, label).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = form.alternatives(f, label).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -564,7 +564,7 @@ func (form *Form) field(f *Field, label string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = form.otherwise(f, label).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = form.alternatives(f, label).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -694,7 +694,7 @@ func (form *Form) field(f *Field, label string) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = form.otherwise(f, label).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = form.alternatives(f, label).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -1335,8 +1335,8 @@ func control(f *Field, label string) templ.Component {
 	})
 }
 
-// otherwise offers the other ways to give a module's input.
-func (form *Form) otherwise(f *Field, label string) templ.Component {
+// alternatives offers the other ways to give a module's input: as another Resource's output, or as JSON.
+func (form *Form) alternatives(f *Field, label string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -48,14 +48,14 @@ type Schema struct {
 	// Multiline asks for a large control, and Code for a fixed-width one.
 	Multiline, Code bool
 	Secret          bool
-	// Stored says that a secret has a value already. Left blank, it comes out as null.
+	// Stored is true if a secret already has a value. If its field is left empty, it is decoded as null.
 	Stored bool
 	// StoredKeys are those rows of a map of secrets that have a value already.
 	StoredKeys []string
 	// Flat shows an object's properties with nothing around them.
 	Flat bool
-	// Input marks a module's input. There null, "", false and [] all differ from leaving it out, and any part may
-	// refer to an output.
+	// Input marks a module's input. For an input, null, "", false and [] all differ from leaving it out, and any part of
+	// it may refer to an output.
 	Input      bool
 	Properties []*Schema
 	// Element describes the rows of a list or map.
@@ -80,7 +80,7 @@ func (s *Schema) elementFor(key string) *Schema {
 	if !slices.Contains(s.StoredKeys, key) {
 		return s.Element
 	}
-	// Required, because the value is removed with its row and needs no box for that.
+	// Marking the row as required hides the box that removes a secret. Removing the row does that.
 	stored := *s.Element
 	stored.Stored, stored.Required = true, true
 	return &stored
@@ -130,7 +130,7 @@ func ofType(t reflect.Type) *Schema {
 	}
 }
 
-// formWords suit the API's descriptions to a form.
+// formWords adapts the API's field descriptions to a form, in which a field is empty and not absent.
 var formWords = strings.NewReplacer(" if absent", " if left empty", "If absent", "If left empty", "absent", "empty",
 	"Absent", "Empty")
 
@@ -216,7 +216,7 @@ func (d document) schema() *Schema {
 	return s
 }
 
-// properties returns those that are required first.
+// properties returns an object's properties, with the required ones first.
 func (d document) properties() []*Schema {
 	var required, optional []*Schema
 	for _, name := range slices.Sorted(maps.Keys(d.Properties)) {

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// value returns what a field stands for, and whether it was given at all. It notes faults in the fields.
+// value returns a field's value, and whether the user gave one. It records any errors in the fields.
 func (f *Field) value(path string) (value any, given bool) {
 	f.path = path
 	switch {
@@ -79,7 +79,7 @@ func (f *Field) scalar(kind Kind) (any, bool) {
 	case text == "" && kind == String && f.key != "" && !f.Secret:
 		return "", true
 	case text == "":
-		// A module's own check knows which inputs Plangate supplies.
+		// A required input may be empty here, because Plangate supplies some inputs. The service checks that later.
 		if f.Required && !f.Input || f.key != "" {
 			f.fault = "Fill this in."
 		}

@@ -792,7 +792,7 @@ func Columns(wide, narrow []any) templ.Component {
 	})
 }
 
-// Table shows rows, or says why there are none. A heading that is empty stands over actions.
+// Table shows rows, or the text in empty if there are none. A column with an empty heading holds actions.
 func Table(head []string, rows [][]any, empty string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -1633,7 +1633,7 @@ func Live(url string) templ.Component {
 	})
 }
 
-// Result is what a form has just given. It takes the focus, so that it is seen.
+// Result shows the result of submitting a form. It takes the focus, so that the user notices it.
 func Result(content any) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context

@@ -17,7 +17,8 @@ import (
 // maxMarkdown is the size above which a document is shown as plain text, since parsing is not linear for every input.
 const maxMarkdown = 128 << 10
 
-// prose has no images, which would tell their host who reads them, and no attribute that htmx or a style could use.
+// prose is the policy that sanitizes Markdown. It removes images, which would tell their host who is reading, and every
+// attribute that htmx or a style sheet could use.
 var prose = sync.OnceValue(func() *bluemonday.Policy {
 	p := bluemonday.NewPolicy()
 	p.AllowElements("h3", "h4", "h5", "h6", "p", "br", "hr", "em", "strong", "del", "code", "pre", "blockquote",
@@ -37,7 +38,7 @@ func Markdown(source string) View {
 		converter := goldmark.New(goldmark.WithExtensions(extension.GFM))
 		document := converter.Parser().Parse(gmtext.NewReader([]byte(source)))
 		for node := document.FirstChild(); node != nil; node = node.NextSibling() {
-			// The page has the first two levels.
+			// The page itself uses h1 and h2, so the document's headings start at h3.
 			if heading, ok := node.(*ast.Heading); ok {
 				heading.Level = min(heading.Level+2, 6)
 			}

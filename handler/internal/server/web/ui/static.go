@@ -12,8 +12,8 @@ import (
 //go:embed static
 var static embed.FS
 
-// edition changes with the files, so that browsers may keep them for good.
-var edition = sync.OnceValue(func() string {
+// assetVersion is a hash of the static files. It is part of their URLs, so browsers can cache them forever.
+var assetVersion = sync.OnceValue(func() string {
 	sum := sha256.New()
 	names, _ := fs.Glob(static, "static/*") // The pattern is well formed.
 	for _, name := range names {
@@ -23,11 +23,11 @@ var edition = sync.OnceValue(func() string {
 	return hex.EncodeToString(sum.Sum(nil)[:6])
 })
 
-func asset(name string) string { return "/ui/static/" + name + "?v=" + edition() }
+func asset(name string) string { return "/ui/static/" + name + "?v=" + assetVersion() }
 
 // ServeStatic serves the style sheet, the scripts and the icon. The route names the file {file}.
 func ServeStatic(w http.ResponseWriter, r *http.Request) {
-	if r.URL.Query().Get("v") == edition() {
+	if r.URL.Query().Get("v") == assetVersion() {
 		w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
 	}
 	http.ServeFileFS(w, r, static, "static/"+r.PathValue("file"))

@@ -35,14 +35,14 @@ type Page struct {
 // Frame is what surrounds every page. Without a user, it has no navigation.
 type Frame struct {
 	User, Tenant string
-	// Path is that of the page, and Section that of its entry in the navigation.
+	// Path is the page's path. Section is the entry of the navigation that is highlighted.
 	Path, Section string
 	Dev           bool
-	// Simulated is set where runs are made up.
+	// Simulated is true in the sample tenant, whose runs are simulated.
 	Simulated bool
 }
 
-// Tone is what a colour means. Each has a sign too, so that colour is never the only signal.
+// Tone is the meaning of a colour. Each tone also has an icon, so that colour is never the only signal.
 type Tone string
 
 // The tones.

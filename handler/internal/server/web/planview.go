@@ -15,8 +15,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// actions are in the order of how much they can hurt.
-var actions = []plan.Action{plan.Delete, plan.Replace, plan.Forget, plan.Update, plan.Create, plan.Import, plan.Move}
+// actionsByRisk lists the actions of a plan, with the most dangerous first.
+var actionsByRisk = []plan.Action{plan.Delete, plan.Replace, plan.Forget, plan.Update, plan.Create, plan.Import,
+	plan.Move}
 
 var signs = map[plan.Action]string{
 	plan.Delete: "−", plan.Replace: "±", plan.Forget: "×", plan.Update: "~", plan.Create: "+", plan.Import: "↓",
@@ -25,21 +26,22 @@ var signs = map[plan.Action]string{
 
 var moduleAddress = regexp.MustCompile(`\bmodule\.[\w-]+\.?`)
 
-// reading is a plan arranged for a reviewer.
-type reading struct {
+// planView is a plan arranged for a reviewer.
+type planView struct {
 	operation.PlanDetail
-	// findings and results are by address.
+	// findings and results are keyed by the address of an object.
 	findings map[string][]rules.Finding
 	results  map[string]protocol.ChangeResult
 }
 
-func newReading(detail operation.PlanDetail, results []protocol.ChangeResult) *reading {
-	p := &reading{PlanDetail: detail, findings: map[string][]rules.Finding{}, results: map[string]protocol.ChangeResult{}}
+func newPlanView(detail operation.PlanDetail, results []protocol.ChangeResult) *planView {
+	p := &planView{PlanDetail: detail, findings: map[string][]rules.Finding{},
+		results: map[string]protocol.ChangeResult{}}
 	for _, f := range detail.Findings {
 		p.findings[f.Address] = append(p.findings[f.Address], f)
 	}
 	for _, result := range results {
-		// A replacement has two results, and the one that did not finish is the news.
+		// A replacement has two results. If one of them did not finish, that is the one to show.
 		if earlier, twice := p.results[result.Address]; !twice || earlier.Progress == "finished" {
 			p.results[result.Address] = result
 		}
@@ -47,8 +49,8 @@ func newReading(detail operation.PlanDetail, results []protocol.ChangeResult) *r
 	return p
 }
 
-// named puts the names of Resources in place of their keys.
-func (p *reading) named(text string) string {
+// withResourceNames replaces the generated module addresses in a text with the names of their Resources.
+func (p *planView) withResourceNames(text string) string {
 	return moduleAddress.ReplaceAllStringFunc(plan.WithoutDigests(text), func(address string) string {
 		key, dotted := strings.CutSuffix(address, ".")
 		switch name := p.Resources[key]; {
@@ -62,8 +64,8 @@ func (p *reading) named(text string) string {
 	})
 }
 
-// place returns the Resource or top module of an address, and the rest of it.
-func (p *reading) place(address string) (group, rest string) {
+// splitAddress splits an object's address into its Resource or top-level module, and the rest.
+func (p *planView) splitAddress(address string) (group, rest string) {
 	key := moduleAddress.FindString(address)
 	if key == "" || !strings.HasPrefix(address, key) {
 		return "Root module", address
@@ -75,21 +77,21 @@ func (p *reading) place(address string) (group, rest string) {
 	return cmp.Or(p.Resources[name], name), strings.TrimPrefix(address, key)
 }
 
-// tally is the number of changes with one action.
-type tally struct {
+// actionCount is the number of a plan's changes that have one action.
+type actionCount struct {
 	action plan.Action
 	count  int
-	// from and width place it in the bar, in percent.
+	// from and width are the position and size of the action's segment in the summary bar, as percentages.
 	from, width string
 }
 
-func tallies(s plan.Summary) (all []tally) {
+func actionCounts(s plan.Summary) (all []actionCount) {
 	counts := []int{s.Delete, s.Replace, s.Forget, s.Update, s.Create, s.Import, s.Move}
 	total := 0
 	for _, count := range counts {
 		total += count
 	}
-	// Each action gets a least width, or one deletion would vanish among 10,000 creations.
+	// Each action gets a minimum width, so that one deletion is still visible among 10,000 creations.
 	weights, sum, from := make([]float64, len(counts)), 0.0, 0.0
 	for i, count := range counts {
 		if count > 0 {
@@ -99,7 +101,7 @@ func tallies(s plan.Summary) (all []tally) {
 	}
 	for i, count := range counts {
 		if width := 100 * weights[i] / sum; count > 0 {
-			all = append(all, tally{actions[i], count, fmt.Sprintf("%.2f%%", from), fmt.Sprintf("%.2f%%", width)})
+			all = append(all, actionCount{actionsByRisk[i], count, fmt.Sprintf("%.2f%%", from), fmt.Sprintf("%.2f%%", width)})
 			from += width
 		}
 	}
@@ -112,14 +114,15 @@ type group struct {
 	changes []plan.Change
 }
 
-// selection is which changes a reviewer asked for.
-type selection struct {
+// changeFilter holds the filters that a reviewer has set.
+type changeFilter struct {
 	search, action, resource string
 	flagged                  bool
 }
 
-// selected returns the changes that match, by Resource, with the most harmful first at both levels.
-func (p *reading) selected(s selection) (changes []plan.Change) {
+// matching returns the changes that match a filter, grouped by Resource. The groups, and the changes in each group, are
+// sorted with the most dangerous first.
+func (p *planView) matching(s changeFilter) (changes []plan.Change) {
 	type ranked struct {
 		group string
 		rank  int
@@ -129,16 +132,19 @@ func (p *reading) selected(s selection) (changes []plan.Change) {
 	worst, search := map[string]int{}, strings.ToLower(s.search)
 	for i := range p.Changes {
 		c := &p.Changes[i]
-		name, _ := p.place(c.Address)
-		if s.action != "" && s.action != string(c.Action) || s.resource != "" && s.resource != name ||
-			s.flagged && len(p.findings[c.Address]) == 0 || !strings.Contains(strings.ToLower(name+" "+c.Address), search) {
+		name, _ := p.splitAddress(c.Address)
+		otherAction := s.action != "" && s.action != string(c.Action)
+		otherResource := s.resource != "" && s.resource != name
+		lacksFindings := s.flagged && len(p.findings[c.Address]) == 0
+		if otherAction || otherResource || lacksFindings || !strings.Contains(strings.ToLower(name+" "+c.Address), search) {
 			continue
 		}
-		rank := slices.Index(actions, c.Action) - len(actions)
+		rank := slices.Index(actionsByRisk, c.Action) - len(actionsByRisk)
 		if p.results[c.Address].Progress == "failed" {
-			rank = -len(actions) - 1
+			rank = -len(actionsByRisk) - 1
 		}
-		matches, worst[name] = append(matches, ranked{name, rank, c}), min(worst[name], rank)
+		matches = append(matches, ranked{name, rank, c})
+		worst[name] = min(worst[name], rank)
 	}
 	slices.SortStableFunc(matches, func(a, b ranked) int {
 		return cmp.Or(worst[a.group]-worst[b.group], strings.Compare(a.group, b.group), a.rank-b.rank)
@@ -146,9 +152,9 @@ func (p *reading) selected(s selection) (changes []plan.Change) {
 	return ui.Each(matches, func(m ranked) plan.Change { return *m.Change })
 }
 
-func (p *reading) grouped(changes []plan.Change) (groups []group) {
+func (p *planView) grouped(changes []plan.Change) (groups []group) {
 	for _, c := range changes {
-		if name, _ := p.place(c.Address); len(groups) == 0 || groups[len(groups)-1].name != name {
+		if name, _ := p.splitAddress(c.Address); len(groups) == 0 || groups[len(groups)-1].name != name {
 			groups = append(groups, group{name: name})
 		}
 		last := &groups[len(groups)-1]
@@ -158,7 +164,7 @@ func (p *reading) grouped(changes []plan.Change) (groups []group) {
 }
 
 // asAttribute names a root output by the Resource that it comes from.
-func (p *reading) asAttribute(o plan.Output) plan.Attribute {
+func (p *planView) asAttribute(o plan.Output) plan.Attribute {
 	name := rootmodule.ShownName(o.Name, p.Resources)
 	return plan.Attribute{
 		Path: name, Action: o.Action, Before: o.Before, After: o.After, Unknown: o.Unknown, Secret: o.Secret,

@@ -16,11 +16,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/workflow/backtest"
 )
 
-// maxFindingsShown bounds the page of a pasted plan.
+// maxFindingsShown limits the size of the page that shows a pasted plan's findings.
 const maxFindingsShown = 200
 
-func (v *visit) backtest(name string, settings guardrail.Settings) (any, error) {
-	result, err := v.Backtests.Run(v.ctx, v.caller, name, settings, store.Paging{Cursor: v.posted("cursor")})
+func (req *pageRequest) backtest(name string, settings guardrail.Settings) (any, error) {
+	result, err := req.Backtests.Run(req.ctx, req.caller, name, settings, store.Paging{Cursor: req.posted("cursor")})
 	link := func(e backtest.Effect) any {
 		return ui.A(fmt.Sprintf("%s #%d", e.Deployment, e.Operation),
 			path("deployments", e.Deployment, "operations", e.Operation))
@@ -45,7 +45,7 @@ func (v *visit) backtest(name string, settings guardrail.Settings) (any, error) 
 		ui.If(len(unsure) > 0, ui.Table([]string{"Plan whose verdict may differ", "Why"}, unsure, ""))), err
 }
 
-// shapePlan describes a pasted plan. It is typed as a secret, since it may have some in it.
+// shapePlan sets up the field for a pasted plan. The field's type is a secret, because a plan can contain secrets.
 func shapePlan(s *form.Schema) {
 	s.At("plan").Code = true
 	s.At("plan").Help = "The output of show -json. Its secrets are neither stored nor shown."
@@ -64,51 +64,52 @@ func findingsTable(findings []rules.Finding) any {
 	}
 }
 
-func tryGuardrail(v *visit, g guardrail.Guardrail) error {
+func tryGuardrail(req *pageRequest, record guardrail.Guardrail) error {
 	type request struct {
 		Version int          `json:"version,omitempty" minimum:"1"`
 		Plan    secret.Value `json:"plan"`
 	}
-	return ask(v, dialog[request]{
-		Title: "Try on a plan", Submit: "Try it", Crumbs: guardrailCrumbs(g.Name), Value: request{Version: g.Latest},
-		Intro: "Judges a plan as if this guardrail were on everywhere. Nothing is stored.",
+	return serveDialog(req, dialog[request]{
+		Title: "Try on a plan", Submit: "Try it", Crumbs: guardrailCrumbs(record.Name),
+		Value: request{Version: record.Latest},
+		Intro: "Evaluates a plan as if this guardrail were on everywhere. Nothing is stored.",
 		Shape: func(s *form.Schema) {
 			shapePlan(s)
-			if g.Builtin {
+			if record.Builtin {
 				s.Omit("version")
 			}
 		},
 		Try: func(r request) (any, error) {
-			trial, err := v.Guardrails.Try(v.ctx, v.caller, g.Name,
-				guardrail.Settings{Level: g.Level, Version: r.Version, Parameters: g.Parameters})
+			trial, err := req.Guardrails.Try(req.ctx, req.caller, record.Name,
+				guardrail.Settings{Level: record.Level, Version: r.Version, Parameters: record.Parameters})
 			if err != nil {
 				return nil, err
 			}
 			var c guardrail.Case
-			if err := c.ReadPlan(v.ctx, strings.NewReader(r.Plan.Reveal())); err != nil {
+			if err := c.ReadPlan(req.ctx, strings.NewReader(r.Plan.Reveal())); err != nil {
 				return nil, err
 			}
-			outcome, err := trial.Run(v.ctx, c)
-			return ui.Card("What "+g.Name+" finds first", nil, findingsTable(outcome.Findings)), err
+			outcome, err := trial.Run(req.ctx, c)
+			return ui.Card("What "+record.Name+" finds first", nil, findingsTable(outcome.Findings)), err
 		},
 	})
 }
 
-func checkPlan(v *visit) error {
+func checkPlan(req *pageRequest) error {
 	type request struct {
-		Environment string       `json:"environment,omitempty" doc:"Judge as for this environment."`
-		Deployment  string       `json:"deployment,omitempty" doc:"Or as for this deployment, with its waivers."`
+		Environment string       `json:"environment,omitempty" doc:"Use the guardrails of this environment."`
+		Deployment  string       `json:"deployment,omitempty" doc:"Or use the guardrails and waivers of this deployment."`
 		Plan        secret.Value `json:"plan"`
 	}
-	return ask(v, dialog[request]{
+	return serveDialog(req, dialog[request]{
 		Title: "Check a plan", Submit: "Check it", Crumbs: []ui.Link{guardrailsLink},
-		Intro: "Judges a plan from anywhere by this tenant's guardrails.",
+		Intro: "Evaluates any plan against this tenant's guardrails.",
 		Shape: func(s *form.Schema) {
 			shapePlan(s)
-			s.At("environment").Options = v.environmentNames()
+			s.At("environment").Options = req.environmentNames()
 		},
 		Try: func(r request) (any, error) {
-			judged, err := v.Guardrails.Submit(v.ctx, v.caller,
+			judged, err := req.Guardrails.Submit(req.ctx, req.caller,
 				guardrail.Audience{Environment: r.Environment, Deployment: r.Deployment}, strings.NewReader(r.Plan.Reveal()))
 			return reportCard(judged.Report, ui.Text(ui.A("Link to this report", path("reports", judged.ID)))), err
 		},
@@ -116,19 +117,20 @@ func checkPlan(v *visit) error {
 }
 
 func reportCard(r report.Report, more any) ui.View {
-	notes := slices.Concat(first(r.Dangers), first(r.FailedChecks), first(r.Provisioners), first(r.ReadsAtApply))
+	notes := slices.Concat(firstFew(r.Dangers), firstFew(r.FailedChecks), firstFew(r.Provisioners),
+		firstFew(r.ReadsAtApply))
 	return ui.Card("", nil, verdictLine(r, r.Counts()),
 		ui.Each(notes, func(n report.Note) any { return ui.Text(ui.Sentence(n.Message)) }),
 		findingsTable(r.Findings), warningNotices(r.Warnings), more)
 }
 
-// showReport shows the judgement of a plan that was submitted from anywhere.
-func showReport(v *visit) error {
-	judged, err := v.Guardrails.Submission(v.ctx, v.caller, v.name())
+// showReport shows the guardrails' report on a plan that was submitted from outside a deployment.
+func showReport(req *pageRequest) error {
+	judged, err := req.Guardrails.Submission(req.ctx, req.caller, req.name())
 	if err != nil {
 		return err
 	}
-	return v.show(ui.Page{
+	return req.show(ui.Page{
 		Title: "Report", Crumbs: []ui.Link{guardrailsLink}, Body: []any{reportCard(judged.Report, nil)},
 		Intro: []any{"On a plan from ", judged.SubmittedBy.Name, ". It expires ", judged.ExpiresAt, "."},
 	})

@@ -12,7 +12,8 @@ func isServed(release module.Release) bool {
 	return release.Status == module.Approved || release.Status == module.Deprecated
 }
 
-// authenticate returns the tenant of the member who asks about a module, and that module's name.
+// authenticate checks that a request comes from a member of a tenant. It returns that tenant, and the name of the
+// module in the request's path.
 func (r *Registry) authenticate(request *http.Request) (tenant, name string, _ error) {
 	scheme, bearer, _ := strings.Cut(request.Header.Get("Authorization"), " ")
 	bearer = strings.TrimSpace(bearer)
