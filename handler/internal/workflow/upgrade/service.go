@@ -3,6 +3,7 @@ package upgrade
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -94,6 +95,9 @@ func (s *Service) update(
 		}
 		return err
 	})
+	if err == nil && r.isFinal() && !known.isFinal() {
+		s.copyToListing(ctx, r)
+	}
 	return r, err
 }
 
@@ -166,6 +170,17 @@ func forEachParallel[T any](ctx context.Context, items []T, do func(context.Cont
 type listing struct {
 	Name   string `json:"name"`
 	Roster string `json:"roster"`
+	// Final is a copy of the upgrade's summary once that can no longer change, so a list need not read the record.
+	Final *Summary `json:"final,omitempty"`
+}
+
+// copyToListing needs no task to repair a failure, because a list reads the record of a listing without a copy.
+func (s *Service) copyToListing(ctx context.Context, r *record) {
+	row := listing{Name: r.Name, Roster: r.Roster, Final: new(r.summary())}
+	err := store.Save(ctx, s.Ledger.Table(), catalog.Partition(r.Tenant), listingKey(r.CreatedAt, r.Roster), row)
+	if err != nil {
+		slog.WarnContext(ctx, "copying a finished upgrade to the list failed", "upgrade", r.Name, "error", err)
+	}
 }
 
 func listingKey(at time.Time, roster string) string {

@@ -191,6 +191,9 @@ func (s *Service) List(ctx context.Context, caller access.Caller, paging store.P
 // visibleSummary returns the upgrade of a listing. The error is "not found" if the listing was left by a request that
 // failed, or if the caller may not see the upgrade.
 func (s *Service) visibleSummary(ctx context.Context, caller access.Caller, hint listing) (*Summary, error) {
+	if hint.Final != nil && seesWithoutMembers(caller, *hint.Final) {
+		return hint.Final, nil
+	}
 	r, err := s.load(ctx, caller.Tenant, hint.Name)
 	if err != nil {
 		return nil, err
@@ -198,13 +201,17 @@ func (s *Service) visibleSummary(ctx context.Context, caller access.Caller, hint
 	if r.Roster != hint.Roster {
 		return nil, catalog.NotFound(Noun, hint.Name)
 	}
-	// The members are read only if they decide whether the caller may see the upgrade.
-	if !caller.Has(access.Viewer) && caller.Subject != r.RequestedBy.ID {
+	if !seesWithoutMembers(caller, r.Summary) {
 		if _, err := s.viewOf(ctx, caller, r); err != nil {
 			return nil, err
 		}
 	}
 	return new(r.summary()), nil
+}
+
+// seesWithoutMembers reports whether a caller may see an upgrade whichever deployments it has.
+func seesWithoutMembers(caller access.Caller, upgrade Summary) bool {
+	return caller.Has(access.Viewer) || caller.Subject == upgrade.RequestedBy.ID
 }
 
 // Evidence returns a page of an upgrade's own evidence, oldest first. The evidence names members, so it requires the

@@ -40,6 +40,10 @@ func TestTheListOfUpgradesReadsOnlyWhatDecidesWhoMaySeeThem(t *testing.T) {
 		}}
 		m := member{ID: name, Member: Member{Deployment: name, Environment: environments.planned}}
 		require.NoError(t, s.insert(t.Context(), r, []member{m}))
+		if i < 3 {
+			_, err := s.update(t.Context(), r, func(_ *evidence.Tx, r *record) (bool, error) { return true, r.cancel() })
+			require.NoError(t, err)
+		}
 	}
 
 	inDev := access.Grant{Role: access.Viewer, Scope: access.Environment("dev")}
@@ -50,10 +54,10 @@ func TestTheListOfUpgradesReadsOnlyWhatDecidesWhoMaySeeThem(t *testing.T) {
 		names   []string
 		calls   int64
 	}{
-		// The listings, and each upgrade's record.
-		{"tenant-viewer", onTenant, []string{"u3", "u2", "u1", "u0"}, 1 + 4},
-		{"requester", inDev, []string{"u3", "u2", "u1", "u0"}, 1 + 4},
-		// Also each upgrade's members, and the deployment of each member that was planned in dev.
+		// The listings, and the record of the one upgrade that has not finished.
+		{"tenant-viewer", onTenant, []string{"u3", "u2", "u1", "u0"}, 1 + 1},
+		{"requester", inDev, []string{"u3", "u2", "u1", "u0"}, 1 + 1},
+		// Each upgrade's record and members, and the deployment of each member that was planned in dev.
 		{"dev-viewer", inDev, []string{"u3", "u0"}, 1 + 4 + 4 + 3},
 	} {
 		caller := access.Caller{Identity: access.Identity{Tenant: "t", Subject: c.subject}, Grants: []access.Grant{c.role}}
