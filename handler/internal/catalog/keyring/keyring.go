@@ -16,7 +16,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
-	"github.com/plangate/plangate/handler/internal/storage/staging"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
@@ -104,7 +103,7 @@ func (k *Keyring) create(ctx context.Context, id keyID) error {
 	key := make([]byte, KeySize)
 	rand.Read(key)
 	values := map[string]secret.Value{id.purpose: secret.New(hex.EncodeToString(key))}
-	staged := staging.New(k.ledger, k.vault).Begin(id.tenant, catalog.Partition(id.tenant))
+	staged := catalog.BeginSecretChange(k.ledger, k.vault, id.tenant)
 	defer staged.Close(ctx)
 	return k.ledger.Transact(ctx, catalog.Partition(id.tenant), func(tx *evidence.Tx) error {
 		if _, exists, err := store.Read[record](ctx, tx.Tx, id.row()); err != nil || exists {

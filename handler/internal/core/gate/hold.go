@@ -20,21 +20,23 @@ type Hold struct {
 	cause error
 }
 
-// The codes of the gate's own holds. A hold on something that the operation uses has the code of that refusal.
+// The codes of the gate's own holds. If a record of the catalog refuses its use, the hold has the code of that refusal.
 const (
-	CodeApprovalRequired = "approval_required"
-	CodeBlocked          = "blocked"
-	CodeBusy             = "deployment_busy"
-	CodeClosed           = "plan_closed"
-	CodeExpired          = "plan_expired"
-	CodeFactMissing      = "fact_missing"
-	CodeFrozen           = "frozen"
-	CodePlanGate         = "plan_gate"
-	CodeRejected         = "rejected"
-	CodeStateUnchecked   = "state_unchecked"
-	CodeSuperseded       = "plan_superseded"
-	CodeUnlinkedPusher   = "unlinked_pusher"
-	CodeWindowClosed     = "window_closed"
+	CodeApprovalRequired   = "approval_required"
+	CodeBlocked            = "blocked"
+	CodeBusy               = "deployment_busy"
+	CodeClosed             = "plan_closed"
+	CodeExpired            = "plan_expired"
+	CodeFactMissing        = "fact_missing"
+	CodeFrozen             = "frozen"
+	CodeLibraryOnly        = "library_only"
+	CodePlanGate           = "plan_gate"
+	CodeRejected           = "rejected"
+	CodeStateUnchecked     = "state_unchecked"
+	CodeSuperseded         = "plan_superseded"
+	CodeUnlinkedPusher     = "unlinked_pusher"
+	CodeVersionNotApproved = "version_not_approved"
+	CodeWindowClosed       = "window_closed"
 )
 
 // Holds is everything that stands against an attempt.

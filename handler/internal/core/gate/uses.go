@@ -84,7 +84,7 @@ func RequireRunnable(version module.Pin, status module.Status, onlyRemoves bool)
 	if status == module.Approved || status == module.Deprecated || status == module.Revoked && onlyRemoves {
 		return nil
 	}
-	return problem.New(problem.Conflict, "version_not_approved", "%s %s is %s. Move its Resources or calls to an "+
+	return problem.New(problem.Conflict, CodeVersionNotApproved, "%s %s is %s. Move its Resources or calls to an "+
 		"approved version, or remove them. Where a range led to it, plan with upgrade.",
 		version.Module, version.Version, status)
 }
@@ -154,7 +154,7 @@ func (c useCheck) libraryOnly() error {
 	if len(c.uses.RemoteModules) == 0 || !c.Settings().LibraryOnly {
 		return nil
 	}
-	return problem.New(problem.Conflict, "library_only", "%s allows only modules of the library, and the code calls %s. "+
+	return problem.New(problem.Conflict, CodeLibraryOnly, "%s allows only modules of the library, and the code calls %s. "+
 		"Use a library module in its place.", c.Environment.value.Name, strings.Join(c.uses.RemoteModules, ", "))
 }
 

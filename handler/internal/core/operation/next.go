@@ -3,7 +3,9 @@ package operation
 import (
 	"cmp"
 
+	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/gate"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 )
 
@@ -24,7 +26,7 @@ const (
 	ActionFollow Action = "follow"
 	// ActionClearHolds changes what the holds name, such as a disabled connection. The plan itself stays valid.
 	ActionClearHolds Action = "clear_holds"
-	// ActionFix fixes what a guardrail or an approver objects to, and then plans again.
+	// ActionFix fixes what a guardrail or an approver objects to, or replaces a revoked module, and then plans again.
 	ActionFix Action = "fix"
 	// ActionPlan makes a new plan, or for a fresh apply starts another.
 	ActionPlan Action = "plan"
@@ -41,16 +43,20 @@ type Next struct {
 	Refusal   string `json:"refusal,omitempty" doc:"For a release, an approval or an apply: why the caller cannot do it, so that someone else must."`
 }
 
-// NextFor works out what moves an operation on. LockHolder is the operation that holds the deployment's lock, or 0.
-func NextFor(d Detail, lockHolder int) Next {
-	action, number := d.nextAction(), d.Number
-	if action == ActionFollow && d.Status.Ended() {
-		number = cmp.Or(d.Review.Scheduled, lockHolder)
-	}
-	if action == "" {
+// NextFor works out what moves an operation of a deployment on.
+func NextFor(d Detail, of deployment.Summary) Next {
+	action := d.nextAction()
+	planIsOutdated := d.Review != nil && (d.Review.Standing == Expired || d.Review.Standing == Superseded)
+	switch {
+	case action == ActionFollow && d.Status.Ended():
+		return Next{Action: action, Operation: cmp.Or(d.Review.Scheduled, of.Running)}
+	case action != "":
+		return Next{Action: action, Operation: d.Number}
+	case planIsOutdated && d.Kind == protocol.Plan && !d.Preview && d.Number == of.Operations:
+		return Next{Action: ActionPlan, Operation: d.Number}
+	default:
 		return Next{}
 	}
-	return Next{Action: action, Operation: number}
 }
 
 func (d Detail) nextAction() Action {
@@ -67,6 +73,10 @@ func (d Detail) nextAction() Action {
 		return ActionPlan
 	case d.Status == Blocked, d.Fresh && d.Plan != nil && d.Plan.Verdict == report.Blocked:
 		return ActionFix
+	case d.needsOtherCode():
+		return ActionFix
+	case d.Fresh && d.Status == Stopped && d.Holds.Cause() != nil && !d.Holds.NeedNewPlan():
+		return ActionClearHolds
 	case d.Fresh && d.Status == Stopped:
 		return ActionPlan
 	case d.Review != nil && d.Review.Standing == Open:
@@ -74,6 +84,11 @@ func (d Detail) nextAction() Action {
 	default:
 		return ""
 	}
+}
+
+// needsOtherCode reports whether a hold is on a module that the code calls, which only an edit can replace.
+func (d Detail) needsOtherCode() bool {
+	return d.HeldBy(gate.CodeVersionNotApproved) || d.HeldBy(gate.CodeLibraryOnly)
 }
 
 func (d Detail) nextWhileActive() Action {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
@@ -69,10 +70,13 @@ func (d description) make(ctx context.Context) (operation.Detail, error) {
 	case isVotedOn:
 		f, err = d.addReview(ctx, &detail)
 	}
+	if err == nil && op.Fresh && op.Status == operation.Stopped && len(detail.Holds) == 0 {
+		detail.Holds, err = d.holdsOnAnotherTry(ctx)
+	}
 	if err != nil {
 		return operation.Detail{}, err
 	}
-	detail.Next = operation.NextFor(detail, d.Deployment.Running)
+	detail.Next = operation.NextFor(detail, d.Deployment.Summary)
 	detail.Next.Refusal = d.refusalOfNext(f, detail)
 	return detail, nil
 }
@@ -100,6 +104,24 @@ func (d description) addHoldsOnStart(ctx context.Context, detail *operation.Deta
 	f, detail.ConnectionChanges, err = d.Facts.BeforePlan(ctx, d.Loaded)
 	detail.Authorship = f.Authors.Value()
 	return f, err
+}
+
+// holdsOnAnotherTry returns what would refuse a new fresh apply like one that has stopped. After an edit that is no
+// longer known, because the new one would use other things.
+func (d description) holdsOnAnotherTry(ctx context.Context) (gate.Holds, error) {
+	if d.Op.Revision != d.Deployment.Revision.Number || d.Deployment.Deleted {
+		return nil, nil
+	}
+	f, err := d.Facts.OfReview(ctx, d.Deployment, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.Facts.AddUses(ctx, &f, d.Loaded, nil); err != nil {
+		return nil, err
+	}
+	attempt := d.Op.AttemptToStart()
+	attempt.Imminent, attempt.RequestedAt = false, f.Now
+	return slices.DeleteFunc(d.check(ctx, &f, attempt), func(hold gate.Hold) bool { return hold.Temporary }), nil
 }
 
 // addReview says how the operation's plan stands with its approvers, and what the gate holds against applying it.

@@ -105,7 +105,7 @@ func (s *Service) withNewSecret(
 }
 
 func (s *Service) beginStaging(tenant string) *staging.Change {
-	return staging.New(s.Ledger, s.Vault).Begin(tenant, catalog.Partition(tenant))
+	return catalog.BeginSecretChange(s.Ledger, s.Vault, tenant)
 }
 
 // Update changes the repositories for which a webhook accepts deliveries.
