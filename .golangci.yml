@@ -43,6 +43,11 @@ linters:
             - { pkg: testing, desc: only tests and packages named *test may use it }
             - { pkg: github.com/stretchr/testify, desc: only tests and packages named *test may use it }
             - { pkg: pgregory.net/rapid, desc: only tests and packages named *test may use it }
+        # The API and the console share only what is in package server.
+        console:
+          files: ["**/internal/server/web/**", "!$test"]
+          deny:
+            - { pkg: github.com/plangate/plangate/handler/internal/server/api, desc: move what both need to package server }
         # A group of packages imports only the groups below it. docs/architecture.md has the picture.
         server:
           files: ["**/internal/server/**", "!$test", "!**/*test/**"]

@@ -24,7 +24,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
-	"github.com/plangate/plangate/handler/internal/workflow/backtest"
+	"github.com/plangate/plangate/handler/internal/workflow/backtesting"
 )
 
 // forbidding returns a bundle that denies the inputs for which a condition on value holds.
@@ -139,7 +139,7 @@ func TestABacktestListsWhatAVersionWouldNewlyBlockOrFree(t *testing.T) {
 	s.admin.Must("POST /guardrails/words/versions", object{"files": forbidding(`value in {"new", "both"}`)})
 
 	s.Unchanged(func() {
-		result := devtest.Answer[backtest.Backtest](s.admin, "POST /guardrails/words/backtest", object{"version": 2})
+		result := devtest.Answer[backtesting.Backtest](s.admin, "POST /guardrails/words/backtest", object{"version": 2})
 		assert.Equal(t, 4, result.Judged)
 		require.Len(t, result.NewlyBlocked, 1)
 		require.Len(t, result.Freed, 1)

@@ -32,7 +32,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/artifact"
 	"github.com/plangate/plangate/handler/internal/storage/staging"
 	"github.com/plangate/plangate/handler/internal/workflow/audit"
-	"github.com/plangate/plangate/handler/internal/workflow/backtest"
+	"github.com/plangate/plangate/handler/internal/workflow/backtesting"
 	"github.com/plangate/plangate/handler/internal/workflow/drift"
 	"github.com/plangate/plangate/handler/internal/workflow/notification"
 	"github.com/plangate/plangate/handler/internal/workflow/pipeline"
@@ -142,7 +142,7 @@ func (a *App) addWorkflows() {
 		Deployments: a.Deployments, Modules: a.Modules, Operations: a.operations, Scheduler: a.Scheduler,
 		Query: a.Operations, Approvals: a.Approvals, Quorum: a.quorum, Tenants: a.Tenants,
 	}
-	a.Backtests = &backtest.Service{Operations: a.operations, Guardrails: a.Guardrails}
+	a.Backtests = &backtesting.Service{Operations: a.operations, Guardrails: a.Guardrails}
 	driftChecks := &drift.Service{Operations: a.operations, Scheduler: a.Scheduler, Environments: a.Environments}
 	notifications := &notification.Service{URL: p.URL, Query: a.Operations, Channels: a.Channels}
 

@@ -120,7 +120,7 @@ func planOptions(op operation.Detail) string {
 func leadsToApply(op operation.Detail) bool {
 	switch op.Next.Action {
 	case operation.ActionApprove, operation.ActionApply, operation.ActionApplyWhenOpen:
-		return op.Review != nil && op.Review.ApplyRefusal == ""
+		return op.Review != nil && op.Review.Refusals.Apply == ""
 	default:
 		return false
 	}

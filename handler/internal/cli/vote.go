@@ -42,7 +42,7 @@ func reviewCommands() []commandSpec {
 		liftCommand(),
 		{
 			use: "release DEPLOYMENT NUMBER", route: "POST " + oneOperation + "/release", show: showStatus,
-			short: "Start a plan that is waiting at its environment's gate before plan",
+			short: "Start a plan that is waiting at its environment's plan gate",
 		},
 		{
 			use: "cancel DEPLOYMENT NUMBER", route: "POST " + oneOperation + "/cancel", show: showStatus,

@@ -22,7 +22,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/query"
 	"github.com/plangate/plangate/handler/internal/core/scheduler"
 	"github.com/plangate/plangate/handler/internal/workflow/audit"
-	"github.com/plangate/plangate/handler/internal/workflow/backtest"
+	"github.com/plangate/plangate/handler/internal/workflow/backtesting"
 	"github.com/plangate/plangate/handler/internal/workflow/pipeline"
 	"github.com/plangate/plangate/handler/internal/workflow/upgrade"
 )
@@ -46,7 +46,7 @@ type Services struct {
 	Scheduler    *scheduler.Service
 	Approvals    *approval.Service
 	Jobs         *job.Service
-	Backtests    *backtest.Service
+	Backtests    *backtesting.Service
 	Pipelines    *pipeline.Service
 	Runners      *dispatch.Service
 	States       *state.Service

@@ -1,4 +1,4 @@
-// Package approval takes people's decisions on operations: votes on a plan, releases at the gate before plan, lifts,
+// Package approval takes people's decisions on operations: votes on a plan, releases at the plan gate, lifts,
 // and reviews of an apply afterwards. Whether the votes are enough is for package gate to say.
 package approval
 

@@ -9,7 +9,7 @@ import (
 )
 
 // Lift sets aside another person's indirect authorship of a plan, or an absent person's rejection of it. For a plan at
-// the gate before plan, it lets that person release the plan.
+// the plan gate, it lets that person release the plan.
 func (s *Service) Lift(
 	ctx context.Context, caller access.Caller, name string, number int, request operation.LiftRequest,
 ) (operation.Detail, error) {
@@ -26,7 +26,7 @@ func (s *Service) Lift(
 	}
 	return s.change(ctx, caller, opened, func(tx *operation.Tx, op *operation.Record) error {
 		if !op.AwaitsRelease() {
-			return op.WrongStatus("lifted at the gate before plan")
+			return op.WrongStatus("lifted at the plan gate")
 		}
 		if err := tx.Deployment.Authorize(caller, access.Admin); err != nil {
 			return err

@@ -8,7 +8,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/operation"
 )
 
-// Release lets a plan through the gate before plan, which keeps unreviewed code away from credentials.
+// Release lets a plan through the plan gate, which keeps unreviewed code away from credentials.
 func (s *Service) Release(ctx context.Context, caller access.Caller, name string, number int) (operation.Detail, error) {
 	loaded, err := s.Operations.Open(ctx, caller, name, number, access.Approver)
 	if err != nil {
@@ -16,7 +16,7 @@ func (s *Service) Release(ctx context.Context, caller access.Caller, name string
 	}
 	_, err = s.Operations.Change(ctx, loaded.Handle(), func(tx *operation.Tx, op *operation.Record) error {
 		if !op.AwaitsRelease() {
-			return problem.New(problem.Conflict, "wrong_status", "%s does not wait at the gate before plan.", op.Title())
+			return problem.New(problem.Conflict, "wrong_status", "%s does not wait at the plan gate.", op.Title())
 		}
 		f, _, err := s.Facts.BeforePlan(ctx, tx.With(op))
 		if err != nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
-	"github.com/plangate/plangate/handler/internal/terraform/report"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
@@ -27,7 +26,7 @@ func (s *Service) Vote(
 	vote := func(tx *operation.Tx, op *operation.Record, f gate.Facts) error {
 		authorize := f.AuthorizeReviewer
 		if ballot.Decision == gate.Approve {
-			authorize = f.AuthorizeApprover
+			authorize = f.AuthorizeApproval
 		}
 		if err := authorize(caller); err != nil {
 			return err
@@ -89,12 +88,8 @@ func validateBallot(ballot operation.Ballot, op *operation.Record) error {
 	return faults.Err()
 }
 
-// requireAcknowledged refuses an approval of a blocked plan, or one that passes over a finding of the latest report.
+// requireAcknowledged refuses an approval that passes over a finding of the latest report.
 func (s *Service) requireAcknowledged(ctx context.Context, f gate.Facts, ballot operation.Ballot) error {
-	if f.Review.Verdict == report.Blocked {
-		return problem.New(problem.Conflict, gate.CodeBlocked, "A guardrail blocks this plan, and no approval can lift "+
-			"that. Fix what it found, or ask for a waiver, and plan again.")
-	}
 	if f.Review.Findings == "" {
 		return nil
 	}

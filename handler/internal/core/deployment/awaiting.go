@@ -29,7 +29,7 @@ type copiedRows struct {
 
 func awaitingKey(name string) string { return store.Key(awaitingRow, name) }
 
-// AwaitingPeople returns the operations that wait for a person: the plan under review, plans at the gate before plan,
+// AwaitingPeople returns the operations that wait for a person: the plan under review, plans at the plan gate,
 // and applies that broke the glass or violated a guardrail.
 func (s Summary) AwaitingPeople() []int {
 	all := slices.Concat([]int{s.UnderReview}, s.Gated, s.BreakGlass)

@@ -23,7 +23,7 @@ type Filter struct {
 	Environment string `query:"environment" maxLength:"63"`
 	Status      Status `query:"status" enum:"new,pending,applied,failed,unknown,destroyed"`
 	Drifted     bool   `query:"drifted" doc:"Only those whose latest check found changes made outside."`
-	Attention   bool   `query:"attention" doc:"Only those with a plan under review, one at the gate before plan, a violation, or an unreviewed break-glass apply."`
+	Attention   bool   `query:"attention" doc:"Only those with a plan under review, one at the plan gate, a violation, or an unreviewed break-glass apply."`
 }
 
 func (f Filter) matches(caller access.Caller, l listing) bool {

@@ -3,6 +3,8 @@ package gate
 import (
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/terraform/report"
+
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 )
@@ -26,8 +28,20 @@ func (f Facts) AuthorizeReviewer(caller access.Caller) error {
 	}
 }
 
-// AuthorizeApprover refuses a caller who may not approve the change, which includes its authors.
-func (f Facts) AuthorizeApprover(caller access.Caller) error {
+// AuthorizeApproval refuses an approval of the plan under review by a caller.
+func (f Facts) AuthorizeApproval(caller access.Caller) error {
+	if err := f.authorizeNonAuthor(caller); err != nil {
+		return err
+	}
+	if f.Review.Verdict == report.Blocked {
+		return problem.New(problem.Conflict, CodeBlocked, "A guardrail blocks this plan, and no approval can lift that. "+
+			"Fix what it found, or ask for a waiver, and plan again.")
+	}
+	return nil
+}
+
+// authorizeNonAuthor is [Facts.AuthorizeReviewer] that also refuses the authors of the change.
+func (f Facts) authorizeNonAuthor(caller access.Caller) error {
 	if err := f.AuthorizeReviewer(caller); err != nil {
 		return err
 	}
@@ -51,9 +65,9 @@ func (f Facts) AuthorizeApprover(caller access.Caller) error {
 		strings.Join(reasons, "; "), f.Environment.value.Name, alternative)
 }
 
-// AuthorizeRelease refuses a caller who may not let a plan through the gate before plan. Title names the plan.
+// AuthorizeRelease refuses a caller who may not let a plan through the plan gate. Title names the plan.
 func (f Facts) AuthorizeRelease(caller access.Caller, title string) error {
-	if err := f.AuthorizeApprover(caller); err != nil {
+	if err := f.authorizeNonAuthor(caller); err != nil {
 		return err
 	}
 	if holds := f.unlinkedPushers(); len(holds) > 0 {

@@ -58,7 +58,7 @@ type Attempt struct {
 	Revision    int
 	RequestedAt time.Time
 	PullRequest bool
-	// Released is true if an approver has let it through the gate before plan.
+	// Released is true if an approver has let it through the plan gate.
 	Released bool
 }
 

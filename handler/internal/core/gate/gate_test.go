@@ -322,12 +322,12 @@ func TestOnlyAPersonWithTheRoleWhoIsNoAuthorMayApprove(t *testing.T) {
 	f := newWorld().facts()
 	robot := person("robot", access.Approver)
 	robot.Service = true
-	assert.NoError(t, f.AuthorizeApprover(person("ann", access.Approver)))
-	assert.Equal(t, "forbidden", problem.Code(f.AuthorizeApprover(person("ann"))))
-	assert.Equal(t, "not_an_approver", problem.Code(f.AuthorizeApprover(robot)))
-	assert.Equal(t, "own_change", problem.Code(f.AuthorizeApprover(person("bob", access.Approver))))
+	assert.NoError(t, f.AuthorizeApproval(person("ann", access.Approver)))
+	assert.Equal(t, "forbidden", problem.Code(f.AuthorizeApproval(person("ann"))))
+	assert.Equal(t, "not_an_approver", problem.Code(f.AuthorizeApproval(robot)))
+	assert.Equal(t, "own_change", problem.Code(f.AuthorizeApproval(person("bob", access.Approver))))
 	assert.NoError(t, f.AuthorizeReviewer(person("bob", access.Approver)), "an author may reject")
 
 	f.Authors = gate.Fact[[]gate.Author]{}
-	assert.Equal(t, gate.CodeFactMissing, problem.Code(f.AuthorizeApprover(person("ann", access.Approver))))
+	assert.Equal(t, gate.CodeFactMissing, problem.Code(f.AuthorizeApproval(person("ann", access.Approver))))
 }

@@ -48,9 +48,17 @@ type Review struct {
 	Scheduled int              `json:"scheduled_apply,omitempty" doc:"The apply that was asked to wait for this plan's gates."`
 	ExpiresAt time.Time        `json:"expires_at,omitzero"`
 
-	ApplyRefusal string `json:"apply_refusal,omitempty" doc:"Why the caller could not apply the plan even if nothing held it."`
+	Refusals Refusals `json:"refusals,omitzero" doc:"Why the caller cannot act on an open plan."`
 
 	Earlier []gate.EarlierRejection `json:"earlier_rejections,omitempty" doc:"Those since the last apply that do not hold this plan, newest first."`
+}
+
+// Refusals says what the service would answer if the caller acted on a plan now. An empty one means that they can.
+type Refusals struct {
+	Approve    string `json:"approve,omitempty"`
+	Reject     string `json:"reject,omitempty"`
+	Apply      string `json:"apply,omitempty" doc:"For an apply that waits for the plan's temporary holds."`
+	BreakGlass string `json:"break_glass,omitempty" doc:"For a break-glass apply that does not wait."`
 }
 
 // Vote is one person's answer to a plan.

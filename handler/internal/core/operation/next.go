@@ -14,7 +14,7 @@ type Action string
 
 // The actions.
 const (
-	// ActionRelease lets the plan through the gate before plan.
+	// ActionRelease lets the plan through the plan gate.
 	ActionRelease Action = "release"
 	// ActionApprove approves the plan.
 	ActionApprove Action = "approve"
@@ -45,6 +45,9 @@ type Next struct {
 
 // NextFor works out what moves an operation of a deployment on.
 func NextFor(d Detail, of deployment.Summary) Next {
+	if of.HasViolation(d.Number) {
+		return Next{Action: ActionFix, Operation: d.Number}
+	}
 	action := d.nextAction()
 	planIsOutdated := d.Review != nil && (d.Review.Standing == Expired || d.Review.Standing == Superseded)
 	switch {
@@ -63,8 +66,6 @@ func (d Detail) nextAction() Action {
 	switch {
 	case !d.Status.Ended():
 		return d.nextWhileActive()
-	case d.Violation != nil && d.Violation.ReviewedBy.ID == "":
-		return ActionFix
 	case d.Status == Applied && !d.Destroy, d.Plan != nil && d.Plan.CountsAsApplied:
 		return ActionReadOutputs
 	case d.Status == Failed && d.StateLock != "":
@@ -73,7 +74,7 @@ func (d Detail) nextAction() Action {
 		return ActionPlan
 	case d.Status == Blocked, d.Fresh && d.Plan != nil && d.Plan.Verdict == report.Blocked:
 		return ActionFix
-	case d.needsOtherCode():
+	case d.NeedsOtherCode():
 		return ActionFix
 	case d.Fresh && d.Status == Stopped && d.Holds.Cause() != nil && !d.Holds.NeedNewPlan():
 		return ActionClearHolds
@@ -86,8 +87,8 @@ func (d Detail) nextAction() Action {
 	}
 }
 
-// needsOtherCode reports whether a hold is on a module that the code calls, which only an edit can replace.
-func (d Detail) needsOtherCode() bool {
+// NeedsOtherCode reports whether a hold is on a module that the code calls, which only an edit can replace.
+func (d Detail) NeedsOtherCode() bool {
 	return d.HeldBy(gate.CodeVersionNotApproved) || d.HeldBy(gate.CodeLibraryOnly)
 }
 

@@ -39,7 +39,7 @@ type Operation struct {
 	Status      Status            `json:"status" enum:"waiting,queued,planning,in_review,applying,planned,blocked,validated,unlocked,stopped,applied,failed,canceled,unknown"`
 	Message     string            `json:"message,omitempty" doc:"Why it ended as it did."`
 	RequestedBy evidence.Actor    `json:"requested_by"`
-	ReleasedBy  evidence.Actor    `json:"released_by,omitzero" doc:"Who let it through the gate before plan."`
+	ReleasedBy  evidence.Actor    `json:"released_by,omitzero" doc:"Who let it through the plan gate."`
 	CanceledBy  evidence.Actor    `json:"canceled_by,omitzero" doc:"Set as soon as someone asks; the runner may take a while to stop."`
 	BreakGlass  *BreakGlass       `json:"break_glass,omitempty"`
 	Violation   *Violation        `json:"violation,omitempty" doc:"Present if guardrails object to what the apply has left."`

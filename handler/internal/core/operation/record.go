@@ -31,7 +31,7 @@ type Record struct {
 	// earlier apply has used, are left out.
 	Indirect    []gate.Authorship `json:"indirect,omitempty"`
 	Established []ModulePin       `json:"established,omitempty"`
-	// Lifts let indirect authors release the operation at the gate before plan.
+	// Lifts let indirect authors release the operation at the plan gate.
 	Lifts []gate.Lift `json:"lifts,omitempty"`
 	// Uses is nil in records of format 1, for which the gate's facts are worked out from the content.
 	Uses            *gate.Uses       `json:"uses,omitempty"`
@@ -109,7 +109,7 @@ func (r *Record) MakePreviewOf(draft deployment.Draft) {
 }
 
 // MakeDriftCheck makes a new operation a drift check. That plans the revision which was last applied and not the
-// current one, so edits do not show as drift, and code that has not passed the gate before plan does not run.
+// current one, so edits do not show as drift, and code that has not passed the plan gate does not run.
 func (r *Record) MakeDriftCheck(d deployment.Record) error {
 	last := d.LastApply
 	if last == nil || last.Destroy || !d.HasInfrastructure {
@@ -150,10 +150,10 @@ func (r *Record) MakesPlan() bool {
 func (r *Record) AppliesEarlierPlan() bool { return r.Kind == protocol.Apply && !r.Fresh }
 
 // MakesNewPlan reports whether the operation runs code to make a plan that nobody has seen. Such an operation meets the
-// gate before plan.
+// plan gate.
 func (r *Record) MakesNewPlan() bool { return r.Kind == protocol.Plan || r.Fresh }
 
-// AwaitsRelease reports whether the operation could be waiting at the gate before plan.
+// AwaitsRelease reports whether the operation could be waiting at the plan gate.
 func (r *Record) AwaitsRelease() bool { return r.Status == Waiting && r.MakesNewPlan() }
 
 // GoesBeyondCode reports whether the operation does something that needs no edit, such as a destroy. Whoever asks for

@@ -154,14 +154,33 @@ func (d description) addReview(ctx context.Context, detail *operation.Detail) (g
 	}
 	detail.Holds = d.check(ctx, &f, attempt)
 	detail.WaitingFor = d.waitingFor(review, detail.Holds)
-	if d.caller != nil && op.Status != operation.InReview {
-		asCaller := f
-		asCaller.Requester = gate.Known(d.caller)
-		if _, holds := gate.Check(asCaller, attempt); detail.MayWait() && holds.Cause() != nil {
-			detail.Review.ApplyRefusal = holds.Cause().Error()
-		}
+	if d.caller != nil {
+		detail.Review.Refusals = refusalsOf(*d.caller, f, op.ApplyOfPlan())
 	}
 	return f, nil
+}
+
+// refusalsOf asks the gate what it would say to each thing that the caller could do with a plan.
+func refusalsOf(caller access.Caller, f gate.Facts, apply gate.Attempt) operation.Refusals {
+	refusals := operation.Refusals{
+		Approve: textOf(f.AuthorizeApproval(caller)), Reject: textOf(f.AuthorizeReviewer(caller)),
+	}
+	f.Requester = gate.Known(&caller)
+	if _, holds := gate.Check(f, apply); !holds.AllTemporary() {
+		refusals.Apply = textOf(holds.Refusal("An apply cannot start"))
+	}
+	apply.BreakGlass = true
+	if _, holds := gate.Check(f, apply); len(holds) > 0 {
+		refusals.BreakGlass = textOf(holds.Refusal("A break-glass apply cannot start"))
+	}
+	return refusals
+}
+
+func textOf(refusal error) string {
+	if refusal == nil {
+		return ""
+	}
+	return refusal.Error()
 }
 
 // check asks the gate about the operation's plan. If the state container was not found protected when the plan was
@@ -200,20 +219,16 @@ func (d description) refusalOfNext(f gate.Facts, detail operation.Detail) string
 	if d.caller == nil {
 		return ""
 	}
-	var refusal error
 	switch detail.Next.Action {
 	case operation.ActionRelease:
-		refusal = f.AuthorizeRelease(*d.caller, detail.Title())
+		return textOf(f.AuthorizeRelease(*d.caller, detail.Title()))
 	case operation.ActionApprove:
-		refusal = f.AuthorizeApprover(*d.caller)
+		return detail.Review.Refusals.Approve
 	case operation.ActionApply, operation.ActionApplyWhenOpen:
-		return detail.Review.ApplyRefusal
+		return detail.Review.Refusals.Apply
 	default:
-	}
-	if refusal == nil {
 		return ""
 	}
-	return refusal.Error()
 }
 
 // reviewOf returns how an operation's plan stands.

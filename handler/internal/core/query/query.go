@@ -133,7 +133,7 @@ func (s *Service) Outputs(ctx context.Context, caller access.Caller, name string
 // Awaiting is an operation that waits for a person, with its deployment.
 type Awaiting struct {
 	Deployment deployment.Summary
-	// Operation lacks its runner's result, and the authors of a plan at the gate before plan.
+	// Operation lacks its runner's result, and the authors of a plan at the plan gate.
 	Operation operation.Detail
 }
 

@@ -46,7 +46,7 @@ func (s *Service) create(
 // queueOrWait adds a new operation to the transaction: queued if nothing holds it, and otherwise waiting.
 //
 // With wait set to false, a held apply or a locked deployment is an error. With wait set to true the operation is stored
-// as waiting. A plan always waits at the gate before plan. A hold that waiting cannot end is always an error.
+// as waiting. A plan always waits at the plan gate. A hold that waiting cannot end is always an error.
 func (d *decision) queueOrWait(ctx context.Context, tx *operation.Tx, op *operation.Record, wait bool) error {
 	tx.Add(op)
 	tx.Record(op.Event(op.RequestedBy, "requested", op.Operation))

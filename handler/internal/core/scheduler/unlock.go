@@ -48,7 +48,7 @@ func (s *Service) prepareUnlock(
 		if refusal != nil {
 			return refusal
 		}
-		// The content of the operation that met the lock has passed the gate before plan, and reaches the state.
+		// The content of the operation that met the lock has passed the plan gate, and reaches the state.
 		op.StateLock, op.Content, op.Revision = lockID, latest[i].Content, latest[i].Revision
 		return caller.Require(access.Admin, tx.Deployment.Scopes()...)
 	}, nil

@@ -81,7 +81,7 @@ func (d *decision) queueEndOrSleep(ctx context.Context, tx *operation.Tx, op *op
 		return tx.On(op).Stop(fmt.Sprintf("It never started: %s.", holds.Without(gate.CodeStateUnchecked)))
 	}
 	if tx.SetAtPlanGate(op, holds.Has(gate.CodePlanGate)) {
-		// The gate before plan has been put up or taken down since the operation was requested.
+		// The plan gate has been put up or taken down since the operation was requested.
 		tx.Publish(op)
 	}
 	wakeAt := wakeTime(holds, deadline, tx.Now)

@@ -123,7 +123,7 @@ func schemaName(t reflect.Type, hint string) string {
 func qualify(pkg, name string) string {
 	capital := func(s string) string { return strings.ToUpper(s[:1]) + s[1:] }
 	// Generated clients use these names, so a type keeps its name when it moves to another package.
-	if pkg == "gate" || pkg == "backtest" {
+	if pkg == "gate" || pkg == "backtesting" {
 		pkg = "operation"
 	}
 	if pkg == "api" || strings.HasPrefix(strings.ToLower(name), pkg) {

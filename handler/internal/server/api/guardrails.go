@@ -9,7 +9,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-	"github.com/plangate/plangate/handler/internal/workflow/backtest"
+	"github.com/plangate/plangate/handler/internal/workflow/backtesting"
 )
 
 // maxBundleBody fits the largest guardrail bundle, with room for the escapes that JSON adds.
@@ -46,7 +46,7 @@ func (r *Router) mountGuardrails() {
 		})
 	handle(r, at("POST /guardrails/{name}/backtest", "backtest-guardrail",
 		"List the deployments that a change to a guardrail would block or unblock"),
-		func(ctx context.Context, c access.Caller, in *backtestRequest) (backtest.Backtest, error) {
+		func(ctx context.Context, c access.Caller, in *backtestRequest) (backtesting.Backtest, error) {
 			return r.Backtests.Run(ctx, c, in.Name, in.Body, in.Paging)
 		})
 

@@ -74,7 +74,7 @@ func (r *Router) mountOperations() {
 		func(ctx context.Context, c access.Caller, in *liftRequest) (operation.Detail, error) {
 			return r.Approvals.Lift(ctx, c, in.Name, in.Number, in.Body)
 		})
-	handle(r, at("POST "+one+"/release", "release-plan", "Let a plan through the gate before plan"),
+	handle(r, at("POST "+one+"/release", "release-plan", "Let a plan through the plan gate"),
 		numbered(r.Approvals.Release))
 	handle(r, at("POST "+one+"/break-glass-review", "review-break-glass", "Mark a break-glass apply as reviewed"),
 		func(ctx context.Context, c access.Caller, in *afterReview) (operation.Detail, error) {

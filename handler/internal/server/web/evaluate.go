@@ -13,7 +13,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
-	"github.com/plangate/plangate/handler/internal/workflow/backtest"
+	"github.com/plangate/plangate/handler/internal/workflow/backtesting"
 )
 
 // maxFindingsShown limits the size of the page that shows a pasted plan's findings.
@@ -21,18 +21,18 @@ const maxFindingsShown = 200
 
 func (req *pageRequest) backtest(name string, settings guardrail.Settings) (any, error) {
 	result, err := req.Backtests.Run(req.ctx, req.caller, name, settings, store.Paging{Cursor: req.posted("cursor")})
-	link := func(e backtest.Effect) any {
+	link := func(e backtesting.Effect) any {
 		return ui.A(fmt.Sprintf("%s #%d", e.Deployment, e.Operation),
 			path("deployments", e.Deployment, "operations", e.Operation))
 	}
-	rows := ui.Each(slices.Concat(result.NewlyBlocked, result.Freed, result.Other), func(e backtest.Effect) []any {
+	rows := ui.Each(slices.Concat(result.NewlyBlocked, result.Freed, result.Other), func(e backtesting.Effect) []any {
 		var why string
 		if len(e.Findings) > 0 {
 			why = e.Findings[0].Message
 		}
 		return []any{link(e), ui.Status(e.Before), ui.Status(e.After), why}
 	})
-	unsure := ui.Each(result.CannotTell, func(e backtest.Effect) []any {
+	unsure := ui.Each(result.CannotTell, func(e backtesting.Effect) []any {
 		return []any{link(e), ui.Titled(e.CannotTell[0].Message, e.CannotTell[0].Address)}
 	})
 	unchanged := "No verdict would change."

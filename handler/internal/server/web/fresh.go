@@ -80,7 +80,7 @@ func (r operationPage) stoppedNotice() ui.View {
 		}
 	}
 	needsFixFirst := op.Next.Action == operation.ActionFix || op.Next.Action == operation.ActionClearHolds
-	mayApply := r.can(access.Deployer) && (op.Review == nil || op.Review.ApplyRefusal == "")
+	mayApply := r.can(access.Deployer) && (op.Review == nil || op.Review.Refusals.Apply == "")
 	fresh := withQuery(path("deployments", op.Deployment, "fresh-apply"), "like", strconv.Itoa(op.Number))
 	return ui.Notice(ui.Warn, "Stopped before it changed anything", ui.If(helps || !r.differs(), why),
 		ui.If(helps && mayApply && !needsFixFirst, ui.Button(ui.Normal, "Fresh apply…", fresh)))

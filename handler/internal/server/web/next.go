@@ -24,7 +24,7 @@ func whyNot(verb, refusal string) ui.View {
 	return ui.Text(ui.Titled("You cannot "+verb+" this plan.", ui.Capital(refusal)))
 }
 
-// waitingNotice says what keeps an operation from starting. At the gate before plan, it offers the release.
+// waitingNotice says what keeps an operation from starting. At the plan gate, it offers the release.
 func (r operationPage) waitingNotice() ui.View {
 	const thenApplies = "\nThis is a fresh apply: once released, it plans, and applies as soon as every gate is open."
 	body := []any{ui.Capital(r.op.WaitingFor), ui.If(r.op.Fresh, thenApplies)}
@@ -36,18 +36,22 @@ func (r operationPage) waitingNotice() ui.View {
 }
 
 // voteControls lets the caller vote on an open plan, or withdraw their vote. An approver can reject a plan that they
-// cannot approve, or that needs no further approval.
+// cannot approve.
 func (r operationPage) voteControls() any {
 	isOwn := func(vote operation.Vote) bool { return vote.By.ID == r.caller.Subject }
 	if slices.ContainsFunc(r.op.Review.Votes, isOwn) {
 		return ui.Post(ui.Small, "Withdraw my vote", r.at("withdraw"))
 	}
-	if r.offers(operation.ActionApprove) {
+	refusals, needsApproval := r.op.Review.Refusals, r.op.Next.Action == operation.ActionApprove
+	switch {
+	case refusals.Approve == "" && needsApproval:
 		return r.ballot(true)
+	case refusals.Approve == "":
+		return ui.Fold("Add your vote", r.ballot(true))
 	}
 	return []any{
-		ui.If(r.op.Next.Action == operation.ActionApprove, whyNot("approve", r.op.Next.Refusal)),
-		ui.If(r.can(access.Approver) && !r.op.HeldBy(gate.CodeBlocked), ui.Fold("Object to this plan", r.ballot(false))),
+		ui.If(needsApproval, whyNot("approve", refusals.Approve)),
+		ui.If(refusals.Reject == "" && !r.op.HeldBy(gate.CodeBlocked), ui.Fold("Object to this plan", r.ballot(false))),
 	}
 }
 
@@ -68,12 +72,16 @@ func (r operationPage) applyControls() any {
 	case operation.ActionFollow:
 		return ui.Text("This plan can be applied after ", r.linkTo("#", next.Operation), " has ended.")
 	case operation.ActionFix, operation.ActionPlan:
+		if op.NeedsOtherCode() {
+			// A new plan of the same code would be refused too.
+			return ui.Text("Nobody can apply this plan until the problems above are fixed.")
+		}
 		planAgain := startButton(ui.Normal, "Plan again", op.Deployment, "kind", "plan",
 			"destroy", strconv.FormatBool(op.Destroy), "upgrade", strconv.FormatBool(op.Upgrade))
 		return ui.If(r.can(access.Deployer), wide(planAgain, r.breakGlassButton()))
 	case operation.ActionApprove:
 		// A deployer need not wait for the approval, and can ask now for an apply that starts after it.
-		return ui.If(r.can(access.Deployer), r.applyButtons(op.Review.ApplyRefusal))
+		return ui.If(r.can(access.Deployer), r.applyButtons(op.Review.Refusals.Apply))
 	case operation.ActionApply, operation.ActionApplyWhenOpen:
 		return r.applyButtons(next.Refusal)
 	default:
@@ -100,15 +108,8 @@ func (r operationPage) applyButtons(refusal string) ui.View {
 	}
 }
 
-// breakGlassButton is offered only if breaking glass would skip every hold. It skips votes and maintenance windows,
-// but not a freeze, the deployment's lock or a check of the state container.
 func (r operationPage) breakGlassButton() any {
-	remaining := r.op.Holds.Without(gate.CodeApprovalRequired).Without(gate.CodeRejected).
-		Without(gate.CodeUnlinkedPusher).Without(gate.CodeWindowClosed)
-	// The service fills in ApplyRefusal only while every hold is temporary.
-	mayApply := r.op.MayWait() && r.op.Review.ApplyRefusal == ""
-	return ui.If(len(remaining) == 0 && mayApply && r.can(access.BreakGlass),
-		ui.Button(ui.Normal, "Break glass…", r.at("break-glass")))
+	return ui.If(r.op.Review.Refusals.BreakGlass == "", ui.Button(ui.Normal, "Break glass…", r.at("break-glass")))
 }
 
 // linkTo links to another operation of the same deployment.
@@ -126,7 +127,7 @@ func openPlanNotice(op operation.Detail, latestEdit string) ui.View {
 	switch {
 	case action == operation.ActionFix && op.HeldBy(gate.CodeRejected) && !op.HeldBy(gate.CodeBlocked):
 		return notice(ui.Bad, "Plan #%d was rejected", waiting, "See why")
-	case action == operation.ActionFix:
+	case action == operation.ActionFix && op.HeldBy(gate.CodeBlocked):
 		return notice(ui.Bad, "A guardrail blocks plan #%d", "", "See why")
 	case action == operation.ActionApprove:
 		return notice(ui.Warn, "Plan #%d is ready to review", latestEdit+"\n"+waiting, "Review the plan")

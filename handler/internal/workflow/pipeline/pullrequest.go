@@ -92,7 +92,7 @@ func (s *Service) followPullRequest(
 
 // stopOlderPlans stops the plans that still wait for other commits of a pull request.
 func stopOlderPlans(ctx context.Context, tx *operation.Tx, pull vcs.PullRequest) error {
-	// A preview takes no lock, so it waits only at the gate before plan.
+	// A preview takes no lock, so it waits only at the plan gate.
 	for _, number := range tx.Deployment.Gated {
 		op, err := tx.Operation(ctx, number)
 		if err != nil {

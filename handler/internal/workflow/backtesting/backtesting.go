@@ -1,5 +1,5 @@
-// Package backtest shows what a change to a guardrail would do to the deployments' latest plans.
-package backtest
+// Package backtesting shows what a change to a guardrail would do to the deployments' latest plans.
+package backtesting
 
 import (
 	"context"
