@@ -36,7 +36,7 @@ func TestTheGeneratedWorkflowCreatesResourceGroupsAndSeesAHandAddedTag(t *testin
 	w.admin().Must("PUT /connections/main", object{"usable_by": everyone, "resource_groups": []string{"rg-other"}})
 	w.deployer().Must("PUT /deployments/"+billing, twoAliases("read-only"))
 	blocked := j.planAgain(operation.Blocked)
-	findings := w.deployer().Read(blocked).Standing(rules.Block)
+	findings := w.deployer().Read(blocked).Unwaived(rules.Block)
 	require.Len(t, findings, 2)
 	for _, reason := range []string{"read-only", "rg-other"} {
 		assert.Contains(t, findings[0].Message+findings[1].Message, reason)

@@ -26,6 +26,7 @@ type tab struct {
 
 func openTab(t *testing.T, url string) tab {
 	t.Helper()
+	testenv.Slow(t, "a browser")
 	b, err := browser.Start(t.Context())
 	require.NoError(t, err)
 	t.Cleanup(b.Close)

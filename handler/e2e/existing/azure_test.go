@@ -89,7 +89,7 @@ func TestAProviderAliasSignsInAsTheConnectionOfItsName(t *testing.T) {
 	a.deployer.Deploy("app", linking("hub", "read-only"))
 	refusal := a.deployer.Refused("invalid_input", "PUT /deployments/app", linking("hbu", "read-only"))
 	assert.Contains(t, marshal(t, refusal), "Its provider aliases are: hub")
-	blocked := a.admin.Read(a.run(aPlan, operation.Blocked)).Standing(rules.Block)
+	blocked := a.admin.Read(a.run(aPlan, operation.Blocked)).Unwaived(rules.Block)
 	require.Len(t, blocked, 1)
 	assert.Equal(t, "azurerm_resource_group.hub", blocked[0].Address)
 

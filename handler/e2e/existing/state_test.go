@@ -29,7 +29,7 @@ terraform {
 func (s *scene) findings(op operation.Detail) string {
 	s.T.Helper()
 	var messages []string
-	for _, finding := range s.admin.Read(op).Standing(rules.Review) {
+	for _, finding := range s.admin.Read(op).Unwaived(rules.Review) {
 		messages = append(messages, finding.Message)
 	}
 	return strings.Join(messages, "\n")

@@ -106,7 +106,7 @@ var voter = rapid.SampledFrom([]string{"admin", "approver", "second-approver"})
 
 func (m *machine) approve(t *rapid.T) {
 	by := voter.Draw(t, "voter")
-	findings := m.deployer.Read(m.shown).Standing(rules.Review)
+	findings := m.deployer.Read(m.shown).Unwaived(rules.Review)
 	ballot := operation.Ballot{Acknowledge: mapSlice(findings, func(f rules.Finding) string { return f.ID })}
 	err := m.As(by).Try("POST "+approvalsPath(m.shown), ballot, nil)
 	require.Equal(t, m.open() && !m.authors[by] && m.reviewed.level != "block", err == nil, "approving: %v", err)

@@ -176,7 +176,7 @@ func TestAValidationOfAPullRequestGetsNoPrivateCodeThatIsNew(t *testing.T) {
 	library, err := r.Module(t.Context(), protocol.ModuleRequest{Source: version.Address, Constraint: version.Version})
 	require.NoError(t, err)
 	assert.Equal(t, version.Digest, library.Module.Digest, "what the registry serves")
-	_, err = r.Archive(t.Context(), version.Whole)
+	_, err = r.Archive(t.Context(), version.WholeCommitDigest)
 	assert.ErrorContains(t, err, "uses no archive")
 	private, err := r.Module(t.Context(), protocol.ModuleRequest{Source: "git::" + s.host.url})
 	require.NoError(t, err)

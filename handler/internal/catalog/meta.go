@@ -53,8 +53,8 @@ func NotFound(kind, name string) error {
 	return problem.New(problem.NotFound, "not_found", "There is no %s %q. Check the name against the list.", kind, name)
 }
 
-// Taken returns the error for a name that is already in use.
-func Taken(kind, name string) error {
+// NameTaken returns the error for a name that is already in use.
+func NameTaken(kind, name string) error {
 	return problem.New(problem.Conflict, "name_taken",
 		"There is already a %s %q. Choose another name, or update that one.", kind, name)
 }

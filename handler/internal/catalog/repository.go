@@ -93,7 +93,7 @@ func (r Repository[T, P]) CreateWith(
 			return err
 		}
 		if taken {
-			return Taken(r.kind, c.Name)
+			return NameTaken(r.kind, c.Name)
 		}
 		if err := complete(tx, &record); err != nil {
 			return err

@@ -21,9 +21,9 @@ func (u Users) RequireUnused(ctx context.Context, tenant, kind, name string) err
 		"The %s %q is used by %s. Change or delete that first.", kind, name, strings.Join(users, ", "))
 }
 
-// Referred reports a missing record as a fault in the request field that refers to it. A "not found" status would
+// AsFieldError reports a missing record as a fault in the request field that refers to it. A "not found" status would
 // wrongly suggest that the route does not exist. Other errors are returned unchanged.
-func Referred(field string, err error) error {
+func AsFieldError(field string, err error) error {
 	if problem.Is(err, problem.NotFound) {
 		return problem.InField(field, "%s", err)
 	}

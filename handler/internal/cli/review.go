@@ -138,14 +138,14 @@ func (inv *invocation) printPlan(op operation.Detail, detail *operation.PlanDeta
 	section(inv, red, "What can hurt", detail.Dangers, noteText)
 	section(inv, yellow, "Different from the plan that was to be applied", op.Plan.Differences,
 		func(d plan.Difference) string { return rootmodule.ShowOutput(d.Message, d.Address, detail.Resources) })
-	section(inv, red, "Blocking", detail.Standing(rules.Block), findingText)
-	section(inv, yellow, "To acknowledge", detail.Standing(rules.Review), findingText)
+	section(inv, red, "Blocking", detail.Unwaived(rules.Block), findingText)
+	section(inv, yellow, "To acknowledge", detail.Unwaived(rules.Review), findingText)
 	waived := slices.DeleteFunc(slices.Clone(detail.Findings), func(f rules.Finding) bool { return f.Waiver == nil })
 	section(inv, bold, "Waived", waived, findingText)
 	section(inv, yellow, "Failed checks", detail.FailedChecks, noteText)
 	section(inv, yellow, "Provisioners", detail.Provisioners, noteText)
 	section(inv, yellow, "Read only during the apply", detail.ReadsAtApply, noteText)
-	section(inv, bold, "Advice", detail.Standing(rules.Advise), findingText)
+	section(inv, bold, "Advice", detail.Unwaived(rules.Advise), findingText)
 	section(inv, yellow, "Changed outside Terraform", detail.Drift, changeText)
 	section(inv, yellow, "Data that may differ at the apply", detail.Context.VolatileData, asIs)
 	section(inv, yellow, "Warnings about the guardrails", detail.Warnings, asIs)
@@ -157,7 +157,7 @@ func (inv *invocation) printPlan(op operation.Detail, detail *operation.PlanDeta
 	inv.printChanges(detail)
 	section(inv, bold, "Deferred", detail.Deferred, changeText)
 	section(inv, bold, "Outputs", detail.Outputs, func(o plan.Output) string {
-		o.Name = rootmodule.ShownName(o.Name, detail.Resources)
+		o.Name = rootmodule.DisplayName(o.Name, detail.Resources)
 		return attributeText(plan.Attribute{
 			Path: o.Name, Action: o.Action, Before: o.Before, After: o.After, Unknown: o.Unknown, Secret: o.Secret,
 		})

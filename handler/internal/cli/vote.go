@@ -89,7 +89,7 @@ func approve(inv *invocation) error {
 		return exit(exitFailed, "A guardrail blocks %s, so it cannot be approved.", op.Title())
 	}
 	ballot := operation.Ballot{Decision: gate.Approve, Comment: inv.flagText("comment"), Fingerprint: detail.Fingerprint}
-	ballot.Acknowledge, err = inv.acknowledge(detail.Standing(rules.Review))
+	ballot.Acknowledge, err = inv.acknowledge(detail.Unwaived(rules.Review))
 	if err != nil {
 		return err
 	}

@@ -223,7 +223,7 @@ func testUnlock(t *testing.T, a *azure) {
 		assert.NotContains(t, seen, proof, "a module's code could call back")
 	}
 
-	id := a.container.Strand(stateKey)
+	id := a.container.LeaveLock(stateKey)
 	blocked := a.operation(protocol.Plan, a.root)
 	require.Error(t, blocked.run(t.Context()))
 	assert.Equal(t, id, blocked.result.StateLock)
@@ -263,7 +263,7 @@ func testWorkspace(t *testing.T, a *azure) {
 	assert.Equal(t, new(1), adopted.report.Unchanged.Managed)
 
 	unlock := a.operation(protocol.Unlock, rootmodule.Spec{})
-	unlock.job.Backend.Workspace, unlock.job.StateLock = "prod", a.container.Strand(blob)
+	unlock.job.Backend.Workspace, unlock.job.StateLock = "prod", a.container.LeaveLock(blob)
 	require.NoError(t, unlock.run(t.Context()))
 	assert.False(t, a.container.Locked(blob))
 }

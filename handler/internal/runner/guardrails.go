@@ -78,7 +78,7 @@ func (r *run) evaluatePlan(ctx context.Context, redacted *plan.Plan) (json.RawMe
 	guardrails = slices.DeleteFunc(slices.Clone(guardrails), func(g evaluator.Guardrail) bool {
 		return !g.Program.NeedsRealValues(redacted)
 	})
-	outcome := evaluator.Judge(ctx, r.planned, func() *plan.Plan { return redacted }, r.subject(), guardrails)
+	outcome := evaluator.Evaluate(ctx, r.planned, func() *plan.Plan { return redacted }, r.subject(), guardrails)
 	return json.Marshal(evaluator.NewJudgement(guardrails, outcome))
 }
 
@@ -107,7 +107,7 @@ func (r *run) evaluateApplied(
 				landed = landed.WithOutput(name, value, state.Sensitive[name])
 			}
 		}
-		outcome = evaluator.Judge(ctx, landed, func() *plan.Plan {
+		outcome = evaluator.Evaluate(ctx, landed, func() *plan.Plan {
 			how := r.redaction()
 			how.Secrets = append(how.Secrets, longEnough(state.Secrets)...)
 			redacted, _ := landed.Redacted(how)
@@ -127,16 +127,16 @@ func (r *run) evaluateApplied(
 
 // appliedObjects returns the data sources, and the resources whose change has finished. It also includes a resource
 // whose creation failed, because a provider may leave a partly created object behind.
-func appliedObjects(state *engine.State, outcomes []protocol.ChangeResult) map[string]plan.Landed {
+func appliedObjects(state *engine.State, outcomes []protocol.ChangeResult) map[string]plan.AppliedObject {
 	changed := map[string]bool{}
 	for _, outcome := range outcomes {
 		changed[outcome.Address] = outcome.Progress == protocol.Finished ||
 			outcome.Progress == protocol.Errored && outcome.Action == "create"
 	}
-	landed := map[string]plan.Landed{}
+	landed := map[string]plan.AppliedObject{}
 	for address, object := range state.Objects {
 		if object.IsData || changed[address] {
-			landed[address] = plan.Landed{Values: object.Values, Marks: object.Marks}
+			landed[address] = plan.AppliedObject{Values: object.Values, Marks: object.Marks}
 		}
 	}
 	return landed

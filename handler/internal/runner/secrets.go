@@ -24,7 +24,7 @@ func (r *run) classifyOutputs(p *plan.Plan) {
 func (r *run) redaction() plan.Redaction {
 	redaction := plan.Redaction{Key: r.job.RedactionKey, Secrets: r.jobSecrets(), CheckData: r.checkData}
 	if r.source == nil {
-		redaction.Unseeded = rootmodule.IsPlainOutput
+		redaction.IsGeneratedOutput = rootmodule.IsPlainOutput
 	}
 	return redaction
 }

@@ -126,7 +126,7 @@ func (s *Service) evaluate(ctx context.Context, run *run, made sandbox.Plan, con
 	if err := memory.Reserve(ctx, int64(len(made.JSON)+len(made.Text)+3*len(made.Saved))); err != nil {
 		return err
 	}
-	parsed, err := plan.Reading{}.ParseWithin(ctx, made.JSON)
+	parsed, err := plan.ReadOptions{}.ParseWithin(ctx, made.JSON)
 	if err != nil {
 		return fmt.Errorf("reading the engine's plan: %w", err)
 	}

@@ -116,7 +116,7 @@ func (s *Scenario) approve(ctx context.Context, as string) error {
 		return err
 	}
 	ballot := operation.Ballot{Fingerprint: detail.Fingerprint}
-	for _, finding := range detail.Standing(rules.Review) {
+	for _, finding := range detail.Unwaived(rules.Review) {
 		ballot.Acknowledge = append(ballot.Acknowledge, finding.ID)
 	}
 	if err := s.post(ctx, call{as, s.plannedPath("approvals"), ballot, nil}); err != nil {

@@ -33,7 +33,7 @@ func (c *Client) History(
 		}
 		for _, entry := range value(listed) {
 			pusher, author := value(value(entry.Push).PushedBy), value(entry.Author)
-			commits = append(commits, hostapi.Commit{ID: value(entry.CommitId), Makers: []source.Maker{
+			commits = append(commits, hostapi.Commit{ID: value(entry.CommitId), Makers: []source.Contributor{
 				{Account: value(pusher.Id), Name: value(pusher.UniqueName)},
 				{Name: value(author.Name), Email: value(author.Email)},
 			}})

@@ -60,7 +60,7 @@ func (g *guard) loadCredential(ctx context.Context, tenant, name string, repo *u
 	}
 	credential, err := g.config.Connections.OpenCurrent(ctx, tenant, name)
 	if err != nil {
-		return catalog.Referred(field, err)
+		return catalog.AsFieldError(field, err)
 	}
 	if credential.Kind != connection.Git {
 		return problem.InField(field, "%q is of kind %s; choose a connection of kind git", name, credential.Kind)

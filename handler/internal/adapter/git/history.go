@@ -37,7 +37,7 @@ func (r *Remote) History(
 	})
 	if problem.Is(err, problem.TooLarge) {
 		// Only the history is too large. The commit itself may be within the limits, so this is not an error.
-		return source.History{Cut: true}, nil
+		return source.History{Truncated: true}, nil
 	}
 	return found, err
 }
@@ -97,7 +97,7 @@ func history(
 		for _, id := range commit.ParentHashes {
 			parent, err := object.GetCommit(objects, id)
 			if errors.Is(err, plumbing.ErrObjectNotFound) {
-				found.Cut = true
+				found.Truncated = true
 				return nil, nil
 			}
 			if err != nil {
@@ -114,8 +114,8 @@ func history(
 		// A root commit counts only if it has something at the paths.
 		hasPaths := slices.ContainsFunc(entries, func(e object.TreeEntry) bool { return !e.Hash.IsZero() })
 		if commit.NumParents() > 0 || hasPaths {
-			found.Add(source.Maker{Name: commit.Author.Name, Email: commit.Author.Email},
-				source.Maker{Name: commit.Committer.Name, Email: commit.Committer.Email})
+			found.Add(source.Contributor{Name: commit.Author.Name, Email: commit.Author.Email},
+				source.Contributor{Name: commit.Committer.Name, Email: commit.Committer.Email})
 		}
 		if span.Since == "" {
 			return nil, nil

@@ -26,7 +26,7 @@ func (c *Client) History(
 			return nil, remote.explainNotFound(ctx, commit)
 		}
 		for _, entry := range listed {
-			makers := []source.Maker{maker(entry.GetAuthor(), entry.GetCommit().GetAuthor())}
+			makers := []source.Contributor{maker(entry.GetAuthor(), entry.GetCommit().GetAuthor())}
 			// GitHub's own account, web-flow, is the committer of everything that is merged or edited in the browser.
 			if entry.GetCommitter().GetLogin() != "web-flow" {
 				makers = append(makers, maker(entry.GetCommitter(), entry.GetCommit().GetCommitter()))
@@ -37,9 +37,9 @@ func (c *Client) History(
 	})
 }
 
-func maker(account *gh.User, signed *gh.CommitAuthor) source.Maker {
+func maker(account *gh.User, signed *gh.CommitAuthor) source.Contributor {
 	if account.GetID() != 0 {
-		return source.Maker{Account: formatID(account.GetID()), Name: account.GetLogin()}
+		return source.Contributor{Account: formatID(account.GetID()), Name: account.GetLogin()}
 	}
-	return source.Maker{Name: signed.GetName(), Email: signed.GetEmail()}
+	return source.Contributor{Name: signed.GetName(), Email: signed.GetEmail()}
 }

@@ -13,7 +13,7 @@ const logSize = 100
 // Commit is an entry of a host's log.
 type Commit struct {
 	ID     string
-	Makers []source.Maker
+	Makers []source.Contributor
 }
 
 // Log lists the commits that change a path, starting at a commit and going back, newest first. It returns at most limit
@@ -45,7 +45,7 @@ func History(span source.Span, log Log) (history source.History, _ error) {
 		for _, c := range commits {
 			history.Add(c.Makers...)
 		}
-		history.Cut = history.Cut || len(commits) == logSize
+		history.Truncated = history.Truncated || len(commits) == logSize
 	}
 	return history, nil
 }

@@ -126,7 +126,7 @@ func (p *runners) variables(id string, ticket protocol.Ticket) []string {
 		"PLANGATE_URL=" + ticket.URL, "PLANGATE_HANDLE=" + ticket.Handle, "PLANGATE_NONCE=" + ticket.Nonce,
 		"PLANGATE_WORK_DIR=" + filepath.Join(p.dir, "work"),
 		"ACTIONS_ID_TOKEN_REQUEST_URL=" + p.url + tokenPath,
-		"ACTIONS_ID_TOKEN_REQUEST_TOKEN=" + p.issuer.Admit(id).Reveal(),
+		"ACTIONS_ID_TOKEN_REQUEST_TOKEN=" + p.issuer.IssueRequestToken(id).Reveal(),
 	}
 }
 

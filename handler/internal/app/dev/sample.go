@@ -205,7 +205,7 @@ func (s *sample) approve(ctx context.Context, by access.Caller, op operation.Det
 	p, err := s.Operations.Plan(ctx, by, op.Deployment, op.Number)
 	s.keepError(nil, err)
 	ballot := operation.Ballot{Comment: comment}
-	for _, finding := range p.Standing(rules.Review) {
+	for _, finding := range p.Unwaived(rules.Review) {
 		ballot.Acknowledge = append(ballot.Acknowledge, finding.ID)
 	}
 	s.keepError(s.Approvals.Vote(ctx, by, op.Deployment, op.Number, ballot))

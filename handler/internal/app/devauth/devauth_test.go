@@ -66,7 +66,7 @@ func TestAWorkloadTokenNamesItsRunForOneAudienceAndFiveMinutes(t *testing.T) {
 	issuer := devauth.NewIssuer(clock.Now, []byte("ours"))
 	var answer map[string]string
 	require.NoError(t,
-		json.NewDecoder(ask(t, issuer, http.MethodGet, "bearer "+issuer.Admit("run.1").Reveal()).Body).Decode(&answer))
+		json.NewDecoder(ask(t, issuer, http.MethodGet, "bearer "+issuer.IssueRequestToken("run.1").Reveal()).Body).Decode(&answer))
 	refusal := func(by *devauth.Issuer, token, audience string) string {
 		_, err := by.Verify(t.Context(), token, audience)
 		return problem.Code(err)
@@ -79,19 +79,19 @@ func TestAWorkloadTokenNamesItsRunForOneAudienceAndFiveMinutes(t *testing.T) {
 
 	assert.Equal(t, "wrong_audience", refusal(issuer, answer["value"], "else"))
 	assert.Equal(t, "bad_signature", refusal(devauth.NewIssuer(clock.Now, []byte("theirs")), answer["value"], "a:b"))
-	assert.Equal(t, "bad_signature", refusal(issuer, issuer.Admit("run.1").Reveal(), "a:b"))
+	assert.Equal(t, "bad_signature", refusal(issuer, issuer.IssueRequestToken("run.1").Reveal(), "a:b"))
 	clock.Advance(2 * time.Minute)
 	assert.Equal(t, "token_expired", refusal(issuer, answer["value"], "a:b"))
 }
 
 func TestOnlyARunWithItsRequestTokenGetsAWorkloadToken(t *testing.T) {
 	issuer := devauth.NewIssuer(time.Now, []byte("ours"))
-	own := issuer.Admit("1").Reveal()
+	own := issuer.IssueRequestToken("1").Reveal()
 	_, proof, _ := strings.Cut(own, ".")
 	for _, authorization := range []string{
 		"", "Bearer ", "Basic " + own,
 		"Bearer " + hex.EncodeToString([]byte("2")) + "." + proof,
-		"Bearer " + devauth.NewIssuer(time.Now, []byte("theirs")).Admit("1").Reveal(),
+		"Bearer " + devauth.NewIssuer(time.Now, []byte("theirs")).IssueRequestToken("1").Reveal(),
 	} {
 		assert.Equal(t, http.StatusUnauthorized, ask(t, issuer, http.MethodGet, authorization).Code, authorization)
 	}

@@ -44,9 +44,9 @@ func NewIssuer(now func() time.Time, master []byte) *Issuer {
 	return &Issuer{now: now, signingKey: ed25519.NewKeyFromSeed(seed[:]), requestKey: []byte(signName(master, "requests"))}
 }
 
-// Admit returns the bearer token that one run uses to request workload tokens. It is the equivalent of GitHub's
+// IssueRequestToken returns the bearer token that one run uses to request workload tokens. It is the equivalent of GitHub's
 // ACTIONS_ID_TOKEN_REQUEST_TOKEN.
-func (i *Issuer) Admit(runID string) (requestToken secret.Value) {
+func (i *Issuer) IssueRequestToken(runID string) (requestToken secret.Value) {
 	return secret.New(signName(i.requestKey, hex.EncodeToString([]byte(runID))))
 }
 
@@ -57,7 +57,7 @@ func (i *Issuer) authenticateRun(r *http.Request) (runID string, ok bool) {
 	if err != nil || !strings.EqualFold(scheme, "Bearer") {
 		return "", false
 	}
-	return string(id), equalTokens(requestToken, i.Admit(string(id)).Reveal())
+	return string(id), equalTokens(requestToken, i.IssueRequestToken(string(id)).Reveal())
 }
 
 // ServeHTTP answers GET ?audience=AUDIENCE with {"value": TOKEN}, on any path. The request must carry a run's request

@@ -175,8 +175,8 @@ func Err(ctx context.Context) error {
 	return nil
 }
 
-// InTheWay reports whether this work holds memory while other work is waiting for memory.
-func InTheWay(ctx context.Context) bool {
+// BlocksOthers reports whether this work holds memory while other work is waiting for memory.
+func BlocksOthers(ctx context.Context) bool {
 	s, ok := ctx.Value(scopeKey{}).(*scope)
 	if !ok {
 		return false

@@ -54,7 +54,7 @@ func TestWorkWaitsForMemoryAndIsRefusedIfItWaitsTooLong(t *testing.T) {
 		require.True(t, first.reservesAtOnce(MaxLease))
 		second := begin(t, b, Owner{Tenant: "b"}).startReserving(MaxLease)
 		assert.Empty(t, second)
-		assert.True(t, InTheWay(first.ctx))
+		assert.True(t, BlocksOthers(first.ctx))
 		assert.True(t, begin(t, b, Owner{Tenant: "c"}).reservesAtOnce(10*mib), "small work passes")
 		first.end()
 		require.NoError(t, <-second)

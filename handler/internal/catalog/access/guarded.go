@@ -55,4 +55,4 @@ func DeleteUnused[T any, P catalog.Record[T]](
 	return err
 }
 
-func (c Caller) maySee(record Guarded) bool { return c.Has(Viewer) || record.Audience().Admits(c) }
+func (c Caller) maySee(record Guarded) bool { return c.Has(Viewer) || record.Audience().Includes(c) }

@@ -52,12 +52,12 @@ func (a Audience) Check(field string, faults *problem.Fields) {
 	}
 }
 
-// Admits reports whether the caller is in the audience.
-func (a Audience) Admits(c Caller) bool { return c.Has(Admin) || slices.ContainsFunc(a, c.Is) }
+// Includes reports whether the caller is in the audience.
+func (a Audience) Includes(c Caller) bool { return c.Has(Admin) || slices.ContainsFunc(a, c.Is) }
 
 // Require returns an error unless the caller is in the audience. The kind and name identify the record in the message.
 func (a Audience) Require(c Caller, kind, name string) error {
-	if a.Admits(c) {
+	if a.Includes(c) {
 		return nil
 	}
 	return problem.New(problem.Forbidden, "not_usable",

@@ -79,5 +79,5 @@ func (s *Service) checkRoleLoss(ctx context.Context, caller Caller, afterLoss fu
 				"The tenant would be left with no admin. First give the role to someone else, and have them sign in.")
 		}
 	}
-	return s.Warn.Of(ctx, caller, loss)
+	return s.Warn.Check(ctx, caller, loss)
 }

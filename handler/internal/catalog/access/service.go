@@ -80,7 +80,7 @@ func (s *Service) Grant(ctx context.Context, caller Caller, grant Grant) (Grant,
 	err := s.ledger.Transact(ctx, catalog.Partition(caller.Tenant), func(tx *evidence.Tx) error {
 		scopes, err := s.locate(ctx, caller.Tenant, grant.Scope)
 		if err != nil {
-			return catalog.Referred("scope.name", err)
+			return catalog.AsFieldError("scope.name", err)
 		}
 		grant.Scope = scopes[0]
 		if err := caller.Require(Admin, grant.managingScopes(scopes)...); err != nil {

@@ -21,9 +21,9 @@ func Stop(warning string) error { return problem.New(problem.Conflict, TooFewApp
 // few approvers.
 type Warning[Act any] func(ctx context.Context, caller Caller, act Act) error
 
-// Of examines one change, provided that the Warning is set and the caller has a listener. It returns an error if the
+// Check examines one change, provided that the Warning is set and the caller has a listener. It returns an error if the
 // change must stop.
-func (w Warning[Act]) Of(ctx context.Context, caller Caller, act Act) error {
+func (w Warning[Act]) Check(ctx context.Context, caller Caller, act Act) error {
 	if w == nil || caller.Listener == nil {
 		return nil
 	}

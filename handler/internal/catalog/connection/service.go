@@ -120,7 +120,7 @@ func (s *Service) Rotate(
 		next.Number = c.addVersion(material)
 		next.Change = c.describeChange(before, caller.Actor())
 		if next.Change != nil {
-			if err := s.Warn.Of(ctx, caller, name); err != nil {
+			if err := s.Warn.Check(ctx, caller, name); err != nil {
 				return err
 			}
 		}

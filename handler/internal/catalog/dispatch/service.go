@@ -84,7 +84,7 @@ func (s *Service) Choose(ctx context.Context, caller access.Caller, named, tenan
 	if name := cmp.Or(named, tenantDefault); name != "" {
 		r, err := s.Lookup(ctx, caller.Tenant, name)
 		if err != nil || name == tenantDefault {
-			return r, catalog.Referred("runner", err)
+			return r, catalog.AsFieldError("runner", err)
 		}
 		return r, r.UsableBy.Require(caller, Noun, name)
 	}
@@ -92,7 +92,7 @@ func (s *Service) Choose(ctx context.Context, caller access.Caller, named, tenan
 	if err != nil {
 		return Runner{}, err
 	}
-	runners = slices.DeleteFunc(runners, func(r Runner) bool { return !r.UsableBy.Admits(caller) })
+	runners = slices.DeleteFunc(runners, func(r Runner) bool { return !r.UsableBy.Includes(caller) })
 	switch len(runners) {
 	case 1:
 		return runners[0], nil

@@ -69,13 +69,13 @@ func (g Gates) FreshWait() time.Duration {
 	return time.Duration(cmp.Or(g.FreshMinutes, defaultFreshMinutes)) * time.Minute
 }
 
-// Admits reports whether the environment lets an identity approve. The caller must also check the approver role.
-func (g Gates) Admits(identity access.Identity) bool {
+// AllowsApprover reports whether the environment lets an identity approve. The caller must also check the approver role.
+func (g Gates) AllowsApprover(identity access.Identity) bool {
 	return !identity.Service && (len(g.Approvers) == 0 || slices.ContainsFunc(g.Approvers, identity.Is))
 }
 
-// LaxerThan reports whether these gates allow anything that the other gates forbid.
-func (g Gates) LaxerThan(other Gates) bool {
+// LessStrictThan reports whether these gates allow anything that the other gates forbid.
+func (g Gates) LessStrictThan(other Gates) bool {
 	unlisted := func(p access.Principal) bool { return !slices.Contains(other.Approvers, p) }
 	moreApprovers := len(other.Approvers) > 0 && (len(g.Approvers) == 0 || slices.ContainsFunc(g.Approvers, unlisted))
 	return g.Approvals < other.Approvals ||
@@ -118,14 +118,14 @@ type Freeze struct {
 	By     evidence.Actor `json:"by,omitzero" readOnly:"true"`
 }
 
-// Holds reports whether there is a freeze and it is in force.
-func (f *Freeze) Holds(now time.Time) bool {
+// IsActive reports whether there is a freeze and it is in force.
+func (f *Freeze) IsActive(now time.Time) bool {
 	return f != nil && (f.Until.IsZero() || now.Before(f.Until))
 }
 
-// Signed validates a requested freeze, and returns a copy that names the caller. A nil freeze, which asks to lift the
+// RequestedBy validates a requested freeze, and returns a copy that names the caller. A nil freeze, which asks to lift the
 // current one, gives nil.
-func (f *Freeze) Signed(caller access.Caller, now time.Time) (*Freeze, error) {
+func (f *Freeze) RequestedBy(caller access.Caller, now time.Time) (*Freeze, error) {
 	if f == nil {
 		return nil, nil
 	}
@@ -133,7 +133,7 @@ func (f *Freeze) Signed(caller access.Caller, now time.Time) (*Freeze, error) {
 	if strings.TrimSpace(f.Reason) == "" {
 		faults.Add("reason", "say why, since everyone whose apply is held will read it")
 	}
-	if !f.Holds(now) {
+	if !f.IsActive(now) {
 		faults.Add("until", "this time has passed; give a later one, or leave it out")
 	}
 	if len(faults) > 0 {

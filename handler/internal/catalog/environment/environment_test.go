@@ -72,8 +72,8 @@ func TestAnyOneLoosenedGateMakesGatesLaxer(t *testing.T) {
 	} {
 		lax := strict
 		loosen(&lax)
-		assert.True(t, lax.LaxerThan(strict), name)
-		assert.False(t, strict.LaxerThan(lax), name)
+		assert.True(t, lax.LessStrictThan(strict), name)
+		assert.False(t, strict.LessStrictThan(lax), name)
 	}
 }
 

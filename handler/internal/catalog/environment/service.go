@@ -86,7 +86,7 @@ func (s *Service) Update(
 		if err := faults.Err(); err != nil {
 			return err
 		}
-		if gates.LaxerThan(e.Gates) {
+		if gates.LessStrictThan(e.Gates) {
 			tx.Record(evidence.Event{
 				Actor: caller.Actor(), Action: "environment.loosened", Subject: name,
 				Detail: map[string]Gates{"before": e.Gates, "after": gates},
@@ -94,7 +94,7 @@ func (s *Service) Update(
 		}
 		before := *e
 		e.Description, e.Gates = definition.Description, gates
-		return s.Warn.Of(ctx, caller, Edit{Before: before, After: *e})
+		return s.Warn.Check(ctx, caller, Edit{Before: before, After: *e})
 	})
 }
 
@@ -105,7 +105,7 @@ func (s *Service) SetFreeze(
 	if err := caller.Require(access.Admin, access.Environment(name)); err != nil {
 		return Environment{}, err
 	}
-	freeze, err := freeze.Signed(caller, s.ledger.Now())
+	freeze, err := freeze.RequestedBy(caller, s.ledger.Now())
 	if err != nil {
 		return Environment{}, err
 	}

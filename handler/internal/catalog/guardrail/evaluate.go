@@ -36,9 +36,9 @@ type Case struct {
 var errNotEvaluated = errors.New("it was added or changed after the run had started, and the values that it needs " +
 	"are only on the runner. Plan again")
 
-// Judge evaluates a plan against the guardrails and waivers that apply to it now. It returns an error if those could
+// Evaluate evaluates a plan against the guardrails and waivers that apply to it now. It returns an error if those could
 // not be read. A guardrail that fails to compile or to run is not an error: it produces a finding that blocks the plan.
-func (s *Service) Judge(ctx context.Context, tenant string, c Case) (report.Report, error) {
+func (s *Service) Evaluate(ctx context.Context, tenant string, c Case) (report.Report, error) {
 	all, err := s.all(ctx, tenant)
 	if err != nil {
 		return report.Report{}, err
@@ -82,7 +82,7 @@ func (s *Service) evaluate(ctx context.Context, tenant string, all []Guardrail, 
 			if !current {
 				extraFindings = append(extraFindings, rules.Failure(g.Name, errNotEvaluated))
 			}
-			request.Judged.Add(fromRunner)
+			request.EvaluatedElsewhere.Add(fromRunner)
 		}
 	}
 	result := evaluator.Report(ctx, request)

@@ -62,7 +62,7 @@ func (p *programs) get(
 func (p *programs) compile(ctx context.Context, files evaluator.Bundle) (*evaluator.Program, error) {
 	compiling, end := memory.Scope(ctx)
 	defer end()
-	if err := memory.Reserve(compiling, files.Need()); err != nil {
+	if err := memory.Reserve(compiling, files.MemoryNeeded()); err != nil {
 		return nil, err
 	}
 	program, err := evaluator.Compile(compiling, files)

@@ -93,7 +93,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 func (s *Service) checkScope(ctx context.Context, tenant string, scope Scope) error {
 	for i, name := range scope.Environments {
 		if _, err := s.locate(ctx, tenant, access.Environment(name)); err != nil {
-			return catalog.Referred(fmt.Sprintf("scope.environments[%d]", i), err)
+			return catalog.AsFieldError(fmt.Sprintf("scope.environments[%d]", i), err)
 		}
 	}
 	return nil
@@ -105,7 +105,7 @@ func (s *Service) checkNameAndQuota(ctx context.Context, tenant, name string) er
 	case err != nil:
 		return err
 	case slices.ContainsFunc(all, func(g Guardrail) bool { return g.Name == name }):
-		return catalog.Taken(noun, name)
+		return catalog.NameTaken(noun, name)
 	case len(all) >= maxGuardrails:
 		return problem.New(problem.TooLarge, "too_many_guardrails",
 			"A tenant has at most %d guardrails. One guardrail can hold any number of rules, "+
@@ -184,8 +184,8 @@ func (s *Service) List(ctx context.Context, caller access.Caller, paging store.P
 	return store.PageOf(all, func(g Guardrail) string { return g.Name }, paging)
 }
 
-// Escapes reports whether moving a deployment between two environments would take it out of a guardrail's scope.
-func (s *Service) Escapes(ctx context.Context, tenant, from, to string) (bool, error) {
+// LosesGuardrail reports whether moving a deployment between two environments would take it out of a guardrail's scope.
+func (s *Service) LosesGuardrail(ctx context.Context, tenant, from, to string) (bool, error) {
 	all, err := s.all(ctx, tenant)
 	return slices.ContainsFunc(all, func(g Guardrail) bool {
 		return !g.Disabled && g.Scope.covers(from, "") && !g.Scope.covers(to, "")

@@ -51,7 +51,7 @@ func (s *Service) Submit(
 		return Submission{}, err
 	}
 	submission := Submission{ID: store.NewID(), SubmittedBy: caller.Actor(), ExpiresAt: s.ledger.Now().Add(s.retention)}
-	submission.Report, err = s.Judge(ctx, caller.Tenant, c)
+	submission.Report, err = s.Evaluate(ctx, caller.Tenant, c)
 	if err != nil {
 		return Submission{}, err
 	}
@@ -64,7 +64,7 @@ func (s *Service) Submit(
 
 // ReadPlan parses and redacts an uploaded plan within the service's memory budget, and stores both forms in the case.
 func (c *Case) ReadPlan(ctx context.Context, body io.Reader) (err error) {
-	c.Plan, err = (plan.Reading{Fixtures: true}).ReadWithin(ctx, body)
+	c.Plan, err = (plan.ReadOptions{Fixtures: true}).ReadWithin(ctx, body)
 	if err != nil {
 		return err
 	}
@@ -85,11 +85,11 @@ func (s *Service) caseFor(ctx context.Context, caller access.Caller, audience Au
 	if audience.Deployment == "" {
 		// A misspelt name would silently leave out that environment's guardrails.
 		_, err := s.locate(ctx, caller.Tenant, access.Environment(audience.Environment))
-		return c, catalog.Referred("environment", err)
+		return c, catalog.AsFieldError("environment", err)
 	}
 	scopes, err := s.scopesOf(ctx, caller.Tenant, audience.Deployment)
 	if err != nil {
-		return Case{}, catalog.Referred("deployment", err)
+		return Case{}, catalog.AsFieldError("deployment", err)
 	}
 	if err := caller.Require(access.Viewer, scopes...); err != nil {
 		return Case{}, err

@@ -89,7 +89,7 @@ func (t Trial) redactedReads(ctx context.Context, c Case) ([]rules.Finding, erro
 		if err != nil {
 			return nil, err
 		}
-		if redacted := compiled.CannotTell(ctx, c.Plan, c.Subject); len(redacted) > 0 {
+		if redacted := compiled.UndecidedByRedaction(ctx, c.Plan, c.Subject); len(redacted) > 0 {
 			return redacted, memory.Err(ctx)
 		}
 	}

@@ -85,7 +85,7 @@ func (s *Service) prepare(
 func runTests(ctx context.Context, files evaluator.Bundle) (passed int, err error) {
 	ctx, end := memory.Scope(ctx)
 	defer end()
-	if err := memory.Reserve(ctx, files.Need()); err != nil {
+	if err := memory.Reserve(ctx, files.MemoryNeeded()); err != nil {
 		return 0, err
 	}
 	passed, err = evaluator.RunTests(ctx, files)

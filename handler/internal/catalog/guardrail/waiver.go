@@ -48,7 +48,7 @@ func (s *Service) RequestWaiver(ctx context.Context, caller access.Caller, reque
 	waiver := Waiver{WaiverRequest: request, RequestedBy: caller.Actor()}
 	scopes, err := s.scopesOf(ctx, caller.Tenant, request.Deployment)
 	if err != nil {
-		return Waiver{}, catalog.Referred("deployment", err)
+		return Waiver{}, catalog.AsFieldError("deployment", err)
 	}
 	if !caller.Has(access.PolicyAdmin, scopes...) {
 		if err := caller.Require(access.Deployer, scopes...); err != nil {
@@ -56,7 +56,7 @@ func (s *Service) RequestWaiver(ctx context.Context, caller access.Caller, reque
 		}
 	}
 	if _, err := s.lookup(ctx, caller.Tenant, request.Guardrail); err != nil {
-		return Waiver{}, catalog.Referred("guardrail", err)
+		return Waiver{}, catalog.AsFieldError("guardrail", err)
 	}
 	if err := request.check(s.ledger.Now()); err != nil {
 		return Waiver{}, err

@@ -130,7 +130,7 @@ func (s *Service) fetch(ctx context.Context, tenant string, mod Module, release 
 	if err != nil {
 		return record{}, err
 	}
-	rec.Whole, err = s.artifacts.SaveFiles(ctx, tenant, repository.Files)
+	rec.WholeCommitDigest, err = s.artifacts.SaveFiles(ctx, tenant, repository.Files)
 	if err != nil {
 		return record{}, err
 	}

@@ -216,7 +216,7 @@ func TestTheApproverSeesWhatChangedSinceTheLastApprovedVersion(t *testing.T) {
 	assert.Contains(t, review.Warnings[1], "can break users of 1.0.0, and its number does not say so")
 
 	major := f.Publish("net", "2.0.0", nil).Review
-	assert.Equal(t, []any{true, true, 1}, []any{major.Breaking, major.AdmitsBreak, len(major.Warnings)})
+	assert.Equal(t, []any{true, true, 1}, []any{major.Breaking, major.SignalsBreak, len(major.Warnings)})
 	require.NoError(t, errorOf(f.Approve(t.Context(), second, "net", "1.1.1", module.Verdict{})))
 	later, err := f.GetVersion(t.Context(), owner, "net", "2.0.0")
 	require.NoError(t, err)

@@ -64,8 +64,8 @@ func whyNotCovered(tree *archive.Tree, top, relative string, engine protocol.Eng
 	if !inside {
 		return "it is outside the repository"
 	}
-	approved, errTop := tfconfig.TakeSurvey(tree, top, engine)
-	part, err := tfconfig.TakeSurvey(tree, dir, engine)
+	approved, errTop := tfconfig.SurveyModule(tree, top, engine)
+	part, err := tfconfig.SurveyModule(tree, dir, engine)
 	switch {
 	case errTop != nil || err != nil:
 		return "it cannot be read as a module"

@@ -22,16 +22,16 @@ const (
 
 // Release is the summary of a version: what it was made from, and what has been decided about it.
 type Release struct {
-	Module  string `json:"module"`
-	Version string `json:"version" example:"1.2.0"`
-	Status  Status `json:"status" enum:"pending,approved,deprecated,revoked"`
-	Ref     string `json:"ref" doc:"The tag, branch or commit that the version was read from."`
-	Commit  string `json:"commit"`
-	Digest  string `json:"digest" doc:"The SHA-256 of the archive."`
-	Whole   string `json:"whole_commit,omitempty" doc:"The SHA-256 of the archive of the whole commit, which only a run gets."`
-	Path    string `json:"path,omitempty" doc:"The module's directory in the archive; absent for its root."`
-	Link    string `json:"link,omitempty" doc:"A page that shows the code."`
-	Home    string `json:"home" doc:"Where the module lives, whatever the version. It is the IaC Source tag."`
+	Module            string `json:"module"`
+	Version           string `json:"version" example:"1.2.0"`
+	Status            Status `json:"status" enum:"pending,approved,deprecated,revoked"`
+	Ref               string `json:"ref" doc:"The tag, branch or commit that the version was read from."`
+	Commit            string `json:"commit"`
+	Digest            string `json:"digest" doc:"The SHA-256 of the archive."`
+	WholeCommitDigest string `json:"whole_commit,omitempty" doc:"The SHA-256 of the archive of the whole commit, which only a run gets."`
+	Path              string `json:"path,omitempty" doc:"The module's directory in the archive; absent for its root."`
+	Link              string `json:"link,omitempty" doc:"A page that shows the code."`
+	Home              string `json:"home" doc:"Where the module lives, whatever the version. It is the IaC Source tag."`
 	// Address is not stored, because the service's host name can change.
 	Address string `json:"address,omitempty" example:"plangate.example.com/library/network/any" doc:"The source by which a configuration calls it."`
 
@@ -53,7 +53,7 @@ func (r Release) String() string { return fmt.Sprintf("%q %s", r.Module, r.Versi
 
 // RunArchive returns the digest of the archive that a run gets, which is the whole commit. An older version that was
 // stored without its whole commit uses the archive that was approved.
-func (r Release) RunArchive() string { return cmp.Or(r.Whole, r.Digest) }
+func (r Release) RunArchive() string { return cmp.Or(r.WholeCommitDigest, r.Digest) }
 
 // Warning returns what users of a deprecated or revoked version must be told, or "".
 func (r Release) Warning() string {

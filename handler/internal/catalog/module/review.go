@@ -17,7 +17,7 @@ type Review struct {
 	Since        string   `json:"since,omitempty" doc:"The approved version that this one is compared with; absent for the first."`
 	Changes      []Change `json:"changes,omitempty"`
 	Breaking     bool     `json:"breaking" doc:"Whether a change can break users of the earlier version."`
-	AdmitsBreak  bool     `json:"admits_break" doc:"Whether the version number warns users of a breaking change."`
+	SignalsBreak bool     `json:"admits_break" doc:"Whether the version number warns users of a breaking change."`
 	RunsCode     []Code   `json:"runs_code,omitempty"`
 	ReadsOutside []string `json:"reads_outside,omitempty" doc:"The files and directories outside its own that it reads, and the places where it computes a path. A run gets the whole commit."`
 	Warnings     []string `json:"warnings,omitempty" doc:"What deserves a look, but does not stop an approval."`
@@ -35,7 +35,7 @@ type Change struct {
 // compare adds to the review of a version what has changed since an earlier one.
 func (r *Review) compare(since, number string, before, after contents) {
 	r.Since = since
-	r.AdmitsBreak = signalsBreak(since, number)
+	r.SignalsBreak = signalsBreak(since, number)
 	r.Changes = slices.Concat(
 		diff("input", byName(before.Variables, variableName), byName(after.Variables, variableName), describeInput),
 		diff("output", byName(before.Outputs, outputName), byName(after.Outputs, outputName), describeOutput),
@@ -45,7 +45,7 @@ func (r *Review) compare(since, number string, before, after contents) {
 		diff("file", before.Files, after.Files, describeFile),
 	)
 	r.Breaking = slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Breaking })
-	if r.Breaking && !r.AdmitsBreak {
+	if r.Breaking && !r.SignalsBreak {
 		r.Warnings = append(r.Warnings, fmt.Sprintf(
 			"This version can break users of %s, and its number does not say so. Consider a new major version.", since))
 	}

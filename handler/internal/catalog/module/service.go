@@ -66,7 +66,7 @@ func (s *Service) Register(ctx context.Context, caller access.Caller, request Ne
 		return Module{}, err
 	}
 	if err := s.requireReadable(ctx, caller.Tenant, &caller, mod); err != nil {
-		return Module{}, catalog.Referred("repository.connection", err)
+		return Module{}, catalog.AsFieldError("repository.connection", err)
 	}
 	if _, err := s.host.Tags(ctx, caller.Tenant, mod.Repository); err != nil {
 		return Module{}, err

@@ -16,7 +16,7 @@ import (
 type survey struct{ tfconfig.Survey }
 
 func takeSurvey(tree *archive.Tree, dir, engine string) (*survey, error) {
-	s, err := tfconfig.TakeSurvey(tree, dir, protocol.Engine{Name: engine})
+	s, err := tfconfig.SurveyModule(tree, dir, protocol.Engine{Name: engine})
 	if err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ func Clone(ctx context.Context, host Host, tenant string, repo Repository, commi
 		host: host, tenant: tenant, budget: archive.RepositoryBudget(),
 		tree: Tree{Files: archive.Files{}, Unfetched: map[string]string{}, Private: map[string]bool{}},
 	}
-	ctx = archive.AddingTo(ctx, c.budget)
+	ctx = archive.WithParentBudget(ctx, c.budget)
 	root, err := c.read(ctx, "", repo, commit)
 	if err != nil {
 		return Tree{}, err

@@ -10,9 +10,9 @@ type Span struct {
 	Paths []string
 }
 
-// Maker is an author, committer or pusher of a commit. If the host cannot match the person to an account, only the name
+// Contributor is an author, committer or pusher of a commit. If the host cannot match the person to an account, only the name
 // and email address in the commit are known.
-type Maker struct {
+type Contributor struct {
 	// Account is the host's id for the person's account. If it is set, Name is the account's login.
 	Account string
 	Name    string
@@ -21,16 +21,16 @@ type Maker struct {
 
 // History lists who made the commits of a [Span].
 type History struct {
-	Makers []Maker
-	// Cut is true if the span has more commits than were read.
-	Cut bool
+	Contributors []Contributor
+	// Truncated is true if the span has more commits than were read.
+	Truncated bool
 }
 
 // Add adds makers to the history, skipping duplicates.
-func (h *History) Add(makers ...Maker) {
+func (h *History) Add(makers ...Contributor) {
 	for _, maker := range makers {
-		if maker != (Maker{}) && !slices.Contains(h.Makers, maker) {
-			h.Makers = append(h.Makers, maker)
+		if maker != (Contributor{}) && !slices.Contains(h.Contributors, maker) {
+			h.Contributors = append(h.Contributors, maker)
 		}
 	}
 }

@@ -89,7 +89,7 @@ func (s *Service) SetFreeze(ctx context.Context, caller access.Caller, freeze *e
 	if err := caller.Require(access.Admin); err != nil {
 		return Settings{}, err
 	}
-	freeze, err := freeze.Signed(caller, s.ledger.Now())
+	freeze, err := freeze.RequestedBy(caller, s.ledger.Now())
 	if err != nil {
 		return Settings{}, err
 	}

@@ -114,7 +114,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 		}
 		identity, err := s.identities.Get(ctx, caller.Tenant, request.Service)
 		if err != nil {
-			return Created{}, catalog.Referred("service_identity", err)
+			return Created{}, catalog.AsFieldError("service_identity", err)
 		}
 		stored.Identity = identity.inTenant(caller.Tenant)
 		stored.Identity.TokenMaker = evidence.TokenMaker{ID: caller.Subject, Name: caller.Name}

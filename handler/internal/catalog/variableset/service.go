@@ -82,7 +82,7 @@ func (s *Service) Update(
 			return err
 		}
 		if !maps.Equal(secrets, r.Secrets) || !maps.EqualFunc(plain, r.Variables, sameValue) {
-			if err := s.Warn.Of(ctx, caller, name); err != nil {
+			if err := s.Warn.Check(ctx, caller, name); err != nil {
 				return err
 			}
 		}

@@ -72,7 +72,7 @@ func readPlan(source string, stdin io.Reader) (*plan.Plan, error) {
 		defer file.Close()
 		name, reader = source, file
 	}
-	p, err := plan.Reading{Fixtures: true}.Read(reader)
+	p, err := plan.ReadOptions{Fixtures: true}.Read(reader)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -64,7 +64,7 @@ func (s *Service) lift(ctx context.Context, caller access.Caller, request operat
 		}
 		rejections, err := tx.Rejections(ctx)
 		if err == nil {
-			rejections.Lift(f.Review, request.Subject(), lifted, tx.Deployment.Baseline())
+			rejections.Lift(f.Review, request.Subject(), lifted, tx.Deployment.LastReviewedApply())
 		}
 		return err
 	}

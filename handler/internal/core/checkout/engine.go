@@ -51,7 +51,7 @@ func readEngineRequest(tree *archive.Tree, dir, name string) (engineRequest, err
 	request := engineRequest{name: name, files: findVersionFiles(tree, dir), needs: map[string]tfconfig.EngineNeeds{}}
 	surveys := map[string]tfconfig.Survey{}
 	for _, engine := range engineNames() {
-		survey, err := tfconfig.TakeSurvey(tree, dir, protocol.Engine{Name: engine})
+		survey, err := tfconfig.SurveyModule(tree, dir, protocol.Engine{Name: engine})
 		if err != nil {
 			return engineRequest{}, err
 		}

@@ -31,7 +31,7 @@ type inspection struct {
 
 // inspect reads the root module of a spec, which must have been cleaned with [Spec.Clean].
 func inspect(repository *clone, spec Spec, engine protocol.Engine, registryHost string) (Fetched, error) {
-	survey, err := tfconfig.TakeSurvey(repository.tree, spec.Path, engine)
+	survey, err := tfconfig.SurveyModule(repository.tree, spec.Path, engine)
 	if err != nil {
 		return Fetched{}, err
 	}

@@ -64,7 +64,7 @@ func (e *edit) useConnection(
 func (e *edit) linkConnection(ctx context.Context, field string, alias *Alias) error {
 	conn, err := e.useConnection(ctx, alias.Connection, connection.ToLink)
 	if err != nil {
-		return catalog.Referred(field+".connection", err)
+		return catalog.AsFieldError(field+".connection", err)
 	}
 	if !conn.Kind.ForEngine() {
 		return problem.InField(field+".connection",
@@ -150,7 +150,7 @@ func (e *edit) checkEnvironmentVariables(ctx context.Context) error {
 		}
 		conn, err := e.Connections.Lookup(ctx, e.record.Tenant, alias.Connection)
 		if err != nil {
-			return catalog.Referred("connections."+name+".connection", err)
+			return catalog.AsFieldError("connections."+name+".connection", err)
 		}
 		if conn.Kind != connection.Env {
 			continue

@@ -72,9 +72,9 @@ func (r Record) HasEditsToApply() bool {
 	return false
 }
 
-// Baseline returns the number of the last apply that cleared the list of authors, or 0. Anyone who has since changed
+// LastReviewedApply returns the number of the last apply that cleared the list of authors, or 0. Anyone who has since changed
 // something that this apply used, such as a connection, is an author of the next plan.
-func (r Record) Baseline() int {
+func (r Record) LastReviewedApply() int {
 	if r.AuthorsSettledBy == nil {
 		return r.Outputs
 	}
@@ -88,7 +88,7 @@ const maxReviewed = 200
 // plan the authors remain, because nobody has reviewed what their edits would build.
 func (r *Record) clearAppliedAuthors(apply Apply) {
 	if apply.Destroy || apply.NoChanges {
-		r.AuthorsSettledBy = new(r.Baseline())
+		r.AuthorsSettledBy = new(r.LastReviewedApply())
 		return
 	}
 	r.AuthorsSettledBy = &apply.Operation
@@ -112,13 +112,13 @@ func (r *Record) recordLinks(pins []connection.Pin) {
 }
 
 // Edit is a deployment before and after an edit that is not stored yet. Before is empty for a new deployment.
-type Edit struct{ Before, After User }
+type Edit struct{ Before, After WithContent }
 
 // warnCaller passes the edit to [Service.Warn], which may warn the caller about it before anything is written.
 func (e *edit) warnCaller(ctx context.Context) error {
-	before := User{Record: e.record, Content: e.before}
+	before := WithContent{Record: e.record, Content: e.before}
 	if e.record.Revision.Number == 0 {
-		before = User{}
+		before = WithContent{}
 	}
 	after := e.record
 	after.Environment = e.content.Environment
@@ -128,7 +128,7 @@ func (e *edit) warnCaller(ctx context.Context) error {
 	for _, committer := range e.committers {
 		after.addEditor(committer)
 	}
-	return e.Warn.Of(ctx, e.caller, Edit{Before: before, After: User{Record: after, Content: e.content}})
+	return e.Warn.Check(ctx, e.caller, Edit{Before: before, After: WithContent{Record: after, Content: e.content}})
 }
 
 // addAuthorsTo adds to a record's authors the revision's own author, and everyone whose changes the edit includes.

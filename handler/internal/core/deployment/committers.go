@@ -54,10 +54,10 @@ func (e *edit) findCommitters(ctx context.Context, span source.Span) error {
 	if err != nil {
 		return err
 	}
-	for _, committer := range history.Makers[:min(len(history.Makers), maxCommitters)] {
+	for _, committer := range history.Contributors[:min(len(history.Contributors), maxCommitters)] {
 		e.committers = append(e.committers, Editor{Actor: src.account(committer), How: MadeCommit, Commit: span.Head})
 	}
-	isIncomplete := history.Cut || len(history.Makers) == 0 && span.Since != "" || len(history.Makers) > maxCommitters
+	isIncomplete := history.Truncated || len(history.Contributors) == 0 && span.Since != "" || len(history.Contributors) > maxCommitters
 	if isIncomplete {
 		e.committers = append(e.committers, Editor{Actor: src.unknownPusher(span.Head), How: MadeCommit, Commit: span.Head})
 	}
@@ -71,7 +71,7 @@ func (s Source) host() string {
 
 // account returns the actor for a committer. A committer with an account gets the same id as when they push, so linking
 // that account to a user covers both. An email address gets the same id on every git host.
-func (s Source) account(committer source.Maker) evidence.Actor {
+func (s Source) account(committer source.Contributor) evidence.Actor {
 	if committer.Account != "" {
 		return access.Pusher(s.host(), committer.Account, committer.Name)
 	}

@@ -76,7 +76,7 @@ func (s *Service) alsoRead(ctx context.Context, record Record, c Content) (paths
 
 // Differs reports whether every one of some commits differs from a base commit in the files that a repository
 // deployment uses. A commit that cannot be read, or that is the base itself, proves nothing and counts as different.
-func (s *Service) Differs(ctx context.Context, user User, base string, commits ...string) bool {
+func (s *Service) Differs(ctx context.Context, user WithContent, base string, commits ...string) bool {
 	alsoRead, err := s.alsoRead(ctx, user.Record, user.Content)
 	if err != nil {
 		return true

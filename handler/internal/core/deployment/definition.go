@@ -57,7 +57,7 @@ func (e *edit) setEnvironment(ctx context.Context) error {
 	from, to := e.before.Environment, e.content.Environment
 	target, err := e.Environments.Lookup(ctx, e.record.Tenant, to)
 	if err != nil || from == "" || from == to {
-		return catalog.Referred("environment", err)
+		return catalog.AsFieldError("environment", err)
 	}
 	if err := e.caller.Require(access.Deployer, access.Environment(to)); err != nil {
 		return err
@@ -66,11 +66,11 @@ func (e *edit) setEnvironment(ctx context.Context) error {
 	if err != nil && !problem.Is(err, problem.NotFound) {
 		return err
 	}
-	losesGuardrail, err := e.Guardrails.Escapes(ctx, e.record.Tenant, from, to)
+	losesGuardrail, err := e.Guardrails.LosesGuardrail(ctx, e.record.Tenant, from, to)
 	if err != nil {
 		return err
 	}
-	laxer := losesGuardrail || target.Gates.LaxerThan(source.Gates) || source.Freeze.Holds(e.Records.ledger.Now())
+	laxer := losesGuardrail || target.Gates.LessStrictThan(source.Gates) || source.Freeze.IsActive(e.Records.ledger.Now())
 	if laxer && !e.caller.Has(access.Admin, access.Environment(from)) {
 		return problem.New(problem.Forbidden, "laxer_environment",
 			"%q lacks a gate or guardrail that %q has, so only an admin of %[2]q can move the deployment there.", to, from)
@@ -86,7 +86,7 @@ func (e *edit) setRunner(ctx context.Context) error {
 	runner, err := e.Runners.Lookup(ctx, e.record.Tenant, e.content.Runner)
 	kept := e.content.Runner == e.before.Runner
 	if err != nil || kept && e.content.Environment == e.before.Environment {
-		return catalog.Referred("runner", err)
+		return catalog.AsFieldError("runner", err)
 	}
 	if !kept {
 		if err := runner.UsableBy.Require(e.caller, dispatch.Noun, runner.Name); err != nil {

@@ -77,7 +77,7 @@ func (s *Service) Delete(
 // the state forget one Resource there, so they must not be able to abandon all of them.
 func (s *Service) authorizeAbandon(ctx context.Context, caller access.Caller, d Record, now time.Time) error {
 	env, err := s.Environments.Lookup(ctx, d.Tenant, d.Environment)
-	if err != nil || env.Gates.Approvals == 0 && !env.Freeze.Holds(now) {
+	if err != nil || env.Gates.Approvals == 0 && !env.Freeze.IsActive(now) {
 		return err
 	}
 	return caller.Require(access.Admin, access.Environment(d.Environment))

@@ -90,7 +90,7 @@ type Record struct {
 	Key secret.Ref `json:"key"`
 	// Editors holds the authors of the revisions since the last successful apply.
 	Editors map[string]Editor `json:"editors,omitempty"`
-	// AuthorsSettledBy is the apply that [Record.Baseline] returns, and is nil in older records. Linked lists the
+	// AuthorsSettledBy is the apply that [Record.LastReviewedApply] returns, and is nil in older records. Linked lists the
 	// connections that have been linked since that apply.
 	AuthorsSettledBy *int             `json:"authors_settled_by,omitempty"`
 	Linked           []connection.Pin `json:"linked,omitempty"`

@@ -83,9 +83,9 @@ func (s *Service) draft(
 	return Draft{Base: record.Revision.Number, Digest: sum, Change: description, Coauthors: e.coauthors}, true, nil
 }
 
-// Adopt makes a draft the current revision, in a transaction. It refuses if the deployment was edited after the draft
+// PromoteDraft makes a draft the current revision, in a transaction. It refuses if the deployment was edited after the draft
 // was made.
-func (s *Service) Adopt(ctx context.Context, tx *Tx, draft Draft, author evidence.Actor) error {
+func (s *Service) PromoteDraft(ctx context.Context, tx *Tx, draft Draft, author evidence.Actor) error {
 	current := tx.Deployment
 	if current.Revision.Number != draft.Base {
 		return problem.New(problem.Conflict, "plan_superseded", "%s has been edited since this was planned. Plan it again.",

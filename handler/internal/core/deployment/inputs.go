@@ -76,7 +76,7 @@ func (e *edit) pickVersion(ctx context.Context, old resource, request ResourceRe
 	}
 	version, err := e.library.version(ctx, request.Module, request.Version)
 	if err != nil {
-		return module.Version{}, catalog.Referred("version", err)
+		return module.Version{}, catalog.AsFieldError("version", err)
 	}
 	usable := version.Status == module.Approved || version.Status == module.Deprecated
 	if !usable && version.Version != old.Version {

@@ -57,7 +57,7 @@ func (r *Records) reserveName(ctx context.Context, record Record) error {
 				return err
 			}
 			if !gone {
-				return catalog.Taken(Noun, record.Name)
+				return catalog.NameTaken(Noun, record.Name)
 			}
 		}
 		tx.Put(listingKey(record.Name), record.reservation())

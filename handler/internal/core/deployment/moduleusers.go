@@ -51,7 +51,7 @@ func (s *Service) ModuleUsers(
 }
 
 // rangedUses returns the calls in a repository's code that use a module by a range of versions.
-func (s *Service) rangedUses(ctx context.Context, user User, name string) (uses []ModuleUse, _ error) {
+func (s *Service) rangedUses(ctx context.Context, user WithContent, name string) (uses []ModuleUse, _ error) {
 	if user.Content.Checkout == nil || len(user.Content.Checkout.Ranges) == 0 {
 		return nil, nil
 	}

@@ -30,7 +30,7 @@ func (s *Service) ForResolution(ctx context.Context, tenant string, job module.R
 			Runner: job.Resolution.Runner, Engine: job.Resolution.Engine,
 			Source: &Source{Spec: checkout.Spec{Repository: job.Repository, Path: job.Path}},
 		},
-		Checkout: &checkout.Checkout{Commit: job.Commit, Digest: job.Digest, Archive: job.Whole},
+		Checkout: &checkout.Checkout{Commit: job.Commit, Digest: job.Digest, Archive: job.WholeCommitDigest},
 	})
 	return record, Pin{Digest: sum}, err
 }

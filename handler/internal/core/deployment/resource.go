@@ -156,7 +156,7 @@ func (e *edit) appendResource(name string) error {
 
 func (e *edit) checkFreeName(name string) error {
 	if e.content.find(name) >= 0 {
-		return catalog.Taken("Resource", name)
+		return catalog.NameTaken("Resource", name)
 	}
 	var faults problem.Fields
 	catalog.CheckName("name", name, &faults)

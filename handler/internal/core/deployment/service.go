@@ -25,8 +25,8 @@ import (
 )
 
 type guardrails interface {
-	// Escapes reports whether a guardrail that covers one environment does not cover the other.
-	Escapes(ctx context.Context, tenant, from, to string) (bool, error)
+	// LosesGuardrail reports whether a guardrail that covers one environment does not cover the other.
+	LosesGuardrail(ctx context.Context, tenant, from, to string) (bool, error)
 }
 
 // Service edits deployments.
@@ -70,7 +70,7 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 		return Deployment{}, err
 	}
 	if _, err := s.Records.ByName(ctx, caller.Tenant, request.Name); err == nil {
-		return Deployment{}, catalog.Taken(Noun, request.Name)
+		return Deployment{}, catalog.NameTaken(Noun, request.Name)
 	}
 	record := Record{Tenant: caller.Tenant, Summary: Summary{
 		Name: request.Name, ID: store.NewID(), Environment: request.Environment,
@@ -117,7 +117,7 @@ func (s *Service) insert(ctx context.Context, e *edit) (record Record, err error
 			return err
 		}
 		if tombstoned {
-			return catalog.Taken(Noun, record.Name)
+			return catalog.NameTaken(Noun, record.Name)
 		}
 		tx := &Tx{Tx: inner, Deployment: e.record, staged: staged}
 		sum, err := e.store(ctx, tx)

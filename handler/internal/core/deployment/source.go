@@ -69,7 +69,7 @@ func (e *edit) setSource(ctx context.Context) error {
 	}
 	if e.content.Environment != e.before.Environment {
 		if _, err := e.useConnection(ctx, cleaned.Repository.Connection, connection.ToLink); err != nil {
-			return catalog.Referred("source.repository.connection", err)
+			return catalog.AsFieldError("source.repository.connection", err)
 		}
 	}
 	if before != nil && before.Repository == cleaned.Repository && before.Branch == cleaned.Branch {
@@ -85,7 +85,7 @@ func (e *edit) setSource(ctx context.Context) error {
 	}
 	head, err := e.Sources.Resolve(ctx, e.record.Tenant, cleaned.Repository, cleaned.ref())
 	if err != nil {
-		return catalog.Referred("source", err)
+		return catalog.AsFieldError("source", err)
 	}
 	return e.checkOutWithCommitters(ctx, head)
 }
@@ -98,7 +98,7 @@ func (e *edit) requireReadable(ctx context.Context) error {
 	}
 	_, err := e.useConnection(ctx, e.content.Source.Repository.Connection, connection.ToSignIn)
 	e.readable = err == nil
-	return catalog.Referred("source.repository.connection", err)
+	return catalog.AsFieldError("source.repository.connection", err)
 }
 
 // lacksDeclarations reports whether the edit needs the root module's variables or provider aliases, and the stored
@@ -140,7 +140,7 @@ func (e *edit) saveCheckout(ctx context.Context, fetched checkout.Fetched) error
 }
 
 // BranchHead returns the commit at the head of another branch of a deployment's repository.
-func (s *Service) BranchHead(ctx context.Context, user User, branch string) (string, error) {
+func (s *Service) BranchHead(ctx context.Context, user WithContent, branch string) (string, error) {
 	if err := s.newEdit(access.Caller{}, user.Record, user.Content).requireReadable(ctx); err != nil {
 		return "", err
 	}

@@ -26,7 +26,7 @@ func (e *edit) setState(ctx context.Context) error {
 	}
 	container, err := e.States.Lookup(ctx, e.record.Tenant, now.Container)
 	if err != nil {
-		return catalog.Referred("state.container", err)
+		return catalog.AsFieldError("state.container", err)
 	}
 	now.Alias, err = e.stateAlias(ctx)
 	if err != nil {

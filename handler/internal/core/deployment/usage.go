@@ -40,20 +40,20 @@ func (r *Records) indexUses(ctx context.Context, record Record, before, content 
 	return nil
 }
 
-// User is a deployment that uses something, with its current content.
-type User struct {
+// WithContent is a deployment that uses something, with its current content.
+type WithContent struct {
 	Record  Record
 	Content Content
 }
 
 // Using returns a page of the deployments that use a record of the catalog.
-func (r *Records) Using(ctx context.Context, tenant, kind, name string, paging store.Paging) (store.Page[User], error) {
+func (r *Records) Using(ctx context.Context, tenant, kind, name string, paging store.Paging) (store.Page[WithContent], error) {
 	table, partition := r.ledger.Table(), catalog.Partition(tenant)
 	rows, err := store.LoadPage[usageRow](ctx, table, partition, store.Prefix("use", kind, name), paging, nil)
 	if err != nil {
-		return store.Page[User]{}, err
+		return store.Page[WithContent]{}, err
 	}
-	page := store.Page[User]{NextCursor: rows.NextCursor}
+	page := store.Page[WithContent]{NextCursor: rows.NextCursor}
 	for _, row := range rows.Items {
 		record, err := r.ByID(ctx, tenant, row.ID)
 		var content Content
@@ -61,12 +61,12 @@ func (r *Records) Using(ctx context.Context, tenant, kind, name string, paging s
 			content, err = r.Content(ctx, record, record.Pin())
 		}
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
-			return store.Page[User]{}, err
+			return store.Page[WithContent]{}, err
 		}
 		if u := (use{kind, name}); content.uses()[u] {
-			page.Items = append(page.Items, User{Record: record, Content: content})
+			page.Items = append(page.Items, WithContent{Record: record, Content: content})
 		} else if err := r.dropStale(ctx, tenant, useKey(u, row.ID)); err != nil {
-			return store.Page[User]{}, err
+			return store.Page[WithContent]{}, err
 		}
 	}
 	return page, nil

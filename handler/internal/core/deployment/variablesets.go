@@ -45,7 +45,7 @@ func (e *edit) linkSets(ctx context.Context, faults *problem.Fields) error {
 	}
 	sets, err := e.lookUpSets(ctx, e.record.Tenant, e.content)
 	if err != nil {
-		return collectFaults(catalog.Referred("variable_sets", err), faults)
+		return collectFaults(catalog.AsFieldError("variable_sets", err), faults)
 	}
 	for _, set := range sets {
 		if err := set.UsableBy.Require(e.caller, variableset.Noun, set.Name); err != nil {
@@ -172,7 +172,7 @@ func (s *Service) FollowSets(ctx context.Context, record Record) (Record, error)
 
 // FollowSet is the [tasks.Handler] of a [variableset.ChangeTask].
 func (s *Service) FollowSet(ctx context.Context, task tasks.Task) (time.Time, error) {
-	users, err := store.LoadEvery(func(paging store.Paging) (store.Page[User], error) {
+	users, err := store.LoadEvery(func(paging store.Paging) (store.Page[WithContent], error) {
 		return s.Records.Using(ctx, task.Tenant, variableset.Noun, task.Subject, paging)
 	})
 	// A failure for one deployment does not stop the others.

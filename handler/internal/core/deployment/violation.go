@@ -25,9 +25,9 @@ func (r *Record) MarkViolation(operation int, addresses []string) {
 	r.Violations = append(slices.Clone(r.Violations), Violation{Operation: operation, Addresses: addresses})
 }
 
-// MendViolations clears the violations of the objects that a later apply has changed, because guardrails have evaluated
+// ClearFixedViolations clears the violations of the objects that a later apply has changed, because guardrails have evaluated
 // those objects again. If no infrastructure is left, it clears every violation.
-func (r *Record) MendViolations(changed map[string]bool) {
+func (r *Record) ClearFixedViolations(changed map[string]bool) {
 	var remaining []Violation
 	for _, v := range r.Violations {
 		named := len(v.Addresses) > 0

@@ -20,7 +20,7 @@ func (f Facts) AuthorizeReviewer(caller access.Caller) error {
 		return err
 	case caller.Service:
 		return problem.New(problem.Forbidden, "not_an_approver", "Only a person can approve or reject. Sign in as yourself.")
-	case !env.Gates.Admits(caller.Identity):
+	case !env.Gates.AllowsApprover(caller.Identity):
 		return problem.New(problem.Forbidden, "not_an_approver",
 			"In %s only these may approve: %v. Ask one of them.", env.Name, env.Gates.Approvers)
 	default:

@@ -193,7 +193,7 @@ func (f Facts) planGate(a Attempt) Holds {
 }
 
 func (f Facts) freeze(what string, freeze *environment.Freeze) Holds {
-	if !freeze.Holds(f.Now) {
+	if !freeze.IsActive(f.Now) {
 		return nil
 	}
 	message := fmt.Sprintf("%s is frozen: %s", what, freeze.Reason)

@@ -100,7 +100,7 @@ func (f Facts) mayStillVote(vote VoteRecord) bool {
 
 // MayApprove reports whether someone has the approver role in one of the scopes, and the environment accepts them.
 func MayApprove(person access.Caller, settings environment.Gates, scopes ...access.Scope) bool {
-	return person.Has(access.Approver, scopes...) && settings.Admits(person.Identity)
+	return person.Has(access.Approver, scopes...) && settings.AllowsApprover(person.Identity)
 }
 
 // authorshipsOf returns the authors who keep a user from approving: that user, and their git accounts.

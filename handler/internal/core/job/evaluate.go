@@ -58,7 +58,7 @@ func (s *Service) evaluate(ctx context.Context, st step, submitted protocol.Plan
 	if err := requireReplaced(op, redacted); err != nil {
 		return evaluation{}, err
 	}
-	e.report, err = s.Guardrails.Judge(ctx, st.Deployment.Tenant, subject)
+	e.report, err = s.Guardrails.Evaluate(ctx, st.Deployment.Tenant, subject)
 	if err != nil {
 		return evaluation{}, err
 	}
@@ -89,7 +89,7 @@ func (s *Service) evaluate(ctx context.Context, st step, submitted protocol.Plan
 func redact(
 	ctx context.Context, document []byte, keys operation.Keys, m materials,
 ) (asSent, redacted *plan.Plan, err error) {
-	asSent, err = plan.Reading{}.ParseWithin(ctx, document)
+	asSent, err = plan.ReadOptions{}.ParseWithin(ctx, document)
 	if refusal, ok := problem.As(err); ok {
 		refusal.Detail = plan.NewScrubber(m.Secrets()...).Scrub(refusal.Detail)
 	}
@@ -97,7 +97,7 @@ func redact(
 		return nil, nil, err
 	}
 	redacted, _, err = asSent.RedactedWithin(ctx,
-		plan.Redaction{Key: keys.Redaction(), Secrets: m.Secrets(), Unseeded: rootmodule.IsPlainOutput})
+		plan.Redaction{Key: keys.Redaction(), Secrets: m.Secrets(), IsGeneratedOutput: rootmodule.IsPlainOutput})
 	return asSent, redacted, err
 }
 

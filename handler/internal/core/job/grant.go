@@ -56,7 +56,7 @@ func (s *Service) adoptUpgrade(
 	} else {
 		// The gate has found the draft's plan to be of the current revision, whatever its number was then.
 		op.Draft.Base = tx.Deployment.Revision.Number
-		if err := s.Deployments.Adopt(ctx, tx.Tx, *op.Draft, op.Initiators[0].Actor); err != nil {
+		if err := s.Deployments.PromoteDraft(ctx, tx.Tx, *op.Draft, op.Initiators[0].Actor); err != nil {
 			return err
 		}
 		op.Revision = tx.Deployment.Revision.Number

@@ -89,7 +89,7 @@ func (s *Service) addRunSettings(ctx context.Context, loaded operation.Loaded, m
 		if err != nil {
 			return err
 		}
-		m.kept = m.kept.Before(earlier)
+		m.kept = m.kept.Concat(earlier)
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ func noteViolations(tx *operation.Tx, op *operation.Record, result operation.Res
 	for _, change := range result.Changes {
 		changed[change.Address] = change.Progress == protocol.Finished
 	}
-	tx.Deployment.MendViolations(changed)
+	tx.Deployment.ClearFixedViolations(changed)
 	if len(result.Violations) == 0 {
 		return
 	}

@@ -55,7 +55,7 @@ func (s *Store) Plan(ctx context.Context, l Loaded) (*plan.Plan, error) {
 	if err != nil {
 		return nil, l.explainMissing(err)
 	}
-	p, err := plan.Reading{Stored: true}.ParseWithin(ctx, data)
+	p, err := plan.ReadOptions{Stored: true}.ParseWithin(ctx, data)
 	if err == nil {
 		l.Op.WithholdOutputs(p)
 	}

@@ -32,7 +32,7 @@ func (tx *Tx) ReplaceReview(ctx context.Context, next *gate.ReviewRecord) error 
 func (tx *Tx) CarryRejectionsInto(ctx context.Context, review *gate.ReviewRecord) error {
 	rejections, err := tx.Rejections(ctx)
 	if err == nil {
-		rejections.CarryInto(review, tx.Deployment.Baseline())
+		rejections.CarryInto(review, tx.Deployment.LastReviewedApply())
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package operation
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -139,8 +138,11 @@ func (s *Store) NoteHeartbeat(ctx context.Context, h Handle) (op *Record, stop b
 	err = s.Ledger.Transact(ctx, h.partition(), func(tx *evidence.Tx) (err error) {
 		var found bool
 		op, found, err = store.Read[*Record](ctx, tx.Tx, key)
-		if err != nil || !found {
-			return cmp.Or(err, store.ErrNotFound)
+		if err != nil {
+			return err
+		}
+		if !found {
+			return store.ErrNotFound
 		}
 		stop, err = op.NoteHeartbeat(tx.Now)
 		tx.Put(key, op)

@@ -33,7 +33,7 @@ func (p *Pinner) pinCatalog(
 	ctx context.Context, d deployment.Record, content deployment.Content, op *operation.Record,
 ) error {
 	var lastApplied operation.Pins
-	if number := d.Baseline(); number != 0 {
+	if number := d.LastReviewedApply(); number != 0 {
 		apply, err := p.Operations.Load(ctx, d, number)
 		if err != nil {
 			return err
@@ -47,7 +47,7 @@ func (p *Pinner) pinCatalog(
 	}
 	for _, v := range versions {
 		AddModule(op, v)
-		op.Context.Facts["code of "+v.Module+" "+v.Version] = strings.TrimSpace(v.Commit + " " + v.Digest + " " + v.Whole)
+		op.Context.Facts["code of "+v.Module+" "+v.Version] = strings.TrimSpace(v.Commit + " " + v.Digest + " " + v.WholeCommitDigest)
 	}
 	if !op.GetsCredentials() {
 		return nil

@@ -46,7 +46,7 @@ func (s *Service) newForecast(ctx context.Context, caller access.Caller) forecas
 }
 
 // shortfall returns how many more approvers a deployment's next plan would need than it has, given further authors.
-func (f forecast) shortfall(ctx context.Context, user deployment.User, further ...gate.Authorship) (int, error) {
+func (f forecast) shortfall(ctx context.Context, user deployment.WithContent, further ...gate.Authorship) (int, error) {
 	d := user.Record
 	gates, known := f.gates[d.Environment]
 	if !known {
@@ -76,7 +76,7 @@ func (f forecast) shortfall(ctx context.Context, user deployment.User, further .
 
 // compare warns if a deployment is shorter of approvers after an act than before, and reports whether it is. Before is
 // the zero value for a new deployment.
-func (f forecast) compare(ctx context.Context, before, after deployment.User, further ...gate.Authorship) (bool, error) {
+func (f forecast) compare(ctx context.Context, before, after deployment.WithContent, further ...gate.Authorship) (bool, error) {
 	short, err := f.shortfall(ctx, after, further...)
 	if err != nil || short == 0 {
 		return false, err
@@ -127,7 +127,7 @@ func (s *Service) WarnOfAsking(ctx context.Context, caller access.Caller, record
 		if err != nil {
 			return err
 		}
-		user := deployment.User{Record: d, Content: content}
+		user := deployment.WithContent{Record: d, Content: content}
 		if warned, err := f.compare(ctx, user, user, gate.Authorship{Actor: caller.Actor()}); warned || err != nil {
 			return err
 		}

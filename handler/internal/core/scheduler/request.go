@@ -139,7 +139,7 @@ func (s *Service) newOperation(
 func makeApplyOf(ctx context.Context, tx *operation.Tx, op *operation.Record, request operation.Request) error {
 	planned, err := tx.Operation(ctx, request.Plan)
 	if err != nil {
-		return catalog.Referred("plan", err)
+		return catalog.AsFieldError("plan", err)
 	}
 	if err := planned.RequirePlan(); err != nil {
 		return err

@@ -49,7 +49,7 @@ func (t *transferTimer) move(transfer func([]byte) (int, error), data []byte) (i
 
 // abortIfBlockingOthers ends a stalled transfer as soon as other work is waiting for the memory that the request holds.
 func (t *transferTimer) abortIfBlockingOthers(done <-chan struct{}) {
-	for !memory.InTheWay(t.ctx) {
+	for !memory.BlocksOthers(t.ctx) {
 		select {
 		case <-done:
 			return

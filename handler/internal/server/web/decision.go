@@ -72,7 +72,7 @@ type acknowledgement struct{ guardrail, text, ids string }
 // acknowledgements returns a box for each finding at the review level. If there are many findings, it returns a box for
 // each guardrail.
 func (p *planView) acknowledgements() []acknowledgement {
-	findings := p.Standing(rules.Review)
+	findings := p.Unwaived(rules.Review)
 	if len(findings) <= maxListed {
 		return ui.Each(findings, func(f rules.Finding) acknowledgement {
 			_, object := p.splitAddress(f.Address)

@@ -30,14 +30,14 @@ func describeGates(g environment.Gates) ui.View {
 }
 
 func (c *Console) freezeStatus(f *environment.Freeze) ui.View {
-	if f.Holds(c.Now()) {
+	if f.IsActive(c.Now()) {
 		return ui.Titled(ui.Status("frozen"), f.Reason)
 	}
 	return ui.Status("active")
 }
 
 func (c *Console) freezeButton(f *environment.Freeze, at string) ui.View {
-	if f.Holds(c.Now()) {
+	if f.IsActive(c.Now()) {
 		return ui.Post(ui.Small, "Lift the freeze", at+"/unfreeze")
 	}
 	return ui.Button(ui.Small, "Freeze", at+"/freeze")

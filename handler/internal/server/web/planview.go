@@ -165,7 +165,7 @@ func (p *planView) grouped(changes []plan.Change) (groups []group) {
 
 // asAttribute names a root output by the Resource that it comes from.
 func (p *planView) asAttribute(o plan.Output) plan.Attribute {
-	name := rootmodule.ShownName(o.Name, p.Resources)
+	name := rootmodule.DisplayName(o.Name, p.Resources)
 	return plan.Attribute{
 		Path: name, Action: o.Action, Before: o.Before, After: o.After, Unknown: o.Unknown, Secret: o.Secret,
 	}

@@ -87,7 +87,7 @@ func reviewCards(r module.Review) []any {
 	code := ui.Each(r.RunsCode, func(c module.Code) []any { return []any{c.Name, ui.Words(c.Kind), ui.Code(c.At)} })
 	reads := ui.Each(r.ReadsOutside, func(read string) []any { return []any{ui.Code(read)} })
 	return []any{
-		ui.If(r.Breaking && !r.AdmitsBreak,
+		ui.If(r.Breaking && !r.SignalsBreak,
 			ui.Notice(ui.Warn, "It can break users of "+r.Since+", and its number does not say so", nil)),
 		warningNotices(r.Warnings),
 		ui.If(len(code) > 0, ui.Card("Code that it runs", nil, ui.Table([]string{"What", "Kind", "Where"}, code, ""))),

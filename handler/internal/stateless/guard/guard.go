@@ -92,7 +92,7 @@ func (g *Guard) decide(ctx context.Context, document map[string]any, config scre
 	}
 	// A custom policy answers only yes or no. Most custom policies are copies of the built-in rules, so the findings of
 	// those rules are shown to help explain a no.
-	v.findings = evaluator.Run(ctx, document, evaluator.Subject{}, guardrails).Findings
+	v.findings = evaluator.EvaluateUnredacted(ctx, document, evaluator.Subject{}, guardrails).Findings
 	v.accepted = !v.custom && len(v.findings) == 0
 	return v, nil
 }

@@ -24,7 +24,7 @@ func NewStore(blobs store.Blobs) Store { return Store{blobs: blobs} }
 // SaveFiles packs a commit or a module package in the form that the engine needs, stores the archive, and returns its
 // digest.
 func (s Store) SaveFiles(ctx context.Context, tenant string, files archive.Files) (string, error) {
-	data, err := tfconfig.Whole(files)
+	data, err := tfconfig.SnapshotForEngine(files)
 	if err != nil {
 		return "", err
 	}

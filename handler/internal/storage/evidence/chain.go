@@ -29,8 +29,8 @@ type Filter struct {
 	Until     time.Time `query:"until"`
 }
 
-// Admits reports whether an entry passes the filter.
-func (f Filter) Admits(e Entry) bool {
+// Matches reports whether an entry passes the filter.
+func (f Filter) Matches(e Entry) bool {
 	return strings.HasPrefix(e.Action, f.Action) &&
 		(f.Actor == "" || f.Actor == e.Actor.ID || f.Actor == "user:"+e.Actor.ID || f.Actor == e.Actor.Name) &&
 		(f.Subject == "" || f.Subject == e.Subject) && (f.Operation == 0 || f.Operation == e.Operation) &&

@@ -76,7 +76,7 @@ func TestTheLatestEntriesComeFirstOnPagesThatMissNone(t *testing.T) {
 	}
 	pages := func(filter evidence.Filter) (all [][]int64) {
 		for paging := (store.Paging{Limit: 2}); ; {
-			page, err := ledger.Latest(t.Context(), "p", paging, filter.Admits)
+			page, err := ledger.Latest(t.Context(), "p", paging, filter.Matches)
 			require.NoError(t, err)
 			var sequences []int64
 			for _, entry := range page.Items {
@@ -95,7 +95,7 @@ func TestTheLatestEntriesComeFirstOnPagesThatMissNone(t *testing.T) {
 	require.NoError(t, store.Save(t.Context(), ledger.Table(), "p", "chain", map[string]int{"sequence": 9009}))
 	assert.Equal(t, [][]int64{{7}, {4, 1}}, pages(evidence.Filter{Operation: 1}))
 
-	_, err := ledger.Latest(t.Context(), "p", store.Paging{Cursor: "x"}, evidence.Filter{}.Admits)
+	_, err := ledger.Latest(t.Context(), "p", store.Paging{Cursor: "x"}, evidence.Filter{}.Matches)
 	assert.ErrorContains(t, err, "not a cursor of this list")
 }
 

@@ -94,9 +94,9 @@ const entrySize = 1500
 
 type wholeKey struct{}
 
-// AddingTo returns a context for reading further parts of a repository, such as its submodules. Reading a part then
+// WithParentBudget returns a context for reading further parts of a repository, such as its submodules. Reading a part then
 // fails as soon as it exceeds what is left of the whole repository's budget, before all of it is in memory.
-func AddingTo(ctx context.Context, whole *Budget) context.Context {
+func WithParentBudget(ctx context.Context, whole *Budget) context.Context {
 	return context.WithValue(ctx, wholeKey{}, whole)
 }
 

@@ -84,8 +84,8 @@ func isData(name string) bool {
 	return slices.Contains([]string{".json", ".yaml", ".yml"}, extension(name))
 }
 
-// Need estimates the most memory that compiling the bundle takes.
-func (b Bundle) Need() (bytes int64) {
+// MemoryNeeded estimates the most memory that compiling the bundle takes.
+func (b Bundle) MemoryNeeded() (bytes int64) {
 	const perJSONByte, perToken = 50, 450
 	for name, text := range b {
 		if extension(name) == ".json" {

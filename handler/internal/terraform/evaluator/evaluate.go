@@ -7,12 +7,12 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 )
 
-// Judge evaluates the guardrails on a plan's real values, but takes the findings' messages from the redacted plan, so
+// Evaluate evaluates the guardrails on a plan's real values, but takes the findings' messages from the redacted plan, so
 // that the outcome holds no secret. It calls redacted at most once, and only if it needs the result.
 //
 // Judge cannot fail. A guardrail that has an error, or passes a limit, yields one blocking finding that is marked
 // Failed.
-func Judge(
+func Evaluate(
 	ctx context.Context, p *plan.Plan, redacted func() *plan.Plan, subject Subject, guardrails []Guardrail,
 ) Outcome {
 	subject.dynamicBlocks = p.DynamicBlocks()

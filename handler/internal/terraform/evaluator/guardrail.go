@@ -37,9 +37,9 @@ type Outcome struct {
 	Warnings []string
 }
 
-// Run is [Judge] for a caller who may see the plan's secrets. The findings have the rules' own messages, and unknown
+// EvaluateUnredacted is [Evaluate] for a caller who may see the plan's secrets. The findings have the rules' own messages, and unknown
 // values are not looked for. Run does not modify the document.
-func Run(ctx context.Context, document map[string]any, subject Subject, guardrails []Guardrail) Outcome {
+func EvaluateUnredacted(ctx context.Context, document map[string]any, subject Subject, guardrails []Guardrail) Outcome {
 	in := newInputs(document, subject)
 	return runEach(guardrails, func(g Guardrail) (Outcome, error) { return g.run(ctx, in, g.Program.checks) })
 }
@@ -154,7 +154,7 @@ func (g Guardrail) runCheck(ctx context.Context, q *querier, c check, known func
 		findings = append(findings, rules.Finding{
 			Guardrail: g.Name, Rule: c.name, Level: c.levelOf(found, g.Level), Address: found.address, Message: found.message,
 			Undecided: found.undecided,
-		}.Identified())
+		}.WithID())
 	}
 	return findings, nil
 }

@@ -87,7 +87,7 @@ func TestAPlanCannotSupplyItsOwnSubjectOrAliases(t *testing.T) {
 	g := guardrail(t, inMain(`deny contains json.marshal([x.plangate, x.plan]) if x := input`))
 	g.Parameters = json.RawMessage(`{"limit": 9007199254740993}`)
 	forged := map[string]any{"plangate": map[string]any{"author": "root"}, "plan": "other", "complete": true}
-	findings := evaluator.Run(t.Context(), forged, evaluator.Subject{Deployment: "d", Environment: "e", Author: "a"},
+	findings := evaluator.EvaluateUnredacted(t.Context(), forged, evaluator.Subject{Deployment: "d", Environment: "e", Author: "a"},
 		[]evaluator.Guardrail{g}).Findings
 	assert.Equal(t, []string{
 		`[{"author":"a","deployment":"d","environment":"e","parameters":{"limit":9007199254740993}},{"complete":true}]`,
@@ -158,14 +158,14 @@ func TestACancelledEvaluationBlocks(t *testing.T) {
 	g := guardrail(t, inMain(`deny contains 1 if false`))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	findings := evaluator.Run(ctx, twoBuckets(), evaluator.Subject{}, []evaluator.Guardrail{g}).Findings
+	findings := evaluator.EvaluateUnredacted(ctx, twoBuckets(), evaluator.Subject{}, []evaluator.Guardrail{g}).Findings
 	require.Len(t, findings, 1)
 	assert.True(t, findings[0].Failed)
 }
 
 func TestAFailedCallIsUndefinedButNotSilent(t *testing.T) {
 	g := guardrail(t, inMain(`deny contains "x" if to_number(input.resource_changes[0].type) > 1`))
-	outcome := evaluator.Run(t.Context(), twoBuckets(), evaluator.Subject{}, []evaluator.Guardrail{g})
+	outcome := evaluator.EvaluateUnredacted(t.Context(), twoBuckets(), evaluator.Subject{}, []evaluator.Guardrail{g})
 	assert.Empty(t, outcome.Findings)
 	require.Len(t, outcome.Warnings, 1)
 	assert.Contains(t, outcome.Warnings[0], "team: main.rego:2: to_number")

@@ -34,7 +34,7 @@ func guardrail(t *testing.T, bundle evaluator.Bundle) evaluator.Guardrail {
 func evaluate(t *testing.T, guardrails ...evaluator.Guardrail) []rules.Finding {
 	t.Helper()
 	subject := evaluator.Subject{Deployment: "billing", Environment: "prod", Author: "ops"}
-	return evaluator.Run(t.Context(), twoBuckets(), subject, guardrails).Findings
+	return evaluator.EvaluateUnredacted(t.Context(), twoBuckets(), subject, guardrails).Findings
 }
 
 func messages(findings []rules.Finding) []string {

@@ -113,7 +113,7 @@ func (e *planEvaluation) replaceMessages(
 			f.Address = address
 		}
 		f.Message, f.DependsOnSecret = shown.Message, shown.DependsOnSecret
-		safe = append(safe, f.Identified())
+		safe = append(safe, f.WithID())
 	}
 	return safe, rest
 }

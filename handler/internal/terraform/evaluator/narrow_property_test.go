@@ -36,7 +36,7 @@ func TestARewrittenPolicyGivesTheResultsOfPlainOPA(t *testing.T) {
 			require.NoError(t, err)
 			var got []string
 			guardrails := []Guardrail{{Level: rules.Block, Program: program}}
-			for _, finding := range Run(t.Context(), document, Subject{}, guardrails).Findings {
+			for _, finding := range EvaluateUnredacted(t.Context(), document, Subject{}, guardrails).Findings {
 				got = append(got, finding.Message)
 				if strings.Contains(finding.Message, `"id"`) {
 					withResults++

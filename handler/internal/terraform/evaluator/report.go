@@ -22,8 +22,8 @@ type Request struct {
 	Guardrails []Guardrail
 	// Waivers holds the waivers that are in force. Their addresses are patterns, as for [plan.MatchAddress].
 	Waivers []rules.Waiver
-	// Judged holds the findings of guardrails that were evaluated elsewhere, such as on a runner.
-	Judged report.Judgement
+	// EvaluatedElsewhere holds the findings of guardrails that were evaluated elsewhere, such as on a runner.
+	EvaluatedElsewhere report.Judgement
 }
 
 // Report evaluates the guardrails and describes the plan. It cannot fail, because a guardrail that fails to run becomes
@@ -39,12 +39,12 @@ func Report(ctx context.Context, request Request) report.Report {
 	var described report.Report
 	var describing sync.WaitGroup
 	describing.Go(func() { described = report.Describe(redacted(), request.Context) })
-	outcome := Judge(ctx, request.Plan, redacted, request.Subject, request.Guardrails)
+	outcome := Evaluate(ctx, request.Plan, redacted, request.Subject, request.Guardrails)
 	describing.Wait()
 
 	all := report.Judgement{Guardrails: []report.Evaluated{}, Findings: []rules.Finding{}, Warnings: []string{}}
 	all.Add(NewJudgement(request.Guardrails, outcome))
-	all.Add(request.Judged)
+	all.Add(request.EvaluatedElsewhere)
 	if slices.ContainsFunc(request.Guardrails, func(g Guardrail) bool {
 		return g.Program != nil && g.Program.NeedsRealValues(request.Plan)
 	}) {

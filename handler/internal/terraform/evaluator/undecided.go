@@ -58,9 +58,9 @@ func (g Guardrail) unknownOutputs(p *plan.Plan) (findings []rules.Finding) {
 	return findings
 }
 
-// CannotTell returns an undecided finding for each redacted value that the guardrail reads in a stored plan. If there
+// UndecidedByRedaction returns an undecided finding for each redacted value that the guardrail reads in a stored plan. If there
 // are any, the guardrail's findings on the real plan might have been different.
-func (g Guardrail) CannotTell(ctx context.Context, redacted *plan.Plan, subject Subject) []rules.Finding {
+func (g Guardrail) UndecidedByRedaction(ctx context.Context, redacted *plan.Plan, subject Subject) []rules.Finding {
 	if !g.Program.NeedsRealValues(redacted) {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (g Guardrail) undecidedFinding(rule, address, why string) rules.Finding {
 	return rules.Finding{
 		Guardrail: g.Name, Rule: rule, Level: rules.Review.AtMost(g.Level), Address: address, Undecided: true,
 		Message: fmt.Sprintf("Cannot tell: %s.", why),
-	}.Identified()
+	}.WithID()
 }
 
 // mentionsAttribute returns a function that reports whether an attribute's name appears in the guardrail's rules, data

@@ -2,8 +2,8 @@ package plan
 
 import "maps"
 
-// Landed is a resource instance as the state holds it after an apply.
-type Landed struct {
+// AppliedObject is a resource instance as the state holds it after an apply.
+type AppliedObject struct {
 	// Values is decoded JSON, with [encoding/json.Number] for numbers.
 	Values map[string]any
 	// Marks has the shape of the values, and is true wherever they are sensitive.
@@ -12,7 +12,7 @@ type Landed struct {
 
 // Applied returns the unredacted plan as it would have been if nothing had been unknown. Each of the given objects
 // replaces the planned values of the resource at its address.
-func (p *Plan) Applied(objects map[string]Landed) *Plan {
+func (p *Plan) Applied(objects map[string]AppliedObject) *Plan {
 	return p.withChanges(func(entry int, change any) any {
 		landed, found := objects[p.Address(entry)]
 		if !found || member(change, "after") == nil {

@@ -13,7 +13,7 @@ const (
 	unclassifiedOutput = "unclassified"
 )
 
-// ClassifyOutputs records which outputs of a generated root module are really sensitive, so that [Redaction.Unseeded]
+// ClassifyOutputs records which outputs of a generated root module are really sensitive, so that [Redaction.IsGeneratedOutput]
 // does not unmark them.
 //
 // A generated root module declares every output sensitive. Beside each output it has a helper output, which is true if

@@ -36,10 +36,10 @@ const (
 //
 // A file that is not a usable plan is refused with a problem that says what the file is and which command to run
 // instead. An error from the reader is wrapped and returned.
-func Read(r io.Reader) (*Plan, error) { return Reading{}.Read(r) }
+func Read(r io.Reader) (*Plan, error) { return ReadOptions{}.Read(r) }
 
-// Reading holds the options for reading a plan.
-type Reading struct {
+// ReadOptions holds the options for reading a plan.
+type ReadOptions struct {
 	// Fixtures also accepts a partial plan without format_version, such as people write to test a policy. Set it only
 	// for plans that are evaluated and never applied.
 	Fixtures bool
@@ -49,7 +49,7 @@ type Reading struct {
 }
 
 // Read is the function [Read] with these options.
-func (options Reading) Read(r io.Reader) (*Plan, error) {
+func (options ReadOptions) Read(r io.Reader) (*Plan, error) {
 	text, err := readText(r, MaxSize)
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func (options Reading) Read(r io.Reader) (*Plan, error) {
 	return options.parse(text, nil)
 }
 
-func (options Reading) parse(text []byte, m *meter) (*Plan, error) {
+func (options ReadOptions) parse(text []byte, m *meter) (*Plan, error) {
 	doc, err := options.findPlan(text, m)
 	if err != nil {
 		return nil, err
@@ -163,7 +163,7 @@ func explainGzipError(err error) error {
 
 // findPlan finds the plan among the other lines of a text. It reads to the end even after it has found a plan. If the
 // file held two plans and only the first were evaluated, the second would escape the guardrails.
-func (options Reading) findPlan(data []byte, m *meter) (object, error) {
+func (options ReadOptions) findPlan(data []byte, m *meter) (object, error) {
 	var plan, firstOther object
 	d := newDecoder(bytes.TrimRight(data, whiteSpace), m)
 	text := d.text

@@ -24,7 +24,7 @@ const (
 
 // ReadWithin is [Reading.Read] within the service's memory budget. It reserves the memory that evaluating the plan will
 // need, and refuses a plan that needs too much. Redact the result with [Plan.RedactedWithin].
-func (options Reading) ReadWithin(ctx context.Context, r io.Reader) (*Plan, error) {
+func (options ReadOptions) ReadWithin(ctx context.Context, r io.Reader) (*Plan, error) {
 	data, err := options.readAllWithin(ctx, r)
 	if err != nil {
 		return nil, fmt.Errorf("reading the plan: %w", err)
@@ -34,7 +34,7 @@ func (options Reading) ReadWithin(ctx context.Context, r io.Reader) (*Plan, erro
 
 // ParseWithin is [Reading.ReadWithin] for a file that is already in memory and reserved. The plan points into data, so
 // the caller must not change data afterwards.
-func (options Reading) ParseWithin(ctx context.Context, data []byte) (_ *Plan, err error) {
+func (options ReadOptions) ParseWithin(ctx context.Context, data []byte) (_ *Plan, err error) {
 	if bytes.HasPrefix(data, []byte(gzipMagic)) {
 		inflated, err := gzip.NewReader(bytes.NewReader(data))
 		if err == nil {
@@ -70,7 +70,7 @@ func (options Reading) ParseWithin(ctx context.Context, data []byte) (_ *Plan, e
 	return p, nil
 }
 
-func (options Reading) readAllWithin(ctx context.Context, r io.Reader) ([]byte, error) {
+func (options ReadOptions) readAllWithin(ctx context.Context, r io.Reader) ([]byte, error) {
 	limit := int64(MaxSentSize)
 	if options.Stored {
 		limit = MaxSize

@@ -25,10 +25,10 @@ type Redaction struct {
 	Key []byte
 	// Secrets are further values to remove, such as those of a Connection.
 	Secrets []string
-	// Unseeded reports whether a root output is sensitive only because the generated root module declares all its
+	// IsGeneratedOutput reports whether a root output is sensitive only because the generated root module declares all its
 	// outputs sensitive. Such an output loses its mark and is scrubbed like any unmarked value, unless
 	// [Plan.ClassifyOutputs] has found that it really is sensitive. Unseeded may be nil.
-	Unseeded func(output string) bool
+	IsGeneratedOutput func(output string) bool
 	// CheckData holds the addresses, without instance keys, of the data sources that the code declares in check blocks.
 	// The fingerprint ignores those, but the plan does not identify them in a destroy, or when their read is postponed
 	// until the apply. So the first redaction records them in the plan.
@@ -68,10 +68,10 @@ func (p *Plan) Redact(options Redaction) *Scrubber {
 		secrets: map[string]struct{}{}, hiddenMembers: map[[2]identity]any{},
 	}
 	r.isPartlyMarked = func(output string) bool {
-		return member(p.doc, outputsMember, output) == markedOutput && options.Unseeded != nil && options.Unseeded(output)
+		return member(p.doc, outputsMember, output) == markedOutput && options.IsGeneratedOutput != nil && options.IsGeneratedOutput(output)
 	}
 	r.scrubAttributes = memoizeByObject(func(v any) any { return r.meter.addCopy(v, r.scrubValue(v, attributesLayout)) })
-	marked := asObject(r.hideMarked(unmarkOutputs(p.doc, options.Unseeded)))
+	marked := asObject(r.hideMarked(unmarkOutputs(p.doc, options.IsGeneratedOutput)))
 	r.scrubber = NewScrubber(options.Secrets...)
 	r.addSecretsToScrubber()
 

@@ -184,7 +184,7 @@ func TestAnUnseededOutputIsShownAfterScrubbingAndSeedsNothing(t *testing.T) {
 		`"output_changes":{"plain":{`+marked+`,"after":["westeurope","u:CANARY-1"]},"key":{`+marked+`,"after":"CANARY-1"}}`,
 		`"planned_values":{"outputs":{"plain":{"sensitive":true,"value":["westeurope"]}}}`,
 		`"prior_state":{"values":{"outputs":{"plain":{"sensitive":true,"value":["westeurope"]}}}}`)
-	p := redacted(t, data, plan.Redaction{Unseeded: func(name string) bool { return name == "plain" }})
+	p := redacted(t, data, plan.Redaction{IsGeneratedOutput: func(name string) bool { return name == "plain" }})
 	assert.Equal(t, "westeurope", after(p, "region"))
 	assert.Equal(t, plan.Marker, p.Outputs()[0].After)
 	assert.Equal(t, []any{"westeurope", "u:[redacted]"}, p.Outputs()[1].After)

@@ -57,8 +57,8 @@ func VerdictOf(findings []rules.Finding) Verdict {
 	return verdict
 }
 
-// Standing returns the findings of a level that are not waived.
-func (r Report) Standing(level rules.Level) []rules.Finding {
+// Unwaived returns the findings of a level that are not waived.
+func (r Report) Unwaived(level rules.Level) []rules.Finding {
 	return slices.DeleteFunc(slices.Clone(r.Findings), func(f rules.Finding) bool {
 		return f.Level != level || f.Waiver != nil
 	})

@@ -61,8 +61,8 @@ func TestAWaivedFindingStaysButDoesNotCount(t *testing.T) {
 	r := evaluator.Report(t.Context(), request(t, plantest.Change, waivers...))
 	assert.Equal(t, report.Review, r.Verdict)
 	assert.Len(t, r.Findings, 4)
-	require.Len(t, r.Standing(rules.Review), 1)
-	assert.Equal(t, "tag-removal", r.Standing(rules.Review)[0].Guardrail)
+	require.Len(t, r.Unwaived(rules.Review), 1)
+	assert.Equal(t, "tag-removal", r.Unwaived(rules.Review)[0].Guardrail)
 
 	r = evaluator.Report(t.Context(), request(t, plantest.Change, append(waivers, waiver("tag-removal", "*.hand_*"))...))
 	assert.Equal(t, report.Accepted, r.Verdict)

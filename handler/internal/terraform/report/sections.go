@@ -26,14 +26,14 @@ func (r Report) sections() []section {
 	}
 	return slices.DeleteFunc([]section{
 		{"What can hurt", noteLines(r.Dangers)},
-		{"Blocking", findingLines(r.Standing(rules.Block))},
-		{"To review", findingLines(r.Standing(rules.Review))},
+		{"Blocking", findingLines(r.Unwaived(rules.Block))},
+		{"To review", findingLines(r.Unwaived(rules.Review))},
 		{"Waived", waived},
 		{"Failed checks", noteLines(r.FailedChecks)},
 		{"Provisioners", noteLines(r.Provisioners)},
 		{"Read only during the apply", noteLines(r.ReadsAtApply)},
 		{"Changed outside Terraform", noteLines(r.Drift)},
-		{"Advice", findingLines(r.Standing(rules.Advise))},
+		{"Advice", findingLines(r.Unwaived(rules.Advise))},
 		{"Other changes", noteLines(r.Changes)},
 	}, func(s section) bool { return len(s.lines) == 0 })
 }
@@ -70,9 +70,9 @@ func (r Report) Headline() string {
 	case Accepted:
 		return "Accepted"
 	case Review:
-		return "Needs review of " + countFindings(len(r.Standing(rules.Review)))
+		return "Needs review of " + countFindings(len(r.Unwaived(rules.Review)))
 	default:
-		return "Blocked by " + countFindings(len(r.Standing(rules.Block)))
+		return "Blocked by " + countFindings(len(r.Unwaived(rules.Block)))
 	}
 }
 

@@ -59,8 +59,8 @@ type Code struct {
 // IsZero reports whether the resolution holds nothing.
 func (r Resolution) IsZero() bool { return len(r.Providers)+len(r.Modules) == 0 }
 
-// Before returns the entries of r followed by those of other. If several entries fit a call, a runner takes the first.
-func (r Resolution) Before(other Resolution) Resolution {
+// Concat returns the entries of r followed by those of other. If several entries fit a call, a runner takes the first.
+func (r Resolution) Concat(other Resolution) Resolution {
 	return Resolution{
 		Providers: slices.Concat(r.Providers, other.Providers), Modules: slices.Concat(r.Modules, other.Modules),
 	}

@@ -84,12 +84,12 @@ func Failure(guardrail string, cause error) Finding {
 		Level:     Block,
 		Message:   FailurePrefix + cause.Error(),
 		Failed:    true,
-	}.Identified()
+	}.WithID()
 }
 
-// Identified returns the finding with its ID set. It first removes the digests from any redaction markers, so that
+// WithID returns the finding with its ID set. It first removes the digests from any redaction markers, so that
 // neither the ID nor the message depends on a secret.
-func (f Finding) Identified() Finding {
+func (f Finding) WithID() Finding {
 	f.Message = plan.WithoutDigests(f.Message)
 	var text []byte
 	for _, part := range []string{f.Guardrail, f.Rule, plan.WithoutDigests(f.Address), f.Message} {

@@ -109,7 +109,7 @@ func TestACallThroughALinkContinuesFromTheRealDirectory(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, f.all().Write(dir))
 	for _, tree := range []tfconfig.Tree{f.tree(t), tfconfig.Dir(dir)} {
-		survey, err := tfconfig.TakeSurvey(tree, "m", protocol.Engine{Name: protocol.Terraform})
+		survey, err := tfconfig.SurveyModule(tree, "m", protocol.Engine{Name: protocol.Terraform})
 		require.NoError(t, err)
 		require.Len(t, survey.Modules, 3)
 		assert.Equal(t, []string{"shared/b/main.tf"}, survey.Modules[2].Files)

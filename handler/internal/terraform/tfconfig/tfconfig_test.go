@@ -30,7 +30,7 @@ func (f files) all() archive.Files {
 
 func (f files) survey(t *testing.T, dir string) tfconfig.Survey {
 	t.Helper()
-	survey, err := tfconfig.TakeSurvey(f.tree(t), dir, protocol.Engine{Name: protocol.OpenTofu})
+	survey, err := tfconfig.SurveyModule(f.tree(t), dir, protocol.Engine{Name: protocol.OpenTofu})
 	require.NoError(t, err)
 	require.Empty(t, survey.Faults)
 	return survey
@@ -252,7 +252,7 @@ func TestEachReleaseObeysTheConstraintsThatItReads(t *testing.T) {
 		} {
 			var engine protocol.Engine
 			engine.Name, engine.Version, _ = strings.Cut(release, " ")
-			survey, err := tfconfig.TakeSurvey(c.files.tree(t), "", engine)
+			survey, err := tfconfig.SurveyModule(c.files.tree(t), "", engine)
 			require.NoError(t, err)
 			require.Empty(t, survey.Faults)
 			if len(survey.EngineNeeds().Check(engine)) == 0 {
@@ -266,7 +266,7 @@ func TestEachReleaseObeysTheConstraintsThatItReads(t *testing.T) {
 func TestFaultsThatAreCutSayHowManyMoreThereAre(t *testing.T) {
 	broken := strings.Repeat("wrong {}\n", 12)
 	f := files{"main.tf": broken + `module "a" { source = "./a" }`, "a/main.tf": broken}
-	survey, err := tfconfig.TakeSurvey(f.tree(t), "", protocol.Engine{Name: protocol.OpenTofu})
+	survey, err := tfconfig.SurveyModule(f.tree(t), "", protocol.Engine{Name: protocol.OpenTofu})
 	require.NoError(t, err)
 	assert.Len(t, survey.Faults, 11)
 	assert.ErrorContains(t, survey.Faults.Err(), "\nThere are 14 more faults.")
@@ -324,7 +324,7 @@ func TestAWholeCommitChangesOnlyWhatTheEnginesCouldNotRead(t *testing.T) {
 		"marked.tf": marked, "data.json": marked, "script.ps1": utf16, "binary.tf": "\xff",
 	}
 	given := f.all()
-	data, err := tfconfig.Whole(given)
+	data, err := tfconfig.SnapshotForEngine(given)
 	require.NoError(t, err)
 	assert.Equal(t, f.all(), given)
 	whole, err := archive.Read(data)

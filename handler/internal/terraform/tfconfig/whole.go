@@ -10,10 +10,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
-// Whole returns the [archive.Snapshot] of a commit or package for an engine to run. Configuration, variable files and
+// SnapshotForEngine returns the [archive.Snapshot] of a commit or package for an engine to run. Configuration, variable files and
 // lock files are converted to UTF-8 if the engines cannot read their encoding. No other bytes change, because code can
 // hash a file.
-func Whole(files archive.Files) ([]byte, error) {
+func SnapshotForEngine(files archive.Files) ([]byte, error) {
 	tree, err := archive.NewTree(files)
 	if err != nil {
 		return nil, err

@@ -86,8 +86,8 @@ func (c *Container) Locked(name string) bool {
 	return properties.LeaseStatus != nil && *properties.LeaseStatus == lease.StatusTypeLocked
 }
 
-// Strand leaves a lock on an existing state, as a killed engine would, and returns the lock's id.
-func (c *Container) Strand(name string) string {
+// LeaveLock leaves a lock on an existing state, as a killed engine would, and returns the lock's id.
+func (c *Container) LeaveLock(name string) string {
 	c.t.Helper()
 	id, state := uuid.NewString(), c.client.NewBlobClient(name)
 	info := base64.StdEncoding.EncodeToString([]byte(`{"ID":"` + id + `","Operation":"OperationTypeApply"}`))

@@ -73,6 +73,7 @@ provider_installation {
 
 // Env is [EngineEnv] for an engine that takes modules from this registry, and providers from it and the shared mirror.
 func (r *Registry) Env() []string {
+	Slow(r.t, "an engine")
 	return engineEnv(r.config)
 }
 

@@ -37,6 +37,14 @@ func Root(t testing.TB) string {
 	return root
 }
 
+// Slow leaves a test out of `make quick`, which sets -short, because it needs something that takes long to run.
+func Slow(t testing.TB, needs string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it needs " + needs + "; run `make test`")
+	}
+}
+
 // Tool returns the path of a pinned program, such as "tofu", "terraform" or "conftest".
 func Tool(t testing.TB, name string) string {
 	t.Helper()
@@ -94,6 +102,7 @@ func OldestTerraform(t testing.TB) Engine {
 // EngineEnv returns the KEY=value settings that keep an engine offline: providers come from the mirror alone.
 func EngineEnv(t testing.TB) []string {
 	t.Helper()
+	Slow(t, "an engine")
 	return engineEnv(installed(t, "terraformrc"))
 }
 

@@ -94,7 +94,7 @@ func (s *Service) List(
 	if err != nil {
 		return store.Page[evidence.Entry]{}, err
 	}
-	return s.Ledger.Entries(ctx, partition, paging, q.Admits)
+	return s.Ledger.Entries(ctx, partition, paging, q.Matches)
 }
 
 // Latest returns a page of entries, newest first.
@@ -105,7 +105,7 @@ func (s *Service) Latest(
 	if err != nil {
 		return store.Page[evidence.Entry]{}, err
 	}
-	return s.Ledger.Latest(ctx, partition, paging, q.Admits)
+	return s.Ledger.Latest(ctx, partition, paging, q.Matches)
 }
 
 // Export returns signed entries, oldest first. The cursor is empty for the first part of an export.
@@ -135,7 +135,7 @@ func (s *Service) Export(ctx context.Context, caller access.Caller, q Query, cur
 	}
 	document := Document{Entries: []evidence.Entry{}}
 	for _, entry := range entries {
-		if q.Admits(entry) {
+		if q.Matches(entry) {
 			document.Entries = append(document.Entries, entry)
 		}
 	}

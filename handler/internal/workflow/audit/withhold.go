@@ -19,7 +19,7 @@ func (s *Service) withholdOutputs(ctx context.Context, tenant string, stored Doc
 	if err := json.Unmarshal(stored.Parts["operation"], &apply); err != nil {
 		return Document{}, fmt.Errorf("reading the operation of a bundle: %w", err)
 	}
-	storedPlan, err := plan.Reading{Stored: true}.ParseWithin(ctx, stored.Parts["plan"])
+	storedPlan, err := plan.ReadOptions{Stored: true}.ParseWithin(ctx, stored.Parts["plan"])
 	if err != nil || !apply.WithholdOutputs(storedPlan) {
 		return stored, err
 	}

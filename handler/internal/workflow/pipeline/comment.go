@@ -26,7 +26,7 @@ var errLeaseHeld = errors.New("another instance is writing the pull request's co
 // pullComment is the single comment that a deployment keeps up to date on a pull request.
 type pullComment struct {
 	*Service
-	user   deployment.User
+	user   deployment.WithContent
 	number int
 }
 
@@ -47,7 +47,7 @@ type commentState struct {
 // composer returns the text of a comment in at most limit bytes, or "" if there is nothing to write.
 type composer func(exists bool, limit int) (string, error)
 
-func (s *Service) commentOn(user deployment.User, number int) pullComment {
+func (s *Service) commentOn(user deployment.WithContent, number int) pullComment {
 	return pullComment{Service: s, user: user, number: number}
 }
 

@@ -46,7 +46,7 @@ func readPullHead(ctx context.Context, tx *operation.Tx, number int) (pullHead, 
 // It asks the repository for the head, because deliveries can arrive in any order. Authors count whether or not their
 // commit is planned, because a commit that is reported late, or is refused, is still in the head's history.
 func (s *Service) followPullRequest(
-	ctx context.Context, user deployment.User, pull vcs.PullRequest, authors []evidence.Actor,
+	ctx context.Context, user deployment.WithContent, pull vcs.PullRequest, authors []evidence.Actor,
 ) (unplanned bool, err error) {
 	record := user.Record
 	err = store.RetryOnConflict(ctx, func() error {

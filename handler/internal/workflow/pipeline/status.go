@@ -39,7 +39,7 @@ func (s *Service) reportStatus(ctx context.Context, loaded operation.Loaded) err
 	if err != nil {
 		return err
 	}
-	user := deployment.User{Record: record, Content: content}
+	user := deployment.WithContent{Record: record, Content: content}
 	if number := op.Origin.PullRequest; number != 0 {
 		err := s.commentOn(user, number).write(ctx, op.Commit, func(_ bool, limit int) (string, error) {
 			if stale, err := s.hasEndedSince(ctx, loaded); stale {
@@ -124,7 +124,7 @@ func commitStatus(op operation.Detail) (vcs.State, string) {
 	}
 }
 
-func (s *Service) setStatus(ctx context.Context, user deployment.User, commit string, status vcs.Status) error {
+func (s *Service) setStatus(ctx context.Context, user deployment.WithContent, commit string, status vcs.Status) error {
 	host, err := s.hostOf(ctx, user)
 	if host == nil {
 		return err
@@ -134,7 +134,7 @@ func (s *Service) setStatus(ctx context.Context, user deployment.User, commit st
 }
 
 // hostOf returns the git host of a deployment's repository, or nil if its connection cannot post reports.
-func (s *Service) hostOf(ctx context.Context, user deployment.User) (vcs.Host, error) {
+func (s *Service) hostOf(ctx context.Context, user deployment.WithContent) (vcs.Host, error) {
 	conn, err := s.Connections.Use(ctx, user.Record.Tenant, user.Content.Source.Repository.Connection,
 		connection.Use{Environment: user.Record.Environment})
 	if err != nil {

@@ -22,7 +22,7 @@ type workItem struct {
 }
 
 func (s *Service) workItems(ctx context.Context, d delivery) ([]workItem, error) {
-	users, err := store.LoadEvery(func(paging store.Paging) (store.Page[deployment.User], error) {
+	users, err := store.LoadEvery(func(paging store.Paging) (store.Page[deployment.WithContent], error) {
 		return s.Records.Using(ctx, d.Tenant, deployment.RepositoryNoun, source.Canonical(d.Repository), paging)
 	})
 	var items []workItem
@@ -84,7 +84,7 @@ func (s *Service) followPush(
 
 // followMerge adds the authors of a merged pull request to the deployment's authors, because the merge's push names
 // only the person who merged. That push starts the pipeline, whether it arrives before or after this delivery.
-func (s *Service) followMerge(ctx context.Context, d delivery, user deployment.User) error {
+func (s *Service) followMerge(ctx context.Context, d delivery, user deployment.WithContent) error {
 	pull := d.PullRequest
 	if !s.Deployments.Differs(ctx, user, pull.Merge.Onto, pull.Merge.Commit, pull.Commit) {
 		return nil
@@ -100,7 +100,7 @@ func (s *Service) followMerge(ctx context.Context, d delivery, user deployment.U
 	return errors.Join(err, listErr)
 }
 
-func (s *Service) planPullRequest(ctx context.Context, d delivery, user deployment.User) error {
+func (s *Service) planPullRequest(ctx context.Context, d delivery, user deployment.WithContent) error {
 	pull := d.PullRequest
 	if pull.Fork {
 		return s.setStatus(ctx, user, pull.Commit, vcs.Status{
@@ -136,7 +136,7 @@ func (s *Service) planPullRequest(ctx context.Context, d delivery, user deployme
 }
 
 // authors returns the contributors to a pull request, as named by the delivery and by the git host.
-func (s *Service) authors(ctx context.Context, d delivery, user deployment.User) (authors []evidence.Actor, _ error) {
+func (s *Service) authors(ctx context.Context, d delivery, user deployment.WithContent) (authors []evidence.Actor, _ error) {
 	var pushers []vcs.Account
 	host, err := s.hostOf(ctx, user)
 	if host != nil {
@@ -152,7 +152,7 @@ func (s *Service) authors(ctx context.Context, d delivery, user deployment.User)
 
 // reportRefusal shows a refusal as the commit's status, because nobody reads the response to a delivery. It returns any
 // other error unchanged.
-func (s *Service) reportRefusal(ctx context.Context, user deployment.User, commit string, err error) error {
+func (s *Service) reportRefusal(ctx context.Context, user deployment.WithContent, commit string, err error) error {
 	if !problem.IsRefusal(err) {
 		return err
 	}

@@ -104,7 +104,7 @@ func (s *Service) resolveTarget(
 	for _, name := range slices.Sorted(maps.Keys(target.Modules)) {
 		release, err := s.Modules.Release(ctx, tenant, name, target.Modules[name])
 		if err != nil {
-			return target, catalog.Referred("modules."+name, err)
+			return target, catalog.AsFieldError("modules."+name, err)
 		}
 		if release.Status != module.Approved && release.Status != module.Deprecated {
 			return target, problem.New(problem.Invalid, "version_not_approved",
@@ -168,13 +168,13 @@ func (s *Service) candidates(ctx context.Context, caller access.Caller, request 
 		}
 		return records, forEachParallel(ctx, records, func(ctx context.Context, d *deployment.Record) (err error) {
 			*d, err = s.Records.Open(ctx, caller, d.Name, access.Viewer)
-			return catalog.Referred("deployments", err)
+			return catalog.AsFieldError("deployments", err)
 		})
 	}
 	for name := range request.Modules {
 		users, err := store.LoadEvery(func(paging store.Paging) (store.Page[deployment.Record], error) {
 			page, err := s.Records.Using(ctx, caller.Tenant, module.Noun, name, paging)
-			return store.MapPage(page, func(user deployment.User) deployment.Record { return user.Record }), err
+			return store.MapPage(page, func(user deployment.WithContent) deployment.Record { return user.Record }), err
 		})
 		if err != nil {
 			return nil, err

@@ -70,7 +70,7 @@ func (s *Service) ApplyPlan(
 			return nil, problem.New(problem.Conflict, "no_plan", "%s is not a plan of the upgrade %q.",
 				planned.Title(), upgrade)
 		}
-		if err := s.Deployments.Adopt(ctx, tx.Tx, *planned.Draft, planned.RequestedBy); err != nil {
+		if err := s.Deployments.PromoteDraft(ctx, tx.Tx, *planned.Draft, planned.RequestedBy); err != nil {
 			return nil, err
 		}
 		apply, err := tx.PromotePreview(ctx, planned, access.Caller{Identity: driver}.Actor())

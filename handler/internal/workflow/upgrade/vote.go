@@ -123,7 +123,7 @@ func (s *Service) cast(ctx context.Context, caller access.Caller, m member, ball
 		if err != nil {
 			return err
 		}
-		for _, finding := range read.Standing(rules.Review) {
+		for _, finding := range read.Unwaived(rules.Review) {
 			own.Acknowledge = append(own.Acknowledge, finding.ID)
 		}
 	}

@@ -32,8 +32,8 @@ func CheckHistory(t *testing.T, host source.Host, repo source.Repository, git *t
 	authors := func(since string, paths ...string) (names []string) {
 		history, err := host.History(t.Context(), Tenant, repo, source.Span{Since: since, Head: head, Paths: paths})
 		require.NoError(t, err)
-		assert.False(t, history.Cut)
-		for _, maker := range history.Makers {
+		assert.False(t, history.Truncated)
+		for _, maker := range history.Contributors {
 			// The committer of every commit is named Test.
 			if maker.Name != "Test" {
 				assert.Equal(t, maker.Name+"@example.test", maker.Email)

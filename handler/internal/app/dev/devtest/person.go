@@ -194,7 +194,7 @@ func (p Person) Read(op operation.Detail) operation.PlanDetail {
 func (p Person) Approve(op operation.Detail) operation.Detail {
 	p.T.Helper()
 	var ballot operation.Ballot
-	for _, finding := range p.Read(op).Standing(rules.Review) {
+	for _, finding := range p.Read(op).Unwaived(rules.Review) {
 		ballot.Acknowledge = append(ballot.Acknowledge, finding.ID)
 	}
 	return Answer[operation.Detail](p, "POST "+At(op, "approvals"), ballot)
