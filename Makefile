@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo dev tools demo-tools bench-tools build package vet lint race test bench generate screenshot
+.PHONY: help demo dev tools demo-tools bench-tools build package vet lint race test quick bench generate screenshot
 
 # Go compiles every dependency again for each set of flags, which takes minutes, so there are only two sets. Whatever is
 # built to be run has the package's. Tests and lint share the race detector's, which compiles faster without inlining.
@@ -33,6 +33,9 @@ package: ## Write dist/plangate.zip for Azure Functions; takes TOFU=FILE, MIRROR
 test: ## Run lint, and every test with the race detector
 	@$(MAKE) --no-print-directory -j2 lint build
 	@$(MAKE) --no-print-directory race
+
+quick: tools ## Run the tests that need no engine, browser or other program but git, without the race detector
+	GOGC=400 $(GO) test -short -vet=off ./...
 
 # Three packages at a time, because tests often wait for an engine. A test that runs make must not join this one's jobs.
 race: tools

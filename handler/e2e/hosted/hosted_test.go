@@ -34,6 +34,7 @@ type object = devtest.Object
 
 // Packaging takes seconds, so all the tests that need the package share one.
 func TestInstalledOutsideTheCheckout(t *testing.T) {
+	testenv.Slow(t, "the built package")
 	t.Parallel()
 	clone := cloneWorkingTree(t)
 	command := exec.CommandContext(t.Context(), "make", "build", "package", "TARGET="+runtime.GOOS+"_"+runtime.GOARCH)

@@ -48,6 +48,7 @@ func answerOn(t *testing.T, connection net.Conn) (int, string) {
 }
 
 func TestStalledUploadsHoldNobodyUpAndAreCutOff(t *testing.T) {
+	testenv.Slow(t, "20 seconds of real time")
 	w := newWorld(t)
 	stalled := []net.Conn{stall(w, "POST /api/deployments", 1000, 10)}
 	for range 8 {
@@ -73,6 +74,7 @@ func TestAPlanPastTheLimitOnBytesIsRefusedBeforeItIsRead(t *testing.T) {
 }
 
 func TestAPlanThatNeedsTooMuchMemoryIsRefusedHoweverItComes(t *testing.T) {
+	testenv.Slow(t, "plans of many megabytes")
 	w := newWorld(t)
 	admin, costly := w.As("admin"), smallObjects(1_500_000)
 	assert.Contains(t, admin.Refused("plan_too_large", "POST /plans", bytes.NewReader(costly)).Detail, "MiB of memory")

@@ -121,7 +121,7 @@ func (inv *invocation) confirmApply(planned operation.Detail) error {
 	if inv.flagOn("yes") || countsAsApplied(planned) {
 		return nil
 	}
-	if planned.Next.Action == operation.ActionClearHolds {
+	if planned.Next.Action == operation.ActionClearHolds || planned.NeedsOtherCode() {
 		message := fmt.Sprintf("%s cannot be applied: %s.", planned.Title(), planned.Holds)
 		return exit(exitFailed, "%s", withNextStep(message, planned))
 	}

@@ -46,7 +46,7 @@ func (r operationPage) voteControls() any {
 	switch {
 	case refusals.Approve == "" && needsApproval:
 		return r.ballot(true)
-	case refusals.Approve == "":
+	case refusals.Approve == "" && r.op.MayWait():
 		return ui.Fold("Add your vote", r.ballot(true))
 	}
 	return []any{

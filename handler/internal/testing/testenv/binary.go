@@ -19,6 +19,7 @@ var startEnv = os.Environ()
 // Binary returns the path of plangate, built from the working tree without the race detector.
 func Binary(t testing.TB) string {
 	t.Helper()
+	Slow(t, "the built program")
 	path, err := buildBinary()
 	require.NoError(t, err)
 	return path

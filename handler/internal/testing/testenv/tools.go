@@ -48,6 +48,9 @@ func Slow(t testing.TB, needs string) {
 // Tool returns the path of a pinned program, such as "tofu", "terraform" or "conftest".
 func Tool(t testing.TB, name string) string {
 	t.Helper()
+	if isProgram := filepath.Ext(name) == ""; isProgram {
+		Slow(t, name)
+	}
 	return installed(t, "bin", name)
 }
 
@@ -87,8 +90,11 @@ type Engine struct {
 func Engines(t testing.TB) []Engine {
 	t.Helper()
 	return []Engine{
-		{Name: "opentofu", Version: Version(t, "tofu"), Path: Tool(t, "tofu"), Registry: "registry.opentofu.org"},
-		{Name: "terraform", Version: Version(t, "terraform"), Path: Tool(t, "terraform"), Registry: "registry.terraform.io"},
+		{Name: "opentofu", Version: Version(t, "tofu"), Path: installed(t, "bin", "tofu"), Registry: "registry.opentofu.org"},
+		{
+			Name: "terraform", Version: Version(t, "terraform"), Path: installed(t, "bin", "terraform"),
+			Registry: "registry.terraform.io",
+		},
 	}
 }
 

@@ -34,7 +34,7 @@ type Issuer struct {
 // Issuer adds an issuer with a key of its own, such as "https://token.actions.githubusercontent.com".
 func (s *Server) Issuer(url string) *Issuer {
 	s.t.Helper()
-	return s.addIssuer(url, strings.TrimSuffix(url, "/")+"/keys", newKey)
+	return s.addIssuer(url, strings.TrimSuffix(url, "/")+"/keys", firstKeyOf(url))
 }
 
 func (s *Server) addIssuer(url, keysURL string, key func() (*jose.JSONWebKey, error)) *Issuer {
@@ -99,6 +99,16 @@ func JSON(value any) http.Handler {
 func newKey() (*jose.JSONWebKey, error) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	return &jose.JSONWebKey{Key: key, KeyID: rand.Text(), Use: "sig"}, err
+}
+
+// firstKeys holds the source of each issuer's first key, by the issuer's URL.
+var firstKeys sync.Map
+
+// firstKeyOf lets the tests of one process share an issuer's first key, because making a key takes long.
+func firstKeyOf(url string) func() (*jose.JSONWebKey, error) {
+	stored, _ := firstKeys.LoadOrStore(url, sync.OnceValues(newKey))
+	source, _ := stored.(func() (*jose.JSONWebKey, error))
+	return source
 }
 
 // entraKey signs the tokens of every tenant and both token versions, as Entra's own keys do.
