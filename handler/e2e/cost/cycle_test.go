@@ -74,7 +74,8 @@ func TestAFiveMinuteRunWithHeartbeatsAndACommandLineFollowingIt(t *testing.T) {
 			nextReading += pause
 		}
 	}
-	t.Logf("%d readings take %d table calls, a heartbeat %d, and the timer %d", readings, following, dearestHeartbeat, timer)
+	t.Logf("%d readings take %d table calls, a heartbeat %d, and the timer %d",
+		readings, following, dearestHeartbeat, timer)
 	assert.LessOrEqual(t, following, 150)
 	assert.LessOrEqual(t, dearestHeartbeat, 3)
 }

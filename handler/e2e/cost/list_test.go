@@ -24,7 +24,9 @@ func TestListsAndTheApprovalsPageCostTheSameWhateverTheirLength(t *testing.T) {
 				assert.Len(t, devtest.Answer[store.Page[deployment.Summary]](w.approver, "GET "+path, nil).Items, length)
 			})
 		}
-		costs["/ui/deployments"] = w.measure(func() { assert.Contains(t, get("/ui/deployments"), fmt.Sprint("app-", length-1)) })
+		costs["/ui/deployments"] = w.measure(func() {
+			assert.Contains(t, get("/ui/deployments"), fmt.Sprint("app-", length-1))
+		})
 		costs["/ui/approvals"] = w.measure(func() {
 			assert.Equal(t, length, strings.Count(get("/ui/approvals"), "Needs 1 approval"))
 		})
@@ -66,7 +68,8 @@ func TestAPlanWhoseListingCouldNotBeUpdatedIsInApprovalsAfterTheNextTick(t *test
 	get := w.console()
 	w.deploy("app")
 	w.setFailing(func(call store.Call) bool {
-		return call.Changes && strings.HasSuffix(call.Place, "|catalog") && strings.HasPrefix(call.Writes[0].Key, "deployment|")
+		return call.Changes && strings.HasSuffix(call.Place, "|catalog") &&
+			strings.HasPrefix(call.Writes[0].Key, "deployment|")
 	})
 	w.PlayPlan("app", creation)
 	require.NotContains(t, get("/ui/approvals"), "app #1")

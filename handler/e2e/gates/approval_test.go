@@ -179,6 +179,6 @@ func TestBreakGlassSkipsApprovalsAndWindowsAndStaysFlagged(t *testing.T) {
 	request.Plan = s.PlayPlan("app", creation).Number
 	s.admin.Start("app", request)
 	s.addGuardrail("block")
-	assert.False(t, s.play(creation), "a guardrail that blocks the fresh plan")
+	assert.False(t, s.play(creation), "a guardrail that blocks the new plan")
 	s.admin.Refused("blocked", operations, request)
 }

@@ -278,7 +278,7 @@ func TestARolloutHaltsAtWhatIsNoLongerAsItWasReviewed(t *testing.T) {
 
 	s.deployer.Must("POST "+theUpgrade+"/resume", nil)
 	assert.False(t, s.claimNext("dev-moved").Submit(devtest.Creating("something else")))
-	halted("dev-moved", "the fresh plan differs")
+	halted("dev-moved", "the new plan differs")
 
 	s.admin.Must("POST /modules/note/versions/2.0.0/revoke", nil)
 	s.deployer.Must("POST "+theUpgrade+"/resume", nil)

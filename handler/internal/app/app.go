@@ -107,7 +107,8 @@ func New(ctx context.Context, parts Parts) (*App, error) {
 	parts.Vault = backup.NewVault(parts.Vault, parts.Store.Table)
 	a := &App{
 		Mux: http.NewServeMux(), parts: parts, handlers: tasks.Handlers{},
-		ledger: evidence.NewCachingLedger(parts.Store.Table, parts.Now, isCacheable), queue: tasks.NewQueue(parts.Store.Table),
+		ledger: evidence.NewCachingLedger(parts.Store.Table, parts.Now, isCacheable),
+		queue:  tasks.NewQueue(parts.Store.Table),
 	}
 	a.closers = append(a.closers, a.queue.Close)
 	if !parts.StatelessOnly {

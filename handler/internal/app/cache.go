@@ -12,7 +12,7 @@ var uncachedRows = map[string][]string{
 	"deployment": {"secret", "comment", "unheld-secrets"},
 }
 
-// isCacheable is the ledger's [evidence.Cacheable]. A partition's kind follows its tenant, and a row's starts its key.
+// isCacheable is the ledger's [evidence.Cacheable]. A partition is TENANT|KIND|…, and a row's key is KIND|….
 func isCacheable(partition, key string) bool {
 	_, afterTenant, _ := strings.Cut(partition, "|")
 	partitionKind, _, _ := strings.Cut(afterTenant, "|")

@@ -48,7 +48,7 @@ func newHosts(p Parts, connections *connection.Service) *hosts {
 	}
 	h.inspectState = h.azure.InspectState
 
-	// To add a git host, add a row here.
+	// Every git host has a row here. docs/architecture.md lists what else a new one needs.
 	gitHosts := []struct {
 		connection connection.Kind
 		runner     dispatch.Kind

@@ -185,7 +185,8 @@ func (a *App) addRoutes() {
 
 	a.Console = &web.Console{
 		Services: a.Services, Doctor: a.Doctor, Settings: p.Console, URL: p.URL, Auth: p.Auth,
-		Authenticator: p.Authenticator, Limiter: limiter, Client: p.client(), Table: p.Store.Table, Queue: a.queue, Now: p.Now,
+		Authenticator: p.Authenticator, Limiter: limiter, Client: p.client(), Table: p.Store.Table, Queue: a.queue,
+		Now: p.Now,
 	}
 	a.Console.Mount(a.Mux)
 	a.handlers[web.SessionTask] = a.Console.ExpireSession

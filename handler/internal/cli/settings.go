@@ -124,7 +124,7 @@ func freezeCommands(argument, path, where string) []commandSpec {
 				flag(timeFlag, "until", "when it ends: a `time`, a date, or a duration such as 12h"),
 			},
 		},
-		{use: "unfreeze" + argument, route: "DELETE " + path + "/freeze", short: "Lift the freeze of " + where},
+		{use: "unfreeze" + argument, route: "DELETE " + path + "/freeze", short: "End the freeze of " + where},
 	}
 }
 
@@ -138,9 +138,9 @@ func environmentNoun() noun {
 		flag(boolFlag, "plan-gate=gates.plan_gate", "hold each plan until an approver releases it"),
 		flag(boolFlag, "trust-pull-requests=gates.trust_pull_requests",
 			"plan pull requests at once, so that anyone who can push a branch runs code with the credentials"),
-		flag(boolFlag, "library-modules-only=gates.library_modules_only", "allow only modules of the registry"),
+		flag(boolFlag, "library-modules-only=gates.library_modules_only", "allow only modules from the tenant's library"),
 		flag(intFlag, "plan-minutes=gates.plan_minutes", "`minutes` for which a plan can be applied"),
-		flag(intFlag, "fresh-apply-minutes=gates.fresh_apply_minutes", "`minutes` for which a fresh apply holds its plan"),
+		flag(intFlag, "fresh-apply-minutes=gates.fresh_apply_minutes", "`minutes` for which a fresh apply waits for review"),
 		flag(jsonFlag, "windows=gates.windows", "maintenance windows, as a `JSON` list"),
 		flag(textFlag, "time-zone=gates.time_zone", "the windows' time `zone`"),
 	}}

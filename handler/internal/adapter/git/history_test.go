@@ -37,5 +37,7 @@ func TestAHistoryThatIsTooLongToReadSaysSo(t *testing.T) {
 	history, err := hostAllowing(server).History(t.Context(), "tenant", repositoryAt(server),
 		source.Span{Since: since, Head: head, Paths: []string{""}})
 	require.NoError(t, err)
-	assert.Equal(t, source.History{Contributors: []source.Contributor{{Name: "Test", Email: "test@example.test"}}, Truncated: true}, history)
+	assert.Equal(t, source.History{
+		Contributors: []source.Contributor{{Name: "Test", Email: "test@example.test"}}, Truncated: true,
+	}, history)
 }

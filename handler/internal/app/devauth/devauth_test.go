@@ -66,7 +66,8 @@ func TestAWorkloadTokenNamesItsRunForOneAudienceAndFiveMinutes(t *testing.T) {
 	issuer := devauth.NewIssuer(clock.Now, []byte("ours"))
 	var answer map[string]string
 	require.NoError(t,
-		json.NewDecoder(ask(t, issuer, http.MethodGet, "bearer "+issuer.IssueRequestToken("run.1").Reveal()).Body).Decode(&answer))
+		json.NewDecoder(ask(t, issuer, http.MethodGet,
+			"bearer "+issuer.IssueRequestToken("run.1").Reveal()).Body).Decode(&answer))
 	refusal := func(by *devauth.Issuer, token, audience string) string {
 		_, err := by.Verify(t.Context(), token, audience)
 		return problem.Code(err)

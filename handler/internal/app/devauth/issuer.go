@@ -44,8 +44,8 @@ func NewIssuer(now func() time.Time, master []byte) *Issuer {
 	return &Issuer{now: now, signingKey: ed25519.NewKeyFromSeed(seed[:]), requestKey: []byte(signName(master, "requests"))}
 }
 
-// IssueRequestToken returns the bearer token that one run uses to request workload tokens. It is the equivalent of GitHub's
-// ACTIONS_ID_TOKEN_REQUEST_TOKEN.
+// IssueRequestToken returns the bearer token that one run uses to request workload tokens. It is the equivalent of
+// GitHub's ACTIONS_ID_TOKEN_REQUEST_TOKEN.
 func (i *Issuer) IssueRequestToken(runID string) (requestToken secret.Value) {
 	return secret.New(signName(i.requestKey, hex.EncodeToString([]byte(runID))))
 }

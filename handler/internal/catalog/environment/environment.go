@@ -69,7 +69,8 @@ func (g Gates) FreshWait() time.Duration {
 	return time.Duration(cmp.Or(g.FreshMinutes, defaultFreshMinutes)) * time.Minute
 }
 
-// AllowsApprover reports whether the environment lets an identity approve. The caller must also check the approver role.
+// AllowsApprover reports whether the environment lets an identity approve. The caller must also check the approver
+// role.
 func (g Gates) AllowsApprover(identity access.Identity) bool {
 	return !identity.Service && (len(g.Approvers) == 0 || slices.ContainsFunc(g.Approvers, identity.Is))
 }
@@ -123,8 +124,8 @@ func (f *Freeze) IsActive(now time.Time) bool {
 	return f != nil && (f.Until.IsZero() || now.Before(f.Until))
 }
 
-// RequestedBy validates a requested freeze, and returns a copy that names the caller. A nil freeze, which asks to lift the
-// current one, gives nil.
+// RequestedBy validates a requested freeze, and returns a copy that names the caller. A nil freeze, which asks to lift
+// the current one, gives nil.
 func (f *Freeze) RequestedBy(caller access.Caller, now time.Time) (*Freeze, error) {
 	if f == nil {
 		return nil, nil

@@ -10,8 +10,8 @@ type Span struct {
 	Paths []string
 }
 
-// Contributor is an author, committer or pusher of a commit. If the host cannot match the person to an account, only the name
-// and email address in the commit are known.
+// Contributor is an author, committer or pusher of a commit. If the host cannot match the person to an account, only
+// the name and email address in the commit are known.
 type Contributor struct {
 	// Account is the host's id for the person's account. If it is set, Name is the account's login.
 	Account string

@@ -51,7 +51,8 @@ func (s *Service) ReviewViolation(
 
 // reviewAfterwards lets an approver change an ended apply, and the marks that it has left on its deployment.
 func (s *Service) reviewAfterwards(
-	ctx context.Context, caller access.Caller, name string, number int, review func(*operation.Tx, *operation.Record) error,
+	ctx context.Context, caller access.Caller, name string, number int,
+	review func(*operation.Tx, *operation.Record) error,
 ) (operation.Detail, error) {
 	opened, err := s.Operations.Open(ctx, caller, name, number, access.Approver)
 	if err != nil {

@@ -28,7 +28,8 @@ type decision func(*operation.Tx, *operation.Record, gate.Facts) error
 
 // change stores a change to an operation that has been opened, and returns the operation as the caller then sees it.
 func (s *Service) change(
-	ctx context.Context, caller access.Caller, opened operation.Loaded, change func(*operation.Tx, *operation.Record) error,
+	ctx context.Context, caller access.Caller, opened operation.Loaded,
+	change func(*operation.Tx, *operation.Record) error,
 ) (operation.Detail, error) {
 	loaded, err := s.Operations.Change(ctx, opened.Handle(), change)
 	if err != nil {

@@ -9,7 +9,9 @@ import (
 )
 
 // Release lets a plan through the plan gate, which keeps unreviewed code away from credentials.
-func (s *Service) Release(ctx context.Context, caller access.Caller, name string, number int) (operation.Detail, error) {
+func (s *Service) Release(
+	ctx context.Context, caller access.Caller, name string, number int,
+) (operation.Detail, error) {
 	loaded, err := s.Operations.Open(ctx, caller, name, number, access.Approver)
 	if err != nil {
 		return operation.Detail{}, err

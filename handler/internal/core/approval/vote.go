@@ -54,7 +54,9 @@ func (s *Service) Vote(
 }
 
 // Withdraw takes back the caller's vote on an operation's plan.
-func (s *Service) Withdraw(ctx context.Context, caller access.Caller, name string, number int) (operation.Detail, error) {
+func (s *Service) Withdraw(
+	ctx context.Context, caller access.Caller, name string, number int,
+) (operation.Detail, error) {
 	withdraw := func(tx *operation.Tx, op *operation.Record, f gate.Facts) error {
 		if !f.Review.Withdraw(caller.Subject) {
 			return problem.New(problem.NotFound, "not_found", "You have not voted on the plan of %s.", op.Title())

@@ -72,8 +72,8 @@ func (r Record) HasEditsToApply() bool {
 	return false
 }
 
-// LastReviewedApply returns the number of the last apply that cleared the list of authors, or 0. Anyone who has since changed
-// something that this apply used, such as a connection, is an author of the next plan.
+// LastReviewedApply returns the number of the last apply that cleared the list of authors, or 0. Anyone who has since
+// changed something that this apply used, such as a connection, is an author of the next plan.
 func (r Record) LastReviewedApply() int {
 	if r.AuthorsSettledBy == nil {
 		return r.Outputs

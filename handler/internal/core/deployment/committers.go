@@ -57,7 +57,8 @@ func (e *edit) findCommitters(ctx context.Context, span source.Span) error {
 	for _, committer := range history.Contributors[:min(len(history.Contributors), maxCommitters)] {
 		e.committers = append(e.committers, Editor{Actor: src.account(committer), How: MadeCommit, Commit: span.Head})
 	}
-	isIncomplete := history.Truncated || len(history.Contributors) == 0 && span.Since != "" || len(history.Contributors) > maxCommitters
+	isIncomplete := history.Truncated || len(history.Contributors) == 0 && span.Since != "" ||
+		len(history.Contributors) > maxCommitters
 	if isIncomplete {
 		e.committers = append(e.committers, Editor{Actor: src.unknownPusher(span.Head), How: MadeCommit, Commit: span.Head})
 	}

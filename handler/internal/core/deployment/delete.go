@@ -73,8 +73,8 @@ func (s *Service) Delete(
 	return nil
 }
 
-// authorizeAbandon requires an admin if the environment needs approvals or is frozen. A deployer alone could not make
-// the state forget one Resource there, so they must not be able to abandon all of them.
+// authorizeAbandon requires an admin if the environment needs approvals or is frozen. Removing even one Resource
+// from the state needs approval there, so a deployer alone must not be able to abandon all of them.
 func (s *Service) authorizeAbandon(ctx context.Context, caller access.Caller, d Record, now time.Time) error {
 	env, err := s.Environments.Lookup(ctx, d.Tenant, d.Environment)
 	if err != nil || env.Gates.Approvals == 0 && !env.Freeze.IsActive(now) {

@@ -83,8 +83,8 @@ func (s *Service) draft(
 	return Draft{Base: record.Revision.Number, Digest: sum, Change: description, Coauthors: e.coauthors}, true, nil
 }
 
-// PromoteDraft makes a draft the current revision, in a transaction. It refuses if the deployment was edited after the draft
-// was made.
+// PromoteDraft makes a draft the current revision, in a transaction. It refuses if the deployment was edited after the
+// draft was made.
 func (s *Service) PromoteDraft(ctx context.Context, tx *Tx, draft Draft, author evidence.Actor) error {
 	current := tx.Deployment
 	if current.Revision.Number != draft.Base {

@@ -61,7 +61,9 @@ func (r *Records) ListRecords(
 	if err := group.Wait(); err != nil {
 		return store.Page[Record]{}, err
 	}
-	records = slices.DeleteFunc(records, func(d Record) bool { return d.Deleted || !caller.Has(access.Viewer, d.Scopes()...) })
+	records = slices.DeleteFunc(records, func(d Record) bool {
+		return d.Deleted || !caller.Has(access.Viewer, d.Scopes()...)
+	})
 	return store.Page[Record]{Items: records, NextCursor: listed.NextCursor}, nil
 }
 
@@ -87,7 +89,9 @@ func (r *Records) listings(
 	if err := group.Wait(); err != nil {
 		return store.Page[listing]{}, err
 	}
-	page.Items = slices.DeleteFunc(page.Items, func(l listing) bool { return l.Summary == nil || !filter.matches(caller, l) })
+	page.Items = slices.DeleteFunc(page.Items, func(l listing) bool {
+		return l.Summary == nil || !filter.matches(caller, l)
+	})
 	return page, nil
 }
 

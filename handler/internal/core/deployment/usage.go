@@ -47,7 +47,9 @@ type WithContent struct {
 }
 
 // Using returns a page of the deployments that use a record of the catalog.
-func (r *Records) Using(ctx context.Context, tenant, kind, name string, paging store.Paging) (store.Page[WithContent], error) {
+func (r *Records) Using(
+	ctx context.Context, tenant, kind, name string, paging store.Paging,
+) (store.Page[WithContent], error) {
 	table, partition := r.ledger.Table(), catalog.Partition(tenant)
 	rows, err := store.LoadPage[usageRow](ctx, table, partition, store.Prefix("use", kind, name), paging, nil)
 	if err != nil {

@@ -25,8 +25,8 @@ func (r *Record) MarkViolation(operation int, addresses []string) {
 	r.Violations = append(slices.Clone(r.Violations), Violation{Operation: operation, Addresses: addresses})
 }
 
-// ClearFixedViolations clears the violations of the objects that a later apply has changed, because guardrails have evaluated
-// those objects again. If no infrastructure is left, it clears every violation.
+// ClearFixedViolations clears the violations of the objects that a later apply has changed, because guardrails have
+// evaluated those objects again. If no infrastructure is left, it clears every violation.
 func (r *Record) ClearFixedViolations(changed map[string]bool) {
 	var remaining []Violation
 	for _, v := range r.Violations {

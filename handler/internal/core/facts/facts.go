@@ -1,5 +1,5 @@
-// Package facts reads what the gate judges. A [Reader] reads only the store, so it can run inside a transaction. The one
-// fact that comes from outside, the protection of a state container, has the [Inspector].
+// Package facts reads what the gate judges. A [Reader] reads only the store, so it can run inside a transaction. The
+// one fact that comes from outside, the protection of a state container, has the [Inspector].
 package facts
 
 import (

@@ -30,10 +30,10 @@ func Known[T any](value T) Fact[T] { return Fact[T]{value: value, loaded: true} 
 // Refused returns a fact whose reading ended in a definite no.
 func Refused[T any](refusal error) Fact[T] { return Fact[T]{refusal: refusal, loaded: true} }
 
-// Value returns the fact's value, or the zero value if it has none.
+// Value returns the fact's value, or the zero value if it has none. It is for showing a fact. A rule uses require.
 func (f Fact[T]) Value() T { return f.value }
 
-// require returns the fact's value, or the error that stands in its place. What names the fact to people.
+// require returns the fact's value, or the error that stands in its place. The argument what names the fact.
 func (f Fact[T]) require(what string) (T, error) {
 	if !f.loaded {
 		return f.value, problem.New(problem.Conflict, CodeFactMissing, "%s", missing(what).Message)

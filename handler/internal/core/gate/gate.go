@@ -38,15 +38,16 @@ type Attempt struct {
 	Kind Kind
 	// Operation is the number of the operation that makes the attempt, or 0 if nobody has asked for it yet.
 	Operation int
-	// Imminent is true if the operation starts, or is granted, as soon as the gate allows it. The state container must
+	// Binding is true if the operation starts, or is granted, as soon as the gate allows it. The state container must
 	// then have been inspected for this decision. Otherwise the answer is only shown, and an older inspection will do.
-	Imminent bool
+	Binding bool
 	// NeedsLock is true unless the operation can run beside the one that holds the deployment's lock.
 	NeedsLock bool
 	// WritesState is true for an apply, and for the plan with which a fresh apply starts.
 	WritesState bool
 	Destroy     bool
-	Preview     bool
+	// Preview is true for the plan of a pull request, a fleet upgrade or a drift check, which is not up for review.
+	Preview bool
 
 	// Plan and Fingerprint name the plan of an Apply. BreakGlass skips its approvals and windows.
 	Plan        int
@@ -82,7 +83,7 @@ type Pass struct {
 // IsFor reports whether [Check] has issued the pass to an operation.
 func (p Pass) IsFor(operation int) bool { return p.issuedTo != 0 && p.issuedTo == operation }
 
-// Check returns everything that stands against an attempt. If nothing does and the attempt is an imminent apply, it
+// Check returns everything that stands against an attempt. If nothing does and the attempt is a binding apply, it
 // also returns the pass that a grant needs.
 func Check(f Facts, a Attempt) (Pass, Holds) {
 	if holds := f.moot(a); len(holds) > 0 {
@@ -100,7 +101,7 @@ func Check(f Facts, a Attempt) (Pass, Holds) {
 	}
 	holds = slices.Concat(holds, f.useHolds(a), f.lock(a))
 	holds = append(holds, f.stateProtection(a, len(holds) == 0)...)
-	if len(holds) > 0 || a.Kind != Apply || !a.Imminent {
+	if len(holds) > 0 || a.Kind != Apply || !a.Binding {
 		return Pass{}, holds
 	}
 	approvers, env := f.CountedApprovers(), f.Environment.value
@@ -133,7 +134,7 @@ func (f Facts) moot(a Attempt) Holds {
 		return Holds{{Code: CodeSuperseded, Message: "the deployment has changed since; make a new plan"}}
 	}
 	if !f.Now.Before(f.Deadline(a)) {
-		return Holds{{Code: CodeExpired, Message: "nobody released it in time; make a new plan"}}
+		return Holds{{Code: CodeExpired, Message: "no approver released the plan before it expired; make a new plan"}}
 	}
 	return nil
 }

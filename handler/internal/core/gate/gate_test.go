@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
-	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
@@ -68,7 +67,7 @@ func newWorld() *world {
 		},
 		connections: map[string]*connection.Connection{},
 		attempt: gate.Attempt{
-			Kind: gate.Apply, Operation: 2, Imminent: true, NeedsLock: true, WritesState: true, Plan: 1, Fingerprint: "f",
+			Kind: gate.Apply, Operation: 2, Binding: true, NeedsLock: true, WritesState: true, Plan: 1, Fingerprint: "f",
 			Environment: "prod", Revision: 3, RequestedAt: noon,
 		},
 	}
@@ -85,7 +84,8 @@ func newWorld() *world {
 	w.set.Name, w.set.UsableBy = "common", everyone
 	w.container.Name, w.container.UsableBy = "state", everyone
 	for _, name := range []string{"cloud", "git", "starter"} {
-		w.connections[name] = &connection.Connection{Meta: catalog.Meta{Name: name}, Policy: connection.Policy{UsableBy: everyone}}
+		w.connections[name] = &connection.Connection{}
+		w.connections[name].Name, w.connections[name].UsableBy = name, everyone
 	}
 	return w
 }
@@ -129,7 +129,7 @@ func TestAnApplyThatNothingHoldsGetsAPassForItselfAlone(t *testing.T) {
 	assert.False(t, pass.IsFor(3))
 	assert.Equal(t, []evidence.Actor{{ID: "ann", Name: "ann"}}, pass.Approvers)
 
-	w.attempt.Imminent = false
+	w.attempt.Binding = false
 	pass, holds = gate.Check(w.facts(), w.attempt)
 	assert.Empty(t, holds)
 	assert.False(t, pass.IsFor(2), "an answer that is only shown grants nothing")
@@ -145,16 +145,21 @@ var holdCases = map[string]struct {
 	"a deleted deployment": {change: func(w *world) { w.deployment.Deleted = true }, code: gate.CodeSuperseded},
 	"an edit":              {change: func(w *world) { w.deployment.Revision.Number++ }, code: gate.CodeSuperseded},
 	"another fingerprint":  {change: func(w *world) { w.review.Fingerprint = "g" }, code: gate.CodeSuperseded},
-	"an old plan":          {change: func(w *world) { w.review.MadeAt = noon.AddDate(0, 0, -7) }, code: gate.CodeExpired},
-	"a blocking finding":   {change: func(w *world) { w.review.Verdict = report.Blocked }, code: gate.CodeBlocked},
-	"no verdict":           {change: func(w *world) { w.review.Verdict = "" }, code: gate.CodeBlocked},
+	"an old plan": {
+		change: func(w *world) { w.review.MadeAt = noon.AddDate(0, 0, -7) }, code: gate.CodeExpired,
+	},
+	"a blocking finding": {change: func(w *world) { w.review.Verdict = report.Blocked }, code: gate.CodeBlocked},
+	"no verdict":         {change: func(w *world) { w.review.Verdict = "" }, code: gate.CodeBlocked},
 	"a frozen tenant": {
 		change: func(w *world) { w.tenant.Freeze = &environment.Freeze{} }, code: gate.CodeFrozen, temporary: true,
 	},
 	"a frozen environment": {
 		change: func(w *world) { w.environment.Freeze = &environment.Freeze{} }, code: gate.CodeFrozen, temporary: true,
 	},
-	"a closed window": {change: (*world).closeWindowUntilTonight, code: gate.CodeWindowClosed, temporary: true, skippedByBreakGlass: true},
+	"a closed window": {
+		change: (*world).closeWindowUntilTonight,
+		code:   gate.CodeWindowClosed, temporary: true, skippedByBreakGlass: true,
+	},
 	"a window that opens after the plan has expired": {
 		change: func(w *world) {
 			w.closeWindowUntilTonight()
@@ -163,28 +168,34 @@ var holdCases = map[string]struct {
 		code: gate.CodeWindowClosed, skippedByBreakGlass: true,
 	},
 	"no vote": {
-		change: func(w *world) { w.review.Votes = nil }, code: gate.CodeApprovalRequired, temporary: true, skippedByBreakGlass: true,
+		change: func(w *world) { w.review.Votes = nil },
+		code:   gate.CodeApprovalRequired, temporary: true, skippedByBreakGlass: true,
 	},
 	"a voter who has lost the role": {
-		change: func(w *world) { w.voter.Roles = nil }, code: gate.CodeApprovalRequired, temporary: true, skippedByBreakGlass: true,
+		change: func(w *world) { w.voter.Roles = nil },
+		code:   gate.CodeApprovalRequired, temporary: true, skippedByBreakGlass: true,
 	},
 	"a voter who is an author": {
 		change: func(w *world) { w.authors[0].User = access.User("ann") },
 		code:   gate.CodeApprovalRequired, temporary: true, skippedByBreakGlass: true,
 	},
 	"findings that the voter has not seen": {
-		change: func(w *world) { w.review.Findings = "new" }, code: gate.CodeApprovalRequired, temporary: true, skippedByBreakGlass: true,
+		change: func(w *world) { w.review.Findings = "new" },
+		code:   gate.CodeApprovalRequired, temporary: true, skippedByBreakGlass: true,
 	},
 	"a rejection": {
 		change: func(w *world) { w.environment.Gates.Approvals, w.review.Votes[0].Decision = 0, gate.Reject },
 		code:   gate.CodeRejected, temporary: true, skippedByBreakGlass: true,
 	},
 	"a pusher who could be anyone": {
-		change: func(w *world) { w.authors[0].User = "" }, code: gate.CodeUnlinkedPusher, temporary: true, skippedByBreakGlass: true,
+		change: func(w *world) { w.authors[0].User = "" },
+		code:   gate.CodeUnlinkedPusher, temporary: true, skippedByBreakGlass: true,
 	},
 	"a requester who has lost the role": {change: func(w *world) { w.requester.Roles = nil }, code: "forbidden"},
 	"a withdrawn engine version":        {change: func(w *world) { w.tenant.Pinned = nil }, code: "invalid_input"},
-	"a revoked module":                  {change: func(w *world) { w.module = module.Revoked }, code: "version_not_approved"},
+	"a revoked module": {
+		change: func(w *world) { w.module = module.Revoked }, code: "version_not_approved",
+	},
 	"a module from outside the library": {
 		change: func(w *world) { w.uses.RemoteModules, w.environment.Gates.LibraryOnly = []string{"a/b/c"}, true },
 		code:   "library_only",
@@ -202,7 +213,9 @@ var holdCases = map[string]struct {
 	"a connection for another environment": {
 		change: func(w *world) { w.connections["cloud"].Environments = []string{"dev"} }, code: "wrong_environment",
 	},
-	"a connection for others":      {change: func(w *world) { w.connections["cloud"].UsableBy = nil }, code: "not_usable"},
+	"a connection for others": {
+		change: func(w *world) { w.connections["cloud"].UsableBy = nil }, code: "not_usable",
+	},
 	"a variable set for others":    {change: func(w *world) { w.set.UsableBy = nil }, code: "not_usable"},
 	"a variable set that changed":  {change: func(w *world) { w.setIsStale = true }, code: gate.CodeSuperseded},
 	"a state container for others": {change: func(w *world) { w.container.UsableBy = nil }, code: "not_usable"},
@@ -215,7 +228,9 @@ var holdCases = map[string]struct {
 	"an inspection of another container": {
 		change: func(w *world) { w.inspection.Container = "other" }, code: gate.CodeStateUnchecked, temporary: true,
 	},
-	"another operation's lock": {change: func(w *world) { w.deployment.Running = 7 }, code: gate.CodeBusy, temporary: true},
+	"another operation's lock": {
+		change: func(w *world) { w.deployment.Running = 7 }, code: gate.CodeBusy, temporary: true,
+	},
 }
 
 func TestEachFactCanHoldAnApply(t *testing.T) {
@@ -277,17 +292,27 @@ func TestTheGateBeforePlan(t *testing.T) {
 		change func(*world)
 		want   []string
 	}{
-		"is open by default":        {func(*world) {}, nil},
-		"holds where it is set":     {func(w *world) { w.environment.Gates.PlanGate = true }, gated},
-		"holds a pull request":      {func(w *world) { w.attempt.PullRequest = true }, gated},
-		"opens for a trusted one":   {func(w *world) { w.attempt.PullRequest, w.environment.Gates.TrustPullRequests = true, true }, nil},
-		"opens after a release":     {func(w *world) { w.environment.Gates.PlanGate, w.attempt.Released = true, true }, nil},
-		"lets a validation through": {func(w *world) { w.environment.Gates.PlanGate, w.attempt.Kind = true, gate.Validate }, nil},
-		"closes after an edit":      {func(w *world) { w.attempt.Revision = 2 }, []string{gate.CodeSuperseded}},
-		"closes after a move":       {func(w *world) { w.attempt.Environment = "dev" }, []string{gate.CodeSuperseded}},
-		"closes in time":            {func(w *world) { w.attempt.RequestedAt = noon.AddDate(0, 0, -7) }, []string{gate.CodeExpired}},
-		"refuses a revoked module":  {func(w *world) { w.module = module.Revoked }, []string{"version_not_approved"}},
-		"lets that be destroyed":    {func(w *world) { w.module, w.attempt.Destroy = module.Revoked, true }, nil},
+		"is open by default":    {func(*world) {}, nil},
+		"holds where it is set": {func(w *world) { w.environment.Gates.PlanGate = true }, gated},
+		"holds a pull request":  {func(w *world) { w.attempt.PullRequest = true }, gated},
+		"opens for a trusted one": {
+			func(w *world) { w.attempt.PullRequest, w.environment.Gates.TrustPullRequests = true, true }, nil,
+		},
+		"opens after a release": {
+			func(w *world) { w.environment.Gates.PlanGate, w.attempt.Released = true, true }, nil,
+		},
+		"lets a validation through": {
+			func(w *world) { w.environment.Gates.PlanGate, w.attempt.Kind = true, gate.Validate }, nil,
+		},
+		"closes after an edit": {func(w *world) { w.attempt.Revision = 2 }, []string{gate.CodeSuperseded}},
+		"closes after a move": {
+			func(w *world) { w.attempt.Environment = "dev" }, []string{gate.CodeSuperseded},
+		},
+		"closes in time": {
+			func(w *world) { w.attempt.RequestedAt = noon.AddDate(0, 0, -7) }, []string{gate.CodeExpired},
+		},
+		"refuses a revoked module": {func(w *world) { w.module = module.Revoked }, []string{"version_not_approved"}},
+		"lets that be destroyed":   {func(w *world) { w.module, w.attempt.Destroy = module.Revoked, true }, nil},
 	} {
 		w := newWorld()
 		w.attempt.Kind, w.attempt.WritesState, w.review.Votes = gate.Plan, false, nil

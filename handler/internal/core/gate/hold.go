@@ -52,15 +52,15 @@ func refusedBy(refusals ...error) (holds Holds) {
 	return holds
 }
 
-// Has reports whether one of the holds has a code.
+// Has reports whether one of the holds has the given code.
 func (holds Holds) Has(code string) bool {
 	return slices.ContainsFunc(holds, func(h Hold) bool { return h.Code == code })
 }
 
-// Only reports whether there is exactly one hold, and it has a code.
+// Only reports whether there is exactly one hold, and it has the given code.
 func (holds Holds) Only(code string) bool { return len(holds) == 1 && holds[0].Code == code }
 
-// Without returns the holds that do not have a code.
+// Without returns the holds that do not have the given code.
 func (holds Holds) Without(code string) Holds {
 	return slices.DeleteFunc(slices.Clone(holds), func(h Hold) bool { return h.Code == code })
 }
@@ -72,7 +72,9 @@ func (holds Holds) AllTemporary() bool {
 
 // NeedNewPlan reports whether one of the holds lasts as long as the plan does.
 func (holds Holds) NeedNewPlan() bool {
-	return slices.ContainsFunc(holds, func(h Hold) bool { return !h.Temporary && h.cause == nil || h.Code == CodeSuperseded })
+	return slices.ContainsFunc(holds, func(h Hold) bool {
+		return !h.Temporary && h.cause == nil || h.Code == CodeSuperseded
+	})
 }
 
 // Cause returns the refusal of the first thing that the operation may not use. It returns nil if there is none, or if
@@ -106,8 +108,8 @@ func (holds Holds) String() string {
 	return strings.Join(messages, "; ")
 }
 
-// Refusal returns the error for a request that the holds stand against. What begins the message, as in "This apply
-// cannot start". The code is that of the cause, if there is one, and otherwise that of the first hold.
+// Refusal returns the error for a request that the holds stand against. The argument what begins the message, as in
+// "This apply cannot start". The code is that of the cause, if there is one, and otherwise that of the first hold.
 func (holds Holds) Refusal(what string) error {
 	if cause := holds.Cause(); cause != nil {
 		return cause

@@ -66,7 +66,8 @@ func (f Facts) LiftAuthorship(lift Lift) error {
 
 // RequireAbsent refuses unless a user has rejected the plan, and has been away since then for long enough.
 func (f Facts) RequireAbsent(subject string, signedInAt time.Time) error {
-	i := slices.IndexFunc(f.Review.Votes, func(v VoteRecord) bool { return v.By.Subject == subject && v.Decision == Reject })
+	isTheirs := func(v VoteRecord) bool { return v.By.Subject == subject && v.Decision == Reject }
+	i := slices.IndexFunc(f.Review.Votes, isTheirs)
 	if i < 0 {
 		return problem.New(problem.NotFound, "not_found", "%s has not rejected this plan.", access.User(subject))
 	}

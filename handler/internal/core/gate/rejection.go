@@ -8,7 +8,8 @@ import (
 )
 
 // A rejection is about a plan's changes, and outlives the review in which it was cast. Otherwise an author could get
-// rid of it by an edit that changes nothing, by planning something else and then the same again, or by a second upgrade.
+// rid of it by an edit that changes nothing, by planning something else and then the same again, or by a second
+// upgrade.
 
 const maxRejections = 20
 

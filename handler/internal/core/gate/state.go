@@ -44,7 +44,7 @@ func (f Facts) stateProtection(a Attempt, nothingElseHolds bool) Holds {
 		return Holds{unchecked}
 	case len(inspection.Gaps) > 0:
 		return refusedBy(state.Unprotected(container, inspection.Gaps))
-	case a.Imminent && nothingElseHolds && !f.JustInspected:
+	case a.Binding && nothingElseHolds && !f.JustInspected:
 		return Holds{unchecked}
 	default:
 		return nil

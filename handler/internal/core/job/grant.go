@@ -11,7 +11,7 @@ import (
 )
 
 // grantOrStop asks the gate about an apply whose own plan is now under review. It grants the apply, stops it, or has
-// the runner of a fresh apply hold the plan. The state container, if there is one, has just been inspected.
+// the runner of a fresh apply keep its saved plan. The state container, if there is one, has just been inspected.
 func (s *Service) grantOrStop(ctx context.Context, tx *operation.Tx, op *operation.Record) error {
 	review, err := tx.Review(ctx)
 	if err != nil {
@@ -30,7 +30,7 @@ func (s *Service) grantOrStop(ctx context.Context, tx *operation.Tx, op *operati
 	case op.Fresh && !tx.Now.Before(op.HeldUntil):
 		return tx.On(op).Stop("Nothing was applied: its time for review ran out. " +
 			"Start another fresh apply when its approvers are ready and its gates are open.")
-	case op.KeepsHolding(holds, tx.Now):
+	case op.KeepsWaiting(holds, tx.Now):
 		return tx.On(op).HoldForReview()
 	case len(holds) > 0:
 		return tx.On(op).Stop(whyStopped(op, holds))
@@ -54,7 +54,8 @@ func (s *Service) adoptUpgrade(
 	if op.Draft == nil {
 		op.ReplacedResolution = tx.Deployment.CurrentResolution()
 	} else {
-		// The gate has found the draft's plan to be of the current revision, whatever its number was then.
+		// The gate has checked that the draft is based on the current content. Edits that cancel each other out may
+		// have changed the revision's number since.
 		op.Draft.Base = tx.Deployment.Revision.Number
 		if err := s.Deployments.PromoteDraft(ctx, tx.Tx, *op.Draft, op.Initiators[0].Actor); err != nil {
 			return err
@@ -74,10 +75,10 @@ func whyStopped(op *operation.Record, holds gate.Holds) string {
 	if op.Plan.Fingerprint == op.WantedFingerprint {
 		return "Nothing was applied: " + holds.String() + "."
 	}
-	message := fmt.Sprintf("Nothing was applied: the fresh plan differs from that of #%d.", op.Applies)
+	message := fmt.Sprintf("Nothing was applied: the new plan differs from that of #%d.", op.Applies)
 	alternative := "use a fresh apply, which applies the very plan that is reviewed"
 	if differences := op.Plan.Differences; len(differences) > 0 {
-		message += " What moved: " + strings.TrimSuffix(differences[0].Message, ".") + "."
+		message += " First difference: " + strings.TrimSuffix(differences[0].Message, ".") + "."
 		if differences[0].IsDataResult() {
 			alternative = "list " + differences[0].Address + " in volatile_data, or " + alternative
 		}

@@ -41,5 +41,5 @@ func (s *Service) waitIsOver(ctx context.Context, h operation.Handle) (bool, err
 		return false, err
 	}
 	_, holds := gate.Check(f, loaded.Op.AttemptToApply())
-	return holds.InspectionIsDue(f.Now) || !loaded.Op.KeepsHolding(holds, f.Now), nil
+	return holds.InspectionIsDue(f.Now) || !loaded.Op.KeepsWaiting(holds, f.Now), nil
 }

@@ -109,7 +109,9 @@ func (m materials) archives() []string {
 // limits returns what each alias may touch.
 func (m materials) limits() scopecheck.Limits {
 	aliases := m.content.AllAliases()
-	limits := scopecheck.Limits{Default: m.content.State.Alias, Calls: m.content.AliasesByCall(), Handwritten: m.Source != nil}
+	limits := scopecheck.Limits{
+		Default: m.content.State.Alias, Calls: m.content.AliasesByCall(), Handwritten: m.Source != nil,
+	}
 	for _, name := range slices.Sorted(maps.Keys(aliases)) {
 		alias, credential := aliases[name], m.credentials[name]
 		limits.Aliases = append(limits.Aliases, scopecheck.Alias{

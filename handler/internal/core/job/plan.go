@@ -55,7 +55,7 @@ func (s *Service) SubmitPlan(ctx context.Context, c Callback) (protocol.PlanAnsw
 		case op.CanceledBy.ID != "":
 			return tx.On(op).ConfirmCancel()
 		case overdue != "":
-			return tx.On(op).Abandon(overdue)
+			return tx.On(op).GiveUp(overdue)
 		case unusable != nil:
 			return tx.On(op).Fail(unusable.Error())
 		}
@@ -73,8 +73,8 @@ func (s *Service) SubmitPlan(ctx context.Context, c Callback) (protocol.PlanAnsw
 	return s.answerPlan(loaded, st.keys)
 }
 
-// inspectState asks Azure about the state container of a plan that could be applied. An apply gets a new inspection. Any
-// other plan may reuse a recent one, since that is only shown with the plan.
+// inspectState asks Azure about the state container of a plan that could be applied. An apply gets a new inspection.
+// Any other plan may reuse a recent one, since that is only shown with the plan.
 func (s *Service) inspectState(ctx context.Context, loaded operation.Loaded, e evaluation) (*gate.Inspection, error) {
 	op, uses := loaded.Op, pin.UsesOf(e.content)
 	neverApplied := op.Origin.PullRequest != 0 || op.Kind == operation.Drift && !e.drift.Found()

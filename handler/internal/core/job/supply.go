@@ -193,7 +193,9 @@ func (s *Service) supplyGit(ctx context.Context, from provenRun, call tfconfig.C
 }
 
 // authorizeRepository refuses unless the operation's requester may still read with the repository's connection.
-func (s *Service) authorizeRepository(ctx context.Context, loaded operation.Loaded, repository source.Repository) error {
+func (s *Service) authorizeRepository(
+	ctx context.Context, loaded operation.Loaded, repository source.Repository,
+) error {
 	d, op := loaded.Deployment, loaded.Op
 	requester, err := s.Facts.Requester(ctx, op.Requester)
 	if err != nil {
@@ -202,7 +204,8 @@ func (s *Service) authorizeRepository(ctx context.Context, loaded operation.Load
 	if err := gate.AuthorizeRequester(requester, d, op.BreakGlass != nil); err != nil {
 		return err
 	}
-	_, err = s.Connections.Use(ctx, d.Tenant, repository.Connection, connection.Use{By: requester, Environment: d.Environment})
+	_, err = s.Connections.Use(ctx, d.Tenant, repository.Connection,
+		connection.Use{By: requester, Environment: d.Environment})
 	return err
 }
 

@@ -20,7 +20,7 @@ func (r *Record) AttemptToStart() gate.Attempt {
 		protocol.Unlock: gate.Unlock,
 	}
 	return gate.Attempt{
-		Kind: kinds[r.Kind], Operation: r.Number, Imminent: true, NeedsLock: r.NeedsLock(), WritesState: r.Fresh,
+		Kind: kinds[r.Kind], Operation: r.Number, Binding: true, NeedsLock: r.NeedsLock(), WritesState: r.Fresh,
 		Destroy: r.Destroy, Preview: r.Preview, BreakGlass: r.BreakGlass != nil,
 		Environment: r.Environment, Revision: r.Revision, RequestedAt: r.CreatedAt,
 		PullRequest: r.Origin.PullRequest != 0, Released: r.ReleasedBy.ID != "",
@@ -30,7 +30,7 @@ func (r *Record) AttemptToStart() gate.Attempt {
 // AttemptToApply asks whether an apply may carry out the plan that it wants now.
 func (r *Record) AttemptToApply() gate.Attempt {
 	return gate.Attempt{
-		Kind: gate.Apply, Operation: r.Number, Imminent: true, NeedsLock: true, WritesState: true, Destroy: r.Destroy,
+		Kind: gate.Apply, Operation: r.Number, Binding: true, NeedsLock: true, WritesState: true, Destroy: r.Destroy,
 		Plan: r.Applies, Fingerprint: r.WantedFingerprint, BreakGlass: r.BreakGlass != nil,
 	}
 }
@@ -43,9 +43,9 @@ func (r *Record) ApplyOfPlan() gate.Attempt {
 	}
 }
 
-// KeepsHolding reports whether a fresh apply should keep its runner and its plan while the holds last. A rejection
+// KeepsWaiting reports whether a fresh apply should keep its runner and its plan while the holds last. A rejection
 // could be withdrawn, but that is no reason to keep a CI machine and the deployment's lock.
-func (r *Record) KeepsHolding(holds gate.Holds, now time.Time) bool {
+func (r *Record) KeepsWaiting(holds gate.Holds, now time.Time) bool {
 	if !r.Fresh || r.Plan.CountsAsApplied || !now.Before(r.HeldUntil) {
 		return false
 	}

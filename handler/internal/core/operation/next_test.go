@@ -39,8 +39,10 @@ func TestTheNextAction(t *testing.T) {
 		detail Detail
 		want   Next
 	}{
-		"nothing holds it":                {open(), next(ActionApply, 4)},
-		"an approval is missing":          {open(temporary(gate.CodeFrozen), temporary(gate.CodeApprovalRequired)), next(ActionApprove, 4)},
+		"nothing holds it": {open(), next(ActionApply, 4)},
+		"an approval is missing": {
+			open(temporary(gate.CodeFrozen), temporary(gate.CodeApprovalRequired)), next(ActionApprove, 4),
+		},
 		"a freeze":                        {open(temporary(gate.CodeFrozen)), next(ActionApplyWhenOpen, 4)},
 		"a rejection":                     {open(temporary(gate.CodeRejected)), next(ActionFix, 4)},
 		"a revoked module":                {open(gate.Hold{Code: gate.CodeVersionNotApproved}), next(ActionFix, 4)},

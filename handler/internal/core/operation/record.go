@@ -127,7 +127,9 @@ func (r *Record) MakeDriftCheck(d deployment.Record) error {
 
 // Event returns an entry for the evidence about the operation.
 func (r *Record) Event(actor evidence.Actor, verb string, detail any) evidence.Event {
-	return evidence.Event{Actor: actor, Action: "operation." + verb, Subject: r.Title(), Operation: r.Number, Detail: detail}
+	return evidence.Event{
+		Actor: actor, Action: "operation." + verb, Subject: r.Title(), Operation: r.Number, Detail: detail,
+	}
 }
 
 // RunnerActor returns the operation's run as the actor of an event.

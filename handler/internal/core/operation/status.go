@@ -81,8 +81,8 @@ func (r *Record) moveTo(next Status, d *deployment.Record, now time.Time) error 
 	return nil
 }
 
-// WrongStatus returns the refusal of something that the operation's status does not allow. What completes "it cannot
-// be".
+// WrongStatus returns the refusal of something that the operation's status does not allow. The argument what
+// completes the sentence "it cannot be".
 func (r *Record) WrongStatus(what string) error {
 	return problem.New(problem.Conflict, "wrong_status", "%s is %s, so it cannot be %s.", r.Title(), r.Status, what)
 }

@@ -112,7 +112,7 @@ func TestAPassThatTheGateDidNotIssueGrantsNothing(t *testing.T) {
 func TestALostRunnerLeavesAnApplyUnknownOnlyAfterItsGrant(t *testing.T) {
 	for from, want := range map[Status]Status{Queued: Failed, Planning: Failed, InReview: Failed, Applying: Unknown} {
 		c, actions := changeOf(from)
-		require.NoError(t, c.Abandon("Silent."))
+		require.NoError(t, c.GiveUp("Silent."))
 		assert.Equal(t, want, c.Op.Status)
 		assert.Equal(t, []string{"operation." + string(want)}, *actions)
 		assert.Zero(t, c.Deployment.Running)
@@ -120,7 +120,9 @@ func TestALostRunnerLeavesAnApplyUnknownOnlyAfterItsGrant(t *testing.T) {
 }
 
 func TestACancellationEndsAnOperationOnlyIfNoRunnerHasIt(t *testing.T) {
-	for from, want := range map[Status]Status{Waiting: Canceled, Queued: Canceled, Planning: Planning, Applying: Applying} {
+	for from, want := range map[Status]Status{
+		Waiting: Canceled, Queued: Canceled, Planning: Planning, Applying: Applying,
+	} {
 		c, _ := changeOf(from)
 		require.NoError(t, c.Cancel(evidence.Actor{ID: "ann"}))
 		assert.Equal(t, want, c.Op.Status)

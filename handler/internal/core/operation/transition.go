@@ -117,7 +117,8 @@ func (c Change) HoldForReview() error {
 	return c.moveTo(InReview)
 }
 
-// Grant lets the runner apply its saved plan. It is the only way to the status Applying, and only the gate makes a pass.
+// Grant lets the runner apply its saved plan. It is the only way to the status Applying, and only the gate makes a
+// pass.
 func (c Change) Grant(pass gate.Pass) error {
 	op := c.Op
 	if !pass.IsFor(op.Number) || op.Plan == nil || pass.Fingerprint != op.Plan.Fingerprint {
@@ -216,8 +217,8 @@ func (c Change) Stop(message string) error { return c.end(evidence.System(), Sto
 // Fail ends an operation that cannot go on.
 func (c Change) Fail(message string) error { return c.end(evidence.System(), Failed, message) }
 
-// Abandon ends an operation whose runner cannot be expected to answer.
-func (c Change) Abandon(why string) error {
+// GiveUp ends an operation whose runner cannot be expected to answer.
+func (c Change) GiveUp(why string) error {
 	switch {
 	case c.Op.Status == Applying:
 		return c.end(evidence.System(), Unknown,

@@ -106,9 +106,8 @@ func (tx *Tx) Rejections(ctx context.Context) (*gate.Rejections, error) {
 
 // flush does what follows from the statuses of the operations, and writes every record that has changed.
 func (tx *Tx) flush(ctx context.Context) error {
-	// Closing a review can read a further operation, which this loop then visits too.
-	for i := 0; i < len(tx.operations); i++ {
-		op := tx.operations[i]
+	// Closing a review can read a further operation, but that one keeps its status, and is only written below.
+	for _, op := range tx.operations {
 		if err := tx.releaseReview(ctx, op, tx.statusAsRead[op.Number]); err != nil {
 			return err
 		}

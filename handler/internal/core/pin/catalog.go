@@ -47,7 +47,8 @@ func (p *Pinner) pinCatalog(
 	}
 	for _, v := range versions {
 		AddModule(op, v)
-		op.Context.Facts["code of "+v.Module+" "+v.Version] = strings.TrimSpace(v.Commit + " " + v.Digest + " " + v.WholeCommitDigest)
+		code := strings.TrimSpace(v.Commit + " " + v.Digest + " " + v.WholeCommitDigest)
+		op.Context.Facts["code of "+v.Module+" "+v.Version] = code
 	}
 	if !op.GetsCredentials() {
 		return nil

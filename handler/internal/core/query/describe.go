@@ -95,7 +95,7 @@ func (d description) addHoldsOnStart(ctx context.Context, detail *operation.Deta
 		return f, err
 	}
 	attempt := d.Op.AttemptToStart()
-	attempt.Imminent = false
+	attempt.Binding = false
 	_, detail.Holds = gate.Check(f, attempt)
 	detail.WaitingFor = cmp.Or(detail.Holds.String(), "the timer, which starts it within a minute")
 	if d.brief || !detail.HeldBy(gate.CodePlanGate) {
@@ -120,7 +120,7 @@ func (d description) holdsOnAnotherTry(ctx context.Context) (gate.Holds, error) 
 		return nil, err
 	}
 	attempt := d.Op.AttemptToStart()
-	attempt.Imminent, attempt.RequestedAt = false, f.Now
+	attempt.Binding, attempt.RequestedAt = false, f.Now
 	return slices.DeleteFunc(d.check(ctx, &f, attempt), func(hold gate.Hold) bool { return hold.Temporary }), nil
 }
 
@@ -147,7 +147,7 @@ func (d description) addReview(ctx context.Context, detail *operation.Detail) (g
 	attempt, requester := op.ApplyOfPlan(), (*access.Identity)(nil)
 	if op.Status == operation.InReview {
 		attempt, requester = op.AttemptToApply(), op.Requester
-		attempt.Imminent = false
+		attempt.Binding = false
 	}
 	if err := d.Facts.AddUses(ctx, &f, d.Loaded, requester); err != nil {
 		return f, err

@@ -33,7 +33,9 @@ func (s *Service) Get(ctx context.Context, caller access.Caller, name string, nu
 }
 
 // Review returns how an operation's plan stands with its approvers.
-func (s *Service) Review(ctx context.Context, caller access.Caller, name string, number int) (*operation.Review, error) {
+func (s *Service) Review(
+	ctx context.Context, caller access.Caller, name string, number int,
+) (*operation.Review, error) {
 	detail, err := s.Get(ctx, caller, name, number)
 	if err != nil {
 		return nil, err

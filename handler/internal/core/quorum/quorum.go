@@ -76,7 +76,9 @@ func (f forecast) shortfall(ctx context.Context, user deployment.WithContent, fu
 
 // compare warns if a deployment is shorter of approvers after an act than before, and reports whether it is. Before is
 // the zero value for a new deployment.
-func (f forecast) compare(ctx context.Context, before, after deployment.WithContent, further ...gate.Authorship) (bool, error) {
+func (f forecast) compare(
+	ctx context.Context, before, after deployment.WithContent, further ...gate.Authorship,
+) (bool, error) {
 	short, err := f.shortfall(ctx, after, further...)
 	if err != nil || short == 0 {
 		return false, err

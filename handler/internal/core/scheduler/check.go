@@ -99,7 +99,7 @@ func (s *Service) checkRun(ctx context.Context, loaded operation.Loaded) (operat
 		if why == "" {
 			return nil
 		}
-		return tx.On(op).Abandon(why)
+		return tx.On(op).GiveUp(why)
 	})
 	if err == nil && seen.Status == operation.Queued && after.Op.Status == operation.Failed && run.Ended == "" {
 		s.cancelRun(ctx, after)

@@ -45,8 +45,8 @@ func (s *Service) create(
 
 // queueOrWait adds a new operation to the transaction: queued if nothing holds it, and otherwise waiting.
 //
-// With wait set to false, a held apply or a locked deployment is an error. With wait set to true the operation is stored
-// as waiting. A plan always waits at the plan gate. A hold that waiting cannot end is always an error.
+// With wait set to false, a held apply or a locked deployment is an error. With wait set to true the operation is
+// stored as waiting. A plan always waits at the plan gate. A hold that waiting cannot end is always an error.
 func (d *decision) queueOrWait(ctx context.Context, tx *operation.Tx, op *operation.Record, wait bool) error {
 	tx.Add(op)
 	tx.Record(op.Event(op.RequestedBy, "requested", op.Operation))
@@ -136,7 +136,9 @@ func (d *decision) queueIfAllowed(
 	return nil, time.Time{}, tx.On(op).Queue()
 }
 
-func (s *Service) pinAndReadFacts(ctx context.Context, tx *operation.Tx, op *operation.Record) (f gate.Facts, err error) {
+func (s *Service) pinAndReadFacts(
+	ctx context.Context, tx *operation.Tx, op *operation.Record,
+) (f gate.Facts, err error) {
 	var review *gate.ReviewRecord
 	if op.AppliesEarlierPlan() {
 		// Edits that cancel out leave the content and the fingerprint as they were, under a new revision.

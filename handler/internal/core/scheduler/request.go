@@ -29,7 +29,7 @@ func (s *Service) Start(
 	if err != nil {
 		return operation.Detail{}, err
 	}
-	loaded, err := s.create(ctx, d, key, reportFailure, func(tx *operation.Tx, start *decision) (*operation.Record, error) {
+	build := func(tx *operation.Tx, start *decision) (*operation.Record, error) {
 		if err := tx.Deployment.Authorize(caller, access.Deployer); err != nil {
 			return nil, err
 		}
@@ -41,7 +41,8 @@ func (s *Service) Start(
 			return nil, err
 		}
 		return op, start.queueOrWait(ctx, tx, op, request.Wait)
-	})
+	}
+	loaded, err := s.create(ctx, d, key, reportFailure, build)
 	if err != nil {
 		return operation.Detail{}, err
 	}

@@ -116,7 +116,7 @@ func (s *Service) checkWaiting(ctx context.Context, loaded operation.Loaded) (op
 	return s.advance(ctx, loaded.Handle(), s.now().Sub(since) >= catalogCommitTime)
 }
 
-// registerSleeper has changes to the catalog wake a deployment, and returns since when they do.
+// registerSleeper subscribes a deployment to changes of the catalog, and returns when it first subscribed.
 func (s *Service) registerSleeper(ctx context.Context, d deployment.Record) (since time.Time, err error) {
 	key := store.Key(sleeperRow, d.ID)
 	err = store.Transact(ctx, s.Operations.Ledger.Table(), catalog.Partition(d.Tenant), func(tx *store.Tx) error {

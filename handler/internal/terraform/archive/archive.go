@@ -94,8 +94,8 @@ const entrySize = 1500
 
 type wholeKey struct{}
 
-// WithParentBudget returns a context for reading further parts of a repository, such as its submodules. Reading a part then
-// fails as soon as it exceeds what is left of the whole repository's budget, before all of it is in memory.
+// WithParentBudget returns a context for reading further parts of a repository, such as its submodules. Reading a part
+// then fails as soon as it exceeds what is left of the whole repository's budget, before all of it is in memory.
 func WithParentBudget(ctx context.Context, whole *Budget) context.Context {
 	return context.WithValue(ctx, wholeKey{}, whole)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 )
 
-// Evaluate evaluates the guardrails on a plan's real values, but takes the findings' messages from the redacted plan, so
-// that the outcome holds no secret. It calls redacted at most once, and only if it needs the result.
+// Evaluate evaluates the guardrails on a plan's real values, but takes the findings' messages from the redacted plan,
+// so that the outcome holds no secret. It calls redacted at most once, and only if it needs the result.
 //
 // Judge cannot fail. A guardrail that has an error, or passes a limit, yields one blocking finding that is marked
 // Failed.

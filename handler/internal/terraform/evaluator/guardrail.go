@@ -37,8 +37,8 @@ type Outcome struct {
 	Warnings []string
 }
 
-// EvaluateUnredacted is [Evaluate] for a caller who may see the plan's secrets. The findings have the rules' own messages, and unknown
-// values are not looked for. Run does not modify the document.
+// EvaluateUnredacted is [Evaluate] for a caller who may see the plan's secrets. The findings have the rules' own
+// messages, and unknown values are not looked for. Run does not modify the document.
 func EvaluateUnredacted(ctx context.Context, document map[string]any, subject Subject, guardrails []Guardrail) Outcome {
 	in := newInputs(document, subject)
 	return runEach(guardrails, func(g Guardrail) (Outcome, error) { return g.run(ctx, in, g.Program.checks) })

@@ -87,7 +87,8 @@ func TestAPlanCannotSupplyItsOwnSubjectOrAliases(t *testing.T) {
 	g := guardrail(t, inMain(`deny contains json.marshal([x.plangate, x.plan]) if x := input`))
 	g.Parameters = json.RawMessage(`{"limit": 9007199254740993}`)
 	forged := map[string]any{"plangate": map[string]any{"author": "root"}, "plan": "other", "complete": true}
-	findings := evaluator.EvaluateUnredacted(t.Context(), forged, evaluator.Subject{Deployment: "d", Environment: "e", Author: "a"},
+	findings := evaluator.EvaluateUnredacted(t.Context(), forged,
+		evaluator.Subject{Deployment: "d", Environment: "e", Author: "a"},
 		[]evaluator.Guardrail{g}).Findings
 	assert.Equal(t, []string{
 		`[{"author":"a","deployment":"d","environment":"e","parameters":{"limit":9007199254740993}},{"complete":true}]`,

@@ -23,7 +23,8 @@ deny contains json.marshal([found, other]) if other := found with input.list as 
 	run := func(body string) (message string, narrowed bool) {
 		program, err := Compile(t.Context(), Bundle{"main.rego": fmt.Sprintf(source, body)})
 		require.NoError(t, err, body)
-		findings := EvaluateUnredacted(t.Context(), document, Subject{}, []Guardrail{{Level: rules.Block, Program: program}}).Findings
+		findings := EvaluateUnredacted(t.Context(), document, Subject{},
+			[]Guardrail{{Level: rules.Block, Program: program}}).Findings
 		require.Len(t, findings, 1)
 		require.False(t, findings[0].Failed, findings[0].Message)
 		return findings[0].Message, strings.Contains(program.compiler.Modules["main.rego"].String(), narrow.Decl.Name)

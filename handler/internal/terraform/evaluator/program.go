@@ -32,8 +32,8 @@ type Program struct {
 	asksIfUnknown func() map[line]map[string]bool
 }
 
-// Compile compiles a bundle for [Evaluate]. It refuses a bundle that does not compile, that calls a function which reaches
-// the network or the host, or that has no rule to run. The problem gives the file and the line.
+// Compile compiles a bundle for [Evaluate]. It refuses a bundle that does not compile, that calls a function which
+// reaches the network or the host, or that has no rule to run. The problem gives the file and the line.
 func Compile(ctx context.Context, bundle Bundle) (*Program, error) {
 	program, err := compileChecks(ctx, bundle)
 	if err == nil {

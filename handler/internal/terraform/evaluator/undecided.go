@@ -58,8 +58,8 @@ func (g Guardrail) unknownOutputs(p *plan.Plan) (findings []rules.Finding) {
 	return findings
 }
 
-// UndecidedByRedaction returns an undecided finding for each redacted value that the guardrail reads in a stored plan. If there
-// are any, the guardrail's findings on the real plan might have been different.
+// UndecidedByRedaction returns an undecided finding for each redacted value that the guardrail reads in a stored plan.
+// If there are any, the guardrail's findings on the real plan might have been different.
 func (g Guardrail) UndecidedByRedaction(ctx context.Context, redacted *plan.Plan, subject Subject) []rules.Finding {
 	if !g.Program.NeedsRealValues(redacted) {
 		return nil

@@ -13,8 +13,8 @@ const (
 	unclassifiedOutput = "unclassified"
 )
 
-// ClassifyOutputs records which outputs of a generated root module are really sensitive, so that [Redaction.IsGeneratedOutput]
-// does not unmark them.
+// ClassifyOutputs records which outputs of a generated root module are really sensitive, so that
+// [Redaction.IsGeneratedOutput] does not unmark them.
 //
 // A generated root module declares every output sensitive. Beside each output it has a helper output, which is true if
 // the engine marks the value. markOf returns the name of an output's helper, or "" if the output is itself a helper.

@@ -68,7 +68,8 @@ func (p *Plan) Redact(options Redaction) *Scrubber {
 		secrets: map[string]struct{}{}, hiddenMembers: map[[2]identity]any{},
 	}
 	r.isPartlyMarked = func(output string) bool {
-		return member(p.doc, outputsMember, output) == markedOutput && options.IsGeneratedOutput != nil && options.IsGeneratedOutput(output)
+		return member(p.doc, outputsMember, output) == markedOutput &&
+			options.IsGeneratedOutput != nil && options.IsGeneratedOutput(output)
 	}
 	r.scrubAttributes = memoizeByObject(func(v any) any { return r.meter.addCopy(v, r.scrubValue(v, attributesLayout)) })
 	marked := asObject(r.hideMarked(unmarkOutputs(p.doc, options.IsGeneratedOutput)))

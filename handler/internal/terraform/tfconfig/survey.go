@@ -33,8 +33,8 @@ type Survey struct {
 	tree Tree
 }
 
-// SurveyModule reads the module in a directory and follows its calls. Faults in the files are returned in the survey, not
-// as an error.
+// SurveyModule reads the module in a directory and follows its calls. Faults in the files are returned in the survey,
+// not as an error.
 func SurveyModule(tree Tree, dir string, engine protocol.Engine) (Survey, error) {
 	s := surveyor{Survey: Survey{Engine: engine, tree: tree}, code: &meteredTree{Tree: tree}, found: map[string]bool{}}
 	target, err := realDir(tree, dir)

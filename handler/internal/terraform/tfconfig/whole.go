@@ -10,9 +10,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 )
 
-// SnapshotForEngine returns the [archive.Snapshot] of a commit or package for an engine to run. Configuration, variable files and
-// lock files are converted to UTF-8 if the engines cannot read their encoding. No other bytes change, because code can
-// hash a file.
+// SnapshotForEngine returns the [archive.Snapshot] of a commit or package for an engine to run. Configuration, variable
+// files and lock files are converted to UTF-8 if the engines cannot read their encoding. No other bytes change, because
+// code can hash a file.
 func SnapshotForEngine(files archive.Files) ([]byte, error) {
 	tree, err := archive.NewTree(files)
 	if err != nil {

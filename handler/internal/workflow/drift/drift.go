@@ -1,4 +1,5 @@
-// Package drift starts a deployment's scheduled drift checks, and asks for the apply that overwrites what one has found.
+// Package drift starts a deployment's scheduled drift checks, and asks for the apply that overwrites what one has
+// found.
 package drift
 
 import (

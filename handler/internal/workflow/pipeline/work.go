@@ -136,7 +136,9 @@ func (s *Service) planPullRequest(ctx context.Context, d delivery, user deployme
 }
 
 // authors returns the contributors to a pull request, as named by the delivery and by the git host.
-func (s *Service) authors(ctx context.Context, d delivery, user deployment.WithContent) (authors []evidence.Actor, _ error) {
+func (s *Service) authors(
+	ctx context.Context, d delivery, user deployment.WithContent,
+) (authors []evidence.Actor, _ error) {
 	var pushers []vcs.Account
 	host, err := s.hostOf(ctx, user)
 	if host != nil {

@@ -164,7 +164,7 @@ func (w *World) PlayPlan(name string, plan json.RawMessage) operation.Detail {
 	return w.As("deployer").Reread(op)
 }
 
-// PlayApply has the deployer apply a plan, and plays a runner whose fresh plan, if granted, succeeds.
+// PlayApply has the deployer apply a plan, and plays a runner whose own plan, if granted, succeeds.
 func (w *World) PlayApply(planned operation.Detail, fresh json.RawMessage) operation.Detail {
 	w.T.Helper()
 	op := w.As("deployer").Start(planned.Deployment, ApplyOf(planned))

@@ -174,7 +174,8 @@ func (w *World) Overwrite(partition, key string, data []byte) {
 	require.NoError(w.T, storetest.Commit(w.T.Context(), w.Store.Table, partition, row))
 	head, err := w.Store.Table.Get(w.T.Context(), partition, "chain")
 	require.NoError(w.T, err)
-	require.NoError(w.T, storetest.Commit(w.T.Context(), w.Store.Table, partition, store.Write{Action: store.Upsert, Row: head}))
+	sameHead := store.Write{Action: store.Upsert, Row: head}
+	require.NoError(w.T, storetest.Commit(w.T.Context(), w.Store.Table, partition, sameHead))
 }
 
 // Unchanged fails the test if anything is written to the store while do runs.
