@@ -71,8 +71,9 @@ type branchUpdate struct {
 	changed bool
 	// moves is true if the head becomes a new revision.
 	moves bool
-	// knownHeads is the content of headsRow when the update was prepared.
+	// knownHeads is the content of headsRow before the branch was read, and headsETag is the row's version then.
 	knownHeads []string
+	headsETag  string
 	// missedPush is true if it is not known who pushed the commit that was the head before this push.
 	missedPush bool
 }
@@ -80,6 +81,9 @@ type branchUpdate struct {
 // prepare makes all the calls to the git host.
 func (u *branchUpdate) prepare(ctx context.Context) (err error) {
 	if err := u.requireReadable(ctx); err != nil {
+		return err
+	}
+	if err := u.readKnownHeads(ctx); err != nil {
 		return err
 	}
 	u.head, err = u.Sources.Resolve(ctx, u.record.Tenant, u.before.Source.Repository, u.before.Source.ref())
@@ -92,7 +96,23 @@ func (u *branchUpdate) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return u.lookForMissedPush(ctx)
+	u.lookForMissedPush(ctx)
+	return nil
+}
+
+// readKnownHeads must come before the branch is read. A later push that changes no file, such as a revert, writes only
+// this row, and that is how commit learns that the head it has is out of date.
+func (u *branchUpdate) readKnownHeads(ctx context.Context) error {
+	row, err := u.Records.ledger.Table().Get(ctx, u.record.Partition(), headsRow)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	u.headsETag = row.ETag
+	u.knownHeads, err = store.Decode[[]string](row.Data)
+	return err
 }
 
 // readHead compares the head with the deployment's commit, and moves the edit's content to the head if needed.
@@ -134,18 +154,14 @@ func (u *branchUpdate) isNewHead() bool {
 }
 
 // lookForMissedPush finds out whether someone pushed before this push without a webhook reporting it.
-func (u *branchUpdate) lookForMissedPush(ctx context.Context) (err error) {
-	u.knownHeads, err = store.Load[[]string](ctx, u.Records.ledger.Table(), u.record.Partition(), headsRow)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return err
-	}
+func (u *branchUpdate) lookForMissedPush(ctx context.Context) {
 	push := u.push
 	heads := withHead(slices.Clone(u.knownHeads), u.before.Checkout.Commit)
 	_, pusherAwaited := u.record.Editors[u.before.Source.unknownPusher(push.Commit).ID]
 	isRepeat := slices.Contains(heads, push.Commit) && !pusherAwaited
 	u.missedPush = push.Before != "" && !slices.Contains(heads, push.Before) && !isRepeat
 	if !u.missedPush || !u.isNewHead() {
-		return nil
+		return
 	}
 	// The missed push then matters only if it changed one of the deployment's files.
 	u.missedPush = u.changed
@@ -153,7 +169,6 @@ func (u *branchUpdate) lookForMissedPush(ctx context.Context) (err error) {
 		missed, err := u.fetch(ctx, push.Before)
 		u.missedPush = err != nil || u.current.differIn(missed)
 	}
-	return nil
 }
 
 // commit stores the new revision, if there is one, and adds everyone who pushed to the authors.
@@ -162,7 +177,7 @@ func (u *branchUpdate) commit(ctx context.Context, tx *Tx) error {
 	if err != nil {
 		return err
 	}
-	if !slices.Equal(heads, u.knownHeads) {
+	if tx.ETag(headsRow) != u.headsETag {
 		return errOvertaken
 	}
 	src, push := u.before.Source, u.push

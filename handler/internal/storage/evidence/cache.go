@@ -28,6 +28,9 @@ const (
 // [Ledger.Transact], and so can be cached. The text is a whole key, or the prefix of a list.
 type Cacheable func(partition, key string) bool
 
+// IsHead reports whether a row is the head of its partition's chain. Whoever copies a partition must write it last.
+func IsHead(key string) bool { return key == headRow }
+
 // cachingTable is a table that answers reads of cacheable rows from memory.
 type cachingTable struct {
 	store.Table

@@ -134,6 +134,9 @@ func (tx *Tx) Overwrite(key string, record any) {
 	}
 }
 
+// ETag returns the version of a row that the transaction has read. It is empty if the row does not exist.
+func (tx *Tx) ETag(key string) string { return tx.etags[key] }
+
 // Changes reports whether the batch writes or deletes a row.
 func (tx *Tx) Changes(key string) bool {
 	return slices.ContainsFunc(tx.writes, func(w Write) bool { return w.Key == key })

@@ -35,19 +35,7 @@ func (s Site) Restore(
 	if err := s.beginRestore(ctx, tenant); err != nil {
 		return "", Count{}, err
 	}
-	// Tasks are restored last. Otherwise a running service would find their records missing, and drop the tasks.
-	var shared []item
-	_, err = read(key, file, func(tenant string, i item) error {
-		if slices.Contains(sharedPartitions, i.Partition) {
-			shared = append(shared, i)
-			return nil
-		}
-		return s.put(ctx, tenant, i)
-	})
-	for i := 0; err == nil && i < len(shared); i++ {
-		err = s.put(ctx, tenant, shared[i])
-	}
-	if err != nil {
+	if err := s.putAll(ctx, key, file); err != nil {
 		return "", Count{}, fmt.Errorf("the restore stopped half way, and can be run again: %w", err)
 	}
 	return tenant, count, s.Ledger.Transact(ctx, catalog.Partition(tenant), func(tx *evidence.Tx) error {
@@ -71,6 +59,33 @@ func (s Site) beginRestore(ctx context.Context, tenant string) error {
 		tx.Put(restoringRow, true)
 		return err
 	})
+}
+
+// putAll writes a backup's items in an order that is safe while the service runs. The heads of the evidence chains come
+// after the rows that they vouch for, or the service would cache rows as missing. Tasks come last, or the service would
+// find their records missing and drop them.
+func (s Site) putAll(ctx context.Context, key age.Identity, file io.ReadSeeker) error {
+	var heads, shared []item
+	tenant, err := read(key, file, func(tenant string, i item) error {
+		switch {
+		case slices.Contains(sharedPartitions, i.Partition):
+			shared = append(shared, i)
+		case evidence.IsHead(i.Row):
+			heads = append(heads, i)
+		default:
+			return s.put(ctx, tenant, i)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, i := range slices.Concat(heads, shared) {
+		if err := s.put(ctx, tenant, i); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s Site) put(ctx context.Context, tenant string, i item) error {
