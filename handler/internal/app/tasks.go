@@ -33,7 +33,7 @@ func (a *App) Tick(ctx context.Context) error {
 	handlers := make(tasks.Handlers, len(a.handlers))
 	for kind, handler := range a.handlers {
 		handlers[kind] = func(ctx context.Context, task tasks.Task) (time.Time, error) {
-			// Nobody waits for a task's answer, so its follow-ups run in its own turn.
+			// Nobody waits for a task's answer, so its follow-ups run in its own turn, and within its time limit.
 			ctx, end := a.beginWork(ctx, func(work func()) { work() })
 			defer end()
 			return handler(ctx, task)

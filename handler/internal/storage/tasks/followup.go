@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
@@ -16,6 +17,8 @@ type FollowUps struct {
 	queue    *Queue
 	handlers Handlers
 	spawn    func(work func())
+	// deadline is zero if the work that collects the follow-ups has none.
+	deadline time.Time
 
 	mu sync.Mutex
 	// pending tasks have yet to run, and finished ones have yet to be removed from the queue.
@@ -25,11 +28,12 @@ type FollowUps struct {
 }
 
 // CollectFollowUps returns a context that collects follow-ups. After [FollowUps.Release], a function that is given to
-// spawn runs them one after another.
+// spawn runs them one after another. They outlast a cancellation of ctx, but not its deadline.
 func (q *Queue) CollectFollowUps(
 	ctx context.Context, handlers Handlers, spawn func(work func()),
 ) (context.Context, *FollowUps) {
 	f := &FollowUps{queue: q, handlers: handlers, spawn: spawn}
+	f.deadline, _ = ctx.Deadline()
 	return context.WithValue(ctx, followUpsKey{}, f), f
 }
 
@@ -87,6 +91,11 @@ func (f *FollowUps) startDraining(ctx context.Context) {
 
 // drain runs the pending tasks, and those that they add. One that fails or wants to run again stays in the queue.
 func (f *FollowUps) drain(ctx context.Context) {
+	if !f.deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, f.deadline)
+		defer cancel()
+	}
 	for {
 		f.mu.Lock()
 		if len(f.pending) == 0 {

@@ -99,3 +99,18 @@ func TestFollowUpsRunAfterTheirRequestAndOnlyUnfinishedOnesAreLeftToTheTimer(t *
 	assert.Equal(t, []string{"fails", "leads on", "not yet", "twice", "next", "after the answer"}, ran)
 	assert.ElementsMatch(t, []string{"fails", "not yet", "outside a request"}, finish(t, queue, noon))
 }
+
+func TestFollowUpsKeepTheDeadlineOfTheWorkThatStoredThem(t *testing.T) {
+	queue := newQueue(t)
+	turn, cancel := context.WithDeadline(t.Context(), noon.AddDate(-100, 0, 0))
+	defer cancel()
+	handlers := tasks.Handlers{"expire": func(ctx context.Context, _ tasks.Task) (time.Time, error) {
+		return time.Time{}, ctx.Err()
+	}}
+	stored, err := queue.AddAll(t.Context(), []tasks.Task{task("late", noon)})
+	require.NoError(t, err)
+	turn, followUps := queue.CollectFollowUps(turn, handlers, func(work func()) { work() })
+	tasks.RunSoon(turn, stored...)
+	followUps.Release(turn)
+	assert.Equal(t, []string{"late"}, finish(t, queue, noon), "it is left to the timer")
+}
