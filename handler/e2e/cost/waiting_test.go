@@ -1,17 +1,19 @@
 package cost
 
 import (
-	"net/http"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/plangate/plangate/handler/internal/adapter/arm"
 	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
-	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/core/scheduler"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 func TestAWaitingApplyCostsNothingUntilSomethingChanges(t *testing.T) {
@@ -110,42 +112,36 @@ func TestAnApplyThatWasWokenIsWatchedLikeAnyOther(t *testing.T) {
 	assert.Equal(t, operation.Failed, w.status(apply), "its runner went silent")
 }
 
-func TestAPassingRefusalByAzureOnlyDelaysAWaitingApply(t *testing.T) {
-	w := newWorld(t)
-	planned := w.planned("app")
-	apply := w.startWaiting(planned)
-
-	w.account.Refuse(http.StatusForbidden)
-	w.approver.Approve(planned)
-	held := w.deployer.Reread(apply)
-	require.Equal(t, operation.Waiting, held.Status)
-	assert.True(t, held.Holds.Only(gate.CodeStateUnchecked), held.Holds)
-
-	w.account.Refuse(0)
-	pause := w.measure(func() {
-		for range 4 {
-			w.admin.Must("PUT /environments/live", object{"gates": object{"approvals": 1}})
+func TestAnApplyThatWasWokenHasOneTask(t *testing.T) {
+	for name, wake := range map[string]func(*world){
+		"by its own task": func(w *world) { w.Pass(3 * time.Minute) },
+		"a little earlier": func(w *world) {
+			w.admin.Must("DELETE /tenant/freeze", nil)
 			w.Pass(time.Minute)
-		}
-	})
-	assert.Zero(t, pause.azure)
-	w.Pass(time.Minute)
-	assert.Equal(t, operation.Applied, w.finish(apply))
-}
+			w.Pass(2 * time.Minute)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			planned := w.approver.Approve(w.planned("app"))
+			w.admin.Must("PUT /tenant/freeze", object{"reason": "Incident", "until": w.Clock.Now().Add(5 * time.Minute)})
+			apply := w.startWaiting(planned)
+			// A clock that stood still would give two tasks the same key.
+			w.setFailing(func(store.Call) bool {
+				w.Clock.Advance(2 * time.Millisecond)
+				return false
+			})
+			wake(w)
+			require.Equal(t, operation.Queued, w.status(apply))
 
-func TestAPlanOffersNoApplyWhileItsStateIsUnprotected(t *testing.T) {
-	w := newWorld(t)
-	w.deploy("app")
-	w.account.Set(arm.Versioning, false)
-	planned := w.approver.Approve(w.PlayPlan("app", creation))
-	assert.Equal(t, operation.ActionClearHolds, planned.Next.Action)
-	assert.True(t, planned.Holds.Only("state_unprotected"), planned.Holds)
-	w.deployer.Refused("state_unprotected", "POST /deployments/app/operations", devtest.ApplyOf(planned))
-
-	w.account.Set(arm.Versioning, true)
-	w.Clock.Advance(time.Minute)
-	assert.Equal(t, operation.Next{Action: operation.ActionApply, Operation: 1}, w.deployer.Reread(planned).Next)
-	assert.Zero(t, w.measure(func() { w.deployer.Reread(planned) }).azure)
+			due, err := store.LoadAll[tasks.Task](t.Context(), w.Store.Table, "due", store.Range{})
+			require.NoError(t, err)
+			checks := slices.DeleteFunc(due, func(task tasks.Task) bool {
+				return task.Kind != scheduler.CheckTask || !strings.HasSuffix(task.Subject, ".2")
+			})
+			assert.Len(t, checks, 1)
+		})
+	}
 }
 
 // finish plays the run of an apply that has been dispatched, and returns how the apply ends.

@@ -119,11 +119,15 @@ func (w *world) measure(work func()) cost {
 	return c
 }
 
-func (w *world) deploy(name string) {
+func liveDefinition() object {
 	definition := devtest.Definition("live")
 	definition["connections"] = object{"main": object{"connection": "cloud"}}
 	definition["state"] = object{"container": "state", "alias": "main"}
-	w.deployer.Deploy(name, definition, devtest.Resource("first", "note", object{"password": "a-long-password"}))
+	return definition
+}
+
+func (w *world) deploy(name string) {
+	w.deployer.Deploy(name, liveDefinition(), devtest.Resource("first", "note", object{"password": "a-long-password"}))
 }
 
 // planned creates a deployment, and returns its first plan.

@@ -80,9 +80,11 @@ func (i *Inspector) gaps(ctx context.Context, key inspected) ([]state.Gap, error
 	return i.states.Gaps(ctx, container, credential)
 }
 
-// Recent returns an inspection to show. It asks Azure only if this instance has not done so lately.
-func (i *Inspector) Recent(ctx context.Context, tenant string, uses gate.Uses) *gate.Inspection {
-	if known := i.Newest(tenant, uses, nil); known != nil {
+// Recent returns an inspection to show. It asks Azure only if the [Inspector.Newest] inspection is too old.
+func (i *Inspector) Recent(
+	ctx context.Context, tenant string, uses gate.Uses, stored *gate.Inspection,
+) *gate.Inspection {
+	if known := i.Newest(tenant, uses, stored); known != nil {
 		age := i.now().Sub(known.At)
 		if age < reuseOtherwise || known.Protected() && age < reuseProtected {
 			return known

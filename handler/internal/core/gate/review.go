@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
@@ -108,4 +109,16 @@ func DigestOfIDs(ids []string) string {
 	}
 	sum := sha256.Sum256([]byte(strings.Join(ids, "\n")))
 	return hex.EncodeToString(sum[:])
+}
+
+// CodeAlreadyScheduled is the code of the refusal that [ReviewRecord.RequireNoWaitingApply] returns.
+const CodeAlreadyScheduled = "already_scheduled"
+
+// RequireNoWaitingApply refuses a second apply that would wait for the same plan of a deployment.
+func (r *ReviewRecord) RequireNoWaitingApply(deployment string) error {
+	if r.Scheduled == 0 {
+		return nil
+	}
+	return problem.New(problem.Conflict, CodeAlreadyScheduled,
+		"%s #%d already waits to apply this plan. Cancel it if you want another.", deployment, r.Scheduled)
 }

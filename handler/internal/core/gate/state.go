@@ -24,6 +24,11 @@ type Inspection struct {
 // Protected reports whether there was an inspection, and it found every protection in place.
 func (i *Inspection) Protected() bool { return i != nil && i.Failure == "" && len(i.Gaps) == 0 }
 
+// FailedLately reports whether there was an inspection, it failed, and the pause after that has not ended yet.
+func (i *Inspection) FailedLately(now time.Time) bool {
+	return i != nil && i.Failure != "" && now.Before(i.At.Add(reinspectAfter))
+}
+
 // stateProtection holds an apply unless its state container is known to be protected. An inspection that is merely old
 // matters only once nothing else holds the apply, so an apply that goes on waiting never asks Azure.
 func (f Facts) stateProtection(a Attempt, nothingElseHolds bool) Holds {

@@ -4,11 +4,16 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
+	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 )
+
+// inspectionRetryPause is how long a runner waits to ask for its grant again after Azure has refused an inspection.
+const inspectionRetryPause = 30 * time.Second
 
 // grantOrStop asks the gate about an apply whose own plan is now under review. It grants the apply, stops it, or has
 // the runner of a fresh apply keep its saved plan. The state container, if there is one, has just been inspected.
@@ -32,6 +37,11 @@ func (s *Service) grantOrStop(ctx context.Context, tx *operation.Tx, op *operati
 			"Start another fresh apply when its approvers are ready and its gates are open.")
 	case op.KeepsWaiting(holds, tx.Now):
 		return tx.On(op).HoldForReview()
+	case !op.Fresh && holds.Only(gate.CodeStateUnchecked):
+		// Nothing is stored, and the runner sends its plan again. If Azure goes on refusing, the runner gives up.
+		retry := problem.New(problem.Unavailable, gate.CodeStateUnchecked, "%s %s.", op.Title(), holds)
+		retry.RetryAfter = inspectionRetryPause
+		return retry
 	case len(holds) > 0:
 		return tx.On(op).Stop(whyStopped(op, holds))
 	}

@@ -82,7 +82,7 @@ func (s *Service) inspectState(ctx context.Context, loaded operation.Loaded, e e
 	case uses.StateContainer == "" || neverApplied:
 		return nil, nil
 	case op.Kind != protocol.Apply:
-		return s.Inspector.Recent(ctx, loaded.Deployment.Tenant, uses), nil
+		return s.Inspector.Recent(ctx, loaded.Deployment.Tenant, uses, nil), nil
 	}
 	inspection, err := s.Inspector.Inspect(ctx, loaded.Deployment.Tenant, uses)
 	if problem.IsRefusal(err) {

@@ -118,7 +118,7 @@ func (d Detail) nextForOpenPlan() Action {
 		return ActionApprove
 	case d.Review.Scheduled != 0, d.HeldBy(gate.CodeBusy):
 		return ActionFollow
-	case d.Preview:
+	case d.Preview && d.Origin.Upgrade != "":
 		return "" // The rollout of its upgrade applies it.
 	case len(d.Holds) > 0:
 		return ActionApplyWhenOpen

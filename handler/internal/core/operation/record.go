@@ -92,6 +92,15 @@ func NewRecord(d deployment.Record, kind protocol.Kind, by evidence.Actor, now t
 	}}
 }
 
+// RequireOwnApply refuses a plan for which nobody can request an apply, because something else applies it.
+func (r *Record) RequireOwnApply() error {
+	if r.Draft == nil || !r.Preview {
+		return nil
+	}
+	return problem.New(problem.Conflict, "preview",
+		"%s previews a pull request or an upgrade, and cannot be applied. Merge it, or roll the upgrade out.", r.Title())
+}
+
 // MakeApplyOf makes a new operation the apply of another's plan.
 func (r *Record) MakeApplyOf(planned *Record) {
 	r.Kind, r.Applies, r.WantedFingerprint = protocol.Apply, planned.Number, planned.Plan.Fingerprint

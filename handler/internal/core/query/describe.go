@@ -155,19 +155,27 @@ func (d description) addReview(ctx context.Context, detail *operation.Detail) (g
 	detail.Holds = d.check(ctx, &f, attempt)
 	detail.WaitingFor = d.waitingFor(review, detail.Holds)
 	if d.caller != nil {
-		detail.Review.Refusals = refusalsOf(*d.caller, f, op.ApplyOfPlan())
+		detail.Review.Refusals = refusalsOf(*d.caller, f, op)
 	}
 	return f, nil
 }
 
 // refusalsOf asks the gate what it would say to each thing that the caller could do with a plan.
-func refusalsOf(caller access.Caller, f gate.Facts, apply gate.Attempt) operation.Refusals {
+func refusalsOf(caller access.Caller, f gate.Facts, planned *operation.Record) operation.Refusals {
 	refusals := operation.Refusals{
 		Approve: textOf(f.AuthorizeApproval(caller)), Reject: textOf(f.AuthorizeReviewer(caller)),
 	}
+	if err := planned.RequireOwnApply(); err != nil {
+		refusals.Apply, refusals.BreakGlass = err.Error(), err.Error()
+		return refusals
+	}
 	f.Requester = gate.Known(&caller)
-	if _, holds := gate.Check(f, apply); !holds.AllTemporary() {
+	apply := planned.ApplyOfPlan()
+	switch _, holds := gate.Check(f, apply); {
+	case !holds.AllTemporary():
 		refusals.Apply = textOf(holds.Refusal("An apply cannot start"))
+	case len(holds) > 0:
+		refusals.Apply = textOf(f.Review.RequireNoWaitingApply(planned.Deployment))
 	}
 	apply.BreakGlass = true
 	if _, holds := gate.Check(f, apply); len(holds) > 0 {
@@ -183,14 +191,14 @@ func textOf(refusal error) string {
 	return refusal.Error()
 }
 
-// check asks the gate about the operation's plan. If the state container was not found protected when the plan was
-// made, someone may have fixed that since, so Azure is asked again for a person who looks at the plan.
+// check asks the gate about the operation's plan. The state container's protections may have changed since the plan
+// was made, so a person who looks at the plan gets a recent inspection.
 func (d description) check(ctx context.Context, f *gate.Facts, attempt gate.Attempt) gate.Holds {
 	uses := f.Uses.Value()
 	if uses.StateContainer != "" && d.Op.Status.Ended() {
 		f.StateInspection = d.Inspector.Newest(d.Deployment.Tenant, uses, f.StateInspection)
-		if d.caller != nil && !f.StateInspection.Protected() {
-			f.StateInspection = d.Inspector.Recent(ctx, d.Deployment.Tenant, uses)
+		if d.caller != nil {
+			f.StateInspection = d.Inspector.Recent(ctx, d.Deployment.Tenant, uses, f.StateInspection)
 		}
 	}
 	_, holds := gate.Check(*f, attempt)

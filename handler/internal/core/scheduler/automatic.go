@@ -6,6 +6,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
@@ -35,7 +36,7 @@ func (s *Service) StartOnce(
 			}
 			err = start.queueOrWait(ctx, tx, op, true)
 			switch {
-			case problem.Code(err) == codeAlreadyScheduled:
+			case problem.Code(err) == gate.CodeAlreadyScheduled:
 				return nil, operation.ErrSkip
 			case problem.IsRefusal(err):
 				return op, tx.On(op).Fail(err.Error())
@@ -54,7 +55,7 @@ func (s *Service) StartOnce(
 func (s *Service) StartOnceOrRefuse(
 	ctx context.Context, d deployment.Record, reason any, build Builder,
 ) (operation.Loaded, error) {
-	return s.create(ctx, d, systemKey(reason), reportFailure,
+	return s.create(ctx, d, systemKey(reason), waitAfterFailure,
 		func(tx *operation.Tx, start *decision) (*operation.Record, error) {
 			op, err := build(tx)
 			if err != nil {

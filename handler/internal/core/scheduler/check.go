@@ -55,7 +55,8 @@ func (s *Service) Check(ctx context.Context, task tasks.Task) (again time.Time, 
 	case loaded.Op.WakeAt.After(s.now()):
 		return loaded.Op.WakeAt, nil
 	default:
-		return s.now().Add(checkInterval), nil
+		// An operation that was woken early has two tasks. They become one when both ask for the same whole minute.
+		return s.now().Add(checkInterval).Truncate(checkInterval), nil
 	}
 }
 

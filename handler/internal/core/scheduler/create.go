@@ -96,17 +96,14 @@ func refuseToStart(d deployment.Record, op *operation.Record, holds gate.Holds) 
 	return refusal
 }
 
-const codeAlreadyScheduled = "already_scheduled"
-
 // reserveReview makes an apply the one that starts when the plan under review has passed its gates.
 func reserveReview(ctx context.Context, tx *operation.Tx, op *operation.Record) error {
 	review, err := tx.Review(ctx)
 	if err != nil {
 		return err
 	}
-	if review.Scheduled != 0 {
-		return problem.New(problem.Conflict, codeAlreadyScheduled,
-			"%s #%d already waits to apply this plan. Cancel it if you want another.", op.Deployment, review.Scheduled)
+	if err := review.RequireNoWaitingApply(op.Deployment); err != nil {
+		return err
 	}
 	review.Scheduled, review.Drift = op.Number, op.Origin.Drift
 	return nil

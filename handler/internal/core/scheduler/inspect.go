@@ -13,7 +13,7 @@ type inspectionFailure int
 const (
 	// reportFailure returns the error to whoever has asked for the operation.
 	reportFailure inspectionFailure = iota
-	// waitAfterFailure lets the operation wait, and asks Azure again later.
+	// waitAfterFailure makes the failure a temporary hold, and asks Azure again after a pause.
 	waitAfterFailure
 )
 
@@ -28,10 +28,14 @@ type decision struct {
 // inspectFirst returns the error that has the state container inspected, and the transaction started again.
 func (d *decision) inspectFirst(ctx context.Context, tenant string, uses gate.Uses) store.Prerequisite {
 	return func() (err error) {
-		d.inspection, err = d.Inspector.Inspect(ctx, tenant, uses)
-		if d.onFailure == waitAfterFailure {
-			return nil
+		if d.onFailure == reportFailure {
+			d.inspection, err = d.Inspector.Inspect(ctx, tenant, uses)
+			return err
 		}
-		return err
+		d.inspection = d.Inspector.Newest(tenant, uses, nil)
+		if !d.inspection.FailedLately(d.now()) {
+			d.inspection, _ = d.Inspector.Inspect(ctx, tenant, uses) // The inspection says why it failed.
+		}
+		return nil
 	}
 }

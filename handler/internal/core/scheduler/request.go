@@ -42,7 +42,11 @@ func (s *Service) Start(
 		}
 		return op, start.queueOrWait(ctx, tx, op, request.Wait)
 	}
-	loaded, err := s.create(ctx, d, key, reportFailure, build)
+	onFailure := reportFailure
+	if request.Wait {
+		onFailure = waitAfterFailure
+	}
+	loaded, err := s.create(ctx, d, key, onFailure, build)
 	if err != nil {
 		return operation.Detail{}, err
 	}
@@ -145,10 +149,8 @@ func makeApplyOf(ctx context.Context, tx *operation.Tx, op *operation.Record, re
 	if err := planned.RequirePlan(); err != nil {
 		return err
 	}
-	if planned.Draft != nil && planned.Preview {
-		return problem.New(problem.Conflict, "preview",
-			"%s previews a pull request or an upgrade, and cannot be applied. Merge it, or roll the upgrade out.",
-			planned.Title())
+	if err := planned.RequireOwnApply(); err != nil {
+		return err
 	}
 	if planned.Destroy != request.Destroy {
 		return problem.InField("destroy", "the plan of #%d has destroy set to %t; say the same here", planned.Number,

@@ -63,7 +63,8 @@ func (s *Service) advance(ctx context.Context, h operation.Handle, fallAsleep bo
 }
 
 func (d *decision) queueEndOrSleep(ctx context.Context, tx *operation.Tx, op *operation.Record, fallAsleep bool) error {
-	wasAsleep := !op.WakeAt.IsZero()
+	// Once WakeAt has come, the operation's own task is due or running, and needs no second one.
+	wasAsleep := op.WakeAt.After(tx.Now)
 	holds, deadline, err := d.queueIfAllowed(ctx, tx, op)
 	switch {
 	case err != nil:

@@ -63,7 +63,7 @@ func (r operationPage) applyControls() any {
 		return nil // The runner of a fresh apply applies the plan by itself.
 	case next.Action == operation.ActionClearHolds:
 		return ui.Text("Nobody can apply this plan until the problems above are fixed.")
-	case op.Preview:
+	case op.Preview && op.Origin.Upgrade != "":
 		return ui.Text("This plan belongs to an upgrade, whose rollout applies it.")
 	case op.Review.Scheduled != 0:
 		return ui.Text(r.linkTo("Apply #", op.Review.Scheduled), " starts when every gate is open.")
