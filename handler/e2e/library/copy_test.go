@@ -92,13 +92,10 @@ func TestAnExportHasNoSecretAndImportsAsEditorsSaveIt(t *testing.T) {
 		func(text string) string { return "\uFEFF" + text },
 		func(text string) string { return strings.ReplaceAll(text+"\n", "\n", "\r\n") },
 		wide(binary.LittleEndian), wide(binary.BigEndian),
+		func(text string) string { return text + strings.Repeat(" ", deployment.MaxFileSize-len(text)) },
 	} {
-		read, err := deployment.ReadFile([]byte(save(text)))
-		require.NoError(t, err)
-		assert.Equal(t, text, marshal(t, read))
-
 		name := fmt.Sprint("copy-", i)
-		read, err = read.With(
+		read, err := file.With(
 			deployment.Copy{Name: name, SecretInputs: map[string]json.RawMessage{"a.password": []byte(`"x"`)}},
 		)
 		require.NoError(t, err)
@@ -108,10 +105,11 @@ func TestAnExportHasNoSecretAndImportsAsEditorsSaveIt(t *testing.T) {
 		assert.Equal(t, text, marshal(t, again))
 	}
 	for _, c := range []struct{ bad, says string }{
-		{"", "empty"}, {text[:40], "cut off"}, {text + "{}", "more text"}, {"{\n\"name\": 'x'}", "line 2"},
-		{`{"onwer": "x"}`, `unknown field "onwer"`}, {`{"format": "plangate-deployment/2"}`, deployment.FileFormat},
+		{"", "body is required"}, {text[:40], "unexpected end"}, {text + "{}", "send one JSON object"},
+		{`{"onwer": "x"}`, "onwer: this route takes no such field"},
+		{strings.Replace(text, deployment.FileFormat, "plangate-deployment/2", 1), deployment.FileFormat},
 	} {
-		_, err := deployment.ReadFile([]byte(c.bad))
+		err := s.deployer.Try("POST /deployments/import", c.bad, nil)
 		assert.ErrorContains(t, err, c.says)
 	}
 }

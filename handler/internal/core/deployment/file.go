@@ -1,19 +1,14 @@
 package deployment
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
-	"github.com/plangate/plangate/handler/internal/base/textfile"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
 )
@@ -21,7 +16,7 @@ import (
 const (
 	// FileFormat identifies a deployment's file and the version of its layout.
 	FileFormat = "plangate-deployment/1"
-	// MaxFileSize is the largest file, in bytes, that [ReadFile] accepts.
+	// MaxFileSize is the largest file, in bytes, that can be imported.
 	MaxFileSize = 8 << 20
 )
 
@@ -109,44 +104,6 @@ func (s *Service) Clone(ctx context.Context, caller access.Caller, name string, 
 		file.copiedAuthors = append(file.copiedAuthors, author.Actor)
 	}
 	return s.Import(ctx, caller, file)
-}
-
-// ReadFile reads an exported file, in whichever encoding an editor or a shell has saved it.
-func ReadFile(data []byte) (File, error) {
-	if len(data) > MaxFileSize {
-		return File{}, problem.New(problem.TooLarge, "too_large",
-			"A deployment's file has at most %d MiB.", MaxFileSize>>20)
-	}
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return File{}, err
-	}
-	var file File
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&file); err != nil {
-		return File{}, errInvalidFile(describeJSONFault(text, err))
-	}
-	if len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0 {
-		return File{}, errInvalidFile("more text follows the JSON object")
-	}
-	return file, file.check()
-}
-
-func describeJSONFault(text []byte, err error) string {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return "it is empty or cut off"
-	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		line := 1 + bytes.Count(text[:min(int(syntax.Offset), len(text))], []byte("\n"))
-		return fmt.Sprintf("line %d is not JSON (%v)", line, err)
-	}
-	return strings.TrimPrefix(err.Error(), "json: ")
-}
-
-func errInvalidFile(why string) error {
-	return problem.New(problem.Invalid, "invalid_file",
-		"This is not a deployment's file: %.200s. Fix it, or export the deployment again.", why)
 }
 
 func (f File) check() error {

@@ -83,8 +83,8 @@ func (r *Router) mountDeployments() {
 		acting(deployments.Clone))
 	handle(r, at("GET "+one+"/export", "export-deployment", "Get a deployment as one file without secrets"),
 		getting(deployments.Export))
-	handle(r, at("POST /deployments/import", "import-deployment", "Create a deployment from an exported file").creates(),
-		creating(deployments.Import))
+	importing := at("POST /deployments/import", "import-deployment", "Create a deployment from an exported file")
+	handle(r, importing.creates().upTo(deployment.MaxFileSize), creating(deployments.Import))
 	r.mountResources()
 }
 
