@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
@@ -154,7 +155,10 @@ func TestARootModuleCallsTheLibraryByARange(t *testing.T) {
 
 		s.approver.Approve(upgraded)
 		s.admin.Must("POST /modules/site/versions/1.1.0/revoke", nil)
-		assert.Contains(t, s.deployer.Apply(upgraded, operation.Failed).Message, "site 1.1.0 is revoked")
+		assert.Equal(t, operation.ActionFix, s.deployer.Reread(upgraded).Next.Action)
+		refusal := s.deployer.Refused(gate.CodeVersionNotApproved, "POST /deployments/app/operations",
+			devtest.ApplyOf(upgraded))
+		assert.Contains(t, refusal.Detail, "site 1.1.0 is revoked")
 	})
 }
 

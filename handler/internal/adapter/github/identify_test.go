@@ -70,7 +70,9 @@ func TestARefusedTokenIsToldWhichCheckItFailed(t *testing.T) {
 		assertProblem(t, err, problem.Unauthenticated, c.code, c.says)
 	}
 
-	_, err := w.identify(githubtest.New(t, githubtest.Options{}).Token(run, serviceURL), run.ID)
+	impostor := githubtest.New(t, githubtest.Options{Host: "other.example.test"})
+	asGitHub := authtest.Claims{"iss": "https://token.actions.githubusercontent.com"}
+	_, err := w.identify(impostor.Token(run, serviceURL, asGitHub), run.ID)
 	assertProblem(t, err, problem.Unauthenticated, "bad_signature", "not signed")
 }
 

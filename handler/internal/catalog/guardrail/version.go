@@ -88,7 +88,7 @@ func runTests(ctx context.Context, files evaluator.Bundle) (passed int, err erro
 	if err := memory.Reserve(ctx, files.MemoryNeeded()); err != nil {
 		return 0, err
 	}
-	passed, err = evaluator.RunTests(ctx, files)
+	passed, err = evaluator.RunTests(ctx, files, evaluator.DefaultTimeLimit)
 	// If the instance was short of memory, a failure is not the bundle's fault.
 	if busy := memory.Err(ctx); busy != nil {
 		return passed, busy

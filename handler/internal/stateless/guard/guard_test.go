@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
 
@@ -32,7 +33,7 @@ func TestEachGuardrailPassesItsRegoTests(t *testing.T) {
 			require.NoError(t, err)
 			bundle[file] = string(text)
 		}
-		passed, err := evaluator.RunTests(t.Context(), bundle)
+		passed, err := evaluator.RunTests(t.Context(), bundle, time.Minute)
 		assert.NoError(t, err, name)
 		assert.Positive(t, passed)
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -50,7 +51,7 @@ func TestFunctionsThatReachOutsideThePlanDoNotCompile(t *testing.T) {
 		bundle := inMain("deny contains " + call)
 		_, err := evaluator.Compile(t.Context(), bundle)
 		assert.ErrorContains(t, err, "main.rego:2: "+name+" is not available")
-		_, err = evaluator.RunTests(t.Context(), bundle)
+		_, err = evaluator.RunTests(t.Context(), bundle, time.Minute)
 		assert.ErrorContains(t, err, "main.rego:2: "+name+" is not available")
 
 		_, err = evaluator.Compile(t.Context(), inMain("f(x) := x\ndeny contains y if y := f({}) with f as "+name))
@@ -152,12 +153,12 @@ func TestABundlesOwnTestsRunWithItsData(t *testing.T) {
 test_big { deny["big"] with input as parse_config_file("samples/big.yaml") }
 test_small { count(deny) == 0 with input as parse_config("json", "{\"plan\": {\"size\": 3}}") }
 todo_test_later { false }`
-	passed, err := evaluator.RunTests(t.Context(), bundle)
+	passed, err := evaluator.RunTests(t.Context(), bundle, time.Minute)
 	require.NoError(t, err)
 	assert.Equal(t, 2, passed)
 
 	bundle["main_test.rego"] += "\ntest_big { false }\ntest_hcl { parse_config(\"hcl2\", \"\") }"
-	_, err = evaluator.RunTests(t.Context(), bundle)
+	_, err = evaluator.RunTests(t.Context(), bundle, time.Minute)
 	assert.Equal(t, "policy_tests_failed", problem.Code(err))
 	assert.ErrorContains(t, err, "main_test.rego:5: main.test_big")
 	assert.ErrorContains(t, err, `the format "hcl2" is not available`)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/rego"
@@ -14,13 +15,13 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 )
 
-// RunTests runs the bundle's test_ rules as `opa test` does, in the sandbox and within [DefaultTimeLimit] for all of
+// RunTests runs the bundle's test_ rules as `opa test` does, in the sandbox and within one time limit for all of
 // them. It returns how many passed. If any failed, it also returns a problem that names them.
-func RunTests(ctx context.Context, bundle Bundle) (passed int, err error) {
+func RunTests(ctx context.Context, bundle Bundle, timeLimit time.Duration) (passed int, err error) {
 	// The tests run on other goroutines, whose processor time is not measured, so the limit is on wall-clock time.
-	bounds := limits{timeout: DefaultTimeLimit}
+	bounds := limits{timeout: timeLimit}
 	passed, err = runLimited(withBundle(ctx, bundle), bounds, func(ctx context.Context) (int, error) {
-		results, err := startTests(ctx, bundle)
+		results, err := startTests(ctx, bundle, timeLimit)
 		if err != nil {
 			return 0, err
 		}
@@ -29,7 +30,7 @@ func RunTests(ctx context.Context, bundle Bundle) (passed int, err error) {
 	return passed, asProblem(ctx, err, "The bundle's tests could not be run")
 }
 
-func startTests(ctx context.Context, bundle Bundle) (<-chan *tester.Result, error) {
+func startTests(ctx context.Context, bundle Bundle, timeLimit time.Duration) (<-chan *tester.Result, error) {
 	modules, err := parse(bundle)
 	if err != nil {
 		return nil, err
@@ -48,7 +49,7 @@ func startTests(ctx context.Context, bundle Bundle) (<-chan *tester.Result, erro
 	}
 	compiler = newCompiler()
 	results, err := tester.NewRunner().SetCompiler(compiler).SetModules(modules).SetStore(newStore(data, "")).
-		AddCustomBuiltins(testFunctions()).SetTimeout(DefaultTimeLimit).SetParallel(1).RunTests(ctx, nil)
+		AddCustomBuiltins(testFunctions()).SetTimeout(timeLimit).SetParallel(1).RunTests(ctx, nil)
 	if compiler.Failed() {
 		return nil, compileProblem(compiler.Errors)
 	}

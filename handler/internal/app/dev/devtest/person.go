@@ -27,14 +27,19 @@ type Object = map[string]any
 type Person struct {
 	T testing.TB
 	client.Client
+	// world is nil for a person who calls a service in another process.
+	world *World
 }
 
 // As returns one of dev mode's identities.
-func (w *World) As(identity string) Person { return Person{T: w.T, Client: w.Client(identity)} }
+func (w *World) As(identity string) Person {
+	return Person{T: w.T, Client: w.Client(identity), world: w}
+}
 
 // With returns the person with a further header on every request.
 func (p Person) With(name, value string) Person {
-	return Person{T: p.T, Client: p.Client.With(name, value)}
+	p.Client = p.Client.With(name, value)
+	return p
 }
 
 // Try makes a call, and returns its error. A string is sent as it is.
@@ -137,7 +142,7 @@ func (p Person) Reread(op operation.Detail) operation.Detail {
 	return Answer[operation.Detail](p, "GET "+At(op), nil)
 }
 
-// Await follows an operation until it ends, which it has to do with a status.
+// Await follows an operation until it ends, which it has to do with a status. It also waits for the follow-ups of that.
 func (p Person) Await(op operation.Detail, want operation.Status) operation.Detail {
 	p.T.Helper()
 	ctx, cancel := context.WithTimeout(p.T.Context(), 3*time.Minute)
@@ -145,17 +150,11 @@ func (p Person) Await(op operation.Detail, want operation.Status) operation.Deta
 	op, err := p.Follow(ctx, op)
 	if err != nil || op.Status != want {
 		log, _ := os.ReadFile(strings.TrimPrefix(op.Run.URL, "file://"))
-		require.Failf(
-			p.T,
-			"unexpected end",
-			"%s is %s, not %s: %s (%v)\n%s",
-			op.Title(),
-			op.Status,
-			want,
-			op.Message,
-			err,
-			log,
-		)
+		require.Failf(p.T, "unexpected end", "%s is %s, not %s: %s (%v)\n%s",
+			op.Title(), op.Status, want, op.Message, err, log)
+	}
+	if p.world != nil {
+		p.world.awaitCallbacks(ctx)
 	}
 	return op
 }

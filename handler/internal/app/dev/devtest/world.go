@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -70,6 +71,8 @@ type World struct {
 
 	writes     atomic.Int64
 	dispatched chan *Runner
+	// callbacks has a channel for each runner's call that is being answered. It is closed when the call ends.
+	callbacks sync.Map
 }
 
 // New starts a world, which ends with the test.
@@ -116,7 +119,7 @@ func New(t testing.TB, o Options) *World {
 		Outside: outside,
 	})
 	require.NoError(t, err)
-	server.Config.Handler = w.Service.Handler()
+	server.Config.Handler = w.trackingCallbacks(w.Service.Handler())
 	if o.Front != nil {
 		server.Config.Handler = o.Front(server.Config.Handler)
 	}
@@ -164,6 +167,29 @@ func AtOnce(work func()) { work() }
 func (w *World) afterRequest(work func()) {
 	if !w.DropFollowUps.Load() {
 		AtOnce(work)
+	}
+}
+
+func (w *World) trackingCallbacks(service http.Handler) http.Handler {
+	return http.HandlerFunc(func(response http.ResponseWriter, r *http.Request) {
+		if r.Header.Get(protocol.NonceHeader) != "" {
+			ended := make(chan struct{})
+			w.callbacks.Store(r, ended)
+			defer close(ended)
+			defer w.callbacks.Delete(r)
+		}
+		service.ServeHTTP(response, r)
+	})
+}
+
+// awaitCallbacks waits for the runners' calls that are being answered now, and so for their follow-ups.
+func (w *World) awaitCallbacks(ctx context.Context) {
+	for _, value := range w.callbacks.Range {
+		ended, _ := value.(chan struct{})
+		select {
+		case <-ended:
+		case <-ctx.Done():
+		}
 	}
 }
 

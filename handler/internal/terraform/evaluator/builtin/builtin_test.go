@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"path"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -14,7 +15,7 @@ import (
 func TestEachBuiltinPassesItsRegoTestsAndCompilesCleanly(t *testing.T) {
 	for _, b := range Builtins() {
 		t.Run(b.Name, func(t *testing.T) {
-			passed, err := evaluator.RunTests(t.Context(), bundleOf(b.Name, true))
+			passed, err := evaluator.RunTests(t.Context(), bundleOf(b.Name, true), 5*time.Minute)
 			require.NoError(t, err)
 			assert.Positive(t, passed)
 
