@@ -99,6 +99,9 @@ func showBacktest(inv *invocation, answer []byte) error {
 	inv.line("Plans evaluated: %s", cell(lookup(answer, "judged")))
 	err := inv.printTables(answer, part{"Newly blocked", "newly_blocked", columns},
 		part{"No longer blocked", "freed", columns}, part{"Other changes", "other", columns})
+	if len(elements(lookup(answer, "newly_blocked"))) == 0 {
+		inv.line("None of them would be newly blocked.")
+	}
 	uncertain := elements(lookup(answer, "cannot_tell"))
 	if len(uncertain) > 0 {
 		inv.line("")
@@ -141,7 +144,8 @@ func waiverNoun() noun {
 		verbs: []commandSpec{
 			crud.list(), crud.show(),
 			{
-				use: "request GUARDRAIL", route: "POST /waivers", short: "Ask for a waiver", next: "waiver grant {name}",
+				use: "request GUARDRAIL", route: "POST /waivers", short: "Ask for a waiver",
+				next:    "waiver grant {name}  # run by another policy admin",
 				example: `--deployment billing-prod --address 'module.old_*' --expires 30d --reason "Retired in March"`,
 				fixed:   object{"guardrail": argumentValue("GUARDRAIL")},
 				flags: []flagSpec{

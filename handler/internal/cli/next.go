@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 )
 
@@ -42,7 +43,7 @@ func nextStep(op operation.Detail) string {
 	case operation.ActionClearHolds:
 		return "fix what holds the plan, then check it again: plangate review " + nextArguments(op)
 	case operation.ActionFix:
-		return "fix what was found, then: " + planAgainCommand(op)
+		return whatToFix(op) + ", then: " + planAgainCommand(op)
 	case operation.ActionPlan:
 		return planAgainCommand(op)
 	case operation.ActionUnlock:
@@ -52,6 +53,17 @@ func nextStep(op operation.Detail) string {
 		return "plangate deployment outputs " + op.Deployment
 	default:
 		return ""
+	}
+}
+
+func whatToFix(op operation.Detail) string {
+	switch {
+	case op.NeedsOtherCode():
+		return "use an approved version of the module"
+	case op.HeldBy(gate.CodeRejected) && !op.HeldBy(gate.CodeBlocked):
+		return "have the rejection withdrawn, or change what it objects to"
+	default:
+		return "fix what the guardrails found"
 	}
 }
 

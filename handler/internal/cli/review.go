@@ -233,11 +233,20 @@ func (inv *invocation) printStatus(op operation.Detail) {
 	if v := op.Violation; v != nil && v.ReviewedBy.ID != "" {
 		inv.line("Reviewed by %s. %s", v.ReviewedBy.Name, v.Comment)
 	}
+	if glass := op.BreakGlass; glass != nil && glass.ReviewedBy.ID != "" {
+		inv.line("%s has reviewed this break-glass apply. %s", glass.ReviewedBy.Name, glass.Comment)
+	} else if glass != nil && !op.GrantedAt.IsZero() {
+		inv.line("Another approver must review this break-glass apply: plangate operation review-break-glass %s",
+			operationArguments(op))
+	}
 	section(inv, yellow, "Warnings", op.Warnings, asIs)
 	if op.Review != nil {
 		for _, vote := range op.Review.Votes {
 			verb := map[gate.Decision]string{gate.Approve: "Approved", gate.Reject: "Rejected"}[vote.Decision]
-			text := strings.TrimSpace(verb + " by " + vote.By.Name + ". " + vote.Comment)
+			text := verb + " by " + vote.By.Name + "."
+			if vote.Comment != "" {
+				text += " Comment: " + vote.Comment
+			}
 			if vote.Discounted != "" {
 				text += " (does not count: " + vote.Discounted + ")"
 			}

@@ -102,6 +102,9 @@ func approve(inv *invocation) error {
 	if err := inv.api.Do(inv.ctx, http.MethodPost, inv.expand(approvals), ballot, &voted); err != nil {
 		return err
 	}
+	if !inv.asJSON {
+		voted.Authorship = nil // The authors have just been shown with the plan.
+	}
 	return inv.showOperation(voted, noPlan)
 }
 

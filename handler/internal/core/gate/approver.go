@@ -21,8 +21,12 @@ func (f Facts) AuthorizeReviewer(caller access.Caller) error {
 	case caller.Service:
 		return problem.New(problem.Forbidden, "not_an_approver", "Only a person can approve or reject. Sign in as yourself.")
 	case !env.Gates.AllowsApprover(caller.Identity):
+		var approvers []string
+		for _, principal := range env.Gates.Approvers {
+			approvers = append(approvers, string(principal))
+		}
 		return problem.New(problem.Forbidden, "not_an_approver",
-			"In %s only these may approve: %v. Ask one of them.", env.Name, env.Gates.Approvers)
+			"In %s only these may approve: %s. Ask one of them.", env.Name, strings.Join(approvers, ", "))
 	default:
 		return nil
 	}

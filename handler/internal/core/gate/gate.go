@@ -198,6 +198,9 @@ func (f Facts) freeze(what string, freeze *environment.Freeze) Holds {
 		return nil
 	}
 	message := fmt.Sprintf("%s is frozen: %s", what, freeze.Reason)
+	if !freeze.Until.IsZero() {
+		message += " (until " + freeze.Until.UTC().Format("2 Jan 15:04 MST") + ")"
+	}
 	return Holds{{Code: CodeFrozen, Temporary: true, Until: freeze.Until, Message: message}}
 }
 

@@ -84,8 +84,9 @@ func RequireRunnable(version module.Pin, status module.Status, onlyRemoves bool)
 	if status == module.Approved || status == module.Deprecated || status == module.Revoked && onlyRemoves {
 		return nil
 	}
-	return problem.New(problem.Conflict, CodeVersionNotApproved, "%s %s is %s. Move its Resources or calls to an "+
-		"approved version, or remove them. Where a range led to it, plan with upgrade.",
+	return problem.New(problem.Conflict, CodeVersionNotApproved, "%s %s is %s. Change the Resources or module "+
+		"calls that use it to an approved version, or remove them. If a call has a version range, a plan with the "+
+		"option \"upgrade\" chooses another version.",
 		version.Module, version.Version, status)
 }
 

@@ -27,6 +27,7 @@ func TestTheNextAction(t *testing.T) {
 	temporary := func(code string) gate.Hold { return gate.Hold{Code: code, Temporary: true} }
 	next := func(action Action, number int) Next { return Next{Action: action, Operation: number} }
 	stoppedFresh := func(d *Detail) { d.Kind, d.Fresh, d.Status = protocol.Apply, true, Stopped }
+	ofUpgrade := func(d *Detail) { d.Preview, d.Origin.Upgrade = true, "next" }
 	expired := func(d *Detail) { d.Review.Standing = Expired }
 	// Only the gate makes a hold with a cause.
 	_, refused := gate.Check(gate.Facts{
@@ -50,7 +51,7 @@ func TestTheNextAction(t *testing.T) {
 		"a window too late":               {open(gate.Hold{Code: gate.CodeWindowClosed}), next(ActionPlan, 4)},
 		"the lock":                        {open(temporary(gate.CodeBusy)), next(ActionFollow, 3)},
 		"an apply waits":                  {with(open(), func(d *Detail) { d.Review.Scheduled = 5 }), next(ActionFollow, 5)},
-		"an upgrade's plan":               {with(open(), func(d *Detail) { d.Preview, d.Origin.Upgrade = true, "u" }), Next{}},
+		"an upgrade's plan":               {with(open(), ofUpgrade), Next{}},
 		"a drift check's plan in review":  {with(open(), func(d *Detail) { d.Preview = true }), next(ActionApply, 4)},
 		"the latest has expired":          {with(open(), expired), next(ActionPlan, 4)},
 		"an earlier has expired":          {with(with(open(), expired), func(d *Detail) { d.Number = 1 }), Next{}},

@@ -184,7 +184,7 @@ func (r *Record) AddInitiator(actor evidence.Actor) {
 	case isUpgrade:
 		reason.Did = "asked for an upgrade"
 	default:
-		reason.Did, reason.Indirect = "asked for a plan with no edit behind it", true
+		reason.Did, reason.Indirect = "requested a plan when no edit was waiting to be applied", true
 	}
 	r.Initiators = append(r.Initiators, reason)
 }

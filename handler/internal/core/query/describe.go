@@ -97,7 +97,7 @@ func (d description) addHoldsOnStart(ctx context.Context, detail *operation.Deta
 	attempt := d.Op.AttemptToStart()
 	attempt.Binding = false
 	_, detail.Holds = gate.Check(f, attempt)
-	detail.WaitingFor = cmp.Or(detail.Holds.String(), "the timer, which starts it within a minute")
+	detail.WaitingFor = cmp.Or(detail.Holds.String(), "its start, which comes within a minute")
 	if d.brief || !detail.HeldBy(gate.CodePlanGate) {
 		return f, nil
 	}

@@ -165,7 +165,7 @@ func lacking(e environment.Environment, roster access.Roster) int {
 
 func warnOfEnvironment(caller access.Caller, e environment.Environment, short int) error {
 	return caller.Warn("This leaves %s too few approvers: it needs %s, and of those who have signed in, %d could approve "+
-		"in all of it. First give someone the approver role, and have them sign in.",
+		"every deployment there. First have someone with the approver role sign in.",
 		e.Name, wording.Count(e.Gates.Approvals, "approval"), e.Gates.Approvals-short)
 }
 

@@ -24,7 +24,8 @@ func Verify(d Document, keys jose.JSONWebKeySet) (statement Statement, faults []
 	id := signed.Signatures[0].Header.KeyID
 	matching := keys.Key(id)
 	if len(matching) == 0 {
-		return statement, []string{fmt.Sprintf("it names the key %q, which is not among the published keys", id)}
+		return statement, []string{fmt.Sprintf("it names the key %q, which is not among the published keys that you gave. "+
+			"If the key has been rotated since you saved them, save them again", id)}
 	}
 	payload, err := signed.Verify(matching[0])
 	if err != nil || json.Unmarshal(payload, &statement) != nil {

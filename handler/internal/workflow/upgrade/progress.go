@@ -123,7 +123,7 @@ func (r *record) rollOut(by access.Identity, stages []stage) error {
 	switch {
 	case r.Status == Planning:
 		return r.errWrongStatus("rolled out",
-			"Wait until every member has been planned, or cancel the plans that are stuck.")
+			"Wait until every member has been planned. Its list of members says which plans must be released or canceled.")
 	case r.Status == Done || r.Status == Canceled:
 		return r.errWrongStatus("rolled out", "Start a new upgrade.")
 	case len(r.Active) > 0:

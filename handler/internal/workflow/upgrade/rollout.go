@@ -154,7 +154,8 @@ func (r Rollout) stages(members []member) ([]stage, error) {
 	for i, name := range order {
 		stages[i] = stage{Environment: name, Queue: queues[name]}
 		if len(queues[name]) == 0 {
-			faults.Add(fmt.Sprintf("environments[%d]", i), "give each at most once, of: %s", strings.Join(present, ", "))
+			faults.Add(fmt.Sprintf("environments[%d]", i), "these groups have nothing left to apply in %q; name each of "+
+				"their environments at most once: %s", name, strings.Join(present, ", "))
 		}
 		delete(queues, name)
 	}
