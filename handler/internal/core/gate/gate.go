@@ -197,10 +197,11 @@ func (f Facts) freeze(what string, freeze *environment.Freeze) Holds {
 	if !freeze.IsActive(f.Now) {
 		return nil
 	}
-	message := fmt.Sprintf("%s is frozen: %s", what, freeze.Reason)
+	message := what + " is frozen"
 	if !freeze.Until.IsZero() {
-		message += " (until " + freeze.Until.UTC().Format("2 Jan 15:04 MST") + ")"
+		message += " until " + freeze.Until.UTC().Format("2 Jan 15:04 MST")
 	}
+	message += ": " + freeze.Reason
 	return Holds{{Code: CodeFrozen, Temporary: true, Until: freeze.Until, Message: message}}
 }
 

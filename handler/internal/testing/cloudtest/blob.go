@@ -56,6 +56,7 @@ type Container struct {
 // which takes seconds.
 func (c *Cloud) AddContainer(subscriptionID, account, name string) *Container {
 	c.t.Helper()
+	testenv.Slow(c.t, "Azurite") // A test cannot be skipped from inside the sync.OnceValue that starts Azurite.
 	added := &Container{t: c.t, subscriptionID: subscriptionID, stored: uuid.NewString()}
 	added.client = c.storage().client.NewContainerClient(added.stored)
 	_, err := added.client.Create(c.t.Context(), nil)

@@ -62,6 +62,7 @@ resource "null_resource" "b" {}
 }
 
 func TestAzuriteListensOnLoopbackUntilItsTestEnds(t *testing.T) {
+	testenv.Slow(t, "Azurite")
 	var addresses []string
 	dial := func(t *testing.T, address string) error {
 		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
