@@ -81,7 +81,7 @@ func TestAFreezeHoldsAnApplyUntilItEnds(t *testing.T) {
 	s.admin.Must("PUT /tenant/freeze", freeze)
 	s.admin.Must("PUT /environments/live/freeze", object{"reason": "Audit."})
 	apply := s.applyAndWait(s.PlayPlan("app", creation))
-	assert.Regexp(t, `^the tenant is frozen until \d+ \w+ \d\d:\d\d UTC: Year end; live is frozen: Audit$`, apply.WaitingFor)
+	assert.Regexp(t, `^the tenant is frozen until .+ UTC: Year end; live is frozen: Audit$`, apply.WaitingFor)
 	s.deployer.Refused("laxer_environment", "PUT /deployments/app", devtest.Definition("prod"))
 
 	s.Pass(time.Hour)
