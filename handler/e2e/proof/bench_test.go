@@ -85,13 +85,14 @@ func BenchmarkStorageCalls(b *testing.B) {
 	for b.Loop() {
 		f := newFleet(b, storetest.New(b))
 		require.NoError(b, f.furnish("big"))
-		f.countCalls("warm-up") // The first apply of a tenant makes its signing key.
 		var counts []map[string]map[string]int
 		made := 0
 		for _, size := range []int{1000, 10_000} {
 			for ; made < size; made++ {
 				require.NoError(b, (&journey{fleet: f, tenant: "big", name: numbered("d", made)}).create())
 			}
+			// Both sizes are measured right after the same work, which also makes the tenant's signing key.
+			f.countCalls(numbered("warm-up", size))
 			counts = append(counts, f.countCalls(numbered("measured", size)))
 		}
 		assert.Equal(b, counts[0], counts[1])
