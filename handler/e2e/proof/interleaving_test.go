@@ -106,6 +106,29 @@ func TestARunnerThatCallsDuringARestoreLeavesNoRowCachedAsMissing(t *testing.T) 
 	assert.Zero(t, devtest.Answer[deployment.Deployment](deployer, "GET /deployments/app", nil).Running)
 }
 
+func TestAnOperationIsDispatchedOnceWhenItsOwnTaskRunsDuringTheDispatch(t *testing.T) {
+	f := newFleet(t, storetest.New(t))
+	j := &journey{fleet: f, tenant: "acme", name: "app"}
+	require.NoError(t, f.furnish(j.tenant))
+	require.NoError(t, j.create())
+	planned, err := j.operate(operation.Request{Kind: protocol.Plan}, operation.Planned)
+	require.NoError(t, err)
+	request := devtest.ApplyOf(planned)
+	request.Wait = true
+	f.as(j.tenant, "author").Start(j.name, request)
+	f.clock.Advance(time.Minute)
+
+	var dispatches atomic.Int64
+	f.around.Store(new(store.Interceptor(func(_ context.Context, call store.Call, do func() error) error {
+		if call.Name == "ci.dispatch" && dispatches.Add(1) == 1 {
+			assert.NoError(t, f.instances[0].Tick(t.Context()))
+		}
+		return do()
+	})))
+	f.as(j.tenant, "reviewer").Approve(planned)
+	assert.EqualValues(t, 1, dispatches.Load())
+}
+
 func backupSite(t *testing.T, dir string, s store.Store) backup.Site {
 	t.Helper()
 	key, err := local.LoadOrCreateKey(filepath.Join(dir, "vault.key"))

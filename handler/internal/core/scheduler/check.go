@@ -82,6 +82,9 @@ func (s *Service) checkRun(ctx context.Context, loaded operation.Loaded) (operat
 		var err error
 		run, err = s.findRun(ctx, loaded)
 		if errors.Is(err, dispatch.ErrNoRun) && seen.Overdue(s.Timing, now) == "" {
+			if now.Sub(seen.QueuedAt) < ciTimeout {
+				return loaded, nil // Whoever has queued it may still be dispatching it.
+			}
 			return s.dispatchIfQueued(ctx, loaded), nil
 		}
 		if err != nil {

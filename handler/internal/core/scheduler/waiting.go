@@ -50,13 +50,16 @@ func (s *Service) Advance(ctx context.Context, h operation.Handle) (operation.Lo
 // task, which runs next at the operation's WakeAt.
 func (s *Service) advance(ctx context.Context, h operation.Handle, fallAsleep bool) (operation.Loaded, error) {
 	start := &decision{Service: s, onFailure: waitAfterFailure}
+	wasWaiting := false
 	loaded, err := s.Operations.Change(ctx, h, func(tx *operation.Tx, op *operation.Record) error {
-		if op.Status != operation.Waiting {
+		wasWaiting = op.Status == operation.Waiting
+		if !wasWaiting {
 			return nil
 		}
 		return start.queueEndOrSleep(ctx, tx, op, fallAsleep)
 	})
-	if err != nil {
+	// Several tasks can wake an operation at once. Only the one that has queued it dispatches it.
+	if err != nil || !wasWaiting {
 		return loaded, err
 	}
 	return s.dispatchIfQueued(ctx, loaded), nil
