@@ -16,14 +16,20 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
+// firstPlan furnishes a tenant, creates a deployment in it, and plans that.
+func (f *fleet) firstPlan() (*journey, operation.Detail) {
+	j := &journey{fleet: f, tenant: "acme", name: "app"}
+	require.NoError(f.tb, f.furnish(j.tenant))
+	require.NoError(f.tb, j.create())
+	planned, err := j.operate(operation.Request{Kind: protocol.Plan}, operation.Planned)
+	require.NoError(f.tb, err)
+	return j, planned
+}
+
 // Each instance caches the catalog, and a request checks that cache once. A grant must not rely on that check.
 func TestAGrantSeesAFreezeThatAnotherInstanceStoresWhileThePlanIsEvaluated(t *testing.T) {
 	f := newFleet(t, storetest.New(t))
-	j := &journey{fleet: f, tenant: "acme", name: "app"}
-	require.NoError(t, f.furnish(j.tenant))
-	require.NoError(t, j.create())
-	planned, err := j.operate(operation.Request{Kind: protocol.Plan}, operation.Planned)
-	require.NoError(t, err)
+	j, planned := f.firstPlan()
 	reviewer := f.as(j.tenant, "reviewer")
 	reviewer.Approve(planned)
 

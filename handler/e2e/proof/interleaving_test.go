@@ -108,11 +108,7 @@ func TestARunnerThatCallsDuringARestoreLeavesNoRowCachedAsMissing(t *testing.T) 
 
 func TestAnOperationIsDispatchedOnceWhenItsOwnTaskRunsDuringTheDispatch(t *testing.T) {
 	f := newFleet(t, storetest.New(t))
-	j := &journey{fleet: f, tenant: "acme", name: "app"}
-	require.NoError(t, f.furnish(j.tenant))
-	require.NoError(t, j.create())
-	planned, err := j.operate(operation.Request{Kind: protocol.Plan}, operation.Planned)
-	require.NoError(t, err)
+	j, planned := f.firstPlan()
 	request := devtest.ApplyOf(planned)
 	request.Wait = true
 	f.as(j.tenant, "author").Start(j.name, request)
