@@ -76,12 +76,14 @@ func TestAWaitingApplySurvivesEditsThatCancelOutButNoOthers(t *testing.T) {
 
 func TestAFreezeHoldsAnApplyUntilItEnds(t *testing.T) {
 	s := newScene(t, object{"approvals": 0})
-	freeze := object{"reason": "Year end.", "until": s.Clock.Now().Add(time.Hour)}
+	until := s.Clock.Now().Add(time.Hour).UTC()
+	freeze := object{"reason": "Year end.", "until": until}
 	s.deployer.Refused("forbidden", "PUT /tenant/freeze", freeze)
 	s.admin.Must("PUT /tenant/freeze", freeze)
 	s.admin.Must("PUT /environments/live/freeze", object{"reason": "Audit."})
 	apply := s.applyAndWait(s.PlayPlan("app", creation))
-	assert.Regexp(t, `^the tenant is frozen until .+ UTC: Year end; live is frozen: Audit$`, apply.WaitingFor)
+	assert.Equal(t, "the tenant is frozen until "+until.Format("2 Jan 15:04")+" UTC: Year end; live is frozen: Audit",
+		apply.WaitingFor)
 	s.deployer.Refused("laxer_environment", "PUT /deployments/app", devtest.Definition("prod"))
 
 	s.Pass(time.Hour)
