@@ -63,11 +63,12 @@ func readAtlantis(tree *archive.Tree) (atlantis, error) {
 	return a, nil
 }
 
-var globs = strings.NewReplacer(`\*\*/`, `(.*/)?`, `\*\*`, `.*`, `\*`, `[^/]*`, `\?`, `[^/]`)
+var globs = strings.NewReplacer(`\*\*/`, `(.*/)?`, `\*\*`, `.*`, `\*`, `[^/]*`, `\?`, `[^/]`,
+	`\[!`, `[^`, `\[\^`, `[^`, `\[`, `[`, `\]`, `]`, `\{`, `(`, `,`, `|`, `\}`, `)`)
 
 // covers reports whether a project's dir, which can be a pattern, names a directory.
 func (p project) covers(dir string) bool {
-	if !strings.ContainsAny(p.Dir, "*?") {
+	if !strings.ContainsAny(p.Dir, "*?[") {
 		return p.Dir == dir
 	}
 	matches, _ := regexp.MatchString("^"+globs.Replace(regexp.QuoteMeta(p.Dir))+"$", dir)

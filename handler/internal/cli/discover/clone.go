@@ -13,8 +13,8 @@ import (
 
 	gogit "github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/transport"
 
+	"github.com/plangate/plangate/handler/internal/cli/tenantfile"
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
@@ -125,20 +125,11 @@ func origin(dir string) (url, branch string, err error) {
 
 // httpsURL returns a remote's HTTPS address without credentials, or "" if that cannot be worked out.
 func httpsURL(remote string) string {
-	endpoint, err := transport.NewEndpoint(remote)
-	if err != nil {
-		return ""
-	}
-	name, _, _ := strings.Cut(strings.Trim(endpoint.Path, "/"), "?")
-	parts := strings.Split(name, "/")
-	switch {
-	case endpoint.Host == "ssh.dev.azure.com" && len(parts) == 4:
-		return "https://dev.azure.com/" + path.Join(parts[1], parts[2], "_git", parts[3])
-	case endpoint.Host == "github.com":
-		return "https://github.com/" + strings.TrimSuffix(name, ".git")
-	case endpoint.Protocol == "https":
-		endpoint.User, endpoint.Password, endpoint.Path = "", "", "/"+name
-		return endpoint.String()
+	switch url := tenantfile.CloneURL(remote); {
+	case strings.HasPrefix(url, "https://github.com/"):
+		return strings.TrimSuffix(url, ".git")
+	case strings.HasPrefix(url, "https://dev.azure.com/"), strings.HasPrefix(remote, "https://"):
+		return url
 	}
 	return ""
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
-	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
 )
 
 // search is one look at a clone, and what it has found.
@@ -129,77 +128,6 @@ func (s *search) newCandidate(d *directory, label string) *candidate {
 		Branch: s.branch, Pipeline: deployment.Stage(s.pipeline),
 	}
 	return c
-}
-
-// maxFaults is how many faults are listed for one deployment.
-const maxFaults = 3
-
-func reachesIntoCache(call tfconfig.Call) bool {
-	dir, isLocal := call.Local()
-	return isLocal && archive.InWorkingDirectory(dir)
-}
-
-// settleCode chooses the engine, and checks the code and the variables as the service will.
-func (s *search) settleCode(c *candidate) error {
-	local := checkout.Local{Tree: s.tree}
-	choice, err := local.ChooseEngine(c.root.Dir, c.pin, atlantisFile, s.engines)
-	if err != nil {
-		return err
-	}
-	c.Engine = choice.Engine
-	switch {
-	case choice.Impossible != "":
-		c.block("%s", choice.Impossible)
-	case choice.Reviewed:
-	case c.Engine.Version != "":
-		c.need("Have an admin list %s %s, and give --engine %[1]s=%[2]s.", c.Engine.Name, c.Engine.Version)
-	default:
-		c.need("Have an admin list the engine that you use, and give --engine NAME=VERSION%s.", choice.Asked)
-	}
-	engine := protocol.Engine{Name: cmp.Or(c.Engine.Name, protocol.OpenTofu), Version: c.Engine.Version}
-	variableFiles, faults, err := local.Inspect(c.Source.Spec, engine)
-	if err != nil {
-		return err
-	}
-	for _, fault := range faults[:min(len(faults), maxFaults)] {
-		c.block("%s", fault)
-	}
-	if len(faults) > maxFaults {
-		c.block("The code has more faults than these.")
-	}
-	if slices.ContainsFunc(c.root.Calls, reachesIntoCache) {
-		c.block("The code calls modules by a path into .terraform, which Plangate does not support. " +
-			"Call each by its own git or registry address.")
-	}
-	if len(faults) == 0 {
-		s.checkVariables(c, variableFiles)
-	}
-	return nil
-}
-
-func (s *search) checkVariables(c *candidate, files []string) {
-	given := append([]string{deployment.TagsVariable}, c.passed...)
-	for _, name := range files {
-		values, err := s.values(name)
-		if err != nil {
-			c.need("%v", err)
-			return
-		}
-		given = slices.AppendSeq(given, maps.Keys(values))
-	}
-	var missing []string
-	for _, v := range c.root.Variables {
-		switch {
-		case !v.Required || slices.Contains(given, v.Name):
-		case v.Sensitive || v.Ephemeral:
-			missing = append(missing, v.Name+" (secret)")
-		default:
-			missing = append(missing, v.Name)
-		}
-	}
-	if len(missing) > 0 {
-		c.need("These variables have no value: %s.", strings.Join(missing, ", "))
-	}
 }
 
 // wordFlag is a flag of the form [WORD=]VALUE, and what it sets.

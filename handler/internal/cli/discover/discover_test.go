@@ -141,6 +141,21 @@ func TestEachLayoutGivesItsDeploymentsWithTheirStates(t *testing.T) {
 				"a-blue": "a a Blue Blue.tfvars", "a-default": "a a default.tfvars", "b-prod": "b b prod.tfvars",
 			},
 		},
+		"another program's settings": {
+			files: files{"main.tf": rootWith("k"), "vault/read.hcl": `path = "secret/x"`},
+			want:  map[string]string{"root": "k"},
+		},
+		"a backend file with only a key": {
+			files: files{"main.tf": rootWith("k"), "dev.hcl": `key = "d.tfstate"`, "backends/prod.hcl": `key = "p"`},
+			want:  map[string]string{"dev": "d.tfstate", "prod": "p"},
+		},
+		"patterns in atlantis.yaml": {
+			files: files{
+				"e1/a/main.tf": rootWith("1"), "e2/b/main.tf": rootWith("2"), "e3/a/main.tf": rootWith("3"),
+				"atlantis.yaml": `projects: [{dir: "e[!3-9]/{a,b}", workspace: w}]`,
+			},
+			want: map[string]string{"e1-a-w": "e1/a 1 w", "e2-b-w": "e2/b 2 w", "e3-a": "e3/a 3"},
+		},
 		"files that Windows saved": {
 			files: files{
 				"main.tf": "\ufeff" + partial, "dev.tfbackend": "\ufeff" + strings.ReplaceAll(settings("d"), "\n", "\r\n"),
@@ -220,6 +235,63 @@ func TestADeploymentIsLeftOutUnlessItsStateIsCertainAndItCanBePlanned(t *testing
 			assert.Contains(t, a.file, "  #   runner: ci\n")
 		})
 	}
+}
+
+func TestAStateIsNotGuessedAndASecretIsNotTakenForOne(t *testing.T) {
+	passing := func(argument string) files {
+		return files{"main.tf": rootWith("k"), "atlantis.yaml": fmt.Sprintf("projects: [{dir: ., name: n, workflow: w}]\n"+
+			"workflows: {w: {plan: {steps: [{init: {extra_args: [%q]}}, plan]}}}", argument)}
+	}
+	for name, test := range map[string]struct {
+		files       files
+		flags, want string
+	}{
+		"a child module uses the workspace": {want: "uses terraform.workspace", files: files{
+			"main.tf": rootWith("k") + `module "a" { source = "./a" }`, "a/main.tf": `module "b" { source = "../b" }`,
+			"b/main.tf": "locals { w = tofu.workspace }\nmodule \"a\" { source = \"../a\" }",
+		}},
+		"only OpenTofu reads the backend": {
+			want:  "main.tofu:2, which terraform does not read",
+			files: files{"main.tf": rootWith("1"), "main.tofu": rootWith("2")},
+		},
+		"a token in the key": {want: "key as plain text", files: files{"main.tf": rootWith("__env__.tfstate")}},
+		"a word for a key":   {want: "key as plain text", files: files{"main.tf": rootWith("REPLACE_ME")}},
+		"a workspace that no file is named after": {
+			flags: "--workspaces", want: "which workspace eu.prod.tfvars is for",
+			files: files{"main.tf": rootWith("k"), "eu.prod.tfvars": "", "env-dev.tfvars": ""},
+		},
+		"the default container is another one": {
+			flags: "--state-container main", want: "main is acme/tfstate, and the code names another",
+			files: files{"main.tf": partial, "backend.hcl": "key = \"k\"\ncontainer_name = \"other\""},
+		},
+		"another program's key": {
+			want: "app.conf may be a backend file", files: files{"main.tf": rootWith("k"), "app.conf": `key = "hunter2"`},
+		},
+		"a variable that is called key": {want: "backend.tfvars may be a backend file", files: files{
+			"main.tf": rootWith("k") + `variable "key" {}`, "backend.tfvars": `key = "hunter2"`,
+		}},
+		"Atlantis gives the engine no PROJECT_NAME": {
+			want: "key as plain text", files: passing("-backend-config=key=$PROJECT_NAME"),
+		},
+		"a command in an argument": {want: "cannot be read with certainty", files: passing("-var=a=$(echo -hunter2)")},
+		"a space in an argument":   {want: "cannot be read with certainty", files: passing("-var=a=my hunter2")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := run(t, write(t, test.files), known+test.flags)
+			assert.Empty(t, a.deployments)
+			assert.Contains(t, a.report, test.want)
+			assert.NotContains(t, a.report+a.file, "hunter2")
+		})
+	}
+}
+
+func TestACallIntoTheEnginesCacheIsReportedWithItsReplacement(t *testing.T) {
+	a := run(t, write(t, files{"main.tf": rootWith("k") + `variable "size" {}
+module "all" { source = "git::https://me:hunter2@example.com/m.git?ref=v1" }
+module "net" { source = "./.terraform/modules/all/net/" }`}), known)
+	assert.Contains(t, a.report, `At main.tf:11, write source = "git::https://example.com/m.git//net?ref=v1".`)
+	assert.Contains(t, a.report, "no value: size")
+	assert.NotContains(t, a.report, "commit the files")
 }
 
 func TestAVariableFileWithoutABackendFileDoesNotFallBackOnTheBlocksKey(t *testing.T) {

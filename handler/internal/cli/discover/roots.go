@@ -1,7 +1,6 @@
 package discover
 
 import (
-	"bytes"
 	"maps"
 	"path"
 	"regexp"
@@ -62,12 +61,8 @@ func (s *search) readDirectories() {
 		}
 	}
 	for _, d := range s.directories {
-		for _, call := range d.Calls {
-			relative, isLocal := call.Local()
-			target, err := s.tree.Real(path.Join(d.Dir, relative))
-			if called := s.directories[target]; isLocal && err == nil && called != nil && !d.isExample() {
-				called.called = true
-			}
+		for _, called := range s.calledBy(d) {
+			called.called = called.called || !d.isExample()
 		}
 	}
 	for _, d := range s.directories {
@@ -121,14 +116,32 @@ func (d *directory) declares(variable string) bool {
 	return slices.ContainsFunc(d.Variables, func(v inputs.Variable) bool { return v.Name == variable })
 }
 
-// mentionsWorkspace reports whether a root module's own code may depend on the workspace.
-func (s *search) mentionsWorkspace(d *directory) bool {
+var workspaceValue = regexp.MustCompile(`\b(terraform|tofu)\.workspace\b`)
+
+// mentionsWorkspace reports whether a module, or one in the clone that it calls, may depend on the workspace.
+func (s *search) mentionsWorkspace(d *directory, seen map[*directory]bool) bool {
+	if seen[d] {
+		return false
+	}
+	seen[d] = true
 	return slices.ContainsFunc(d.Files, func(name string) bool {
 		// A file that cannot be read is reported as a fault.
 		data, _ := s.tree.ReadFile(name)
 		if text, err := textfile.Decode(data); err == nil {
 			data = text
 		}
-		return bytes.Contains(data, []byte("terraform.workspace"))
-	})
+		return workspaceValue.Match(data)
+	}) || slices.ContainsFunc(s.calledBy(d), func(called *directory) bool { return s.mentionsWorkspace(called, seen) })
+}
+
+// calledBy returns the modules in the clone that a module calls.
+func (s *search) calledBy(d *directory) (modules []*directory) {
+	for _, call := range d.Calls {
+		relative, isLocal := call.Local()
+		target, err := s.tree.Real(path.Join(d.Dir, relative))
+		if called := s.directories[target]; isLocal && err == nil && called != nil {
+			modules = append(modules, called)
+		}
+	}
+	return modules
 }

@@ -29,6 +29,23 @@ func (s *search) backendSettings(name string) (map[string]string, error) {
 	return settings, err
 }
 
+// namesBlob reports whether a backend's setting says where a blob is. The others, such as path, are in all kinds of
+// file.
+func namesBlob(setting string) bool {
+	return slices.Contains([]string{"key", "container_name", "storage_account_name", "bucket"}, setting)
+}
+
+// mayHoldAnotherKey reports whether nothing but a setting named key suggests that a file says where a state is. Such a
+// key can be a secret.
+func (s *search) mayHoldAnotherKey(d *directory, name string) bool {
+	// addBackendFile reports the error.
+	settings, _ := s.backendSettings(name)
+	key, hasKey := settings["key"]
+	namedBackend := strings.Contains(strings.ToLower(strings.TrimPrefix(name, d.Dir)), "backend")
+	mayBeVariable := tfconfig.IsVariableFile(name) && d.declares("key")
+	return hasKey && len(settings) == 1 && !strings.Contains(key, "state") && (!namedBackend || mayBeVariable)
+}
+
 func (s *search) addBackendFile(c *candidate, name string) {
 	delete(s.unused, name)
 	settings, err := s.backendSettings(name)
@@ -76,7 +93,7 @@ func (s *search) settleState(c *candidate) {
 }
 
 // placeholder matches what a pipeline would replace before the engine reads it, such as __key__ or #{key}#.
-var placeholder = regexp.MustCompile(`^__.*__$|[$#%{}<>]`)
+var placeholder = regexp.MustCompile(`(?i)__.+__|@@|[$#%{}<>]|^(todo|tbd|placeholder|(change|replace)[-_ ]?me)$`)
 
 // setting returns a backend's setting, or "" if it is not known.
 func (c *candidate) setting(name string) string {
@@ -109,6 +126,7 @@ func (s *search) settleContainer(c *candidate) {
 		maps.DeleteFunc(byWord, func(word, _ string) bool { return strings.Contains(word, "/") })
 		if names := byWord.pick(c.label, c.root.Dir); len(names) == 1 {
 			c.State.Container = names[0]
+			s.checkContainer(c, account, container)
 		} else {
 			c.block("The clone does not give the state's account and container (%s). Register and protect that "+
 				"container, and give --state-container [WORD=]NAME.", c.root.Backend.At)
@@ -119,6 +137,18 @@ func (s *search) settleContainer(c *candidate) {
 	c.State.Container = s.storage[strings.ToLower(c.location)]
 	if c.State.Container == "" {
 		c.need("Register and protect the container %s, and give --state-container %[1]s=NAME.", c.location)
+	}
+}
+
+// checkContainer blocks a candidate whose container, as a flag locates it, contradicts the part that the clone gives.
+func (s *search) checkContainer(c *candidate, account, container string) {
+	for _, location := range slices.Sorted(maps.Keys(s.storage)) {
+		itsAccount, itsContainer, isLocation := strings.Cut(location, "/")
+		named := cmp.Or(account, itsAccount) + "/" + cmp.Or(container, itsContainer)
+		if isLocation && s.storage[location] == c.State.Container && !strings.EqualFold(named, location) {
+			c.block("The container %s is %s, and the code names another. Give --state-container WORD=NAME.",
+				c.State.Container, location)
+		}
 	}
 }
 

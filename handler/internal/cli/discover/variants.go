@@ -46,7 +46,7 @@ func (s *search) assignFiles() map[string][]settingsFile {
 		names := slices.Collect(maps.Keys(values))
 		hasState := slices.ContainsFunc(names, tfconfig.IsStateSetting)
 		namedBackend := hasWord(path.Base(name), "backend") || path.Ext(name) == ".tfbackend"
-		if !isVariables && !hasState && (err == nil || !namedBackend) {
+		if !isVariables && !slices.ContainsFunc(names, namesBlob) && (!namedBackend || err == nil && !hasState) {
 			continue
 		}
 		d, base := s.ownerOf(name, roots)
@@ -91,12 +91,15 @@ func (s *search) ownerOf(name string, roots []string) (owner *directory, base st
 
 // label returns "prod" for paths such as prod.tfvars, env/prod/terraform.tfvars and config/backend-prod.hcl.
 func label(relative string) string {
-	parts := slices.DeleteFunc(strings.FieldsFunc(relative, func(r rune) bool { return r == '/' || r == '.' }),
-		filler.MatchString)
+	parts := slices.DeleteFunc(pathParts(relative), filler.MatchString)
 	for i, part := range parts {
 		parts[i] = affix.ReplaceAllString(part, "")
 	}
 	return strings.Join(parts, "-")
+}
+
+func pathParts(name string) []string {
+	return strings.FieldsFunc(name, func(r rune) bool { return r == '/' || r == '.' })
 }
 
 func (s *search) values(name string) (map[string]json.RawMessage, error) {
@@ -122,16 +125,21 @@ func (s *search) variants(d *directory, files []settingsFile) []*candidate {
 		byLabel[""] = nil
 	}
 	var candidates []*candidate
-	mentioned := s.mentionsWorkspace(d)
+	mentioned := s.mentionsWorkspace(d, map[*directory]bool{})
 	ownBackends := slices.ContainsFunc(files,
 		func(f settingsFile) bool { return f.isBackend && !sharedLabel.MatchString(f.label) })
 	for _, key := range slices.Sorted(maps.Keys(byLabel)) {
 		c, own := s.newCandidate(d, key), byLabel[key]
 		for _, file := range slices.Concat(shared, own) {
-			if file.isBackend {
-				s.addBackendFile(c, file.path)
-			} else {
+			switch {
+			case !file.isBackend:
 				s.addVariableFile(c, file.path)
+			case s.mayHoldAnotherKey(d, file.path):
+				delete(s.unused, file.path)
+				c.block("%s may be a backend file, or its key may be something else. Check which state is this "+
+					"deployment's.", file.path)
+			default:
+				s.addBackendFile(c, file.path)
 			}
 		}
 		backends := slices.DeleteFunc(slices.Clone(own), func(f settingsFile) bool { return !f.isBackend })
@@ -141,6 +149,9 @@ func (s *search) variants(d *directory, files []settingsFile) []*candidate {
 		switch {
 		case s.workspaces && len(own) > 0 && len(backends) == 0 && (len(byLabel) > 1 || mentioned):
 			c.setWorkspace(own[0].label)
+			if !slices.Contains(pathParts(own[0].path), own[0].label) {
+				c.block("The clone does not say which workspace %s is for. Check source.workspace.", own[0].path)
+			}
 		case len(backends) == 0 && ownBackends:
 			c.block("Other environments of this root module have a backend file, and this one has none. " +
 				"Check that it is an environment, and which state it has.")

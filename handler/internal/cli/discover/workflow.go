@@ -96,10 +96,22 @@ func (s *search) followWorkflow(c *candidate, p project, w workflow) {
 }
 
 func (s *search) followArguments(c *candidate, p project, arguments []string) {
-	known := map[string]string{"WORKSPACE": p.Workspace, "PROJECT_NAME": p.Name, "REPO_REL_DIR": cmp.Or(c.root.Dir, ".")}
-	words := shellWord.FindAllString(strings.Join(arguments, " "), -1)
-	for len(words) > 0 {
-		flag, value, hasValue := strings.Cut(strings.TrimLeft(quotes.Replace(words[0]), "-"), "=")
+	const unreadable = "The arguments of the workflow %q cannot be read with certainty. Check which state and " +
+		"variables they give."
+	line := strings.Join(arguments, " ")
+	if strings.Contains(line, "$(") || strings.Contains(line, "`") {
+		c.block(unreadable, p.Workflow)
+		return
+	}
+	// Atlantis gives PROJECT_NAME, REPO_REL_DIR and the like only to custom steps.
+	known := map[string]string{"WORKSPACE": p.Workspace}
+	for words := shellWord.FindAllString(line, -1); len(words) > 0; {
+		word := quotes.Replace(words[0])
+		if !strings.HasPrefix(word, "-") {
+			c.block(unreadable, p.Workflow)
+			return
+		}
+		flag, value, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "=")
 		words = words[1:]
 		if !hasValue && len(words) > 0 && !strings.HasPrefix(quotes.Replace(words[0]), "-") {
 			value, words = quotes.Replace(words[0]), words[1:]

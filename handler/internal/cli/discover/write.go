@@ -3,67 +3,40 @@ package discover
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/plangate/plangate/handler/internal/base/wording"
+	"github.com/plangate/plangate/handler/internal/cli/tenantfile"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 )
 
 // yaml returns the file for plangate sync. What a deployment needs is a comment above it. A blocked deployment is a
 // comment itself, so that sync cannot create it before a person has looked.
 func (s *search) yaml() ([]byte, error) {
-	out := bytes.NewBufferString("deployments:\n")
+	const section = "deployments:\n"
+	out := bytes.NewBufferString(section)
 	for _, c := range s.candidates {
-		entry, err := c.yaml()
+		file, err := tenantfile.Marshal(tenantfile.Config{
+			Deployments: map[string]deployment.New{c.name: {Definition: c.Definition}},
+		})
 		if err != nil {
 			return nil, err
 		}
 		for _, need := range c.needs {
 			fmt.Fprintf(out, "  # NEEDS: %s\n", report.Printable(need))
 		}
-		indent := "  "
-		if c.blocked {
-			indent = "  # "
-		}
-		for line := range strings.Lines(entry) {
-			out.WriteString(indent + line)
+		for line := range strings.Lines(strings.TrimPrefix(string(file), section)) {
+			if c.blocked {
+				line = "  # " + strings.TrimPrefix(line, "  ")
+			}
+			out.WriteString(line)
 		}
 	}
 	return out.Bytes(), nil
-}
-
-// yaml goes through JSON, so that the entry has the API's fields in the API's order.
-func (c *candidate) yaml() (string, error) {
-	data, err := json.Marshal(map[string]any{c.name: c.Definition})
-	if err != nil {
-		return "", err
-	}
-	var node yaml.Node
-	if err := yaml.Unmarshal(data, &node); err != nil {
-		return "", err
-	}
-	useBlockStyle(&node)
-	var out strings.Builder
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	err = encoder.Encode(&node)
-	return out.String(), err
-}
-
-// useBlockStyle keeps the quotes only around text with control characters, which could otherwise end a comment.
-func useBlockStyle(node *yaml.Node) {
-	if report.Printable(node.Value) == node.Value {
-		node.Style = 0
-	}
-	for _, child := range node.Content {
-		useBlockStyle(child)
-	}
 }
 
 // report says what was found, for a person.

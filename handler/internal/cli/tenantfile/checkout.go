@@ -64,7 +64,7 @@ func (f *Files) Checkout(getenv func(string) string) (*Checkout, error) {
 		return nil, err
 	}
 
-	checkout := &Checkout{URL: cloneURL(origin.Config().URLs[0]), Commit: head.Hash().String(), paths: map[string]string{}}
+	checkout := &Checkout{URL: CloneURL(origin.Config().URLs[0]), Commit: head.Hash().String(), paths: map[string]string{}}
 	for name, text := range sorted(f.texts) {
 		checkout.paths[name], err = pathIn(worktree.Filesystem.Root(), name)
 		if err != nil || !holds(commit, checkout.paths[name], text) {
@@ -100,9 +100,9 @@ func holds(commit *gitobject.Commit, path string, text []byte) bool {
 	return errRead == nil && err == nil && bytes.Equal(unix(committed), unix(text))
 }
 
-// cloneURL returns the address at which the service reads a remote: over HTTPS, and without the credentials that a CI
+// CloneURL returns the address at which the service reads a remote: over HTTPS, and without the credentials that a CI
 // system may have put there.
-func cloneURL(remote string) string {
+func CloneURL(remote string) string {
 	endpoint, err := transport.NewEndpoint(remote)
 	if err != nil {
 		return ""

@@ -62,10 +62,11 @@ func Export(ctx context.Context, api client.Client) ([]byte, error) {
 		}
 	}
 
-	return writeYAML(file)
+	return Marshal(file)
 }
 
-func writeYAML(file any) ([]byte, error) {
+// Marshal writes a [Config], or a value with the same sections, in the form that [Read] takes.
+func Marshal(file any) ([]byte, error) {
 	decoder := json.NewDecoder(bytes.NewReader(encode(file)))
 	decoder.UseNumber()
 	var out bytes.Buffer
@@ -106,8 +107,10 @@ func toYAML(decoder *json.Decoder, depth int) *yaml.Node {
 		return node
 	case string:
 		node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: token}
-		// The library writes a block that starts with white space wrongly, and takes << for a merge.
-		if strings.TrimLeftFunc(token, unicode.IsSpace) != token || token == "<<" {
+		// The library writes a block that starts with white space wrongly, and takes << for a merge. Unicode's line breaks
+		// would end a line that has been commented out.
+		if strings.TrimLeftFunc(token, unicode.IsSpace) != token || token == "<<" ||
+			strings.ContainsAny(token, "\u0085\u2028\u2029") {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 		return node

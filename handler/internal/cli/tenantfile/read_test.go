@@ -76,7 +76,7 @@ func TestAnyTextSurvivesBeingWrittenOutAndReadAgain(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(pieces, 0, 5).Draw(t, "pieces"), "")
 		values := map[string]json.RawMessage{"v": encode(object{text: []any{text}}), "w": encode(text)}
-		written, err := writeYAML(object{"variable_sets": object{"s": object{"variables": values}}})
+		written, err := Marshal(object{"variable_sets": object{"s": object{"variables": values}}})
 		require.NoError(t, err)
 		files, err := readText(string(written))
 		require.NoError(t, err, string(written))
@@ -127,7 +127,7 @@ func TestARemoteIsNamedOverHTTPSWithoutCredentials(t *testing.T) {
 		"https://acme@dev.azure.com/acme/My%20Web/_git/infra": "https://dev.azure.com/acme/My%20Web/_git/infra",
 		"git@ssh.dev.azure.com:v3/acme/My%20Web/infra":        "https://dev.azure.com/acme/My%20Web/_git/infra",
 	} {
-		assert.Equal(t, want, cloneURL(remote))
+		assert.Equal(t, want, CloneURL(remote))
 	}
 }
 
