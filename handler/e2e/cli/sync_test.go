@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -190,6 +191,21 @@ func TestSyncDeletesOnlyWhenAskedAndKeepsInfrastructureAndSecrets(t *testing.T) 
 	admin.Must("GET /modules/note", nil) // The file has no such section.
 }
 
+func TestSyncNeitherStoresNorErasesTheSecretsOfAVariableSet(t *testing.T) {
+	w := newSyncing(t)
+	refused := w.sync(t, "admin", 2, "", "variable_sets: {s: {variables: {password: hunter2}}}\ndeployments:\n"+
+		site("a", "dev", "variable_sets: [s]")+site("b", "dev", "variable_sets: [s]"))
+	assert.Equal(t, 1, strings.Count(refused.err, "tenant.yaml:1: variable_sets.s.variables.password: this is a secret"))
+	assert.NotContains(t, refused.out+refused.err, "hunter2")
+
+	w.sync(t, "admin", 0, "", "variable_sets: {plain: , keys: }")
+	shellOf(t, w.World, "admin").piping("hunter2").run("variable-set update keys --secret token")
+
+	deleted := w.sync(t, "admin", 0, "--delete", "variable_sets: {}")
+	assert.Equal(t, "delete variable set plain\n0 to create, 0 to update, 1 to delete.\n", deleted.out)
+	assert.Contains(t, deleted.err, "The variable set keys is not in the files. It stays")
+}
+
 func TestThoseWhoCommittedOrPushedTheFileAreAuthorsBesideTheCaller(t *testing.T) {
 	w := newSyncing(t)
 	origin, clone := testenv.NewRepo(t), testenv.NewRepo(t)
@@ -279,6 +295,20 @@ func TestPlanNewPlansEachUnplannedDeploymentInTurnAndPrintsOneTable(t *testing.T
 		"GET /deployments/e/operations/1", nil).Status)
 	assert.Equal(t, 1, w.deployment("e").Operations)
 	s.exits(2, "plan --new --destroy")
+}
+
+func TestPlanNewStartsEightPlansAtOnceAndThenOneASecond(t *testing.T) {
+	w := newSyncing(t)
+	text := "environments: {gated: {gates: {approvals: 0, plan_gate: true}}}\ndeployments:\n"
+	for _, name := range "abcdefghij" {
+		text += site(string(name), "gated", "")
+	}
+	w.sync(t, "admin", 0, "--allow-controls", text)
+
+	// A plan at the plan gate frees its place at once, so only the rate holds the others back.
+	s, start := shellOf(t, w.World, "deployer"), time.Now()
+	assert.Contains(t, s.exits(3, "plan --new --parallel 50").err, "10 plans cannot start")
+	assert.GreaterOrEqual(t, time.Since(start), 2*time.Second)
 }
 
 func TestWhoeverCommittedAValueOfAVariableSetIsAnAuthorOfItsDeployments(t *testing.T) {

@@ -8,8 +8,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/plangate/plangate/handler/internal/base/wording"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
@@ -23,6 +25,9 @@ import (
 const (
 	defaultParallel = 8
 	maxParallel     = 50
+	// startEvery spaces out the plans after the first defaultParallel. Plans that wait or fail at once free their places
+	// at once, so the number of places alone does not bound how fast the CI system is asked for runs.
+	startEvery = time.Second
 )
 
 var (
@@ -97,12 +102,13 @@ func (inv *invocation) planAllNew(parallel int) ([]firstPlan, error) {
 		rows  = []firstPlan{}
 	)
 	group.SetLimit(parallel)
+	starts := rate.NewLimiter(rate.Every(startEvery), defaultParallel)
 	for _, d := range all {
 		if d.LastApply != nil || d.UnderReview != 0 || !caller.Has(access.Deployer, d.Scopes()...) {
 			continue
 		}
 		group.Go(func() error {
-			row, err := inv.planIfNew(d)
+			row, err := inv.planIfNew(d, starts)
 			if inv.ctx.Err() != nil {
 				return inv.ctx.Err()
 			}
@@ -128,7 +134,7 @@ func (inv *invocation) planAllNew(parallel int) ([]firstPlan, error) {
 
 // planIfNew follows a deployment's first plan, which it starts unless one is under way. The row has no result if the
 // deployment has been planned before.
-func (inv *invocation) planIfNew(d deployment.Summary) (row firstPlan, err error) {
+func (inv *invocation) planIfNew(d deployment.Summary, starts *rate.Limiter) (row firstPlan, err error) {
 	row.Deployment = d.Name
 	path := client.Path("deployments", d.Name, "operations")
 	var earlier []operation.Operation
@@ -152,6 +158,9 @@ func (inv *invocation) planIfNew(d deployment.Summary) (row firstPlan, err error
 	if row.Operation != 0 {
 		err = inv.api.DoUnlessBusy(inv.ctx, http.MethodGet, path+client.Path(row.Operation), nil, &op)
 	} else {
+		if err := starts.Wait(inv.ctx); err != nil {
+			return row, err
+		}
 		err = inv.api.With("Idempotency-Key", rand.Text()).
 			DoWithRetry(inv.ctx, http.MethodPost, path, operation.Request{Kind: protocol.Plan}, &op, func(error) {})
 	}

@@ -90,6 +90,10 @@ func (c *comparison) compareSets() {
 	}
 
 	for name, current := range unlisted(c, c.sets, c.files.VariableSets) {
+		if len(current.SecretVariables) > 0 {
+			c.note("The variable set %s is not in the files. It stays, because no file could restore its secrets.", name)
+			continue
+		}
 		c.propose(variableSets.remove(name, current.Edition), refusal)
 	}
 }

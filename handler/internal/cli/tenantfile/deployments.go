@@ -3,6 +3,7 @@ package tenantfile
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -97,6 +98,7 @@ func (c *comparison) compareDeployment(ctx context.Context, want deployment.New)
 	default:
 		// Only the code says which variables are sensitive, and only the service knows every default.
 		c.refuseSecretsOf(want, result)
+		c.refuseSecretsInSets(want, result)
 		if exists {
 			after := deploymentEntry(result)
 			after.VariableSets = want.VariableSets
@@ -161,6 +163,26 @@ func (c *comparison) refuseSecretsOf(want deployment.New, stored deployment.Depl
 	for i, r := range want.Resources {
 		if resource, err := stored.Resource(r.Name); err == nil {
 			c.refuseSecrets(fmt.Sprintf("%s.resources[%d].inputs", entry, i), r.Inputs, resource.SecretInputs)
+		}
+	}
+}
+
+// refuseSecretsInSets adds a fault for each value in a deployment's variable sets that its code declares sensitive. The
+// service would store such a value as plain text, because a set knows no declarations.
+func (c *comparison) refuseSecretsInSets(want deployment.New, checked deployment.Deployment) {
+	if checked.Checkout == nil {
+		return
+	}
+	sensitive := map[string]json.RawMessage{}
+	for _, v := range checked.Checkout.Variables {
+		if v.Sensitive || v.Ephemeral {
+			sensitive[v.Name] = nil
+		}
+	}
+	for _, set := range want.VariableSets {
+		// A set that this sync does not change is stored already, and only an admin could mend it.
+		if change, _ := c.planned(variableSets.kind, set); hasFieldIn(change.Fields, "variables") {
+			c.refuseSecrets(change.entry+".variables", c.files.VariableSets[set].Variables, sensitive)
 		}
 	}
 }

@@ -78,8 +78,10 @@ func (f *faults) err() error {
 		return nil
 	}
 	slices.SortStableFunc(f.list, func(a, b fault) int {
-		return cmp.Or(strings.Compare(a.at.file, b.at.file), a.at.line-b.at.line)
+		return cmp.Or(strings.Compare(a.at.file, b.at.file), a.at.line-b.at.line, strings.Compare(a.message, b.message))
 	})
+	// Several deployments can find the same fault in a variable set.
+	f.list = slices.Compact(f.list)
 	kind := problem.Forbidden
 	lines := []string{"Nothing was changed."}
 	for i, fault := range f.list {
