@@ -111,7 +111,7 @@ func TestAStalePageLiftsNoNewerFreeze(t *testing.T) {
 		e.admin.Must("PUT "+record+"/freeze", object{"reason": "Year end"})
 		b.visit("/ui/settings/" + page)
 		b.press("Lift the freeze")
-		b.see("By admin, until someone lifts it: Year end")
+		b.see("Lift it", "By admin, until someone lifts it: Year end") // The page before names the freeze too.
 
 		e.admin.Must("PUT "+record+"/freeze", object{"reason": "An incident"})
 		b.press("Lift it")
