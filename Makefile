@@ -3,10 +3,19 @@
 
 # Go compiles every dependency again for each set of flags, which takes minutes, so there are only two sets. Whatever is
 # built to be run has the package's. Tests and lint share the race detector's, which compiles faster without inlining.
-# The detector leaves out RSA's arithmetic and deflate: they share nothing, and it slows them most.
+# The standard library is the exception, because every test spends much of its time there.
 STATIC := env CGO_ENABLED=0 "GOFLAGS=-buildvcs=false -trimpath -gcflags=all=-dwarf=false"
-UNWATCHED := $(patsubst %,-gcflags=%=-race=false,crypto/internal/fips140/bigmod compress/flate)
-RACE := env GOGC=400 "GOFLAGS=-buildvcs=false -race '-gcflags=all=-dwarf=false -l' $(UNWATCHED)"
+
+# The detector leaves out the libraries that it slows most. docs/development.md says which ones may be listed.
+ARITHMETIC := compress/flate \
+	$(addprefix crypto/internal/fips140/,bigmod edwards25519/field mlkem nistec/fiat sha3)
+UNWATCHED := encoding/base64 encoding/json regexp/... text/template/parse unicode/... \
+	github.com/apparentlymart/go-textseg/... github.com/danielgtaylor/huma/v2 github.com/go-jose/go-jose/v4/json \
+	github.com/go-json-experiment/json/... github.com/hashicorp/hcl/v2/hclsyntax go.etcd.io/bbolt/... go.yaml.in/yaml/... \
+	golang.org/x/crypto/scrypt golang.org/x/net/html/... golang.org/x/text/unicode/norm
+RACE := env GOGC=400 "GOFLAGS=-buildvcs=false -race '-gcflags=all=-dwarf=false -l' \
+	'-gcflags=std=-dwarf=false -d=checkptr=0' $(ARITHMETIC:%=-gcflags=%=-race=false) \
+	$(UNWATCHED:%='-gcflags=%=-dwarf=false -l -race=false')"
 GO := $(STATIC) go
 
 # Only the command line chooses what is packaged, never a variable of the same name in the environment.
@@ -41,8 +50,10 @@ quick: tools ## Run the tests that need no engine, browser or other program but 
 	GOGC=400 $(GO) test -short -vet=off ./...
 
 # Three packages at a time, because tests often wait for an engine. A test that runs make must not join this one's jobs.
+# The detector clears its records of up to 64 MiB in place, because mapping them anew costs a fault for each page.
 race: tools
-	MAKEFLAGS= GORACE=atexit_sleep_ms=0 $(RACE) go test -vet=off -p 3 -exec '$(STATIC)' -timeout 12m ./...
+	MAKEFLAGS= GORACE='atexit_sleep_ms=0 clear_shadow_mmap_threshold=67108864' \
+		$(RACE) go test -vet=off -p 3 -exec '$(STATIC)' -timeout 12m ./...
 
 generate: tools ## Write the Go code of the console's templates
 	.tools/bin/templ generate -path handler/internal/server/web

@@ -17,25 +17,42 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-func onBothEngines(t *testing.T, test func(t *testing.T, engine string)) {
+func onEitherEngine(t *testing.T, test func(t *testing.T, engine string)) {
 	t.Parallel()
-	for _, engine := range devtest.Engines() {
-		t.Run(engine, func(t *testing.T) {
+	for _, engine := range testenv.EitherEngine(t) {
+		t.Run(engine.Name, func(t *testing.T) {
 			t.Parallel()
-			test(t, engine)
+			test(t, engine.Name)
 		})
 	}
 }
 
+// An engine never meets the service's store, so each engine gets one store unless every pair is asked for.
 func TestTheMainJobHoldsOnBothStoresAndBothEngines(t *testing.T) {
-	onBothEngines(t, func(t *testing.T, engine string) {
-		azuretest.Each(t, func(t *testing.T, s store.Store) {
-			w := devtest.New(t, devtest.Options{Engine: engine, Store: s})
+	t.Parallel()
+	onAzure := func(t testing.TB) store.Store { return azuretest.New(t, testenv.Azurite(t)) }
+	for _, pair := range []struct {
+		engine, store string
+		open          func(testing.TB) store.Store
+		always        bool
+	}{
+		{protocol.OpenTofu, "azure", onAzure, true},
+		{protocol.OpenTofu, "embedded", storetest.New, false},
+		{protocol.Terraform, "azure", onAzure, false},
+		{protocol.Terraform, "embedded", storetest.New, true},
+	} {
+		if !pair.always && !testenv.Long() {
+			continue
+		}
+		t.Run(pair.engine+"/"+pair.store, func(t *testing.T) {
+			t.Parallel()
+			w := devtest.New(t, devtest.Options{Engine: pair.engine, Store: pair.open(t)})
 			var told strings.Builder
 			walk := scenario.Scenario{As: w.Client, Dir: t.TempDir(), Out: &told}
 			require.NoError(t, walk.Run(t.Context()), told.String())
@@ -45,7 +62,7 @@ func TestTheMainJobHoldsOnBothStoresAndBothEngines(t *testing.T) {
 			assert.Regexp(t, `greeting.txt holds "Hello, [a-z]+-[a-z]+! Open as usual."`, told.String())
 			assert.Contains(t, told.String(), "data.local_file.banner now gives a different result")
 		})
-	})
+	}
 }
 
 func fileModule(t *testing.T) map[string]string {
@@ -65,7 +82,7 @@ output "path" { value = local_file.this.filename }
 }
 
 func TestInputsArriveAsTypedAndResourcesCanBeRenamedDestroyedAndForgotten(t *testing.T) {
-	onBothEngines(t, func(t *testing.T, engine string) {
+	onEitherEngine(t, func(t *testing.T, engine string) {
 		w := devtest.New(t, devtest.Options{Engine: engine})
 		deployer, dir := w.As("deployer"), t.TempDir()
 		first, second := filepath.Join(dir, "first"), filepath.Join(dir, "second")

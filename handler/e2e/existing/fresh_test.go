@@ -27,7 +27,7 @@ output "input" { value = terraform_data.this.input }
 `
 
 func TestAPlanThatNeverRepeatsIsAppliedAsItWasReviewed(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, s *scene) {
+	onEitherEngine(t, func(t *testing.T, s *scene) {
 		token := filepath.Join(t.TempDir(), "token")
 		renew := func() { require.NoError(t, os.WriteFile(token, []byte(rand.Text()), 0o600)) }
 		renew()

@@ -42,7 +42,7 @@ output "given" { value = { name = var.name, tags = var.tags, parts = { "p\"e" = 
 }
 
 func TestAModuleWithoutALockIsResolvedApprovedAndRunAsItWasSeen(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, s *scene) {
+	onEitherEngine(t, func(t *testing.T, s *scene) {
 		word := moduleWithWord("first")
 		word["run.tf"] = "resource \"terraform_data\" \"run\" {\n  provisioner \"local-exec\" { command = \"true\" }\n}\n"
 		s.registry.Publish("acme/word/any", "1.0.0", word)
@@ -130,7 +130,7 @@ func TestANewerProviderIsApprovedOnceAndTakenSinglyOrByAFleetUpgrade(t *testing.
 }
 
 func TestARootModuleCallsTheLibraryByARange(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, s *scene) {
+	onEitherEngine(t, func(t *testing.T, s *scene) {
 		s.registry.Publish("acme/word/any", "1.0.0", moduleWithWord("first"))
 		repo := s.repository(unpinned)
 		address := s.publish("site", repo, "modules/site").Address

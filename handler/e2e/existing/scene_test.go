@@ -67,8 +67,18 @@ func onTofu(t *testing.T, options ...func(*devtest.Options)) *scene {
 
 func onEachEngine(t *testing.T, test func(*testing.T, *scene)) {
 	t.Helper()
+	onEngines(t, testenv.Engines(t), test)
+}
+
+func onEitherEngine(t *testing.T, test func(*testing.T, *scene)) {
+	t.Helper()
+	onEngines(t, testenv.EitherEngine(t), test)
+}
+
+func onEngines(t *testing.T, engines []testenv.Engine, test func(*testing.T, *scene)) {
+	t.Helper()
 	t.Parallel()
-	for _, engine := range testenv.Engines(t) {
+	for _, engine := range engines {
 		t.Run(engine.Name, func(t *testing.T) {
 			t.Parallel()
 			test(t, newScene(t, engine))

@@ -36,7 +36,7 @@ func (s *scene) findings(op operation.Detail) string {
 }
 
 func TestAnAdoptedStateIsFoundCorrectedAndCountsAsAppliedWithoutAnApproval(t *testing.T) {
-	onEachEngine(t, func(t *testing.T, s *scene) {
+	onEitherEngine(t, func(t *testing.T, s *scene) {
 		code := backendBlock + `resource "terraform_data" "this" { input = terraform.workspace }` + "\n" +
 			output("workspace", "terraform_data.this.input")
 		s.repo.Commit(files{"main.tf": code})

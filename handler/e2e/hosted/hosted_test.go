@@ -58,9 +58,18 @@ func TestInstalledOutsideTheCheckout(t *testing.T) {
 			assert.Contains(t, string(output), string(sum[1]))
 		},
 		"the packaged program runs the main job": func(t *testing.T) { runDemo(t, packaged) },
-		"a clone's build runs the main job":      func(t *testing.T) { runDemo(t, filepath.Join(clone, "bin/plangate")) },
-		"it reports before the host kills it":    func(t *testing.T) { reportsBeforeItIsKilled(t, root) },
-		"under the host":                         func(t *testing.T) { underTheHost(t, root) },
+		// It differs from the packaged program only by its symbols, so it repeats the main job only on request.
+		"a clone's build runs": func(t *testing.T) {
+			built := filepath.Join(clone, "bin/plangate")
+			version, err := exec.CommandContext(t.Context(), built, "--version").Output()
+			require.NoError(t, err)
+			assert.Regexp(t, "^plangate ", string(version))
+			if testenv.Long() {
+				runDemo(t, built)
+			}
+		},
+		"it reports before the host kills it": func(t *testing.T) { reportsBeforeItIsKilled(t, root) },
+		"under the host":                      func(t *testing.T) { underTheHost(t, root) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

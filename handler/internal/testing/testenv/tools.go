@@ -81,7 +81,8 @@ type Engine struct {
 	// Name is "opentofu" or "terraform".
 	Name    string
 	Version string
-	Path    string
+	// Path runs the engine, and may be a script. [Tool] gives the program's own file.
+	Path string
 	// Registry is the host that the engine assumes for a provider whose source names none.
 	Registry string
 }
@@ -90,9 +91,9 @@ type Engine struct {
 func Engines(t testing.TB) []Engine {
 	t.Helper()
 	return []Engine{
-		{Name: "opentofu", Version: Version(t, "tofu"), Path: installed(t, "bin", "tofu"), Registry: "registry.opentofu.org"},
+		{Name: "opentofu", Version: Version(t, "tofu"), Path: launcher(t, "tofu"), Registry: "registry.opentofu.org"},
 		{
-			Name: "terraform", Version: Version(t, "terraform"), Path: installed(t, "bin", "terraform"),
+			Name: "terraform", Version: Version(t, "terraform"), Path: launcher(t, "terraform"),
 			Registry: "registry.terraform.io",
 		},
 	}

@@ -133,8 +133,9 @@ func New(t testing.TB, o Options) *World {
 // RunnerEnv returns the environment in which a runner finds both engines and only the offline providers.
 func RunnerEnv(t testing.TB) []string {
 	t.Helper()
+	engines := testenv.Engines(t)
 	return append(testenv.EngineEnv(t), "PATH="+os.Getenv("PATH"),
-		"PLANGATE_OPENTOFU_PATH="+testenv.Tool(t, "tofu"), "PLANGATE_TERRAFORM_PATH="+testenv.Tool(t, "terraform"))
+		"PLANGATE_OPENTOFU_PATH="+engines[0].Path, "PLANGATE_TERRAFORM_PATH="+engines[1].Path)
 }
 
 // Engines lists the names of both engines.
