@@ -30,6 +30,8 @@ var pins = []pin{
 		"actionlint_{version}_{os}_{arch}.tar.gz", "actionlint_{version}_checksums.txt")},
 	{test, "tflint", "0.62.1", program, "tflint", github("terraform-linters/tflint",
 		"tflint_{os}_{arch}.zip", "checksums.txt")},
+	{test, "trivy", "0.70.0", program, "trivy", github("aquasecurity/trivy",
+		"trivy_{version}_{system}-{bits}.tar.gz", "trivy_{version}_checksums.txt")},
 	{test, "azurite", "3.35.0", nodeProgram, "azurite", release{}},
 	{test, "redocly", "2.83.0", nodeProgram, "@redocly/cli", release{}},
 	{test, "github-openapi.json", "23.0.2", nodeFile, "@octokit/openapi",
@@ -126,13 +128,16 @@ func (p platform) check() error {
 	return nil
 }
 
-// expand fills in {version}, {os} (linux), {Os} (Linux), {arch} (amd64) and {machine} (x86_64).
+// expand fills in {version}, {os} (linux), {Os} (Linux), {system} (macOS), {arch} (amd64), {machine} (x86_64) and
+// {bits} (64bit).
 func (p platform) expand(pattern, version string) string {
 	return strings.NewReplacer(
 		"{version}", version,
 		"{os}", p.os,
 		"{Os}", strings.ToUpper(p.os[:1])+p.os[1:],
 		"{arch}", p.arch,
+		"{system}", map[string]string{"linux": "Linux", "darwin": "macOS"}[p.os],
+		"{bits}", map[string]string{"amd64": "64bit", "arm64": "ARM64"}[p.arch],
 		"{machine}", strings.Replace(p.arch, "amd64", "x86_64", 1),
 	).Replace(pattern)
 }

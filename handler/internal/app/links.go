@@ -10,6 +10,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
 	"github.com/plangate/plangate/handler/internal/catalog/environment"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
@@ -54,8 +55,15 @@ func (a *App) usersOf(ctx context.Context, tenant, kind, name string) ([]string,
 		if err != nil {
 			return nil, err
 		}
+		steps, err := a.Steps.UsersOf(ctx, tenant, name)
+		if err != nil {
+			return nil, err
+		}
 		modules, err := a.Modules.Users(ctx, tenant, kind, name)
-		return slices.Concat(users, runners, writers, modules), err
+		return slices.Concat(users, runners, writers, steps, modules), err
+	case step.Noun:
+		environments, err := a.Environments.Requiring(ctx, tenant, name)
+		return append(users, environments...), err
 	case dispatch.Noun:
 		writers, err := a.Runners.WritersOf(ctx, tenant, name)
 		return append(users, writers...), err

@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/catalog/notify"
 	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/catalog/tenant"
 	"github.com/plangate/plangate/handler/internal/catalog/token"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
@@ -49,8 +50,10 @@ func (a *App) addCatalog() {
 	a.Tenants = tenant.NewService(a.ledger, p.Engines)
 	a.Connections = connection.NewService(a.ledger, p.Vault, a.queue, a.usersOf)
 	a.VariableSets = variableset.NewService(a.ledger, p.Vault, a.queue, a.usersOf)
-	a.Environments = environment.NewService(a.ledger, a.usersOf)
+	a.Steps = step.NewService(a.ledger, a.Connections, a.usersOf)
+	a.Environments = environment.NewService(a.ledger, a.usersOf, a.Steps)
 	a.Guardrails = guardrail.NewService(a.ledger, p.Store.Blobs, a.queue, a.locate, a.records, p.ReportRetention)
+	a.Guardrails.Steps = a.Steps
 	a.Channels = notify.NewService(a.ledger, p.Vault, a.queue, p.NotifyHosts, p.Transport)
 
 	a.download = starter.NewDownload(p.Executable, a.keys.RunnerKey)
@@ -77,7 +80,7 @@ func (a *App) addDeployments() {
 		Records: a.records, Vault: p.Vault, Queue: a.queue, Modules: a.Modules, Connections: a.Connections,
 		Runners: a.Runners, Environments: a.Environments, States: a.States, Tenants: a.Tenants,
 		Guardrails: a.Guardrails, Sources: a.hosts.sources, Checkouts: checkouts, Artifacts: artifacts,
-		VariableSets: a.VariableSets,
+		VariableSets: a.VariableSets, Steps: a.Steps,
 	}
 	a.records.ModuleRows = a.Deployments.ModuleRows
 	a.VariableSets.Follow = a.Deployments.FollowSet
@@ -92,12 +95,12 @@ func (a *App) addOperations() {
 	a.operations = &operation.Store{Ledger: a.ledger, Blobs: p.Store.Blobs, Deployments: a.records}
 	pinner := &pin.Pinner{
 		Operations: a.operations, Deployments: a.Deployments, Connections: a.Connections, Modules: a.Modules,
-		Runners: a.Runners, States: a.States,
+		Runners: a.Runners, States: a.States, Environments: a.Environments, Steps: a.Steps,
 	}
 	reader := &facts.Reader{
 		Operations: a.operations, Pinner: pinner, Access: a.Access, Connections: a.Connections,
 		Deployments: a.Deployments, Environments: a.Environments, Modules: a.Modules, Runners: a.Runners,
-		States: a.States, Tenants: a.Tenants, VariableSets: a.VariableSets,
+		States: a.States, Steps: a.Steps, Tenants: a.Tenants, VariableSets: a.VariableSets,
 	}
 	inspector := facts.NewInspector(a.Connections, a.States, a.ledger.Now)
 	a.Operations = &query.Service{

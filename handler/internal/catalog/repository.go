@@ -7,6 +7,7 @@ package catalog
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
@@ -75,6 +76,17 @@ func (r Repository[T, P]) List(
 // All returns every record in name order.
 func (r Repository[T, P]) All(ctx context.Context, tenant string) ([]T, error) {
 	return store.LoadAll[T](ctx, r.ledger.Table(), Partition(tenant), store.Range{Prefix: store.Prefix(r.kind)})
+}
+
+// Naming returns a phrase such as `the runner "ci"` for each record that keep selects. It serves a [Users].
+func (r Repository[T, P]) Naming(ctx context.Context, tenant string, keep func(T) bool) (phrases []string, _ error) {
+	all, err := r.All(ctx, tenant)
+	for _, record := range all {
+		if keep(record) {
+			phrases = append(phrases, fmt.Sprintf("the %s %q", r.kind, P(&record).meta().Name))
+		}
+	}
+	return phrases, err
 }
 
 // Create stores a record under a name that is not taken.

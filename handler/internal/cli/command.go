@@ -51,7 +51,7 @@ var samples = map[string]string{
 	"GUARDRAIL": "naming", "CONNECTION": "azure-billing", "ENVIRONMENT": "prod", "RUNNER": "github",
 	"CONTAINER": "tfstate", "CHANNEL": "ops", "IDENTITY": "ci", "PRINCIPAL": "group:billing", "ROLE": "deployer",
 	"UPGRADE": "postgres-2", "WEBHOOK": "github", "COPY": "billing-test", "SET": "shared",
-	"DIR": "policy", "FILE": "plan.json",
+	"STEP": "checkov", "DIR": "policy", "FILE": "plan.json",
 }
 
 func sample(argument string) string {

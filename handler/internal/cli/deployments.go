@@ -32,6 +32,7 @@ func deploymentNoun() noun {
 		flag(textFlag, "engine-version=engine.version", "the engine's `version`"),
 		flag(intFlag, "drift-hours=drift.every_hours", "`hours` between drift checks; 0 turns them off"),
 		flag(repeatedFlag, "volatile-data", "`address` of a data source to leave out of the fingerprint; may be repeated"),
+		flag(listFlag, "steps", "all the `steps` that it runs after its environment's, in order"),
 		flag(textFlag, "repository=source.repository.url", "`URL` of a root module's repository, in place of Resources"),
 		flag(textFlag, "connection=source.repository.connection", "the `connection` that reads the repository"),
 		flag(textFlag, "branch=source.branch", "the `branch` to deploy"),

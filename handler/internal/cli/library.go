@@ -143,8 +143,8 @@ func addFiles(inv *invocation, body object) (err error) {
 func waiverNoun() noun {
 	crud := collection{path: "/waivers", argument: "WAIVER", what: "a waiver"}
 	return noun{
-		name: "waiver", short: "Waive a guardrail's findings for a limited time",
-		columns: "name guardrail deployment address expires=expires_at granted=granted_by.name reason",
+		name: "waiver", short: "Waive the findings of a guardrail or a step for a limited time",
+		columns: "name guardrail rule deployment address expires=expires_at granted=granted_by.name reason",
 		verbs: []commandSpec{
 			crud.list(), crud.show(),
 			{
@@ -155,6 +155,7 @@ func waiverNoun() noun {
 				flags: []flagSpec{
 					flag(textFlag, "deployment", "the `deployment` that it is for"),
 					flag(textFlag, "address", "the `pattern` of the addresses that it covers"),
+					flag(textFlag, "rule", "the one `rule` that it covers, such as a scanner's check"),
 					flag(timeFlag, "expires=expires_at", "when it expires: a `time`, a date, or a duration such as 30d"),
 					flag(textFlag, "reason", "`text` that says why"),
 				},

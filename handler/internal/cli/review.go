@@ -158,6 +158,7 @@ func (inv *invocation) printPlan(op operation.Detail, detail *operation.PlanDeta
 	section(inv, bold, "Waived", waived, findingText)
 	section(inv, yellow, "Failed checks", detail.FailedChecks, noteText)
 	section(inv, yellow, "Provisioners", detail.Provisioners, noteText)
+	section(inv, bold, "Files that steps changed before init", op.Plan.StepFiles, asIs)
 	section(inv, yellow, "Read only during the apply", detail.ReadsAtApply, noteText)
 	section(inv, bold, "Advice", detail.Unwaived(rules.Advise), findingText)
 	section(inv, yellow, "Changed outside Terraform", detail.Drift, changeText)

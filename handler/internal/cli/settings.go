@@ -13,8 +13,8 @@ import (
 
 func settingNouns() []noun {
 	return []noun{
-		connectionNoun(), variableSetNoun(), runnerNoun(), stateNoun(), environmentNoun(), channelNoun(), webhookNoun(),
-		tenantNoun(),
+		connectionNoun(), variableSetNoun(), runnerNoun(), stateNoun(), environmentNoun(), stepNoun(), channelNoun(),
+		webhookNoun(), tenantNoun(),
 	}
 }
 
@@ -147,6 +147,7 @@ func environmentNoun() noun {
 		flag(intFlag, "fresh-apply-minutes=gates.fresh_apply_minutes", "`minutes` for which a fresh apply waits for review"),
 		flag(jsonFlag, "windows=gates.windows", "maintenance windows, as a `JSON` list"),
 		flag(textFlag, "time-zone=gates.time_zone", "the windows' time `zone`"),
+		flag(listFlag, "steps", "all the `steps` that its deployments must run, in order"),
 	}}
 	create := crud.create("--preset prod\n--preset prod --plan-gate\n--approvals 3")
 	update := crud.update("--approvals 2\n" +

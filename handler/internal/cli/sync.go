@@ -17,7 +17,7 @@ const syncShort = "Make the tenant match YAML files that are kept in git"
 func syncNouns() []noun {
 	spec := commandSpec{
 		use: "sync", short: syncShort, run: syncFiles,
-		long: `The files describe environments, variable sets, modules, guardrails, deployments and role grants, and hold no
+		long: `The files describe steps, environments, variable sets, modules, guardrails, deployments and role grants, and hold no
 secret. The command checks every entry and shows the difference before it changes anything. In a git checkout it names
 the commit, and those who made it become authors of the deployments that change.
 
@@ -27,7 +27,7 @@ With --dry-run it exits with 0 if the tenant matches, and with 3 if it does not.
 			option(textFlag, "file", "a YAML `file`, a directory of them, or - for standard input (required)"),
 			option(boolFlag, "dry-run", "show the difference, and change nothing"),
 			option(boolFlag, "delete", "delete what a section of the files lacks, but no deployment that has infrastructure"),
-			option(boolFlag, "allow-controls", "change gates, guardrails and role grants too"),
+			option(boolFlag, "allow-controls", "change gates, guardrails, steps and role grants too"),
 			option(textFlag, "connection", "the `connection` with which the service reads the files' repository"),
 			option(boolFlag, "no-commit", "do not name the checkout's commit"), doNotAsk,
 		},
@@ -80,7 +80,7 @@ func syncFiles(inv *invocation) error {
 	}
 	switch {
 	case held > 0:
-		return exit(exitHeld, "Held: %s. Changing gates, guardrails or role grants takes --allow-controls, "+
+		return exit(exitHeld, "Held: %s. Changing gates, guardrails, steps or role grants takes --allow-controls, "+
 			"and the role for it.", wording.Count(held, "change"))
 	case ready > 0 && inv.flagOn("dry-run"):
 		return exit(exitHeld, "The tenant differs from the files.")

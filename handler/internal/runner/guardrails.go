@@ -9,9 +9,8 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-
 	"github.com/plangate/plangate/handler/internal/runner/engine"
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
 	"github.com/plangate/plangate/handler/internal/terraform/evaluator/builtin"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
@@ -144,5 +143,7 @@ func appliedObjects(state *engine.State, outcomes []protocol.ChangeResult) map[s
 
 func (r *run) subject() evaluator.Subject {
 	g := r.job.Guardrails
-	return evaluator.Subject{Deployment: g.Deployment, Environment: g.Environment, Author: g.Author}
+	return evaluator.Subject{
+		Deployment: g.Deployment, Environment: g.Environment, Author: g.Author, Steps: protocol.StepData(r.stepResults),
+	}
 }

@@ -101,6 +101,11 @@ func (r *run) reportPlan(ctx context.Context, saved engine.SavedPlan) (protocol.
 	if err != nil {
 		return protocol.PlanReport{}, err
 	}
+	if err := r.runStepsAfterPlan(ctx, report.Plan); err != nil {
+		return protocol.PlanReport{}, err
+	}
+	r.stepResults = r.scrubbedStepResults()
+	report.Steps = r.stepResults
 	report.Judgement, err = r.evaluatePlan(ctx, redacted)
 	if err != nil {
 		return protocol.PlanReport{}, err
@@ -116,7 +121,7 @@ func (r *run) reportPlan(ctx context.Context, saved engine.SavedPlan) (protocol.
 }
 
 func (r *run) jobSecrets() []string {
-	secrets := slices.Concat(r.credentials.Secrets, r.job.Root.SecretTexts(), r.job.Source.SecretTexts())
+	secrets := slices.Concat(r.credentials.Secrets, r.stepSecrets, r.job.Root.SecretTexts(), r.job.Source.SecretTexts())
 	if r.relay != nil {
 		secrets = append(secrets, r.relay.bearer)
 	}

@@ -154,10 +154,11 @@ func (r *run) setUp(ctx context.Context, layOut layout) error {
 	}
 	if r.opensState() {
 		config.Credentials = r.credentials.Env
-		config.Identity, err = r.startRelay(ctx)
+		r.identity, err = r.startRelay(ctx)
 		if err != nil {
 			return err
 		}
+		config.Identity = r.identity
 	}
 	var program engine.Program
 	group, ctx := errgroup.WithContext(ctx)
@@ -190,6 +191,9 @@ func (r *run) layOutResources(ctx context.Context, config *engine.Config) error 
 		if err := r.packages.Copy(ctx, call.Archive, call.Path, filepath.Join(config.Dir, call.Dir())); err != nil {
 			return err
 		}
+	}
+	if err := r.runStepsBeforeInit(ctx, config.Dir, config); err != nil {
+		return err
 	}
 	return os.WriteFile(r.workspace.varFile(), root.Variables, 0o600)
 }

@@ -8,11 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
-
 	"github.com/plangate/plangate/handler/internal/runner/cache"
 	"github.com/plangate/plangate/handler/internal/runner/engine"
 	"github.com/plangate/plangate/handler/internal/runner/install"
+	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/resolution"
@@ -67,6 +66,11 @@ type run struct {
 	source *source
 	// relay is set if the operation signs in to Azure with the CI's token.
 	relay *relay
+	// identity holds the variables that point a program at the relay.
+	identity map[string]string
+	// stepResults has the result of each step that has run, and stepSecrets the credentials that steps have made.
+	stepResults []protocol.StepReport
+	stepSecrets []string
 	// initialized is true once init has succeeded, after which the engine can read the state.
 	initialized bool
 	engine      *engine.Engine

@@ -22,7 +22,8 @@ import (
 
 // source is a root module from a repository that has been unpacked into the workspace.
 type source struct {
-	tree *archive.Tree
+	// tree is the repository, with what the steps have written.
+	tree tfconfig.Tree
 	// path is the root module's directory within the repository, and dir is the same directory on disk.
 	path, dir string
 	// names lists the files that the directory held before Plangate added its override files.
@@ -41,7 +42,20 @@ func (r *run) layOutSource(ctx context.Context, config *engine.Config) error {
 	if err != nil {
 		return err
 	}
-	s, module, err := unpackSource(*spec, files, r.job.Engine.Name, r.workspace.root())
+	s, err := unpackSource(spec.Path, files, r.workspace.root())
+	if err != nil {
+		return err
+	}
+	if len(r.stepsOf(protocol.BeforeInit)) > 0 {
+		if err := r.runStepsBeforeInit(ctx, s.dir, config); err != nil {
+			return err
+		}
+		s.tree = tfconfig.Dir(r.workspace.root())
+	}
+	if r.job.OnlyFormat {
+		spec.VariableFiles = nil // A step may be what writes them.
+	}
+	module, err := s.read(*spec, r.job.Engine.Name)
 	if err != nil {
 		return err
 	}
@@ -68,36 +82,42 @@ func (r *run) layOutSource(ctx context.Context, config *engine.Config) error {
 	return os.Symlink(s.dir, r.workspace.link())
 }
 
-func unpackSource(
-	spec protocol.Source, files archive.Files, engineName, root string,
-) (*source, tfconfig.Module, error) {
+func unpackSource(modulePath string, files archive.Files, root string) (*source, error) {
 	tree, err := archive.NewTree(files)
 	if err != nil {
-		return nil, tfconfig.Module{}, err
+		return nil, err
 	}
 	s := &source{tree: tree}
-	var module tfconfig.Module
-	s.path, err = tree.Real(spec.Path)
-	if err == nil {
-		// Syntax errors are ignored here, because the engine explains them better.
-		module, _, err = tfconfig.Read(tree, s.path, engineName)
-	}
-	if err != nil || len(module.Files) == 0 {
-		// In a directory without code, the engine would plan to destroy everything.
-		return nil, module, fmt.Errorf(
-			"the repository has no root module in %.200q: correct the deployment's path", spec.Path)
+	s.path, err = tree.Real(modulePath)
+	if err != nil {
+		return nil, errNoRootModule(modulePath)
 	}
 	s.dir = filepath.Join(root, filepath.FromSlash(s.path))
-	s.names, _ = tree.List(s.path) // The directory was read above.
 	if err := files.Write(root); err != nil {
-		return nil, module, fmt.Errorf("unpacking the repository: %w", err)
+		return nil, fmt.Errorf("unpacking the repository: %w", err)
 	}
+	return s, nil
+}
+
+// read reads the root module, and makes its directory ready for the engine.
+func (s *source) read(spec protocol.Source, engineName string) (tfconfig.Module, error) {
+	// Syntax errors are ignored here, because the engine explains them better.
+	module, _, err := tfconfig.Read(s.tree, s.path, engineName)
+	if err != nil || len(module.Files) == 0 {
+		// In a directory without code, the engine would plan to destroy everything.
+		return module, errNoRootModule(spec.Path)
+	}
+	s.names, _ = s.tree.List(s.path) // The directory was read above.
 	for _, name := range spec.VariableFiles {
 		if err := s.addVarFile(name); err != nil {
-			return nil, module, fmt.Errorf("the variable file %.200q: %w", name, err)
+			return module, fmt.Errorf("the variable file %.200q: %w", name, err)
 		}
 	}
-	return s, module, s.removeUnwantedFiles()
+	return module, s.removeUnwantedFiles()
+}
+
+func errNoRootModule(path string) error {
+	return fmt.Errorf("the repository has no root module in %.200q: correct the deployment's path", path)
 }
 
 // addVarFile registers a variable file and rewrites it as UTF-8, the only encoding that the engines read. A file made

@@ -29,6 +29,12 @@ func (r *run) validate(ctx context.Context) ([]protocol.Finding, error) {
 	r.log.printf("Checking the format, validating and linting.")
 	// The format is checked before any module is installed, so that other people's modules are not checked too.
 	unformatted, formatErr := r.engine.CheckFormat(ctx)
+	if r.job.OnlyFormat {
+		return r.reportFindings(append(unformatted, protocol.Finding{
+			Tool: protocol.ToolValidate, Severity: protocol.SeverityWarning,
+			Message: "Only the format was checked, because a step before init has credentials, and a validation gets none.",
+		})), formatErr
+	}
 	_, installErr := r.install(ctx)
 	// Validation runs even if a module could not be installed, because the engine then reports the line that calls it.
 	findings, err := r.engine.Validate(ctx)

@@ -28,11 +28,12 @@ type workspace struct {
 	lock        *os.File
 }
 
-func (w *workspace) root() string      { return filepath.Join(w.dir, "root") }
-func (w *workspace) home() string      { return filepath.Join(w.dir, "home") }
-func (w *workspace) packages() string  { return filepath.Join(w.dir, "packages") }
-func (w *workspace) varFile() string   { return filepath.Join(w.memory, "inputs.tfvars.json") }
-func (w *workspace) savedPlan() string { return filepath.Join(w.memory, "saved.tfplan") }
+func (w *workspace) root() string        { return filepath.Join(w.dir, "root") }
+func (w *workspace) home() string        { return filepath.Join(w.dir, "home") }
+func (w *workspace) packages() string    { return filepath.Join(w.dir, "packages") }
+func (w *workspace) varFile() string     { return filepath.Join(w.memory, "inputs.tfvars.json") }
+func (w *workspace) credentials() string { return filepath.Join(w.memory, "credentials") }
+func (w *workspace) savedPlan() string   { return filepath.Join(w.memory, "saved.tfplan") }
 
 // link is a symbolic link to the directory of a root module from a repository, which may be below root.
 func (w *workspace) link() string { return filepath.Join(w.dir, "module") }

@@ -13,6 +13,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/catalog/notify"
 	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/catalog/tenant"
 	"github.com/plangate/plangate/handler/internal/catalog/token"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
@@ -50,6 +51,7 @@ type Services struct {
 	Pipelines    *pipeline.Service
 	Runners      *dispatch.Service
 	States       *state.Service
+	Steps        *step.Service
 	Tenants      *tenant.Service
 	Tokens       *token.Service
 	Upgrades     *upgrade.Service

@@ -10,6 +10,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 )
 
@@ -44,9 +45,15 @@ type Gates struct {
 // Environment is a named set of gates.
 type Environment struct {
 	catalog.Meta
-	Description string  `json:"description,omitempty"`
-	Gates       Gates   `json:"gates"`
-	Freeze      *Freeze `json:"freeze,omitempty"`
+	Description string   `json:"description,omitempty"`
+	Gates       Gates    `json:"gates"`
+	Steps       []string `json:"steps,omitempty"`
+	Freeze      *Freeze  `json:"freeze,omitempty"`
+}
+
+// LessStrictThan reports whether the environment lacks a gate or a step that the other has.
+func (e Environment) LessStrictThan(other Environment) bool {
+	return e.Gates.LessStrictThan(other.Gates) || len(step.Dropped(other.Steps, e.Steps)) > 0
 }
 
 // Preset returns the gates of "dev", "test" or "prod".

@@ -78,7 +78,7 @@ func TestAnyOneLoosenedGateMakesGatesLaxer(t *testing.T) {
 }
 
 func TestPresetsNeedNoGatesAndFaultyGatesAreNamed(t *testing.T) {
-	service := environment.NewService(evidence.NewLedger(storetest.New(t).Table, time.Now), nil)
+	service := environment.NewService(evidence.NewLedger(storetest.New(t).Table, time.Now), nil, nil)
 	admin := access.Caller{Identity: access.Identity{Tenant: "t", Subject: "admin", Roles: []access.Role{access.Admin}}}
 	for name, want := range map[string]environment.Gates{
 		"dev": {AuthorsMayApprove: true}, "test": {Approvals: 1}, "prod": {Approvals: 2},

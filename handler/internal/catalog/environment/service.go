@@ -2,10 +2,12 @@ package environment
 
 import (
 	"context"
+	"slices"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
@@ -17,18 +19,22 @@ type Service struct {
 	ledger     *evidence.Ledger
 	repository catalog.Repository[Environment, *Environment]
 	users      catalog.Users
+	steps      *step.Service
 }
 
 // NewService returns a service that stores environments in the ledger.
-func NewService(ledger *evidence.Ledger, users catalog.Users) *Service {
-	return &Service{ledger: ledger, repository: catalog.NewRepository[Environment](ledger, Noun), users: users}
+func NewService(ledger *evidence.Ledger, users catalog.Users, steps *step.Service) *Service {
+	return &Service{
+		ledger: ledger, repository: catalog.NewRepository[Environment](ledger, Noun), users: users, steps: steps,
+	}
 }
 
 // Definition holds the fields of an environment that an admin sets.
 type Definition struct {
-	Description string `json:"description,omitempty" maxLength:"1000"`
-	Preset      string `json:"preset,omitempty" enum:"dev,test,prod" doc:"A ready-made set of gates, to use instead of gates: dev needs no approval, test needs one, and prod needs two."`
-	Gates       *Gates `json:"gates,omitempty"`
+	Description string   `json:"description,omitempty" maxLength:"1000"`
+	Preset      string   `json:"preset,omitempty" enum:"dev,test,prod" doc:"A ready-made set of gates, to use instead of gates: dev needs no approval, test needs one, and prod needs two."`
+	Gates       *Gates   `json:"gates,omitempty"`
+	Steps       []string `json:"steps,omitzero" required:"false" maxItems:"10" doc:"The steps that every deployment in it runs, in this order. An update without this field keeps them; give [] for none." form:"Every deployment in it runs these, in this order."`
 }
 
 // New is a request for an environment.
@@ -72,15 +78,18 @@ func (s *Service) Create(ctx context.Context, caller access.Caller, request New)
 	if err != nil {
 		return Environment{}, err
 	}
-	e := Environment{Description: request.Description, Gates: gates}
+	if err := s.steps.CheckRequired(ctx, caller, request.Name, nil, request.Steps); err != nil {
+		return Environment{}, err
+	}
+	e := Environment{Description: request.Description, Gates: gates, Steps: request.Steps}
 	return s.repository.Create(ctx, caller.Change(request.Name, catalog.AnyEdition), e)
 }
 
 // Edit is an environment before and after a change that has yet to be stored.
 type Edit struct{ Before, After Environment }
 
-// Update replaces an environment's description and gates. If the new gates are less strict, it writes an extra evidence
-// entry that says so.
+// Update replaces an environment's description, gates and steps. If it is then less strict, an extra evidence entry
+// says so.
 func (s *Service) Update(
 	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, definition Definition,
 ) (Environment, error) {
@@ -93,14 +102,21 @@ func (s *Service) Update(
 		if err := faults.Err(); err != nil {
 			return err
 		}
-		if gates.LessStrictThan(e.Gates) {
-			tx.Record(evidence.Event{
-				Actor: caller.Actor(), Action: "environment.loosened", Subject: name,
-				Detail: map[string]Gates{"before": e.Gates, "after": gates},
-			})
-		}
 		before := *e
 		e.Description, e.Gates = definition.Description, gates
+		if definition.Steps != nil {
+			e.Steps = definition.Steps
+		}
+		if err := s.steps.CheckRequired(ctx, caller, name, before.Steps, e.Steps); err != nil {
+			return err
+		}
+		if e.LessStrictThan(before) {
+			detail := map[string]any{"before": before.Gates, "after": gates}
+			if dropped := step.Dropped(before.Steps, e.Steps); len(dropped) > 0 {
+				detail["removed_steps"] = dropped
+			}
+			tx.Record(evidence.Event{Actor: caller.Actor(), Action: "environment.loosened", Subject: name, Detail: detail})
+		}
 		return s.Warn.Check(ctx, caller, Edit{Before: before, After: *e})
 	})
 }
@@ -150,4 +166,9 @@ func (s *Service) List(
 // Lookup returns an environment without checking roles. It is for services that have already authorized the caller.
 func (s *Service) Lookup(ctx context.Context, tenant, name string) (Environment, error) {
 	return s.repository.Get(ctx, tenant, name)
+}
+
+// Requiring names the environments that require a step.
+func (s *Service) Requiring(ctx context.Context, tenant, stepName string) ([]string, error) {
+	return s.repository.Naming(ctx, tenant, func(e Environment) bool { return slices.Contains(e.Steps, stepName) })
 }

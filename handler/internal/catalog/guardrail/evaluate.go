@@ -33,6 +33,8 @@ type Case struct {
 	// Runner is set for an operation's plan. It holds the runner's results for the guardrails that need the unredacted
 	// values.
 	Runner *report.Judgement
+	// Steps holds the findings of an operation's steps.
+	Steps report.Judgement
 }
 
 var errNotEvaluated = errors.New("it was added or changed after the run had started, and the values that it needs " +
@@ -49,13 +51,14 @@ func (s *Service) Evaluate(ctx context.Context, tenant string, c Case) (report.R
 }
 
 func (s *Service) evaluate(ctx context.Context, tenant string, all []Guardrail, c Case) (report.Report, error) {
-	waivers, err := s.waiversInForce(ctx, tenant, c, all)
+	waivers, err := s.waiversInForce(ctx, tenant, c)
 	if err != nil {
 		return report.Report{}, err
 	}
 	request := evaluator.Request{
 		Plan: c.Plan, Redacted: c.Redacted, Context: c.Context, Subject: c.Subject, Waivers: waivers,
 	}
+	request.EvaluatedElsewhere.Add(c.Steps)
 	extraFindings := slices.Clone(c.Findings)
 	ctx, end := memory.Scope(ctx)
 	defer end()

@@ -50,11 +50,7 @@ func (s *Service) Bundle(ctx context.Context, tenant, digest string) ([]byte, er
 func (s *Service) Violations(
 	ctx context.Context, tenant string, c Case, planned report.Report, applied report.Judgement,
 ) ([]rules.Finding, error) {
-	all, err := s.all(ctx, tenant)
-	if err != nil {
-		return nil, err
-	}
-	waivers, err := s.waiversInForce(ctx, tenant, c, all)
+	waivers, err := s.waiversInForce(ctx, tenant, c)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/storage/tasks"
@@ -19,6 +20,9 @@ import (
 
 // Service manages a tenant's guardrails. Every member can see them, and only the tenant's policy-admins change them.
 type Service struct {
+	// Steps has the steps, whose findings can be waived like a guardrail's.
+	Steps *step.Service
+
 	ledger      *evidence.Ledger
 	blobs       store.Blobs
 	queue       *tasks.Queue

@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/storage/tasks"
@@ -32,7 +33,8 @@ type Deployments interface {
 
 // WaiverRequest asks for a temporary exception to one guardrail, for the addresses that match a pattern.
 type WaiverRequest struct {
-	Guardrail  string    `json:"guardrail"`
+	Guardrail  string    `json:"guardrail" doc:"A guardrail's name, or step:NAME for the findings of a step."`
+	Rule       string    `json:"rule,omitempty" maxLength:"1000" doc:"The one rule to waive, as a finding names it; every rule if absent."`
 	Address    string    `json:"address" maxLength:"1000" example:"module.legacy.azurerm_managed_disk.*" doc:"The addresses to waive findings for, as a plan shows them. A * matches any text."`
 	Deployment string    `json:"deployment,omitempty" doc:"The deployment that the waiver applies to; every plan in the tenant if absent."`
 	Reason     string    `json:"reason" maxLength:"1000"`
@@ -88,7 +90,7 @@ func (s *Service) RequestWaiver(ctx context.Context, caller access.Caller, reque
 			return Waiver{}, err
 		}
 	}
-	if _, err := s.lookup(ctx, caller.Tenant, request.Guardrail); err != nil {
+	if _, err := s.waivedSince(ctx, caller.Tenant, request.Guardrail); err != nil {
 		return Waiver{}, catalog.AsFieldError("guardrail", err)
 	}
 	if err := request.check(s.ledger.Now()); err != nil {
@@ -248,9 +250,18 @@ func (s *Service) deleteWaiversOf(ctx context.Context, caller access.Caller, gua
 	return err
 }
 
-// predates reports whether the waiver was for an earlier guardrail of the same name.
-func (w Waiver) predates(g Guardrail) bool {
-	return g.Name == w.Guardrail && !g.Builtin && w.CreatedAt.Before(g.CreatedAt)
+// waivedSince returns when the guardrail or the step that a waiver names was created. An older waiver was for an
+// earlier one of the same name.
+func (s *Service) waivedSince(ctx context.Context, tenant, name string) (time.Time, error) {
+	if stepName, isStep := strings.CutPrefix(name, step.GuardrailPrefix); isStep {
+		found, err := s.Steps.Lookup(ctx, tenant, stepName)
+		return found.CreatedAt, err
+	}
+	g, err := s.lookup(ctx, tenant, name)
+	if g.Builtin {
+		return time.Time{}, nil
+	}
+	return g.CreatedAt, err
 }
 
 // patternIn returns the waiver's pattern of addresses as the engine writes them, in a deployment with these Resources.
@@ -262,17 +273,21 @@ func (w Waiver) patternIn(resources rootmodule.Names) string {
 	return cmp.Or(w.ResolvedAddress, w.Address)
 }
 
-func (s *Service) waiversInForce(
-	ctx context.Context, tenant string, c Case, guardrails []Guardrail,
-) ([]rules.Waiver, error) {
+func (s *Service) waiversInForce(ctx context.Context, tenant string, c Case) ([]rules.Waiver, error) {
 	all, err := s.waivers.All(ctx, tenant)
 	var inForce []rules.Waiver
 	for _, w := range all {
 		active := w.GrantedBy.ID != "" && s.ledger.Now().Before(w.ExpiresAt)
-		coversDeployment := w.DeploymentID == "" || w.DeploymentID == c.DeploymentID
-		if active && coversDeployment && !slices.ContainsFunc(guardrails, w.predates) {
+		if !active || w.DeploymentID != "" && w.DeploymentID != c.DeploymentID {
+			continue
+		}
+		since, err := s.waivedSince(ctx, tenant, w.Guardrail)
+		if err != nil && !problem.Is(err, problem.NotFound) {
+			return nil, err
+		}
+		if !w.CreatedAt.Before(since) {
 			inForce = append(inForce, rules.Waiver{
-				ID: w.Name, Guardrail: w.Guardrail, Address: w.patternIn(c.Resources), Reason: w.Reason,
+				ID: w.Name, Guardrail: w.Guardrail, Rule: w.Rule, Address: w.patternIn(c.Resources), Reason: w.Reason,
 				ExpiresAt: w.ExpiresAt,
 			})
 		}

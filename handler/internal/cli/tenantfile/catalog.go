@@ -14,7 +14,7 @@ import (
 )
 
 func environmentEntry(e environment.Environment) environment.New {
-	return environment.New{Definition: environment.Definition{Description: e.Description, Gates: &e.Gates}}
+	return environment.New{Definition: environment.Definition{Description: e.Description, Gates: &e.Gates, Steps: e.Steps}}
 }
 
 func (c *comparison) compareEnvironments(ctx context.Context) error {
@@ -25,6 +25,10 @@ func (c *comparison) compareEnvironments(ctx context.Context) error {
 			continue
 		}
 		want.Preset, want.Gates = "", &gates
+		c.requireSteps(environments.entry(name), want.Steps)
+		// To the service, an update without a list of steps keeps them. In a file, no list means none.
+		update := want.Definition
+		update.Steps, want.Steps = append([]string{}, want.Steps...), append([]string(nil), want.Steps...)
 		change, refusal := environments.create(name, want), c.caller.Require(access.Admin)
 		if has(c.environments, name) {
 			current, err := getWhole[environment.Environment](ctx, c.tenant, environments, name, "gates")
@@ -32,10 +36,10 @@ func (c *comparison) compareEnvironments(ctx context.Context) error {
 				return err
 			}
 			change = environments.change(Update, name, differences(environmentEntry(current), want),
-				environments.put(name, current.Edition, want.Definition))
+				environments.put(name, current.Edition, update))
 			refusal = c.caller.Require(access.Admin, access.Environment(name))
 		}
-		change.control = hasFieldIn(change.Fields, "gates")
+		change.control = hasFieldIn(change.Fields, "gates") || hasFieldIn(change.Fields, "steps")
 		c.propose(change, refusal)
 	}
 

@@ -66,6 +66,7 @@ func (c *comparison) compareDeployment(ctx context.Context, want deployment.New)
 			requireRecord(c, fmt.Sprintf("%s.variable_sets[%d]", entry, i), variableSets, set, c.sets, c.files.VariableSets)
 		}
 	}
+	awaitsStep := c.requireSteps(entry, want.Steps)
 	c.refuseSecretsOf(want, current)
 	if len(c.list) > faultsBefore {
 		return nil
@@ -77,9 +78,9 @@ func (c *comparison) compareDeployment(ctx context.Context, want deployment.New)
 		change.Action = Update
 		change.Fields = changesTo(current, completed(match.Deployment, current))
 		// Another environment has other gates and guardrails.
-		change.control = want.Environment != current.Environment
+		change.control = want.Environment != current.Environment || hasFieldIn(change.Fields, "steps")
 	}
-	change.Held = c.awaits(environments.kind, want.Environment) || change.control && !c.Controls
+	change.Held = awaitsStep || c.awaits(environments.kind, want.Environment) || change.control && !c.Controls
 	setChanges := c.changesToSets(want)
 	if len(change.Fields) == 0 && len(setChanges) == 0 {
 		return nil

@@ -14,6 +14,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/environment"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
 	"github.com/plangate/plangate/handler/internal/cli/client"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
@@ -26,6 +27,7 @@ func Export(ctx context.Context, api client.Client) ([]byte, error) {
 		return nil, err
 	}
 	file := struct {
+		Steps        map[string]step.New        `json:"steps,omitempty"`
 		Environments map[string]environment.New `json:"environments,omitempty"`
 		VariableSets map[string]variableset.New `json:"variable_sets,omitempty"`
 		Modules      map[string]module.New      `json:"modules,omitempty"`
@@ -34,7 +36,7 @@ func Export(ctx context.Context, api client.Client) ([]byte, error) {
 		Grants       []object                   `json:"grants,omitempty"`
 	}{
 		Environments: entriesOf(t.environments, environmentEntry), VariableSets: entriesOf(t.sets, setEntry),
-		Modules:    entriesOf(t.modules, moduleEntry),
+		Modules: entriesOf(t.modules, moduleEntry), Steps: entriesOf(t.steps, stepEntry),
 		Guardrails: map[string]guardrailEntry{}, Deployments: map[string]deployment.New{},
 	}
 	for name, g := range t.guardrails {

@@ -17,7 +17,7 @@ import (
 type Options struct {
 	// Delete allows it to delete the records of a section that the files do not list.
 	Delete bool
-	// Controls allows it to change gates, guardrails and role grants.
+	// Controls allows it to change gates, guardrails, steps and role grants.
 	Controls bool
 	// DryRun is true if the plan is only shown. A change that the caller may not make is then no fault.
 	DryRun bool
@@ -46,7 +46,7 @@ type Change struct {
 
 	// entry is the path of the record in the files.
 	entry string
-	// control is true for a change to gates, a guardrail or a role grant.
+	// control is true for a change to gates, a guardrail, a step or a role grant.
 	control bool
 	do      func(context.Context, client.Client) error
 }
@@ -89,6 +89,7 @@ func Compare(ctx context.Context, api client.Client, files *Files, options Optio
 		c.plan.Commit = options.Checkout.Commit
 	}
 	// A record comes after those that it can refer to. Guardrails are in place before the deployments that they judge.
+	c.compareSteps()
 	if err := c.compareEnvironments(ctx); err != nil {
 		return nil, err
 	}
@@ -152,6 +153,7 @@ type collection struct{ section, kind, route string }
 
 var (
 	environments = collection{"environments", "environment", "environments"}
+	steps        = collection{"steps", "step", "steps"}
 	variableSets = collection{"variable_sets", "variable set", "variable-sets"}
 	modules      = collection{"modules", "module", "modules"}
 	guardrails   = collection{"guardrails", "guardrail", "guardrails"}

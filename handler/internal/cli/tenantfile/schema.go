@@ -15,6 +15,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/environment"
 	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 )
@@ -22,6 +23,7 @@ import (
 // Config is what the files say. Each entry is the API's request that creates such a record, so a new field of a request
 // is a field of the file too. A section that the files leave out is nil.
 type Config struct {
+	Steps        map[string]step.New        `json:"steps,omitempty"`
 	Environments map[string]environment.New `json:"environments,omitempty"`
 	VariableSets map[string]variableset.New `json:"variable_sets,omitempty"`
 	Modules      map[string]module.New      `json:"modules,omitempty"`

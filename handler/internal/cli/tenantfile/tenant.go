@@ -17,6 +17,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/environment"
 	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
 	"github.com/plangate/plangate/handler/internal/cli/client"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
@@ -28,6 +29,7 @@ type tenant struct {
 	caller access.Caller
 
 	environments map[string]environment.Environment
+	steps        map[string]step.Step
 	sets         map[string]variableset.Set
 	modules      map[string]module.Module
 	guardrails   map[string]guardrail.Guardrail
@@ -43,6 +45,7 @@ func readTenant(ctx context.Context, api client.Client) (*tenant, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, read := range []func(context.Context, client.Client) error{
 		listInto(&t.environments, "/environments", func(e environment.Environment) string { return e.Name }),
+		listInto(&t.steps, "/steps", func(s step.Step) string { return s.Name }),
 		listInto(&t.sets, "/variable-sets", func(s variableset.Set) string { return s.Name }),
 		listInto(&t.modules, "/modules", func(m module.Module) string { return m.Name }),
 		listInto(&t.guardrails, "/guardrails", func(g guardrail.Guardrail) string { return g.Name }),

@@ -15,6 +15,7 @@ type Fault struct {
 	File    string `json:"file,omitempty" doc:"The path in the repository; absent if the fault has no one place."`
 	Line    int    `json:"line,omitempty"`
 	Message string `json:"message" doc:"What is wrong and how to fix it."`
+	Missing bool   `json:"missing,omitempty" doc:"True if only a module or a variable file is missing, which a step before init can write."`
 }
 
 // String gives the place and the message on one line.
@@ -30,20 +31,24 @@ func (f Fault) String() string {
 
 // faults keeps the first few faults and only counts the rest, because a checkout is stored with every revision.
 type faults struct {
-	first []Fault
-	more  int
+	first             []Fault
+	more, moreMissing int
 }
 
 func (f *faults) list() []Fault {
 	if f.more > 0 {
-		return append(f.first, Fault{Message: tfconfig.MoreFaults(f.more)})
+		return append(f.first, Fault{Message: tfconfig.MoreFaults(f.more), Missing: f.moreMissing == f.more})
 	}
 	return f.first
 }
 
 // add records a fault at "file:line", "file" or "".
 func (f *faults) add(at, format string, args ...any) {
-	fault := Fault{File: at, Message: fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...))}
+	f.addAt(at, Fault{Message: fmt.Sprintf(format, args...)})
+}
+
+func (f *faults) addAt(at string, fault Fault) {
+	fault.File, fault.Message = at, fmt.Sprintf("%.1000s", fault.Message)
 	if colon := strings.LastIndex(at, ":"); colon >= 0 {
 		if line, err := strconv.Atoi(at[colon+1:]); err == nil {
 			fault.File, fault.Line = at[:colon], line
@@ -53,6 +58,9 @@ func (f *faults) add(at, format string, args ...any) {
 		f.first = append(f.first, fault)
 	} else {
 		f.more++
+		if fault.Missing {
+			f.moreMissing++
+		}
 	}
 }
 
@@ -68,6 +76,6 @@ func (f *faults) addUnreadable(found tfconfig.Faults) {
 
 func (f *faults) addObstacles(obstacles []tfconfig.Obstacle) {
 	for _, o := range obstacles {
-		f.add(o.At, "%s %s", o.Message, o.Fix)
+		f.addAt(o.At, Fault{Message: o.Message + " " + o.Fix, Missing: o.Missing})
 	}
 }

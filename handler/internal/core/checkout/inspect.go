@@ -124,8 +124,8 @@ func (in *inspection) readVariableFiles() error {
 		data, err := in.tree.ReadFile(name)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			in.faults.add(name, "This variable file is not in the repository at this commit. Commit it, which "+
-				".gitignore must not prevent, or correct the deployment's variable files.")
+			in.faults.addAt(name, Fault{Missing: true, Message: "This variable file is not in the repository at this " +
+				"commit. Commit it, which .gitignore must not prevent, or correct the deployment's variable files."})
 		case err != nil:
 			return err
 		default:

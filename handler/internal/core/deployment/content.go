@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/environment"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
 	"github.com/plangate/plangate/handler/internal/core/checkout"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
@@ -30,6 +31,7 @@ type Definition struct {
 	Source       *Source          `json:"source,omitempty" doc:"A root module in a repository. A deployment has either this or Resources."`
 	Drift        *DriftSchedule   `json:"drift,omitempty" doc:"The schedule of drift checks. If absent, none are scheduled."`
 	VolatileData []string         `json:"volatile_data,omitempty" maxItems:"50" doc:"Address patterns of data sources whose results the fingerprint leaves out."`
+	Steps        []string         `json:"steps,omitempty" maxItems:"10" doc:"The steps that it runs after those of its environment. Only an admin can remove one."`
 
 	Variables       map[string]json.RawMessage `json:"variables,omitempty" maxProperties:"200" doc:"Variable values, for a repository deployment only. They override its variable sets and variable files."`
 	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" maxProperties:"200" doc:"Secret variable values, which are kept in the vault and shown as null. A variable that is null or left out keeps its stored value. Variables that the root module declares sensitive are moved here."`
@@ -239,6 +241,9 @@ func (c Content) uses() map[use]bool {
 	}
 	for _, name := range c.VariableSets {
 		uses[use{variableset.Noun, name}] = true
+	}
+	for _, name := range c.Steps {
+		uses[use{step.Noun, name}] = true
 	}
 	maps.DeleteFunc(uses, func(u use, _ bool) bool { return u.name == "" })
 	return uses

@@ -3,6 +3,7 @@ package deployment
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 )
 
@@ -28,10 +30,10 @@ func (e *edit) define(ctx context.Context, d Definition) error {
 		}
 	}
 	e.content.Definition = d
-	for _, step := range []func(context.Context) error{
-		e.setEnvironment, e.setRunner, e.setEngine, e.setAliases, e.setSource, e.checkDrift,
+	for _, set := range []func(context.Context) error{
+		e.setEnvironment, e.setRunner, e.setEngine, e.setAliases, e.setSource, e.checkDrift, e.setSteps,
 	} {
-		if err := collectFaults(step(ctx), &faults); err != nil {
+		if err := collectFaults(set(ctx), &faults); err != nil {
 			return err
 		}
 	}
@@ -73,10 +75,10 @@ func (e *edit) setEnvironment(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	laxer := losesGuardrail || target.Gates.LessStrictThan(source.Gates) || source.Freeze.IsActive(e.Records.ledger.Now())
+	laxer := losesGuardrail || target.LessStrictThan(source) || source.Freeze.IsActive(e.Records.ledger.Now())
 	if laxer && !e.caller.Has(access.Admin, access.Environment(from)) {
 		return problem.New(problem.Forbidden, "laxer_environment",
-			"%q lacks a gate or guardrail that %q has, so only an admin of %[2]q can move the deployment there.", to, from)
+			"%q lacks a gate, guardrail or step that %q has, so only an admin of %[2]q can move the deployment there.", to, from)
 	}
 	e.events = append(e.events, evidence.Event{
 		Actor: e.caller.Actor(), Action: "deployment.moved", Subject: e.record.Name,
@@ -99,4 +101,34 @@ func (e *edit) setRunner(ctx context.Context) error {
 	_, err = e.Connections.Use(ctx, e.record.Tenant, runner.Connection,
 		connection.Use{Environment: e.content.Environment, Purpose: connection.ToLink})
 	return err
+}
+
+func (e *edit) setSteps(ctx context.Context) error {
+	if dropped := step.Dropped(e.before.Steps, e.content.Steps); len(dropped) > 0 {
+		if err := e.loosen(fmt.Sprintf("remove the step %q", dropped[0]), "removed_steps", dropped); err != nil {
+			return err
+		}
+	}
+	known := e.before.Steps
+	if e.dryRun {
+		// A file can describe a step together with its deployments.
+		known = slices.Concat(known, slices.DeleteFunc(slices.Clone(e.content.Steps), func(name string) bool {
+			_, err := e.Steps.Lookup(ctx, e.record.Tenant, name)
+			return !problem.Is(err, problem.NotFound)
+		}))
+	}
+	return e.Steps.CheckRequired(ctx, e.caller, e.content.Environment, known, e.content.Steps)
+}
+
+// loosen lets only an admin of the deployment's environment take a safeguard away, and records that they have. The
+// argument what completes the sentence "only an admin can".
+func (e *edit) loosen(what, field string, detail any) error {
+	if !e.caller.Has(access.Admin, access.Environment(e.before.Environment)) {
+		return problem.New(problem.Forbidden, "admin_required", "Only an admin of %q can %s. Keep it in the definition, "+
+			"or ask one.", e.before.Environment, what)
+	}
+	e.events = append(e.events, evidence.Event{
+		Actor: e.caller.Actor(), Action: "deployment.loosened", Subject: e.record.Name, Detail: map[string]any{field: detail},
+	})
+	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/catalog/tenant"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
 	"github.com/plangate/plangate/handler/internal/core/checkout"
@@ -50,6 +51,7 @@ type Service struct {
 	Checkouts    *checkout.Service
 	Artifacts    artifact.Store
 	VariableSets *variableset.Service
+	Steps        *step.Service
 	Warn         access.Warning[Edit]
 }
 

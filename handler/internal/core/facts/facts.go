@@ -13,6 +13,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/environment"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/catalog/tenant"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
@@ -32,6 +33,7 @@ type Reader struct {
 	Modules      *module.Service
 	Runners      *dispatch.Service
 	States       *state.Service
+	Steps        *step.Service
 	Tenants      *tenant.Service
 	VariableSets *variableset.Service
 }
@@ -121,6 +123,12 @@ func (r *Reader) AddUses(
 	names := []string{uses.Repository, f.Runner.Value().Connection, f.ReadOnlyRunner.Value().Connection}
 	for _, use := range uses.Connections {
 		names = append(names, use.Connection, use.ReadOnly)
+	}
+	f.Steps = load(&l, func() ([]step.Pin, error) {
+		return r.Steps.Pins(ctx, tenantID, step.Required(f.Environment.Value().Steps, uses.Steps))
+	})
+	for _, required := range f.Steps.Value() {
+		names = append(names, required.Connection)
 	}
 	f.Connections = map[string]gate.Fact[connection.Connection]{}
 	for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == "" }) {

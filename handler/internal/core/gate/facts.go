@@ -10,6 +10,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/environment"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/catalog/tenant"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
@@ -69,6 +70,7 @@ type Facts struct {
 	Connections    map[string]Fact[connection.Connection]
 	VariableSets   map[string]Fact[variableset.Record]
 	SetsAreCurrent Fact[bool]
+	Steps          Fact[[]step.Pin]
 	StateContainer Fact[state.Container]
 	// StateInspection is nil if Azure has not been asked about the state container.
 	StateInspection *Inspection

@@ -15,6 +15,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/environment"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/catalog/tenant"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
@@ -48,6 +49,7 @@ type world struct {
 	connections map[string]*connection.Connection
 	set         variableset.Record
 	setIsStale  bool
+	steps       []step.Pin
 	container   state.Container
 	inspection  gate.Inspection
 	attempt     gate.Attempt
@@ -101,7 +103,7 @@ func (w *world) facts() gate.Facts {
 		Connections:    map[string]gate.Fact[connection.Connection]{},
 		VariableSets:   map[string]gate.Fact[variableset.Record]{"common": gate.Known(w.set)},
 		SetsAreCurrent: gate.Known(!w.setIsStale), StateContainer: gate.Known(w.container),
-		StateInspection: &w.inspection, JustInspected: true,
+		StateInspection: &w.inspection, JustInspected: true, Steps: gate.Known(w.steps),
 	}
 	for name, c := range w.connections {
 		f.Connections[name] = gate.Known(*c)
@@ -217,8 +219,11 @@ var holdCases = map[string]struct {
 	"a connection for others": {
 		change: func(w *world) { w.connections["cloud"].UsableBy = nil }, code: "not_usable",
 	},
-	"a variable set for others":    {change: func(w *world) { w.set.UsableBy = nil }, code: "not_usable"},
-	"a variable set that changed":  {change: func(w *world) { w.setIsStale = true }, code: gate.CodeSuperseded},
+	"a variable set for others":   {change: func(w *world) { w.set.UsableBy = nil }, code: "not_usable"},
+	"a variable set that changed": {change: func(w *world) { w.setIsStale = true }, code: gate.CodeSuperseded},
+	"a step that the plan did not run": {
+		change: func(w *world) { w.steps = []step.Pin{{Name: "scan"}} }, code: gate.CodeSuperseded,
+	},
 	"a state container for others": {change: func(w *world) { w.container.UsableBy = nil }, code: "not_usable"},
 	"an unprotected state": {
 		change: func(w *world) { w.inspection.Gaps = []state.Gap{{Message: "No versions."}} }, code: "state_unprotected",

@@ -12,6 +12,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
@@ -35,6 +36,10 @@ type Uses struct {
 	StateContainer string                     `json:"state_container,omitempty"`
 	// StateAlias is the alias whose connection signs in to the state container.
 	StateAlias string `json:"state_alias,omitempty"`
+	// Steps are those that the deployment itself requires. StepsDigest covers all that the plan was, or will be, made
+	// with.
+	Steps       []string `json:"steps,omitempty"`
+	StepsDigest string   `json:"steps_digest,omitempty"`
 }
 
 // ConnectionUse is a connection under one of the deployment's aliases.
@@ -67,7 +72,7 @@ func (f Facts) useHolds(a Attempt) Holds {
 	}
 	_, engineErr := f.Tenant.value.Pick(uses.Engine)
 	return refusedBy(slices.Concat([]error{engineErr}, check.modules(a), []error{check.libraryOnly()}, ofAnyRun,
-		check.aliases(), check.variableSets(a), []error{check.stateContainer()})...)
+		check.aliases(), check.variableSets(a), check.steps(a), []error{check.stateContainer()})...)
 }
 
 // AuthorizeRequester refuses a requester who does not hold the roles that their operation needs. The requester is nil
@@ -197,6 +202,22 @@ func (c useCheck) variableSets(a Attempt) (refusals []error) {
 	if err == nil && !current && !a.Preview {
 		err = problem.New(problem.Conflict, CodeSuperseded, "A variable set of %s has changed. Make a new plan.",
 			c.Deployment.Name)
+	}
+	return append(refusals, err)
+}
+
+// steps refuses a plan that was not made with exactly the steps that are required now.
+func (c useCheck) steps(a Attempt) (refusals []error) {
+	if a.Kind == Unlock {
+		return nil
+	}
+	required, err := c.Steps.require("the steps that are required")
+	if err == nil && step.DigestOf(required) != c.uses.StepsDigest {
+		err = problem.New(problem.Conflict, CodeSuperseded, "The steps that %s requires have changed. Make a new plan.",
+			c.Deployment.Name)
+	}
+	for _, s := range required {
+		refusals = append(refusals, c.connection(s.Connection, nil))
 	}
 	return append(refusals, err)
 }

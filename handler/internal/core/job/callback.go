@@ -104,8 +104,8 @@ func (s *Service) verifyToken(
 	return run, err
 }
 
-// step is a callback that uses a nonce: a claim, a plan or a result.
-type step struct {
+// exchange is a callback that uses a nonce: a claim, a plan or a result.
+type exchange struct {
 	provenRun
 	keys        operation.Keys
 	name, nonce string
@@ -116,24 +116,24 @@ type step struct {
 }
 
 // receive checks a callback's token and nonce, and decodes its body. It changes nothing.
-func (s *Service) receive(ctx context.Context, c Callback, name string, limit int64, into any) (step, error) {
+func (s *Service) receive(ctx context.Context, c Callback, name string, limit int64, into any) (exchange, error) {
 	from, err := s.authenticate(ctx, c)
 	if err != nil {
-		return step{}, err
+		return exchange{}, err
 	}
 	body, err := c.read(ctx, name, limit)
 	if err != nil {
-		return step{}, err
+		return exchange{}, err
 	}
-	st := step{provenRun: from, name: name, nonce: c.Nonce, digest: digest(body)}
+	st := exchange{provenRun: from, name: name, nonce: c.Nonce, digest: digest(body)}
 	st.keys, err = operation.ReadKeys(ctx, s.Vault, from.Deployment)
 	if err != nil {
-		return step{}, err
+		return exchange{}, err
 	}
 	trial := from.Op.Exchange
 	st.repeat, err = trial.Spend(st.keys, from.Handle(), st.nonce, name, st.digest)
 	if err != nil {
-		return step{}, err
+		return exchange{}, err
 	}
 	return st, decodeBody(ctx, body, name, into)
 }
@@ -169,9 +169,9 @@ func digest(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// commit stores what a step does to its operation, together with the use of its nonce.
+// commit stores what a callback does to its operation, together with the use of its nonce.
 func (s *Service) commit(
-	ctx context.Context, st step, change func(*operation.Tx, *operation.Record) error,
+	ctx context.Context, st exchange, change func(*operation.Tx, *operation.Record) error,
 ) (operation.Loaded, error) {
 	return s.Operations.Change(ctx, st.Handle(), func(tx *operation.Tx, op *operation.Record) error {
 		if op.Run.ID != "" && op.Run.ID != st.run.ID {

@@ -78,6 +78,8 @@ func (s *Service) answerClaim(
 		Download:     m.download,
 		Kept:         m.kept,
 		Guardrails:   m.guardrails,
+		Steps:        m.steps,
+		OnlyFormat:   m.onlyFormat,
 		ExpectState:  loaded.Deployment.ExpectsState(),
 		OwnStateKey:  state.Key(loaded.Deployment.Tenant, loaded.Deployment.ID),
 	}

@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
@@ -12,6 +13,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
+	"github.com/plangate/plangate/handler/internal/terraform/resolution"
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
@@ -29,7 +31,7 @@ type evaluation struct {
 }
 
 // evaluate redacts a plan again, runs the guardrails as they are now, and stores the outcome for reviewers.
-func (s *Service) evaluate(ctx context.Context, st step, submitted protocol.PlanReport) (evaluation, error) {
+func (s *Service) evaluate(ctx context.Context, st exchange, submitted protocol.PlanReport) (evaluation, error) {
 	op := st.Op
 	m, err := s.gather(ctx, st.Loaded)
 	if err != nil {
@@ -39,7 +41,9 @@ func (s *Service) evaluate(ctx context.Context, st step, submitted protocol.Plan
 	if err != nil {
 		return evaluation{}, err
 	}
-	e := evaluation{content: m.content, context: withResolution(op.Context, submitted.Resolution)}
+	scrubber := plan.NewScrubber(m.Secrets()...)
+	steps := readSteps(op.Pins.Steps, submitted.Steps, scrubber)
+	e := evaluation{content: m.content, context: contextOf(op, submitted.Resolution, steps)}
 	e.resolution, err = s.saveResolution(ctx, st.Loaded, submitted.Resolution)
 	if err != nil {
 		return evaluation{}, err
@@ -50,12 +54,13 @@ func (s *Service) evaluate(ctx context.Context, st step, submitted protocol.Plan
 	}
 	subject := GuardrailCase(st.Loaded)
 	subject.Plan, subject.Redacted, subject.Context = asSent, redacted, e.context
+	subject.Steps, subject.Subject.Steps = steps.judgement, steps.data
 	subject.Findings = append(m.limits().Check(redacted), aboutState...)
 	subject.Resources, err = s.Operations.Names(ctx, st.Loaded, m.content, redacted)
 	if err != nil {
 		return evaluation{}, err
 	}
-	subject.Runner, err = readJudgement(ctx, submitted.Judgement, plan.NewScrubber(m.Secrets()...))
+	subject.Runner, err = readJudgement(ctx, submitted.Judgement, scrubber)
 	if err != nil {
 		return evaluation{}, err
 	}
@@ -69,7 +74,7 @@ func (s *Service) evaluate(ctx context.Context, st step, submitted protocol.Plan
 	op.WithholdOutputs(redacted)
 	e.plan = operation.Plan{
 		Fingerprint: e.report.Fingerprint, Verdict: e.report.Verdict, Summary: e.report.Summary,
-		HasChanges: redacted.HasChanges(), ChangesDigest: redacted.ChangesDigest(op.Commit == ""),
+		HasChanges: redacted.HasChanges(), ChangesDigest: redacted.ChangesDigest(op.Commit == ""), StepFiles: steps.files,
 	}
 	if submitted.Unchanged != nil && changesNothing(st.Loaded, e) {
 		e.plan.CountsAsApplied, e.managed = true, submitted.Unchanged.Managed
@@ -87,6 +92,17 @@ func (s *Service) evaluate(ctx context.Context, st step, submitted protocol.Plan
 		}
 	}
 	return e, s.Operations.SavePlan(ctx, st.Loaded, st.digest, redacted, e.report)
+}
+
+// contextOf returns the context of a plan's fingerprint: what was pinned, and what the run has added to the code.
+func contextOf(op *operation.Record, resolved resolution.Resolution, steps stepOutcome) plan.Context {
+	c := op.Context
+	c.Facts = maps.Clone(c.Facts)
+	maps.Copy(c.Facts, steps.facts)
+	if fingerprint := resolved.Fingerprint(); fingerprint != "" {
+		c.Facts["resolution"] = fingerprint
+	}
+	return c
 }
 
 // redact parses a plan and redacts it, although the runner has done that already.

@@ -22,10 +22,13 @@ type materials struct {
 	credentials map[string]connection.Credential
 	// linked are the connections that the deployment links, by alias. Their limits hold also for an operation whose
 	// credentials are the read-only ones, so that its plan gets the verdict which an apply would.
-	linked     map[string]connection.Connection
-	download   *protocol.Download
-	kept       resolution.Resolution
-	guardrails protocol.Guardrails
+	linked          map[string]connection.Connection
+	download        *protocol.Download
+	kept            resolution.Resolution
+	guardrails      protocol.Guardrails
+	steps           []protocol.Step
+	stepConnections []connection.Connection
+	onlyFormat      bool
 }
 
 // gather opens the content and the secrets of an operation.
@@ -51,6 +54,10 @@ func (s *Service) gather(ctx context.Context, loaded operation.Loaded) (m materi
 		}
 	}
 	m.Build, err = s.Deployments.Build(ctx, d.Tenant, m.content, m.credentials)
+	if err != nil {
+		return materials{}, err
+	}
+	err = s.gatherSteps(ctx, loaded, &m)
 	return m, err
 }
 
@@ -67,6 +74,11 @@ func (s *Service) gatherForClaim(ctx context.Context, loaded operation.Loaded) (
 	use := connection.Use{Environment: loaded.Deployment.Environment}
 	for alias, credential := range m.credentials {
 		if err := cmp.Or(m.linked[alias].Allow(use), credential.Allow(use)); err != nil {
+			return materials{}, err
+		}
+	}
+	for _, c := range m.stepConnections {
+		if err := c.Allow(use); err != nil {
 			return materials{}, err
 		}
 	}
@@ -89,6 +101,7 @@ func (s *Service) addRunSettings(ctx context.Context, loaded operation.Loaded, m
 	if reviewed, ok := settings.Reviewed(loaded.Op.Pins.Engine); ok {
 		m.download = &protocol.Download{Checksums: reviewed.Checksums, Mirror: reviewed.Mirror}
 	}
+	m.guardrails = protocol.Guardrails{Deployment: loaded.Deployment.Name, Environment: loaded.Deployment.Environment}
 	if loaded.Op.MakesPlan() {
 		m.guardrails, err = s.Guardrails.ForRunner(ctx, tenant, GuardrailCase(loaded).Subject)
 		if err != nil {

@@ -3,10 +3,8 @@ package job
 import (
 	"context"
 	"fmt"
-	"maps"
 
 	"github.com/plangate/plangate/handler/internal/core/operation"
-	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/resolution"
 )
 
@@ -34,13 +32,4 @@ func (s *Service) saveResolution(
 		saved.Changes = append(saved.Changes[:maxResolutionChanges], fmt.Sprintf("and %d more", more))
 	}
 	return saved, err
-}
-
-// withResolution returns the context of a fingerprint that covers what Plangate has chosen.
-func withResolution(c plan.Context, r resolution.Resolution) plan.Context {
-	if fingerprint := r.Fingerprint(); fingerprint != "" {
-		c.Facts = maps.Clone(c.Facts)
-		c.Facts["resolution"] = fingerprint
-	}
-	return c
 }

@@ -63,7 +63,7 @@ func (s *Service) prepareResult(
 	default:
 		scrubResult(&result, scrubber)
 		if loaded.Op.Kind == protocol.Validate {
-			addFaults(&result, m.content.Checkout.Faults)
+			addFaults(&result, loaded.Op.Pins.FaultsOf(m.content.Checkout))
 		}
 	}
 	if _, err := loaded.Op.StatusAfter(result); err != nil {

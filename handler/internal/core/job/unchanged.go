@@ -20,7 +20,7 @@ func changesNothing(loaded operation.Loaded, e evaluation) bool {
 }
 
 // saveOutputs stores the outputs that came with an empty plan, where those of an apply would be.
-func (s *Service) saveOutputs(ctx context.Context, st step, m materials, unchanged protocol.Result) error {
+func (s *Service) saveOutputs(ctx context.Context, st exchange, m materials, unchanged protocol.Result) error {
 	result := protocol.Result{Outcome: protocol.Succeeded, Untouched: true, Outputs: unchanged.Outputs}
 	scrubResult(&result, plan.NewScrubber(m.Secrets()...))
 	return s.Operations.SaveResult(ctx, st.Loaded, st.digest, operation.Result{Result: result})

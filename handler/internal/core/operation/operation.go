@@ -8,11 +8,14 @@ package operation
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
+	"github.com/plangate/plangate/handler/internal/core/checkout"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
@@ -71,9 +74,16 @@ type Pins struct {
 	Engine      protocol.Engine           `json:"engine"`
 	Modules     []ModulePin               `json:"modules,omitempty"`
 	Connections map[string]connection.Pin `json:"connections,omitempty" doc:"By alias."`
+	Steps       []step.Pin                `json:"steps,omitempty" doc:"In the order in which they run."`
 
 	ReadOnly       bool   `json:"read_only,omitempty" doc:"Its connections are the read-only ones of those that the deployment links."`
 	ReadOnlyRunner string `json:"read_only_runner,omitempty" doc:"The runner that it runs on in place of the deployment's."`
+}
+
+// FaultsOf returns the faults of a commit, without those that one of the steps may mend before init.
+func (p Pins) FaultsOf(code *checkout.Checkout) []checkout.Fault {
+	writesCode := slices.ContainsFunc(p.Steps, func(s step.Pin) bool { return s.When == protocol.BeforeInit })
+	return slices.DeleteFunc(slices.Clone(code.Faults), func(f checkout.Fault) bool { return f.Missing && writesCode })
 }
 
 // Resolution names the providers and remote modules that an operation's plan was made with.
@@ -105,6 +115,8 @@ type Plan struct {
 	Purged          bool              `json:"purged,omitempty" doc:"Its details have passed their retention."`
 
 	ChangesDigest string `json:"changes_digest,omitempty" doc:"Covers the planned changes alone. A rejection stands while this is the same."`
+
+	StepFiles []string `json:"step_files,omitempty" example:"[\"fetch wrote modules/net/main.tf\"]" doc:"The first few files that each step before init has changed."`
 }
 
 // BreakGlass marks an apply that skipped approvals and windows. It stays flagged until someone else reviews it.

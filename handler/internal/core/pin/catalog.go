@@ -24,7 +24,7 @@ import (
 func (p *Pinner) Foresee(
 	ctx context.Context, d deployment.Record, content deployment.Content,
 ) (*operation.Record, error) {
-	op := &operation.Record{}
+	op := &operation.Record{Environment: d.Environment}
 	reset(op, content)
 	return op, p.pinCatalog(ctx, d, content, op)
 }
@@ -49,6 +49,9 @@ func (p *Pinner) pinCatalog(
 		AddModule(op, v)
 		code := strings.TrimSpace(v.Commit + " " + v.Digest + " " + v.WholeCommitDigest)
 		op.Context.Facts["code of "+v.Module+" "+v.Version] = code
+	}
+	if err := p.pinSteps(ctx, d.Tenant, content, op, lastApplied.Steps); err != nil {
+		return err
 	}
 	if !op.GetsCredentials() {
 		return nil

@@ -13,8 +13,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
+	"github.com/plangate/plangate/handler/internal/catalog/environment"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/catalog/state"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
@@ -25,12 +27,14 @@ import (
 
 // Pinner pins operations. It reads the catalog and calls no outside system, so it can run inside a transaction.
 type Pinner struct {
-	Operations  *operation.Store
-	Deployments *deployment.Service
-	Connections *connection.Service
-	Modules     *module.Service
-	Runners     *dispatch.Service
-	States      *state.Service
+	Operations   *operation.Store
+	Deployments  *deployment.Service
+	Connections  *connection.Service
+	Modules      *module.Service
+	Runners      *dispatch.Service
+	States       *state.Service
+	Environments *environment.Service
+	Steps        *step.Service
 }
 
 // Pin sets an operation's pins, the context of its fingerprint, and the list of what it uses. It refuses an operation
@@ -59,10 +63,10 @@ func (p *Pinner) Pin(ctx context.Context, d deployment.Record, op *operation.Rec
 	for _, provider := range content.Providers {
 		op.Context.Facts["lock of "+provider.Source] = provider.Version + " " + gate.DigestOfIDs(provider.Hashes)
 	}
-	if err := pinCheckout(op, content); err != nil {
+	if err := p.pinCatalog(ctx, d, content, op); err != nil {
 		return err
 	}
-	if err := p.pinCatalog(ctx, d, content, op); err != nil {
+	if err := pinCheckout(op, content); err != nil {
 		return err
 	}
 	if err := p.checkModuleParts(ctx, d.Tenant, content, op); err != nil {
@@ -133,11 +137,12 @@ func pinCheckout(op *operation.Record, content deployment.Content) error {
 	for _, name := range content.UndeclaredVariables() {
 		op.Warn(fmt.Sprintf("The root module no longer declares the variable %q, so its value is not used.", name))
 	}
-	if len(code.Faults) == 0 || op.Kind == protocol.Validate {
+	faults := op.Pins.FaultsOf(code)
+	if len(faults) == 0 || op.Kind == protocol.Validate {
 		return checkReplace(op, rootmodule.CheckAnyResourceAddress)
 	}
 	refused := problem.New(problem.Conflict, "source_refused", "The commit %.12s cannot be planned:", code.Commit)
-	for _, fault := range code.Faults {
+	for _, fault := range faults {
 		refused.Detail += "\n- " + fault.String()
 	}
 	return refused

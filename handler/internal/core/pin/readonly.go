@@ -154,5 +154,8 @@ func (p *Pinner) pinReadOnly(
 		op.Pins.Connections[use.Alias], op.Pins.ReadOnly = c.Pin(), true
 		op.Warn(c.Warning)
 	}
-	return nil
+	if !op.OnlyReads() {
+		return nil
+	}
+	return p.pinReadOnlySteps(ctx, tenant, op)
 }

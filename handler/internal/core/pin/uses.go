@@ -7,6 +7,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
@@ -16,7 +17,7 @@ import (
 // UsesOf lists what some content takes from the catalog, apart from its modules.
 func UsesOf(content deployment.Content) gate.Uses {
 	uses := gate.Uses{
-		Engine: content.Engine, Runner: content.Runner, VariableSets: content.VariableSets,
+		Engine: content.Engine, Runner: content.Runner, VariableSets: content.VariableSets, Steps: content.Steps,
 		StateContainer: content.State.Container, StateAlias: content.State.Alias,
 	}
 	if content.Source != nil {
@@ -51,13 +52,16 @@ func (p *Pinner) noteUses(
 	ctx context.Context, d deployment.Record, content deployment.Content, op *operation.Record,
 ) error {
 	uses := WithModules(UsesOf(content), op.Pins.Modules)
+	uses.StepsDigest = step.DigestOf(op.Pins.Steps)
 	if op.AppliesEarlierPlan() {
-		// The plan's run may have been given further versions, for the ranges that the code calls.
 		planned, err := p.Operations.Load(ctx, d, op.Applies)
 		if err != nil {
 			return err
 		}
+		// The plan's run may have been given further versions, for the ranges that the code calls.
 		uses = WithModules(uses, planned.Op.Pins.Modules)
+		// The gate can then refuse at once an apply whose own plan would have another fingerprint.
+		uses.StepsDigest = step.DigestOf(planned.Op.Pins.Steps)
 	}
 	if len(content.VariableSets) > 0 && op.GetsCredentials() && op.Kind != protocol.Unlock {
 		sets, current, err := p.Deployments.CurrentSets(ctx, d.Tenant, content)

@@ -28,6 +28,8 @@ type Config struct {
 	RunnerEnv []string
 	// Credentials are the variables of the operation's Connections.
 	Credentials map[string]string
+	// FromSteps are the credentials that steps have made. They also serve the download of modules.
+	FromSteps map[string]string
 	// Variables are the ephemeral variables, by their TF_VAR_ names.
 	Variables map[string]string
 	// Identity holds the environment variables that providers use to request the CI's OIDC token.
@@ -49,7 +51,7 @@ type Config struct {
 type Engine struct {
 	program Program
 	config  Config
-	// env has the operation's credentials, and bareEnv has none.
+	// env has the credentials of the operation's connections, and bareEnv lacks them.
 	env, bareEnv []string
 	warnings     []string
 	// varTexts holds the content of each variable file, by path.
@@ -62,16 +64,16 @@ func New(program Program, config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	bare, err := environment(Config{RunnerEnv: config.RunnerEnv, Home: config.Home})
+	bare, err := environment(Config{RunnerEnv: config.RunnerEnv, Home: config.Home, FromSteps: config.FromSteps})
 	if err != nil {
 		return nil, err
 	}
 	return &Engine{
-		program: program, config: config, env: environ(env), bareEnv: environ(bare), varTexts: readVarFiles(config),
+		program: program, config: config, env: Environ(env), bareEnv: Environ(bare), varTexts: readVarFiles(config),
 	}, nil
 }
 
-// GetModules makes the engine download the modules that are not installed yet. The engine gets no credentials for this.
+// GetModules makes the engine download the modules that are not installed yet. It gets no connection's credentials.
 func (e *Engine) GetModules(ctx context.Context) error {
 	_, err := e.runIn(ctx, e.bareEnv, "get", slices.Concat([]string{"-no-color"}, e.varFiles("get")))
 	return err

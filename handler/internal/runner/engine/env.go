@@ -23,7 +23,8 @@ var (
 	}
 )
 
-func inherit(runnerEnv []string) map[string]string {
+// Inherited returns the part of the runner's environment that the engine and steps get.
+func Inherited(runnerEnv []string) map[string]string {
 	env := map[string]string{"CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1", "GIT_TERMINAL_PROMPT": "0"}
 	for _, entry := range runnerEnv {
 		name, value, _ := strings.Cut(entry, "=")
@@ -40,11 +41,18 @@ func inherit(runnerEnv []string) map[string]string {
 }
 
 func environment(config Config) (map[string]string, error) {
-	env := inherit(config.RunnerEnv)
+	env := Inherited(config.RunnerEnv)
 	env["HOME"] = config.Home
 	for name, value := range config.Credentials {
 		if err := protocol.CheckEnvName(name); err != nil {
 			return nil, fmt.Errorf("credentials: %w", err)
+		}
+		env[name] = value
+	}
+	// A step cannot replace a connection's variable, because the fingerprint names the identities that are used.
+	for name, value := range config.FromSteps {
+		if _, isTaken := env[name]; isTaken {
+			return nil, fmt.Errorf("a step sets %s, which a connection sets too. Remove it from one of them", name)
 		}
 		env[name] = value
 	}
@@ -58,7 +66,8 @@ func environment(config Config) (map[string]string, error) {
 	return env, nil
 }
 
-func environ(env map[string]string) []string {
+// Environ returns variables as the entries of a process's environment.
+func Environ(env map[string]string) []string {
 	entries := make([]string, 0, len(env))
 	for name, value := range env {
 		entries = append(entries, name+"="+value)

@@ -34,7 +34,7 @@ func Identify(ctx context.Context, name string, runnerEnv []string) (Program, er
 	defer cancel()
 	// The plain output is parsed because with -json both engines call themselves terraform.
 	cmd := exec.CommandContext(ctx, path, "version")
-	cmd.Env, cmd.Dir = environ(inherit(runnerEnv)), filepath.Dir(path)
+	cmd.Env, cmd.Dir = Environ(Inherited(runnerEnv)), filepath.Dir(path)
 	out, err := cmd.Output()
 	if err != nil {
 		return Program{}, fmt.Errorf("running %s version: %w", path, err)

@@ -45,6 +45,7 @@ func Mount(
 	r.mountTenant()
 	r.mountConnections()
 	mountCollection(r, "a variable set", r.VariableSets, maxBody)
+	mountCollection(r, "a step", r.Steps, maxBody)
 	mountCollection(r, "a runner", r.Runners, maxBody)
 	mountCollection(r, "a state container", r.States, maxBody)
 	r.mountChannels()

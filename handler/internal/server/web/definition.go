@@ -35,6 +35,7 @@ func (req *pageRequest) shapeDefinition(schema *form.Schema) {
 	schema.At("connections").Help = "The credentials of providers. Name each one with an alias, such as main."
 	schema.At("connections.*.connection").Options = req.connectionNames()
 	schema.At("source.repository.connection").Options = req.gitConnectionNames()
+	schema.At("steps.*").Options = req.stepNames()
 	schema.At("engine").Help = "Left empty, a repository's own files decide, and Resources get the service's default."
 	schema.At("engine.version").Help = "Left empty, it is chosen in the same way."
 }

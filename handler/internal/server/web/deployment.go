@@ -144,7 +144,7 @@ func definitionFacts(def deployment.Definition) []any {
 	facts := []any{
 		"Environment", def.Environment, "Owner", def.Owner, "Project", def.Project, "Runner", def.Runner,
 		"Engine", def.Engine.Name + " " + def.Engine.Version, "State", cmp.Or(def.State.Container, "A local file"),
-		"State key", ui.Code(def.State.Key), "Volatile data", def.VolatileData,
+		"State key", ui.Code(def.State.Key), "Volatile data", def.VolatileData, "Steps", def.Steps,
 	}
 	if source := def.Source; source != nil {
 		facts = append(facts, "Repository", externalLink(source.Repository.URL, source.Repository.URL),

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/catalog"
@@ -13,7 +14,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-func (req *pageRequest) describeGates(g environment.Gates) []any {
+func (req *pageRequest) describeGates(e environment.Environment) []any {
+	g := e.Gates
 	var others []any
 	add := func(isSet bool, content ...any) {
 		if isSet {
@@ -27,6 +29,7 @@ func (req *pageRequest) describeGates(g environment.Gates) []any {
 	add(g.PlanMinutes != 0, "A plan is valid for ", ui.Count(g.PlanMinutes, "minute"))
 	add(g.FreshMinutes != 0, "A fresh apply waits ", ui.Count(g.FreshMinutes, "minute"))
 	add(g.LibraryOnly, "Only modules of the library")
+	add(len(e.Steps) > 0, "Steps: ", strings.Join(e.Steps, ", "))
 	for _, w := range g.Windows {
 		add(true, "Window: ", strings.Join(ui.Each(w.Days, ui.Capital), " "), " ", w.Start, "–", w.End, " ", g.TimeZone)
 	}
@@ -45,7 +48,7 @@ func (c *Console) mountEnvironments() {
 		name:  func(e environment.Environment) string { return e.Name },
 		scope: func(e environment.Environment) access.Scope { return access.Environment(e.Name) },
 		row: func(req *pageRequest, e environment.Environment) []any {
-			return []any{ui.Titled(e.Name, e.Description), req.describeGates(e.Gates), req.environmentStatus(e)}
+			return []any{ui.Titled(e.Name, e.Description), req.describeGates(e), req.environmentStatus(e)}
 		},
 		actions: func(req *pageRequest, e environment.Environment) []any {
 			return []any{
@@ -53,13 +56,15 @@ func (c *Console) mountEnvironments() {
 				ui.Button(ui.Small, "Edit", tab.at(e.Name, "edit")),
 			}
 		},
+		shape:  func(req *pageRequest, s *form.Schema) { s.At("steps.*").Options = req.stepNames() },
 		create: c.Environments.Create, remove: c.Environments.Delete, consequence: "It must have no deployments or grants.",
 	}.mount(c)
 	c.form(tab.route()+"/{name}/edit", editHandler(tab, "Edit", c.Environments.Get,
 		func(e environment.Environment) environment.Definition {
-			return environment.Definition{Description: e.Description, Gates: &e.Gates}
-		}, c.Environments.Update,
-		func(_ *pageRequest, _ environment.Environment, s *form.Schema) {
+			return environment.Definition{Description: e.Description, Gates: &e.Gates, Steps: e.Steps}
+		}, c.updateEnvironment,
+		func(req *pageRequest, _ environment.Environment, s *form.Schema) {
+			s.At("steps.*").Options = req.stepNames()
 			s.Omit("preset")
 			s.At("gates").Flat = true
 		}))
@@ -72,6 +77,14 @@ func (c *Console) mountEnvironments() {
 			return errorOf(req.Environments.SetFreeze(req.ctx, req.caller, req.name(), ifMatch, f))
 		},
 	})
+}
+
+// updateEnvironment takes a form whose list of steps is empty to mean none. To the service, no list means no change.
+func (c *Console) updateEnvironment(
+	ctx context.Context, caller access.Caller, name string, ifMatch catalog.Edition, definition environment.Definition,
+) (environment.Environment, error) {
+	definition.Steps = append([]string{}, definition.Steps...)
+	return c.Environments.Update(ctx, caller, name, ifMatch, definition)
 }
 
 func (c *Console) mountTenant() {

@@ -96,27 +96,27 @@ func (r operationPage) page() ui.Page {
 	body := append(r.notices(), r.validation(), r.earlierRejectionsCard(), r.connectionsCard())
 	if running {
 		live := ui.Live(operationPath(op.Operation) + r.here("seen", r.progress()))
-		body = append([]any{progressBar(r.steps()), live}, body...)
+		body = append([]any{progressBar(r.stages()), live}, body...)
 	}
 	switch {
 	case r.plan == nil:
 	case r.differs() && r.query("show") != "plan":
 		body = append(body, r.differences(), movesCard(r.plan.ResolutionChanges))
 	default:
-		body = append(body, r.verdictCard(), movesCard(r.plan.ResolutionChanges), r.planCards(),
+		body = append(body, r.verdictCard(), movesCard(r.plan.ResolutionChanges), r.planCards(), stepsCard(op.Operation),
 			resolutionCard(r.plan.Resolution, "The plan was made with exactly these."))
 	}
 	page.Body = []any{ui.Columns(append(body, r.authorsCard()), []any{r.decisionCard(), r.contextCard()})}
 	return page
 }
 
-// step is a stage of a running operation.
-type step struct {
+// stage is a part of a running operation.
+type stage struct {
 	label string
 	tone  ui.Tone
 }
 
-func (r operationPage) steps() []step {
+func (r operationPage) stages() []stage {
 	statuses := []operation.Status{operation.Queued, operation.Planning}
 	labels := []string{"Start the runner", ui.Words(r.op.Kind)}
 	switch {
@@ -127,11 +127,11 @@ func (r operationPage) steps() []step {
 		statuses = append(statuses, operation.Applying)
 		labels = []string{labels[0], "Plan again and compare", "Apply"}
 	}
-	now, steps := slices.Index(statuses, r.op.Status), make([]step, len(labels))
+	now, stages := slices.Index(statuses, r.op.Status), make([]stage, len(labels))
 	for i, label := range labels {
-		steps[i] = step{label, []ui.Tone{ui.Good, ui.Busy, ui.Plain}[cmp.Compare(i, now)+1]}
+		stages[i] = stage{label, []ui.Tone{ui.Good, ui.Busy, ui.Plain}[cmp.Compare(i, now)+1]}
 	}
-	return steps
+	return stages
 }
 
 func (r operationPage) differs() bool { return r.op.Plan != nil && len(r.op.Plan.Differences) > 0 }

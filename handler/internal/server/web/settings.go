@@ -21,6 +21,7 @@ func (c *Console) mountSettings() {
 	c.mountContainers()
 	c.mountEnvironments()
 	c.mountVariableSets()
+	c.mountSteps()
 	c.mountTenant()
 	c.mountTokens()
 	c.mountPeople()
@@ -30,7 +31,9 @@ func (c *Console) mountSettings() {
 
 // settingsPage is the frame that the tabs of the settings share.
 func (req *pageRequest) settingsPage(t tabLabel, intro string, action any, body ...any) ui.Page {
-	tabs := []string{"Connections", "Runners", "State containers", "Environments", "Variable sets", "Tokens", "Roles"}
+	tabs := []string{
+		"Connections", "Runners", "State containers", "Environments", "Variable sets", "Steps", "Tokens", "Roles",
+	}
 	if req.caller.Has(access.Admin) {
 		tabs = append(tabs, "Users", "Service identities", "Git accounts", "Webhooks", "Channels")
 	}

@@ -2,10 +2,12 @@ package web
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/guardrail"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/server/web/form"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
@@ -43,7 +45,8 @@ func (req *pageRequest) waiverRow(w guardrail.Waiver) []any {
 		status = ui.Titled(ui.Status("requested"), "by "+w.RequestedBy.Name)
 	}
 	return []any{
-		ui.Titled(w.Guardrail, w.Reason), ui.Titled(ui.Code(w.Address), cmp.Or(w.Deployment, "Every deployment")),
+		ui.Titled(strings.TrimSpace(w.Guardrail+" "+w.Rule), w.Reason),
+		ui.Titled(ui.Code(w.Address), cmp.Or(w.Deployment, "Every deployment")),
 		status, w.ExpiresAt,
 	}
 }
@@ -87,8 +90,13 @@ func endWaiver(req *pageRequest) error {
 // waiverFor returns the URL of the waiver form, filled in for a finding. A finding about the whole plan has no address,
 // so its waiver covers "*".
 func (r operationPage) waiverFor(f rules.Finding) string {
-	return withQuery(path("new", "waiver"),
-		"guardrail", f.Guardrail, "address", cmp.Or(r.plan.Resources.Show(f.Address), "*"), "deployment", r.op.Deployment)
+	// A scanner has hundreds of rules, of which only the one that has fired should be waived.
+	rule := ""
+	if strings.HasPrefix(f.Guardrail, step.GuardrailPrefix) {
+		rule = f.Rule
+	}
+	return withQuery(path("new", "waiver"), "guardrail", f.Guardrail, "rule", rule,
+		"address", cmp.Or(r.plan.Resources.Show(f.Address), "*"), "deployment", r.op.Deployment)
 }
 
 func newWaiver(req *pageRequest) error {
@@ -97,11 +105,15 @@ func newWaiver(req *pageRequest) error {
 		Intro: "A policy admin other than you must grant it. Then plan again.",
 		Value: guardrail.WaiverRequest{
 			Guardrail: req.query("guardrail"), Address: req.query("address"), Deployment: req.query("deployment"),
-			ExpiresAt: req.Now().AddDate(0, 0, 30).Truncate(time.Hour),
+			Rule: req.query("rule"), ExpiresAt: req.Now().AddDate(0, 0, 30).Truncate(time.Hour),
 		},
 		Shape: func(s *form.Schema) {
 			s.At("guardrail").Options = listNames(req, req.Guardrails.List,
 				func(g guardrail.Guardrail) string { return g.Name })
+			for _, name := range req.stepNames() {
+				s.At("guardrail").Options = append(s.At("guardrail").Options, step.GuardrailPrefix+name)
+			}
+			s.At("guardrail").Help = ""
 		},
 		Do: func(request guardrail.WaiverRequest) error {
 			return req.redirectOnSuccess(waiversLink.URL, errorOf(req.Guardrails.RequestWaiver(req.ctx, req.caller, request)))

@@ -19,6 +19,8 @@ type Subject struct {
 	// PlanFile is the path of the plan, if it came from a file. Policies read it at data.conftest.file.
 	PlanFile string
 
+	// Steps holds the JSON that steps have written about the plan, by step and by file.
+	Steps map[string]any
 	// dynamicBlocks is nil unless the plan came with its code.
 	dynamicBlocks map[string]any
 }
@@ -77,12 +79,17 @@ func (in *inputs) build(u *usage, parameters json.RawMessage) (*ast.Term, error)
 		ast.Item(ast.StringTerm("author"), ast.StringTerm(in.subject.Author)),
 		ast.Item(ast.StringTerm("parameters"), ast.NewTerm(values)),
 	)
-	if in.subject.dynamicBlocks != nil {
-		blocks, err := ast.InterfaceToValue(in.subject.dynamicBlocks)
+	for key, object := range map[string]map[string]any{
+		"dynamic_blocks": in.subject.dynamicBlocks, "steps": in.subject.Steps,
+	} {
+		if object == nil {
+			continue
+		}
+		value, err := ast.InterfaceToValue(object)
 		if err != nil {
 			return nil, err
 		}
-		subject.Insert(ast.StringTerm("dynamic_blocks"), ast.NewTerm(blocks))
+		subject.Insert(ast.StringTerm(key), ast.NewTerm(value))
 	}
 	return ast.ObjectTerm(append(items, ast.Item(ast.StringTerm(subjectKey), ast.NewTerm(subject)))...), nil
 }

@@ -34,8 +34,8 @@ func CheckEnvName(name string) error {
 	upper := strings.ToUpper(name)
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(upper, prefix) }
 	if slices.Contains(reservedEnvNames, upper) || slices.ContainsFunc(reservedEnvPrefixes, hasPrefix) {
-		return fmt.Errorf("%s changes how the engine runs, so a Connection cannot set it: keep only the variables "+
-			"that providers read", name)
+		return fmt.Errorf("%s changes how the engine runs, so only the runner's owner can set it: keep only the "+
+			"variables that providers read", name)
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ const NonceHeader = "Plangate-Nonce"
 // token does not name the run, the service checks the id with the CI platform.
 const RunHeader = "Plangate-Run"
 
-// The steps of an operation, as they appear in the path.
+// The callbacks of an operation, as they appear in the path.
 const (
 	StepClaim     = "claim"
 	StepHeartbeat = "heartbeat"
@@ -119,8 +119,12 @@ type Job struct {
 	Download *Download `json:"download,omitempty"`
 	// StateLock is the id of the lock that an [Unlock] job removes.
 	StateLock string `json:"state_lock,omitempty"`
-	// Guardrails is set for a job that plans.
+	// Guardrails lists none unless the job plans.
 	Guardrails Guardrails `json:"guardrails,omitzero"`
+	// Steps are run in their order, each in its phase.
+	Steps []Step `json:"steps,omitempty"`
+	// OnlyFormat limits a [Validate] job to checking the format, because the code needs a step that has credentials.
+	OnlyFormat bool `json:"only_format,omitempty"`
 	// RedactionKey is the deployment's key for the digests that stand in for secrets.
 	RedactionKey []byte `json:"redaction_key"`
 	// Deadline is when the service stops waiting for the plan. It does not limit a granted apply.
@@ -201,6 +205,8 @@ type PlanReport struct {
 	Unchanged *Result `json:"unchanged,omitempty"`
 	// StateCopies names the files on the runner that hold a state which an earlier run could not write.
 	StateCopies []string `json:"state_copies,omitempty"`
+	// Steps holds the result of each of the job's steps.
+	Steps []StepReport `json:"steps,omitempty"`
 }
 
 // ModuleRequest asks the service for the package of a remote module call. The service supplies library modules, and

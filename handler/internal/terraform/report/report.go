@@ -69,7 +69,8 @@ func waiverOf(finding rules.Finding, waivers []rules.Waiver) *rules.Waiver {
 		return nil
 	}
 	for _, waiver := range waivers {
-		if waiver.Guardrail == finding.Guardrail && plan.MatchAddress(waiver.Address, finding.Address) {
+		coversRule := waiver.Guardrail == finding.Guardrail && (waiver.Rule == "" || waiver.Rule == finding.Rule)
+		if coversRule && plan.MatchAddress(waiver.Address, finding.Address) {
 			return &waiver
 		}
 	}

@@ -54,7 +54,7 @@ func (l Level) severity() int {
 type Finding struct {
 	ID              string `json:"id" doc:"The same for the same finding in any plan. An approver acknowledges it."`
 	Guardrail       string `json:"guardrail"`
-	Rule            string `json:"rule,omitempty" doc:"The Rego package and rule, such as main.deny."`
+	Rule            string `json:"rule,omitempty" doc:"The Rego package and rule, such as main.deny, or a scanner's id for its rule."`
 	Level           Level  `json:"level" enum:"block,review,advise"`
 	Address         string `json:"address" doc:"The resource concerned, or empty."`
 	Message         string `json:"message"`
@@ -69,6 +69,7 @@ type Finding struct {
 type Waiver struct {
 	ID        string    `json:"id"`
 	Guardrail string    `json:"guardrail"`
+	Rule      string    `json:"rule,omitempty" doc:"The one rule that it covers; every rule if absent."`
 	Address   string    `json:"address" doc:"The pattern of the addresses it covers."`
 	Reason    string    `json:"reason"`
 	ExpiresAt time.Time `json:"expires_at"`

@@ -10,6 +10,8 @@ type Obstacle struct {
 	// At is "file" or "file:line". It is empty if the obstacle has no single location.
 	At           string
 	Message, Fix string
+	// Missing is true if the obstacle is only that some files are not there.
+	Missing bool `json:"-"`
 }
 
 // Constraints returns the providers that the surveyed modules need, by full source, with their constraints.

@@ -148,6 +148,7 @@ func (s *surveyor) follow(dir string, call Call, callers []string) error {
 	if err == nil && !found {
 		block("module_source", "is a directory without configuration files",
 			"Fix the path, which is case-sensitive, or commit the files.")
+		s.Obstacles[len(s.Obstacles)-1].Missing = true
 	}
 	return err
 }
