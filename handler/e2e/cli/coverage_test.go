@@ -140,7 +140,7 @@ func everyFlag(command *cobra.Command) (args []string) {
 		switch {
 		case slices.Contains([]string{"file", "output", "secret", "secret-file", "var-file", "fingerprint"}, f.Name),
 			// These need --fresh, or a value that the record already has. The examples cover them.
-			command.Name() == "apply" && slices.Contains([]string{"fresh", "upgrade", "replace"}, f.Name),
+			command.Name() == "apply" && slices.Contains([]string{"fresh", "upgrade", "replace", "commit", "promote"}, f.Name),
 			command.Name() == "sync" && slices.Contains([]string{"dry-run", "connection"}, f.Name),
 			command.Name() == "plan" && slices.Contains([]string{"new", "parallel"}, f.Name),
 			f.Name == "unset" && command.Parent().Name() != "resource", f.Name == "remove-variable-set",
@@ -148,6 +148,10 @@ func everyFlag(command *cobra.Command) (args []string) {
 			return
 		case firstChoice.MatchString(f.Usage):
 			value = firstChoice.FindStringSubmatch(f.Usage)[1]
+		case f.Name == "ref" && f.Value.Type() == "stringArray":
+			value = "x=network/id"
+		case f.Name == "script-file":
+			value = "fetch.sh"
 		case f.Name == "lock-file":
 			value = ".terraform.lock.hcl"
 		case strings.Contains(f.Usage, "`time`"):
@@ -182,7 +186,7 @@ func TestTheExamplesInTheHelpReachEveryRouteAndEveryFlagNamesARealField(t *testi
 	require.NoError(t, os.Mkdir("policy", 0o700))
 	for name, text := range map[string]string{
 		"policy/main.rego": denyNothing, "plan.json": "{}", "db.tfvars": "size = 1",
-		"shared.tfvars": "size = 1", ".terraform.lock.hcl": "# Locks.",
+		"shared.tfvars": "size = 1", ".terraform.lock.hcl": "# Locks.", "fetch.sh": "true",
 		"plangate.yaml":   "deployments: {d: {environment: dev, runner: r, owner: o, project: p}}\nenvironments: {dev: }",
 		"deployment.json": `{"resources": [{"name": "db"}]}`,
 	} {

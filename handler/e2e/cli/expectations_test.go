@@ -122,6 +122,12 @@ var expectations = map[string]expectation{
 	"update-variable-set": {admin, "ours", described},
 	"delete-variable-set": {admin, "ours", ""},
 
+	"list-steps":  {member, "", ""},
+	"get-step":    {member, "ours", ""},
+	"create-step": {admin, "", `{"name": "new", "when": "after_plan", "script": "true"}`},
+	"update-step": {admin, "ours", `{"when": "after_plan", "script": "false"}`},
+	"delete-step": {admin, "ours", ""},
+
 	"list-channels": {admin, "", ""},
 	"get-channel":   {admin, "ours", ""},
 	"create-channel": {admin, "", `{"name": "new", "kind": "slack", "events": ["failed"],
@@ -193,6 +199,13 @@ var expectations = map[string]expectation{
 	"create-resource":   {deployer, "ours", resource},
 	"update-resource":   {deployer, "ours note", resource},
 	"delete-resource":   {deployer, "ours note", ""},
+
+	"get-dependencies": {viewer, "ours", ""},
+	"list-promotions":  {viewer.filtered(), "", ""},
+	"list-objects":     {viewer, "ours-glass", ""},
+	"find-objects":     {viewer.filtered(), "", ""},
+	"set-expiry":       {deployer, "ours", `{"expires_at": "$EXPIRY"}`},
+	"remove-expiry":    {deployer, "ours", ""},
 
 	"list-operations":   {viewer, "ours", ""},
 	"get-operation":     {viewer, "ours 3", ""},

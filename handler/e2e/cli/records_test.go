@@ -97,6 +97,7 @@ func (x tenant) addSettings() {
 	})
 	x.admin.Must("POST /variable-sets",
 		object{"name": "ours", "variables": object{"size": 1}, "secret_variables": object{"token": "s3cret-value"}})
+	x.admin.Must("POST /steps", object{"name": "ours", "when": "after_plan", "script": "true"})
 	x.admin.Must("POST /channels",
 		object{"name": "ours", "kind": "slack", "events": []string{"drifted"}, "url": "https://hooks.example/in"})
 	x.admin.Must("POST /webhooks", object{"name": "ours", "kind": "github", "repository": "https://git.example/team"})
@@ -138,11 +139,15 @@ func (x tenant) addDeployments() {
 	require.True(x.T, run.Submit(plan))
 	run.Finish(protocol.Result{
 		Outcome: protocol.Succeeded, Landed: []byte(`{"findings": [{"guardrail": "ours", "level": "block"}]}`),
+		Inventory: &protocol.Inventory{Objects: []protocol.Object{{Address: "terraform_data.this", Name: "ours"}}},
 	})
 
 	x.As("deployer").Deploy("ours-gated", devtest.Definition("ours-gated"), devtest.Resource("note", "ours", nil))
 	x.As("deployer").Start("ours-gated", operation.Request{Kind: protocol.Plan})
 	x.deploy("ours-spare")
+	later := devtest.Definition("ours")
+	later["promote_from"] = "ours-glass"
+	x.admin.Deploy("ours-later", later)
 	x.remember("$WAIVER", "name", "POST /waivers", object{
 		"guardrail": "ours", "deployment": "ours", "address": "*", "reason": "ours", "expires_at": x.values["$EXPIRY"],
 	})

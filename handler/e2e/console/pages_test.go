@@ -36,6 +36,7 @@ func seedRecords(t *testing.T, v visitor, now time.Time) {
 			"f.secret_variables:row", "0", "f.secret_variables.0:key", "token", "f.secret_variables.0", "never-shown-again"},
 		{"deployment", "f.name", "infra", "f.environment", "dev", "f.runner", "simulated", "f.owner", "platform",
 			"f.project", "infra", "f.source.repository.url", repo.Dir, "f.source.branch", "main"},
+		{"step", "f.name", "scan", "f.when", "after_plan", "f.script", "checkov -f plan.json"},
 		{"token", "f.description", "My laptop"},
 		{"service-identity", "f.name", "nightly"},
 		{"grant", "f.principal", "group:auditors", "f.role", "viewer", "f.scope.kind", "tenant"},
@@ -115,6 +116,7 @@ func TestEveryPageIsAccessible(t *testing.T) {
 		"/ui/modules/network/versions/1.0.0/approve", "/ui/deployments/billing-prod/operations/2",
 		"/ui/deployments/billing-prod/revisions/1/restore", v.follow(checked, "Link to this report").path,
 		"/ui/settings/tenant/unfreeze", "/ui/settings/environments/prod/unfreeze", "/ui/modules/network/delete",
+		"/ui/deployments/infra/roll-back",
 		"/ui/deployments/infra/variables", "/ui/modules/network/versions/1.0.0/resolutions/1/approve",
 	}
 	seen := map[string]bool{}

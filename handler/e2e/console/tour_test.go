@@ -28,6 +28,7 @@ func (e estate) addEveryState(t *testing.T) {
 	infra.push("third")
 	e.deployer.Deploy("empty", devtest.Definition("dev"))
 	e.drifted("drifted")
+	e.addWhatLiesBetween()
 	e.failedToDestroy("half-gone")
 	e.plannedToDestroy("doomed")
 	e.approver.Must("POST "+devtest.At(e.planned("rejected"), "approvals"),

@@ -18,6 +18,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/shape"
 	"github.com/plangate/plangate/handler/internal/workflow/upgrade"
 )
 
@@ -96,10 +97,10 @@ func TestAnUpgradeOfTwentyDeploymentsAppliesOneGroupAndLeavesTheOtherUntouched(t
 	assert.Equal(t, []any{true, 4, false, 16}, []any{replacing.Dangerous, replacing.Size, adding.Dangerous, adding.Size})
 	legacy := []string{"shop-00", "shop-05", "shop-10", "shop-15"}
 	assert.Equal(t, legacy, slices.Sorted(maps.Keys(members(s.approver, "?group="+replacing.ID))))
-	shape := devtest.Answer[upgrade.GroupDetail](s.approver, "GET "+theUpgrade+"/groups/"+adding.ID, nil)
-	assert.Equal(t, []upgrade.Change{{
+	group := devtest.Answer[upgrade.GroupDetail](s.approver, "GET "+theUpgrade+"/groups/"+adding.ID, nil)
+	assert.Equal(t, []shape.Change{{
 		Action: plan.Create, Address: "module.database.terraform_data.diagnostics[*]", Type: "terraform_data", Count: 1,
-	}}, shape.Changes)
+	}}, group.Changes)
 
 	assert.Equal(t, upgrade.Tally{Recorded: legacy, Refused: []upgrade.Refusal{}}, s.approveTwice(replacing))
 	s.deployer.Must("POST "+theUpgrade+"/rollout", rollout(replacing, "dev", "prod"))

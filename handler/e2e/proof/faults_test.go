@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"sync/atomic"
 	"testing"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
 var errInjected = errors.New("injected fault")
@@ -26,14 +26,31 @@ type fault struct {
 	fatal bool
 }
 
-// quickFaults is how many faults are tried unless PLANGATE_LONG is set.
-const quickFaults = 40
+// story is what a tenant goes through. Only its middle meets a fault.
+type story struct{ before, during, after func(*journey) error }
 
 func TestTheMainJourneySurvivesAFaultAtAnyCall(t *testing.T) {
-	f := newFleet(t, storetest.New(t))
-	calls, err := f.travel("unharmed", fault{at: -1})
-	require.NoError(t, err)
+	during := func(j *journey) error {
+		return inTurn(func() error { return j.furnish(j.tenant) }, j.create, func() error { return j.ship(j.runTimers) })
+	}
+	newFleet(t, storetest.New(t)).sweep(t, 40, story{during: during, after: (*journey).check})
+}
 
+// inTurn stops at the first step that fails.
+func inTurn(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sweep tells a story with a fault at each of its calls. Unless PLANGATE_LONG is set, it tries only a few of them.
+func (f *fleet) sweep(t *testing.T, few int, s story) {
+	t.Helper()
+	calls, err := f.travel("unharmed", s, fault{at: -1})
+	require.NoError(t, err)
 	var faults []fault
 	for i, call := range calls {
 		faults = append(faults, fault{at: int64(i)})
@@ -42,19 +59,25 @@ func TestTheMainJourneySurvivesAFaultAtAnyCall(t *testing.T) {
 		}
 	}
 	t.Logf("%d calls, %d faults", len(calls), len(faults))
-	if os.Getenv("PLANGATE_LONG") == "" {
+	if !testenv.Long() {
 		rand.New(rand.NewPCG(1, 2)).Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
-		faults = faults[:quickFaults]
+		faults = faults[:few]
 	}
 	for i, fault := range faults {
-		if _, err := f.travel(numbered("tenant", i), fault); err != nil {
+		if _, err := f.travel(numbered("tenant", i), s, fault); err != nil {
 			t.Errorf("%+v, about %s of %s: %v", fault, calls[fault.at].Name, calls[fault.at].Place, err)
 		}
 	}
 }
 
-// travel takes a new tenant through the main journey with one fault, and returns the calls that it made.
-func (f *fleet) travel(tenant string, fault fault) ([]store.Call, error) {
+// travel takes a new tenant through a story with one fault, and returns the calls that it made.
+func (f *fleet) travel(tenant string, s story, fault fault) ([]store.Call, error) {
+	j := &journey{fleet: f, tenant: tenant, name: "app"}
+	if s.before != nil {
+		if err := s.before(j); err != nil {
+			return nil, err
+		}
+	}
 	var count atomic.Int64
 	calls := make([]store.Call, 10_000)
 	f.around.Store(new(store.Interceptor(func(ctx context.Context, call store.Call, do func() error) error {
@@ -75,14 +98,7 @@ func (f *fleet) travel(tenant string, fault fault) ([]store.Call, error) {
 		}
 		return errInjected
 	})))
-	j := &journey{fleet: f, tenant: tenant, name: "app"}
-	timers := func() { _ = f.tick() } // A task that meets the fault is tried again at the next tick.
-	err := f.furnish(tenant)
-	for _, step := range []func() error{j.create, func() error { return j.ship(timers) }} {
-		if err == nil {
-			err = step()
-		}
-	}
+	err := s.during(j)
 	f.around.Store(nil)
 	if err != nil {
 		return nil, err
@@ -90,5 +106,5 @@ func (f *fleet) travel(tenant string, fault fault) ([]store.Call, error) {
 	if err := f.tick(); err != nil {
 		return nil, fmt.Errorf("the timers fail afterwards: %w", err)
 	}
-	return calls[:min(count.Load(), int64(len(calls)))], j.check()
+	return calls[:min(count.Load(), int64(len(calls)))], s.after(j)
 }

@@ -145,6 +145,16 @@ func (h atHome) Tags(ctx context.Context, tenant string, _ source.Repository) ([
 	return h.local.Tags(ctx, tenant, source.Repository{URL: h.dir})
 }
 
+func (h atHome) History(
+	ctx context.Context, tenant string, _ source.Repository, span source.Span,
+) (source.History, error) {
+	return h.local.History(ctx, tenant, source.Repository{URL: h.dir}, span)
+}
+
+func (h atHome) Contains(ctx context.Context, tenant string, _ source.Repository, head, commit string) (bool, error) {
+	return h.local.Contains(ctx, tenant, source.Repository{URL: h.dir}, head, commit)
+}
+
 // people takes TENANT/NAME for a token, and makes everyone an admin.
 type people struct{}
 
@@ -206,9 +216,3 @@ func planFor(name string) protocol.PlanReport {
 }
 
 func numbered(prefix string, n int) string { return fmt.Sprintf("%s-%05d", prefix, n) }
-
-func (h atHome) History(
-	ctx context.Context, tenant string, _ source.Repository, span source.Span,
-) (source.History, error) {
-	return h.local.History(ctx, tenant, source.Repository{URL: h.dir}, span)
-}

@@ -66,6 +66,9 @@ func (f *fleet) furnish(tenant string) error {
 type journey struct {
 	*fleet
 	tenant, name, id string
+	// plan and result replace what its runs report by default.
+	plan   json.RawMessage
+	result protocol.Result
 	// applied counts the runs that got a grant, and so would have applied.
 	applied atomic.Int64
 	// claimed is the answer to the latest claim, which was for ticket.
@@ -113,9 +116,17 @@ func (j *journey) operate(request operation.Request, want operation.Status) (op 
 		request, &op); err != nil {
 		return op, err
 	}
+	return j.finish(op, want)
+}
+
+// runTimers ignores their errors, because a task that meets a fault is tried again at the next tick.
+func (j *journey) runTimers() { _ = j.tick() }
+
+func (j *journey) finish(op operation.Detail, want operation.Status) (operation.Detail, error) {
+	author := j.as(j.tenant, "author")
 	handle := fmt.Sprintf("%s.%s.%d", base64.RawURLEncoding.EncodeToString([]byte(j.tenant)), j.id, op.Number)
 	for minutes := 0; op.Run.ID == "" && minutes < 5; minutes++ {
-		_ = j.tick() // A task that meets the fault is tried again at the next tick.
+		j.runTimers()
 		if err := insist(author, "GET "+devtest.At(op), nil, &op); err != nil {
 			return op, err
 		}
@@ -143,13 +154,18 @@ func (j *journey) play(r run) error {
 		claimed protocol.ClaimAnswer
 		judged  protocol.PlanAnswer
 	)
+	report, result := planFor(j.name), j.result
+	result.Outcome = protocol.Succeeded
+	if j.plan != nil {
+		report.Plan = j.plan
+	}
 	steps := []func() error{
 		func() (err error) {
 			claimed, err = service.Claim(ctx, r.ticket.Nonce, devtest.Key().Public())
 			return err
 		},
 		func() error { _, err := service.Heartbeat(ctx); return err },
-		func() (err error) { judged, err = service.Plan(ctx, claimed.Nonce, planFor(j.name)); return err },
+		func() (err error) { judged, err = service.Plan(ctx, claimed.Nonce, report); return err },
 	}
 	for _, step := range steps {
 		if err := patiently(step); err != nil {
@@ -161,9 +177,7 @@ func (j *journey) play(r run) error {
 		return nil
 	}
 	j.applied.Add(1)
-	return patiently(func() error {
-		return service.Result(ctx, judged.Nonce, protocol.Result{Outcome: protocol.Succeeded})
-	})
+	return patiently(func() error { return service.Result(ctx, judged.Nonce, result) })
 }
 
 // check returns what does not hold of a finished journey.

@@ -18,11 +18,14 @@ import (
 	"github.com/plangate/plangate/handler/internal/cli/starter"
 	"github.com/plangate/plangate/handler/internal/core/approval"
 	"github.com/plangate/plangate/handler/internal/core/checkout"
+	"github.com/plangate/plangate/handler/internal/core/dependency"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/facts"
+	"github.com/plangate/plangate/handler/internal/core/inventory"
 	"github.com/plangate/plangate/handler/internal/core/job"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/core/pin"
+	"github.com/plangate/plangate/handler/internal/core/promotion"
 	"github.com/plangate/plangate/handler/internal/core/query"
 	"github.com/plangate/plangate/handler/internal/core/quorum"
 	"github.com/plangate/plangate/handler/internal/core/scheduler"
@@ -33,10 +36,13 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/artifact"
 	"github.com/plangate/plangate/handler/internal/storage/staging"
 	"github.com/plangate/plangate/handler/internal/workflow/audit"
+	"github.com/plangate/plangate/handler/internal/workflow/autopromote"
 	"github.com/plangate/plangate/handler/internal/workflow/backtesting"
 	"github.com/plangate/plangate/handler/internal/workflow/drift"
+	"github.com/plangate/plangate/handler/internal/workflow/expiry"
 	"github.com/plangate/plangate/handler/internal/workflow/notification"
 	"github.com/plangate/plangate/handler/internal/workflow/pipeline"
+	"github.com/plangate/plangate/handler/internal/workflow/spread"
 	"github.com/plangate/plangate/handler/internal/workflow/upgrade"
 )
 
@@ -93,7 +99,13 @@ func (a *App) addDeployments() {
 func (a *App) addOperations() {
 	p := a.parts
 	a.operations = &operation.Store{Ledger: a.ledger, Blobs: p.Store.Blobs, Deployments: a.records}
+	a.Dependencies, a.Inventory = &dependency.Service{
+		Operations: a.operations}, &inventory.Service{Operations: a.operations}
+	a.Promotions = &promotion.Service{
+		Operations: a.operations, Deployments: a.Deployments, Artifacts: a.Deployments.Artifacts,
+	}
 	pinner := &pin.Pinner{
+		Dependencies: a.Dependencies, Promotions: a.Promotions,
 		Operations: a.operations, Deployments: a.Deployments, Connections: a.Connections, Modules: a.Modules,
 		Runners: a.Runners, States: a.States, Environments: a.Environments, Steps: a.Steps,
 	}
@@ -101,10 +113,12 @@ func (a *App) addOperations() {
 		Operations: a.operations, Pinner: pinner, Access: a.Access, Connections: a.Connections,
 		Deployments: a.Deployments, Environments: a.Environments, Modules: a.Modules, Runners: a.Runners,
 		States: a.States, Steps: a.Steps, Tenants: a.Tenants, VariableSets: a.VariableSets,
+		Dependencies: a.Dependencies, Promotions: a.Promotions,
 	}
 	inspector := facts.NewInspector(a.Connections, a.States, a.ledger.Now)
 	a.Operations = &query.Service{
 		Operations: a.operations, Facts: reader, Inspector: inspector, Artifacts: a.Deployments.Artifacts,
+		Inventory: a.Inventory,
 	}
 	a.quorum = &quorum.Service{
 		Records: a.records, Access: a.Access, Environments: a.Environments, Facts: reader, Pinner: pinner,
@@ -112,7 +126,7 @@ func (a *App) addOperations() {
 	a.Scheduler = &scheduler.Service{
 		URL: p.URL, Timing: p.Timing, Operations: a.operations, Pinner: pinner, Facts: reader, Inspector: inspector,
 		Query: a.Operations, Quorum: a.quorum, Deployments: a.Deployments, Modules: a.Modules, Runners: a.Runners,
-		Vault: p.Vault,
+		Promotions: a.Promotions, Vault: p.Vault,
 	}
 	a.Approvals = &approval.Service{
 		Operations: a.operations, Facts: reader, Query: a.Operations, Scheduler: a.Scheduler, Access: a.Access,
@@ -121,10 +135,12 @@ func (a *App) addOperations() {
 		Timing: p.Timing, RegistryHost: registry.Host(p.URL), Operations: a.operations, Facts: reader,
 		Inspector: inspector, Artifacts: a.Deployments.Artifacts, Checkouts: a.Deployments.Checkouts,
 		Connections: a.Connections, Deployments: a.Deployments, Guardrails: a.Guardrails, Modules: a.Modules,
-		Runners: a.Runners, Tenants: a.Tenants, Vault: p.Vault,
+		Runners: a.Runners, Tenants: a.Tenants, Dependencies: a.Dependencies, Promotions: a.Promotions,
+		Inventory: a.Inventory, Vault: p.Vault,
 	}
 	a.Modules.Resolver = a.Scheduler
 	a.ledger.TasksAfter = a.Scheduler.WakeAfterChange
+	a.handlers[deployment.InventoryTask] = a.Inventory.Index
 	a.handlers[scheduler.CheckTask] = a.Scheduler.Check
 	a.handlers[scheduler.WakeTenantTask] = a.Scheduler.WakeTenant
 	a.handlers[deployment.WakeTask] = a.Scheduler.WakeDeployment
@@ -152,6 +168,16 @@ func (a *App) addWorkflows() {
 	a.Backtests = &backtesting.Service{Operations: a.operations, Guardrails: a.Guardrails}
 	driftChecks := &drift.Service{Operations: a.operations, Scheduler: a.Scheduler, Environments: a.Environments}
 	notifications := &notification.Service{URL: p.URL, Query: a.Operations, Channels: a.Channels, Upgrades: a.Upgrades}
+	outputs := &spread.Service{
+		Operations: a.operations, Scheduler: a.Scheduler, Dependencies: a.Dependencies, Queue: a.queue,
+	}
+	promotions := &autopromote.Service{
+		Operations: a.operations, Scheduler: a.Scheduler, Promotions: a.Promotions, Notifier: notifications,
+	}
+	expiries := &expiry.Service{
+		Operations: a.operations, Scheduler: a.Scheduler, Deployments: a.Deployments, Environments: a.Environments,
+		Notifier: notifications,
+	}
 	a.Pipelines.Notifier = notifications
 
 	a.Scheduler.Webhooks = a.Pipelines
@@ -159,6 +185,8 @@ func (a *App) addWorkflows() {
 	a.closers = append(a.closers, a.Pipelines.Close)
 	a.handlers[audit.BundleTask] = a.Audit.ExpireBundle
 	a.handlers[deployment.DriftTask] = driftChecks.Check
+	a.handlers[deployment.ExpiryTask] = expiries.Advance
+	a.handlers[spread.Task] = outputs.Spread
 	a.handlers[pipeline.DeliveryTask] = a.Pipelines.Finish
 	a.handlers[pipeline.WatchTask] = a.Pipelines.Watch
 	a.handlers[pipeline.CatchUpTask] = a.Pipelines.CatchUp
@@ -172,11 +200,14 @@ func (a *App) addWorkflows() {
 		a.Scheduler.ResolutionSubscription(),
 		a.Pipelines.NextStageSubscription(),
 		driftChecks.OverwriteSubscription(),
+		outputs.Subscription(),
+		promotions.Subscription(),
 		a.Audit.Subscription(),
 		a.Upgrades.Subscription(),
 		telemetry.Operations(),
 		notifications.Subscription(),
 		a.Pipelines.StatusSubscription(),
+		expiries.Subscription(), // It can delete the deployment that the others are about.
 	} {
 		a.handlers[subscription.Task] = a.operations.Subscribe(subscription)
 	}

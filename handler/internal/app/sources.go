@@ -72,3 +72,13 @@ func (s sourceRouter) History(
 	}
 	return host.History(ctx, tenant, repo, span)
 }
+
+func (s sourceRouter) Contains(
+	ctx context.Context, tenant string, repo source.Repository, head, commit string,
+) (bool, error) {
+	host, err := s.host(ctx, tenant, repo)
+	if err != nil {
+		return false, err
+	}
+	return host.Contains(ctx, tenant, repo, head, commit)
+}

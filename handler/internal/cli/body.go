@@ -19,6 +19,11 @@ func (inv *invocation) given(f flagSpec) bool { return !f.isOption && inv.cmd.Fl
 
 func (inv *invocation) query() (url.Values, error) {
 	query := url.Values{}
+	if !inv.hasBody() {
+		for name, value := range inv.fixedFields() {
+			query.Set(name, fmt.Sprint(value))
+		}
+	}
 	for _, f := range inv.flags {
 		if inv.given(f) && (f.inQuery || !inv.hasBody()) {
 			value, err := inv.value(f)
@@ -66,14 +71,19 @@ func (inv *invocation) body() (client.Client, any, error) {
 	return api, body, nil
 }
 
+func (inv *invocation) fixedFields() object {
+	fields := maps.Clone(inv.fixed)
+	for name, value := range fields {
+		if argument, ok := value.(argumentValue); ok {
+			fields[name] = inv.args[string(argument)]
+		}
+	}
+	return fields
+}
+
 // fill sets the fixed fields and the given flags in a body.
 func (inv *invocation) fill(body object) error {
-	for name, value := range inv.fixed {
-		if argument, ok := value.(argumentValue); ok {
-			value = inv.args[string(argument)]
-		}
-		body[name] = value
-	}
+	maps.Copy(body, inv.fixedFields())
 	for _, f := range inv.flags {
 		if inv.given(f) && !f.inQuery {
 			if err := inv.set(body, f); err != nil {

@@ -18,7 +18,7 @@ type commandSpec struct {
 	// starts another example.
 	example string
 	flags   []flagSpec
-	// fixed holds the fields of the request's body that no flag sets.
+	// fixed holds the fields of the request's body, or of its query if it has none, that no flag sets.
 	fixed object
 	// editedPath is the path of a record that the command reads first. The flags are then applied to that record.
 	editedPath string
@@ -51,7 +51,7 @@ var samples = map[string]string{
 	"GUARDRAIL": "naming", "CONNECTION": "azure-billing", "ENVIRONMENT": "prod", "RUNNER": "github",
 	"CONTAINER": "tfstate", "CHANNEL": "ops", "IDENTITY": "ci", "PRINCIPAL": "group:billing", "ROLE": "deployer",
 	"UPGRADE": "postgres-2", "WEBHOOK": "github", "COPY": "billing-test", "SET": "shared",
-	"STEP": "checkov", "DIR": "policy", "FILE": "plan.json",
+	"TEXT": "postgres", "STEP": "checkov", "DIR": "policy", "FILE": "plan.json",
 }
 
 func sample(argument string) string {

@@ -14,7 +14,7 @@ const evidenceColumns = "sequence at actor=actor.name action subject"
 func engineNames() []string { return enumOf[protocol.Engine]("Name") }
 
 func deploymentNouns() []noun {
-	return []noun{deploymentNoun(), resourceNoun(), operationNoun()}
+	return []noun{deploymentNoun(), resourceNoun(), operationNoun(), promotionNoun(), objectNoun()}
 }
 
 func deploymentNoun() noun {
@@ -42,6 +42,12 @@ func deploymentNoun() noun {
 		flag(listFlag, "variable-files=source.variable_files", ".tfvars `files` in the repository"),
 		flag(textFlag, "workspace=source.workspace", "the `workspace` whose name and state it uses"),
 		option(listFlag, "variable-set", "`sets` of variables to add; a later set overrides an earlier one"),
+		option(repeatedFlag, "ref",
+			"a variable from another deployment's output, as `name=deployment/output`; may be repeated"),
+		flag(listFlag, "share-outputs-with", "all the `deployments` that may use its outputs"),
+		flag(textFlag, "promote-from", "the `deployment` in which each version must be applied first"),
+		flag(boolFlag, "auto-promote", "take and plan each version as soon as it has been applied there"),
+		endDate,
 	}, variableFlags()...)}
 	copying := append([]flagSpec{
 		flag(textFlag, "environment", "another `environment`"), flag(textFlag, "runner", "another `runner`"),
@@ -67,7 +73,8 @@ func deploymentNoun() noun {
 				flag(boolFlag, "drifted", "only those that have drifted"),
 				flag(boolFlag, "attention", "only those that wait for an approver")).withShow(showDeployments),
 			show, create,
-			crud.update("--drift-hours 24\n--var size=64 --var 'zones=[\"1\", \"2\"]' --variable-set shared", unsetVariables,
+			crud.update("--drift-hours 24\n--var size=64 --var 'zones=[\"1\", \"2\"]' --variable-set shared\n"+
+				"--ref subnet_id=network/subnet_id\n--promote-from billing-test", unsetVariables,
 				option(listFlag, "remove-variable-set", "`sets` of variables to use no longer")).
 				withEditBody(updateDefinition).withVariablesHelp(),
 			crud.remove(flag(boolFlag, "abandon", "delete it although it has infrastructure, which then stays unmanaged")),
@@ -75,6 +82,7 @@ func deploymentNoun() noun {
 				use: "outputs DEPLOYMENT", route: "GET " + oneDeployment + "/outputs",
 				short: "Show the outputs of the latest apply", show: showOutputs,
 			},
+			dependenciesCommand(), extendCommand(), keepCommand(),
 			{
 				use: "revisions DEPLOYMENT", route: "GET " + oneDeployment + "/revisions",
 				short:   "List a deployment's revisions",

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/terraform/inputs"
 	"github.com/plangate/plangate/handler/internal/terraform/tfvars"
 )
@@ -131,8 +132,11 @@ func (e valueEditor) setVar(name, text string) error {
 }
 
 func (e valueEditor) setReference(name, output string) error {
+	if e.untyped && !deployment.IsOfOtherDeployment(output) {
+		return unusable("--ref: write %s=DEPLOYMENT/OUTPUT. A root module can refer only to another deployment.", name)
+	}
 	delete(e.secrets, name)
-	e.plainValues[name] = object{"$output": output}
+	e.plainValues[name] = deployment.ParseReference(output)
 	return nil
 }
 

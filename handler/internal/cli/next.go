@@ -120,13 +120,13 @@ func applyCommand(op operation.Detail) string {
 }
 
 // planAgainCommand returns the command that repeats an operation's plan. Once an apply has been granted, only
-// --destroy is repeated: a second --replace would replace the same objects again.
+// --destroy and --commit are repeated: a second --replace would replace the same objects again.
 func planAgainCommand(op operation.Detail) string {
 	switch {
 	case !op.GrantedAt.IsZero() && op.Destroy:
 		return "plangate plan " + op.Deployment + " --destroy"
 	case !op.GrantedAt.IsZero():
-		return "plangate plan " + op.Deployment
+		return "plangate plan " + op.Deployment + commitOption(op)
 	case op.Fresh:
 		return freshApplyCommand(op)
 	default:
@@ -151,7 +151,14 @@ func planOptions(op operation.Detail) string {
 	for _, address := range op.Replace {
 		flags += " --replace " + shellQuote(address)
 	}
-	return flags
+	return flags + commitOption(op)
+}
+
+func commitOption(op operation.Detail) string {
+	if commit := op.ChosenCommit(); commit != "" {
+		return " --commit " + commit
+	}
+	return ""
 }
 
 // leadsToApply reports whether the service's next action is an apply, or an approval after which the caller can apply.

@@ -41,6 +41,7 @@ func operationCommands() []commandSpec {
 	const (
 		upgradeHelp = "take the newest providers and modules that the code allows"
 		replaceHelp = "`address` to replace although it has not changed; may be repeated"
+		commitHelp  = "first move to this `commit` of the deployment's branch, given by its id or a tag"
 	)
 	applySpec := operationCommand(protocol.Apply, "Apply a reviewed plan", "41\n41 --wait\n41 --destroy\n--fresh\n"+
 		"--fresh --upgrade --replace module.db.random_password.admin",
@@ -48,8 +49,10 @@ func operationCommands() []commandSpec {
 		flag(boolFlag, "destroy", "confirm that the plan destroys everything; with --fresh, plan that"),
 		flag(boolFlag, "upgrade", "with --fresh: "+upgradeHelp),
 		flag(repeatedFlag, "replace", "with --fresh: "+replaceHelp),
+		flag(textFlag, "commit", "with --fresh: "+commitHelp),
+		flag(boolFlag, "promote", "with --fresh: first take the version of the deployment that it is promoted from"),
 		flag(boolFlag, "wait", "wait for approvals and the maintenance window, instead of failing"),
-		flag(textFlag, "break-glass", "the `reason` to skip approvals and windows; needs the break-glass role"),
+		flag(textFlag, "break-glass", "the `reason` to skip promotion, approvals and windows; needs the break-glass role"),
 		option(boolFlag, "yes", "without a NUMBER, apply the plan under review and do not ask"))
 	applySpec.use = "apply DEPLOYMENT [NUMBER]"
 	applySpec.run = apply
@@ -58,14 +61,17 @@ func operationCommands() []commandSpec {
 		"--fresh is for plans that never come out the same twice. Its runner keeps the plan while approvers decide,\n" +
 		"for as long as the environment allows. Where no approval is needed, it applies at once and does not ask."
 	planSpec := operationCommand(protocol.Plan, "Plan a deployment, and show the review",
-		"billing-prod\nbilling-prod --destroy\nbilling-prod --upgrade\nbilling-prod --output json\n--new --parallel 4",
+		"billing-prod\nbilling-prod --destroy\nbilling-prod --upgrade\nbilling-prod --commit v1.4.0\n"+
+			"billing-prod --output json\n--new --parallel 4",
 		flag(boolFlag, "destroy", "plan the removal of everything"),
-		flag(boolFlag, "upgrade", upgradeHelp), flag(repeatedFlag, "replace", replaceHelp), planNew, planParallel)
+		flag(boolFlag, "upgrade", upgradeHelp), flag(repeatedFlag, "replace", replaceHelp),
+		flag(textFlag, "commit", commitHelp), planNew, planParallel)
 	planSpec.use = "plan [DEPLOYMENT]"
 	planSpec.run = planOneOrNew
 	return []commandSpec{
 		planSpec,
 		applySpec,
+		promoteCommand(),
 		operationCommand(protocol.Validate, "Check a deployment's code, without credentials", ""),
 		operationCommand(operation.Drift, "Look for changes made outside Plangate", ""),
 	}
@@ -86,8 +92,10 @@ func apply(inv *invocation) error {
 		return unusable("A fresh apply makes its own plan. Leave out the NUMBER, or --fresh.")
 	case fresh:
 		return startAndFollow(inv)
-	case inv.flagOn("upgrade") || len(inv.flagList("replace")) > 0:
-		return unusable("--upgrade and --replace are options of a plan. Give them to plangate plan, or add --fresh.")
+	case inv.flagOn("promote"):
+		return unusable("--promote makes a new plan. Run plangate promote, or add --fresh.")
+	case inv.flagOn("upgrade") || len(inv.flagList("replace")) > 0 || inv.flagText("commit") != "":
+		return unusable("--upgrade, --replace and --commit are options of a plan. Give them to plangate plan, or add --fresh.")
 	}
 	planned, err := inv.readOperation()
 	if err != nil {

@@ -20,7 +20,7 @@ func resourceNoun() noun {
 		option(repeatedFlag, "var", "an input, as `name=value`; may be repeated"),
 		option(repeatedFlag, "var-file", "inputs from a .tfvars or JSON `file`, or - for standard input; may be repeated"),
 		option(repeatedFlag, "ref",
-			"an input from another Resource's output or a part of it, as `name=resource.output`; may be repeated"),
+			"an input from an output or a part of it, as `name=[deployment/]resource.output`; may be repeated"),
 		flag(pairsFlag, "alias=aliases", "which alias configures a provider, as `provider=alias`; may be repeated"),
 		bodyFile,
 	}, editorSecretFlags("")...)
@@ -34,7 +34,8 @@ func resourceNoun() noun {
 				use: "add DEPLOYMENT RESOURCE", route: "POST " + resources, short: "Add a Resource", long: long,
 				example: "--module postgres --var-file db.tfvars --secret password\n" +
 					`--module postgres --var size=32 --var 'zones=["1", "2"]' --ref subnet_id=network.subnet_id` + "\n" +
-					`--module postgres --ref 'subnet_id=network.subnets["db"].id'`,
+					`--module postgres --ref 'subnet_id=network.subnets["db"].id'` + "\n" +
+					"--module postgres --ref subnet_id=network-prod/vnet.subnet_id",
 				flags: append([]flagSpec{flag(textFlag, "module", "the `module` that it is an instance of")}, flags...),
 				fixed: object{"name": argumentValue("RESOURCE")}, editBody: setInputs, next: planNext,
 			},

@@ -147,6 +147,10 @@ func (inv *invocation) printPlan(op operation.Detail, detail *operation.PlanDeta
 		inv.styled(red, "This plan destroys everything in %s.", op.Deployment)
 		inv.line("")
 	}
+	if comparison := op.Plan.Comparison; comparison != nil {
+		inv.styled(bold, "%s", comparison.Sentence)
+		inv.line("")
+	}
 	section(inv, red, "What can hurt", detail.Dangers, noteText)
 	section(inv, yellow, "Different from the plan that was to be applied", op.Plan.Differences,
 		func(d plan.Difference) string {
@@ -158,6 +162,7 @@ func (inv *invocation) printPlan(op operation.Detail, detail *operation.PlanDeta
 	section(inv, bold, "Waived", waived, findingText)
 	section(inv, yellow, "Failed checks", detail.FailedChecks, noteText)
 	section(inv, yellow, "Provisioners", detail.Provisioners, noteText)
+	section(inv, bold, "Values from other deployments", op.Pins.Outputs, operation.OutputPin.Origin)
 	section(inv, bold, "Files that steps changed before init", op.Plan.StepFiles, asIs)
 	section(inv, yellow, "Read only during the apply", detail.ReadsAtApply, noteText)
 	section(inv, bold, "Advice", detail.Unwaived(rules.Advise), findingText)

@@ -147,6 +147,10 @@ func environmentNoun() noun {
 		flag(intFlag, "fresh-apply-minutes=gates.fresh_apply_minutes", "`minutes` for which a fresh apply waits for review"),
 		flag(jsonFlag, "windows=gates.windows", "maintenance windows, as a `JSON` list"),
 		flag(textFlag, "time-zone=gates.time_zone", "the windows' time `zone`"),
+		flag(intFlag, "default-life-hours=gates.default_life_hours", "`hours` until a new deployment's end date"),
+		flag(intFlag, "longest-life-hours=gates.longest_life_hours", "the most `hours` that a deployment may live"),
+		flag(intFlag, "expiry-notice-hours=gates.expiry_notice_hours", "`hours` of warning before an end date; 72 if absent"),
+		flag(boolFlag, "unattended-expiry=gates.unattended_expiry", "let an expiry acknowledge that it destroys things"),
 		flag(listFlag, "steps", "all the `steps` that its deployments must run, in order"),
 	}}
 	create := crud.create("--preset prod\n--preset prod --plan-gate\n--approvals 3")

@@ -104,6 +104,9 @@ func attentionOf(d deployment.Summary) string {
 	if len(d.StalledPushes) > 0 {
 		needs = append(needs, "a push was not followed")
 	}
+	if !d.ExpiresAt.IsZero() {
+		needs = append(needs, "it ends at "+localTime(d.ExpiresAt))
+	}
 	return strings.Join(needs, "; ")
 }
 

@@ -17,9 +17,9 @@ const syncShort = "Make the tenant match YAML files that are kept in git"
 func syncNouns() []noun {
 	spec := commandSpec{
 		use: "sync", short: syncShort, run: syncFiles,
-		long: `The files describe steps, environments, variable sets, modules, guardrails, deployments and role grants, and hold no
-secret. The command checks every entry and shows the difference before it changes anything. In a git checkout it names
-the commit, and those who made it become authors of the deployments that change.
+		long: `The files describe steps, environments, variable sets, modules, guardrails, deployments and role grants,
+and hold no secret. The command checks every entry and shows the difference before it changes anything. In a git
+checkout it names the commit, and those who made it become authors of the deployments that change.
 
 With --dry-run it exits with 0 if the tenant matches, and with 3 if it does not.`,
 		example: "--file plangate.yaml --dry-run\n--file plangate.yaml\n--file plangate.yaml --allow-controls --delete",

@@ -83,6 +83,10 @@ func updateDefinition(inv *invocation, body object) error {
 		return unusable("--state-key needs a key. To start with an empty state after all, " +
 			"give the key that the failed plan names.")
 	}
+	if inv.cmd.Flags().Changed(endDate.name) && inv.flagText(endDate.name) == "" {
+		return unusable("--expires needs a time. To remove the end date, run: plangate deployment keep %s",
+			inv.args["DEPLOYMENT"])
+	}
 	var stored storedDeployment
 	if len(inv.flagList("var")) > 0 {
 		if err := inv.get(oneDeployment, &stored); err != nil {

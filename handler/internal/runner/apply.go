@@ -42,7 +42,7 @@ func (r *run) apply(heartbeat *heartbeat) *protocol.Result {
 	}
 	state := r.readState(heartbeat.interrupt)
 	if state != nil {
-		result.Managed = &state.Managed
+		result.Managed, result.Inventory = &state.Managed, r.inventory(state)
 	}
 	if err != nil {
 		r.fail(result, heartbeat, err)

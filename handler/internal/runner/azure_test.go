@@ -59,7 +59,7 @@ func (d *deployment) inAzure(cloud *cloudtest.Cloud, providers []rootmodule.Prov
 	for _, way := range ways {
 		content.Connections[way], credentials[way] = deployments.Alias{Provider: "hashicorp/azurerm"}, a.connect(way)
 	}
-	built, err := new(deployments.Service).Build(d.t.Context(), "t", content, credentials)
+	built, err := new(deployments.Service).Build(d.t.Context(), "t", content, credentials, nil)
 	require.NoError(d.t, err)
 	a.root, d.credentials = built.Root, built.Credentials
 

@@ -114,7 +114,12 @@ func (r *run) reportPlan(ctx context.Context, saved engine.SavedPlan) (protocol.
 		r.hideSecretsOf(saved.Prior)
 		report.Unchanged = &protocol.Result{
 			Outcome: protocol.Succeeded, Untouched: true, Outputs: r.outputs(saved.Prior), Managed: &saved.Prior.Managed,
+			Inventory: r.inventory(saved.Prior),
 		}
+	}
+	if r.job.ReportInventory {
+		r.hideSecretsOf(saved.Prior)
+		report.Inventory = r.inventory(saved.Prior)
 	}
 	report.SavedPlan, err = hashFile(r.workspace.savedPlan())
 	return report, err

@@ -18,8 +18,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/token"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
 	"github.com/plangate/plangate/handler/internal/core/approval"
+	"github.com/plangate/plangate/handler/internal/core/dependency"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/inventory"
 	"github.com/plangate/plangate/handler/internal/core/job"
+	"github.com/plangate/plangate/handler/internal/core/promotion"
 	"github.com/plangate/plangate/handler/internal/core/query"
 	"github.com/plangate/plangate/handler/internal/core/scheduler"
 	"github.com/plangate/plangate/handler/internal/workflow/audit"
@@ -40,6 +43,9 @@ type Services struct {
 	Channels     *notify.Service
 	Connections  *connection.Service
 	Deployments  *deployment.Service
+	Dependencies *dependency.Service
+	Promotions   *promotion.Service
+	Inventory    *inventory.Service
 	Environments *environment.Service
 	Guardrails   *guardrail.Service
 	Modules      *module.Service

@@ -3,6 +3,7 @@ package azuredevops
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/microsoft/azure-devops-go-api/azuredevops/v7/git"
 
@@ -40,4 +41,23 @@ func (c *Client) History(
 		}
 		return commits, remote.Explain(err, "read the commits of "+remote.String(), needsCode)
 	})
+}
+
+// Contains implements [source.Host]. An ancestor is its own merge base with the head.
+func (c *Client) Contains(
+	ctx context.Context, tenant string, repo source.Repository, head, commit string,
+) (bool, error) {
+	remote, err := c.open(ctx, tenant, repo)
+	if err != nil {
+		return false, err
+	}
+	bases, err := remote.git.GetMergeBases(ctx, git.GetMergeBasesArgs{
+		Project: &remote.project, RepositoryNameOrId: &remote.name, CommitId: &head, OtherCommitId: &commit,
+	})
+	if hostapi.Status(err) == http.StatusNotFound {
+		return false, nil
+	}
+	isCommit := func(base git.GitCommitRef) bool { return value(base.CommitId) == commit }
+	return slices.ContainsFunc(value(bases), isCommit),
+		remote.Explain(err, "compare the commits of "+remote.String(), needsCode)
 }

@@ -57,6 +57,42 @@ func (l *Local) History(
 	return history(ctx, objects, span)
 }
 
+// Contains implements [source.Host]. It looks only as far back as History does.
+func (r *Remote) Contains(
+	ctx context.Context, tenant string, repo source.Repository, head, commit string,
+) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, source.DownloadTimeout)
+	defer cancel()
+	return withRepository(ctx, r, tenant, repo, func(remote *remoteRepository) (bool, error) {
+		objects, err := remote.fetchSpan(ctx, source.Span{Head: head})
+		if err != nil {
+			return false, err
+		}
+		return contains(ctx, objects, head, commit)
+	})
+}
+
+// Contains implements [source.Host].
+func (l *Local) Contains(
+	ctx context.Context, tenant string, repo source.Repository, head, commit string,
+) (bool, error) {
+	dir, isLocal := localDir(repo)
+	if !isLocal {
+		return l.others.Contains(ctx, tenant, repo, head, commit)
+	}
+	objects, err := localObjects(dir)
+	if err != nil {
+		return false, err
+	}
+	return contains(ctx, objects, head, commit)
+}
+
+func contains(ctx context.Context, objects storer.EncodedObjectStorer, head, commit string) (bool, error) {
+	seen := map[plumbing.Hash]bool{}
+	err := walk(ctx, objects, head, seen, func(c *object.Commit) ([]plumbing.Hash, error) { return c.ParentHashes, nil })
+	return seen[plumbing.NewHash(commit)], err
+}
+
 // fetchSpan fetches the commits and trees before a span's head. It fetches those before the span's start too, if the
 // server allows that commit to be requested.
 func (r *remoteRepository) fetchSpan(ctx context.Context, span source.Span) (storer.EncodedObjectStorer, error) {

@@ -37,6 +37,26 @@ func (c *Client) History(
 	})
 }
 
+// Contains implements [source.Host]. GitHub serves a fork's commits under the repository's name too, so that a commit
+// can be read proves nothing.
+func (c *Client) Contains(
+	ctx context.Context, tenant string, repo source.Repository, head, commit string,
+) (bool, error) {
+	remote, err := c.openAt(ctx, tenant, repo, head)
+	if err != nil {
+		return false, err
+	}
+	// Only the first page lists the changed files, which are not needed and can be many.
+	comparison, _, err := remote.api().Repositories.CompareCommits(ctx, remote.owner, remote.name, commit, head,
+		&gh.ListOptions{Page: 2, PerPage: 1})
+	if hostapi.Status(err) == http.StatusNotFound {
+		return false, nil // The commit does not exist, or has no ancestor in common with the head.
+	}
+	status := comparison.GetStatus()
+	return status == "ahead" || status == "identical",
+		remote.Explain(err, "compare the commits of "+remote.String(), needsContents)
+}
+
 func maker(account *gh.User, signed *gh.CommitAuthor) source.Contributor {
 	if account.GetID() != 0 {
 		return source.Contributor{Account: formatID(account.GetID()), Name: account.GetLogin()}

@@ -40,6 +40,7 @@ type Gates struct {
 	FreshMinutes      int                `json:"fresh_apply_minutes,omitempty" minimum:"0" maximum:"240" doc:"How many minutes a fresh apply keeps its runner and its saved plan while it waits for the gates; 15 if absent."`
 	LibraryOnly       bool               `json:"library_modules_only,omitempty" doc:"Root modules in repositories may call only remote modules that are in this tenant's library."`
 	Schedule
+	Expiry
 }
 
 // Environment is a named set of gates.
@@ -93,7 +94,8 @@ func (g Gates) LessStrictThan(other Gates) bool {
 		(g.TrustPullRequests && !other.TrustPullRequests) ||
 		g.PlanLifetime() > other.PlanLifetime() ||
 		(!g.LibraryOnly && other.LibraryOnly) ||
-		!g.within(other.Schedule)
+		!g.within(other.Schedule) ||
+		g.lessStrictThan(other.Expiry)
 }
 
 func (g Gates) check() problem.Fields {
@@ -116,6 +118,7 @@ func (g Gates) check() problem.Fields {
 		faults.Add("approvers", "fewer people are listed than must approve, so no plan could pass; add users or a group")
 	}
 	g.Schedule.check(&faults)
+	g.Expiry.check(&faults)
 	return faults
 }
 

@@ -39,7 +39,7 @@ type Channel struct {
 
 // Filter says which messages a channel wants.
 type Filter struct {
-	Events       []Event  `json:"events" nullable:"false" enum:"approval_needed,blocked,failed,drifted,break_glass,violation"`
+	Events       []Event  `json:"events" nullable:"false" enum:"approval_needed,blocked,failed,drifted,break_glass,violation,expiry"`
 	Environments []string `json:"environments,omitempty" maxItems:"200" doc:"Send messages only about deployments in these environments; all environments if absent."`
 }
 

@@ -19,6 +19,7 @@ const (
 	Drifted         Event = "drifted"
 	BreakGlass      Event = "break_glass"
 	Violation       Event = "violation"
+	Expiry          Event = "expiry"
 
 	// testEvent is sent only by [Service.Test], whatever the channel's filter.
 	testEvent Event = "test"
@@ -26,7 +27,7 @@ const (
 
 var headlines = map[Event]string{
 	ApprovalNeeded: "Approval needed", Blocked: "Blocked", OperationFailed: "Failed", Drifted: "Drifted",
-	BreakGlass: "Break-glass used", Violation: "Guardrail violated", testEvent: "Test",
+	BreakGlass: "Break-glass used", Violation: "Guardrail violated", Expiry: "Expiry", testEvent: "Test",
 }
 
 func (e Event) valid() bool { return e != testEvent && headlines[e] != "" }

@@ -53,6 +53,8 @@ type Host interface {
 	Gitlinks(ctx context.Context, tenant string, repo Repository, commit string) (map[string]string, error)
 	// History says who made the commits of a span.
 	History(ctx context.Context, tenant string, repo Repository, span Span) (History, error)
+	// Contains reports whether a commit is the head, or one of its ancestors.
+	Contains(ctx context.Context, tenant string, repo Repository, head, commit string) (bool, error)
 	// Tags returns every tag.
 	Tags(ctx context.Context, tenant string, repo Repository) ([]Tag, error)
 }

@@ -3,23 +3,18 @@ package check_test
 import (
 	"encoding/base64"
 	"encoding/json"
-	"flag"
-	"os"
 	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// TestMain fixes the seed of the property tests. The flags -rapid.seed and -rapid.checks explore further.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
+	testenv.SeedProperties(1, 100)
+	m.Run()
 }
 
 type object = map[string]any

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 )
@@ -35,6 +36,7 @@ func deploymentEntry(d deployment.Deployment) deployment.New {
 func completed(want deployment.New, current deployment.Deployment) deployment.New {
 	stored := deploymentEntry(current)
 	want.Adoption = deployment.Adoption{}
+	want.ExpiresAt = cmp.Or(want.ExpiresAt.UTC().Truncate(time.Second), stored.ExpiresAt)
 	want.State.Key = cmp.Or(want.State.Key, stored.State.Key)
 	want.State.Alias = cmp.Or(want.State.Alias, stored.State.Alias)
 	want.Engine.Name = cmp.Or(want.Engine.Name, stored.Engine.Name)

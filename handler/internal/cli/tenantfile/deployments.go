@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -17,14 +18,21 @@ import (
 
 func (c *comparison) compareDeployments(ctx context.Context) error {
 	c.refuseSharedStates()
-	for name, want := range sorted(c.files.Deployments) {
+	names, cycles := inOrderOfNeed(c.files.Deployments, deployment.New.Needs)
+	for _, name := range names {
+		want := c.files.Deployments[name]
 		want.Name = name
 		if err := c.compareDeployment(ctx, want); err != nil {
 			return err
 		}
 	}
+	c.refuseCycles(cycles)
+	c.shareWithNewDeployments()
 
-	for name, current := range unlisted(c, c.deployments, c.files.Deployments) {
+	extra := maps.Collect(unlisted(c, c.deployments, c.files.Deployments))
+	names, _ = inOrderOfNeed(extra, func(d deployment.Summary) []string { return []string{d.PromoteFrom.Name} })
+	for _, name := range names {
+		current := extra[name]
 		if current.HasInfrastructure {
 			c.note("The deployment %s is not in the files. It stays, because it has infrastructure.", name)
 			continue
@@ -67,6 +75,8 @@ func (c *comparison) compareDeployment(ctx context.Context, want deployment.New)
 		}
 	}
 	awaitsStep := c.requireSteps(entry, want.Steps)
+	awaitsOther := c.requireOthers(want, deploymentEntry(current))
+	want.ShareOutputsWith = slices.DeleteFunc(slices.Clone(want.ShareOutputsWith), c.isNew)
 	c.refuseSecretsOf(want, current)
 	if len(c.list) > faultsBefore {
 		return nil
@@ -78,9 +88,11 @@ func (c *comparison) compareDeployment(ctx context.Context, want deployment.New)
 		change.Action = Update
 		change.Fields = changesTo(current, completed(match.Deployment, current))
 		// Another environment has other gates and guardrails.
-		change.control = want.Environment != current.Environment || hasFieldIn(change.Fields, "steps")
+		change.control = want.Environment != current.Environment || hasFieldIn(change.Fields, "steps") ||
+			current.PromoteFrom.Name != "" && hasFieldIn(change.Fields, "promote_from")
 	}
-	change.Held = awaitsStep || c.awaits(environments.kind, want.Environment) || change.control && !c.Controls
+	change.Held = awaitsStep || awaitsOther || c.awaits(environments.kind, want.Environment) || change.control &&
+		!c.Controls
 	setChanges := c.changesToSets(want)
 	if len(change.Fields) == 0 && len(setChanges) == 0 {
 		return nil

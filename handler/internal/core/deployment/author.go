@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
@@ -22,6 +23,8 @@ const (
 	ChangedASet Contribution = "changed_set"
 	// ChangedTheFile marks someone who committed or pushed the file that the deployment was synced from.
 	ChangedTheFile Contribution = "changed_file"
+	// ChangedEarlier marks an author of a change that was promoted from another deployment.
+	ChangedEarlier Contribution = "changed_earlier"
 	// WasCopied marks an author of a revision that was cloned or restored without ever having been applied.
 	WasCopied Contribution = "was_copied"
 )
@@ -72,6 +75,14 @@ func (r Record) HasEditsToApply() bool {
 		}
 	}
 	return false
+}
+
+// HasEditsByHand reports whether a revision that has yet to be applied was made in Plangate, and not by a push or a
+// promotion that nobody asked for. Only a person asks for the apply of such a revision.
+func (r Record) HasEditsByHand() bool {
+	return slices.ContainsFunc(r.Authors(), func(e Editor) bool {
+		return e.Revision > r.Settled && e.How != ChangedEarlier && !access.IsAccount(e.Actor)
+	})
 }
 
 // LastReviewedApply returns the number of the last apply that cleared the list of authors, or 0. Anyone who has since

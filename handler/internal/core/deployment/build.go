@@ -30,10 +30,18 @@ func (b Build) Secrets() []string {
 	return slices.Concat(b.Credentials.Secrets, b.Root.SecretTexts(), b.Source.SecretTexts())
 }
 
-// Build turns content into a root module and its credentials, given the credential behind each alias.
+// Build turns content into a root module and its credentials, given the credential behind each alias and the values
+// of the other deployments' outputs.
 func (s *Service) Build(
 	ctx context.Context, tenant string, content Content, credentials map[string]connection.Credential,
+	outputs OutputValues,
 ) (Build, error) {
+	for _, use := range content.Upstream {
+		if outputs[use.Identity()] == nil {
+			return Build{}, fmt.Errorf("the value of %s has not been pinned", use)
+		}
+	}
+	content.outputs = outputs
 	build := Build{
 		Root: rootmodule.Spec{
 			Forget: content.Leftovers.Forget, Providers: slices.Concat(content.Providers, content.Leftovers.Providers),
@@ -113,6 +121,9 @@ func (c Content) call(r resource, version module.Version) (rootmodule.Call, erro
 	supplyTags(values, version, c.tags(version.Home, r.HyphenatedTags))
 	for name, value := range sorted(values) {
 		value = walk(value, []string{name}, func(ref reference) any {
+			if ref.deployment != "" {
+				return c.valueOf(ref)
+			}
 			call.References = append(call.References,
 				rootmodule.Reference{Path: ref.path, Key: ref.resource, Output: ref.output})
 			return nil

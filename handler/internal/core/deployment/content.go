@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
@@ -33,7 +34,14 @@ type Definition struct {
 	VolatileData []string         `json:"volatile_data,omitempty" maxItems:"50" doc:"Address patterns of data sources whose results the fingerprint leaves out."`
 	Steps        []string         `json:"steps,omitempty" maxItems:"10" doc:"The steps that it runs after those of its environment. Only an admin can remove one."`
 
-	Variables       map[string]json.RawMessage `json:"variables,omitempty" maxProperties:"200" doc:"Variable values, for a repository deployment only. They override its variable sets and variable files."`
+	PromoteFrom string `json:"promote_from,omitempty" doc:"The deployment in which a version must have been applied before this one can take it. Only an admin can change or remove it."`
+	AutoPromote bool   `json:"auto_promote,omitempty" doc:"Takes and plans each version as soon as it has been applied there."`
+
+	// These two are stored in the deployment's record, and not in its content, so changing them makes no revision.
+	ShareOutputsWith []string  `json:"share_outputs_with,omitempty" maxItems:"200" doc:"The deployments that may use its outputs. Changing this makes no revision."`
+	ExpiresAt        time.Time `json:"expires_at,omitzero" doc:"Its end date. An update without it keeps the date. Changing it makes no revision." form:"When a destroy is planned, after which it is deleted. Left empty, its environment decides."`
+
+	Variables       map[string]json.RawMessage `json:"variables,omitempty" maxProperties:"200" doc:"Variable values, for a repository deployment only. They override its variable sets and variable files. At any depth, {\"$output\": \"OUTPUT\", \"deployment\": \"NAME\"} stands for another deployment's output."`
 	SecretVariables map[string]json.RawMessage `json:"secret_variables,omitempty" maxProperties:"200" doc:"Secret variable values, which are kept in the vault and shown as null. A variable that is null or left out keeps its stored value. Variables that the root module declares sensitive are moved here."`
 	VariableSets    []string                   `json:"variable_sets,omitempty" maxItems:"20" doc:"The names of variable sets. A later set overrides an earlier one, and every set overrides the variable files."`
 
@@ -82,6 +90,11 @@ type resource struct {
 type Content struct {
 	Definition
 	Resources []resource `json:"resources,omitempty"`
+	// Upstream binds each reference to another deployment's output, and PromoteFromID binds promote_from.
+	Upstream      []OutputUse `json:"upstream,omitempty"`
+	PromoteFromID string      `json:"promote_from_id,omitempty"`
+	// outputs holds the values of Upstream while the content is being built.
+	outputs OutputValues
 	// Checkout is the commit of a repository deployment.
 	Checkout *checkout.Checkout `json:"checkout,omitempty"`
 	// VariableSecrets says where the values of the definition's secret variables are in the vault.
@@ -220,6 +233,7 @@ const moduleNoun = "module"
 func (c Content) uses() map[use]bool {
 	uses := map[use]bool{
 		{environment.Noun, c.Environment}: true, {dispatch.Noun, c.Runner}: true, {state.Noun, c.State.Container}: true,
+		{Noun, c.PromoteFromID}: true,
 	}
 	for _, alias := range c.AllAliases() {
 		uses[use{connection.Noun, alias.Connection}] = true

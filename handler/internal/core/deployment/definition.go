@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
@@ -30,8 +31,11 @@ func (e *edit) define(ctx context.Context, d Definition) error {
 		}
 	}
 	e.content.Definition = d
+	e.content.ShareOutputsWith, e.content.ExpiresAt = nil, time.Time{}
 	for _, set := range []func(context.Context) error{
-		e.setEnvironment, e.setRunner, e.setEngine, e.setAliases, e.setSource, e.checkDrift, e.setSteps,
+		e.setEnvironment, e.setRunner, e.setEngine, e.setAliases, e.setSource, e.checkDrift, e.setSteps, e.setPromoteFrom,
+		func(ctx context.Context) error { return e.setReaders(ctx, d.ShareOutputsWith) },
+		func(ctx context.Context) error { return e.setExpiry(ctx, d.ExpiresAt) },
 	} {
 		if err := collectFaults(set(ctx), &faults); err != nil {
 			return err
@@ -80,10 +84,7 @@ func (e *edit) setEnvironment(ctx context.Context) error {
 		return problem.New(problem.Forbidden, "laxer_environment",
 			"%q lacks a gate, guardrail or step that %q has, so only an admin of %[2]q can move the deployment there.", to, from)
 	}
-	e.events = append(e.events, evidence.Event{
-		Actor: e.caller.Actor(), Action: "deployment.moved", Subject: e.record.Name,
-		Detail: map[string]any{"from": from, "to": to, "laxer": laxer},
-	})
+	e.note("deployment.moved", map[string]any{"from": from, "to": to, "laxer": laxer})
 	return nil
 }
 
@@ -123,12 +124,16 @@ func (e *edit) setSteps(ctx context.Context) error {
 // loosen lets only an admin of the deployment's environment take a safeguard away, and records that they have. The
 // argument what completes the sentence "only an admin can".
 func (e *edit) loosen(what, field string, detail any) error {
-	if !e.caller.Has(access.Admin, access.Environment(e.before.Environment)) {
-		return problem.New(problem.Forbidden, "admin_required", "Only an admin of %q can %s. Keep it in the definition, "+
-			"or ask one.", e.before.Environment, what)
+	if !e.caller.Has(access.Admin, access.Environment(e.record.Environment)) {
+		return problem.New(problem.Forbidden, "admin_required", "Only an admin of %q can %s. Leave it as it is, or ask one.",
+			e.record.Environment, what)
 	}
-	e.events = append(e.events, evidence.Event{
-		Actor: e.caller.Actor(), Action: "deployment.loosened", Subject: e.record.Name, Detail: map[string]any{field: detail},
-	})
+	e.note("deployment.loosened", map[string]any{field: detail})
 	return nil
+}
+
+// note adds an entry to the evidence of the edit.
+func (e *edit) note(action string, detail any) {
+	e.events = append(e.events,
+		evidence.Event{Actor: e.caller.Actor(), Action: action, Subject: e.record.Name, Detail: detail})
 }

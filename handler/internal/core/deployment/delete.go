@@ -3,6 +3,7 @@ package deployment
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
@@ -26,38 +27,82 @@ func (s *Service) Delete(
 	if err != nil {
 		return err
 	}
-	task := tasks.Task{Kind: PurgeTask, Tenant: record.Tenant, Subject: record.ID}
-	_, err = s.Records.Transact(ctx, record.Tenant, record.ID, func(tx *Tx) error {
-		current := &tx.Deployment
+	return s.delete(ctx, record, caller.Actor(), func(tx *Tx) error {
+		current := tx.Deployment
 		if err := current.Authorize(caller, access.Deployer); err != nil {
 			return err
 		}
 		if err := ifMatch.Match(current.ETag(), Noun, name); err != nil {
 			return err
 		}
-		if err := current.RequireIdle(); err != nil {
+		if err := s.requireDeletable(ctx, current); err != nil || !current.HasInfrastructure {
 			return err
 		}
-		// Deleting the deployment would delete the flag, and nobody could review the break-glass apply any more.
-		if len(current.BreakGlass) > 0 {
-			return problem.New(problem.Conflict, "unreviewed_break_glass",
-				"%s #%d was a break-glass apply that nobody has reviewed. Ask another approver to review it first.",
-				name, current.BreakGlass[0])
+		if !abandon {
+			return problem.New(problem.Conflict, "has_infrastructure",
+				"%s still has infrastructure. Plan and apply a destroy first, or delete it with the option "+
+					"\"abandon\", which leaves the infrastructure unmanaged.", name).About("abandon")
+		}
+		return s.authorizeAbandon(ctx, caller, current, tx.Now)
+	})
+}
+
+// DeleteExpired deletes a deployment whose end date has come, provided that nothing is left to destroy.
+func (s *Service) DeleteExpired(ctx context.Context, record Record) error {
+	return s.delete(ctx, record, evidence.System(), func(tx *Tx) error {
+		if current := tx.Deployment; current.Deleted || !current.HasExpired(tx.Now) || current.NeedsDestroy() {
+			return problem.New(problem.Stale, "stale", "%s has changed, and is not deleted.", record.Name)
+		}
+		return s.requireDeletable(ctx, tx.Deployment)
+	})
+}
+
+// NeedsDestroy reports whether the deployment has objects or outputs that only a destroy takes away.
+func (r Record) NeedsDestroy() bool {
+	return r.HasInfrastructure || r.LastApply != nil && !r.LastApply.Destroy
+}
+
+// requireDeletable refuses to delete a deployment that something else still needs.
+func (s *Service) requireDeletable(ctx context.Context, d Record) error {
+	if err := d.RequireIdle(); err != nil {
+		return err
+	}
+	// Deleting the deployment would delete the flag, and nobody could review the break-glass apply any more.
+	if len(d.BreakGlass) > 0 {
+		return problem.New(problem.Conflict, "unreviewed_break_glass",
+			"%s #%d was a break-glass apply that nobody has reviewed. Ask another approver to review it first.",
+			d.Name, d.BreakGlass[0])
+	}
+	followers, err := s.Records.UsersOf(ctx, d.Tenant, Noun, d.ID)
+	if err != nil {
+		return err
+	}
+	if len(followers) > 0 {
+		return problem.New(problem.Conflict, "in_use", "Versions are promoted from %s to %s. Ask an admin to change "+
+			"promote_from there first.", d.Name, strings.Join(followers, ", "))
+	}
+	dependents, err := s.Records.Dependents(ctx, d)
+	if err != nil || len(dependents) == 0 || !d.NeedsDestroy() {
+		return err
+	}
+	return problem.New(problem.Conflict, "in_use", "The outputs of %s are used by %s. Remove those references, or plan "+
+		"and apply a destroy, whose review names them.", d.Name, NamesOf(dependents))
+}
+
+// delete marks a deployment as deleted, unless allow refuses that, and then purges it.
+func (s *Service) delete(ctx context.Context, record Record, by evidence.Actor, allow func(*Tx) error) error {
+	task := tasks.Task{Kind: PurgeTask, Tenant: record.Tenant, Subject: record.ID}
+	_, err := s.Records.Transact(ctx, record.Tenant, record.ID, func(tx *Tx) error {
+		if err := allow(tx); err != nil {
+			return err
 		}
 		action := "deployment.deleted"
-		if current.HasInfrastructure {
+		if tx.Deployment.HasInfrastructure {
 			action = "deployment.abandoned"
-			if !abandon {
-				return problem.New(problem.Conflict, "has_infrastructure",
-					"%s still has infrastructure. Plan and apply a destroy first, or delete it with the option "+
-						"\"abandon\", which leaves the infrastructure unmanaged.", name).About("abandon")
-			}
-			if err := s.authorizeAbandon(ctx, caller, *current, tx.Now); err != nil {
-				return err
-			}
 		}
-		current.Deleted = true
-		tx.Record(evidence.Event{Actor: caller.Actor(), Action: action, Subject: name})
+		tx.Deployment.Deleted = true
+		tx.SetInventory("")
+		tx.Record(evidence.Event{Actor: by, Action: action, Subject: record.Name})
 		tx.Save()
 		task.At = tx.Now.Add(reservationGrace)
 		tx.Schedule(task)
@@ -68,7 +113,7 @@ func (s *Service) Delete(
 	}
 	if _, err := s.Purge(ctx, task); err != nil {
 		slog.WarnContext(ctx, "purging a deleted deployment failed; a task will finish it",
-			"deployment", name, "error", err)
+			"deployment", record.Name, "error", err)
 	}
 	return nil
 }

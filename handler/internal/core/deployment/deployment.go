@@ -56,6 +56,9 @@ type Summary struct {
 	StalledPushes     []StalledPush `json:"stalled_pushes,omitempty" doc:"Pushes to its branch that it could not follow, oldest first."`
 	UsesRevoked       bool          `json:"uses_revoked,omitempty" doc:"In a list: true if the current revision uses a revoked module version."`
 	SyncedFrom        *SyncedFrom   `json:"synced_from,omitempty" doc:"The latest commit of a file that has changed the deployment."`
+	PromoteFrom       Link          `json:"promote_from,omitzero" doc:"The deployment in which a version must be applied first."`
+	Version           Version       `json:"applied_version,omitzero" doc:"The code of the last successful apply, unless that was a destroy."`
+	ExpiresAt         time.Time     `json:"expires_at,omitzero" doc:"When a destroy is planned, after which the deployment is deleted."`
 	CreatedAt         time.Time     `json:"created_at"`
 	UpdatedAt         time.Time     `json:"updated_at"`
 }
@@ -67,6 +70,15 @@ func (s Summary) ETag() catalog.Edition { return catalog.Edition(s.Revision.Numb
 func (s Summary) Scopes() []access.Scope {
 	return []access.Scope{access.Deployment(s.Name, s.ID), access.Environment(s.Environment)}
 }
+
+// Link names another deployment. The id decides which one is meant, because a name can be used again after a deletion.
+type Link struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+}
+
+// Link returns a link to the deployment.
+func (s Summary) Link() Link { return Link{Name: s.Name, ID: s.ID} }
 
 // Revision is one immutable state of a deployment's content.
 type Revision struct {
@@ -115,6 +127,25 @@ type Record struct {
 	// prefers the applied ones.
 	AppliedResolution string `json:"applied_resolution,omitempty"`
 	PlannedResolution string `json:"planned_resolution,omitempty"`
+	// PreferredResolution comes before both, from a promotion until the next apply.
+	PreferredResolution string `json:"preferred_resolution,omitempty"`
+
+	// Readers are the deployments that may use the outputs. Upstream lists the outputs that the current revision uses.
+	Readers  []Link      `json:"readers,omitempty"`
+	Upstream []OutputUse `json:"upstream,omitempty"`
+	// SeenOutputs holds a digest for each of those, by [OutputUse.Identity]. It is of the value that the latest plan has
+	// used, or of a later one that has been noticed. AwaitsPlan is true from such a notice until a plan starts.
+	SeenOutputs map[string]string `json:"seen_outputs,omitempty"`
+	AwaitsPlan  bool              `json:"awaits_plan,omitempty"`
+
+	// Promoted is the earlier deployment's version that the latest promotion has taken.
+	Promoted Version `json:"promoted,omitzero"`
+	// RolledBack is true while the deployment is at an earlier commit of its branch because someone has asked for that.
+	RolledBack bool `json:"rolled_back,omitempty"`
+
+	Expiry Expiry `json:"expiry,omitzero"`
+	// Inventory is the digest of the list of the deployment's objects, or is empty if no runner has reported one.
+	Inventory string `json:"inventory,omitempty"`
 }
 
 // Partition returns the key of the partition that holds a deployment's record, operations and evidence.
@@ -158,7 +189,7 @@ func (r *Record) BeginApply(apply Apply, resolution string) {
 	apply.Revision, apply.Digest = r.Revision.Number, r.Revision.Digest
 	apply.Outcome = StatusUnknown
 	r.LastApply = &apply
-	r.AppliedResolution, r.PlannedResolution = resolution, ""
+	r.AppliedResolution, r.PlannedResolution, r.PreferredResolution = resolution, "", ""
 	r.HasInfrastructure = true
 	r.Drift, r.FailedDriftCheck = nil, 0
 	r.SetUnderReview(0, false)
@@ -191,12 +222,16 @@ func (r *Record) EndApply(operation int, succeeded bool, managed *int) {
 	}
 }
 
-func (r *Record) revise(revision Revision, definition Definition) {
+func (r *Record) revise(revision Revision, content Content) {
+	definition := content.Definition
 	r.Revision = revision
 	r.FailedValidation = 0
 	r.SetUnderReview(0, false)
 	r.Environment, r.Owner, r.Project = definition.Environment, definition.Owner, definition.Project
-	r.Description = definition.Description
+	r.Description, r.Upstream = definition.Description, content.Upstream
+	if from := (Link{Name: content.PromoteFrom, ID: content.PromoteFromID}); from != r.PromoteFrom {
+		r.PromoteFrom, r.Promoted, r.PreferredResolution = from, Version{}, ""
+	}
 }
 
 func (r Record) status() Status {

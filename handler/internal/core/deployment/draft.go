@@ -62,7 +62,10 @@ func (e *edit) checkSubmodules(proposed checkout.Checkout) error {
 func (s *Service) draft(
 	ctx context.Context, caller access.Caller, record Record, change func(*edit) (string, error),
 ) (Draft, bool, error) {
-	e, description, err := s.prepareEdit(ctx, caller, record, change)
+	e, description, err := s.prepareEdit(ctx, caller, record, func(e *edit) (string, error) {
+		e.isDraft = true
+		return change(e)
+	})
 	if err != nil || e.unchanged() {
 		return Draft{}, false, err
 	}
@@ -96,7 +99,7 @@ func (s *Service) PromoteDraft(ctx context.Context, tx *Tx, draft Draft, author 
 		return err
 	}
 	// The index of uses needs no update. A draft changes only the versions of modules, and the index holds their names.
-	tx.revise(content.Definition, "deployment.revised",
+	tx.revise(content, "deployment.revised",
 		Revision{Digest: draft.Digest, Change: draft.Change, Author: author})
 	tx.Deployment.AddAuthors(Edited, author)
 	tx.Deployment.AddAuthors(ChangedASet, draft.Coauthors...)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
@@ -51,18 +52,32 @@ type edit struct {
 	readable bool
 	// location is set if the edit links a state.
 	location *state.Location
-	events   []evidence.Event
+	// resolutions holds the resolution that a promotion chooses for each module version. It may be nil.
+	resolutions map[module.Pin]int
+	// isDraft is true if the edit makes no revision yet.
+	isDraft bool
+
+	// readers and expiresAt are what the edit gives the deployment's record. They are no part of a revision.
+	readers   []Link
+	expiresAt time.Time
+	// setsEndDate is true if the caller has chosen an end date that is earlier than the deployment's, or its first.
+	setsEndDate bool
+
+	events []evidence.Event
 }
 
 func (s *Service) newEdit(caller access.Caller, record Record, before Content) *edit {
 	return &edit{
 		Service: s, caller: caller, record: record, before: before, content: before.clone(),
-		library: s.newLibrary(record.Tenant, before),
+		library: s.newLibrary(record.Tenant, before), readers: record.Readers, expiresAt: record.ExpiresAt,
 	}
 }
 
 // complete runs the checks that need the whole content, and derives the provider versions and the leftovers.
 func (e *edit) complete(ctx context.Context) error {
+	if err := e.bindUpstream(ctx); err != nil {
+		return err
+	}
 	if e.content.Source != nil {
 		return e.completeSource(ctx)
 	}
@@ -132,7 +147,7 @@ func (e *edit) resolveVariables(ctx context.Context) error {
 }
 
 func (e *edit) checkReferences(ctx context.Context, r resource, faults *problem.Fields) error {
-	references, err := referencesIn(r.Inputs)
+	references, err := localReferencesIn(r.Inputs)
 	if err != nil {
 		return err
 	}
@@ -162,7 +177,7 @@ func (e *edit) checkReferences(ctx context.Context, r resource, faults *problem.
 func (e *edit) checkCycles() error {
 	graph := make(map[string][]string, len(e.content.Resources))
 	for _, r := range e.content.Resources {
-		references, err := referencesIn(r.Inputs)
+		references, err := localReferencesIn(r.Inputs)
 		if err != nil {
 			return err
 		}
@@ -226,16 +241,22 @@ func (e *edit) saveAs(ctx context.Context, tx *Tx, author evidence.Actor, change
 	}
 	tx.Deployment.HasInfrastructure = e.record.HasInfrastructure
 	if before, now := e.before.Source, e.content.Source; before != nil && !before.isSameBranch(*now) {
-		tx.Deployment.StalledPushes = nil
+		tx.Deployment.StalledPushes, tx.Deployment.RolledBack = nil, false
 	}
 	e.commit(tx, "deployment.revised", Revision{Digest: sum, Change: change, Author: author})
-	tx.Record(e.events...)
 	return nil
+}
+
+// saveUnrevised stores the settings that make no revision, and the edit's own evidence.
+func (e *edit) saveUnrevised(tx *Tx) {
+	e.saveReaders(tx)
+	e.saveExpiry(tx)
+	tx.Record(e.events...)
 }
 
 // commit makes the edit's stored content the current revision, and records all its authors.
 func (e *edit) commit(tx *Tx, action string, revision Revision) {
-	tx.revise(e.content.Definition, action, revision)
+	tx.revise(e.content, action, revision)
 	e.addAuthorsTo(&tx.Deployment, revision.Author)
 	tx.Deployment.recordLinks(e.linked)
 	tx.addCommitters(e.committers)
@@ -243,9 +264,9 @@ func (e *edit) commit(tx *Tx, action string, revision Revision) {
 }
 
 // revise gives the next number to a revision whose content is already stored, and makes it the current revision.
-func (tx *Tx) revise(definition Definition, action string, revision Revision) {
+func (tx *Tx) revise(content Content, action string, revision Revision) {
 	revision.Number, revision.At = tx.Deployment.Revision.Number+1, tx.Now
-	tx.Deployment.revise(revision, definition)
+	tx.Deployment.revise(revision, content)
 	tx.Put(revisionKey(revision.Number), revision)
 	tx.Record(evidence.Event{Actor: revision.Author, Action: action, Subject: tx.Deployment.Name, Detail: revision})
 	tx.Save()

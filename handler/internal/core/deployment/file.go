@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
@@ -20,7 +21,8 @@ const (
 	MaxFileSize = 8 << 20
 )
 
-// File is a deployment's definition and Resources, without its secrets, its state or its history.
+// File is a deployment's definition and Resources, without its secrets, its state, its history, its end date or
+// the sharing of its outputs.
 type File struct {
 	Format string `json:"format" example:"plangate-deployment/1"`
 	New
@@ -50,7 +52,7 @@ func (s *Service) Export(ctx context.Context, caller access.Caller, name string)
 		return File{}, err
 	}
 	file := File{Format: FileFormat, New: New{Name: current.Name, Definition: current.Definition}}
-	file.State.Key = ""
+	file.State.Key, file.ShareOutputsWith, file.ExpiresAt = "", nil, time.Time{}
 	// The Resources of a copy get new keys, so its address patterns must refer to Resources by name.
 	names := map[string]string{}
 	for _, r := range current.Resources {

@@ -171,8 +171,10 @@ func (e *edit) keyReferences(
 		field := "inputs." + strings.Join(ref.path, ".")
 		i := e.content.find(ref.resource)
 		switch {
+		case ref.deployment != "":
 		case ref.resource == "":
-			faults.Add(field, `write a reference as {"%s": "RESOURCE.OUTPUT"}, with nothing beside it`, referenceKey)
+			faults.Add(field, `write a reference as {"%s": "RESOURCE.OUTPUT"}, with nothing beside it but "%s"`,
+				referenceKey, deploymentKey)
 		case i < 0:
 			faults.Add(field, "there is no Resource %q in this deployment; it has: %s", ref.resource, names)
 		default:

@@ -49,7 +49,9 @@ func (e *edit) pinResolutions(ctx context.Context) error {
 	pinned := map[string]int{}
 	for pin := range e.content.resourcePins() {
 		number := e.before.Resolutions[resolutionKey(pin)]
-		if !had[pin] || e.upgrades != nil && e.upgrades(pin) {
+		if promoted, isPromoted := e.resolutions[pin]; isPromoted {
+			number = promoted
+		} else if !had[pin] || e.upgrades != nil && e.upgrades(pin) {
 			var err error
 			number, err = e.Modules.LatestResolution(ctx, e.record.Tenant, pin)
 			if err != nil {

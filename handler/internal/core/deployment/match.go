@@ -80,7 +80,8 @@ func (e *edit) endDryRun(ctx context.Context) (Deployment, error) {
 		}
 	}
 	record := e.record
-	record.revise(record.Revision, e.content.Definition)
+	record.revise(record.Revision, e.content)
+	record.Readers, record.ExpiresAt = e.readers, e.expiresAt
 	record.Status = record.status()
 	return show(record, e.content)
 }

@@ -2,7 +2,9 @@ package deployment
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
 )
@@ -62,4 +64,18 @@ func (d Deployment) Names() rootmodule.Names {
 		names[r.Address] = r.Name
 	}
 	return names
+}
+
+// SourceOf says in words which code declares the object at an address. It is empty if the object's Resource is gone.
+func (c Content) SourceOf(objectAddress string) string {
+	if c.Source != nil {
+		where := strings.TrimSuffix(c.Source.Repository.URL+"//"+c.Source.Path, "//")
+		return fmt.Sprintf("%s at commit %.12s", where, c.Checkout.Commit)
+	}
+	for _, r := range c.Resources {
+		if strings.HasPrefix(objectAddress, address(r.Key)+".") {
+			return fmt.Sprintf("the Resource %s, of the module %s %s", r.Name, r.Module, r.Version)
+		}
+	}
+	return ""
 }

@@ -1,6 +1,7 @@
 package deployment
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,6 +85,9 @@ type branchUpdate struct {
 	changed bool
 	// moves is true if the head becomes a new revision.
 	moves bool
+	// staysBehind is true if the head changes the deployment's files, and yet only a promotion or a request takes it.
+	// pushMatters then says whether this push is one of those that changed them.
+	staysBehind, pushMatters bool
 	// knownHeads is the content of headsRow before the branch was read, and headsETag is the row's version then.
 	knownHeads []string
 	headsETag  string
@@ -140,6 +144,9 @@ func (u *branchUpdate) readHead(ctx context.Context) (err error) {
 		return err
 	}
 	u.changed = u.current.differIn(fetched)
+	if err := u.decideToStay(ctx); err != nil || u.staysBehind {
+		return err
+	}
 	// A new revision drops the approvals, so a commit that changes none of the files waits until the deployment is idle.
 	idle := record.UnderReview == 0 && record.Running == 0 && len(record.Gated) == 0
 	u.moves = u.changed || u.push.ToPlan && (idle || last.Archive == "")
@@ -161,6 +168,25 @@ func (u *branchUpdate) readHead(ctx context.Context) (err error) {
 	return u.resolveVariables(ctx)
 }
 
+// decideToStay keeps a promoted deployment from taking what has yet to be applied in the earlier one. It keeps one that
+// was rolled back where it is, until a push changes its files or someone asks for a plan.
+func (u *branchUpdate) decideToStay(ctx context.Context) error {
+	isPromoted, push := u.before.PromoteFrom != "", u.push
+	if !isPromoted && !u.record.RolledBack {
+		return nil
+	}
+	own := WithContent{Record: u.record, Content: u.before}
+	u.pushMatters = u.changed &&
+		(len(push.Authors) > 0 || push.Commit != "" && (push.Before == "" || u.Differs(ctx, own, push.Before, push.Commit)))
+	if !isPromoted {
+		u.staysBehind = !u.pushMatters && !push.ToPlan
+		return nil
+	}
+	earlier, err := u.Records.Earlier(ctx, u.record)
+	u.staysBehind = err != nil || u.Differs(ctx, earlier, u.before.Checkout.Commit, u.head)
+	return err
+}
+
 // isNewHead reports whether the pushed commit is the head of the branch, and the deployment is not at it yet.
 func (u *branchUpdate) isNewHead() bool {
 	return u.push.Commit == u.head && u.head != u.before.Checkout.Commit
@@ -173,7 +199,7 @@ func (u *branchUpdate) lookForMissedPush(ctx context.Context) {
 	_, pusherAwaited := u.record.Editors[u.before.Source.unknownPusher(push.Commit).ID]
 	isRepeat := slices.Contains(heads, push.Commit) && !pusherAwaited
 	u.missedPush = push.Before != "" && !slices.Contains(heads, push.Before) && !isRepeat
-	if !u.missedPush || !u.isNewHead() {
+	if !u.missedPush || !u.isNewHead() || u.staysBehind {
 		return
 	}
 	// The missed push then matters only if it changed one of the deployment's files.
@@ -195,6 +221,11 @@ func (u *branchUpdate) commit(ctx context.Context, tx *Tx) error {
 	}
 	src, push := u.before.Source, u.push
 	tx.clearStalled(push)
+	if u.staysBehind {
+		return u.commitWithoutMoving(ctx, tx, heads)
+	}
+	// The pushers of a head that was passed over are among those that the deployment has remembered.
+	wasPassedOver := (u.record.RolledBack || u.before.PromoteFrom != "") && slices.Contains(heads, u.head)
 	if u.moves {
 		author := push.By
 		if !u.changed {
@@ -203,8 +234,12 @@ func (u *branchUpdate) commit(ctx context.Context, tx *Tx) error {
 		if err := u.saveAs(ctx, tx, author, fmt.Sprintf("moved to commit %.12s", u.head)); err != nil {
 			return err
 		}
+		tx.Deployment.RolledBack = false
+		if err := tx.takePushers(ctx, u.head, true); err != nil {
+			return err
+		}
 	}
-	if u.changed && push.Watched && push.Commit != u.head {
+	if u.changed && push.Watched && push.Commit != u.head && !wasPassedOver {
 		tx.addPusher(src.unknownPusher(u.head), u.head)
 	}
 	for _, author := range push.Authors {
@@ -222,6 +257,27 @@ func (u *branchUpdate) commit(ctx context.Context, tx *Tx) error {
 		tx.addPusher(src.unknownPusher(push.Before), push.Before)
 	}
 	return nil
+}
+
+// commitWithoutMoving remembers who has pushed, so that they are authors once the deployment takes their commits.
+func (u *branchUpdate) commitWithoutMoving(ctx context.Context, tx *Tx, heads []string) error {
+	push, src := u.push, u.before.Source
+	var pushers []evidence.Actor
+	if u.pushMatters {
+		pushers = append(slices.Clone(push.Authors), push.By)
+	}
+	if u.missedPush && u.changed {
+		pushers = append(pushers, src.unknownPusher(push.Before))
+	}
+	if push.Commit != "" {
+		tx.Put(headsRow, withHead(withHead(heads, u.before.Checkout.Commit), push.Commit))
+		// A late delivery can be of a commit that the deployment has taken already.
+		unknown := src.unknownPusher(push.Commit)
+		if _, isAwaited := tx.Deployment.Editors[unknown.ID]; isAwaited || push.Commit == u.before.Checkout.Commit {
+			tx.identifyPusher(unknown, push)
+		}
+	}
+	return tx.rememberPushers(ctx, cmp.Or(push.Commit, u.head), pushers...)
 }
 
 func withHead(heads []string, commit string) []string {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,15 +15,56 @@ import (
 // {"$output": "network.subnet_id"}. Callers write the Resource's name there, and a revision stores its key.
 const referenceKey = "$output"
 
-// reference is one use of another Resource's output.
+// deploymentKey stands beside referenceKey if the output is another deployment's. Such a reference is stored as it was
+// written, and [Content.Upstream] says what it is bound to.
+const deploymentKey = "deployment"
+
+// inOtherDeployment matches DEPLOYMENT/OUTPUT. A slash within a quoted key belongs to the output.
+var inOtherDeployment = regexp.MustCompile(`^([^/."\[]+)/(.*)$`)
+
+// IsOfOtherDeployment reports whether the text of a reference starts with a deployment.
+func IsOfOtherDeployment(text string) bool { return inOtherDeployment.MatchString(text) }
+
+// ParseReference returns the value that stands for an output, which people write as RESOURCE.OUTPUT, or with
+// "DEPLOYMENT/" before it if it is another deployment's.
+func ParseReference(text string) map[string]any {
+	if parts := inOtherDeployment.FindStringSubmatch(text); parts != nil {
+		return map[string]any{referenceKey: parts[2], deploymentKey: parts[1]}
+	}
+	return map[string]any{referenceKey: text}
+}
+
+// FormatReference is the reverse of [ParseReference]. It returns "" for any other value.
+func FormatReference(value any) string {
+	fields, _ := value.(map[string]any)
+	output, _ := fields[referenceKey].(string)
+	name, _ := fields[deploymentKey].(string)
+	switch {
+	case len(fields) == 1:
+		return output
+	case len(fields) == 2 && name != "" && output != "":
+		return name + "/" + output
+	default:
+		return ""
+	}
+}
+
+// reference is one use of an output.
 type reference struct {
 	// path starts with the input's name.
 	path []string
 	// resource is the other Resource's name or key. It is empty if the reference is malformed.
 	resource, output string
+	// deployment is set if the output is another deployment's. Then output is the whole text, and resource is empty.
+	deployment string
+	written    map[string]any
 }
 
+// to returns the reference with another name or key for its Resource.
 func (r reference) to(resource string) any {
+	if r.deployment != "" {
+		return map[string]any{referenceKey: r.output, deploymentKey: r.deployment}
+	}
 	return map[string]any{referenceKey: resource + "." + r.output}
 }
 
@@ -66,6 +108,12 @@ func referencesIn(inputs map[string]json.RawMessage) ([]reference, error) {
 	return found, err
 }
 
+// localReferencesIn returns the references to Resources of the same deployment.
+func localReferencesIn(inputs map[string]json.RawMessage) ([]reference, error) {
+	all, err := referencesIn(inputs)
+	return slices.DeleteFunc(all, func(r reference) bool { return r.deployment != "" }), err
+}
+
 func walk(value any, path []string, replace func(reference) any) any {
 	switch v := value.(type) {
 	case []any:
@@ -79,6 +127,10 @@ func walk(value any, path []string, replace func(reference) any) any {
 			if resource, output, ok := strings.Cut(text, "."); ok && len(v) == 1 {
 				r.resource, r.output = resource, output
 			}
+			if name, _ := v[deploymentKey].(string); name != "" && text != "" && len(v) == 2 {
+				r.deployment, r.output = name, text
+			}
+			r.written = v
 			return replace(r)
 		}
 		for _, key := range slices.Sorted(maps.Keys(v)) {

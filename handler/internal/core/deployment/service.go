@@ -146,6 +146,7 @@ func (s *Service) insert(ctx context.Context, e *edit) (record Record, err error
 		tx.Deployment.Key = keys["key"]
 		tx.Deployment.CreatedAt = tx.Now
 		e.commit(tx, "deployment.created", Revision{Digest: sum, Change: "created", Author: e.caller.Actor()})
+		e.saveUnrevised(tx)
 		e.recordFileCommit(tx)
 		record = tx.Deployment
 		relist = tx.FollowUp(ListingTask, record.Tenant, record.ID)
@@ -191,6 +192,7 @@ func (s *Service) revise(
 			if !e.unchanged() {
 				err = e.saveAs(ctx, tx, caller.Actor(), description)
 			}
+			e.saveUnrevised(tx)
 			e.recordFileCommit(tx)
 			content = e.content
 			return err

@@ -44,6 +44,14 @@ func (s Source) isSameBranch(other Source) bool {
 	return s.Repository.URL == other.Repository.URL && s.Branch == other.Branch
 }
 
+// AppliesByItself returns [StageApply] if a push would go on to an apply, and otherwise "".
+func (d Definition) AppliesByItself() Stage {
+	if d.Source != nil && d.Source.Pipeline == StageApply {
+		return StageApply
+	}
+	return ""
+}
+
 // Cleaned returns the source as it is stored.
 func (s Source) Cleaned() Source {
 	s.Spec = s.Clean()

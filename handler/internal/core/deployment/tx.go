@@ -33,6 +33,17 @@ type Tx struct {
 // WakeNow has the waiting operations looked at straight after this request, and not a minute later.
 func (tx *Tx) WakeNow() { tx.wakeNow = true }
 
+// InventoryTask is the kind of task that brings the tenant's index of objects up to date with a deployment's inventory.
+const InventoryTask = "index-objects"
+
+// SetInventory replaces the deployment's list of objects by the one with a digest.
+func (tx *Tx) SetInventory(digest string) {
+	if tx.Deployment.Inventory != digest {
+		tx.Deployment.Inventory = digest
+		tx.FollowUp(InventoryTask, tx.Deployment.Tenant, tx.Deployment.ID)
+	}
+}
+
 // Save writes the deployment's record with the transaction.
 func (tx *Tx) Save() {
 	tx.Deployment.Status, tx.Deployment.UpdatedAt = tx.Deployment.status(), tx.Now

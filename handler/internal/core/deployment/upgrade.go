@@ -144,21 +144,32 @@ func (e *edit) upgradeResources(ctx context.Context, target Target) error {
 			}
 		}
 	}
+	return e.changeVersions(ctx, func(r Resource) (string, error) {
+		moves, err := e.movesModule(ctx, target, module.Pin{Module: r.Module, Version: r.Version})
+		if moves {
+			return target.Modules[r.Module], err
+		}
+		return r.Version, err
+	})
+}
+
+// changeVersions gives each Resource the version that versionFor returns, and checks its inputs against that.
+func (e *edit) changeVersions(ctx context.Context, versionFor func(Resource) (string, error)) error {
 	resources, err := e.content.showResources()
 	if err != nil {
 		return err
 	}
 	var faults problem.Fields
 	for i, r := range resources {
-		moves, err := e.movesModule(ctx, target, module.Pin{Module: r.Module, Version: r.Version})
+		version, err := versionFor(r)
 		if err != nil {
 			return err
 		}
-		if !moves {
+		if version == r.Version {
 			continue
 		}
 		// With no aliases in the request, the Resource keeps its aliases for the providers that the new version still has.
-		r.Version, r.Aliases = target.Modules[r.Module], nil
+		r.Version, r.Aliases = version, nil
 		var inner problem.Fields
 		if err := collectFaults(e.setResource(ctx, i, r.ResourceRequest), &inner); err != nil {
 			return err

@@ -51,7 +51,10 @@ func (e *edit) setVariables(ctx context.Context) error {
 	for name, value := range sorted(secrets) {
 		content.SecretVariables[name] = nil
 		content.VariableSecrets[name] = e.before.VariableSecrets[name]
-		if !variableset.IsNull(value) {
+		if len(upstreamReferencesIn(map[string]json.RawMessage{name: value})) > 0 {
+			faults.Add("secret_variables."+name, "a secret variable cannot hold a reference; give a value, or make the "+
+				"whole variable one reference in variables")
+		} else if !variableset.IsNull(value) {
 			content.checkVariable("secret_variables.", name, value, &faults)
 			e.secrets = append(e.secrets,
 				newSecret{name: name, value: secret.New(string(value)), refs: content.VariableSecrets})
@@ -72,7 +75,10 @@ func (c Content) splitVariables() (plain, secrets map[string]json.RawMessage) {
 		declared, _ := c.declared(name)
 		given, isSecret := secrets[name]
 		mustBeSecret := isSecret || declared.Sensitive || declared.Ephemeral
-		if mustBeSecret && !variableset.IsNull(value) && variableset.IsNull(given) {
+		if isUpstreamReference(value) {
+			plain[name] = value
+			delete(secrets, name)
+		} else if mustBeSecret && !variableset.IsNull(value) && variableset.IsNull(given) {
 			secrets[name] = value
 		} else {
 			plain[name] = value
@@ -102,6 +108,7 @@ func (c Content) checkVariable(prefix, name string, raw json.RawMessage, faults 
 		faults.Add(prefix+name, "the root module declares no such variable; it has: %s", listOrNone(names))
 	case found:
 		value, _ := decodeValue(c.parseIfCollection(name, raw)) // The value is known to be valid JSON.
+		value = replaceUpstream(value, func(reference) any { return inputs.Unknown{} })
 		for _, fault := range inputs.Check([]inputs.Variable{declared}, map[string]any{name: value}) {
 			faults.Add(prefix+fault.Name, "%s", fault.Message)
 		}
@@ -140,6 +147,14 @@ func (c Content) plainValues() map[string]json.RawMessage {
 func (s *Service) addVariables(ctx context.Context, tenant string, c Content, source *protocol.Source) error {
 	for name, value := range c.plainValues() {
 		source.Variables[name] = c.parseIfCollection(name, value)
+		if len(upstreamReferencesIn(map[string]json.RawMessage{name: c.Variables[name]})) > 0 {
+			decoded, _ := decodeValue(value) // The value is known to be valid JSON.
+			var err error
+			source.Variables[name], err = json.Marshal(replaceUpstream(decoded, c.valueOf))
+			if err != nil {
+				return fmt.Errorf("encoding the variable %q: %w", name, err)
+			}
+		}
 	}
 	for _, refs := range []map[string]secret.Ref{c.SharedSecrets, c.VariableSecrets} {
 		for name, ref := range sorted(refs) {

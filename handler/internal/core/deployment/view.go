@@ -37,7 +37,7 @@ type ResourceRequest struct {
 	Name         string                     `json:"name" doc:"The name can be changed freely, because the Resource's address does not depend on it."`
 	Module       string                     `json:"module"`
 	Version      string                     `json:"version"`
-	Inputs       map[string]json.RawMessage `json:"inputs,omitempty" doc:"At any depth, {\"$output\": \"NAME.OUTPUT\"} stands for another Resource's output. OUTPUT may go on to a part of it, as in subnets[0].id."`
+	Inputs       map[string]json.RawMessage `json:"inputs,omitempty" doc:"At any depth, {\"$output\": \"NAME.OUTPUT\"} stands for another Resource's output. OUTPUT may go on to a part of it, as in subnets[0].id. With \"deployment\": \"NAME\" beside it, the output is another deployment's."`
 	SecretInputs map[string]json.RawMessage `json:"secret_inputs,omitempty" doc:"Secret inputs, which are kept in the vault and shown as null. An input that is null or left out keeps its stored value. Inputs that the module declares sensitive are moved here."`
 	Aliases      map[string]string          `json:"aliases,omitempty" doc:"The deployment's alias for each provider of the module, such as {\"azurerm\": \"main\"}; needed only if there is a choice."`
 
@@ -75,6 +75,10 @@ func show(record Record, content Content) (Deployment, error) {
 		Resources:  resources,
 		Checkout:   content.Checkout,
 		Adoption:   content.Adoption,
+	}
+	shown.Definition.ExpiresAt = record.ExpiresAt
+	for _, reader := range record.Readers {
+		shown.Definition.ShareOutputsWith = append(shown.Definition.ShareOutputsWith, reader.Name)
 	}
 	if len(content.Shared) > 0 {
 		shown.SetVariables = map[string]string{}

@@ -16,10 +16,12 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/catalog/tenant"
 	"github.com/plangate/plangate/handler/internal/catalog/variableset"
+	"github.com/plangate/plangate/handler/internal/core/dependency"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/core/pin"
+	"github.com/plangate/plangate/handler/internal/core/promotion"
 )
 
 // Reader reads the gate's facts.
@@ -36,6 +38,8 @@ type Reader struct {
 	Steps        *step.Service
 	Tenants      *tenant.Service
 	VariableSets *variableset.Service
+	Dependencies *dependency.Service
+	Promotions   *promotion.Service
 }
 
 // loader turns the results of reads into facts. A refusal, such as a missing record, is a fact. It keeps any other
@@ -147,6 +151,29 @@ func (r *Reader) AddUses(
 		f.StateContainer = load(&l, func() (state.Container, error) {
 			return r.States.Lookup(ctx, tenantID, uses.StateContainer)
 		})
+	}
+	if l.err != nil {
+		return l.err
+	}
+	return r.addOtherDeployments(ctx, f, loaded)
+}
+
+// addOtherDeployments adds how the deployments that a plan rests on stand now.
+func (r *Reader) addOtherDeployments(ctx context.Context, f *gate.Facts, loaded operation.Loaded) error {
+	d := loaded.Deployment
+	if len(d.Upstream) == 0 && d.PromoteFrom.ID == "" {
+		return nil
+	}
+	planned, err := r.Operations.Planned(ctx, loaded)
+	if err != nil || planned == nil {
+		return err
+	}
+	var l loader
+	f.ChangedOutputs = load(&l, func() ([]deployment.OutputUse, error) {
+		return r.Dependencies.Changed(ctx, d, planned.Pins.Outputs)
+	})
+	if d.PromoteFrom.ID != "" {
+		f.Promotion = load(&l, func() (deployment.Version, error) { return r.Promotions.Judge(ctx, d, planned) })
 	}
 	return l.err
 }

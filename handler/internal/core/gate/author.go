@@ -94,6 +94,7 @@ func EditorsOf(d deployment.Record) (reasons []Authorship) {
 			deployment.MadeCommit:     "made a commit whose pusher no webhook has named",
 			deployment.WasCopied:      "had a hand in what was cloned or restored, and had never been applied",
 			deployment.ChangedTheFile: "committed or pushed the file that the deployment was synced from",
+			deployment.ChangedEarlier: "was an author of the change in the deployment that it is promoted from",
 			deployment.ChangedASet:    "changed a value of a variable set",
 		}[e.How]
 		if e.How == deployment.Edited && access.IsAccount(e.Actor) {

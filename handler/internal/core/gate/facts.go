@@ -72,6 +72,12 @@ type Facts struct {
 	SetsAreCurrent Fact[bool]
 	Steps          Fact[[]step.Pin]
 	StateContainer Fact[state.Container]
+
+	// ChangedOutputs lists the outputs of other deployments whose values are no longer those that the plan was made with.
+	ChangedOutputs Fact[[]deployment.OutputUse]
+	// Promotion is the apply that vouches for the plan's version. Without one, the fact is a refusal.
+	Promotion Fact[deployment.Version]
+
 	// StateInspection is nil if Azure has not been asked about the state container.
 	StateInspection *Inspection
 	// JustInspected is true if StateInspection was made for this very decision.

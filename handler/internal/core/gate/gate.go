@@ -51,7 +51,7 @@ type Attempt struct {
 	// FleetUpgrade is true if a fleet upgrade chose the versions, so that no edit of the deployment can change them.
 	FleetUpgrade bool
 
-	// Plan and Fingerprint name the plan of an Apply. BreakGlass skips its approvals and windows.
+	// Plan and Fingerprint name the plan of an Apply. BreakGlass skips its promotion, approvals and windows.
 	Plan        int
 	Fingerprint string
 	BreakGlass  bool
@@ -63,6 +63,8 @@ type Attempt struct {
 	PullRequest bool
 	// Released is true if an approver has let it through the plan gate.
 	Released bool
+	// Expiry is true if the deployment's end date is the reason for it.
+	Expiry bool
 }
 
 // Pass is the gate's permission to apply, with the grounds for it. It goes into the evidence of the grant.
@@ -77,6 +79,8 @@ type Pass struct {
 	BreakGlass         bool             `json:"break_glass,omitempty"`
 	// NoChanges is true if the plan passed without the usual approvals because it is empty.
 	NoChanges bool `json:"no_changes,omitempty"`
+	// AcknowledgedByExpiry is true if an unattended expiry has acknowledged the plan's findings.
+	AcknowledgedByExpiry bool `json:"acknowledged_by_expiry,omitempty"`
 
 	// issuedTo is the number of the operation that may apply. No other package can set it.
 	issuedTo int
@@ -111,7 +115,7 @@ func Check(f Facts, a Attempt) (Pass, Holds) {
 		At: f.Now, Fingerprint: a.Fingerprint, Approvers: approvers, Authors: append([]Author{}, f.Authors.value...),
 		Environment: env.Name, EnvironmentEdition: env.Edition, TenantEdition: f.Tenant.value.Edition,
 		BreakGlass: a.BreakGlass, NoChanges: f.Review.Empty && len(approvers) < env.Gates.Approvals,
-		issuedTo: a.Operation,
+		AcknowledgedByExpiry: f.Review.Findings != "" && f.expiryAcknowledges(), issuedTo: a.Operation,
 	}, nil
 }
 
@@ -134,6 +138,9 @@ func (f Facts) moot(a Attempt) Holds {
 	edited := a.Revision != f.Deployment.Revision.Number && !a.PullRequest
 	if edited || a.Environment != f.Deployment.Environment {
 		return Holds{{Code: CodeSuperseded, Message: "the deployment has changed since; make a new plan"}}
+	}
+	if a.Expiry && !f.Deployment.HasExpired(f.Now) {
+		return endDateMoved()
 	}
 	if !f.Now.Before(f.Deadline(a)) {
 		return Holds{{Code: CodeExpired, Message: "no approver released the plan before it expired; make a new plan"}}
@@ -158,11 +165,14 @@ func (f Facts) PlanClosed(number int, fingerprint string) Holds {
 	case f.Deployment.Deleted:
 		return closed(CodeSuperseded, "the deployment has been deleted")
 	case r == nil:
-		return closed(CodeClosed, "the plan of #%d has been used or has expired; make a new plan", number)
+		return closed(CodeClosed, "the plan of #%d has been used, has been superseded or has expired; make a new plan",
+			number)
 	case !r.Covers(number, fingerprint):
 		return closed(CodeSuperseded, "the plan of #%d has been superseded; review #%d instead", number, r.Latest)
 	case r.Revision != f.Deployment.Revision.Number:
 		return closed(CodeSuperseded, "the deployment has been edited since #%d; make a new plan", number)
+	case r.Expiry && !f.Deployment.HasExpired(f.Now):
+		return endDateMoved()
 	case r.Expired(f.Settings().PlanLifetime(), f.Now):
 		return closed(CodeExpired, "the plan of #%d has expired; make a new plan", number)
 	default:
@@ -178,10 +188,11 @@ func (f Facts) applyHolds(a Attempt) Holds {
 	}
 	env := f.Environment.value
 	holds = slices.Concat(holds, f.freeze(theTenant, f.Tenant.value.Freeze), f.freeze(env.Name, env.Freeze))
+	holds = append(holds, f.outputs(a)...)
 	if a.BreakGlass {
 		return holds
 	}
-	return slices.Concat(holds, f.voteHolds(), f.window())
+	return slices.Concat(holds, f.promotion(), f.voteHolds(), f.window())
 }
 
 // planGate holds a plan until an approver has released it. Unmerged code needs that unless an admin has said

@@ -53,7 +53,12 @@ type world struct {
 	container   state.Container
 	inspection  gate.Inspection
 	attempt     gate.Attempt
+
+	changedOutputs gate.Fact[[]deployment.OutputUse]
+	promotion      gate.Fact[deployment.Version]
 }
+
+var subnet = deployment.OutputUse{Deployment: deployment.Link{Name: "network", ID: "n"}, Output: "subnet_id"}
 
 func newWorld() *world {
 	everyone := access.Audience{"everyone"}
@@ -76,6 +81,8 @@ func newWorld() *world {
 	w.deployment.Summary = deployment.Summary{
 		Name: "app", ID: "id", Environment: "prod", Revision: deployment.Revision{Number: 3},
 	}
+	w.deployment.Upstream, w.changedOutputs = []deployment.OutputUse{subnet}, gate.Known[[]deployment.OutputUse](nil)
+	w.deployment.PromoteFrom, w.promotion = deployment.Link{Name: "test", ID: "t"}, gate.Known(deployment.Version{})
 	w.review = gate.ReviewRecord{
 		Fingerprint: "f", First: 1, Latest: 1, Revision: 3, Verdict: report.Accepted, MadeAt: noon,
 		Votes: []gate.VoteRecord{{By: w.voter.Identity, Decision: gate.Approve, At: noon}},
@@ -104,11 +111,16 @@ func (w *world) facts() gate.Facts {
 		VariableSets:   map[string]gate.Fact[variableset.Record]{"common": gate.Known(w.set)},
 		SetsAreCurrent: gate.Known(!w.setIsStale), StateContainer: gate.Known(w.container),
 		StateInspection: &w.inspection, JustInspected: true, Steps: gate.Known(w.steps),
+		ChangedOutputs: w.changedOutputs, Promotion: w.promotion,
 	}
 	for name, c := range w.connections {
 		f.Connections[name] = gate.Known(*c)
 	}
 	return f
+}
+
+func refused[T any](code string) gate.Fact[T] {
+	return gate.Refused[T](problem.New(problem.Conflict, code, "It is refused."))
 }
 
 func (w *world) codes() (codes []string) {
@@ -224,6 +236,21 @@ var holdCases = map[string]struct {
 	"a step that the plan did not run": {
 		change: func(w *world) { w.steps = []step.Pin{{Name: "scan"}} }, code: gate.CodeSuperseded,
 	},
+	"another deployment's output that has changed": {
+		change: func(w *world) { w.changedOutputs = gate.Known([]deployment.OutputUse{subnet}) }, code: gate.CodeSuperseded,
+	},
+	"an output that is no longer shared": {
+		change: func(w *world) { w.changedOutputs = refused[[]deployment.OutputUse]("output_not_shared") },
+		code:   "output_not_shared",
+	},
+	"a version that has not been promoted": {
+		change: func(w *world) { w.promotion = refused[deployment.Version](gate.CodeNotPromoted) },
+		code:   gate.CodeNotPromoted, skippedByBreakGlass: true,
+	},
+	"an expiry whose date has been put off": {
+		change: func(w *world) { w.review.Expiry, w.deployment.ExpiresAt = true, noon.Add(time.Hour) },
+		code:   gate.CodeSuperseded,
+	},
 	"a state container for others": {change: func(w *world) { w.container.UsableBy = nil }, code: "not_usable"},
 	"an unprotected state": {
 		change: func(w *world) { w.inspection.Gaps = []state.Gap{{Message: "No versions."}} }, code: "state_unprotected",
@@ -253,7 +280,7 @@ func TestEachFactCanHoldAnApply(t *testing.T) {
 	}
 }
 
-func TestBreakGlassSkipsOnlyApprovalsAndWindows(t *testing.T) {
+func TestBreakGlassSkipsOnlyPromotionApprovalsAndWindows(t *testing.T) {
 	for name, c := range holdCases {
 		w := newWorld()
 		w.attempt.BreakGlass = true
@@ -284,6 +311,33 @@ func TestAFactThatWasNotLoadedHoldsAnApply(t *testing.T) {
 	}
 	w.attempt.Kind = 0
 	assert.Equal(t, []string{gate.CodeFactMissing}, w.codes())
+}
+
+func TestAnExpiryAcknowledgesOnlyItsOwnDestructionAndOnlyAfterTheNotice(t *testing.T) {
+	unattended := func() *world {
+		w := newWorld()
+		w.environment.Gates.Approvals, w.environment.Gates.UnattendedExpiry = 0, true
+		w.deployment.ExpiresAt, w.deployment.Expiry.WarnedAt = noon, noon.Add(-72*time.Hour)
+		w.review.Votes, w.review.Findings, w.review.Expiry, w.review.OnlyDestructive = nil, "some", true, true
+		return w
+	}
+	w := unattended()
+	pass, holds := gate.Check(w.facts(), w.attempt)
+	require.Empty(t, holds)
+	assert.True(t, pass.AcknowledgedByExpiry)
+
+	for name, change := range map[string]func(*world){
+		"an attended environment": func(w *world) { w.environment.Gates.UnattendedExpiry = false },
+		"one that needs approval": func(w *world) { w.environment.Gates.Approvals = 1 },
+		"a person's destroy":      func(w *world) { w.review.Expiry = false },
+		"another finding":         func(w *world) { w.review.OnlyDestructive = false },
+		"no warning":              func(w *world) { w.deployment.Expiry.WarnedAt = time.Time{} },
+		"too late a warning":      func(w *world) { w.deployment.Expiry.WarnedAt = noon.Add(-71 * time.Hour) },
+	} {
+		w := unattended()
+		change(w)
+		assert.Equal(t, []string{gate.CodeApprovalRequired}, w.codes(), name)
+	}
 }
 
 func TestARejectionOfAVoterWhoWasNotLoadedIsNotOverlooked(t *testing.T) {

@@ -43,6 +43,7 @@ const (
 	CodeFactMissing        = "fact_missing"
 	CodeFrozen             = "frozen"
 	CodeLibraryOnly        = "library_only"
+	CodeNotPromoted        = "not_promoted"
 	CodePlanGate           = "plan_gate"
 	CodeRejected           = "rejected"
 	CodeStateUnchecked     = "state_unchecked"

@@ -47,6 +47,10 @@ type ReviewRecord struct {
 	Empty bool `json:"empty,omitempty"`
 	// Drift is true if no person made the plan or waits for its apply, so that a later drift check may take its place.
 	Drift bool `json:"drift,omitempty"`
+	// Expiry is true if the plan is the destroy that the deployment's end date calls for. OnlyDestructive is true if all
+	// that needs acknowledging is that it destroys things.
+	Expiry          bool `json:"expiry,omitempty"`
+	OnlyDestructive bool `json:"only_destructive,omitempty"`
 	// Scheduled is the apply that waits for this plan's gates, or 0.
 	Scheduled int `json:"scheduled,omitempty"`
 }

@@ -54,7 +54,7 @@ func (f Facts) missingVoteFacts() Holds {
 // where nothing else does, or nobody would have acknowledged it.
 func (f Facts) ApprovalsNeeded() int {
 	switch {
-	case f.Review.Findings != "":
+	case f.Review.Findings != "" && !f.expiryAcknowledges():
 		return max(1, f.Settings().Approvals)
 	case f.Review.Empty:
 		return 0

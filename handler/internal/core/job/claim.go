@@ -85,7 +85,7 @@ func (s *Service) answerClaim(
 	}
 	switch op.Kind {
 	case operation.Drift:
-		job.Kind = protocol.Plan
+		job.Kind, job.ReportInventory = protocol.Plan, true
 	case protocol.Unlock:
 		job.StateLock = op.StateLock
 	default:

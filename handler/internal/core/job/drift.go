@@ -1,6 +1,8 @@
 package job
 
 import (
+	"cmp"
+
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
@@ -26,13 +28,14 @@ func measureDrift(p *plan.Plan) deployment.Drift {
 }
 
 // noteDrift keeps what a drift check has found, unless an apply has overtaken the check.
-func noteDrift(tx *operation.Tx, op *operation.Record, found deployment.Drift) {
-	d := &tx.Deployment
+func noteDrift(tx *operation.Tx, op *operation.Record, e evaluation) {
+	d, found := &tx.Deployment, e.drift
 	if d.LastApply.Operation != op.Baseline || d.Running == op.Baseline {
 		op.Message = "An apply ran meanwhile, so this check was set aside."
 		return
 	}
 	found.Operation, found.CheckedAt, found.Pending = op.Number, tx.Now, d.Revision.Number-op.Revision
 	op.Drift, d.Drift = &found, &found
+	tx.SetInventory(cmp.Or(e.inventory, d.Inventory))
 	tx.Record(op.Event(evidence.System(), "drift_checked", found))
 }

@@ -28,6 +28,9 @@ type evaluation struct {
 	resolution operation.Resolution
 	// managed is how many objects the state holds, if the plan counts as applied.
 	managed *int
+	// inventory is the digest of the objects that a drift check or an empty plan has found. It may be empty.
+	inventory string
+	others    otherDeployments
 }
 
 // evaluate redacts a plan again, runs the guardrails as they are now, and stores the outcome for reviewers.
@@ -60,6 +63,11 @@ func (s *Service) evaluate(ctx context.Context, st exchange, submitted protocol.
 	if err != nil {
 		return evaluation{}, err
 	}
+	e.others, err = s.compareWithOthers(ctx, st.Loaded, e.resolution, redacted, m.content, subject.Resources)
+	if err != nil {
+		return evaluation{}, err
+	}
+	subject.Findings = append(subject.Findings, e.others.findings...)
 	subject.Runner, err = readJudgement(ctx, submitted.Judgement, scrubber)
 	if err != nil {
 		return evaluation{}, err
@@ -75,10 +83,17 @@ func (s *Service) evaluate(ctx context.Context, st exchange, submitted protocol.
 	e.plan = operation.Plan{
 		Fingerprint: e.report.Fingerprint, Verdict: e.report.Verdict, Summary: e.report.Summary,
 		HasChanges: redacted.HasChanges(), ChangesDigest: redacted.ChangesDigest(op.Commit == ""), StepFiles: steps.files,
+		Comparison: e.others.comparison,
 	}
 	if submitted.Unchanged != nil && changesNothing(st.Loaded, e) {
-		e.plan.CountsAsApplied, e.managed = true, submitted.Unchanged.Managed
+		e.plan.CountsAsApplied, e.managed, submitted.Inventory = true, submitted.Unchanged.Managed, submitted.Unchanged.Inventory
 		if err := s.saveOutputs(ctx, st, m, *submitted.Unchanged); err != nil {
+			return evaluation{}, err
+		}
+	}
+	if submitted.Inventory != nil && (e.plan.CountsAsApplied || op.Kind == operation.Drift) {
+		e.inventory, err = s.Inventory.Save(ctx, st.Loaded, *submitted.Inventory, nil, subject.Resources, scrubber.Scrub)
+		if err != nil {
 			return evaluation{}, err
 		}
 	}

@@ -10,9 +10,12 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/catalog/tenant"
 	"github.com/plangate/plangate/handler/internal/core/checkout"
+	"github.com/plangate/plangate/handler/internal/core/dependency"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/facts"
+	"github.com/plangate/plangate/handler/internal/core/inventory"
 	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/core/promotion"
 	"github.com/plangate/plangate/handler/internal/storage/artifact"
 	"github.com/plangate/plangate/handler/internal/terraform/evaluator"
 )
@@ -23,18 +26,21 @@ type Service struct {
 	// RegistryHost is the library's host, as module sources name it.
 	RegistryHost string
 
-	Operations  *operation.Store
-	Facts       *facts.Reader
-	Inspector   *facts.Inspector
-	Artifacts   artifact.Store
-	Checkouts   *checkout.Service
-	Connections *connection.Service
-	Deployments *deployment.Service
-	Guardrails  *guardrail.Service
-	Modules     *module.Service
-	Runners     *dispatch.Service
-	Tenants     *tenant.Service
-	Vault       secret.Vault
+	Operations   *operation.Store
+	Facts        *facts.Reader
+	Inspector    *facts.Inspector
+	Artifacts    artifact.Store
+	Checkouts    *checkout.Service
+	Connections  *connection.Service
+	Deployments  *deployment.Service
+	Guardrails   *guardrail.Service
+	Modules      *module.Service
+	Runners      *dispatch.Service
+	Tenants      *tenant.Service
+	Dependencies *dependency.Service
+	Promotions   *promotion.Service
+	Inventory    *inventory.Service
+	Vault        secret.Vault
 }
 
 // GuardrailCase says whose plan an operation's is, for the guardrails. It has no plan yet.

@@ -41,6 +41,9 @@ func (s *Service) gather(ctx context.Context, loaded operation.Loaded) (m materi
 	if loaded.Op.Kind == protocol.Validate {
 		m.content = m.content.WithoutSecrets()
 	}
+	if !loaded.Op.MakesPlan() {
+		m.content = m.content.WithoutUpstream()
+	}
 	m.credentials, m.linked = map[string]connection.Credential{}, map[string]connection.Connection{}
 	aliases := m.content.AllAliases()
 	for alias, pin := range loaded.Op.Pins.Connections {
@@ -53,7 +56,11 @@ func (s *Service) gather(ctx context.Context, loaded operation.Loaded) (m materi
 			return materials{}, err
 		}
 	}
-	m.Build, err = s.Deployments.Build(ctx, d.Tenant, m.content, m.credentials)
+	outputs, err := s.Dependencies.Values(ctx, loaded)
+	if err != nil {
+		return materials{}, err
+	}
+	m.Build, err = s.Deployments.Build(ctx, d.Tenant, m.content, m.credentials, outputs)
 	if err != nil {
 		return materials{}, err
 	}

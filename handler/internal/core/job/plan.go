@@ -14,6 +14,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
 var sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -60,6 +61,7 @@ func (s *Service) SubmitPlan(ctx context.Context, c Callback) (protocol.PlanAnsw
 			return tx.On(op).Fail(unusable.Error())
 		}
 		op.Context, op.Resolution, op.StateInspection = e.context, e.resolution, inspection
+		e.others.noteIn(op)
 		made := e.plan
 		made.CountsAsApplied = made.CountsAsApplied && op.Revision == tx.Deployment.Revision.Number
 		if err := tx.On(op).TakePlan(made, st.digest, submitted.SavedPlan, e.evidence()); err != nil {
@@ -93,11 +95,11 @@ func (s *Service) inspectState(ctx context.Context, loaded operation.Loaded, e e
 
 // actOnPlan puts the plan that an operation has just taken up for review and, for an apply, asks the gate.
 func (s *Service) actOnPlan(ctx context.Context, tx *operation.Tx, op *operation.Record, e evaluation) error {
-	findings := gate.DigestOfIDs(gate.FindingsToAcknowledge(e.report.Findings))
+	findings := e.report.Findings
 	if op.Preview {
 		op.Proposal = op.OpenReview(nil, findings, 0)
 		if op.Kind == operation.Drift {
-			noteDrift(tx, op, e.drift)
+			noteDrift(tx, op, e)
 		}
 		return tx.CarryRejectionsInto(ctx, op.Proposal)
 	}
@@ -114,13 +116,15 @@ func (s *Service) actOnPlan(ctx context.Context, tx *operation.Tx, op *operation
 		}
 	}
 	if op.Plan.CountsAsApplied && op.Status.Ended() {
-		countAsApplied(tx, op, e.managed)
+		countAsApplied(tx, op, e)
 	}
 	return nil
 }
 
 // openReview makes an operation's plan the one under review.
-func (s *Service) openReview(ctx context.Context, tx *operation.Tx, op *operation.Record, findings string) error {
+func (s *Service) openReview(
+	ctx context.Context, tx *operation.Tx, op *operation.Record, findings []rules.Finding,
+) error {
 	d := &tx.Deployment
 	before, err := tx.Review(ctx)
 	if err != nil {
@@ -133,7 +137,8 @@ func (s *Service) openReview(ctx context.Context, tx *operation.Tx, op *operatio
 	if err := s.learnRejectedChanges(ctx, tx, before); err != nil {
 		return err
 	}
-	if op.Revision == d.Revision.Number {
+	wasPutOff := op.Origin.Expiry && !d.HasExpired(tx.Now)
+	if op.Revision == d.Revision.Number && !wasPutOff {
 		d.SetUnderReview(op.Number, op.Destroy)
 		if !op.Upgrade {
 			d.PlannedResolution = op.Resolution.Digest

@@ -24,7 +24,7 @@ func (s *Service) SubmitResult(ctx context.Context, c Callback) error {
 	if err != nil || st.repeat {
 		return err
 	}
-	result, err := s.prepareResult(ctx, st.Loaded, reported)
+	result, objects, err := s.prepareResult(ctx, st.Loaded, reported)
 	if err != nil {
 		return err
 	}
@@ -36,6 +36,9 @@ func (s *Service) SubmitResult(ctx context.Context, c Callback) error {
 			return err
 		}
 		noteViolations(tx, op, result)
+		if last := tx.Deployment.LastApply; objects != "" && last != nil && last.Operation == op.Number {
+			tx.SetInventory(objects)
+		}
 		// An upgrade that touched nothing is undone. Once a newer provider may have written the state, it cannot be.
 		if result.Untouched && op.ReplacedResolution != "" && tx.Deployment.LastApply.Operation == op.Number {
 			tx.Deployment.AppliedResolution = op.ReplacedResolution
@@ -45,21 +48,22 @@ func (s *Service) SubmitResult(ctx context.Context, c Callback) error {
 	return err
 }
 
-// prepareResult takes the secrets out of a runner's result, and adds what the service finds in it.
+// prepareResult takes the secrets out of a runner's result, and adds what the service finds in it. It stores the
+// inventory apart, and returns its digest.
 func (s *Service) prepareResult(
 	ctx context.Context, loaded operation.Loaded, result protocol.Result,
-) (operation.Result, error) {
+) (_ operation.Result, objects string, _ error) {
 	m, gatherErr := s.gather(ctx, loaded)
 	scrubber := plan.NewScrubber(m.Secrets()...)
 	landed, err := readJudgement(ctx, result.Landed, scrubber)
 	switch {
 	case err != nil:
-		return operation.Result{}, err
+		return operation.Result{}, "", err
 	case problem.IsRefusal(gatherErr):
 		// A connection is gone, so its secret cannot be looked for. The outcome matters more than its wording.
 		result = protocol.Result{Outcome: result.Outcome, Untouched: result.Untouched, Managed: result.Managed}
 	case gatherErr != nil:
-		return operation.Result{}, gatherErr
+		return operation.Result{}, "", gatherErr
 	default:
 		scrubResult(&result, scrubber)
 		if loaded.Op.Kind == protocol.Validate {
@@ -67,11 +71,17 @@ func (s *Service) prepareResult(
 		}
 	}
 	if _, err := loaded.Op.StatusAfter(result); err != nil {
-		return operation.Result{}, err
+		return operation.Result{}, "", err
 	}
-	result.Landed = nil
+	if result.Inventory != nil && !loaded.Op.GrantedAt.IsZero() {
+		objects, err = s.Inventory.Save(ctx, loaded, *result.Inventory, result.Changes, m.content.Names(), scrubber.Scrub)
+		if err != nil {
+			return operation.Result{}, "", err
+		}
+	}
+	result.Landed, result.Inventory = nil, nil
 	violations, err := s.violations(ctx, loaded, *landed)
-	return operation.Result{Result: result, Violations: violations}, err
+	return operation.Result{Result: result, Violations: violations}, objects, err
 }
 
 // addFaults fails a validation for what the service itself holds against the commit.

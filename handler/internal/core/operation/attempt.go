@@ -6,6 +6,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
+	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
 // This file puts an operation's questions to the gate.
@@ -24,6 +25,7 @@ func (r *Record) AttemptToStart() gate.Attempt {
 		Destroy: r.Destroy, Preview: r.Preview, BreakGlass: r.BreakGlass != nil,
 		Environment: r.Environment, Revision: r.Revision, RequestedAt: r.CreatedAt,
 		PullRequest: r.Origin.PullRequest != 0, Released: r.ReleasedBy.ID != "", FleetUpgrade: r.Origin.Upgrade != "",
+		Expiry: r.Origin.Expiry,
 	}
 }
 
@@ -56,12 +58,16 @@ func (r *Record) KeepsWaiting(holds gate.Holds, now time.Time) bool {
 }
 
 // OpenReview returns the review of the plan that the operation has just made. Before is the review that was open, or
-// nil. Findings is the digest of the findings that approvers must acknowledge.
-func (r *Record) OpenReview(before *gate.ReviewRecord, findings string, lifetime time.Duration) *gate.ReviewRecord {
+// nil.
+func (r *Record) OpenReview(
+	before *gate.ReviewRecord, findings []rules.Finding, lifetime time.Duration,
+) *gate.ReviewRecord {
 	next := &gate.ReviewRecord{
 		Fingerprint: r.Plan.Fingerprint, Changes: r.Plan.ChangesDigest, First: r.Number, Latest: r.Number,
-		Revision: r.Revision, Verdict: r.Plan.Verdict, Findings: findings, MadeAt: r.Plan.MadeAt,
+		Revision: r.Revision, Verdict: r.Plan.Verdict, MadeAt: r.Plan.MadeAt,
+		Findings:   gate.DigestOfIDs(gate.FindingsToAcknowledge(findings)),
 		Initiators: r.Initiators, Indirect: r.Indirect, Empty: r.Plan.CountsAsApplied, Drift: r.Origin.Drift,
+		Expiry: r.Origin.Expiry, OnlyDestructive: gate.AreOnlyDestructive(findings),
 	}
 	if before == nil {
 		return next

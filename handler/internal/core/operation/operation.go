@@ -69,12 +69,21 @@ type Operation struct {
 // Title names the operation to people.
 func (o Operation) Title() string { return fmt.Sprintf("%s #%d", o.Deployment, o.Number) }
 
+// ChosenCommit returns the commit that a new plan must ask for so as not to undo a rollback, or "".
+func (o Operation) ChosenCommit() string {
+	if !o.Origin.Rollback {
+		return ""
+	}
+	return o.Commit
+}
+
 // Pins are the versions that an operation uses from start to end.
 type Pins struct {
 	Engine      protocol.Engine           `json:"engine"`
 	Modules     []ModulePin               `json:"modules,omitempty"`
 	Connections map[string]connection.Pin `json:"connections,omitempty" doc:"By alias."`
 	Steps       []step.Pin                `json:"steps,omitempty" doc:"In the order in which they run."`
+	Outputs     []OutputPin               `json:"outputs,omitempty" doc:"The outputs of other deployments that it uses."`
 
 	ReadOnly       bool   `json:"read_only,omitempty" doc:"Its connections are the read-only ones of those that the deployment links."`
 	ReadOnlyRunner string `json:"read_only_runner,omitempty" doc:"The runner that it runs on in place of the deployment's."`
@@ -84,6 +93,28 @@ type Pins struct {
 func (p Pins) FaultsOf(code *checkout.Checkout) []checkout.Fault {
 	writesCode := slices.ContainsFunc(p.Steps, func(s step.Pin) bool { return s.When == protocol.BeforeInit })
 	return slices.DeleteFunc(slices.Clone(code.Faults), func(f checkout.Fault) bool { return f.Missing && writesCode })
+}
+
+// OutputPin is the value of another deployment's output.
+type OutputPin struct {
+	deployment.OutputUse
+	Operation int    `json:"operation" doc:"The other deployment's apply that the value comes from."`
+	Value     string `json:"value" doc:"Its JSON, cut short if it is long."`
+	Digest    string `json:"digest"`
+}
+
+// Origin says in words where the value has come from.
+func (p OutputPin) Origin() string {
+	return fmt.Sprintf("%s = %s, from %s #%d", p.OutputUse, p.Value, p.Deployment.Name, p.Operation)
+}
+
+// DigestsOf returns the digests of some values, by [deployment.OutputUse.Identity].
+func DigestsOf(pins []OutputPin) map[string]string {
+	digests := make(map[string]string, len(pins))
+	for _, pinned := range pins {
+		digests[pinned.Identity()] = pinned.Digest
+	}
+	return digests
 }
 
 // Resolution names the providers and remote modules that an operation's plan was made with.
@@ -116,7 +147,18 @@ type Plan struct {
 
 	ChangesDigest string `json:"changes_digest,omitempty" doc:"Covers the planned changes alone. A rejection stands while this is the same."`
 
-	StepFiles []string `json:"step_files,omitempty" example:"[\"fetch wrote modules/net/main.tf\"]" doc:"The first few files that each step before init has changed."`
+	StepFiles  []string    `json:"step_files,omitempty" example:"[\"fetch wrote modules/net/main.tf\"]" doc:"The first few files that each step before init has changed."`
+	Comparison *Comparison `json:"comparison,omitempty" doc:"For a promoted version: how this plan compares with the earlier deployment's."`
+}
+
+// Comparison compares the plan of a promoted version with what that version did in the earlier deployment.
+type Comparison struct {
+	Deployment string `json:"deployment"`
+	Operations []int  `json:"operations" doc:"The applies that brought the version there."`
+	Same       int    `json:"same" doc:"How many changes both have."`
+	OnlyHere   int    `json:"only_here"`
+	OnlyThere  int    `json:"only_there"`
+	Sentence   string `json:"sentence" example:"The same 4 changes as in app-test, and 1 that app-test did not have: adds 1 azurerm_subnet."`
 }
 
 // BreakGlass marks an apply that skipped approvals and windows. It stays flagged until someone else reviews it.
@@ -135,12 +177,16 @@ type Violation struct {
 	Comment    string         `json:"comment,omitempty"`
 }
 
-// Origin says what started an operation, if a person did not.
+// Origin says what started an operation, if it was not a plain request.
 type Origin struct {
 	Pipeline    deployment.Stage `json:"pipeline,omitempty" enum:"validate,plan,apply" doc:"It is part of a pipeline that goes this far."`
 	PullRequest int              `json:"pull_request,omitempty"`
 	Upgrade     string           `json:"upgrade,omitempty"`
 	Drift       bool             `json:"drift,omitempty" doc:"It overwrites what a drift check found."`
+	Upstream    bool             `json:"upstream,omitempty" doc:"An output that the deployment uses has changed."`
+	Promotion   bool             `json:"promotion,omitempty" doc:"It takes a version from the deployment that this one is promoted from."`
+	Rollback    bool             `json:"rollback,omitempty" doc:"Its commit was asked for, and need not be the head of the branch."`
+	Expiry      bool             `json:"expiry,omitempty" doc:"The deployment's end date has come."`
 }
 
 // Timing holds the time limits of operations.

@@ -1,6 +1,7 @@
 package operation
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -49,6 +50,21 @@ type Record struct {
 	WantedFingerprint string `json:"wanted,omitempty"`
 	// Proposal is the review of a preview's plan, until it becomes the deployment's plan under review.
 	Proposal *gate.ReviewRecord `json:"proposal,omitempty"`
+	// OutputValues is the digest of the blob with the values of Pins.Outputs.
+	OutputValues string `json:"output_values,omitempty"`
+	// SameCode lists commits that the deployment SameCodeFor has applied, and whose files are the same there as those of
+	// this operation's commit.
+	SameCode    []string `json:"same_code,omitempty"`
+	SameCodeFor string   `json:"same_code_for,omitempty"`
+	// ChangedOutputs names the root outputs that its plan changes.
+	ChangedOutputs []string `json:"changed_outputs,omitempty"`
+	// SharedObjects says which other deployments manage the objects that its findings are about, by the finding's id.
+	SharedObjects map[string][]string `json:"shared_objects,omitempty"`
+	// Authors and Approvers are those of a granted apply.
+	Authors   []evidence.Actor `json:"authors,omitempty"`
+	Approvers []evidence.Actor `json:"approvers,omitempty"`
+	// HasReaders is true if the deployment shared its outputs when this operation was applied.
+	HasReaders bool `json:"has_readers,omitempty"`
 	// Baseline is the apply whose outcome a drift check looks at.
 	Baseline int `json:"baseline,omitempty"`
 
@@ -105,7 +121,8 @@ func (r *Record) RequireOwnApply() error {
 func (r *Record) MakeApplyOf(planned *Record) {
 	r.Kind, r.Applies, r.WantedFingerprint = protocol.Apply, planned.Number, planned.Plan.Fingerprint
 	r.Destroy, r.Replace, r.Upgrade = planned.Destroy, planned.Replace, planned.Upgrade
-	r.Initiators = planned.Initiators
+	r.Initiators, r.Origin.Expiry, r.Origin.Rollback = planned.Initiators, planned.Origin.Expiry, planned.Origin.Rollback
+	r.SameCode, r.SameCodeFor = planned.SameCode, planned.SameCodeFor
 	r.Content, r.KeptResolutions = planned.Content, []string{planned.Resolution.Digest}
 	if !planned.Preview {
 		r.Draft = planned.Draft
@@ -168,12 +185,36 @@ func (r *Record) AppliesEarlierPlan() bool { return r.Kind == protocol.Apply && 
 // plan gate.
 func (r *Record) MakesNewPlan() bool { return r.Kind == protocol.Plan || r.Fresh }
 
+// WasApplied reports whether the operation is a successful apply, or an empty plan that has counted as one.
+func (r *Record) WasApplied() bool {
+	return r.Status == Applied || r.Status.Ended() && r.GrantedAt.IsZero() && r.Plan != nil && r.Plan.CountsAsApplied
+}
+
+// Version returns the code that the operation runs. A repository deployment's library modules are in its resolution,
+// and the resolution of Resources follows from their modules.
+func (r *Record) Version() deployment.Version {
+	if r.Commit != "" {
+		return deployment.Version{Operation: r.Number, Commit: r.Commit, Resolution: r.Resolution.Digest}
+	}
+	version := deployment.Version{Operation: r.Number}
+	for _, m := range r.Pins.Modules {
+		version.Modules = append(version.Modules,
+			deployment.ModuleVersion{Module: m.Module, Version: m.Version, Resolution: m.Resolution})
+	}
+	slices.SortFunc(version.Modules, func(a, b deployment.ModuleVersion) int {
+		return cmp.Or(cmp.Compare(a.Module, b.Module), cmp.Compare(a.Version, b.Version))
+	})
+	return version
+}
+
 // AwaitsRelease reports whether the operation could be waiting at the plan gate.
 func (r *Record) AwaitsRelease() bool { return r.Status == Waiting && r.MakesNewPlan() }
 
 // GoesBeyondCode reports whether the operation does something that needs no edit, such as a destroy. Whoever asks for
 // that is an author of it.
-func (r *Record) GoesBeyondCode() bool { return r.Destroy || r.Upgrade || len(r.Replace) > 0 }
+func (r *Record) GoesBeyondCode() bool {
+	return r.Destroy || r.Upgrade || len(r.Replace) > 0 || r.Origin.Promotion || r.Origin.Rollback
+}
 
 // AddInitiator makes whoever asks for the operation an author of it. Someone who asks for no more than a plan is an
 // indirect author, and only because nobody else answers for that plan.
@@ -185,6 +226,10 @@ func (r *Record) AddInitiator(actor evidence.Actor) {
 		reason.Did = "asked for a destroy"
 	case len(r.Replace) > 0:
 		reason.Did = "asked for a replacement"
+	case r.Origin.Promotion:
+		reason.Did = "asked for a promotion"
+	case r.Origin.Rollback:
+		reason.Did = "chose the commit"
 	case isUpgrade:
 		reason.Did = "asked for an upgrade"
 	default:

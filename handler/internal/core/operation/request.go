@@ -16,6 +16,8 @@ type Request struct {
 	Destroy    bool          `json:"destroy,omitempty" doc:"Plans, or confirms the apply of, the removal of everything."`
 	Replace    []string      `json:"replace,omitempty" maxItems:"100" doc:"For a plan: addresses to replace although they have not changed."`
 	Upgrade    bool          `json:"upgrade,omitempty" doc:"For a plan: take the newest providers and modules that the code allows. They become current when it is applied."`
+	Promote    bool          `json:"promote,omitempty" doc:"For a plan: first take the version that was last applied in the deployment that promote_from names."`
+	Commit     string        `json:"commit,omitempty" maxLength:"250" doc:"For a plan: first move to this commit of the deployment's branch, given by its id or a tag."`
 	Fresh      bool          `json:"fresh,omitempty" doc:"For an apply, in place of plan: make a plan, hold it for review for a limited time, and apply that very file."`
 	Plan       int           `json:"plan,omitempty" doc:"For an apply: the number of the operation whose plan was reviewed."`
 	Wait       bool          `json:"wait,omitempty" doc:"For an apply: start once it is approved and the window is open, rather than be refused now."`
@@ -36,6 +38,8 @@ func (r Request) Validate() error {
 	only("destroy", r.Destroy, protocol.Plan, protocol.Apply)
 	only("replace", len(r.Replace) > 0 && !r.Fresh, protocol.Plan)
 	only("upgrade", r.Upgrade && !r.Fresh, protocol.Plan)
+	only("promote", r.Promote && !r.Fresh, protocol.Plan)
+	only("commit", r.Commit != "" && !r.Fresh, protocol.Plan)
 	only("fresh", r.Fresh, protocol.Apply)
 	only("plan", r.Plan != 0, protocol.Apply)
 	only("wait", r.Wait, protocol.Apply)
@@ -50,6 +54,8 @@ func (r Request) Validate() error {
 		faults.Add("plan", "give the number of the operation whose plan is to be applied")
 	case r.Kind == protocol.Unlock && r.StateLock == "":
 		faults.Add("state_lock", "give the id of the lock, as the operation that met it shows it")
+	case r.Promote && (r.Commit != "" || r.Upgrade || r.Destroy):
+		faults.Add("promote", "a promotion decides the code and its resolution; leave out commit, upgrade and destroy")
 	case r.Destroy && len(r.Replace) > 0:
 		faults.Add("replace", "a destroy replaces nothing; leave this out")
 	case r.BreakGlass != "" && strings.TrimSpace(r.BreakGlass) == "":

@@ -82,6 +82,23 @@ func (tx *Tx) ExpireReview(ctx context.Context, op *Record) error {
 	return tx.closePlan(ctx, review.Latest, Expired)
 }
 
+// SupersedeReview ends the open review, because something that its plan rests on has changed.
+func (tx *Tx) SupersedeReview(ctx context.Context, why string) error {
+	review, err := tx.Review(ctx)
+	if err != nil || review == nil {
+		return err
+	}
+	op, err := tx.Operation(ctx, review.Latest)
+	if err != nil {
+		return err
+	}
+	tx.Record(op.Event(evidence.System(), "plan_superseded",
+		map[string]any{"fingerprint": review.Fingerprint, "votes": len(review.Votes), "because": why}))
+	tx.review = nil
+	tx.Deployment.SetUnderReview(0, false)
+	return tx.closePlan(ctx, review.Latest, Superseded)
+}
+
 // closePlan notes why an operation's plan can no longer be applied.
 func (tx *Tx) closePlan(ctx context.Context, number int, why Standing) error {
 	op, err := tx.Operation(ctx, number)

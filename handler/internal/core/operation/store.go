@@ -88,6 +88,33 @@ func LoadFrom(ctx context.Context, rows store.Reader, d deployment.Record, numbe
 	return Loaded{Deployment: d, Op: op}, err
 }
 
+// LastVersion returns the version of a deployment's last successful apply, which is zero if there is none or it was a
+// destroy. A record of format 1 does not have it.
+func (s *Store) LastVersion(ctx context.Context, d deployment.Record) (deployment.Version, error) {
+	if d.Outputs == 0 || d.Version.Operation != 0 {
+		return d.Version, nil
+	}
+	last, err := s.Load(ctx, d, d.Outputs)
+	if err != nil || last.Op.Destroy {
+		return deployment.Version{}, err
+	}
+	return last.Op.Version(), nil
+}
+
+// Planned returns the operation whose plan one is about: itself, or for an apply that has yet to plan, the one that it
+// applies. It returns nil if there is no such plan yet.
+func (s *Store) Planned(ctx context.Context, l Loaded) (*Record, error) {
+	switch {
+	case l.Op.Plan != nil:
+		return l.Op, nil
+	case l.Op.AppliesEarlierPlan():
+		planned, err := s.Load(ctx, l.Deployment, l.Op.Applies)
+		return planned.Op, err
+	default:
+		return nil, nil
+	}
+}
+
 // Latest returns a deployment's latest operations, newest first.
 func (s *Store) Latest(ctx context.Context, d deployment.Record, count int) ([]*Record, error) {
 	return store.LoadAll[*Record](ctx, s.Ledger.Table(), d.Partition(),

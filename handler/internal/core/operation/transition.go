@@ -33,6 +33,9 @@ func (c Change) Queue() error {
 	}
 	op := c.Op
 	op.QueuedAt, op.WakeAt = c.Now, time.Time{}
+	if op.MakesNewPlan() && !op.Preview && !op.Destroy {
+		c.Deployment.SeenOutputs, c.Deployment.AwaitsPlan = DigestsOf(op.Pins.Outputs), false
+	}
 	c.Record(op.Event(evidence.System(), "queued",
 		map[string]any{"revision": op.Revision, "pins": op.Pins, "context": op.Context}))
 	return nil
@@ -127,7 +130,10 @@ func (c Change) Grant(pass gate.Pass) error {
 	if err := c.moveTo(Applying); err != nil {
 		return err
 	}
-	op.GrantedAt, op.Plan.Closed = pass.At, Used
+	op.GrantedAt, op.Plan.Closed, op.Approvers = pass.At, Used, pass.Approvers
+	for _, author := range pass.Authors {
+		op.Authors = append(op.Authors, author.Actor)
+	}
 	c.Deployment.BeginApply(
 		deployment.Apply{Operation: op.Number, Destroy: op.Destroy, NoChanges: pass.NoChanges, At: c.Now},
 		op.Resolution.Digest)

@@ -111,6 +111,7 @@ func (tx *Tx) flush(ctx context.Context) error {
 		if err := tx.releaseReview(ctx, op, tx.statusAsRead[op.Number]); err != nil {
 			return err
 		}
+		tx.noteApply(op)
 		if op.HasUnpublishedStatus(tx.Now) {
 			tx.Publish(op)
 		}
@@ -135,6 +136,18 @@ func (tx *Tx) flush(ctx context.Context) error {
 		tx.Save()
 	}
 	return err
+}
+
+// noteApply adds an operation to the deployment's history when it is granted, and again when it has succeeded.
+func (tx *Tx) noteApply(op *Record) {
+	if op.Status == tx.statusAsRead[op.Number] || op.Status != Applying && !op.WasApplied() {
+		return
+	}
+	op.HasReaders = len(tx.Deployment.Readers) > 0
+	tx.NoteApply(deployment.PastApply{
+		Version: op.Version(), Succeeded: op.WasApplied(), Destroy: op.Destroy, Authors: op.Authors,
+		Outputs: op.ChangedOutputs,
+	})
 }
 
 func (tx *Tx) flushReview(ctx context.Context) error {

@@ -14,9 +14,10 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// A deployment changes without an edit when a connection or a module that it takes from the catalog changes. This file
+// A deployment changes without an edit when a connection, a module, a step or an output that it uses changes. This file
 // pins those, and finds who is behind a change by comparing the pins with those of the last reviewed apply.
 
 // Foresee returns an operation with the modules, connections and indirect authors that one of some content would have
@@ -24,7 +25,7 @@ import (
 func (p *Pinner) Foresee(
 	ctx context.Context, d deployment.Record, content deployment.Content,
 ) (*operation.Record, error) {
-	op := &operation.Record{Environment: d.Environment}
+	op := &operation.Record{Environment: d.Environment, Operation: operation.Operation{Kind: protocol.Plan}}
 	reset(op, content)
 	return op, p.pinCatalog(ctx, d, content, op)
 }
@@ -56,9 +57,25 @@ func (p *Pinner) pinCatalog(
 	if !op.GetsCredentials() {
 		return nil
 	}
+	if err := p.pinOutputs(ctx, d, content, op, lastApplied.Outputs); err != nil {
+		return err
+	}
 	// What was applied comes first, so that linking a connection anew hides none of its changes.
 	known := append(slices.Collect(maps.Values(lastApplied.Connections)), d.Linked...)
 	return p.pinConnections(ctx, d.Tenant, content, op, known)
+}
+
+// pinOutputs pins the outputs of other deployments, and makes authors of those who have changed them.
+func (p *Pinner) pinOutputs(
+	ctx context.Context, d deployment.Record, content deployment.Content, op *operation.Record,
+	lastApplied []operation.OutputPin,
+) error {
+	if err := p.Dependencies.Pin(ctx, d, content, op); err != nil {
+		return err
+	}
+	authors, err := p.Dependencies.Authors(ctx, d.Tenant, op.Pins.Outputs, lastApplied)
+	op.Indirect = append(op.Indirect, authors...)
+	return err
 }
 
 // AddModule pins a module version, and notes who becomes an author through it.

@@ -17,9 +17,11 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/catalog/state"
 	"github.com/plangate/plangate/handler/internal/catalog/step"
+	"github.com/plangate/plangate/handler/internal/core/dependency"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/core/promotion"
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
@@ -35,6 +37,8 @@ type Pinner struct {
 	States       *state.Service
 	Environments *environment.Service
 	Steps        *step.Service
+	Dependencies *dependency.Service
+	Promotions   *promotion.Service
 }
 
 // Pin sets an operation's pins, the context of its fingerprint, and the list of what it uses. It refuses an operation
@@ -52,7 +56,9 @@ func (p *Pinner) Pin(ctx context.Context, d deployment.Record, op *operation.Rec
 	if err := p.pinTarget(ctx, d.Tenant, content, op); err != nil {
 		return err
 	}
-	keepResolutions(op, d)
+	if err := p.keepResolutions(ctx, op, d); err != nil {
+		return err
+	}
 	op.Context.Facts = map[string]string{
 		"revision": op.Content.Digest,
 		"engine":   content.Engine.Name + " " + content.Engine.Version,
@@ -111,14 +117,22 @@ func (p *Pinner) pinRunner(ctx context.Context, tenant, name string, op *operati
 
 // keepResolutions decides which resolutions the runner starts from. An apply has that of its plan already, and an
 // upgrade starts from none.
-func keepResolutions(op *operation.Record, d deployment.Record) {
+func (p *Pinner) keepResolutions(ctx context.Context, op *operation.Record, d deployment.Record) error {
 	switch {
 	case op.AppliesEarlierPlan(), op.Upgrade:
 	case op.Kind == operation.Drift:
 		op.KeptResolutions = []string{d.AppliedResolution}
+	case d.PromoteFrom.ID == "" || d.PreferredResolution != "":
+		op.KeptResolutions = []string{d.PreferredResolution, d.AppliedResolution, d.PlannedResolution}
 	default:
-		op.KeptResolutions = []string{d.AppliedResolution, d.PlannedResolution}
+		// What the deployment has yet to resolve, it resolves as the earlier one has, so that the gate can accept it.
+		earlier, err := p.Promotions.Latest(ctx, d)
+		op.KeptResolutions = []string{d.AppliedResolution, earlier.Resolution, d.PlannedResolution}
+		if !problem.IsRefusal(err) {
+			return err
+		}
 	}
+	return nil
 }
 
 func pinCheckout(op *operation.Record, content deployment.Content) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/facts"
+	"github.com/plangate/plangate/handler/internal/core/inventory"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/storage/artifact"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
@@ -21,6 +22,7 @@ type Service struct {
 	Facts      *facts.Reader
 	Inspector  *facts.Inspector
 	Artifacts  artifact.Store
+	Inventory  *inventory.Service
 }
 
 // Get returns an operation.
@@ -90,6 +92,9 @@ func (s *Service) Plan(
 		Report: outcome.Report, Changes: append([]plan.Change{}, p.Changes()...), Drift: p.Drift(), Outputs: p.Outputs(),
 		Invocations: p.Invocations(), Deferred: p.Deferred(), Context: op.Context,
 		ResolutionChanges: op.Resolution.Changes,
+	}
+	if err := s.Inventory.NameOthers(ctx, caller, detail.Findings, op.SharedObjects); err != nil {
+		return operation.PlanDetail{}, err
 	}
 	detail.Resources, err = s.Operations.Names(ctx, loaded, outcome.Content, p)
 	if err != nil {

@@ -67,7 +67,14 @@ func (s *Service) StartOnceOrRefuse(
 
 // FindStarted returns the operation that has been started for a reason, or nil.
 func (s *Service) FindStarted(ctx context.Context, d deployment.Record, reason any) (*operation.Record, error) {
-	used, err := store.Load[usedKey](ctx, s.Operations.Ledger.Table(), d.Partition(), systemKey(reason).row())
+	return s.findByKey(ctx, d, systemKey(reason))
+}
+
+func (s *Service) findByKey(ctx context.Context, d deployment.Record, key idempotency) (*operation.Record, error) {
+	if key.key == "" {
+		return nil, nil
+	}
+	used, err := store.Load[usedKey](ctx, s.Operations.Ledger.Table(), d.Partition(), key.row())
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/rootmodule"
@@ -27,7 +28,12 @@ func (s *Service) Start(
 		return operation.Detail{}, err
 	}
 	key := idempotency{owner: caller.Subject, key: idempotencyKey, request: request}
-	prepared, err := s.prepare(ctx, caller, d, request)
+	// A repeated request must not move the deployment again, or be refused because its own operation is running.
+	earlier, err := s.findByKey(ctx, d, key)
+	prepared := preparation(nothingToAdd)
+	if err == nil && earlier == nil {
+		prepared, err = s.prepare(ctx, caller, d, request)
+	}
 	if err != nil {
 		return operation.Detail{}, err
 	}
@@ -70,6 +76,48 @@ func (s *Service) prepare(
 	if request.Kind != protocol.Validate && request.Kind != protocol.Plan && !request.Fresh {
 		return nothingToAdd, nil
 	}
+	d, promoted, err := s.takeChosenCode(ctx, caller, d, request)
+	if err != nil {
+		return nil, err
+	}
+	prepared, err := s.prepareCode(ctx, caller, d, request)
+	return func(tx *operation.Tx, op *operation.Record) error {
+		isChosen := request.Promote || request.Commit != ""
+		if isChosen && tx.Deployment.Revision.Number != d.Revision.Number {
+			return problem.New(problem.Conflict, gate.CodeSuperseded, "%s has just been changed again. Ask once more.", d.Name)
+		}
+		if request.Promote {
+			tx.Deployment.Promoted = promoted
+		}
+		return prepared(tx, op)
+	}, err
+}
+
+// takeChosenCode carries out a promotion or a rollback, if the request has one. It returns the promoted version.
+func (s *Service) takeChosenCode(
+	ctx context.Context, caller access.Caller, d deployment.Record, request operation.Request,
+) (_ deployment.Record, promoted deployment.Version, err error) {
+	if !request.Promote && request.Commit == "" {
+		return d, promoted, nil
+	}
+	// The plan would be refused, and the move would be left behind.
+	if err := d.RequireIdle(); err != nil {
+		return d, promoted, err
+	}
+	if request.Promote {
+		return s.Promotions.Promote(ctx, caller, d)
+	}
+	resolutionFor, err := s.Promotions.Resolutions(ctx, d)
+	if err == nil {
+		d, err = s.Deployments.MoveToCommit(ctx, caller, d, request.Commit, resolutionFor)
+	}
+	return d, promoted, err
+}
+
+// prepareCode brings a deployment up to date with its branch and its variable sets, or prepares its Resources.
+func (s *Service) prepareCode(
+	ctx context.Context, caller access.Caller, d deployment.Record, request operation.Request,
+) (preparation, error) {
 	content, err := s.Operations.Deployments.Content(ctx, d, d.Pin())
 	if err != nil {
 		return nil, err
@@ -77,7 +125,7 @@ func (s *Service) prepare(
 	if content.Source == nil {
 		return s.prepareResources(ctx, caller, d, content.Names(), request.Upgrade)
 	}
-	if !request.Destroy {
+	if !request.Destroy && !request.Promote && request.Commit == "" {
 		d, err = s.syncBranch(ctx, caller, d, content.Source.Repository, request.Kind != protocol.Validate)
 		if err != nil {
 			return nil, err
@@ -133,6 +181,7 @@ func (s *Service) newOperation(
 	op := tx.NewOperation(request.Kind, caller.Actor())
 	op.Requester = &caller.Identity
 	op.Destroy, op.Replace, op.Upgrade, op.Fresh = request.Destroy, request.Replace, request.Upgrade, request.Fresh
+	op.Origin.Promotion, op.Origin.Rollback = request.Promote, request.Commit != ""
 	if request.BreakGlass != "" {
 		op.BreakGlass = &operation.BreakGlass{Reason: request.BreakGlass}
 		if err := caller.Require(access.BreakGlass, tx.Deployment.Scopes()...); err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/facts"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/core/pin"
+	"github.com/plangate/plangate/handler/internal/core/promotion"
 	"github.com/plangate/plangate/handler/internal/core/query"
 	"github.com/plangate/plangate/handler/internal/core/quorum"
 )
@@ -32,6 +33,7 @@ type Service struct {
 	Deployments *deployment.Service
 	Modules     *module.Service
 	Runners     *dispatch.Service
+	Promotions  *promotion.Service
 	Vault       secret.Vault
 	Webhooks    webhooks
 }

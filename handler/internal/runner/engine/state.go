@@ -31,6 +31,7 @@ type State struct {
 
 // Object is a resource or a data source in the state.
 type Object struct {
+	Type   string
 	Values map[string]any
 	// Marks has the same shape as Values, and is true wherever a value is sensitive.
 	Marks  any
@@ -85,7 +86,8 @@ func (s *State) addModule(module *tfjson.StateModule) {
 		}
 		if resource.DeposedKey == "" {
 			s.Objects[resource.Address] = Object{
-				Values: resource.AttributeValues, Marks: marks, IsData: resource.Mode == tfjson.DataResourceMode,
+				Type: resource.Type, Values: resource.AttributeValues, Marks: marks,
+				IsData: resource.Mode == tfjson.DataResourceMode,
 			}
 		}
 	}

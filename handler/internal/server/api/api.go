@@ -3,6 +3,7 @@
 package api
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -54,6 +55,7 @@ func Mount(
 	r.mountGuardrails()
 	r.mountDeployments()
 	r.mountOperations()
+	r.mountEstate()
 	r.mountAudit()
 	r.mountCallbacks()
 	r.mountPipelines()
@@ -127,9 +129,7 @@ func schemaName(t reflect.Type, hint string) string {
 func qualify(pkg, name string) string {
 	capital := func(s string) string { return strings.ToUpper(s[:1]) + s[1:] }
 	// Generated clients use these names, so a type keeps its name when it moves to another package.
-	if pkg == "gate" || pkg == "backtesting" {
-		pkg = "operation"
-	}
+	pkg = cmp.Or(map[string]string{"gate": "operation", "backtesting": "operation", "shape": "upgrade"}[pkg], pkg)
 	if pkg == "api" || strings.HasPrefix(strings.ToLower(name), pkg) {
 		return capital(name)
 	}

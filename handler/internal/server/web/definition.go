@@ -29,6 +29,9 @@ func (req *pageRequest) shapeDefinition(schema *form.Schema) {
 	schema.At("runner").Options = req.runnerNames()
 	// Variables are edited on a separate page, whose form is generated from the root module's declarations.
 	schema.Omit("variables", "secret_variables", "remove_secret_variables", "variable_sets")
+	schema.Omit("share_outputs_with")
+	schema.At("auto_promote").Label = "Promote automatically"
+	schema.At("expires_at").Label = "End date"
 	schema.At("environment").Help = "Its gates decide who must approve, and when an apply may run."
 	schema.At("state.container").Options = req.containerNames()
 	schema.At("state").Required = req.Dev == nil
@@ -64,6 +67,7 @@ func editDeployment(req *pageRequest, dep deployment.Deployment) error {
 		Intro: "Saving makes a new revision, and closes any plan under review.", Value: dep.Definition, Edition: dep.ETag(),
 		Shape: func(s *form.Schema) {
 			req.shapeDefinition(s)
+			s.Omit("expires_at")
 			s.At("engine").Help = "What you leave empty stays as it is."
 			s.At("engine.version").Help = ""
 			if dep.LastApply != nil {
@@ -74,7 +78,7 @@ func editDeployment(req *pageRequest, dep deployment.Deployment) error {
 		Do: func(definition deployment.Definition) error {
 			old := dep.Definition
 			definition.Variables, definition.SecretVariables = old.Variables, old.SecretVariables
-			definition.VariableSets = old.VariableSets
+			definition.VariableSets, definition.ShareOutputsWith = old.VariableSets, old.ShareOutputsWith
 			_, err := req.Deployments.Update(req.ctx, req.caller, dep.Name, req.edition(), definition)
 			return req.redirectOnSuccess(path("deployments", dep.Name), err)
 		},

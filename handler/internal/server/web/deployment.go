@@ -23,6 +23,7 @@ func (req *pageRequest) deploymentPage(dep deployment.Deployment, body ...any) u
 		Actions: []any{req.actionsMenu(dep)},
 		Tabs: []ui.Link{
 			{Label: "Overview", URL: at()}, {Label: "Operations", URL: at("operations")},
+			{Label: "Objects", URL: at("objects")},
 			{Label: "Revisions", URL: at("revisions")}, {Label: "Evidence", URL: at("evidence")},
 		},
 	}
@@ -41,13 +42,17 @@ func (req *pageRequest) actionsMenu(dep deployment.Deployment) any {
 	mayCreate := req.caller.Has(access.Deployer, ui.Each(req.environmentNames(), access.Environment)...)
 	return ui.Menu("Actions",
 		start(refusals.Plan, "Plan", "kind", "plan"),
+		ui.If(refusals.Plan == "", promoteButton(ui.Normal, dep.Name, dep.PromoteFrom.Name)),
 		start(refusals.Plan, "Plan with upgrade", "kind", "plan", "upgrade", "true"),
 		ui.If(refusals.Plan == "", ui.A("Fresh apply…", at("fresh-apply"))),
+		ui.If(refusals.Plan == "" && isRepository, ui.A("Roll back…", at("roll-back"))),
 		ui.If(isRepository, start(refusals.Validate, "Validate", "kind", "validate")),
 		start(refusals.DriftCheck, "Check for drift", "kind", "drift"),
 		ui.If(refusals.Plan == "" && dep.HasInfrastructure, ui.A("Replace objects…", at("replace"))),
 		ui.If(!isRepository, ui.A("Import or move objects…", at("adopt"))),
 		ui.A("Edit settings…", at("edit")),
+		ui.A("Share outputs…", at("share")),
+		ui.A("Set an end date…", at("end-date")),
 		ui.If(mayCreate, ui.A("Clone…", at("clone"))),
 		ui.A("Export", at("export")),
 		ui.If(dep.HasInfrastructure, start(refusals.Destroy, "Plan to destroy", "kind", "plan", "destroy", "true")),
@@ -77,14 +82,19 @@ func showDeployment(req *pageRequest, dep deployment.Deployment) error {
 			return err
 		}
 	}
+	dependencies, err := req.Dependencies.Overview(req.ctx, req.caller, dep.Name)
+	if err != nil {
+		return err
+	}
 	content := []any{req.resourcesCard(dep)}
 	if dep.Checkout != nil {
 		content = []any{warningNotices(dep.Checkout.Warnings), req.variablesCard(dep)}
 	}
 	next := req.statusNotice(dep, reviewed, recent.Items)
-	return req.show(req.deploymentPage(dep, req.troubleNotices(dep), next, ui.Columns(
+	return req.show(req.deploymentPage(dep, req.troubleNotices(dep), req.endDateNotice(dep), next, ui.Columns(
 		[]any{
-			content, outputsCard(outputs), ui.Card("Recent operations", nil, operationsTable(recent.Items)),
+			content, req.usesCard(dependencies), outputsCard(outputs), req.usedByCard(dep, dependencies),
+			ui.Card("Recent operations", nil, operationsTable(recent.Items)),
 			resolutionCard(dep.Resolution,
 				"As last applied or, before that, planned. A plan with upgrade looks for newer ones."),
 		},
@@ -145,6 +155,8 @@ func definitionFacts(def deployment.Definition) []any {
 		"Environment", def.Environment, "Owner", def.Owner, "Project", def.Project, "Runner", def.Runner,
 		"Engine", def.Engine.Name + " " + def.Engine.Version, "State", cmp.Or(def.State.Container, "A local file"),
 		"State key", ui.Code(def.State.Key), "Volatile data", def.VolatileData, "Steps", def.Steps,
+		"Promoted from", ui.If(def.PromoteFrom != "", ui.Titled(ui.A(def.PromoteFrom, path("promotions")),
+			ui.If(def.AutoPromote, "Automatically"))),
 	}
 	if source := def.Source; source != nil {
 		facts = append(facts, "Repository", externalLink(source.Repository.URL, source.Repository.URL),

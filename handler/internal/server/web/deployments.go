@@ -14,7 +14,12 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-var deploymentsLink = ui.Link{Label: "Deployments", URL: "/ui/deployments"}
+var (
+	deploymentsLink = ui.Link{Label: "Deployments", URL: "/ui/deployments"}
+	deploymentTabs  = []ui.Link{
+		deploymentsLink, {Label: "Promotions", URL: "/ui/promotions"}, {Label: "Objects", URL: "/ui/objects"},
+	}
+)
 
 func deploymentCrumbs(name string) []ui.Link {
 	return []ui.Link{deploymentsLink, {Label: name, URL: path("deployments", name)}}
@@ -33,6 +38,12 @@ func (c *Console) mountDeployments() {
 	c.form(one+"/edit", withDeployment(editDeployment))
 	c.form(one+"/variables", withDeployment(editVariables))
 	c.form(one+"/delete", withDeployment(deleteDeployment))
+	c.form(one+"/share", withDeployment(shareOutputs))
+	c.form(one+"/end-date", withDeployment(setEndDate))
+	c.form(one+"/roll-back", withDeployment(rollBack))
+	c.private("GET "+one+"/objects", withDeployment(listObjects))
+	c.private("GET /objects", findObjects)
+	c.private("GET /promotions", listPromotions)
 	c.form("/new/import", importDeployment)
 	c.private("GET "+one+"/export", exportDeployment)
 	c.form(one+"/clone", withDeployment(cloneDeployment))
@@ -76,6 +87,7 @@ func listDeployments(req *pageRequest) error {
 	environments := req.environmentNames()
 	page := ui.Page{
 		Title: "Deployments", Intro: "Each one is a set of Resources with one state, in one environment.",
+		Tabs: deploymentTabs,
 		Actions: []any{req.ifRole(access.Deployer, []any{
 			ui.Button(ui.Normal, "Import", path("new", "import")),
 			ui.Button(ui.Primary, "New deployment", path("new", "deployment")),
@@ -130,6 +142,7 @@ func statusBadges(d deployment.Summary) []any {
 		ui.If(len(d.BreakGlass) > 0, ui.Badge(ui.Warn, "Break-glass")),
 		ui.If(d.UnderReview != 0 && d.Running == 0 && !d.DestroyPlanned, ui.Badge(ui.Warn, "Open plan")),
 		ui.If(d.DestroyPlanned, ui.Badge(ui.Bad, "Destroy planned")),
+		ui.If(!d.ExpiresAt.IsZero(), ui.Badge(ui.Plain, "Ends "+d.ExpiresAt.UTC().Format("2 Jan 2006"))),
 	}
 }
 

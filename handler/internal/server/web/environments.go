@@ -30,6 +30,9 @@ func (req *pageRequest) describeGates(e environment.Environment) []any {
 	add(g.FreshMinutes != 0, "A fresh apply waits ", ui.Count(g.FreshMinutes, "minute"))
 	add(g.LibraryOnly, "Only modules of the library")
 	add(len(e.Steps) > 0, "Steps: ", strings.Join(e.Steps, ", "))
+	add(g.DefaultLifeHours != 0, "A new deployment ends after ", ui.Count(g.DefaultLifeHours, "hour"))
+	add(g.LongestLifeHours != 0, "A deployment lives at most ", ui.Count(g.LongestLifeHours, "hour"))
+	add(g.UnattendedExpiry, "Expiry is unattended, after a notice of ", ui.Count(int(g.Notice().Hours()), "hour"))
 	for _, w := range g.Windows {
 		add(true, "Window: ", strings.Join(ui.Each(w.Days, ui.Capital), " "), " ", w.Start, "–", w.End, " ", g.TimeZone)
 	}

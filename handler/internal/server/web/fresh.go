@@ -21,7 +21,8 @@ func startFreshApply(req *pageRequest, dep deployment.Deployment) error {
 		Upgrade    bool     `json:"upgrade,omitempty" doc:"Take the newest providers and modules that the code allows."`
 		Destroy    bool     `json:"destroy,omitempty" doc:"Remove everything that the deployment manages."`
 		Replace    []string `json:"replace,omitempty" maxItems:"100" doc:"The addresses of the objects to replace, as a plan shows them."`
-		BreakGlass string   `json:"break_glass,omitempty" maxLength:"1000" doc:"The reason to skip approvals and windows."`
+		Commit     string   `json:"commit,omitempty" doc:"A commit of the branch, or a tag, to move to first."`
+		BreakGlass string   `json:"break_glass,omitempty" maxLength:"1000" doc:"The reason to skip promotion, approvals and windows."`
 	}
 	var value request
 	if number := parseNumber(req.query("like")); number != 0 {
@@ -29,7 +30,10 @@ func startFreshApply(req *pageRequest, dep deployment.Deployment) error {
 		if err != nil {
 			return err
 		}
-		value = request{Upgrade: like.Upgrade, Destroy: like.Destroy, Replace: ui.Each(like.Replace, dep.Names().Show)}
+		value = request{
+			Upgrade: like.Upgrade, Destroy: like.Destroy, Replace: ui.Each(like.Replace, dep.Names().Show),
+			Commit: like.ChosenCommit(),
+		}
 	}
 	return serveDialog(req, dialog[request]{
 		Title: "Fresh apply", Submit: "Plan and apply", Danger: value.Destroy, Crumbs: deploymentCrumbs(dep.Name),
@@ -37,6 +41,9 @@ func startFreshApply(req *pageRequest, dep deployment.Deployment) error {
 			"applies it as soon as every gate is open. Where no approval is needed, that is at once.",
 		Value: value, Hidden: map[string]string{"key": rand.Text()},
 		Shape: func(s *form.Schema) {
+			if dep.Checkout == nil {
+				s.Omit("commit")
+			}
 			if !req.caller.Has(access.BreakGlass, dep.Scopes()...) {
 				s.Omit("break_glass")
 			}
@@ -44,7 +51,7 @@ func startFreshApply(req *pageRequest, dep deployment.Deployment) error {
 		Do: func(r request) error {
 			return req.start(operation.Request{
 				Kind: protocol.Apply, Fresh: true,
-				Upgrade: r.Upgrade, Destroy: r.Destroy, Replace: r.Replace, BreakGlass: r.BreakGlass,
+				Upgrade: r.Upgrade, Destroy: r.Destroy, Replace: r.Replace, Commit: r.Commit, BreakGlass: r.BreakGlass,
 			})
 		},
 	})

@@ -34,7 +34,9 @@ func (req *pageRequest) cureFor(hold gate.Hold, op operation.Detail) any {
 		return link("Link "+op.Authorship[i].Name, linkAccountPath(op.Authorship[i].Actor))
 	case gate.CodeFrozen, gate.CodeWindowClosed, gate.CodeLibraryOnly:
 		return link("See the environments", path("settings", "environments"))
-	case gate.CodeVersionNotApproved:
+	case gate.CodeNotPromoted:
+		return link("See the promotions", path("promotions"))
+	case gate.CodeVersionNotApproved, "output_not_shared", "output_missing", "output_secret":
 		return link("Open "+op.Deployment, path("deployments", op.Deployment))
 	case "connection_disabled", "wrong_environment", "read_only_connection_missing", "read_only_elsewhere":
 		return link("See the connections", path("settings", "connections"))

@@ -111,7 +111,7 @@ func (r operationPage) applyControls() any {
 		}
 		planAgain := startButton(ui.Normal, "Plan again", op.Deployment, "kind", "plan",
 			"destroy", strconv.FormatBool(op.Destroy), "upgrade", strconv.FormatBool(op.Upgrade),
-			"replace", strings.Join(op.Replace, "\n"))
+			"replace", strings.Join(op.Replace, "\n"), "commit", op.ChosenCommit())
 		refusals := r.startRefusals()
 		mayPlan := op.Destroy && refusals.Destroy == "" || !op.Destroy && refusals.Plan == ""
 		return wide(ui.If(mayPlan, planAgain), r.breakGlassButton())

@@ -88,10 +88,21 @@ func planSummary(p *operation.Plan) string {
 }
 
 func revisionOf(op operation.Operation) string {
-	if op.Upgrade {
-		return fmt.Sprintf("Revision %d, with upgrade", op.Revision)
+	revision := fmt.Sprint("Revision ", op.Revision)
+	switch {
+	case op.Upgrade:
+		return revision + ", with upgrade"
+	case op.Origin.Promotion:
+		return revision + ", promoted"
+	case op.Origin.Rollback:
+		return revision + ", at a chosen commit"
+	case op.Origin.Upstream:
+		return revision + ", after an output changed"
+	case op.Origin.Expiry:
+		return revision + ", at its end date"
+	default:
+		return revision
 	}
-	return fmt.Sprint("Revision ", op.Revision)
 }
 
 // changesOf sums up an operation's plan for a list.
@@ -125,6 +136,7 @@ func startOperation(req *pageRequest) error {
 		Plan:    parseNumber(req.posted("plan")),
 		Replace: strings.FieldsFunc(req.posted("replace"), func(r rune) bool { return r == '\r' || r == '\n' }),
 		Wait:    req.posted("wait") == "true", Upgrade: req.posted("upgrade") == "true",
+		Promote: req.posted("promote") == "true", Commit: req.posted("commit"),
 	})
 }
 
@@ -186,7 +198,7 @@ func breakGlass(req *pageRequest, op operation.Operation) error {
 	}
 	return serveDialog(req, dialog[request]{
 		Title: "Break glass", Submit: "Apply now", Danger: true, Crumbs: operationCrumbs(op),
-		Intro: "Applies this plan without its approvals or window. It stays flagged until someone else reviews it.",
+		Intro: "Applies this plan without its promotion, approvals or window. It stays flagged until someone else reviews it.",
 		Do: func(r request) error {
 			return req.start(operation.Request{Kind: protocol.Apply, Plan: op.Number, Destroy: op.Destroy,
 				BreakGlass: r.Reason})

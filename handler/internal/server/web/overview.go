@@ -109,6 +109,7 @@ func (req *pageRequest) statusNotice(
 	}
 	return ui.Notice(tone, fmt.Sprintf("Revision %d is applied", dep.Revision.Number),
 		ui.If(dep.LastApply.NoChanges, fmt.Sprintf("The plan of #%d found nothing to change.", dep.LastApply.Operation)),
+		ui.If(refusals.Plan == "", promoteButton(ui.Normal, dep.Name, dep.PromoteFrom.Name)),
 		ui.If(refusals.DriftCheck == "", startButton(ui.Normal, "Check for drift", dep.Name, "kind", "drift")))
 }
 

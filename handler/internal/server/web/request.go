@@ -95,7 +95,9 @@ func (req *pageRequest) showAs(status int, page ui.Page) error {
 		home = page.Crumbs[0].URL
 	}
 	section, _, _ := strings.Cut(strings.TrimPrefix(home, "/ui/"), "/")
-	section = cmp.Or(map[string]string{"upgrades": "modules", "waivers": "guardrails"}[section], section)
+	section = cmp.Or(map[string]string{
+		"upgrades": "modules", "waivers": "guardrails", "promotions": "deployments", "objects": "deployments",
+	}[section], section)
 	return req.write(status, ui.Layout(ui.Frame{
 		User: cmp.Or(req.caller.Name, req.caller.Subject), Tenant: req.caller.Tenant, Dev: req.Dev != nil,
 		Path: req.r.URL.Path, Section: section, Simulated: req.Dev != nil && req.caller.Tenant == req.Dev.SampleTenant,

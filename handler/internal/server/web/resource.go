@@ -141,16 +141,20 @@ func inputsSchema(
 func keepInputsSecret(r, old deployment.ResourceRequest) deployment.ResourceRequest {
 	r.SecretInputs = map[string]json.RawMessage{}
 	for name := range old.SecretInputs {
-		var reference struct {
-			Output string `json:"$output"`
-		}
-		if value, given := r.Inputs[name]; given && (json.Unmarshal(value, &reference) != nil || reference.Output == "") {
+		if value, given := r.Inputs[name]; given && referenceIn(value) == "" {
 			r.SecretInputs[name] = value
 			delete(r.Inputs, name)
 		}
 	}
 	r.RemoveSecretInputs = removedSecrets(old.SecretInputs, r.SecretInputs)
 	return r
+}
+
+// referenceIn returns the output that a whole value stands for, or "".
+func referenceIn(value json.RawMessage) string {
+	var decoded any
+	_ = json.Unmarshal(value, &decoded) // What is not JSON is no reference.
+	return deployment.FormatReference(decoded)
 }
 
 // removedSecrets returns the names of the stored secrets that the user has removed in a form. An empty field is posted

@@ -103,7 +103,8 @@ func (r operationPage) page() ui.Page {
 	case r.differs() && r.query("show") != "plan":
 		body = append(body, r.differences(), movesCard(r.plan.ResolutionChanges))
 	default:
-		body = append(body, r.verdictCard(), movesCard(r.plan.ResolutionChanges), r.planCards(), stepsCard(op.Operation),
+		body = append(body, r.verdictCard(), comparisonNotice(op.Plan.Comparison), movesCard(r.plan.ResolutionChanges),
+			r.pinnedOutputsCard(op.Pins.Outputs), r.planCards(), stepsCard(op.Operation),
 			resolutionCard(r.plan.Resolution, "The plan was made with exactly these."))
 	}
 	page.Body = []any{ui.Columns(append(body, r.authorsCard()), []any{r.decisionCard(), r.contextCard()})}

@@ -8,6 +8,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/server/web/form"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
+	"github.com/plangate/plangate/handler/internal/terraform/shape"
 	"github.com/plangate/plangate/handler/internal/workflow/upgrade"
 )
 
@@ -20,13 +21,13 @@ func reviewGroup(req *pageRequest) error {
 	if err != nil {
 		return err
 	}
-	shape := group.ForPeople()
-	changes := ui.Each(shape.Changes, func(c upgrade.Change) []any {
+	shown := group.ForPeople()
+	changes := ui.Each(shown.Changes, func(c shape.Change) []any {
 		object := ui.Titled(ui.Code(c.Address), ui.If(c.From != "", "Moves from "+c.From))
 		action := ui.Titled(fmt.Sprint(c.Count, " to ", c.Action), ui.Words(c.Order))
 		return []any{object, action, c.Paths, c.RemovedPaths, c.ReplacePaths}
 	})
-	findings := ui.Each(shape.Findings, func(f upgrade.Finding) []any {
+	findings := ui.Each(shown.Findings, func(f shape.Finding) []any {
 		return []any{ui.Titled(f.Message, f.Address), f.Guardrail, ui.Row(ui.Status(f.Level), ui.If(f.Waived, "Waived"))}
 	})
 	cards := []any{

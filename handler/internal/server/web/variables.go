@@ -30,12 +30,17 @@ func ownVariables(dep deployment.Deployment) (plain, secrets map[string]json.Raw
 	maps.Copy(secrets, dep.Definition.SecretVariables)
 	for _, declared := range dep.Checkout.Variables {
 		isSecret := declared.Sensitive || declared.Ephemeral
-		if value, isPlain := plain[declared.Name]; isPlain && isSecret && !variableset.IsNull(value) {
+		value, isPlain := plain[declared.Name]
+		if isPlain && isSecret && !variableset.IsNull(value) && !isFromOtherDeployment(value) {
 			secrets[declared.Name] = value
 			delete(plain, declared.Name)
 		}
 	}
 	return plain, secrets
+}
+
+func isFromOtherDeployment(value json.RawMessage) bool {
+	return deployment.IsOfOtherDeployment(referenceIn(value))
 }
 
 // fallbackSource says where a variable's value comes from if neither the deployment nor a variable set has one.
@@ -57,6 +62,8 @@ func (req *pageRequest) variablesCard(dep deployment.Deployment) ui.View {
 		switch _, isSecret := secrets[name]; {
 		case isSecret:
 			row[1] = secretMark()
+		case isFromOtherDeployment(value):
+			row[1], row[2] = ui.Code(referenceIn(value)), "Another deployment's output"
 		case isPlain:
 			row[1] = ui.Code(valueText(value))
 		case dep.SetVariables[name] != "":
@@ -94,6 +101,7 @@ func variablesSchema(dep deployment.Deployment) (*form.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.Walk(func(part *form.Schema) { part.OfRootModule = true })
 	for _, field := range s.Properties {
 		// No field is required, because a variable set or a file can supply the value. A required list would also be posted
 		// as empty, and would override theirs.
@@ -137,9 +145,12 @@ func editVariables(req *pageRequest, dep deployment.Deployment) error {
 			secrets := map[string]json.RawMessage{}
 			for name, old := range stored {
 				// A field that was left empty gives null, and one whose value is to be removed gives nothing.
-				if value, given := r.Variables[name]; given && variableset.IsNull(value) {
+				switch value, given := r.Variables[name]; {
+				case isFromOtherDeployment(value):
+					continue
+				case given && variableset.IsNull(value):
 					secrets[name] = old
-				} else if given {
+				case given:
 					secrets[name] = value
 				}
 				delete(r.Variables, name)

@@ -3,7 +3,6 @@ package evidence_test
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -120,9 +119,12 @@ func TestOnlyTheLedgerMayWriteACachedRow(t *testing.T) {
 	}
 }
 
+func TestMain(m *testing.M) {
+	testenv.SeedProperties(1, 15)
+	m.Run()
+}
+
 func TestEveryNewRequestReadsWhatAnyInstanceHasWritten(t *testing.T) {
-	require.NoError(t, flag.Set("rapid.seed", "1"))
-	require.NoError(t, flag.Set("rapid.checks", "15"))
 	ledgers, _ := instances(t, testenv.NewClock().Now)
 	rapid.Check(t, func(rt *rapid.T) {
 		partition, model := store.NewID(), map[string]int{}

@@ -1,7 +1,6 @@
 package store_test
 
 import (
-	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -11,13 +10,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// TestMain seeds the property tests. The flag -rapid.seed still overrides it.
 func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
+	testenv.SeedProperties(1, 100)
 	m.Run()
 }
 

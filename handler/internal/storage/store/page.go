@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
@@ -123,6 +124,21 @@ func PageOf[T any](items []T, name func(T) string, paging Paging) (Page[T], erro
 		return Page[T]{Items: rest[:size], NextCursor: cursor("", Key(name(rest[size-1])))}, nil
 	}
 	return Page[T]{Items: rest}, nil
+}
+
+// PageInOrder returns a page of items that are already in memory, in the order that they have.
+func PageInOrder[T any](items []T, paging Paging) (Page[T], error) {
+	after, err := paging.after("")
+	if err != nil {
+		return Page[T]{}, err
+	}
+	first := sort.Search(len(items), func(i int) bool { return Ascending(int64(i)) > after })
+	end := min(len(items), first+paging.Size())
+	page := Page[T]{Items: append([]T{}, items[first:end]...)}
+	if end < len(items) {
+		page.NextCursor = cursor("", Ascending(int64(end-1)))
+	}
+	return page, nil
 }
 
 // Size returns the maximum number of items on the page.

@@ -2,11 +2,9 @@ package plan_test
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -17,16 +15,12 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/plan/plantest"
+	"github.com/plangate/plangate/handler/internal/testing/testenv"
 )
 
-// TestMain fixes the seed of the property tests. The flags -rapid.seed and -rapid.checks explore further.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
+	testenv.SeedProperties(1, 100)
+	m.Run()
 }
 
 // The generated values use only a few keys and scalars, chosen because they are easily confused with one another.

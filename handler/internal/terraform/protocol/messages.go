@@ -101,6 +101,8 @@ type Job struct {
 	Preview bool `json:"preview,omitempty"`
 	// ReadOnly marks a preview whose credentials cannot write, not even the empty state that a backend starts with.
 	ReadOnly bool `json:"read_only,omitempty"`
+	// ReportInventory asks for the inventory with the plan, as a drift check does.
+	ReportInventory bool `json:"report_inventory,omitempty"`
 	// Replace lists addresses to replace although they have not changed.
 	Replace []string        `json:"replace,omitempty"`
 	Engine  Engine          `json:"engine"`
@@ -205,6 +207,8 @@ type PlanReport struct {
 	Unchanged *Result `json:"unchanged,omitempty"`
 	// StateCopies names the files on the runner that hold a state which an earlier run could not write.
 	StateCopies []string `json:"state_copies,omitempty"`
+	// Inventory is set if the job asks for it. It lists what the state holds, as the plan has found it.
+	Inventory *Inventory `json:"inventory,omitempty"`
 	// Steps holds the result of each of the job's steps.
 	Steps []StepReport `json:"steps,omitempty"`
 }
@@ -273,6 +277,8 @@ type Result struct {
 	Landed json.RawMessage `json:"landed,omitempty"`
 	// Managed is the number of managed objects in the state after an apply. It is nil if the state could not be read.
 	Managed *int `json:"managed,omitempty"`
+	// Inventory is nil if the state could not be read.
+	Inventory *Inventory `json:"inventory,omitempty"`
 	// StateLock is the id of the lock that prevented the engine from opening the state, if there was one.
 	StateLock string `json:"state_lock,omitempty"`
 	// SavedState names the blob, in the state's container, that holds a state which the engine could not write.

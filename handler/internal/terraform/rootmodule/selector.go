@@ -2,6 +2,7 @@ package rootmodule
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -32,6 +33,29 @@ func ParseSelector(text string) (Selector, error) {
 		}
 	}
 	return Selector{Output: traversal.RootName(), steps: traversal[1:]}, nil
+}
+
+// Select returns the part of an output's value that the selector names. The value has been decoded from JSON.
+func (s Selector) Select(value any) (part any, found bool) {
+	for i, step := range s.steps {
+		key := stepName(s.steps, i)
+		if index, isIndex := step.(hcl.TraverseIndex); isIndex && index.Key.Type() == cty.String {
+			key = index.Key.AsString()
+		} else if isIndex {
+			key = index.Key.AsBigFloat().Text('f', 0)
+		}
+		object, _ := value.(map[string]any)
+		list, _ := value.([]any)
+		position, err := strconv.Atoi(key)
+		if member, has := object[key]; has {
+			value = member
+		} else if err == nil && position >= 0 && position < len(list) {
+			value = list[position]
+		} else {
+			return nil, false
+		}
+	}
+	return value, true
 }
 
 // expression rebuilds the selector from its parsed parts. Map keys are written by users, so key turns each one into a

@@ -49,7 +49,8 @@ func TestOutputThatCouldHideAFindingIsAnError(t *testing.T) {
 		`{"version": "1.0.0", "runs": []}`: "not a SARIF 2.1.0 log",
 		`{"version": "2.1.0", "runs": [{"tool": {}}]}`:                                                     "no list of results",
 		`{"version": "2.1.0", "runs": [{"results": [], "invocations": [{"executionSuccessful": false}]}]}`: "not finish",
-		logOf(strings.Join(many, ",")):                                                                     "the limit is 1000",
+		logOf(strings.Join(many,
+			",")): "the limit is 1000",
 	} {
 		assert.ErrorContains(t, stepoutput.New(stepoutput.PlanFile{}).Add("r.sarif", []byte(content)), want)
 	}

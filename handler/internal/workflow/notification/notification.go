@@ -64,12 +64,34 @@ func (s *Service) notify(ctx context.Context, loaded operation.Loaded) error {
 
 // PushStalled says that a deployment could not follow a push. It sends that once for each push.
 func (s *Service) PushStalled(ctx context.Context, d deployment.Record, push deployment.StalledPush) error {
-	return s.Channels.Announce(ctx, d.Tenant, notify.Message{
-		ID: fmt.Sprintf("%s push %s", d.ID, push.Commit), Event: notify.OperationFailed,
-		Deployment: d.Name, Environment: d.Environment, URL: s.URL + "/ui/deployments/" + d.Name,
-		Title: d.Name + " could not follow a push",
-		Text:  fmt.Sprintf("%s pushed %.12s. %s", push.By.Name, push.Commit, push.Problem),
+	return s.about(ctx, d, notify.Message{
+		ID: "push " + push.Commit, Event: notify.OperationFailed, Title: "could not follow a push",
+		Text: fmt.Sprintf("%s pushed %.12s. %s", push.By.Name, push.Commit, push.Problem),
 	})
+}
+
+// PromotionRefused says that a deployment could not follow the one that it is promoted from.
+func (s *Service) PromotionRefused(
+	ctx context.Context, d deployment.Record, version deployment.Version, refusal error,
+) error {
+	return s.about(ctx, d, notify.Message{
+		ID: fmt.Sprint("promotion ", version), Event: notify.OperationFailed,
+		Title: fmt.Sprintf("could not take %s from %s", version, d.PromoteFrom.Name), Text: refusal.Error(),
+	})
+}
+
+// Expiry says something about a deployment's end date. It sends each id once for each date.
+func (s *Service) Expiry(ctx context.Context, d deployment.Record, id, title, text string) error {
+	return s.about(ctx, d, notify.Message{
+		ID: fmt.Sprint("expiry ", d.ExpiresAt.Unix(), " ", id), Event: notify.Expiry, Title: title, Text: text,
+	})
+}
+
+// about sends a message about a deployment, whose title follows the deployment's name.
+func (s *Service) about(ctx context.Context, d deployment.Record, message notify.Message) error {
+	message.ID, message.Title = d.ID+" "+message.ID, d.Name+" "+message.Title
+	message.Deployment, message.Environment, message.URL = d.Name, d.Environment, s.URL+"/ui/deployments/"+d.Name
+	return s.Channels.Announce(ctx, d.Tenant, message)
 }
 
 // messages returns the event and the words of each notification about an operation. A title follows the operation's.

@@ -15,6 +15,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
+	"github.com/plangate/plangate/handler/internal/terraform/shape"
 )
 
 // retryTimeout is how long a member's plan is retried while a temporary error keeps it from starting.
@@ -132,9 +133,9 @@ func (s *Service) classify(ctx context.Context, r *record, d deployment.Record, 
 	if err != nil {
 		return m, err
 	}
-	shape := shapeOf(outcome.Plan, outcome.Report.Findings, outcome.Content.ResourceModules())
+	planShape := shape.Of(outcome.Plan, outcome.Report.Findings, outcome.Content.ResourceModules())
 	m.FirstApply = !d.HasInfrastructure && outcome.Plan.HasChanges()
-	m.Likeness, err = shape.likeness(outcome.Report.Verdict, m.FirstApply)
+	m.Likeness, err = likenessOf(planShape, outcome.Report.Verdict, m.FirstApply)
 	if err != nil {
 		return m, err
 	}
@@ -144,7 +145,7 @@ func (s *Service) classify(ctx context.Context, r *record, d deployment.Record, 
 	if outcome.Report.Verdict == report.Blocked {
 		m.Status = MemberBlocked
 	}
-	return m, store.SaveBlob(ctx, s.Blobs, r.shapeBlob(m.Group), shape)
+	return m, store.SaveBlob(ctx, s.Blobs, r.shapeBlob(m.Group), planShape)
 }
 
 func (s *Service) apply(ctx context.Context, r *record, d deployment.Record, m member) (_ member, held bool, _ error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
+	"github.com/plangate/plangate/handler/internal/terraform/shape"
 )
 
 // Noun names upgrades in keys, evidence and messages.
@@ -101,7 +102,7 @@ type Group struct {
 	Review       Review               `json:"review"`
 }
 
-// Likeness is a summary of a [Shape].
+// Likeness is a summary of a [shape.Shape].
 type Likeness struct {
 	ID         string         `json:"id"`
 	Sentence   string         `json:"sentence" example:"replaces 1 azurerm_postgresql_flexible_server" doc:"What each member's plan does, dangers first."`
@@ -120,7 +121,7 @@ func (g Group) IsRoutine() bool {
 // GroupDetail is a group with its shape.
 type GroupDetail struct {
 	Group
-	Shape
+	shape.Shape
 }
 
 // MemberStatus is the stage that one deployment has reached in an upgrade.

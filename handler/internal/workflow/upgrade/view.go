@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
+	"github.com/plangate/plangate/handler/internal/terraform/shape"
 )
 
 // Get returns an upgrade with its groups.
@@ -122,7 +123,7 @@ func (s *Service) Group(ctx context.Context, caller access.Caller, name, id stri
 		return GroupDetail{}, err
 	}
 	detail.Group = plans.complete(group, members)
-	detail.Shape, err = store.LoadBlob[Shape](ctx, s.Blobs, view.shapeBlob(id))
+	detail.Shape, err = store.LoadBlob[shape.Shape](ctx, s.Blobs, view.shapeBlob(id))
 	return detail, err
 }
 

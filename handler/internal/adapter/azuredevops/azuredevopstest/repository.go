@@ -204,6 +204,18 @@ func (*Server) listCommits(c *call) answer {
 	return collection(commits, 0)
 }
 
+func (*Server) listMergeBases(c *call) answer {
+	base, ok := c.repo.git.MergeBase(c.PathValue("commit"), c.FormValue("otherCommitId"))
+	switch {
+	case !ok:
+		return notFound("TF401029: Couldn't find Git commit with ID %s.", c.FormValue("otherCommitId"))
+	case base == "":
+		return collection(nil, 0)
+	default:
+		return collection([]object{{"commitId": base}}, 0)
+	}
+}
+
 func (*Server) getItems(c *call) answer {
 	if c.FormValue("includeContent") == "true" {
 		return getFile(c)

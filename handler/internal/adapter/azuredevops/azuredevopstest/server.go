@@ -83,6 +83,7 @@ const (
 	buildArea = "{project}/_apis/{area}/"
 	oneBuild  = buildArea + "builds/{buildId}/"
 	gitArea   = "{project}/_apis/{area}/repositories/{repositoryId}"
+	oneCommit = "{project}/_apis/{area}/repositories/{repositoryNameOrId}/commits/{commitId}/"
 	threads   = gitArea + "/pullRequests/{pullRequestId}/"
 )
 
@@ -98,6 +99,7 @@ var locations = append([]location{
 	{"fb93c0db-47ed-4a31-8c20-47552878fb44", "git", "items", gitArea + "/{resource}/{*path}", 1},
 	{"c2570c3b-5b3f-41b8-98bf-5407bfde8d58", "git", "commits", gitArea + "/{resource}/{commitId}", 1},
 	{"428dd4fb-fda5-4722-af02-9313b80305da", "git", "statuses", gitArea + "/commits/{commitId}/{resource}", 1},
+	{"7cf2abb6-c964-4f7e-9872-f78c66e72e9c", "git", "mergeBases", oneCommit + "{resource}", 1},
 	{"ab6e2e5d-a0b7-4153-b64a-a4efe0d49449", "git", "threads", threads + "{resource}/{threadId}", 1},
 	{"d43911ee-6958-46b0-a42b-8445b8a0d004", "git", "iterations", threads + "{resource}/{iterationId}", 2},
 	{"965a3ec7-5ed8-455a-bdcb-835a5ea7fe7b", "git", "comments", threads + "threads/{threadId}/{resource}/{commentId}", 1},
@@ -135,6 +137,7 @@ var routes = withSetupRoutes(map[string]func(*Server, *call) answer{
 	"GET" + commentPath:                              (*Server).serveComment,
 	"PATCH" + commentPath:                            (*Server).serveComment,
 
+	"GET" + repoPath + "/commits/{commit}/mergeBases":      (*Server).listMergeBases,
 	"GET" + repoPath + "/pushes":                           (*Server).listPushes,
 	"GET" + repoPath + "/pullRequests":                     (*Server).listPullRequests,
 	"GET" + pullPath:                                       (*Server).getPullRequest,

@@ -53,6 +53,8 @@ var models = map[string]model{
 	"GET" + repoPath + "/pushes":                     {nil, fits[list[git.GitPush]]},
 	"POST" + repoPath + "/commits/{commit}/statuses": {fits[git.GitStatus], fits[git.GitStatus]},
 
+	"GET" + repoPath + "/commits/{commit}/mergeBases": {nil, fits[list[git.GitCommitRef]]},
+
 	"GET" + repoPath + "/pullRequests": {nil, fits[list[git.GitPullRequest]]},
 	"GET" + pullPath:                   {nil, fits[git.GitPullRequest]},
 	"GET" + pullPath + "/iterations":   {nil, fits[list[git.GitPullRequestIteration]]},

@@ -88,3 +88,20 @@ func (*Server) listCommits(c *call) answer {
 	page, header := paginate(c, all)
 	return answer{Status: http.StatusOK, Header: header, Body: page}
 }
+
+func (*Server) compareCommits(c *call) answer {
+	base, head, _ := strings.Cut(c.PathValue("basehead"), "...")
+	ancestor, ok := c.repo.git.MergeBase(base, head)
+	status := "diverged"
+	switch {
+	case !ok || ancestor == "":
+		return notFound()
+	case base == head:
+		status = "identical"
+	case ancestor == base:
+		status = "ahead"
+	case ancestor == head:
+		status = "behind"
+	}
+	return hostapitest.OK(object{"status": status})
+}

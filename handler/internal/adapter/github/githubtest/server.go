@@ -93,6 +93,7 @@ var routes = append([]route{
 	{"GET " + repoPath + "/contents/{path...}", Contents, (*Server).getContent},
 	{"GET " + repoPath + "/commits", Contents, (*Server).listCommits},
 	{"GET " + repoPath + "/commits/{ref}", Contents, (*Server).getCommit},
+	{"GET " + repoPath + "/compare/{basehead}", Contents, (*Server).compareCommits},
 	{"GET " + repoPath + "/git/blobs/{file_sha}", Contents, (*Server).getBlob},
 	{"GET " + repoPath + "/git/trees/{tree_sha}", Contents, (*Server).getTree},
 	{"GET " + repoPath + "/git/ref/{ref...}", Contents, (*Server).getRef},

@@ -71,6 +71,12 @@ func (g Git) HasCommit(id string) bool {
 	return ok
 }
 
+// MergeBase returns the best common ancestor of two commits, which is "" if they have none. It fails if one is missing.
+func (g Git) MergeBase(one, other string) (string, bool) {
+	out, _ := g.run("merge-base", one, other)
+	return strings.TrimSpace(string(out)), g.HasCommit(one) && g.HasCommit(other)
+}
+
 // File returns a file at a ref or commit.
 func (g Git) File(revision, path string) ([]byte, bool) {
 	return g.run("cat-file", "blob", revision+":"+path)

@@ -18,13 +18,14 @@ func CommitAs(git *testenv.Repo, name string, files map[string]string) string {
 	return git.Git("rev-parse", "HEAD")
 }
 
-// CheckHistory tests [source.Host.History]. The host must serve git, an empty local repository, as repo.
+// CheckHistory tests [source.Host.History] and [source.Host.Contains]. The host must serve git, an empty local
+// repository, as repo.
 func CheckHistory(t *testing.T, host source.Host, repo source.Repository, git *testenv.Repo) {
 	t.Helper()
 	CommitAs(git, "founder", map[string]string{"app/main.tf": "1"})
 	since := CommitAs(git, "earlier", map[string]string{"app/main.tf": "2"})
 	git.Git("switch", "--create", "change")
-	CommitAs(git, "writer", map[string]string{"app/main.tf": "3"})
+	merged := CommitAs(git, "writer", map[string]string{"app/main.tf": "3"})
 	git.Git("switch", "main")
 	CommitAs(git, "neighbour", map[string]string{"other/main.tf": "1"})
 	git.Git("merge", "--no-ff", "--message", "Merge", "change")
@@ -49,4 +50,21 @@ func CheckHistory(t *testing.T, host source.Host, repo source.Repository, git *t
 	assert.Equal(t, []string{"writer"}, authors("", "app"), "only the latest")
 	assert.ElementsMatch(t, []string{"writer", "earlier", "founder"}, authors(strings.Repeat("1", 40), "app"),
 		"if the span's start is gone, every commit counts")
+
+	git.Git("switch", "change")
+	unmerged := CommitAs(git, "writer", map[string]string{"app/main.tf": "4"})
+	git.Git("switch", "--orphan", "unrelated")
+	unrelated := CommitAs(git, "stranger", map[string]string{"app/main.tf": "5"})
+	git.Git("switch", "main")
+	contains := func(head, commit string) bool {
+		found, err := host.Contains(t.Context(), Tenant, repo, head, commit)
+		require.NoError(t, err)
+		return found
+	}
+	for commit, want := range map[string]bool{
+		head: true, since: true, merged: true, unmerged: false, unrelated: false, strings.Repeat("1", 40): false,
+	} {
+		assert.Equal(t, want, contains(head, commit), commit)
+	}
+	assert.False(t, contains(since, head), "a later commit")
 }

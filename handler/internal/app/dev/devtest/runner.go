@@ -122,9 +122,15 @@ func (r *Runner) SubmitUnchanged() {
 
 // Submit sends a plan, and reports whether the answer grants it.
 func (r *Runner) Submit(plan json.RawMessage) (granted bool) {
+	r.w.T.Helper()
+	return r.SubmitReport(protocol.PlanReport{Plan: plan, SavedPlan: SavedPlan})
+}
+
+// SubmitReport is [Runner.Submit] for a plan with more to report.
+func (r *Runner) SubmitReport(report protocol.PlanReport) (granted bool) {
 	t := r.w.T
 	t.Helper()
-	answer, err := r.Plan(t.Context(), r.Nonce, protocol.PlanReport{Plan: plan, SavedPlan: SavedPlan})
+	answer, err := r.Plan(t.Context(), r.Nonce, report)
 	require.NoError(t, err)
 	r.Nonce = answer.Nonce
 	if answer.Grant == "" {

@@ -11,13 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/server/web/ui"
 )
 
-const (
-	referenceKey = "$output"
-	timeLayout   = "2006-01-02T15:04:05"
-)
+const timeLayout = "2006-01-02T15:04:05"
 
 // Field is one part of a form, with its current content.
 type Field struct {
@@ -32,7 +30,7 @@ type Field struct {
 	children []*Field
 	// raw is set while the value is edited as JSON, whatever its kind.
 	raw bool
-	// reference names the output of another Resource that is used in place of a value.
+	// reference names the output of another Resource or deployment that is used in place of a value.
 	reference string
 	// clear asks for a stored secret to be removed.
 	clear bool
@@ -57,7 +55,7 @@ func (f *Field) walk(yield func(*Field) bool) bool {
 func fill(s *Schema, id string, value any, given bool) *Field {
 	f := &Field{Schema: s, id: id}
 	object, _ := value.(map[string]any)
-	if output, ok := object[referenceKey].(string); ok && s.Input && len(object) == 1 {
+	if output := deployment.FormatReference(value); output != "" && s.mayReferTo(output) {
 		f.reference, given, object = output, false, nil
 	}
 	if !given || s.Secret || value == nil && !s.Input {
@@ -89,6 +87,11 @@ func fill(s *Schema, id string, value any, given bool) *Field {
 		}
 	}
 	return f
+}
+
+// mayReferTo reports whether an output can stand in for the value.
+func (s *Schema) mayReferTo(output string) bool {
+	return s.Input && (!s.OfRootModule || deployment.IsOfOtherDeployment(output))
 }
 
 // fits reports whether a value would come back unchanged from the control of its kind.

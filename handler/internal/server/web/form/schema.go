@@ -60,8 +60,10 @@ type Schema struct {
 	Flat bool
 	// Input marks a module's input. For an input, null, "", false and [] all differ from leaving it out, and any part of
 	// it may refer to an output.
-	Input      bool
-	Properties []*Schema
+	Input bool
+	// OfRootModule marks an input that can refer only to another deployment's output.
+	OfRootModule bool
+	Properties   []*Schema
 	// Element describes the rows of a list or map.
 	Element *Schema
 }

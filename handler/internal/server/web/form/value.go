@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/plangate/plangate/handler/internal/core/deployment"
 )
 
 // value returns a field's value, and whether the user gave one. It records any errors in the fields.
@@ -19,8 +21,11 @@ func (f *Field) value(path string) (value any, given bool) {
 	case f.clear && f.text != "":
 		f.fault = "This has a new value, and is also to be removed. Empty it, or clear the tick."
 		return nil, false
+	case f.reference != "" && !f.mayReferTo(f.reference):
+		f.fault = "Write the other deployment, a slash and its output, such as network/subnet_id."
+		return nil, false
 	case f.reference != "":
-		return map[string]any{referenceKey: f.reference}, true
+		return deployment.ParseReference(f.reference), true
 	case f.Stored && f.text == "":
 		return nil, !f.clear
 	case f.blank() && !f.Required && !f.Flat:

@@ -1,4 +1,4 @@
-package upgrade
+package shape
 
 import (
 	"fmt"
@@ -18,9 +18,9 @@ var verbs = map[plan.Action]string{
 	plan.Create: "adds", plan.Import: "imports", plan.Move: "moves", deferred: "leaves to a later plan",
 }
 
-// sentence describes what each member's plan does. The changes are sorted by danger, so a shortened sentence leaves out
+// Describe says what a plan of this shape does. The changes are sorted by danger, so a shortened sentence leaves out
 // the least dangerous ones.
-func (s Shape) sentence() string {
+func (s Shape) Describe() string {
 	if len(s.Changes) == 0 {
 		return "changes nothing"
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
+	"github.com/plangate/plangate/handler/internal/terraform/shape"
 )
 
 // change returns a change of an instance of azurerm_thing.this in a Resource.
@@ -20,13 +21,13 @@ func change(key, instance, body string) string {
 		"module."+key+".azurerm_thing.this"+instance, key, body)
 }
 
-func likenessOf(t *testing.T, findings []rules.Finding, changes ...string) Likeness {
+func likenessOfPlan(t *testing.T, findings []rules.Finding, changes ...string) Likeness {
 	t.Helper()
 	p, err := plan.Read(strings.NewReader(`{"format_version": "1.2", "terraform_version": "1.11.5",
 		"planned_values": {"root_module": {}}, "resource_changes": [` + strings.Join(changes, ",") + `]}`))
 	require.NoError(t, err)
-	shape := shapeOf(p, findings, moduleNames{"a_1": "network", "b_2": "network", "c_3": "database"})
-	likeness, err := shape.likeness(report.Accepted, false)
+	s := shape.Of(p, findings, map[string]string{"a_1": "network", "b_2": "network", "c_3": "database"})
+	likeness, err := likenessOf(s, report.Accepted, false)
 	require.NoError(t, err)
 	return likeness
 }
@@ -41,10 +42,10 @@ const (
 )
 
 func TestAShapeLeavesOutKeysValuesAndOrder(t *testing.T) {
-	one := likenessOf(t, nil,
+	one := likenessOfPlan(t, nil,
 		change("a_1", `["east"]`, updating(`{"id": "1", "ports": [1, 2]}`, `{"id": "1", "ports": [3, 2]}`)),
 		change("a_1", `["west"]`, creating))
-	other := likenessOf(t, nil,
+	other := likenessOfPlan(t, nil,
 		change("b_2", `["a\"].b"]`, `"actions": ["create"], "before": null, "after": {"name": "y", "zone": 1}`),
 		change("b_2", `[7]`, updating(`{"id": "2", "ports": [5, 6]}`, `{"id": "2", "ports": [5, 8]}`)))
 	assert.Equal(t, one, other)
@@ -62,20 +63,20 @@ func TestAShapeKeepsWhatAReviewerMustSee(t *testing.T) {
 	}
 	ids := map[string]string{}
 	for name, likeness := range map[string]Likeness{
-		"nothing":           likenessOf(t, nil),
-		"an update":         likenessOf(t, nil, change("a_1", "", resize)),
-		"two of them":       likenessOf(t, nil, change("a_1", "", resize), change("b_2", "", resize)),
-		"another module":    likenessOf(t, nil, change("c_3", "", resize)),
-		"another attribute": likenessOf(t, nil, change("a_1", "", updating(`{"public": false}`, `{"public": true}`))),
-		"an import too":     likenessOf(t, nil, change("a_1", "", resize+`, "importing": {"id": "x"}`)),
-		"another action":    likenessOf(t, nil, change("a_1", "", deleting)),
-		"a finding":         likenessOf(t, finding("a_1", " opens 22"), change("a_1", "", resize)),
-		"another message":   likenessOf(t, finding("a_1", " opens 3389"), change("a_1", "", resize)),
+		"nothing":           likenessOfPlan(t, nil),
+		"an update":         likenessOfPlan(t, nil, change("a_1", "", resize)),
+		"two of them":       likenessOfPlan(t, nil, change("a_1", "", resize), change("b_2", "", resize)),
+		"another module":    likenessOfPlan(t, nil, change("c_3", "", resize)),
+		"another attribute": likenessOfPlan(t, nil, change("a_1", "", updating(`{"public": false}`, `{"public": true}`))),
+		"an import too":     likenessOfPlan(t, nil, change("a_1", "", resize+`, "importing": {"id": "x"}`)),
+		"another action":    likenessOfPlan(t, nil, change("a_1", "", deleting)),
+		"a finding":         likenessOfPlan(t, finding("a_1", " opens 22"), change("a_1", "", resize)),
+		"another message":   likenessOfPlan(t, finding("a_1", " opens 3389"), change("a_1", "", resize)),
 	} {
 		assert.Empty(t, ids[likeness.ID], "is grouped with %s", name)
 		ids[likeness.ID] = name
 	}
-	assert.Equal(t, "a finding", ids[likenessOf(t, finding("b_2", " opens 22"), change("b_2", "", resize)).ID])
+	assert.Equal(t, "a finding", ids[likenessOfPlan(t, finding("b_2", " opens 22"), change("b_2", "", resize)).ID])
 }
 
 func TestASentenceNamesTheDangersFirstHoweverMuchElseChanges(t *testing.T) {
@@ -84,10 +85,10 @@ func TestASentenceNamesTheDangersFirstHoweverMuchElseChanges(t *testing.T) {
 		changes = append(changes,
 			change("a_1", fmt.Sprintf("[%d]", i), updating(fmt.Sprintf(`{"a%d": 1}`, i), fmt.Sprintf(`{"a%d": 2}`, i))))
 	}
-	likeness := likenessOf(t, nil, changes...)
+	likeness := likenessOfPlan(t, nil, changes...)
 	assert.True(t, likeness.Dangerous)
 	assert.Regexp(t, `^deletes 1 azurerm_thing; updates 1 azurerm_thing in a0; .*; and 5 more$`, likeness.Sentence)
-	assert.Equal(t, "changes nothing", likenessOf(t, nil).Sentence)
+	assert.Equal(t, "changes nothing", likenessOfPlan(t, nil).Sentence)
 }
 
 func TestAnUpdateThatTakesSomethingAwayIsNotGroupedWithOneThatAddsOrAltersIt(t *testing.T) {
@@ -96,8 +97,8 @@ func TestAnUpdateThatTakesSomethingAwayIsNotGroupedWithOneThatAddsOrAltersIt(t *
 		{`{"key_id": null}`, `{"key_id": "k"}`, "key_id"},
 		{`{"disk": [{"key_id": null}]}`, `{"disk": [{"key_id": "k"}]}`, "disk[*].key_id"},
 	} {
-		adds := likenessOf(t, nil, change("a_1", "", updating(c.without, c.with)))
-		removes := likenessOf(t, nil, change("a_1", "", updating(c.with, c.without)))
+		adds := likenessOfPlan(t, nil, change("a_1", "", updating(c.without, c.with)))
+		removes := likenessOfPlan(t, nil, change("a_1", "", updating(c.with, c.without)))
 		assert.NotEqual(t, adds.ID, removes.ID, c.path)
 		assert.Equal(t, "updates 1 azurerm_thing in "+c.path, adds.Sentence)
 		assert.Equal(t, adds.Sentence+", removing "+c.path, removes.Sentence)
@@ -105,18 +106,19 @@ func TestAnUpdateThatTakesSomethingAwayIsNotGroupedWithOneThatAddsOrAltersIt(t *
 }
 
 func TestAModulesNameIsNotShownAsAnAddressAndLeavesTheGroupsIDAlone(t *testing.T) {
-	shape := Shape{
-		Changes:  []Change{{Address: "module.web.module.web.random_id.one", From: "module.own.random_id.one"}},
-		Findings: []Finding{{Message: "module.web.random_id.one is short"}},
+	s := shape.Shape{
+		Changes:  []shape.Change{{Address: "module.web.module.web.random_id.one", From: "module.own.random_id.one"}},
+		Findings: []shape.Finding{{Message: "module.web.random_id.one is short"}},
 	}
-	before, err := shape.likeness(report.Accepted, false)
+	before, err := likenessOf(s, report.Accepted, false)
 	require.NoError(t, err)
-	shape.Modules = []string{"web"}
-	after, err := shape.likeness(report.Accepted, false)
+	s.Modules = []string{"web"}
+	after, err := likenessOf(s, report.Accepted, false)
 	require.NoError(t, err)
 	assert.Equal(t, before.ID, after.ID)
-	shown := shape.ForPeople()
-	assert.Equal(t, []Change{{Address: "<Resource of web>.module.web.random_id.one", From: "module.own.random_id.one"}},
+	shown := s.ForPeople()
+	assert.Equal(t,
+		[]shape.Change{{Address: "<Resource of web>.module.web.random_id.one", From: "module.own.random_id.one"}},
 		shown.Changes)
 	assert.Equal(t, "<Resource of web>.random_id.one is short", shown.Findings[0].Message)
 }

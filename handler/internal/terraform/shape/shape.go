@@ -1,10 +1,9 @@
-package upgrade
+// Package shape reduces a plan to the kinds of change that it makes, so that the plans of different deployments can be
+// compared.
+package shape
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -12,12 +11,10 @@ import (
 	"strings"
 
 	"github.com/plangate/plangate/handler/internal/terraform/plan"
-	"github.com/plangate/plangate/handler/internal/terraform/report"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-// Shape is what remains of a plan without its Resource keys, instance keys, values and ids. Members whose plans have
-// the same shape form a group.
+// Shape is what remains of a plan without its Resource keys, instance keys, values and ids.
 type Shape struct {
 	Changes  []Change  `json:"changes" nullable:"false" doc:"The most dangerous changes come first."`
 	Findings []Finding `json:"findings" nullable:"false" doc:"A vote on the group acknowledges the findings at the review level."`
@@ -107,7 +104,9 @@ func (names moduleNames) generalize(address string) string {
 	return names.replaceKeys(instanceKey.ReplaceAllString(address, "[*]"))
 }
 
-func shapeOf(p *plan.Plan, findings []rules.Finding, modules moduleNames) Shape {
+// Of returns the shape of a plan. modulesByKey holds the name of each Resource's module, by the Resource's key.
+func Of(p *plan.Plan, findings []rules.Finding, modulesByKey map[string]string) Shape {
+	modules := moduleNames(modulesByKey)
 	var changes []Change
 	for _, c := range p.Changes() {
 		changes = append(changes, modules.change(c))
@@ -122,7 +121,10 @@ func shapeOf(p *plan.Plan, findings []rules.Finding, modules moduleNames) Shape 
 		changes = []Change{{Action: outputOnly}}
 	}
 	shape := Shape{Changes: mergeEqual(changes), Findings: modules.findings(findings)}
-	calls := set(moduleCall.FindAllString(fmt.Sprint(shape), -1))
+	calls := map[string]bool{}
+	for _, call := range moduleCall.FindAllString(fmt.Sprint(shape), -1) {
+		calls[call] = true
+	}
 	shape.Modules = slices.DeleteFunc(slices.Compact(slices.Sorted(maps.Values(modules))),
 		func(name string) bool { return !calls["module."+name] })
 	return shape
@@ -164,7 +166,7 @@ func pathSet(paths []string) []string {
 func mergeEqual(changes []Change) []Change {
 	counted := map[string]Change{}
 	for _, c := range changes {
-		key := fmt.Sprintf("%02d %#v", slices.Index(actions, c.Action), c)
+		key := c.kind()
 		c.Count = counted[key].Count + 1
 		counted[key] = c
 	}
@@ -196,22 +198,38 @@ func (names moduleNames) findings(findings []rules.Finding) []Finding {
 	return slices.Compact(shaped)
 }
 
-// likeness keeps the members that a rollout would build from nothing apart from those that it would change.
-func (s Shape) likeness(verdict report.Verdict, firstApply bool) (Likeness, error) {
-	traits := []any{Shape{Changes: s.Changes, Findings: s.Findings}, verdict}
-	if firstApply {
-		traits = append(traits, "first apply")
-	}
-	id, err := digest(traits)
-	return Likeness{
-		ID: id, Sentence: s.sentence(), Verdict: verdict, FirstApply: firstApply,
-		Dangerous: len(s.Changes) > 0 && slices.Contains(dangerousActions, s.Changes[0].Action),
-	}, err
+// kind is the same for changes that differ only in their count. It sorts the most dangerous first.
+func (c Change) kind() string {
+	c.Count = 0
+	return fmt.Sprintf("%02d %#v", slices.Index(actions, c.Action), c)
 }
 
-// digest returns 128 bits of the SHA-256 of a value, in hex.
-func digest(value any) (string, error) {
-	data, err := json.Marshal(value)
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:16]), err
+// IsDangerous reports whether the plan deletes, replaces, forgets or runs something.
+func (s Shape) IsDangerous() bool {
+	return len(s.Changes) > 0 && slices.Contains(dangerousActions, s.Changes[0].Action)
+}
+
+// Without returns the changes of a shape that the others do not have, or have less often.
+func (s Shape) Without(others ...Shape) (rest Shape) {
+	counts := map[string]int{}
+	for _, other := range others {
+		for _, c := range other.Changes {
+			counts[c.kind()] += c.Count
+		}
+	}
+	for _, c := range s.Changes {
+		c.Count -= counts[c.kind()]
+		if c.Count > 0 {
+			rest.Changes = append(rest.Changes, c)
+		}
+	}
+	return rest
+}
+
+// Count returns the number of changes.
+func (s Shape) Count() (count int) {
+	for _, c := range s.Changes {
+		count += c.Count
+	}
+	return count
 }
