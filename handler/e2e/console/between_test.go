@@ -97,7 +97,8 @@ func TestAPortalLinkLeadsToTheDeployment(t *testing.T) {
 	e.addNetwork()
 	v := signIn(e.World, "viewer")
 	pasted := url.QueryEscape("https://portal.azure.com/#@example.com/resource" + strings.ToUpper(subnetID) + "/overview")
-	assert.Regexp(t, `Deployment network test .* module\.site\.terraform_data\.this .* the module web 1\.0\.0 .*Approved by approver`,
+	assert.Regexp(t,
+		`Deployment network test .* module\.site\.terraform_data\.this .* the module web 1\.0\.0 .*Approved by approver`,
 		textOf(v.get("/ui/objects?search="+pasted).body))
 	assert.Contains(t, textOf(v.get("/ui/objects?search=NORWAY").body), "web norwayeast network")
 	assert.Contains(t, textOf(v.get("/ui/deployments/network/objects").body), subnetID)

@@ -119,7 +119,7 @@ func (j *journey) requireObjects(id string, want int) error {
 	return err
 }
 
-func TestAChangeSpreadsIsPromotedAndIsIndexedDespiteAFaultAtAnyCall(t *testing.T) {
+func TestWhatFollowsAnApplyInOtherDeploymentsSurvivesAFaultAtAnyCall(t *testing.T) {
 	t.Parallel()
 	before := func(j *journey) error {
 		author := j.as(j.tenant, "author")
@@ -157,7 +157,7 @@ func TestAChangeSpreadsIsPromotedAndIsIndexedDespiteAFaultAtAnyCall(t *testing.T
 	newEstateFleet(t).sweep(t, 12, story{before, during, after})
 }
 
-func TestAnExpiryDestroysOnceAndThenDeletesDespiteAFaultAtAnyCall(t *testing.T) {
+func TestAnExpirySurvivesAFaultAtAnyCall(t *testing.T) {
 	t.Parallel()
 	before := func(j *journey) error {
 		j.furnishEstate()

@@ -95,7 +95,8 @@ func apply(inv *invocation) error {
 	case inv.flagOn("promote"):
 		return unusable("--promote makes a new plan. Run plangate promote, or add --fresh.")
 	case inv.flagOn("upgrade") || len(inv.flagList("replace")) > 0 || inv.flagText("commit") != "":
-		return unusable("--upgrade, --replace and --commit are options of a plan. Give them to plangate plan, or add --fresh.")
+		return unusable("--upgrade, --replace and --commit are options of a plan. " +
+			"Give them to plangate plan, or add --fresh.")
 	}
 	planned, err := inv.readOperation()
 	if err != nil {

@@ -86,7 +86,8 @@ func (s *Service) evaluate(ctx context.Context, st exchange, submitted protocol.
 		Comparison: e.others.comparison,
 	}
 	if submitted.Unchanged != nil && changesNothing(st.Loaded, e) {
-		e.plan.CountsAsApplied, e.managed, submitted.Inventory = true, submitted.Unchanged.Managed, submitted.Unchanged.Inventory
+		e.plan.CountsAsApplied, e.managed = true, submitted.Unchanged.Managed
+		submitted.Inventory = submitted.Unchanged.Inventory
 		if err := s.saveOutputs(ctx, st, m, *submitted.Unchanged); err != nil {
 			return evaluation{}, err
 		}

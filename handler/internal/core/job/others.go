@@ -64,5 +64,6 @@ func (s *Service) compareWithOthers(
 
 // noteIn keeps what later decisions need.
 func (o otherDeployments) noteIn(op *operation.Record) {
-	op.SharedObjects, op.ChangedOutputs, op.SameCode, op.SameCodeFor = o.sharedObjects, o.changedOutputs, o.sameCode, o.sameCodeFor
+	op.SharedObjects, op.ChangedOutputs = o.sharedObjects, o.changedOutputs
+	op.SameCode, op.SameCodeFor = o.sameCode, o.sameCodeFor
 }

@@ -198,7 +198,8 @@ func breakGlass(req *pageRequest, op operation.Operation) error {
 	}
 	return serveDialog(req, dialog[request]{
 		Title: "Break glass", Submit: "Apply now", Danger: true, Crumbs: operationCrumbs(op),
-		Intro: "Applies this plan without its promotion, approvals or window. It stays flagged until someone else reviews it.",
+		Intro: "Applies this plan without its promotion, approvals or window. " +
+			"It stays flagged until someone else reviews it.",
 		Do: func(r request) error {
 			return req.start(operation.Request{Kind: protocol.Apply, Plan: op.Number, Destroy: op.Destroy,
 				BreakGlass: r.Reason})

@@ -67,7 +67,8 @@ func rollBack(req *pageRequest, dep deployment.Deployment) error {
 	}
 	return serveDialog(req, dialog[request]{
 		Title: "Roll back", Submit: "Plan", Crumbs: deploymentCrumbs(dep.Name), Hidden: map[string]string{"key": rand.Text()},
-		Intro: "Moves the deployment to that commit, and plans it. You are an author of the plan, which passes the usual gates.",
-		Do:    func(r request) error { return req.start(operation.Request{Kind: protocol.Plan, Commit: r.Commit}) },
+		Intro: "Moves the deployment to that commit, and plans it. " +
+			"You are an author of the plan, which passes the usual gates.",
+		Do: func(r request) error { return req.start(operation.Request{Kind: protocol.Plan, Commit: r.Commit}) },
 	})
 }

@@ -22,10 +22,12 @@ func TestASARIFResultBecomesAFindingWithALevel(t *testing.T) {
 		`{"ruleId": "A", "level": "error", "message": {"text": "two\n lines"}}`: {
 			{Rule: "A", Level: rules.Block, Message: "A: two lines"},
 		},
-		`{"rule": {"id": "A"}, "message": {"text": "m"}}`:                        {{Rule: "A", Level: rules.Review, Message: "A: m"}},
-		`{"level": "note", "message": {"text": "m"}}`:                            {{Level: rules.Advise, Message: "m"}},
-		`{"level": "fatal", "message": {"text": "m"}}`:                           {{Level: rules.Block, Message: "m"}},
-		`{"ruleIndex": 0}, {"ruleId": "R0"}`:                                     {{Rule: "R0", Level: rules.Block, Message: "R0: The rule's words"}},
+		`{"rule": {"id": "A"}, "message": {"text": "m"}}`: {{Rule: "A", Level: rules.Review, Message: "A: m"}},
+		`{"level": "note", "message": {"text": "m"}}`:     {{Level: rules.Advise, Message: "m"}},
+		`{"level": "fatal", "message": {"text": "m"}}`:    {{Level: rules.Block, Message: "m"}},
+		`{"ruleIndex": 0}, {"ruleId": "R0"}`: {
+			{Rule: "R0", Level: rules.Block, Message: "R0: The rule's words"},
+		},
 		`{"ruleId": "R0", "kind": "pass"}`:                                       nil,
 		`{"level": "error", "suppressions": [{"kind": "external"}]}`:             {{Level: rules.Advise}},
 		`{"level": "error", "suppressions": [{"status": "rejected"}]}`:           {{Level: rules.Block}},
@@ -47,10 +49,11 @@ func TestOutputThatCouldHideAFindingIsAnError(t *testing.T) {
 		"":                                 "r.sarif: ",
 		logOf(`{"ruleId": "A"}`)[:60]:      "r.sarif: ",
 		`{"version": "1.0.0", "runs": []}`: "not a SARIF 2.1.0 log",
-		`{"version": "2.1.0", "runs": [{"tool": {}}]}`:                                                     "no list of results",
+		logOf(strings.Join(many, ",")):     "the limit is 1000",
+
+		`{"version": "2.1.0", "runs": [{"tool": {}}]}`: "no list of results",
+
 		`{"version": "2.1.0", "runs": [{"results": [], "invocations": [{"executionSuccessful": false}]}]}`: "not finish",
-		logOf(strings.Join(many,
-			",")): "the limit is 1000",
 	} {
 		assert.ErrorContains(t, stepoutput.New(stepoutput.PlanFile{}).Add("r.sarif", []byte(content)), want)
 	}
