@@ -64,6 +64,13 @@ resource "azurerm_network_security_group" "ssh" {
 }
 `
 
+// scanWithTrivy is the guide's script, with the flags that keep trivy offline.
+const scanWithTrivy = `
+"$TRIVY" config --skip-check-update --skip-version-check --disable-telemetry \
+  --format sarif --output trivy.sarif plan.json 2> log || { cat log; exit 1; }
+if grep 'Error parsing file' log; then exit 1; fi
+`
+
 func TestTrivyBlocksAPlanWhateverTheRepositorySaysUntilItsRuleIsWaived(t *testing.T) {
 	t.Parallel()
 	a := onAzure(t, testenv.Engines(t)[0])
@@ -73,8 +80,7 @@ func TestTrivyBlocksAPlanWhateverTheRepositorySaysUntilItsRuleIsWaived(t *testin
 	})
 	a.requireSteps(object{
 		"name": "trivy", "when": "after_plan", "env": object{"TRIVY": testenv.Tool(t, "trivy")},
-		"script": `"$TRIVY" config --quiet --skip-check-update --skip-version-check --disable-telemetry ` +
-			"--format sarif --output trivy.sarif plan.json",
+		"script": scanWithTrivy,
 	})
 	a.deployer.Deploy("app", a.definition(nil, object{
 		"state": object{"container": "state"}, "connections": object{"main": object{"connection": "main"}},
@@ -96,6 +102,12 @@ func TestTrivyBlocksAPlanWhateverTheRepositorySaysUntilItsRuleIsWaived(t *testin
 	waived := a.admin.Read(a.run(aPlan, operation.Planned))
 	assert.Equal(t, report.Accepted, waived.Verdict)
 	assert.Equal(t, "A bastion", waived.Findings[0].Waiver.Reason)
+
+	// With this value in the plan, trivy finds nothing at all, and exits with 0.
+	a.repo.Commit(files{"boot.tf": `resource "terraform_data" "boot" { input = "cat <<EOF\nhi\nEOF\nreboot now\n" }`})
+	unscanned := a.admin.Read(a.run(aPlan, operation.Blocked)).Unwaived(rules.Block)
+	require.Len(t, unscanned, 1)
+	assert.Contains(t, unscanned[0].Message, "Error parsing file")
 }
 
 const callsAFetchedModule = `
@@ -181,8 +193,9 @@ echo '{"version": "2.1.0", "runs": [{"tool": {"driver": {}}, "results": [{"ruleI
 		object{"name": "cost", "when": "after_plan", "connection": "prices", "script": `
 test "$(ls -A . "$HOME" | grep -c yaml)" = 0 && test "$(ls -A)" = plan.json
 if grep -q the-password plan.json; then exit 3; fi
-echo "{\"monthly\": 250, \"note\": \"$KEY\"}" > estimate.json`},
+echo "{\"monthly\": 2500000, \"note\": \"$KEY\"}" > estimate.json`},
 		object{"name": "scan", "when": "after_plan", "level": "review", "script": scan},
+		object{"name": "loud", "when": "after_plan", "script": "head -c 67108865 /dev/zero || true"},
 		object{"name": "slow", "when": "after_plan", "timeout_seconds": 1, "script": "echo thinking; sleep 600"},
 	)
 	s.deployer.Deploy("app", s.definition(nil, object{"secret_variables": object{"password": "the-password"}}))
@@ -193,8 +206,9 @@ echo "{\"monthly\": 250, \"note\": \"$KEY\"}" > estimate.json`},
 		found = append(found, fmt.Sprintf("%s %s %s: %s", f.Level, f.Guardrail, f.Address, f.Message))
 	}
 	assert.Equal(t, []string{
+		"block step:loud : The step failed, so the plan is blocked: it printed more than 64 MiB",
 		"block step:slow : The step failed, so the plan is blocked: it took longer than its limit of 1s: thinking",
-		"review budget : costs 250 for " + plan.Marker,
+		"review budget : costs 2500000 for " + plan.Marker,
 		"review step:scan terraform_data.this: X1: Too plain",
 	}, found)
 }

@@ -22,8 +22,8 @@ func stepNoun() noun {
 		columns: "name when level timeout=timeout_seconds connection description",
 		verbs: []commandSpec{
 			crud.list(), crud.show(),
-			crud.create("--when after_plan --script 'checkov -f plan.json -o sarif --soft-fail'\n" +
-				"--when before_init --script-file fetch.sh --connection artifacts").
+			crud.create("--when after_plan --env CKV_PARSE_ERROR_FAIL=true \\\n" +
+				"    --script 'checkov --file plan.json --framework terraform_plan --output sarif --soft-fail'").
 				withNext("environment update ENVIRONMENT --steps {STEP}"),
 			crud.update("--level review"), crud.remove(),
 		},

@@ -15,10 +15,12 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/stepoutput"
 )
 
-// This file runs one step. The two files beside it say what a step gets and gives in each phase.
+// This file runs one step. The files beside it say what a step gets and gives in each phase.
 
 // stepTailLines is how many of its last lines the failure of a step quotes.
 const stepTailLines = 5
+
+var errPrintedTooMuch = fmt.Errorf("it printed more than %d MiB", stepoutput.MaxFileSize>>20)
 
 // runStep runs a step's script in a directory. Its home directory is new, so no configuration of the machine or of the
 // repository is found there.
@@ -30,12 +32,12 @@ func (r *run) runStep(ctx context.Context, step protocol.Step, dir string, env m
 	defer func() { _ = removeOwn(home) }() // The workspace is removed at the end in any case.
 
 	all := engine.Inherited(r.environ)
+	maps.Copy(all, env)
 	if step.CloudCredentials {
 		maps.Copy(all, r.credentials.Env)
 		maps.Copy(all, r.identity)
 	}
 	maps.Copy(all, step.Env)
-	maps.Copy(all, env)
 	all["HOME"] = home
 	all["PLANGATE_DEPLOYMENT"], all["PLANGATE_ENVIRONMENT"] = r.job.Guardrails.Deployment, r.job.Guardrails.Environment
 
@@ -46,8 +48,12 @@ func (r *run) runStep(ctx context.Context, step protocol.Step, dir string, env m
 	var out printed
 	command := process.Command{Path: "/bin/sh", Args: []string{"-euc", step.Script}, Dir: dir, Env: engine.Environ(all)}
 	err = command.Run(ctx, &out.stdout, &out.stderr)
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
+	switch {
+	case out.stdout.isFull || out.stderr.isFull:
+		// The script may not have noticed, and have exited with 0.
+		return printed{}, errPrintedTooMuch
+	case err != nil && ctx.Err() != nil:
+		return out, context.Cause(ctx)
 	}
 	return out, err
 }
@@ -69,12 +75,16 @@ func (r *run) logPrinted(out printed, failure error) error {
 	return fmt.Errorf("%w: %s", failure, strings.Join(lines[max(0, len(lines)-stepTailLines):], "\n"))
 }
 
-// boundedBuffer is a buffer that refuses to grow past the size of a step's largest file, which ends the step.
-type boundedBuffer struct{ text []byte }
+// boundedBuffer is a buffer that refuses to grow past the size of a step's largest file.
+type boundedBuffer struct {
+	text   []byte
+	isFull bool
+}
 
 func (b *boundedBuffer) Write(data []byte) (int, error) {
 	if len(b.text)+len(data) > stepoutput.MaxFileSize {
-		return 0, fmt.Errorf("it printed more than %d MiB", stepoutput.MaxFileSize>>20)
+		b.isFull = true
+		return 0, errPrintedTooMuch
 	}
 	b.text = append(b.text, data...)
 	return len(data), nil

@@ -1,11 +1,8 @@
 package runner
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -15,9 +12,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/stepoutput"
 )
-
-// stdoutName is the name under which guardrails find the JSON that a step has printed.
-const stdoutName = "stdout.json"
 
 // runStepsAfterPlan runs the steps on the JSON of a redacted plan. A step's failure is part of its result, so that
 // reviewers see the plan that it blocks.
@@ -57,15 +51,16 @@ func (r *run) runStepOnPlan(
 		return err
 	}
 	out, failure := r.runStep(ctx, step, dir, nil)
-	err = readStepFiles(dir, output)
-	if stdout := bytes.TrimSpace(out.stdout.text); bytes.HasPrefix(stdout, []byte("{")) && json.Valid(stdout) {
-		err, out.stdout = errors.Join(err, output.Add(stdoutName, stdout)), boundedBuffer{}
+	filesErr := readStepFiles(dir, output)
+	isDocument, stdoutErr := output.AddPrinted(out.stdout.text)
+	if isDocument {
+		out.stdout.text = nil
 	}
 	if failure != nil && len(output.Findings) > 0 {
 		failure = fmt.Errorf("%w. If that only says that the scanner found something, have it exit with 0, as "+
 			"checkov's --soft-fail does", failure)
 	}
-	return cmp.Or(r.logPrinted(out, failure), err)
+	return cmp.Or(r.logPrinted(out, failure), filesErr, stdoutErr)
 }
 
 func readStepFiles(dir string, output *stepoutput.Output) error {

@@ -12,24 +12,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/plangate/plangate/handler/internal/runner/engine"
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/tfconfig"
-)
-
-const (
-	// credentialsVariable names the directory in which a step can leave credentials. It is in memory, and is not part of
-	// the reviewed code.
-	credentialsVariable = "PLANGATE_CREDENTIALS"
-	// credentialsEnvFile, in that directory, holds lines of NAME=VALUE for the engine's environment.
-	credentialsEnvFile = "env"
-
-	// maxCredentialSize is the size of the largest file in that directory whose content is looked for in logs and plans.
-	maxCredentialSize = 64 << 10
-	maxReportedFiles  = 20
 )
 
 // runStepsBeforeInit runs the steps in the root module's directory, and notes what each has changed in the code. It
@@ -62,52 +49,6 @@ func (r *run) runStepsBeforeInit(ctx context.Context, dir string, config *engine
 		before = after
 	}
 	return nil
-}
-
-// readStepCredentials hides whatever is in the directory for credentials, and returns the variables for the engine.
-func (r *run) readStepCredentials() (variables map[string]string, _ error) {
-	dir := r.workspace.credentials()
-	var secrets []string
-	defer func() {
-		r.stepSecrets = longEnough(secrets)
-		r.log.mask(r.stepSecrets)
-	}()
-	files := os.DirFS(dir)
-	variables = map[string]string{}
-	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return err
-		}
-		info, err := entry.Info()
-		if err != nil || info.Size() > maxCredentialSize && name != credentialsEnvFile {
-			return err
-		}
-		content, err := fs.ReadFile(files, name)
-		if name != credentialsEnvFile {
-			secrets = append(secrets, string(content))
-			return err
-		}
-		for line := range strings.Lines(string(content)) {
-			if line := strings.TrimRight(line, "\r\n"); line != "" {
-				variable, value, _ := strings.Cut(line, "=")
-				variables[variable] = value
-			}
-		}
-		return err
-	})
-	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		if !strings.HasPrefix(variables[name], dir) {
-			secrets = append(secrets, variables[name])
-		}
-		// TF_TOKEN_ signs in to a registry. The other reserved names would change what runs, without a trace in the review.
-		if protocol.CheckEnvName(strings.TrimPrefix(name, "TF_TOKEN_")) != nil || variables[name] == "" {
-			secrets = append(secrets, name) // A line without an equals sign may be a part of a secret.
-			err = errors.Join(err, fmt.Errorf("$%s/%s has a line that is not NAME=VALUE, or that sets a variable such as "+
-				"PATH or TF_VAR_name. Keep it for credentials, and write values to an .auto.tfvars file",
-				credentialsVariable, credentialsEnvFile))
-		}
-	}
-	return variables, err
 }
 
 // describeFiles returns, by path, a text for each file below a directory that changes whenever the file does. It
@@ -167,8 +108,8 @@ func compareFiles(step string, before, after map[string]string, key []byte) prot
 	for i, name := range names {
 		_, _ = fmt.Fprintf(digest, "%q %q\n", name, after[name])
 		switch {
-		case i >= maxReportedFiles:
-		case i == maxReportedFiles-1 && len(names) > maxReportedFiles:
+		case i >= protocol.MaxStepFiles:
+		case i == protocol.MaxStepFiles-1 && len(names) > protocol.MaxStepFiles:
 			result.Files = append(result.Files, fmt.Sprintf("changed %d more files", len(names)-i))
 		case after[name] == "":
 			result.Files = append(result.Files, "removed "+name)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -99,11 +100,16 @@ func (s Step) Pin() Pin {
 // colon.
 const GuardrailPrefix = "step:"
 
+var (
+	// To sh, the carriage return that Windows and browsers put at the end of a line is part of its last word.
+	lineEnds  = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	shShebang = regexp.MustCompile(`^#! *\S*/(env +)?sh\s`)
+)
+
 // Complete validates settings, and returns them as they are stored.
 func (s Settings) Complete() (Settings, error) {
 	var faults problem.Fields
-	// To sh, the carriage return that Windows and browsers put at the end of a line is part of its last word.
-	s.Script = strings.ReplaceAll(s.Script, "\r\n", "\n")
+	s.Script = lineEnds.Replace(strings.TrimLeft(s.Script, "\ufeff"))
 	s.TimeoutSeconds = cmp.Or(s.TimeoutSeconds, defaultTimeout)
 	switch s.When {
 	case protocol.BeforeInit:
@@ -121,6 +127,11 @@ func (s Settings) Complete() (Settings, error) {
 	if strings.TrimSpace(s.Script) == "" || len(s.Script) > maxScriptSize || strings.ContainsRune(s.Script, 0) {
 		faults.Add("script", "give shell commands of at most %d KiB; install a longer program on the runner, and call it",
 			maxScriptSize>>10)
+	}
+	// A check that is written for another shell can pass unnoticed: to sh, "if [[ … ]]" is merely false.
+	if strings.HasPrefix(s.Script, "#!") && !shShebang.MatchString(s.Script) {
+		faults.Add("script", "sh runs it, whatever its #! line says; remove that line if it is written for sh, or "+
+			"install it on the runner, and call it")
 	}
 	if s.TimeoutSeconds < 1 || s.TimeoutSeconds > maxTimeout {
 		faults.Add("timeout_seconds", "give a number from 1 to %d", maxTimeout)

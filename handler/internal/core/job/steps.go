@@ -16,9 +16,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/stepoutput"
 )
 
-// maxStepFiles is how many of the files that one step has changed are named in a review.
-const maxStepFiles = 20
-
 // gatherSteps opens the connections of an operation's steps. A validation has passed no gate, so it runs its steps only
 // if none of them has credentials.
 func (s *Service) gatherSteps(ctx context.Context, loaded operation.Loaded, m *materials) error {
@@ -76,7 +73,7 @@ func readSteps(pins []step.Pin, reported []protocol.StepReport, scrubber *plan.S
 		if result.Digest != "" {
 			outcome.facts["files of the step "+pinned.Name] = wording.Truncate(result.Digest, 64)
 		}
-		for _, file := range result.Files[:min(len(result.Files), maxStepFiles)] {
+		for _, file := range result.Files[:min(len(result.Files), protocol.MaxStepFiles)] {
 			outcome.files = append(outcome.files, pinned.Name+" "+file)
 		}
 	}

@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"encoding/json"
+
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
@@ -25,19 +27,22 @@ type Step struct {
 	TimeoutSeconds   int  `json:"timeout_seconds"`
 }
 
+// MaxStepFiles is how many of the files that one step has changed are named in a review.
+const MaxStepFiles = 20
+
 // StepReport is what one step has come to. A plan's report has one for each step of the job.
 type StepReport struct {
 	Name string `json:"name"`
 
-	// Files names the first few files that a step before init has written or removed. Digest covers them all.
+	// Files names up to [MaxStepFiles] files that a step before init has written or removed. Digest covers them all.
 	Files  []string `json:"files,omitempty"`
 	Digest string   `json:"digest,omitempty"`
 
 	// Failure says why a step after the plan has no outcome. Otherwise Findings has the results in its SARIF, and Data
 	// has the other JSON that it wrote, by the file's name.
-	Failure  string          `json:"failure,omitempty"`
-	Findings []rules.Finding `json:"findings,omitempty"`
-	Data     map[string]any  `json:"data,omitempty"`
+	Failure  string                     `json:"failure,omitempty"`
+	Findings []rules.Finding            `json:"findings,omitempty"`
+	Data     map[string]json.RawMessage `json:"data,omitempty"`
 }
 
 // StepData returns what guardrails read at input.plangate.steps.

@@ -3,8 +3,10 @@ package stepoutput
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"sort"
+	"unicode/utf8"
 )
 
 // PlanFileName is the name under which a step finds the plan in its directory.
@@ -32,7 +34,7 @@ func NewPlanFile(redacted []byte) (PlanFile, error) {
 	if err := json.Indent(&text, redacted, "", " "); err != nil {
 		return PlanFile{}, err
 	}
-	file := PlanFile{Text: text.Bytes()}
+	file := PlanFile{Text: escapeForYAML(text.Bytes())}
 	// Only the outermost list counts, because whatever lies deeper may be a user's value.
 	const outside = -2
 	listDepth, number := outside, 0
@@ -59,6 +61,25 @@ func NewPlanFile(redacted []byte) (PlanFile, error) {
 		}
 	}
 	return file, nil
+}
+
+// escapeForYAML writes as escapes the characters that JSON allows in a string, and that YAML refuses or counts as the
+// end of a line. Checkov reads the plan as YAML. One such character in any value would make it find nothing at all, or
+// give a finding the line of another resource.
+func escapeForYAML(text []byte) []byte {
+	isUnfit := func(r rune) bool {
+		return r >= 0x7f && r <= 0x9f || r == 0x2028 || r == 0x2029 || r == 0xfffe || r == 0xffff
+	}
+	var escaped []byte
+	for {
+		i := bytes.IndexFunc(text, isUnfit)
+		if i < 0 {
+			return append(escaped, text...)
+		}
+		r, size := utf8.DecodeRune(text[i:])
+		escaped = fmt.Appendf(escaped, `%s\u%04x`, text[:i], r)
+		text = text[i+size:]
+	}
 }
 
 // addressAt returns the address of the resource that a line belongs to, or "".

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,10 +20,24 @@ type sarifLog struct {
 			Driver     sarifComponent
 			Extensions []sarifComponent
 		}
-		Invocations []struct{ ExecutionSuccessful *bool }
+		Invocations []sarifInvocation
 		// Results is nil if the tool did not get as far as looking.
 		Results []sarifResult
 	}
+}
+
+type sarifInvocation struct {
+	ExecutionSuccessful                                        *bool
+	ToolExecutionNotifications, ToolConfigurationNotifications []sarifNotification
+}
+
+type sarifNotification struct{ Level string }
+
+// failed follows SARIF, to which a notification of an error means that the results are incomplete.
+func (i sarifInvocation) failed() bool {
+	isError := func(n sarifNotification) bool { return n.Level == "error" }
+	return i.ExecutionSuccessful != nil && !*i.ExecutionSuccessful ||
+		slices.ContainsFunc(slices.Concat(i.ToolExecutionNotifications, i.ToolConfigurationNotifications), isError)
 }
 
 type sarifComponent struct{ Rules []sarifRule }
@@ -53,10 +68,15 @@ type sarifResult struct {
 
 func isSARIF(text []byte) bool {
 	var outline struct {
-		Runs []struct{ Tool json.RawMessage }
+		Schema string `json:"$schema"`
+		Runs   []struct{ Tool json.RawMessage }
 	}
-	return json.Unmarshal(text, &outline) == nil && len(outline.Runs) > 0 && outline.Runs[0].Tool != nil
+	_ = json.Unmarshal(text, &outline) // A member of another type stays empty.
+	return strings.Contains(outline.Schema, "sarif") || len(outline.Runs) > 0 && outline.Runs[0].Tool != nil
 }
+
+// mentionsSARIF reports whether the start of a log's runs is anywhere in a text.
+var mentionsSARIF = regexp.MustCompile(`"runs"\s*:\s*\[\s*\{(?s:.*)"(tool|results)"\s*:`).Match
 
 func (o *Output) addSARIF(name string, text []byte) error {
 	var log sarifLog
@@ -64,10 +84,8 @@ func (o *Output) addSARIF(name string, text []byte) error {
 		return fmt.Errorf("%s is not a SARIF 2.1.0 log with a run. Have the scanner write that version", name)
 	}
 	for _, run := range log.Runs {
-		for _, invocation := range run.Invocations {
-			if succeeded := invocation.ExecutionSuccessful; succeeded != nil && !*succeeded {
-				return fmt.Errorf("%s says that the scanner did not finish. The run's log may say why", name)
-			}
+		if slices.ContainsFunc(run.Invocations, sarifInvocation.failed) {
+			return fmt.Errorf("%s says that the scanner did not finish. The run's log may say why", name)
 		}
 		if run.Results == nil {
 			return fmt.Errorf("%s has no list of results, which means that the scanner did not finish", name)
@@ -99,7 +117,7 @@ func (o *Output) addSARIF(name string, text []byte) error {
 }
 
 func (o *Output) finding(result sarifResult, ruleID string, rule sarifRule) rules.Finding {
-	message := strings.Join(strings.Fields(cmp.Or(result.Message.Text, rule.ShortDescription.Text)), " ")
+	message := cmp.Or(result.Message.Text, rule.ShortDescription.Text)
 	if ruleID != "" {
 		message = ruleID + ": " + message
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/plangate/plangate/handler/internal/terraform/plan"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 	"github.com/plangate/plangate/handler/internal/terraform/stepoutput"
 )
@@ -35,7 +37,8 @@ func TestASARIFResultBecomesAFindingWithALevel(t *testing.T) {
 	} {
 		output := stepoutput.New(stepoutput.PlanFile{})
 		require.NoError(t, output.Add("any-name.json", []byte("\ufeff"+logOf(result))), result)
-		assert.Equal(t, want, output.Findings, result)
+		stored := stepoutput.Scrub(protocol.StepReport{Findings: output.Findings}, plan.NewScrubber().Scrub)
+		assert.Equal(t, want, stored.Findings, result)
 		assert.Empty(t, output.Data, result)
 	}
 }
@@ -54,9 +57,13 @@ func TestOutputThatCouldHideAFindingIsAnError(t *testing.T) {
 		`{"version": "2.1.0", "runs": [{"tool": {}}]}`: "no list of results",
 
 		`{"version": "2.1.0", "runs": [{"results": [], "invocations": [{"executionSuccessful": false}]}]}`: "not finish",
+		`{"version": "2.1.0", "runs": [{"results": [], "invocations": [
+			{"executionSuccessful": true, "toolExecutionNotifications": [{"level": "error"}]}]}]}`: "not finish",
 	} {
 		assert.ErrorContains(t, stepoutput.New(stepoutput.PlanFile{}).Add("r.sarif", []byte(content)), want)
 	}
+	noRuns := []byte(`{"$schema": "https://example.com/sarif-2.1.0.json", "version": "2.1.0", "runs": null}`)
+	assert.ErrorContains(t, stepoutput.New(stepoutput.PlanFile{}).Add("r.json", noRuns), "log with a run")
 	large := fmt.Appendf(nil, "%q", strings.Repeat("x", stepoutput.MaxDataSize))
 	assert.ErrorContains(t, stepoutput.New(stepoutput.PlanFile{}).Add("cost.json", large), "1 MiB of JSON")
 }
@@ -77,4 +84,38 @@ func TestALineOfThePlanNamesItsResourceAndNeverAUsersValue(t *testing.T) {
 		}
 	}
 	assert.Equal(t, []string{"module.m.a.inner", "a.first", `a.second["k"]`, ""}, addresses)
+}
+
+func TestPrintedSARIFIsReadOrRefusedButNeverPassedOver(t *testing.T) {
+	log := logOf(`{"ruleId": "R0"}`)
+	output := stepoutput.New(stepoutput.PlanFile{})
+	isDocument, err := output.AddPrinted([]byte("\ufeff" + log + "\r\n"))
+	require.NoError(t, err)
+	assert.True(t, isDocument)
+	assert.Len(t, output.Findings, 1)
+
+	for _, printed := range []string{"Scanning.\n" + log, log + "\nDone.", log + log, log[:60]} {
+		_, err := output.AddPrinted([]byte(printed))
+		assert.ErrorContains(t, err, "write a .sarif file", printed)
+	}
+	isDocument, err = output.AddPrinted([]byte("{3 runs} caf\xe9 noir"))
+	require.NoError(t, err)
+	assert.False(t, isDocument)
+}
+
+func TestASecretIsScrubbedFromFindingsAndDataWhoseNumbersKeepTheirDigits(t *testing.T) {
+	output := stepoutput.New(stepoutput.PlanFile{})
+	require.NoError(t, output.Add("r.sarif", []byte(logOf(`{"message": {"text": "got\n two  spaces"}}`))))
+	require.NoError(t, output.Add("cost.json", []byte(`{"id": 12345678901234567890, "two  spaces": [987654321]}`)))
+	scrubbed := stepoutput.Scrub(protocol.StepReport{Findings: output.Findings, Data: output.Data},
+		plan.NewScrubber("two  spaces", "987654321").Scrub)
+	assert.Equal(t, "got [redacted]", scrubbed.Findings[0].Message)
+	assert.Contains(t, string(scrubbed.Data["cost"]), `"[redacted]":["[redacted]"]`)
+	assert.Contains(t, string(scrubbed.Data["cost"]), `"id":12345678901234567890`)
+}
+
+func TestThePlanHasNoCharacterThatAReaderOfYAMLRefusesOrTakesForALineEnd(t *testing.T) {
+	file, err := stepoutput.NewPlanFile([]byte("\"a\x7f\u0085\u2028\uffff é😀\""))
+	require.NoError(t, err)
+	assert.Equal(t, `"a\u007f\u0085\u2028\uffff é😀"`, string(file.Text))
 }
