@@ -71,7 +71,7 @@ func deploymentNoun() noun {
 				flag(textFlag, "environment", "only those in this `environment`"),
 				flag(textFlag, "status", "only those with this `status`").choosing(enumOf[deployment.Filter]("Status")...),
 				flag(boolFlag, "drifted", "only those that have drifted"),
-				flag(boolFlag, "attention", "only those that wait for an approver")).withShow(showDeployments),
+				flag(boolFlag, "attention", "only those that wait for an approver")).withShow(showItems(showDeployments)),
 			show, create,
 			crud.update("--drift-hours 24\n--var size=64 --var 'zones=[\"1\", \"2\"]' --variable-set shared\n"+
 				"--ref subnet_id=network/subnet_id\n--promote-from billing-test", unsetVariables,

@@ -51,21 +51,13 @@ func promoteCommand() commandSpec {
 func promotionNoun() noun {
 	return noun{name: "promotion", short: "See which version each environment has", verbs: []commandSpec{{
 		use: "list", route: "GET /promotions", short: "List the chains of promotion, with each deployment's version",
-		flags: []flagSpec{limit}, show: showPromotions,
+		flags: []flagSpec{limit}, show: showItems(showPromotions),
 	}}}
 }
 
-func showPromotions(inv *invocation, answer []byte) error {
-	var page struct{ Items []promotion.Chain }
-	if err := json.Unmarshal(answer, &page); err != nil {
-		return fmt.Errorf("reading the promotions: %w", err)
-	}
-	if len(page.Items) == 0 {
-		inv.note("There are none.")
-		return nil
-	}
+func showPromotions(inv *invocation, chains []promotion.Chain) error {
 	rows := [][]string{{"DEPLOYMENT", "ENVIRONMENT", "FROM", "STATUS", "VERSION", "NOTES"}}
-	for _, chain := range page.Items {
+	for _, chain := range chains {
 		for _, stage := range chain.Stages {
 			var notes []string
 			if stage.Differs {

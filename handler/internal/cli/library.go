@@ -45,7 +45,7 @@ func moduleNouns() []noun {
 			{
 				use: "users MODULE", route: "GET " + crud.recordPath() + "/users",
 				short: "List the deployments that use a module",
-				flags: []flagSpec{limit}, show: showModuleUsers,
+				flags: []flagSpec{limit}, show: showItems((*invocation).printModuleUsers),
 			},
 		},
 	}, versionNoun()}

@@ -12,14 +12,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 )
 
-func showModuleUsers(inv *invocation, answer []byte) error {
-	var page struct{ Items []deployment.ModuleUser }
-	if err := json.Unmarshal(answer, &page); err != nil {
-		return fmt.Errorf("reading the module's users: %w", err)
-	}
-	return inv.printModuleUsers(page.Items)
-}
-
 // printModuleUsers prints a row for each use.
 func (inv *invocation) printModuleUsers(users []deployment.ModuleUser) error {
 	if len(users) == 0 {

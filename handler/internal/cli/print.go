@@ -134,6 +134,21 @@ func (inv *invocation) printTable(columns string, rows []json.RawMessage) error 
 	return inv.printRows(texts)
 }
 
+// showItems returns a command's show function, for an answer that is a list of T.
+func showItems[T any](show func(*invocation, []T) error) func(*invocation, []byte) error {
+	return func(inv *invocation, answer []byte) error {
+		var page struct{ Items []T }
+		if err := json.Unmarshal(answer, &page); err != nil {
+			return fmt.Errorf("reading the list: %w", err)
+		}
+		if len(page.Items) == 0 {
+			inv.note("There are none.")
+			return nil
+		}
+		return show(inv, page.Items)
+	}
+}
+
 func (inv *invocation) printRows(rows [][]string) error {
 	table := tabwriter.NewWriter(inv.cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	for _, row := range rows {

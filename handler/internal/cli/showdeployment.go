@@ -55,17 +55,9 @@ func showOutputs(inv *invocation, answer []byte) error {
 	return nil
 }
 
-func showDeployments(inv *invocation, answer []byte) error {
-	var page struct{ Items []deployment.Summary }
-	if err := json.Unmarshal(answer, &page); err != nil {
-		return fmt.Errorf("reading the deployments: %w", err)
-	}
-	if len(page.Items) == 0 {
-		inv.note("There are none.")
-		return nil
-	}
+func showDeployments(inv *invocation, deployments []deployment.Summary) error {
 	rows := [][]string{{"NAME", "ENVIRONMENT", "STATUS", "OWNER", "REVISION", "NOTES"}}
-	for _, d := range page.Items {
+	for _, d := range deployments {
 		rows = append(rows, []string{
 			d.Name, d.Environment, string(d.Status), d.Owner, strconv.Itoa(d.Revision.Number), attentionOf(d),
 		})

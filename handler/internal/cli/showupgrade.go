@@ -10,12 +10,8 @@ import (
 	"github.com/plangate/plangate/handler/internal/workflow/upgrade"
 )
 
-func showUpgrades(inv *invocation, answer []byte) error {
-	var page struct{ Items []upgrade.Summary }
-	if err := json.Unmarshal(answer, &page); err != nil {
-		return fmt.Errorf("reading the upgrades: %w", err)
-	}
-	return inv.printUpgrades(page.Items...)
+func showUpgrades(inv *invocation, upgrades []upgrade.Summary) error {
+	return inv.printUpgrades(upgrades...)
 }
 
 func (inv *invocation) printUpgrades(upgrades ...upgrade.Summary) error {

@@ -22,7 +22,7 @@ func upgradeNoun() noun {
 	crud := collection{path: "/upgrades", argument: "UPGRADE", what: "an upgrade"}
 	list, show := crud.list(), crud.show()
 	show.columns = ""
-	list.show, show.show = showUpgrades, showUpgrade
+	list.show, show.show = showItems(showUpgrades), showUpgrade
 	comment := flag(textFlag, "comment", "`text` to record in the evidence")
 	vote := func(decision gate.Decision, short, example string, flags ...flagSpec) commandSpec {
 		return commandSpec{

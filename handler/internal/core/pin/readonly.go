@@ -8,6 +8,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/connection"
 	"github.com/plangate/plangate/handler/internal/catalog/dispatch"
+	"github.com/plangate/plangate/handler/internal/catalog/step"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
@@ -112,8 +113,15 @@ func (p *Pinner) RequireStillReadOnly(
 	differs := func(use gate.ConnectionUse) bool {
 		return op.GetsCredentials() && op.Pins.Connections[use.Alias].Name != cmp.Or(use.ReadOnly, use.Connection)
 	}
+	repinned := *op
+	repinned.Pins.Steps = slices.Clone(op.Pins.Steps)
+	if err := p.pinReadOnlySteps(ctx, tenant, &repinned); err != nil {
+		return err
+	}
+	sameSteps := slices.EqualFunc(op.Pins.Steps, repinned.Pins.Steps,
+		func(a, b step.Pin) bool { return a.Credential.Name == b.Credential.Name })
 	runner := cmp.Or(uses.ReadOnlyRunner, uses.Runner)
-	if op.Target.Runner.Name != runner || slices.ContainsFunc(uses.Connections, differs) {
+	if op.Target.Runner.Name != runner || slices.ContainsFunc(uses.Connections, differs) || !sameSteps {
 		return problem.New(problem.Conflict, "read_only_changed",
 			"Its read-only runner or connections have changed since it was queued. Start it again.")
 	}
