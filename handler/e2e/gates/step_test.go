@@ -1,6 +1,7 @@
 package gates
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,9 +14,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/rules"
 )
 
-func (s scene) addStep(name string) {
+func (s scene) addScanStep() {
 	s.T.Helper()
-	s.admin.Must("POST /steps", object{"name": name, "when": "after_plan", "script": "true"})
+	s.admin.Must("POST /steps", object{"name": "scan", "when": "after_plan", "script": "true"})
 }
 
 // planWithSteps plays a runner that reports some steps as passed.
@@ -34,7 +35,7 @@ func (s scene) planWithSteps(names ...string) operation.Detail {
 
 func TestAPlanIsBlockedUnlessItsRunnerHasRunEveryStep(t *testing.T) {
 	s := newScene(t, object{"approvals": 0})
-	s.addStep("scan")
+	s.addScanStep()
 	s.admin.Must("PUT /environments/live", object{"gates": object{"approvals": 0}, "steps": []string{"scan"}})
 
 	skipped := s.planWithSteps()
@@ -48,7 +49,7 @@ func TestAPlanIsBlockedUnlessItsRunnerHasRunEveryStep(t *testing.T) {
 
 func TestAPlanCannotBeAppliedOnceTheStepsThatItNeedsHaveChanged(t *testing.T) {
 	s := newScene(t, object{"approvals": 0})
-	s.addStep("scan")
+	s.addScanStep()
 	before := s.planWithSteps()
 	s.admin.Must("PUT /environments/live", object{"gates": object{"approvals": 0}, "steps": []string{"scan"}})
 	s.deployer.Refused("plan_superseded", operations, devtest.ApplyOf(before))
@@ -69,7 +70,7 @@ func TestAPlanCannotBeAppliedOnceTheStepsThatItNeedsHaveChanged(t *testing.T) {
 
 func TestOnlyAnAdminTakesAStepAway(t *testing.T) {
 	s := newScene(t, object{"approvals": 0, "authors_may_approve": true})
-	s.addStep("scan")
+	s.addScanStep()
 	s.deployer.Refused("forbidden", "PUT /steps/scan", object{"when": "after_plan", "script": "exit 0"})
 	s.deployer.Must("PUT /deployments/app", with(devtest.Definition("live"), "steps", []string{"scan"}))
 	s.admin.Refused("in_use", "DELETE /steps/scan", nil)
@@ -98,9 +99,31 @@ func TestAStepsSecretIsOnlyForThoseWhoMayUseItsConnection(t *testing.T) {
 	s.deployer.Refused("connection_disabled", operations, aPlan)
 }
 
+func TestADriftChecksStepGetsOnlyTheReadOnlyConnection(t *testing.T) {
+	s := newScene(t, object{"approvals": 1})
+	s.approveAndApply()
+	s.addPair()
+	s.setPolicy("dns", object{})
+	s.admin.Must("POST /steps", object{"name": "fetch", "when": "before_init", "script": "true", "connection": "dns"})
+	s.admin.Must("PUT /environments/live", object{"gates": object{"approvals": 1}, "steps": []string{"fetch"}})
+
+	queued := s.deployer.Start("app", aCheck)
+	s.setPolicy("dns", object{"read_only_connection": "dns-reader"})
+	r := s.NextRunner()
+	_, err := r.Claim(t.Context(), r.Nonce, devtest.Key().Public())
+	require.Error(t, err)
+	assert.Contains(t, s.deployer.Reread(queued).Message, "have changed since it was queued")
+
+	s.deployer.Start("app", aCheck)
+	r = s.NextRunner().Claimed()
+	given := fmt.Sprint(r.Credentials, r.Job)
+	assert.Contains(t, given, "dns-reads")
+	assert.NotContains(t, given, "dns-writes")
+}
+
 func TestAWaiverOfOneRuleLeavesAScannersOtherFindings(t *testing.T) {
 	s := newScene(t, object{"approvals": 0})
-	s.addStep("scan")
+	s.addScanStep()
 	s.deployer.Must("PUT /deployments/app", with(devtest.Definition("live"), "steps", []string{"scan"}))
 	waiver := devtest.Answer[guardrail.Waiver](s.deployer, "POST /waivers", object{
 		"guardrail": "step:scan", "rule": "A", "address": "*", "reason": "Known", "expires_at": s.Clock.Now().Add(day),
