@@ -2,6 +2,7 @@ package estate
 
 import (
 	"fmt"
+	"maps"
 	"testing"
 	"time"
 
@@ -10,7 +11,10 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/core/dependency"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
+	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
 // connect creates "network" with the outputs a and b, and "app", which uses the first. It applies only "network".
@@ -247,16 +251,22 @@ func TestAChangeSpreadsThoughEveryInstanceDiesAfterItsAnswer(t *testing.T) {
 	assert.JSONEq(t, `[2, 2, 2]`, string(e.states["bottom"].Variables["a"]))
 }
 
-func TestAChangeStartsTenPlansAMinute(t *testing.T) {
-	e := newEstate(t)
+// fanOut applies "network", and creates deployments that use it.
+func (e *estate) fanOut(count int) (apps []string) {
+	e.T.Helper()
 	e.create("network", "free", variables(object{"a": 1}))
-	var apps []string
-	for i := range 12 {
+	for i := range count {
 		apps = append(apps, fmt.Sprint("app-", i))
 		e.create(apps[i], "free", variables(object{"a": outputOf("network", "a")}))
 	}
 	e.update("network", sharedWith(apps...))
 	e.ship("network")
+	return apps
+}
+
+func TestAChangeStartsTenPlansAMinute(t *testing.T) {
+	e := newEstate(t)
+	apps := e.fanOut(12)
 	for _, name := range apps {
 		e.run(name, aPlan)
 	}
@@ -267,4 +277,175 @@ func TestAChangeStartsTenPlansAMinute(t *testing.T) {
 	assert.Empty(t, e.settle())
 	e.Pass(61 * time.Second)
 	assert.ElementsMatch(t, []string{"plan app-10", "plan app-11"}, e.settle())
+}
+
+func TestAMissingOutputsRefusalSaysWhyItIsMissing(t *testing.T) {
+	e := newEstate(t)
+	e.create("network", "free", variables(object{"a": 1, "id": 2}))
+	e.create("app", "free", variables(object{"a": outputOf("network", "b")}))
+	e.update("network", sharedWith("app"))
+	why := func() string {
+		return e.deployer.Refused("output_missing", "POST /deployments/app/operations", aPlan).Detail
+	}
+	assert.Contains(t, why(), "network has not been applied")
+	e.ship("network")
+	assert.Contains(t, why(), "has left only these outputs: a, id")
+	e.apply(e.run("network", aDestroy))
+	assert.Contains(t, why(), "network has been destroyed")
+}
+
+func TestAVariablesReferenceIsNeverTakenForData(t *testing.T) {
+	e := newEstate(t)
+	e.connect("free")
+	devtest.Refusal(t, "invalid_input", e.tryUpdate(e.deployer, "app", variables(object{"a": outputOf("network", "")})))
+
+	e.repo.Commit(map[string]string{"layer/main.tf": `variable "a" { type = list(any) }`})
+	e.create("typed", "free", variables(object{"a": `[{"$output": "a", "deployment": "network"}]`}))
+	e.update("network", sharedWith("app", "typed"))
+	e.ship("typed")
+	assert.JSONEq(t, `["10.0.0.0/24"]`, string(e.states["typed"].Variables["a"]))
+}
+
+func TestACopyFollowsAResourceThatHasBeenRenamed(t *testing.T) {
+	e := newEstate(t)
+	e.admin.Publish("note", map[string]string{"main.tf": `output "id" { value = 1 }`})
+	e.deployer.Deploy("network", devtest.Definition("free"), devtest.Resource("vnet", "note", nil))
+	e.create("app", "free", variables(object{"a": outputOf("network", "vnet.id")}))
+	e.update("network", sharedWith("app"))
+	e.deployer.Must("PUT /deployments/network/resources/vnet", devtest.Resource("hub", "note", nil))
+	e.deployer.Must("POST /deployments/network/resources", devtest.Resource("vnet", "note", nil))
+
+	e.deployer.Must("POST /deployments/app/clone", object{"name": "copy"})
+	assert.Equal(t, "hub.id", e.dependencies("copy").Uses[0].Output)
+
+	for output, advice := range map[string]string{"hub": "RESOURCE.OUTPUT", "hub.id[": "not an output or a part of one"} {
+		err := e.tryUpdate(e.deployer, "app", variables(object{"a": outputOf("network", output)}))
+		assert.ErrorContains(t, err, advice)
+	}
+}
+
+func TestWritingAReferenceAnewHidesNoUpstreamAuthor(t *testing.T) {
+	e := newEstate(t)
+	e.connect("live")
+	e.ship("app")
+	e.grant("second-approver", "deployer", "free")
+	require.NoError(t, e.tryUpdate(e.second, "network", variables(object{"a": []any{"10.1.0.0/24"}})))
+	e.ship("network")
+	e.settle()
+	e.update("app", variables(object{"a": outputOf("network", "a[0]")}))
+	assert.Contains(t, authors(e.run("app", aPlan)), "second-approver")
+}
+
+func TestWhoeverBuildsANamesakeOfAnUpstreamIsAnAuthorDownstream(t *testing.T) {
+	e := newEstate(t)
+	e.connect("live")
+	e.ship("app")
+	e.apply(e.run("network", aDestroy))
+	e.deployer.Must("DELETE /deployments/network", nil)
+	e.grant("second-approver", "deployer", "free")
+	definition := devtest.Definition("free")
+	maps.Copy(definition, object{"source": e.source(), "variables": object{"a": 2}, "share_outputs_with": []any{"app"}})
+	e.second.Deploy("network", definition)
+	e.ship("network")
+
+	e.deployer.Refused("output_missing", "POST /deployments/app/operations", aPlan)
+	e.update("app", object{"description": "Any edit binds the reference to the new deployment."})
+	assert.Contains(t, authors(e.run("app", aPlan)), "second-approver")
+}
+
+func TestTakingAwayThePartOfAnOutputThatIsInUseNeedsReview(t *testing.T) {
+	e := newEstate(t)
+	e.connect("free")
+	e.set("network", object{"a": object{"db": 1, "none": nil, "other": 1}})
+	e.update("app", variables(object{"a": outputOf("network", "a.db"), "b": outputOf("network", "a.none")}))
+	findingsAbout := func(fields object) []string {
+		e.update("network", fields)
+		return findings(e.deployer, e.run("network", aPlan), "dependents")
+	}
+
+	assert.Empty(t, findingsAbout(variables(object{"a": object{"db": 1, "none": nil, "other": 2}})))
+	assert.Equal(t, []string{"review: This plan removes a part of `a`, which 1 deployment uses (1 in free): app."},
+		findingsAbout(variables(object{"a": object{"none": nil}})))
+	assert.Equal(t, []string{"review: This plan puts a secret in `a`, which 1 deployment uses (1 in free): app."},
+		findingsAbout(object{
+			"variables":        object{"a": object{"db": 1, "none": nil, "other": "a-long-password"}},
+			"secret_variables": object{"b": "a-long-password"},
+		}))
+}
+
+func TestAChangeReplacesNoDestroyThatIsBeingPlanned(t *testing.T) {
+	e := newEstate(t)
+	e.connect("free")
+	e.ship("app")
+	destroy := e.deployer.Start("app", aDestroy)
+	claimed := e.NextRunner().Claimed()
+	e.set("network", object{"a": 2})
+	e.play(claimed)
+	assert.Empty(t, e.settle())
+	assert.Equal(t, destroy.Number, e.get("app").UnderReview)
+
+	e.apply(e.underReview("app"))
+	assert.Empty(t, e.after(2*time.Hour), "nor does it build again what has been destroyed")
+}
+
+func TestAChangeGoesOnOnceADestroyHasBeenGivenUp(t *testing.T) {
+	e := newEstate(t)
+	e.connect("free")
+	e.ship("app")
+	e.run("app", aDestroy)
+	e.set("network", object{"a": 2})
+	assert.Empty(t, e.after(day))
+	assert.Equal(t, []string{"plan app", "apply app"}, append(e.after(7*day), e.after(time.Hour)...))
+}
+
+func TestADeploymentThatABackupHasMissedIsNoDependent(t *testing.T) {
+	e := newEstate(t)
+	network := deployment.Record{Tenant: "dev", Readers: []deployment.Link{{Name: "app", ID: store.NewID()}}}
+	dependents, err := e.Service.Deployments.Records.Dependents(t.Context(), network)
+	require.NoError(t, err)
+	assert.Empty(t, dependents)
+}
+
+func TestTwoChangesLeaveOnePlanAtThePlanGate(t *testing.T) {
+	e := newEstate(t)
+	e.connect("live")
+	e.ship("app")
+	e.setGates("live", object{"approvals": 1, "plan_gate": true})
+	e.set("network", object{"a": 2})
+	e.set("network", object{"a": 3})
+	assert.Len(t, e.get("app").Gated, 1)
+}
+
+func TestAChangeReachesAValueThatIsAppliedButWasNotInTheLatestPlan(t *testing.T) {
+	e := newEstate(t)
+	e.connect("free")
+	e.ship("app")
+	e.update("app", variables(object{"a": "tried without it"}))
+	e.run("app", aPlan)
+	e.update("app", variables(object{"a": outputOf("network", "a")}))
+	e.set("network", object{"a": 2})
+	assert.Equal(t, []string{"plan app"}, e.settle())
+}
+
+func TestAChangeAppliesNothingThatHasFailedItsValidation(t *testing.T) {
+	e := newEstate(t)
+	e.connect("free")
+	e.ship("app")
+	e.deployer.Start("app", operation.Request{Kind: protocol.Validate})
+	e.NextRunner().Claimed().Finish(protocol.Result{Outcome: protocol.Failed, Untouched: true, Error: "not formatted"})
+	e.set("network", object{"a": 2})
+	assert.Equal(t, []string{"plan app"}, e.settle())
+}
+
+func TestDestroyedDeploymentsUseUpNoneOfAChangesPlans(t *testing.T) {
+	e := newEstate(t)
+	apps := e.fanOut(11)
+	e.ship("app-10")
+	for _, name := range apps[:10] {
+		e.apply(e.run(name, aDestroy))
+		e.run(name, aPlan)
+	}
+	e.set("network", object{"a": 2})
+	assert.Equal(t, []string{"plan app-10", "apply app-10"}, e.settle())
+	assert.Zero(t, e.get("app-0").UnderReview, "the plan to build it again had the old value")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 )
 
@@ -149,4 +150,73 @@ func TestAnEnvironmentGivesADefaultAndALongestLife(t *testing.T) {
 	assert.True(t, e.get("copy").ExpiresAt.IsZero())
 	e.admin.Must("DELETE /deployments/trial/expiry", nil)
 	assert.Len(t, e.evidence("trial", "deployment.loosened"), 1)
+}
+
+func TestADateThatIsSetAgainIsWarnedOfAgain(t *testing.T) {
+	e := newEstate(t)
+	date := e.in(2 * day)
+	e.create("trial", "free", date)
+	require.Len(t, e.notifications(), 1)
+	e.deployer.Must("DELETE /deployments/trial/expiry", nil)
+	e.Pass(day)
+	e.deployer.Must("PUT /deployments/trial/expiry", date)
+	assert.Len(t, e.notifications(), 1)
+}
+
+func TestAnApprovalOfAnExpiryDoesNotOutliveItsDate(t *testing.T) {
+	e := newEstate(t)
+	e.create("shop", "live", e.in(day))
+	e.ship("shop")
+	e.setGates("live", object{"approvals": 2})
+	require.Equal(t, []string{"plan shop"}, e.after(day))
+	e.approver.Approve(e.underReview("shop"))
+
+	e.deployer.Must("DELETE /deployments/shop/expiry", nil)
+	e.deployer.Must("PUT /deployments/shop/expiry", e.in(day))
+	require.Equal(t, []string{"plan shop"}, e.after(day))
+	assert.Empty(t, e.underReview("shop").Review.Votes)
+}
+
+func TestMovingTheDateLeavesAPersonsOwnDestroyUnderReview(t *testing.T) {
+	e := newEstate(t)
+	e.create("shop", "live", e.in(day))
+	e.ship("shop")
+	require.Equal(t, []string{"plan shop"}, e.after(day))
+	destroy := e.run("shop", aDestroy)
+	e.deployer.Must("DELETE /deployments/shop/expiry", nil)
+	assert.Equal(t, destroy.Number, e.get("shop").UnderReview)
+}
+
+func TestWhoeverCommitsADateToASyncedFileCannotApproveTheDestroy(t *testing.T) {
+	e := newEstate(t)
+	shop := e.create("shop", "live", nil)
+	e.ship("shop")
+	commit := e.repo.Commit(map[string]string{"plangate.yaml": "deployments: {}"})
+	shop.Definition.ExpiresAt = e.Clock.Now().Add(day)
+	e.admin.Must("POST /deployments/sync", object{
+		"deployment": deployment.New{Name: "shop", Definition: shop.Definition}, "revision": e.get("shop").Revision.Number,
+		"commit": object{"repository": object{"url": e.repo.Dir}, "id": commit, "paths": []string{"plangate.yaml"}},
+	})
+	require.Equal(t, []string{"plan shop"}, e.after(day))
+	assert.Equal(t, []string{"admin", "deployer"}, authors(e.underReview("shop")))
+}
+
+func TestAMoveGetsNobodyPastALongestLife(t *testing.T) {
+	e := newEstate(t)
+	moveTo := func(environment string, life time.Duration) object {
+		fields := e.in(life)
+		fields["environment"] = environment
+		return fields
+	}
+	e.setGates("live", object{"approvals": 1, "longest_life_hours": 240})
+	e.create("shop", "free", nil)
+	e.grant("approver", "admin", "free")
+	e.grant("approver", "deployer", "live")
+	devtest.Refusal(t, "admin_required", e.tryUpdate(e.approver, "shop", moveTo("live", 11*day)))
+
+	e.setGates("free", object{"approvals": 1, "longest_life_hours": 240})
+	e.create("trial", "free", nil)
+	e.Pass(9 * day)
+	devtest.Refusal(t, "admin_required", e.tryUpdate(e.deployer, "trial", moveTo("live", 10*day)))
+	require.NoError(t, e.tryUpdate(e.deployer, "shop", moveTo("live", 10*day)), "its life there starts now")
 }

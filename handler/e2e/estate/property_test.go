@@ -55,19 +55,19 @@ var people = rapid.SampledFrom([]string{"approver", "second-approver"})
 
 func (m *ending) setDate(t *rapid.T) {
 	by := rapid.SampledFrom([]string{"deployer", "approver"}).Draw(t, "setter")
-	hours := rapid.SampledFrom([]time.Duration{1, 30}).Draw(t, "hours")
-	date := m.Clock.Now().Add(hours * time.Hour).Truncate(time.Second)
+	life := rapid.SampledFrom([]time.Duration{time.Hour, 30 * time.Hour}).Draw(t, "life")
+	date := m.Clock.Now().Add(life).Truncate(time.Second)
 	if date.Equal(m.date) {
 		return
 	}
 	m.As(by).Must("PUT /deployments/"+m.name+"/expiry", object{"expires_at": date})
 	m.setters[by] = m.setters[by] || m.date.IsZero() || date.Before(m.date)
-	m.date, m.warned = date, time.Time{}
+	m.date, m.warned, m.approvers = date, time.Time{}, map[string]bool{}
 }
 
 func (m *ending) removeDate(*rapid.T) {
 	m.deployer.Must("DELETE /deployments/"+m.name+"/expiry", nil)
-	m.date, m.warned, m.setters = time.Time{}, time.Time{}, map[string]bool{}
+	m.date, m.warned, m.setters, m.approvers = time.Time{}, time.Time{}, map[string]bool{}, map[string]bool{}
 }
 
 func (m *ending) changeGates(t *rapid.T) {
@@ -76,7 +76,7 @@ func (m *ending) changeGates(t *rapid.T) {
 }
 
 func (m *ending) wait(t *rapid.T) {
-	m.Pass(rapid.SampledFrom([]time.Duration{1, 13, 25}).Draw(t, "hours") * time.Hour)
+	m.Pass(rapid.SampledFrom([]time.Duration{time.Hour, 13 * time.Hour, 25 * time.Hour}).Draw(t, "wait"))
 }
 
 func (m *ending) approve(t *rapid.T) {

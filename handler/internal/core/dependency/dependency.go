@@ -4,16 +4,16 @@ package dependency
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/base/wording"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
-	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/terraform/archive"
@@ -107,8 +107,7 @@ func (p published) valueFor(reader deployment.Record, use deployment.OutputUse) 
 		return refuse("output_not_shared", "%s does not share its outputs with it. Ask one of its deployers to add %s to "+
 			"share_outputs_with", p.Name, reader.Name)
 	case !exists:
-		return refuse("output_missing", "no apply of %s has left that output, or it is null. Apply %[1]s first, or "+
-			"correct the reference", p.Name)
+		return refuse("output_missing", "%s", p.whyMissing(use))
 	case !p.classified:
 		return refuse("output_secret", "it was stored before it was known which outputs are sensitive. Plan %s again, "+
 			"and apply that unless it is empty", p.Name)
@@ -125,6 +124,21 @@ func (p published) valueFor(reader deployment.Record, use deployment.OutputUse) 
 		return refuse("output_missing", "the output has no such part. Correct the reference")
 	}
 	return json.Marshal(part)
+}
+
+func (p published) whyMissing(use deployment.OutputUse) string {
+	names := slices.Sorted(maps.Keys(p.outputs[use.Key]))
+	switch {
+	case p.Outputs == 0:
+		return p.Name + " has not been applied. Apply it first"
+	case len(names) == 0 && p.LastApply.Destroy:
+		return p.Name + " has been destroyed. Apply it again, or change the reference"
+	case len(names) == 0:
+		return fmt.Sprintf("%s #%d has left no such output. Apply %[1]s with it, or change the reference", p.Name, p.Outputs)
+	default:
+		return fmt.Sprintf("%s #%d has left only these outputs: %s. Correct the reference, or apply %[1]s with a value "+
+			"for that output", p.Name, p.Outputs, wording.Truncate(strings.Join(names, ", "), maxShownValue))
+	}
 }
 
 // Pin sets the values that an operation's content takes from other deployments. A drift check and a destroy keep those
@@ -217,34 +231,4 @@ func (s *Service) Changed(
 		}
 	}
 	return changed, nil
-}
-
-// Authors returns the authorship of those whose changes gave some outputs their values, since a deployment last applied
-// them or began to use them.
-func (s *Service) Authors(
-	ctx context.Context, tenant string, pins, lastApplied []operation.OutputPin,
-) (reasons []gate.Authorship, _ error) {
-	for _, pinned := range pins {
-		applied, _ := find(lastApplied, pinned.OutputUse)
-		if applied.Digest == pinned.Digest {
-			continue
-		}
-		from := deployment.Record{Tenant: tenant, Summary: deployment.Summary{ID: pinned.Deployment.ID}}
-		// Writing the reference anew must not hide what has happened since the last apply.
-		history, err := s.Operations.Deployments.History(ctx, from, cmp.Or(applied.Operation, pinned.Since), 0)
-		if err != nil {
-			return nil, err
-		}
-		for _, apply := range history {
-			if !slices.Contains(apply.Outputs, pinned.RootName()) {
-				continue
-			}
-			for _, author := range apply.Authors {
-				reasons = gate.MergeAuthorships(reasons, []gate.Authorship{{
-					Actor: author, Indirect: true, Did: "was an author of a change to the outputs of " + pinned.Deployment.Name,
-				}})
-			}
-		}
-	}
-	return reasons, nil
 }

@@ -2,6 +2,7 @@ package dependency
 
 import (
 	"context"
+	"maps"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
@@ -20,9 +21,26 @@ func (s *Service) Graph(tenant string) Graph {
 	return Graph{reading: s.newReading(tenant), unsettled: map[string]bool{}}
 }
 
-// Digests returns a digest for each output that a deployment uses, by [deployment.OutputUse.Identity]. One that cannot
+// NewValues returns the digests of the outputs that a deployment uses if one of them has changed since the deployment
+// last saw it, and otherwise nil.
+func (g Graph) NewValues(ctx context.Context, d deployment.Record) (map[string]string, error) {
+	current, err := g.digests(ctx, d)
+	if err != nil || maps.Equal(d.SeenOutputs, current) {
+		return nil, err
+	}
+	// A value can be in use without being in the latest plan: a fleet upgrade applies one, and an edit brings one back.
+	applied, err := g.applied(ctx, d)
+	seen := operation.DigestsOf(applied)
+	maps.Copy(seen, d.SeenOutputs)
+	if err != nil || !differ(seen, current) {
+		return nil, err
+	}
+	return current, nil
+}
+
+// digests returns a digest for each output that a deployment uses, by [deployment.OutputUse.Identity]. One that cannot
 // be used has an empty digest.
-func (g Graph) Digests(ctx context.Context, d deployment.Record) (map[string]string, error) {
+func (g Graph) digests(ctx context.Context, d deployment.Record) (map[string]string, error) {
 	digests := map[string]string{}
 	for _, use := range d.Upstream {
 		now, _, err := g.current(ctx, d, use)
@@ -34,8 +52,8 @@ func (g Graph) Digests(ctx context.Context, d deployment.Record) (map[string]str
 	return digests, nil
 }
 
-// Differ reports whether an output that two sets of digests both have differs between them.
-func Differ(before, after map[string]string) bool {
+// differ reports whether an output that two sets of digests both have differs between them.
+func differ(before, after map[string]string) bool {
 	for identity, digest := range before {
 		if now, isUsed := after[identity]; isUsed && now != digest {
 			return true
@@ -72,12 +90,12 @@ func (g Graph) isUnsettled(ctx context.Context, id string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	current, err := g.Digests(ctx, from.Record)
+	current, err := g.digests(ctx, from.Record)
 	if err != nil {
 		return false, err
 	}
 	waitsFor, err := g.WaitsFor(ctx, from.Record)
-	g.unsettled[id] = Differ(operation.DigestsOf(applied), current) || len(waitsFor) > 0
+	g.unsettled[id] = differ(operation.DigestsOf(applied), current) || len(waitsFor) > 0
 	return g.unsettled[id], err
 }
 

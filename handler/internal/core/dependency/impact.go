@@ -36,33 +36,76 @@ func (s *Service) Findings(
 		add(rules.Review, "destroys a deployment whose outputs", dependents)
 		return findings, nil
 	}
+	published, err := s.newReading(l.Deployment.Tenant).outputsOf(ctx, l.Deployment.ID)
+	if err != nil {
+		return nil, err
+	}
 	for _, output := range p.Outputs() {
-		users := slices.DeleteFunc(slices.Clone(dependents), func(d deployment.Record) bool {
-			return !slices.ContainsFunc(d.OutputsUsedOf(l.Deployment), func(use deployment.OutputUse) bool {
-				return affects(output, use)
-			})
-		})
+		users := map[effect][]deployment.Record{}
+		for _, d := range dependents {
+			worst := published.worstEffect(output, d)
+			users[worst] = append(users[worst], d)
+		}
 		name := rootmodule.DisplayName(output.Name, names)
-		switch {
-		case len(users) == 0:
-		case output.Action == plan.Delete:
-			add(rules.Review, fmt.Sprintf("removes `%s`, which", name), users)
-		default:
-			add(rules.Advise, fmt.Sprintf("changes `%s`, which", name), users)
+		for _, e := range slices.Sorted(maps.Keys(users)) {
+			if e != unaffected {
+				add(effects[e].level, fmt.Sprintf("%s `%s`, which", effects[e].verb, name), users[e])
+			}
 		}
 	}
 	return findings, nil
 }
 
-// affects reports whether a change to an output may change the part of it that is used.
-func affects(output plan.Output, use deployment.OutputUse) bool {
-	if output.Name != use.RootName() {
-		return false
+// effect is what a change to an output does to a deployment that uses it. A greater one is worse.
+type effect int
+
+const (
+	unaffected effect = iota
+	changed
+	hidden
+	partRemoved
+	removed
+)
+
+var effects = map[effect]struct {
+	level rules.Level
+	verb  string
+}{
+	changed:     {rules.Advise, "changes"},
+	hidden:      {rules.Review, "puts a secret in"},
+	partRemoved: {rules.Review, "removes a part of"},
+	removed:     {rules.Review, "removes"},
+}
+
+// worstEffect returns the worst that a change to an output does to any of a deployment's uses of it.
+func (p published) worstEffect(output plan.Output, d deployment.Record) (worst effect) {
+	for _, use := range d.OutputsUsedOf(p.Record) {
+		if use.RootName() == output.Name {
+			_, refusal := p.valueFor(d, use)
+			worst = max(worst, effectOn(use.Selector(), output, refusal == nil))
+		}
 	}
-	before, _ := use.Selector().Select(output.Before)
-	after, _ := use.Selector().Select(output.After)
+	return worst
+}
+
+// effectOn returns what a change to an output does to a part of it, which may be of no use as it is.
+func effectOn(part rootmodule.Selector, output plan.Output, isUsable bool) effect {
+	before, _ := part.Select(output.Before)
+	after, remains := part.Select(output.After)
 	// A plan has no value where one is unknown until apply.
-	return after == nil || output.Secret || !reflect.DeepEqual(before, after)
+	mayBeUnknown := output.Unknown && after == nil
+	switch {
+	case output.Action == plan.Delete:
+		return removed
+	case isUsable && !output.Unknown && plan.IsRedacted(output.After):
+		return hidden
+	case isUsable && !output.Unknown && !remains:
+		return partRemoved
+	case mayBeUnknown || output.Secret || !reflect.DeepEqual(before, after):
+		return changed
+	default:
+		return unaffected
+	}
 }
 
 // describeUsers returns a phrase such as "12 deployments use (9 in dev, 3 in prod)".

@@ -2,13 +2,13 @@ package deployment
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/base/wording"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/catalog/environment"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 )
 
@@ -19,6 +19,7 @@ const ExpiryTask = "expire-deployment"
 type Expiry struct {
 	// SetBy lists who has set the date or brought it forward. They are authors of the destroy.
 	SetBy    []evidence.Actor `json:"set_by,omitempty"`
+	SetAt    time.Time        `json:"set_at,omitzero"`
 	WarnedAt time.Time        `json:"warned_at,omitzero"`
 	// Operation is the latest plan or apply that the expiry has started.
 	Operation int `json:"operation,omitempty"`
@@ -94,8 +95,7 @@ func (s *Service) changeEndDate(
 // that the deployment is coming into.
 func (e *edit) setExpiry(ctx context.Context, requested time.Time) error {
 	requested = requested.UTC().Truncate(time.Second)
-	now, current := e.Records.ledger.Now(), e.record.ExpiresAt
-	isChosen := !requested.IsZero() && !requested.Equal(current)
+	isChosen := !requested.IsZero() && !requested.Equal(e.record.ExpiresAt)
 	arrives := e.before.Environment != e.content.Environment
 	if !isChosen && !arrives {
 		return nil
@@ -104,43 +104,60 @@ func (e *edit) setExpiry(ctx context.Context, requested time.Time) error {
 	if err != nil && !problem.Is(err, problem.NotFound) {
 		return err // A missing environment is reported for its own field.
 	}
-	born := e.record.CreatedAt
-	if arrives {
-		born = now
+	if isChosen {
+		return e.chooseEndDate(requested, env.Gates.Expiry, arrives)
 	}
-	latest := born.Add(env.Gates.LongestLife()).Truncate(time.Second)
-	isTooLate := func(end time.Time) bool { return env.Gates.LongestLife() != 0 && end.After(latest) }
-	switch {
-	case !isChosen && current.IsZero() && env.Gates.DefaultLife() != 0:
-		e.expiresAt = now.Add(env.Gates.DefaultLife()).Truncate(time.Second)
-	case !isChosen && isTooLate(current):
-		e.expiresAt = latest
-	case isChosen && !requested.After(now):
-		return problem.InField("expires_at", "this time has passed; give a later one, or plan a destroy now")
-	case isChosen:
-		e.expiresAt = requested
-	}
-	// A deployer can move a deployment into an environment whose default gives it a date.
-	isNew := e.before.Environment == ""
-	e.setsEndDate = (isChosen || !isNew) && !e.expiresAt.IsZero() && (current.IsZero() || e.expiresAt.Before(current))
-	if isChosen && isTooLate(requested) && (arrives || !e.setsEndDate) {
-		return e.loosen(fmt.Sprintf("let a deployment live past %s, where the longest life of %s ends",
-			latest.Format("2006-01-02 15:04 MST"), wording.Count(env.Gates.LongestLifeHours, "hour")), "expires_at", requested)
-	}
+	e.takeEnvironmentsEndDate(env.Gates.Expiry)
 	return nil
+}
+
+// chooseEndDate takes the caller's date. A date that is put off is limited from the deployment's creation, so that no
+// move between environments renews its life. Any other date of a deployment that stays only makes that life shorter.
+func (e *edit) chooseEndDate(date time.Time, limits environment.Expiry, arrives bool) error {
+	now := e.Records.ledger.Now()
+	if !date.After(now) {
+		return problem.InField("expires_at", "this time has passed; give a later one, or plan a destroy now")
+	}
+	e.expiresAt = date
+	e.setsEndDate = e.record.ExpiresAt.IsZero() || date.Before(e.record.ExpiresAt)
+	start := e.record.CreatedAt
+	if e.setsEndDate {
+		start = now
+	}
+	latest := start.Add(limits.LongestLife())
+	if limits.LongestLife() == 0 || !date.After(latest) || e.setsEndDate && !arrives {
+		return nil
+	}
+	// The limit is that of the environment which the deployment is coming into.
+	if name := e.content.Environment; !e.caller.Has(access.Admin, access.Environment(name)) {
+		return problem.New(problem.Forbidden, "admin_required", "A deployment in %q lives at most %s, which for this one "+
+			"is until %s. Ask an admin of %[1]q for a later date.", name, wording.Count(limits.LongestLifeHours, "hour"),
+			latest.UTC().Format("2006-01-02 15:04 MST"))
+	}
+	e.note("deployment.loosened", map[string]any{"expires_at": date})
+	return nil
+}
+
+// takeEnvironmentsEndDate gives a deployment that comes into an environment the default date there, or cuts the date
+// that it has down to the longest life.
+func (e *edit) takeEnvironmentsEndDate(limits environment.Expiry) {
+	now, current := e.Records.ledger.Now().Truncate(time.Second), e.record.ExpiresAt
+	switch latest := now.Add(limits.LongestLife()); {
+	case current.IsZero() && limits.DefaultLife() != 0:
+		e.expiresAt = now.Add(limits.DefaultLife())
+	case limits.LongestLife() != 0 && current.After(latest):
+		e.expiresAt = latest
+	default:
+		return
+	}
+	// Moving a deployment there is a way to set its date. Creating one there is not.
+	e.setsEndDate = e.before.Environment != ""
 }
 
 func (e *edit) saveExpiry(tx *Tx) {
 	d := &tx.Deployment
 	if d.ExpiresAt.Equal(e.expiresAt) {
 		return
-	}
-	if d.Expiry.Operation != 0 && d.DestroyPlanned {
-		d.SetUnderReview(0, false)
-	}
-	setBy := d.Expiry.SetBy
-	if e.setsEndDate && !slices.Contains(setBy, e.caller.Actor()) {
-		setBy = append(slices.Clip(setBy), e.caller.Actor())
 	}
 	tx.Record(evidence.Event{
 		Actor: e.caller.Actor(), Action: "deployment.end_date_changed", Subject: d.Name,
@@ -149,11 +166,18 @@ func (e *edit) saveExpiry(tx *Tx) {
 			After  time.Time `json:"after,omitzero"`
 		}{d.ExpiresAt, e.expiresAt},
 	})
-	d.ExpiresAt, d.Expiry = e.expiresAt, Expiry{}
-	if !d.ExpiresAt.IsZero() {
-		d.Expiry.SetBy = setBy
-		tx.FollowUp(ExpiryTask, d.Tenant, d.ID)
+	next := Expiry{SetBy: slices.Clip(d.Expiry.SetBy), SetAt: tx.Now}
+	for _, setter := range append([]evidence.Actor{e.caller.Actor()}, e.fileAuthors...) {
+		if e.setsEndDate && !slices.Contains(next.SetBy, setter) {
+			next.SetBy = append(next.SetBy, setter)
+		}
 	}
+	if e.expiresAt.IsZero() {
+		next = Expiry{}
+	}
+	d.ExpiresAt, d.Expiry = e.expiresAt, next
+	// Even without a date the task has work: it closes the review of a destroy that an earlier date has called for.
+	tx.FollowUp(ExpiryTask, d.Tenant, d.ID)
 	tx.WakeNow()
 	tx.Save()
 }

@@ -62,7 +62,11 @@ func (s *Service) Export(ctx context.Context, caller access.Caller, name string)
 	}
 	file.VolatileData = relabel(file.VolatileData, names)
 	file.SecretsNeeded = file.missingSecrets()
-	return file, nil
+	record, err := s.Records.ByID(ctx, caller.Tenant, current.ID)
+	if err == nil {
+		err = s.Records.followRenames(ctx, record, &file.New)
+	}
+	return file, err
 }
 
 // Import creates a deployment from a file, with all the checks of [Service.Create].

@@ -2,6 +2,7 @@ package deployment
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
 const maxReaders = 200
@@ -31,6 +33,9 @@ func (r *Records) Dependents(ctx context.Context, d Record) ([]Record, error) {
 	for i, link := range d.Readers {
 		group.Go(func() (err error) {
 			readers[i], err = r.ByID(ctx, d.Tenant, link.ID)
+			if errors.Is(err, store.ErrNotFound) {
+				return nil // A restored backup lacks a deployment that was created while the backup ran.
+			}
 			return err
 		})
 	}

@@ -92,10 +92,24 @@ func upstreamReferencesIn(values map[string]json.RawMessage) []reference {
 	return slices.DeleteFunc(all, func(r reference) bool { return r.deployment == "" })
 }
 
+// usesUpstream reports whether any part of a value is a reference to another deployment's output.
+func usesUpstream(value json.RawMessage) bool {
+	return len(upstreamReferencesIn(map[string]json.RawMessage{"": value})) > 0
+}
+
 // isUpstreamReference reports whether a whole value is one reference to another deployment's output.
 func isUpstreamReference(value json.RawMessage) bool {
 	found := upstreamReferencesIn(map[string]json.RawMessage{"": value})
 	return len(found) == 1 && len(found[0].path) == 1
+}
+
+// hasMalformedUpstream reports whether a variable's value has something that is meant as a reference to another
+// deployment, and is not one.
+func hasMalformedUpstream(value json.RawMessage) bool {
+	all, _ := referencesIn(map[string]json.RawMessage{"": value}) // What is not JSON holds no reference.
+	return slices.ContainsFunc(all, func(r reference) bool {
+		return r.deployment == "" && r.written[deploymentKey] != nil
+	})
 }
 
 // replaceUpstream replaces the references to other deployments in a variable's decoded value. A root module has no
@@ -194,7 +208,7 @@ func (e *edit) bindUpstream(ctx context.Context) error {
 // bindOutput keeps a reference's binding while what it is bound to exists. Otherwise it looks the names up, and says
 // what is wrong with them.
 func (e *edit) bindOutput(ctx context.Context, ref reference) (use OutputUse, fault string, _ error) {
-	kept, wasBound := e.before.bindingOf(ref)
+	kept, wasBound := e.content.bindingOf(ref)
 	use = OutputUse{Deployment: Link{Name: ref.deployment}, Output: ref.output}
 	if ref.deployment == e.record.Name {
 		return use, `this is the deployment's own output; leave "deployment" out`, nil
@@ -217,7 +231,11 @@ func (e *edit) bindOutput(ctx context.Context, ref reference) (use OutputUse, fa
 	if wasBound && kept.Deployment.ID == other.ID && (kept.Key == "" || content.ResourceNames()[kept.Key] != "") {
 		return kept, "", nil
 	}
-	use.Deployment, use.Since = other.Link(), other.Outputs
+	use.Deployment = other.Link()
+	if !wasBound {
+		// Any edit binds a reference to a namesake of what it meant. Nobody has chosen that, so all its authors count.
+		use.Since = other.Outputs
+	}
 	if other.SharesWith(e.record) || e.caller.Has(access.Viewer, other.Scopes()...) {
 		fault, err = e.findOutput(ctx, content, &use)
 	} else {
@@ -241,19 +259,68 @@ func (e *edit) findOutput(ctx context.Context, other Content, use *OutputUse) (f
 		}
 		return "", nil
 	}
-	name, _, _ := strings.Cut(use.Output, ".")
+	name, rest, _ := strings.Cut(use.Output, ".")
 	i := other.find(name)
-	if i < 0 {
+	if i < 0 || rest == "" {
 		return fmt.Sprintf("write RESOURCE.OUTPUT, with one of the Resources of %s: %s", use.Deployment.Name,
 			listOrNone(slices.Sorted(maps.Values(other.ResourceNames())))), nil
+	}
+	selector, err := rootmodule.ParseSelector(rest)
+	if err != nil {
+		return err.Error(), nil //nolint:nilerr // It is a fault of the request.
 	}
 	target := other.Resources[i]
 	use.Key = target.Key
 	version, err := e.newLibrary(e.record.Tenant, other).version(ctx, target.Module, target.Version)
-	if names := outputNames(version); err == nil && !slices.Contains(names, use.Selector().Output) {
+	if names := outputNames(version); err == nil && !slices.Contains(names, selector.Output) {
 		return fmt.Sprintf("%s %s has only these outputs: %s", target.Module, target.Version, listOrNone(names)), nil
 	}
 	return "", err
+}
+
+// followRenames gives the references in a copy of a deployment the names that other deployments' Resources have now.
+// The copy is bound afresh, and an old name may be gone or belong to another Resource.
+func (r *Records) followRenames(ctx context.Context, original Record, copied *New) (err error) {
+	outputs, err := r.renamedOutputs(ctx, original)
+	if len(outputs) == 0 {
+		return err
+	}
+	rename := func(ref reference) any {
+		if output, isRenamed := outputs[ref.deployment+"/"+ref.output]; isRenamed {
+			ref.written[referenceKey] = output
+		}
+		return ref.written
+	}
+	copied.Variables, err = rewriteReferences(copied.Variables, rename)
+	for i := 0; err == nil && i < len(copied.Resources); i++ {
+		copied.Resources[i].Inputs, err = rewriteReferences(copied.Resources[i].Inputs, rename)
+	}
+	return err
+}
+
+// renamedOutputs returns how a use whose Resource has been renamed is written now, by [OutputUse.String].
+func (r *Records) renamedOutputs(ctx context.Context, d Record) (map[string]string, error) {
+	outputs := map[string]string{}
+	for _, link := range d.UpstreamDeployments() {
+		other, err := r.ByID(ctx, d.Tenant, link.ID)
+		if err != nil {
+			return nil, err
+		}
+		if other.Deleted || !other.SharesWith(d) {
+			continue
+		}
+		content, err := r.Content(ctx, other, other.Pin())
+		if err != nil {
+			return nil, err
+		}
+		names := content.ResourceNames()
+		for _, use := range d.OutputsUsedOf(other) {
+			if name := names[use.Key]; name != "" && !strings.HasPrefix(use.Output, name+".") {
+				outputs[use.String()] = name + "." + use.selector()
+			}
+		}
+	}
+	return outputs, nil
 }
 
 // RequireNoCycle refuses a deployment that uses its own outputs through others.

@@ -51,7 +51,7 @@ func (e *edit) setVariables(ctx context.Context) error {
 	for name, value := range sorted(secrets) {
 		content.SecretVariables[name] = nil
 		content.VariableSecrets[name] = e.before.VariableSecrets[name]
-		if len(upstreamReferencesIn(map[string]json.RawMessage{name: value})) > 0 {
+		if usesUpstream(content.parseIfCollection(name, value)) {
 			faults.Add("secret_variables."+name, "a secret variable cannot hold a reference; give a value, or make the "+
 				"whole variable one reference in variables")
 		} else if !variableset.IsNull(value) {
@@ -72,15 +72,19 @@ func (c Content) splitVariables() (plain, secrets map[string]json.RawMessage) {
 	plain, secrets = map[string]json.RawMessage{}, map[string]json.RawMessage{}
 	maps.Copy(secrets, c.SecretVariables)
 	for name, value := range c.Variables {
+		if parsed := c.parseIfCollection(name, value); usesUpstream(parsed) {
+			value = parsed // A reference is bound only if it is stored as one, and not as text.
+		}
 		declared, _ := c.declared(name)
 		given, isSecret := secrets[name]
 		mustBeSecret := isSecret || declared.Sensitive || declared.Ephemeral
-		if isUpstreamReference(value) {
+		switch {
+		case isUpstreamReference(value):
 			plain[name] = value
 			delete(secrets, name)
-		} else if mustBeSecret && !variableset.IsNull(value) && variableset.IsNull(given) {
+		case mustBeSecret && !variableset.IsNull(value) && variableset.IsNull(given):
 			secrets[name] = value
-		} else {
+		default:
 			plain[name] = value
 		}
 	}
@@ -106,6 +110,9 @@ func (c Content) checkVariable(prefix, name string, raw json.RawMessage, faults 
 			names[i] = v.Name
 		}
 		faults.Add(prefix+name, "the root module declares no such variable; it has: %s", listOrNone(names))
+	case hasMalformedUpstream(c.parseIfCollection(name, raw)):
+		faults.Add(prefix+name, `write a reference as {"%s": "OUTPUT", "%s": "NAME"}, with both filled in and nothing `+
+			"beside them", referenceKey, deploymentKey)
 	case found:
 		value, _ := decodeValue(c.parseIfCollection(name, raw)) // The value is known to be valid JSON.
 		value = replaceUpstream(value, func(reference) any { return inputs.Unknown{} })
@@ -147,7 +154,7 @@ func (c Content) plainValues() map[string]json.RawMessage {
 func (s *Service) addVariables(ctx context.Context, tenant string, c Content, source *protocol.Source) error {
 	for name, value := range c.plainValues() {
 		source.Variables[name] = c.parseIfCollection(name, value)
-		if len(upstreamReferencesIn(map[string]json.RawMessage{name: c.Variables[name]})) > 0 {
+		if usesUpstream(c.Variables[name]) {
 			decoded, _ := decodeValue(value) // The value is known to be valid JSON.
 			var err error
 			source.Variables[name], err = json.Marshal(replaceUpstream(decoded, c.valueOf))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
+	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/environment"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/gate"
@@ -58,10 +59,13 @@ func (s *Service) Subscription() operation.Subscription {
 // Advance does whatever a deployment's end date calls for now. It is the [tasks.Handler] of [deployment.ExpiryTask].
 func (s *Service) Advance(ctx context.Context, task tasks.Task) (time.Time, error) {
 	d, err := s.Operations.Deployments.ByID(ctx, task.Tenant, task.Subject)
-	if errors.Is(err, store.ErrNotFound) || err == nil && (d.Deleted || d.ExpiresAt.IsZero()) {
+	if errors.Is(err, store.ErrNotFound) || d.Deleted {
 		return time.Time{}, nil
 	}
-	if err != nil {
+	if err == nil && d.Expiry.Operation == 0 {
+		d, err = s.closeEarlierDestroy(ctx, d)
+	}
+	if err != nil || d.ExpiresAt.IsZero() {
 		return time.Time{}, err
 	}
 	env, err := s.Environments.Lookup(ctx, d.Tenant, d.Environment)
@@ -93,6 +97,18 @@ func (s *Service) Advance(ctx context.Context, task tasks.Task) (time.Time, erro
 	return until(now.Add(checkInterval)), err
 }
 
+// closeEarlierDestroy closes the review of a destroy that an earlier end date has called for, and so drops its
+// approvals.
+func (s *Service) closeEarlierDestroy(ctx context.Context, d deployment.Record) (deployment.Record, error) {
+	return s.Operations.Transact(ctx, d.Tenant, d.ID, func(tx *operation.Tx) error {
+		review, err := tx.Review(ctx)
+		if err != nil || review == nil || !review.Expiry || tx.Deployment.Expiry.Operation != 0 {
+			return err
+		}
+		return tx.SupersedeReview(ctx, "the deployment's end date has been moved")
+	})
+}
+
 // endOf returns when a deployment's destroy is planned. Where nobody has to look at that plan, the whole notice runs
 // first, however near the date is.
 func endOf(d deployment.Record, settings environment.Expiry, warnedAt time.Time) time.Time {
@@ -112,8 +128,10 @@ func (s *Service) warn(
 	if settings.UnattendedExpiry {
 		text += " Nobody will be asked to acknowledge what it destroys."
 	}
-	text += fmt.Sprintf(" To keep it longer: plangate deployment extend %s --expires 7d", d.Name)
-	if err := s.Notifier.Expiry(ctx, d, "warning", "expires on "+d.ExpiresAt.Format(layout), text); err != nil {
+	text += fmt.Sprintf(" To keep it longer: plangate deployment extend %s --expires DATE", d.Name)
+	// A date that is removed and set again has a notice of its own.
+	id := fmt.Sprint("warning ", d.Expiry.SetAt.UnixMilli())
+	if err := s.Notifier.Expiry(ctx, d, id, "expires on "+d.ExpiresAt.Format(layout), text); err != nil {
 		return d, err
 	}
 	return s.Operations.Transact(ctx, d.Tenant, d.ID, func(tx *operation.Tx) error {
@@ -145,13 +163,21 @@ func (s *Service) destroy(ctx context.Context, d deployment.Record, now time.Tim
 	case op.Status != operation.Planned && op.Status != operation.Stopped:
 		// What failed, was blocked or was canceled needs a person.
 		return s.Notifier.Expiry(ctx, d, fmt.Sprint("kept after ", op.Number), "has expired, and was not destroyed",
-			fmt.Sprintf("Its owner is %s. The destroy #%d is %s, so the deployment is kept. Destroy it by hand, or set "+
-				"its end date again to have another tried.", d.Owner, op.Number, op.Status))
+			fmt.Sprintf("Its owner is %s. %s, so the deployment is kept. Destroy it by hand, or give it a new end date to "+
+				"have another destroy tried.", d.Owner, whyKept(op)))
 	case now.Before(op.EndedAt.Add(retryPause)) || d.DestroyPlanned:
 		return nil
 	default:
 		return s.start(ctx, d, nil)
 	}
+}
+
+func whyKept(destroy *operation.Record) string {
+	if destroy.Status == operation.Applied {
+		return fmt.Sprintf("It has infrastructure even after the destroy #%d", destroy.Number)
+	}
+	return fmt.Sprintf("The destroy #%d has ended as %s, for the reason that its page gives", destroy.Number,
+		destroy.Status)
 }
 
 // start starts the apply of a plan, or a plan if that is nil. Whoever set the date is an author of it.
@@ -164,7 +190,7 @@ func (s *Service) start(ctx context.Context, d deployment.Record, planned *opera
 		op := tx.NewOperation(protocol.Plan, evidence.System())
 		op.Destroy, op.Origin.Expiry = true, true
 		for _, person := range current.Expiry.SetBy {
-			op.Initiators = append(op.Initiators, gate.Authorship{Actor: person, Did: "set the deployment's end date"})
+			op.Initiators = append(op.Initiators, authorshipOf(person))
 		}
 		if planned != nil {
 			op.MakeApplyOf(planned)
@@ -174,6 +200,14 @@ func (s *Service) start(ctx context.Context, d deployment.Record, planned *opera
 	}
 	_, err := s.Scheduler.StartOnce(ctx, d, []any{"expiry after", d.Operations}, build)
 	return err
+}
+
+// authorshipOf says why someone who has set the date is an author. A git account has done so in a file that was synced.
+func authorshipOf(setter evidence.Actor) gate.Authorship {
+	if access.IsAccount(setter) {
+		return gate.Authorship{Actor: setter, Did: "committed or pushed the file that set the end date", Indirect: true}
+	}
+	return gate.Authorship{Actor: setter, Did: "set the deployment's end date"}
 }
 
 func (s *Service) delete(ctx context.Context, d deployment.Record) error {

@@ -4,6 +4,7 @@ package spread
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/core/dependency"
@@ -15,7 +16,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
-// Task is the kind of task that goes on with a change which has more plans to start than one minute allows.
+// Task is the kind of task that goes on with a change which could not start all its plans at once.
 const Task = "spread-outputs"
 
 // plansPerMinute is how many plans one deployment's apply starts at a time.
@@ -50,50 +51,68 @@ func (s *Service) Subscription() operation.Subscription {
 // Spread goes through everything downstream of a deployment, and plans what has a new value and waits for nothing. It
 // is a [tasks.Handler].
 func (s *Service) Spread(ctx context.Context, task tasks.Task) (again time.Time, _ error) {
-	records := s.Operations.Deployments
-	origin, err := records.ByID(ctx, task.Tenant, task.Subject)
-	if err != nil {
-		return time.Time{}, err
-	}
-	graph := s.Dependencies.Graph(task.Tenant)
-	seen, started := map[string]bool{origin.ID: true}, 0
-	var failures []error
-	for queue := []deployment.Record{origin}; len(queue) > 0; queue = queue[1:] {
-		dependents, err := records.Dependents(ctx, queue[0])
-		failures = append(failures, err) // One deployment's trouble does not hold up the others.
-		for _, d := range dependents {
-			if seen[d.ID] {
-				continue
-			}
-			seen[d.ID], queue = true, append(queue, d)
-			isDue, err := s.isDue(ctx, graph, d)
-			if isDue && started == plansPerMinute {
-				// Tasks that ask for the same whole minute become one.
-				again = s.Operations.Ledger.Now().Add(2*time.Minute - 1).Truncate(time.Minute)
-			} else if isDue {
-				started++
-				err = s.plan(ctx, d)
-			}
+	due, err := s.findDue(ctx, task.Tenant, task.Subject)
+	failures := []error{err} // One deployment's trouble does not hold up the others.
+	// Tasks that ask for the same whole minute or hour become one.
+	now, started := s.Operations.Ledger.Now(), 0
+	for _, d := range due {
+		if started == plansPerMinute {
+			again = now.Add(2*time.Minute - 1).Truncate(time.Minute)
+			break
+		}
+		switch err := s.plan(ctx, d); {
+		case err == nil:
+			started++
+		case errors.Is(err, errInTheWay):
+			again = now.Add(time.Hour).Truncate(time.Hour)
+		default:
 			failures = append(failures, err)
 		}
 	}
 	return again, errors.Join(failures...)
 }
 
-// isDue notices a deployment's new values, and reports whether its plan can start now.
-func (s *Service) isDue(ctx context.Context, graph dependency.Graph, d deployment.Record) (bool, error) {
-	current, err := graph.Digests(ctx, d)
+// findDue notices the new values of everything downstream of a deployment, and returns what needs a plan and waits for
+// no other deployment. After an error it goes on with the rest.
+func (s *Service) findDue(ctx context.Context, tenant, id string) (due []deployment.Record, _ error) {
+	records := s.Operations.Deployments
+	origin, err := records.ByID(ctx, tenant, id)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	if dependency.Differ(d.SeenOutputs, current) {
+	graph, seen := s.Dependencies.Graph(tenant), map[string]bool{origin.ID: true}
+	var failures []error
+	for queue := []deployment.Record{origin}; len(queue) > 0; queue = queue[1:] {
+		dependents, err := records.Dependents(ctx, queue[0])
+		failures = append(failures, err)
+		for _, d := range dependents {
+			if seen[d.ID] {
+				continue
+			}
+			seen[d.ID], queue = true, append(queue, d)
+			d, isDue, err := s.check(ctx, graph, d)
+			if isDue {
+				due = append(due, d)
+			}
+			failures = append(failures, err)
+		}
+	}
+	return due, errors.Join(failures...)
+}
+
+// check notices a deployment's new values. It returns the deployment as it is then, and whether its plan is due.
+func (s *Service) check(
+	ctx context.Context, graph dependency.Graph, d deployment.Record,
+) (_ deployment.Record, isDue bool, _ error) {
+	values, err := graph.NewValues(ctx, d)
+	if values != nil {
 		d, err = s.notice(ctx, d)
 	}
-	if err != nil || !d.AwaitsPlan {
-		return false, err
+	if err != nil || !needsPlan(d) {
+		return d, false, err
 	}
 	waitsFor, err := graph.WaitsFor(ctx, d)
-	return err == nil && len(waitsFor) == 0, err
+	return d, err == nil && len(waitsFor) == 0, err
 }
 
 // notice closes the review of a value that has changed, and notes that the deployment needs a plan. It reads the values
@@ -102,27 +121,25 @@ func (s *Service) notice(ctx context.Context, known deployment.Record) (deployme
 	return s.Operations.Transact(ctx, known.Tenant, known.ID, func(tx *operation.Tx) error {
 		evidence.ReadAfresh(ctx)
 		d := &tx.Deployment
-		current, err := s.Dependencies.Graph(d.Tenant).Digests(ctx, *d)
-		if err != nil || !dependency.Differ(d.SeenOutputs, current) {
+		values, err := s.Dependencies.Graph(d.Tenant).NewValues(ctx, *d)
+		if values == nil {
 			return err
 		}
-		d.SeenOutputs = current
-		if isEnding(*d) {
-			return nil
+		d.SeenOutputs, d.AwaitsPlan = values, true
+		if d.DestroyPlanned {
+			return nil // A destroy keeps the values that were last applied.
 		}
-		d.AwaitsPlan = true
 		return tx.SupersedeReview(ctx, "an output that it uses has changed")
 	})
 }
 
-// isEnding reports whether a deployment has been destroyed, or is about to be. A plan would only be in the way.
-func isEnding(d deployment.Record) bool {
-	wasDestroyed := d.LastApply != nil && d.LastApply.Destroy && d.UnderReview == 0
-	return d.DestroyPlanned || wasDestroyed
+// needsPlan reports whether a new value has yet to be planned. Only a person builds again what has been destroyed.
+func needsPlan(d deployment.Record) bool {
+	return d.AwaitsPlan && (d.LastApply == nil || !d.LastApply.Destroy)
 }
 
 // plan starts an ordinary plan. Where a push would go on to an apply, so does this, unless someone's edit is waiting
-// too.
+// too. It returns errInTheWay if it has to be tried again.
 func (s *Service) plan(ctx context.Context, d deployment.Record) error {
 	content, err := s.Operations.Deployments.Content(ctx, d, d.Pin())
 	if err != nil {
@@ -130,17 +147,46 @@ func (s *Service) plan(ctx context.Context, d deployment.Record) error {
 	}
 	build := func(tx *operation.Tx) (*operation.Record, error) {
 		now := &tx.Deployment
-		if !now.AwaitsPlan || isEnding(*now) {
+		if !needsPlan(*now) {
 			return nil, operation.ErrSkip
+		}
+		if err := requireClearWay(ctx, tx); err != nil {
+			return nil, err
 		}
 		now.AwaitsPlan = false
 		op := tx.NewOperation(protocol.Plan, evidence.System())
 		op.Origin.Upstream = true
-		if now.LastApply != nil && !now.HasEditsByHand() && now.Revision.Number == d.Revision.Number {
+		isFitToApply := now.LastApply != nil && !now.HasEditsByHand() && now.FailedValidation == 0
+		if isFitToApply && now.Revision.Number == d.Revision.Number {
 			op.Origin.Pipeline = content.AppliesByItself()
 		}
 		return op, nil
 	}
 	_, err = s.Scheduler.StartOnce(ctx, d, []any{"outputs after", d.Operations}, build)
 	return err
+}
+
+var errInTheWay = errors.New("a plan would take the place of another")
+
+// requireClearWay returns errInTheWay if a new plan would supersede a destroy, or a plan that has yet to start and will
+// have the new values anyway.
+func requireClearWay(ctx context.Context, tx *operation.Tx) error {
+	d := tx.Deployment
+	if d.DestroyPlanned {
+		return errInTheWay
+	}
+	unfinished := slices.Clone(d.Waiting)
+	if d.Running != 0 {
+		unfinished = append(unfinished, d.Running)
+	}
+	for _, number := range unfinished {
+		op, err := tx.Operation(ctx, number)
+		if err != nil {
+			return err
+		}
+		if op.Destroy || op.AwaitsRelease() && !op.Preview && op.Revision == d.Revision.Number {
+			return errInTheWay
+		}
+	}
+	return nil
 }
