@@ -2,7 +2,6 @@ package deployment
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -11,14 +10,9 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
-	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
-// This file moves a deployment to code that someone has chosen, in a promotion or a rollback. Such a deployment can
-// stay behind its branch, so it remembers who has pushed what it has yet to take.
-
-// untakenRow lists those pushers, oldest first.
-const untakenRow = "untaken-pushes"
+// This file moves a deployment to code that someone has chosen, in a promotion or a rollback.
 
 // move is an edit that changes only the code.
 type move struct {
@@ -26,9 +20,13 @@ type move struct {
 	// resolution is what the next plan should start from. It may be empty.
 	resolution     string
 	earlierAuthors []evidence.Actor
-	head           string
+	// head is the head of the branch, and known is what had been heard of the branch before that was read.
+	head  string
+	known knownHeads
 	// goesBack is true if the edit leaves the deployment's commit for an older one.
 	goesBack bool
+	// declined is the earlier deployment's version at the time of a rollback, which is not to be promoted by itself.
+	declined Version
 }
 
 func (s *Service) move(
@@ -61,6 +59,9 @@ func (m *move) save(ctx context.Context, tx *Tx, description string) error {
 			return err
 		}
 	}
+	if m.declined.Operation != 0 {
+		tx.Deployment.Promoted = m.declined
+	}
 	tx.Deployment.PreferredResolution = m.resolution
 	tx.Deployment.AddAuthors(ChangedEarlier, m.earlierAuthors...)
 	tx.Save()
@@ -73,63 +74,22 @@ func (m *move) settlePushers(ctx context.Context, tx *Tx, unapplied []Editor) er
 	if m.content.Source == nil {
 		return nil
 	}
+	if err := m.known.requireCurrent(ctx, tx); err != nil {
+		return err
+	}
 	left, taken := m.before.Checkout.Commit, m.content.Checkout.Commit
 	tx.Deployment.RolledBack = taken != m.head && m.content.PromoteFrom == ""
 	if !m.goesBack {
 		return tx.takePushers(ctx, taken, taken == m.head)
 	}
-	heads, _, err := store.Read[[]string](ctx, tx.Tx.Tx, headsRow)
-	if err != nil {
-		return err
-	}
-	tx.Put(headsRow, withHead(heads, left))
+	tx.Put(headsRow, m.known.with(left))
 	var pushers []evidence.Actor
 	for _, editor := range unapplied {
 		if access.IsAccount(editor.Actor) {
 			pushers = append(pushers, editor.Actor)
 		}
 	}
-	return tx.rememberPushers(ctx, left, pushers...)
-}
-
-// untakenPush says who has pushed a commit that changes the deployment's files.
-type untakenPush struct {
-	By     evidence.Actor `json:"by"`
-	Commit string         `json:"commit"`
-}
-
-// rememberPushers notes who has pushed a commit that the deployment does not take now. Each person is listed once, with
-// their latest commit, so the row does not grow with the pushes.
-func (tx *Tx) rememberPushers(ctx context.Context, commit string, pushers ...evidence.Actor) error {
-	pushes, _, err := store.Read[[]untakenPush](ctx, tx.Tx.Tx, untakenRow)
-	if err != nil || len(pushers) == 0 {
-		return err
-	}
-	for _, pusher := range pushers {
-		pushes = slices.DeleteFunc(pushes, func(p untakenPush) bool { return p.By.ID == pusher.ID })
-		pushes = append(pushes, untakenPush{By: pusher, Commit: commit})
-	}
-	tx.Put(untakenRow, pushes)
-	return nil
-}
-
-// takePushers makes authors of all the remembered pushers, because deliveries can come in any order. It forgets only
-// those that the commit is known to include.
-func (tx *Tx) takePushers(ctx context.Context, commit string, isHead bool) error {
-	pushes, found, err := store.Read[[]untakenPush](ctx, tx.Tx.Tx, untakenRow)
-	if !found {
-		return err
-	}
-	included := 0
-	for i, push := range pushes {
-		tx.Deployment.AddAuthors(Edited, push.By)
-		if isHead || push.Commit == commit {
-			included = i + 1
-		}
-	}
-	tx.Put(untakenRow, pushes[included:])
-	tx.Save()
-	return nil
+	return tx.rememberPushers(ctx, m.head, pushers, evidence.Actor{})
 }
 
 // MoveToCommit makes a commit of a repository deployment's branch its current revision. ref is the commit's id, or a
@@ -154,16 +114,26 @@ func (s *Service) MoveToCommit(
 			return "", catalog.AsFieldError("commit", err)
 		}
 		m.resolution = resolutionFor(commit)
-		return fmt.Sprintf("moved to commit %.12s, as asked", commit), m.takeCommit(ctx, commit)
+		if err := m.takeCommit(ctx, commit); err != nil {
+			return "", err
+		}
+		return fmt.Sprintf("moved to commit %.12s, as asked", commit), m.declineEarlierVersion(ctx)
 	})
+}
+
+// declineEarlierVersion keeps auto_promote from undoing a rollback with the version that the earlier deployment has.
+func (m *move) declineEarlierVersion(ctx context.Context) error {
+	if !m.goesBack || m.record.PromoteFrom.ID == "" {
+		return nil
+	}
+	earlier, err := m.Records.ByID(ctx, m.record.Tenant, m.record.PromoteFrom.ID)
+	m.declined = earlier.Version
+	return err
 }
 
 func (m *move) branchHead(ctx context.Context) (_ string, err error) {
 	if m.head == "" {
-		if err := m.requireReadable(ctx); err != nil {
-			return "", err
-		}
-		m.head, err = m.Sources.Resolve(ctx, m.record.Tenant, m.content.Source.Repository, m.content.Source.ref())
+		m.head, m.known, err = m.readBranch(ctx)
 	}
 	return m.head, err
 }
@@ -203,9 +173,8 @@ func (m *move) takeCommit(ctx context.Context, commit string) error {
 // webhook has named its pushers.
 func (m *move) findMakers(ctx context.Context, span source.Span) error {
 	if !m.goesBack {
-		heads, err := store.Load[[]string](ctx, m.Records.ledger.Table(), m.record.Partition(), headsRow)
-		if slices.Contains(heads, span.Head) || err != nil && !errors.Is(err, store.ErrNotFound) {
-			return err
+		if m.known.has(span.Head) {
+			return nil
 		}
 		return m.findCommitters(ctx, span)
 	}

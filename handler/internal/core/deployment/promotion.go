@@ -11,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/module"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
 // maxStages bounds a chain of promotions.
@@ -74,6 +75,37 @@ func (e *edit) checkEarlier(ctx context.Context, earlier Record) error {
 		"a chain needs a first deployment without promote_from", maxStages)
 }
 
+// authorizeNewRoot lets only an admin point a deployment of a chain at another root module. The gate compares commits,
+// so a deployer could otherwise apply one directory of a commit in the earlier deployment, and another in the later.
+func (e *edit) authorizeNewRoot(ctx context.Context, before, after string) error {
+	change := map[string]string{"before": before, "after": after}
+	later, err := e.Records.Later(ctx, e.record)
+	if err != nil {
+		return err
+	}
+	for _, d := range later {
+		// The deployment is not named, because the caller may not be allowed to see it.
+		if environment := d.Record.Environment; !e.caller.Has(access.Admin, access.Environment(environment)) {
+			return problem.New(problem.Forbidden, "admin_required", "Versions are promoted from %s to a deployment in %q, "+
+				"so only an admin of %[2]q can change source.path. Leave it as it is, or ask one.", e.record.Name, environment)
+		}
+	}
+	if e.before.PromoteFrom != "" {
+		return e.loosen("change source.path of a deployment with promote_from", "source.path", change)
+	}
+	if len(later) > 0 {
+		e.note("deployment.loosened", map[string]any{"source.path": change})
+	}
+	return nil
+}
+
+// Later returns the deployments that are promoted from one, with their current content.
+func (r *Records) Later(ctx context.Context, d Record) ([]WithContent, error) {
+	return store.LoadEvery(func(paging store.Paging) (store.Page[WithContent], error) {
+		return r.Using(ctx, d.Tenant, Noun, d.ID, paging)
+	})
+}
+
 // Earlier returns the deployment that one is promoted from, with its current content.
 func (r *Records) Earlier(ctx context.Context, d Record) (WithContent, error) {
 	earlier, err := r.withContent(ctx, d.Tenant, d.PromoteFrom.ID)
@@ -81,6 +113,22 @@ func (r *Records) Earlier(ctx context.Context, d Record) (WithContent, error) {
 		err = catalog.NotFound(Noun, d.PromoteFrom.Name)
 	}
 	return earlier, err
+}
+
+// CountsAsApplied reports whether a commit changes none of the files of a content that a deployment has applied. An
+// edit of the deployment since then has no say in which files those are. A commit that cannot be read does not count.
+func (s *Service) CountsAsApplied(ctx context.Context, d WithContent, applied Content, commit string) bool {
+	// The connection that read the repository then may be gone.
+	src := *applied.Source
+	src.Repository = d.Content.Source.Repository
+	applied.Source, applied.Environment = &src, d.Content.Environment
+	e := s.newEdit(access.Caller{}, d.Record, applied)
+	used, err := e.usedFiles(ctx)
+	if err != nil {
+		return false
+	}
+	fetched, err := e.fetch(ctx, commit)
+	return err == nil && !used.differIn(fetched)
 }
 
 // Promotion is a version that the earlier deployment has applied, and that a later one is to take.
@@ -104,7 +152,7 @@ func (s *Service) Promote(ctx context.Context, caller access.Caller, record Reco
 		if m.content.Source == nil {
 			return description, m.takeModules(ctx, p)
 		}
-		commit, err := m.commitToPromote(ctx, p.Version.Commit)
+		commit, err := m.commitToPromote(ctx, p.Applied)
 		if err != nil {
 			return "", err
 		}
@@ -114,7 +162,7 @@ func (s *Service) Promote(ctx context.Context, caller access.Caller, record Reco
 
 // commitToPromote returns the newest commit that counts as the applied one, so that a promotion never undoes, or leaves
 // behind, a later change to this deployment's own files alone.
-func (m *move) commitToPromote(ctx context.Context, applied string) (string, error) {
+func (m *move) commitToPromote(ctx context.Context, applied Content) (string, error) {
 	earlier, err := m.Records.Earlier(ctx, m.record)
 	if err != nil {
 		return "", err
@@ -123,19 +171,16 @@ func (m *move) commitToPromote(ctx context.Context, applied string) (string, err
 	if err != nil {
 		return "", err
 	}
-	for _, later := range []string{head, m.before.Checkout.Commit} {
-		if later == applied {
-			break
-		}
-		isLater, err := m.Sources.Contains(ctx, m.record.Tenant, m.content.Source.Repository, later, applied)
-		if err != nil {
-			return "", err
-		}
-		if isLater && !m.Differs(ctx, earlier, applied, later) {
-			return later, nil
-		}
+	// The head need not contain the applied commit, because it can be a squash merge of that.
+	commit, current := applied.Checkout.Commit, m.before.Checkout.Commit
+	if head == commit || m.CountsAsApplied(ctx, earlier, applied, head) {
+		return head, nil
 	}
-	return applied, nil
+	isLater, err := m.Sources.Contains(ctx, m.record.Tenant, m.content.Source.Repository, current, commit)
+	if isLater && m.CountsAsApplied(ctx, earlier, applied, current) {
+		return current, err
+	}
+	return commit, err
 }
 
 // takeModules gives each Resource the version that its namesake has in the earlier deployment, or else the one version

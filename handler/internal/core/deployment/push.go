@@ -1,22 +1,13 @@
 package deployment
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/source"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
-	"github.com/plangate/plangate/handler/internal/storage/store"
-)
-
-const (
-	// headsRow lists the latest heads of a deployment's branch whose pushers have already been handled.
-	headsRow        = "heads"
-	rememberedHeads = 200
 )
 
 // Push says who moved a branch, and to which commit.
@@ -79,6 +70,8 @@ type branchUpdate struct {
 	*edit
 	push Push
 	head string
+	// known is what had been heard of the branch before head was read.
+	known knownHeads
 	// current describes the files that the root module uses at the deployment's commit.
 	current usedFiles
 	// changed is true if one of those files differs at the head.
@@ -88,22 +81,13 @@ type branchUpdate struct {
 	// staysBehind is true if the head changes the deployment's files, and yet only a promotion or a request takes it.
 	// pushMatters then says whether this push is one of those that changed them.
 	staysBehind, pushMatters bool
-	// knownHeads is the content of headsRow before the branch was read, and headsETag is the row's version then.
-	knownHeads []string
-	headsETag  string
 	// missedPush is true if it is not known who pushed the commit that was the head before this push.
 	missedPush bool
 }
 
 // prepare makes all the calls to the git host.
 func (u *branchUpdate) prepare(ctx context.Context) (err error) {
-	if err := u.requireReadable(ctx); err != nil {
-		return err
-	}
-	if err := u.readKnownHeads(ctx); err != nil {
-		return err
-	}
-	u.head, err = u.Sources.Resolve(ctx, u.record.Tenant, u.before.Source.Repository, u.before.Source.ref())
+	u.head, u.known, err = u.readBranch(ctx)
 	if err != nil {
 		return err
 	}
@@ -115,21 +99,6 @@ func (u *branchUpdate) prepare(ctx context.Context) (err error) {
 	}
 	u.lookForMissedPush(ctx)
 	return nil
-}
-
-// readKnownHeads must come before the branch is read. A later push that changes no file, such as a revert, writes only
-// this row, and that is how commit learns that the head it has is out of date.
-func (u *branchUpdate) readKnownHeads(ctx context.Context) error {
-	row, err := u.Records.ledger.Table().Get(ctx, u.record.Partition(), headsRow)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	u.headsETag = row.ETag
-	u.knownHeads, err = store.Decode[[]string](row.Data)
-	return err
 }
 
 // readHead compares the head with the deployment's commit, and moves the edit's content to the head if needed.
@@ -169,7 +138,7 @@ func (u *branchUpdate) readHead(ctx context.Context) (err error) {
 }
 
 // decideToStay keeps a promoted deployment from taking what has yet to be applied in the earlier one. It keeps one that
-// was rolled back where it is, until a push changes its files or someone asks for a plan.
+// was rolled back where it is, until a new push changes its files or someone asks for a plan.
 func (u *branchUpdate) decideToStay(ctx context.Context) error {
 	isPromoted, push := u.before.PromoteFrom != "", u.push
 	if !isPromoted && !u.record.RolledBack {
@@ -179,12 +148,24 @@ func (u *branchUpdate) decideToStay(ctx context.Context) error {
 	u.pushMatters = u.changed &&
 		(len(push.Authors) > 0 || push.Commit != "" && (push.Before == "" || u.Differs(ctx, own, push.Before, push.Commit)))
 	if !isPromoted {
-		u.staysBehind = !u.pushMatters && !push.ToPlan
+		// If the head is known, this is a late delivery of what the rollback may have left.
+		u.staysBehind = !push.ToPlan && (!u.pushMatters || u.known.has(u.head))
 		return nil
 	}
 	earlier, err := u.Records.Earlier(ctx, u.record)
-	u.staysBehind = err != nil || u.Differs(ctx, earlier, u.before.Checkout.Commit, u.head)
+	u.staysBehind = err != nil || u.bringsEarlierChange(ctx, own, earlier)
 	return err
+}
+
+// bringsEarlierChange reports whether moving to the head would take a change to the earlier deployment's files. One
+// that has been applied there, and is none of this deployment's business, does not count.
+func (u *branchUpdate) bringsEarlierChange(ctx context.Context, own, earlier WithContent) bool {
+	current, applied := u.before.Checkout.Commit, earlier.Record.Version.Commit
+	if !u.Differs(ctx, earlier, current, u.head) {
+		return false
+	}
+	return !u.changed || applied == "" || applied == current || u.Differs(ctx, earlier, applied, u.head) ||
+		u.Differs(ctx, own, current, applied)
 }
 
 // isNewHead reports whether the pushed commit is the head of the branch, and the deployment is not at it yet.
@@ -195,7 +176,7 @@ func (u *branchUpdate) isNewHead() bool {
 // lookForMissedPush finds out whether someone pushed before this push without a webhook reporting it.
 func (u *branchUpdate) lookForMissedPush(ctx context.Context) {
 	push := u.push
-	heads := withHead(slices.Clone(u.knownHeads), u.before.Checkout.Commit)
+	heads := u.known.with(u.before.Checkout.Commit)
 	_, pusherAwaited := u.record.Editors[u.before.Source.unknownPusher(push.Commit).ID]
 	isRepeat := slices.Contains(heads, push.Commit) && !pusherAwaited
 	u.missedPush = push.Before != "" && !slices.Contains(heads, push.Before) && !isRepeat
@@ -212,20 +193,16 @@ func (u *branchUpdate) lookForMissedPush(ctx context.Context) {
 
 // commit stores the new revision, if there is one, and adds everyone who pushed to the authors.
 func (u *branchUpdate) commit(ctx context.Context, tx *Tx) error {
-	heads, _, err := store.Read[[]string](ctx, tx.Tx.Tx, headsRow)
-	if err != nil {
+	if err := u.known.requireCurrent(ctx, tx); err != nil {
 		return err
-	}
-	if tx.ETag(headsRow) != u.headsETag {
-		return errOvertaken
 	}
 	src, push := u.before.Source, u.push
 	tx.clearStalled(push)
 	if u.staysBehind {
-		return u.commitWithoutMoving(ctx, tx, heads)
+		return u.commitWithoutMoving(ctx, tx)
 	}
 	// The pushers of a head that was passed over are among those that the deployment has remembered.
-	wasPassedOver := (u.record.RolledBack || u.before.PromoteFrom != "") && slices.Contains(heads, u.head)
+	wasPassedOver := (u.record.RolledBack || u.before.PromoteFrom != "") && u.known.has(u.head)
 	if u.moves {
 		author := push.By
 		if !u.changed {
@@ -248,7 +225,7 @@ func (u *branchUpdate) commit(ctx context.Context, tx *Tx) error {
 	if push.Commit == "" && !u.changed {
 		return nil
 	}
-	tx.Put(headsRow, withHead(withHead(heads, u.before.Checkout.Commit), push.Commit))
+	tx.Put(headsRow, u.known.with(u.before.Checkout.Commit, push.Commit))
 	if push.Commit != "" && !u.isNewHead() {
 		// An earlier call may have moved the deployment to this commit without knowing who pushed it.
 		tx.identifyPusher(src.unknownPusher(push.Commit), push)
@@ -260,7 +237,7 @@ func (u *branchUpdate) commit(ctx context.Context, tx *Tx) error {
 }
 
 // commitWithoutMoving remembers who has pushed, so that they are authors once the deployment takes their commits.
-func (u *branchUpdate) commitWithoutMoving(ctx context.Context, tx *Tx, heads []string) error {
+func (u *branchUpdate) commitWithoutMoving(ctx context.Context, tx *Tx) error {
 	push, src := u.push, u.before.Source
 	var pushers []evidence.Actor
 	if u.pushMatters {
@@ -269,22 +246,15 @@ func (u *branchUpdate) commitWithoutMoving(ctx context.Context, tx *Tx, heads []
 	if u.missedPush && u.changed {
 		pushers = append(pushers, src.unknownPusher(push.Before))
 	}
+	unknown := src.unknownPusher(push.Commit)
 	if push.Commit != "" {
-		tx.Put(headsRow, withHead(withHead(heads, u.before.Checkout.Commit), push.Commit))
+		tx.Put(headsRow, u.known.with(u.before.Checkout.Commit, push.Commit))
 		// A late delivery can be of a commit that the deployment has taken already.
-		unknown := src.unknownPusher(push.Commit)
 		if _, isAwaited := tx.Deployment.Editors[unknown.ID]; isAwaited || push.Commit == u.before.Checkout.Commit {
 			tx.identifyPusher(unknown, push)
 		}
 	}
-	return tx.rememberPushers(ctx, cmp.Or(push.Commit, u.head), pushers...)
-}
-
-func withHead(heads []string, commit string) []string {
-	if commit == "" || slices.Contains(heads, commit) {
-		return heads
-	}
-	return append(heads[max(0, len(heads)+1-rememberedHeads):], commit)
+	return tx.rememberPushers(ctx, u.head, pushers, unknown)
 }
 
 // identifyPusher adds a pusher to the authors, and removes the placeholder that stood in for them, if there is one.

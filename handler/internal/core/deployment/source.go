@@ -83,6 +83,11 @@ func (e *edit) setSource(ctx context.Context) error {
 	if len(faults) > 0 {
 		return faults.Err()
 	}
+	if before != nil && before.Path != cleaned.Path {
+		if err := e.authorizeNewRoot(ctx, before.Path, cleaned.Path); err != nil {
+			return err
+		}
+	}
 	if e.content.Environment != e.before.Environment {
 		if _, err := e.useConnection(ctx, cleaned.Repository.Connection, connection.ToLink); err != nil {
 			return catalog.AsFieldError("source.repository.connection", err)

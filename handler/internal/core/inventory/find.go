@@ -93,7 +93,7 @@ func (s *Service) search(
 	for _, d := range summaries {
 		visible[d.ID] = d
 	}
-	page, err := store.LoadPage(ctx, s.Operations.Ledger.Table(), partition(caller.Tenant), store.Prefix(objectRow),
+	page, err := store.LoadPage(ctx, s.Operations.Ledger.Table(), Partition(caller.Tenant), store.Prefix(objectRow),
 		paging,
 		func(e entry) bool { return visible[e.Deployment.ID].ID != "" && e.matches(text) })
 	return store.MapPage(page, func(e entry) Found { return e.in(visible[e.Deployment.ID]) }), err

@@ -19,7 +19,8 @@ const (
 	progressRow = "indexed"
 )
 
-func partition(tenant string) string { return store.Key(tenant, "objects") }
+// Partition returns the key of a tenant's index. [Service.Index] can build all of it again.
+func Partition(tenant string) string { return store.Key(tenant, "objects") }
 
 // entry is an object's row in the tenant's index.
 type entry struct {
@@ -56,7 +57,7 @@ func (s *Service) Index(ctx context.Context, task tasks.Task) (time.Time, error)
 		changes []rowChange
 	)
 	for isCurrent := false; !isCurrent; {
-		err := store.Transact(ctx, s.Operations.Ledger.Table(), partition(task.Tenant), func(tx *store.Tx) error {
+		err := store.Transact(ctx, s.Operations.Ledger.Table(), Partition(task.Tenant), func(tx *store.Tx) error {
 			at, _, err := store.Read[progress](ctx, tx, key)
 			if err != nil {
 				return err
@@ -140,5 +141,5 @@ func (s *Service) rowsOf(ctx context.Context, d deployment.Record, digest string
 
 // withID returns the objects that have an id, which is in the form of [cloudid.Key].
 func (s *Service) withID(ctx context.Context, tenant, id string) ([]entry, error) {
-	return store.LoadAll[entry](ctx, s.Operations.Ledger.Table(), partition(tenant), store.Range{Prefix: idPrefix(id)})
+	return store.LoadAll[entry](ctx, s.Operations.Ledger.Table(), Partition(tenant), store.Range{Prefix: idPrefix(id)})
 }

@@ -16,7 +16,8 @@ import (
 const maxComparedPlans = 10
 
 // Compare compares a plan with the applies that brought its version to the earlier deployment. applied is what
-// [Service.Judge] has returned. The result is nil if none of those plans is kept any more.
+// [Service.Judge] has returned. The result is nil if the plan takes nothing that the earlier deployment has applied
+// since the last promotion, or if none of those plans is kept any more.
 func (s *Service) Compare(
 	ctx context.Context, d deployment.Record, applied deployment.Version, p *plan.Plan, content deployment.Content,
 ) (*operation.Comparison, error) {
@@ -24,14 +25,11 @@ func (s *Service) Compare(
 	if err != nil {
 		return nil, err
 	}
-	own, err := s.Operations.LastVersion(ctx, d)
+	start, err := s.standing(ctx, d, from)
 	if err != nil {
 		return nil, err
 	}
-	applies := from.leadingTo(applied, own)
-	if len(applies) == 0 {
-		applies = []deployment.PastApply{{Version: applied}} // The plan goes back to an older version.
-	}
+	applies := from.leadingTo(applied, start)
 	comparison := &operation.Comparison{Deployment: from.Name}
 	var theirs []shape.Shape
 	for _, apply := range applies[max(0, len(applies)-maxComparedPlans):] {
@@ -48,7 +46,6 @@ func (s *Service) Compare(
 		}
 		theirs = append(theirs, shape.Of(outcome.Plan, nil, outcome.Content.ResourceModules()))
 		comparison.Operations = append(comparison.Operations, apply.Operation)
-		comparison.OnlyThere += theirs[len(theirs)-1].Count()
 	}
 	if len(theirs) == 0 {
 		return nil, nil
@@ -56,9 +53,20 @@ func (s *Service) Compare(
 	ours := shape.Of(p, nil, content.ResourceModules())
 	onlyHere := ours.Without(theirs...)
 	comparison.OnlyHere, comparison.Same = onlyHere.Count(), ours.Count()-onlyHere.Count()
-	comparison.OnlyThere -= comparison.Same
+	comparison.OnlyThere = countLacking(ours, theirs)
 	comparison.Sentence = describe(*comparison, onlyHere)
 	return comparison, nil
+}
+
+// countLacking counts the changes that one plan does not have of several others. A change that these repeat, as the
+// retry of a failed apply does, counts once.
+func countLacking(ours shape.Shape, theirs []shape.Shape) (count int) {
+	seen := []shape.Shape{ours}
+	for _, other := range theirs {
+		lacking := other.Without(seen...)
+		seen, count = append(seen, lacking), count+lacking.Count()
+	}
+	return count
 }
 
 // describe does not say what only the earlier deployment had, because a reviewer of this one may not see the other.

@@ -68,11 +68,13 @@ func (s *Service) addStages(
 			return err
 		}
 	}
-	lacks := func(m deployment.ModuleVersion) bool { return !slices.Contains(earlier.Modules, m) }
-	differs := version.Operation == 0 || version.Commit != earlier.Commit || slices.ContainsFunc(version.Modules, lacks)
+	differs, err := s.differs(ctx, tenant, d, version, earlier)
+	if err != nil {
+		return err
+	}
 	chain.Stages = append(chain.Stages, Stage{
 		Deployment: d.Name, Environment: d.Environment, PromoteFrom: d.PromoteFrom.Name, Status: d.Status,
-		Version: version, Differs: earlier.Operation != 0 && differs, UnderReview: d.UnderReview, Scopes: d.Scopes(),
+		Version: version, Differs: differs, UnderReview: d.UnderReview, Scopes: d.Scopes(),
 	})
 	for _, next := range later[d.ID] {
 		if err := s.addStages(ctx, tenant, chain, next, version, later); err != nil {
@@ -80,4 +82,22 @@ func (s *Service) addStages(
 		}
 	}
 	return nil
+}
+
+// differs reports whether the earlier deployment's version is another than the one that a deployment has applied, by
+// the gate's rules.
+func (s *Service) differs(
+	ctx context.Context, tenant string, d deployment.Summary, own, earlier deployment.Version,
+) (bool, error) {
+	if earlier.Operation == 0 || own.Operation == 0 {
+		return earlier.Operation != 0, nil
+	}
+	if own.Commit != earlier.Commit {
+		last, err := s.Operations.Load(ctx, deployment.Record{Summary: d, Tenant: tenant}, own.Operation)
+		if err != nil || !countsAs(last.Op, d.PromoteFrom.ID, earlier.Commit) {
+			return true, err
+		}
+	}
+	lacking, err := s.lacking(ctx, tenant, earlier, withoutOwnModules(own, own, earlier))
+	return lacking != "", err
 }

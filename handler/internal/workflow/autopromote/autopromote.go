@@ -5,6 +5,7 @@ package autopromote
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
@@ -13,7 +14,6 @@ import (
 	"github.com/plangate/plangate/handler/internal/core/promotion"
 	"github.com/plangate/plangate/handler/internal/core/scheduler"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
-	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
 
@@ -40,13 +40,12 @@ func (s *Service) Subscription() operation.Subscription {
 }
 
 func (s *Service) promoteOnwards(ctx context.Context, applied operation.Loaded) error {
-	from := applied.Deployment
-	later, err := store.LoadEvery(func(paging store.Paging) (store.Page[deployment.WithContent], error) {
-		return s.Operations.Deployments.Using(ctx, from.Tenant, deployment.Noun, from.ID, paging)
-	})
+	later, err := s.Operations.Deployments.Later(ctx, applied.Deployment)
+	isOfSameUpgrade := func(p deployment.UpgradePlan) bool { return p.Upgrade == applied.Op.Origin.Upgrade }
 	// One deployment's trouble does not hold up the others.
 	for _, d := range later {
-		if d.Content.AutoPromote {
+		// A fleet upgrade brings the version to its own members, and a promotion would supersede its plans.
+		if d.Content.AutoPromote && !slices.ContainsFunc(d.Record.UpgradePlans, isOfSameUpgrade) {
 			err = errors.Join(err, s.promote(ctx, d))
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/keyring"
+	"github.com/plangate/plangate/handler/internal/core/inventory"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 )
@@ -91,9 +92,11 @@ func (s Site) Write(ctx context.Context, tenant string, to age.Recipient, w io.W
 	if err := emit(item{Format: format, Tenant: tenant, RunnerKey: runnerKey}); err != nil {
 		return count, err
 	}
-	// The index of secrets is rebuilt by a restore, and sessions that have since ended must not come back. The catalog is
-	// copied last, below.
-	excluded := []string{indexPartition(tenant), store.Key(tenant, "sessions"), catalog.Partition(tenant)}
+	// A restore rebuilds the indexes of secrets and objects, and sessions that have since ended must not come back. The
+	// catalog is copied last, below.
+	excluded := []string{
+		indexPartition(tenant), inventory.Partition(tenant), store.Key(tenant, "sessions"), catalog.Partition(tenant),
+	}
 	partitions = slices.DeleteFunc(partitions, func(p string) bool { return slices.Contains(excluded, p) })
 	rows := rowCopier{Site: s, tenant: tenant, emit: emit, shared: map[[3]string]bool{}}
 	if err := rows.copy(ctx, partitions); err != nil {

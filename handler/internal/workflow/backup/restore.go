@@ -9,14 +9,17 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"filippo.io/age"
 
 	"github.com/plangate/plangate/handler/internal/base/secret"
 	"github.com/plangate/plangate/handler/internal/catalog"
 	"github.com/plangate/plangate/handler/internal/catalog/keyring"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
+	"github.com/plangate/plangate/handler/internal/storage/tasks"
 )
 
 // restoringRow marks a restore that has begun and not finished. Such a restore may be run again.
@@ -43,6 +46,11 @@ func (s Site) Restore(
 	if err == nil {
 		err = s.putAll(ctx, key, file)
 	}
+	var deployments []string
+	prefix := store.Prefix(tenant, deployment.Noun)
+	if err == nil {
+		deployments, err = s.Store.Table.Partitions(ctx, prefix)
+	}
 	if err != nil {
 		return "", Count{}, fmt.Errorf("the restore stopped half way, and can be run again: %w", err)
 	}
@@ -50,6 +58,10 @@ func (s Site) Restore(
 		tx.Record(evidence.Event{
 			Actor: evidence.System(), Action: "tenant.restored", Subject: tenant, Detail: count.String(),
 		})
+		for _, partition := range deployments {
+			id := strings.TrimPrefix(partition, prefix)
+			tx.Schedule(tasks.Task{At: tx.Now, Kind: deployment.InventoryTask, Tenant: tenant, Subject: id})
+		}
 		return tx.Delete(ctx, restoringRow)
 	})
 }

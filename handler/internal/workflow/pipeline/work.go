@@ -192,7 +192,7 @@ func (s *Service) planPullRequest(ctx context.Context, d delivery, user deployme
 		return err
 	}
 	draft, differs, draftErr := s.Deployments.DraftAt(ctx, user.Record, pull.Commit)
-	if draftErr == nil && differs {
+	if draftErr == nil && differs && !s.isAsOnBranch(ctx, user, pull.Commit) {
 		return s.startPreview(ctx, user.Record, draft, pull.Number, d.actor(d.Sender))
 	}
 	if draftErr != nil && !problem.IsRefusal(draftErr) {
@@ -216,6 +216,16 @@ func (s *Service) planPullRequest(ctx context.Context, d delivery, user deployme
 		return err
 	}
 	return draftErr
+}
+
+// isAsOnBranch reports whether a deployment has stayed behind its branch, and a commit leaves its files as they are at
+// the head. Such a commit differs from the deployment's only by what has been merged already.
+func (s *Service) isAsOnBranch(ctx context.Context, user deployment.WithContent, commit string) bool {
+	if user.Record.PromoteFrom.ID == "" && !user.Record.RolledBack {
+		return false
+	}
+	head, err := s.Deployments.BranchHead(ctx, user, user.Content.Source.Branch)
+	return err == nil && head != user.Content.Checkout.Commit && !s.Deployments.Differs(ctx, user, head, commit)
 }
 
 const changesNothing = "This commit changes nothing that the deployment uses."

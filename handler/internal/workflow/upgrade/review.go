@@ -49,12 +49,13 @@ type VoteRefusals struct {
 	Reject  string `json:"reject,omitempty"`
 }
 
-// memberPlan is a member's plan as it stands now, with the operation that holds its deployment's lock, and whether
-// the deployment has infrastructure.
+// memberPlan is a member's plan as it stands now, with the operation that holds its deployment's lock, whether the
+// deployment has infrastructure, and which one it is promoted from.
 type memberPlan struct {
 	operation.Detail
 	running int
 	isBuilt bool
+	earlier deployment.Link
 }
 
 // revocation returns the hold of a plan that can never be applied, because it uses a revoked version.
@@ -97,7 +98,9 @@ func (s *Service) readPlans(
 		if err != nil {
 			return nil, err
 		}
-		plans[m.ID] = memberPlan{Detail: detail, running: d.Record.Running, isBuilt: d.Record.HasInfrastructure}
+		plans[m.ID] = memberPlan{
+			Detail: detail, running: d.Record.Running, isBuilt: d.Record.HasInfrastructure, earlier: d.Record.PromoteFrom,
+		}
 	}
 	return plans, nil
 }

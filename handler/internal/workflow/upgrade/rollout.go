@@ -10,6 +10,7 @@ import (
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/catalog/access"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
 )
 
@@ -35,19 +36,29 @@ func (s *Service) RollOut(ctx context.Context, caller access.Caller, name string
 			return nil, err
 		}
 		maps.Copy(affected, r.unfinished())
-		return affected, s.requireNoneRevoked(ctx, r, view.visible)
+		return affected, s.requireNoHalt(ctx, r, view.visible)
 	}
 	return s.changeAs(ctx, caller, name, "rollout_started", request, start)
 }
 
-// requireNoneRevoked refuses a rollout that would halt at a member whose plan uses a revoked version.
-func (s *Service) requireNoneRevoked(ctx context.Context, r *record, members []member) error {
+// requireNoHalt refuses a rollout that would halt at a member whose plan uses a revoked version, or whose turn comes
+// before the deployment that it is promoted from has the version.
+func (s *Service) requireNoHalt(ctx context.Context, r *record, members []member) error {
 	queued := r.unfinished()
 	members = slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !queued[m.Index] })
 	plans, err := s.readPlans(ctx, nil, r, members)
+	turns := map[string]int{}
 	for _, m := range members {
-		if hold, isRevoked := revocation(plans[m.ID].Detail); isRevoked {
+		turns[m.ID] = slices.IndexFunc(r.Stages, func(s stage) bool { return s.Environment == m.Environment })
+	}
+	for _, m := range members {
+		plan := plans[m.ID]
+		if hold, isRevoked := revocation(plan.Detail); isRevoked {
 			return problem.New(problem.Conflict, hold.Code, "The rollout would halt at %s. %s", m.Deployment, hold.Message)
+		}
+		if turn, isQueued := turns[plan.earlier.ID]; plan.HeldBy(gate.CodeNotPromoted) && (!isQueued || turn > turns[m.ID]) {
+			return problem.New(problem.Conflict, gate.CodeNotPromoted, "The rollout would halt at %s, which takes only "+
+				"what has been applied in %s. Roll out to %[2]s first, or leave %[1]s out.", m.Deployment, plan.earlier.Name)
 		}
 	}
 	return err

@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/base/memory"
 	"github.com/plangate/plangate/handler/internal/base/problem"
 	"github.com/plangate/plangate/handler/internal/core/deployment"
+	"github.com/plangate/plangate/handler/internal/core/gate"
 	"github.com/plangate/plangate/handler/internal/core/operation"
 	"github.com/plangate/plangate/handler/internal/core/scheduler"
 	"github.com/plangate/plangate/handler/internal/storage/store"
@@ -164,9 +166,14 @@ func (s *Service) apply(ctx context.Context, r *record, d deployment.Record, m m
 		if d.BuiltSince(m.Plan) {
 			return m.withStatus(MemberFailed, "It has been applied since this was planned. Start a new upgrade."), false, nil
 		}
+		// This is read first, because the earlier deployment's apply can end at any moment.
+		awaitsEarlier, err := s.awaitsEarlier(ctx, r, d)
+		if err != nil {
+			return m, false, err
+		}
 		op, err = s.ApplyPlan(ctx, r.Driver, d, r.Name, m.Plan)
 		switch {
-		case scheduler.IsHeld(err):
+		case scheduler.IsHeld(err), awaitsEarlier && problem.Code(err) == gate.CodeNotPromoted:
 			return m, true, nil
 		case problem.IsRefusal(err):
 			return m.withStatus(MemberFailed, err.Error()), false, nil
@@ -184,6 +191,17 @@ func (s *Service) apply(ctx context.Context, r *record, d deployment.Record, m m
 		m.Status = MemberApplying
 	}
 	return m, false, nil
+}
+
+// awaitsEarlier reports whether the upgrade may still bring its version to the deployment that a member is promoted
+// from.
+func (s *Service) awaitsEarlier(ctx context.Context, r *record, d deployment.Record) (bool, error) {
+	if d.PromoteFrom.ID == "" {
+		return false, nil
+	}
+	earlier, err := s.Records.ByID(ctx, r.Tenant, d.PromoteFrom.ID)
+	isOurs := func(p deployment.UpgradePlan) bool { return p.Upgrade == r.Name }
+	return earlier.Running != 0 || slices.ContainsFunc(earlier.UpgradePlans, isOurs), err
 }
 
 // afterFailedStart returns a pending member whose plan could not be started. After retryTimeout the member fails,
