@@ -388,6 +388,20 @@ func TestAResourceThatOnlyTheLaterDeploymentHasHoldsUpNoPromotion(t *testing.T) 
 	e.requireUnpromoted(e.run("app-1", aPlan))
 }
 
+func TestAPromotionThatNeedsANewInputSaysHowToGiveIt(t *testing.T) {
+	e := newEstate(t)
+	library := e.admin.Publish("note", map[string]string{"main.tf": "# No inputs."})
+	e.admin.Release("note", "2.0.0", library.Commit(map[string]string{"main.tf": `variable "size" {}`}))
+	e.deployer.Deploy("app-prod", devtest.Definition("live"),
+		object{"name": "first", "module": "note", "version": "1.0.0"})
+	e.deployer.Deploy("app-test", devtest.Definition("free"),
+		object{"name": "first", "module": "note", "version": "2.0.0", "inputs": object{"size": 1}})
+	e.ship("app-test")
+	e.update("app-prod", object{"promote_from": "app-test"})
+	refusal := e.deployer.Refused("invalid_input", "POST /deployments/app-prod/operations", aPromotion)
+	assert.Regexp(t, `(?s)has applied note 2\.0\.0.*new version and inputs together.*first\.inputs\.size`, refusal.Detail)
+}
+
 func TestAFleetUpgradeGoesThroughAChainInItsOrder(t *testing.T) {
 	e := newEstate(t)
 	names := e.notes("free", "free", "live")

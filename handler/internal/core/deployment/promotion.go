@@ -190,7 +190,7 @@ func (m *move) takeModules(ctx context.Context, p Promotion) error {
 	for _, applied := range p.Version.Modules {
 		m.resolutions[module.Pin{Module: applied.Module, Version: applied.Version}] = applied.Resolution
 	}
-	return m.changeVersions(ctx, func(r Resource) (string, error) {
+	err := m.changeVersions(ctx, func(r Resource) (string, error) {
 		if i := p.Applied.find(r.Name); i >= 0 && p.Applied.Resources[i].Module == r.Module {
 			return p.Applied.Resources[i].Version, nil
 		}
@@ -199,4 +199,10 @@ func (m *move) takeModules(ctx context.Context, p Promotion) error {
 		}
 		return r.Version, nil
 	})
+	if problem.Code(err) == "invalid_input" {
+		return problem.New(problem.Invalid, "invalid_input", "%s has applied %s, which the inputs of %s do not fit. Edit "+
+			"each of these Resources, give its new version and inputs together, and promote again.\n%s",
+			m.record.PromoteFrom.Name, p.Version, m.record.Name, err)
+	}
+	return err
 }
