@@ -324,6 +324,22 @@ func TestACopyFollowsAResourceThatHasBeenRenamed(t *testing.T) {
 	}
 }
 
+func TestARestoredReferenceMeansTheResourceThatItMeant(t *testing.T) {
+	e := newEstate(t)
+	e.admin.Publish("note", map[string]string{
+		"variables.tf": `variable "in" { default = 1 }`, "outputs.tf": `output "id" { value = 1 }`,
+	})
+	e.deployer.Deploy("network", devtest.Definition("free"), devtest.Resource("vnet", "note", nil))
+	e.deployer.Deploy("app", devtest.Definition("free"),
+		devtest.Resource("db", "note", object{"in": outputOf("network", "vnet.id")}))
+	e.deployer.Must("PUT /deployments/app/resources/db", devtest.Resource("db", "note", nil))
+	e.deployer.Must("PUT /deployments/network/resources/vnet", devtest.Resource("hub", "note", nil))
+
+	e.deployer.Must("POST /deployments/app/revisions/1/restore", nil)
+	assert.Equal(t, e.get("app").Revision.Digest,
+		devtest.Answer[deployment.Snapshot](e.admin, "GET /deployments/app/revisions/1", nil).Revision.Digest)
+}
+
 func TestWritingAReferenceAnewHidesNoUpstreamAuthor(t *testing.T) {
 	e := newEstate(t)
 	e.connect("live")

@@ -45,7 +45,7 @@ func (s *Service) Restore(
 				e.content.Leftovers.Forget = append(e.content.Leftovers.Forget, key)
 			}
 		}
-		e.content.Resources = earlier.Resources
+		e.content.Resources, e.content.Upstream = earlier.Resources, earlier.Upstream
 		restored := earlier.ResourceNames()
 		e.content.Leftovers.Forget = slices.DeleteFunc(e.content.Leftovers.Forget,
 			func(key string) bool { return restored[key] != "" })

@@ -131,14 +131,18 @@ type SavedPlan struct {
 
 // Show reads a saved plan.
 func (e *Engine) Show(ctx context.Context, savedPlan string) (SavedPlan, error) {
-	var parsed tfjson.Plan
-	parsed.UseJSONNumber(true)
+	// A tfjson.Plan does not pass UseJSONNumber on to its prior state, whose numbers would be rounded.
+	parsed := struct {
+		ResourceChanges []*tfjson.ResourceChange `json:"resource_changes"`
+		PriorState      *tfjson.State            `json:"prior_state"`
+	}{PriorState: &tfjson.State{}}
+	parsed.PriorState.UseJSONNumber(true)
 	raw, err := e.readJSON(ctx, &parsed, "show", "-json", savedPlan)
 	if err != nil {
 		return SavedPlan{}, fmt.Errorf("reading the saved plan: %w", err)
 	}
 	prior := newState(parsed.PriorState, e.config.FromRepository)
-	return SavedPlan{JSON: raw, Changes: changes(&parsed), Prior: prior}, nil
+	return SavedPlan{JSON: raw, Changes: changes(parsed.ResourceChanges), Prior: prior}, nil
 }
 
 // Apply applies a saved plan. The transcript is valid even if it fails.

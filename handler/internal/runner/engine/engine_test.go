@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -115,6 +116,19 @@ func TestALockOfAnotherPlatformFailsWithTheCommandToRun(t *testing.T) {
 		dir := rootWith(t, `resource "random_pet" "a" {}`, lock)
 		assert.ErrorContains(t, initAndPlan(t.Context(), open(t, installed, dir)),
 			filepath.Base(installed.Path)+" providers lock -platform="+runtime.GOOS+"_"+runtime.GOARCH)
+	})
+}
+
+func TestAPlansPriorStateKeepsEveryDigitOfANumber(t *testing.T) {
+	eachEngine(t, func(t *testing.T, installed testenv.Engine) {
+		driver := open(t, installed, rootWith(t, `output "id" { value = 12345678901234567890 }`, ""))
+		require.NoError(t, initAndPlan(t.Context(), driver))
+		_, err := driver.Apply(t.Context(), "saved")
+		require.NoError(t, err)
+		require.NoError(t, driver.Plan(t.Context(), PlanOptions{Out: "saved"}))
+		saved, err := driver.Show(t.Context(), "saved")
+		require.NoError(t, err)
+		assert.Equal(t, json.Number("12345678901234567890"), saved.Prior.Outputs["id"])
 	})
 }
 

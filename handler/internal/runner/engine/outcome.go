@@ -21,9 +21,9 @@ type Change struct {
 // Deletes reports whether the change destroys an object.
 func (c Change) Deletes() bool { return slices.Contains(c.steps, "delete") }
 
-func changes(plan *tfjson.Plan) []Change {
+func changes(resources []*tfjson.ResourceChange) []Change {
 	var all []Change
-	for _, planned := range plan.ResourceChanges {
+	for _, planned := range resources {
 		if planned.Mode != tfjson.ManagedResourceMode || planned.Change == nil {
 			continue
 		}
