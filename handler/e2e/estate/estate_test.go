@@ -37,6 +37,8 @@ var (
 // estate is a service whose runners the test plays. The environment "free" needs no approval, and "live" needs one.
 type estate struct {
 	*devtest.World
+	t                                 *testing.T
+	options                           devtest.Options
 	admin, deployer, approver, second devtest.Person
 	repo                              *testenv.Repo
 	inbox                             *inbox
@@ -51,15 +53,14 @@ func newEstate(t *testing.T, options ...func(*devtest.Options)) *estate {
 	t.Helper()
 	t.Parallel()
 	e := &estate{
-		repo: testenv.NewRepo(t), inbox: &inbox{},
+		t: t, repo: testenv.NewRepo(t), inbox: &inbox{},
 		states: map[string]simulated{}, failing: map[string]bool{}, secret: map[string]bool{},
 	}
 	o := devtest.Options{Transport: e.inbox, Settings: map[string]string{"PLANGATE_NOTIFY_HOSTS": "hooks.example"}}
 	for _, option := range options {
 		option(&o)
 	}
-	e.World = devtest.New(t, o)
-	e.admin, e.deployer, e.approver, e.second = e.As("admin"), e.As("deployer"), e.As("approver"), e.As("second-approver")
+	e.start(o)
 	e.admin.Must("POST /environments", object{"name": "free", "gates": object{"approvals": 0}})
 	e.admin.Must("POST /environments", object{"name": "live", "gates": object{"approvals": 1}})
 	e.admin.Must("POST /channels", object{
@@ -69,6 +70,11 @@ func newEstate(t *testing.T, options ...func(*devtest.Options)) *estate {
 	e.repo.Commit(map[string]string{"layer/main.tf": layer, "layer/test.tfvars": "", "layer/prod.tfvars": ""})
 	e.LinkCommitter("deployer")
 	return e
+}
+
+func (e *estate) start(options devtest.Options) {
+	e.World, e.options = devtest.New(e.t, options), options
+	e.admin, e.deployer, e.approver, e.second = e.As("admin"), e.As("deployer"), e.As("approver"), e.As("second-approver")
 }
 
 // source returns the source of a deployment that goes on from a plan to an apply by itself.

@@ -1,33 +1,24 @@
 package estate
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/url"
-	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"filippo.io/age"
-
-	"github.com/plangate/plangate/handler/internal/adapter/vault/local"
 	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
 	"github.com/plangate/plangate/handler/internal/core/inventory"
 	"github.com/plangate/plangate/handler/internal/core/operation"
-	"github.com/plangate/plangate/handler/internal/storage/evidence"
 	"github.com/plangate/plangate/handler/internal/storage/store"
 	"github.com/plangate/plangate/handler/internal/storage/store/storetest"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/testing/testenv"
-	"github.com/plangate/plangate/handler/internal/workflow/backup"
 )
 
 const (
@@ -174,37 +165,4 @@ func TestALookUpCostsTheSameHoweverManyObjectsThereAre(t *testing.T) {
 	cost := costWith(few)
 	t.Logf("a look-up takes %d calls", cost)
 	assert.Equal(t, cost, costWith(many))
-}
-
-func TestARestoredIndexAgreesWithTheDeploymentsAlthoughOneWasAppliedDuringTheBackup(t *testing.T) {
-	e := newEstate(t)
-	e.create("network", "free", variables(object{"id": network}))
-	e.ship("network")
-	site := func(dir string, s store.Store) backup.Site {
-		key, err := local.LoadOrCreateKey(filepath.Join(dir, "vault.key"))
-		require.NoError(t, err)
-		vault, err := local.New(s.Blobs, key)
-		require.NoError(t, err)
-		return backup.Site{Store: s, Vault: backup.NewVault(vault, s.Table), Ledger: evidence.NewLedger(s.Table, e.Clock.Now)}
-	}
-	apply := sync.OnceFunc(func() { e.set("network", object{"id": group}) })
-	changing := store.Intercept(e.Store, func(_ context.Context, call store.Call, do func() error) error {
-		if call.Name == "table.list" && call.Place == store.Key("dev", "objects") {
-			apply()
-		}
-		return do()
-	})
-	key, err := age.GenerateX25519Identity()
-	require.NoError(t, err)
-	var file bytes.Buffer
-	_, err = site(e.Dir, changing).Write(t.Context(), "dev", key.Recipient(), &file)
-	require.NoError(t, err)
-	dir, empty := t.TempDir(), storetest.New(t)
-	_, _, err = site(dir, empty).Restore(t.Context(), key, bytes.NewReader(file.Bytes()))
-	require.NoError(t, err)
-
-	restored := devtest.New(t, devtest.Options{Store: empty, Dir: dir, Clock: e.Clock})
-	restored.Pass(time.Minute)
-	assert.Len(t, find(restored.As("admin"), "id", network), 1)
-	assert.Empty(t, find(restored.As("admin"), "id", group))
 }

@@ -121,7 +121,7 @@ func TestOnlyAnAdminLoosensPromotion(t *testing.T) {
 	}
 	devtest.Refusal(t, "invalid_input", e.tryUpdate(e.admin, "app-test", object{"promote_from": "app-prod"}))
 	e.apply(e.run("app-test", aDestroy))
-	e.deployer.Refused("in_use", "DELETE /deployments/app-test", nil)
+	assert.NotContains(t, e.deployer.Refused("in_use", "DELETE /deployments/app-test", nil).Detail, "app-prod")
 
 	require.NoError(t, e.tryUpdate(e.admin, "app-prod", object{"promote_from": ""}))
 	assert.Equal(t, []string{`{"promote_from":{"after":"","before":"app-test"}}`},

@@ -92,6 +92,17 @@ func TestALateDeliveryNamesTheUnknownPusherOfAPromotedDeployment(t *testing.T) {
 	assert.ElementsMatch(t, []string{"git:github.com/4711", "git:github.com/4712"}, pushers(s.planApp(aPromotion)))
 }
 
+func TestAPromotionOfAPushThatNobodyHasReportedHasAnUnknownPusher(t *testing.T) {
+	s := newPromotedScene(t)
+	commit := s.git.Commit(rootModule("second"))
+	late := s.pushDelivery(pusher)
+	s.applyEarlier()
+	planned := s.planApp(aPromotion)
+	assert.Equal(t, []string{"git:github.com/unknown/" + commit}, pushers(planned))
+	require.Equal(t, "done", s.deliver(late))
+	assert.Equal(t, []string{"git:github.com/4711"}, pushers(s.deployer.Reread(planned)))
+}
+
 func TestAPusherStaysRememberedUntilTheirOwnCommitIsTaken(t *testing.T) {
 	s := newPromotedScene(t)
 	second := s.git.Commit(rootModule("second"))

@@ -3,7 +3,6 @@ package deployment
 import (
 	"context"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
@@ -73,13 +72,14 @@ func (s *Service) requireDeletable(ctx context.Context, d Record) error {
 			"%s #%d was a break-glass apply that nobody has reviewed. Ask another approver to review it first.",
 			d.Name, d.BreakGlass[0])
 	}
-	followers, err := s.Records.UsersOf(ctx, d.Tenant, Noun, d.ID)
+	later, err := s.Records.Later(ctx, d)
 	if err != nil {
 		return err
 	}
-	if len(followers) > 0 {
-		return problem.New(problem.Conflict, "in_use", "Versions are promoted from %s to %s. Ask an admin to change "+
-			"promote_from there first.", d.Name, strings.Join(followers, ", "))
+	if len(later) > 0 {
+		// The deployment is not named, because the caller may not be allowed to see it.
+		return problem.New(problem.Conflict, "in_use", "Versions are promoted from %s to a deployment in %q. Ask an admin "+
+			"of %[2]q to change its promote_from first. The list of promotions shows it.", d.Name, later[0].Record.Environment)
 	}
 	dependents, err := s.Records.Dependents(ctx, d)
 	if err != nil || len(dependents) == 0 || !d.NeedsDestroy() {

@@ -3,6 +3,7 @@ package deployment
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/plangate/plangate/handler/internal/base/problem"
@@ -10,6 +11,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/catalog/access"
 	"github.com/plangate/plangate/handler/internal/catalog/environment"
 	"github.com/plangate/plangate/handler/internal/storage/evidence"
+	"github.com/plangate/plangate/handler/internal/storage/store"
 )
 
 // ExpiryTask is the kind of task that warns of a deployment's end date, and acts on it.
@@ -33,6 +35,21 @@ func (s Summary) HasExpired(now time.Time) bool {
 // HasHadNotice reports whether the warning about the end date was sent at least some time ago.
 func (r Record) HasHadNotice(notice time.Duration, now time.Time) bool {
 	return !r.Expiry.WarnedAt.IsZero() && !now.Before(r.Expiry.WarnedAt.Add(notice))
+}
+
+// WithNewNotice returns a row of a backup as it is to be restored. The end date may have been put off since the backup,
+// so an expiry that has begun starts afresh, with a new warning.
+func WithNewNotice(tenant, partition string, row store.Row, now time.Time) (store.Row, error) {
+	if row.Key != recordRow || !strings.HasPrefix(partition, store.Prefix(tenant, Noun)) {
+		return row, nil
+	}
+	d, err := store.Decode[Record](row.Data)
+	if err != nil || d.Expiry.WarnedAt.IsZero() {
+		return row, err
+	}
+	d.Expiry = Expiry{SetBy: d.Expiry.SetBy, SetAt: now}
+	row.Data, err = store.Encode(d)
+	return row, err
 }
 
 // EndDate is a request for an end date.

@@ -25,6 +25,8 @@ type move struct {
 	known knownHeads
 	// goesBack is true if the edit leaves the deployment's commit for an older one.
 	goesBack bool
+	// missedPush is true if the edit takes code from a push that a webhook should have reported, and has not.
+	missedPush bool
 	// declined is the earlier deployment's version at the time of a rollback, which is not to be promoted by itself.
 	declined Version
 }
@@ -79,6 +81,9 @@ func (m *move) settlePushers(ctx context.Context, tx *Tx, unapplied []Editor) er
 	}
 	left, taken := m.before.Checkout.Commit, m.content.Checkout.Commit
 	tx.Deployment.RolledBack = taken != m.head && m.content.PromoteFrom == ""
+	if m.missedPush {
+		tx.Deployment.AddAuthors(Edited, m.content.Source.unknownPusher(m.head))
+	}
 	if !m.goesBack {
 		return tx.takePushers(ctx, taken, taken == m.head)
 	}
@@ -176,6 +181,11 @@ func (m *move) findMakers(ctx context.Context, span source.Span) error {
 		if m.known.has(span.Head) {
 			return nil
 		}
+		watched, err := m.Pushes.Covers(ctx, m.record.Tenant, m.content.Source.Repository.URL)
+		if err != nil {
+			return err
+		}
+		m.missedPush = watched && !m.known.has(m.head)
 		return m.findCommitters(ctx, span)
 	}
 	history, err := m.Records.History(ctx, m.record, 0, HistoryLength)

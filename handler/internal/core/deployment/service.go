@@ -32,6 +32,8 @@ type guardrails interface {
 type pushes interface {
 	// PushersOf returns those who have pushed a commit, as far as webhooks have reported it.
 	PushersOf(ctx context.Context, tenant, repositoryURL, commit string) ([]evidence.Actor, error)
+	// Covers reports whether a webhook should report a repository's pushes.
+	Covers(ctx context.Context, tenant, repositoryURL string) (bool, error)
 }
 
 // Service edits deployments.

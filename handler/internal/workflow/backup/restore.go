@@ -127,8 +127,10 @@ func (s Site) put(ctx context.Context, tenant string, i item) error {
 	case i.Ref != "":
 		return s.Vault.restore(ctx, tenant, i.Ref, secret.New(string(i.Data)))
 	default:
-		_, err := s.Store.Table.Commit(ctx, i.Partition,
-			store.Write{Action: store.Upsert, Row: store.Row{Key: i.Row, Data: i.Data}})
+		row, err := deployment.WithNewNotice(tenant, i.Partition, store.Row{Key: i.Row, Data: i.Data}, s.Ledger.Now())
+		if err == nil {
+			_, err = s.Store.Table.Commit(ctx, i.Partition, store.Write{Action: store.Upsert, Row: row})
+		}
 		return err
 	}
 }
