@@ -23,7 +23,8 @@ func newPromotedScene(t *testing.T) repoScene {
 	t.Helper()
 	s := newRepoScene(t, gitHub, trusting)
 	earlier := with(s.definition("live", "validate"), "variables", object{"size": "small"})
-	earlier["source"].(object)["variable_files"] = []string{}
+	source, _ := earlier["source"].(object)
+	source["variable_files"] = []string{}
 	s.deployer.Deploy("earlier", earlier)
 	s.applyEarlier()
 	s.deployer.Must("PUT /deployments/app", with(s.definition("live", "apply"), "promote_from", "earlier"))
