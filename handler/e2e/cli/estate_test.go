@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -83,6 +84,9 @@ func TestTheCommandsOfAnEstate(t *testing.T) {
 		assert.Regexp(t, want, s.run(command).out, command)
 	}
 	assert.Contains(t, s.run("deployment extend app --expires 2091-01-01").out, "2091-01-01")
+	assert.Contains(t, s.exits(2, "deployment extend app --expires 7d").err, "app ends at 2091-01-01")
+	s.run("deployment update app --expires 7d")
+	assert.WithinDuration(t, time.Now().AddDate(0, 0, 7), w.deployment("app").ExpiresAt, 2*time.Hour)
 	assert.Contains(t, s.exits(2, "deployment update app --expires=").err, "plangate deployment keep app")
 	s.run("deployment keep app")
 	assert.True(t, w.deployment("app").ExpiresAt.IsZero())

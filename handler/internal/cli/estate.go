@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/plangate/plangate/handler/internal/core/dependency"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/core/promotion"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 )
@@ -117,10 +119,25 @@ var endDate = flag(timeFlag, "expires=expires_at", "its end date: a `time`, a da
 func extendCommand() commandSpec {
 	return commandSpec{
 		use: "extend DEPLOYMENT", route: "PUT " + oneDeployment + "/expiry", example: "--expires 7d\n--expires 2031-03-31",
-		short: "Set or move a deployment's end date, without making a revision", flags: []flagSpec{endDate},
-		long:    "At that time a destroy is planned. Once it has passed the usual gates, the deployment is deleted.",
-		columns: "name environment expires=expires_at",
+		short: "Set or put off a deployment's end date, without making a revision", flags: []flagSpec{endDate},
+		editBody: refuseEarlierDate,
+		long:     "At that time a destroy is planned. Once it has passed the usual gates, the deployment is deleted.",
+		columns:  "name environment expires=expires_at",
 	}
+}
+
+// refuseEarlierDate keeps "extend --expires 7d" from shortening the life of a deployment that has a month left.
+func refuseEarlierDate(inv *invocation, body object) error {
+	var current deployment.Summary
+	if err := inv.get(oneDeployment, &current); err != nil {
+		return err
+	}
+	text, _ := body[endDate.path].(string)
+	if date, err := time.Parse(time.RFC3339, text); err == nil && date.Before(current.ExpiresAt) {
+		return unusable("%s ends at %s already, and a duration counts from now. To bring that forward, run: "+
+			"plangate deployment update %[1]s --expires %[3]s", current.Name, localTime(current.ExpiresAt), text)
+	}
+	return nil
 }
 
 func keepCommand() commandSpec {

@@ -79,7 +79,7 @@ func TestALineOfThePlanNamesItsResourceAndNeverAUsersValue(t *testing.T) {
 		if strings.Contains(line, "MARK") {
 			output := stepoutput.New(file)
 			require.NoError(t, output.Add("r.sarif", []byte(logOf(fmt.Sprintf(`{"locations": [{"physicalLocation":
-				{"artifactLocation": {"uri": "/work/plan.json"}, "region": {"startLine": %d}}}]}`, i+1)))))
+				{"artifactLocation": {"uri": "/scan/plan.json"}, "region": {"startLine": %d}}}]}`, i+1)))))
 			addresses = append(addresses, output.Findings[0].Address)
 		}
 	}
