@@ -58,7 +58,7 @@ func (e estate) addEveryState(t *testing.T) {
 // touredRoles lists the identities of dev mode that a tour signs in as, the admin first. In a tour, the newcomer is the
 // admin of one environment. Each crawl takes long under the race detector, so a full tour is made only on request.
 func touredRoles(usual ...string) []string {
-	if os.Getenv("PLANGATE_LONG") == "" && os.Getenv("PLANGATE_SCREENSHOTS") == "" {
+	if !testenv.Long() && os.Getenv("PLANGATE_SCREENSHOTS") == "" {
 		return usual
 	}
 	return []string{"admin", "newcomer", "policy-admin", "module-owner", "approver", "deployer", "viewer"}

@@ -26,7 +26,7 @@ const account, container = "acmestate", "tfstate"
 
 func TestADiscoveredRepositoryIsSyncedAndPlansNoChanges(t *testing.T) {
 	teams := 1
-	if os.Getenv("PLANGATE_LONG") != "" {
+	if testenv.Long() {
 		teams = 20
 	}
 	engine, cloud := testenv.Engines(t)[1], cloudtest.New(t)

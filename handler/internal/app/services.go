@@ -99,8 +99,8 @@ func (a *App) addDeployments() {
 func (a *App) addOperations() {
 	p := a.parts
 	a.operations = &operation.Store{Ledger: a.ledger, Blobs: p.Store.Blobs, Deployments: a.records}
-	a.Dependencies, a.Inventory = &dependency.Service{
-		Operations: a.operations}, &inventory.Service{Operations: a.operations}
+	a.Dependencies = &dependency.Service{Operations: a.operations}
+	a.Inventory = &inventory.Service{Operations: a.operations}
 	a.Promotions = &promotion.Service{
 		Operations: a.operations, Deployments: a.Deployments, Artifacts: a.Deployments.Artifacts,
 	}

@@ -2,7 +2,6 @@ package connection
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -180,12 +179,5 @@ func (s separation) checkPair(ctx context.Context, p pair) error {
 
 // UsersOf lists the connections whose read-only connection has a name.
 func (s *Service) UsersOf(ctx context.Context, tenant, name string) ([]string, error) {
-	all, err := s.repository.All(ctx, tenant)
-	var users []string
-	for _, c := range all {
-		if c.ReadOnlyConnection == name {
-			users = append(users, fmt.Sprintf("the connection %q", c.Name))
-		}
-	}
-	return users, err
+	return s.repository.Naming(ctx, tenant, func(c Connection) bool { return c.ReadOnlyConnection == name })
 }

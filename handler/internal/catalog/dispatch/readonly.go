@@ -122,5 +122,5 @@ func (s *Service) RequireApart(ctx context.Context, tenant string, r Runner) (an
 
 // WritersOf lists the runners whose read-only runner has a name.
 func (s *Service) WritersOf(ctx context.Context, tenant, name string) ([]string, error) {
-	return s.runnersWhere(ctx, tenant, func(r Runner) bool { return r.ReadOnlyRunner == name })
+	return s.runners.Naming(ctx, tenant, func(r Runner) bool { return r.ReadOnlyRunner == name })
 }

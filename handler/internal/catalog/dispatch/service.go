@@ -3,7 +3,6 @@ package dispatch
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -116,19 +115,7 @@ func (s *Service) Choose(ctx context.Context, caller access.Caller, named, tenan
 
 // UsersOf lists the runners that start their runs with a connection.
 func (s *Service) UsersOf(ctx context.Context, tenant, connection string) ([]string, error) {
-	return s.runnersWhere(ctx, tenant, func(r Runner) bool { return r.Connection == connection })
-}
-
-// runnersWhere names the runners that match, for a message about what is in use.
-func (s *Service) runnersWhere(ctx context.Context, tenant string, matches func(Runner) bool) ([]string, error) {
-	runners, err := s.runners.All(ctx, tenant)
-	var users []string
-	for _, r := range runners {
-		if matches(r) {
-			users = append(users, fmt.Sprintf("the runner %q", r.Name))
-		}
-	}
-	return users, err
+	return s.runners.Naming(ctx, tenant, func(r Runner) bool { return r.Connection == connection })
 }
 
 // Platform returns the platform of a kind of runner, if this service has it.

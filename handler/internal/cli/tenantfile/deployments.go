@@ -91,8 +91,8 @@ func (c *comparison) compareDeployment(ctx context.Context, want deployment.New)
 		change.control = want.Environment != current.Environment || hasFieldIn(change.Fields, "steps") ||
 			current.PromoteFrom.Name != "" && hasFieldIn(change.Fields, "promote_from")
 	}
-	change.Held = awaitsStep || awaitsOther || c.awaits(environments.kind, want.Environment) || change.control &&
-		!c.Controls
+	change.Held = awaitsStep || awaitsOther || c.awaits(environments.kind, want.Environment) ||
+		change.control && !c.Controls
 	setChanges := c.changesToSets(want)
 	if len(change.Fields) == 0 && len(setChanges) == 0 {
 		return nil

@@ -46,6 +46,13 @@ func (r *Records) List(
 	return store.MapPage(page, func(l listing) Summary { return *l.Summary }), err
 }
 
+// ListAll returns every page of [Records.List], without a filter.
+func (r *Records) ListAll(ctx context.Context, caller access.Caller) ([]Summary, error) {
+	return store.LoadEvery(func(paging store.Paging) (store.Page[Summary], error) {
+		return r.List(ctx, caller, Filter{}, paging)
+	})
+}
+
 // ListRecords is [Records.List] for work that needs each deployment's current record, which costs a read for each.
 func (r *Records) ListRecords(
 	ctx context.Context, caller access.Caller, paging store.Paging,

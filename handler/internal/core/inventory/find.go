@@ -83,9 +83,7 @@ func (s *Service) Find(
 func (s *Service) search(
 	ctx context.Context, caller access.Caller, text string, paging store.Paging,
 ) (store.Page[Found], error) {
-	summaries, err := store.LoadEvery(func(p store.Paging) (store.Page[deployment.Summary], error) {
-		return s.Operations.Deployments.List(ctx, caller, deployment.Filter{}, p)
-	})
+	summaries, err := s.Operations.Deployments.ListAll(ctx, caller)
 	if err != nil {
 		return store.Page[Found]{}, err
 	}

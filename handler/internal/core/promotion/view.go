@@ -29,9 +29,7 @@ type Stage struct {
 
 // Chains returns a page of the chains, with only the deployments that the caller may see.
 func (s *Service) Chains(ctx context.Context, caller access.Caller, paging store.Paging) (store.Page[Chain], error) {
-	all, err := store.LoadEvery(func(p store.Paging) (store.Page[deployment.Summary], error) {
-		return s.Operations.Deployments.List(ctx, caller, deployment.Filter{}, p)
-	})
+	all, err := s.Operations.Deployments.ListAll(ctx, caller)
 	if err != nil {
 		return store.Page[Chain]{}, err
 	}

@@ -28,8 +28,7 @@ func (req *pageRequest) shapeDefinition(schema *form.Schema) {
 	schema.At("environment").Options = req.environmentNames()
 	schema.At("runner").Options = req.runnerNames()
 	// Variables are edited on a separate page, whose form is generated from the root module's declarations.
-	schema.Omit("variables", "secret_variables", "remove_secret_variables", "variable_sets")
-	schema.Omit("share_outputs_with")
+	schema.Omit("variables", "secret_variables", "remove_secret_variables", "variable_sets", "share_outputs_with")
 	schema.At("auto_promote").Label = "Promote automatically"
 	schema.At("expires_at").Label = "End date"
 	schema.At("environment").Help = "Its gates decide who must approve, and when an apply may run."

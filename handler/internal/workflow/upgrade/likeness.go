@@ -1,10 +1,9 @@
 package upgrade
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 
+	"github.com/plangate/plangate/handler/internal/terraform/archive"
 	"github.com/plangate/plangate/handler/internal/terraform/report"
 	"github.com/plangate/plangate/handler/internal/terraform/shape"
 )
@@ -25,6 +24,5 @@ func likenessOf(s shape.Shape, verdict report.Verdict, firstApply bool) (Likenes
 // digest returns 128 bits of the SHA-256 of a value, in hex.
 func digest(value any) (string, error) {
 	data, err := json.Marshal(value)
-	sum := sha256.Sum256(data)
-	return hex.EncodeToString(sum[:16]), err
+	return archive.Digest(data)[:32], err
 }
