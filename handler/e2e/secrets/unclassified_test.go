@@ -14,6 +14,7 @@ import (
 	"github.com/plangate/plangate/handler/internal/adapter/store/embedded"
 	"github.com/plangate/plangate/handler/internal/adapter/vault/local"
 	"github.com/plangate/plangate/handler/internal/app/dev/devtest"
+	"github.com/plangate/plangate/handler/internal/core/deployment"
 	"github.com/plangate/plangate/handler/internal/terraform/protocol"
 	"github.com/plangate/plangate/handler/internal/workflow/audit"
 )
@@ -56,4 +57,17 @@ func TestOutputsThatWereStoredWithoutMarksAreHiddenUntilARunHasClassifiedThem(t 
 	// The next plan shows the old values, because the state still holds them without marking them sensitive.
 	s.admin.Must("DELETE /deployments/app/resources/db?mode=destroy", nil)
 	requireHidden(s.log(planned) + s.log(s.admin.Plan("app")) + s.allResponses())
+}
+
+func TestAnotherDeploymentCannotUseAnOutputUntilARunHasClassifiedIt(t *testing.T) {
+	s := openUnclassified(t)
+	region := object{"$output": "db.region", "deployment": "app"}
+	s.admin.Deploy("reader", with(s.fromRepository(), "variables", object{"first": region}))
+	app := devtest.Answer[deployment.Deployment](s.admin, "GET /deployments/app", nil).Definition
+	app.ShareOutputsWith = []string{"reader"}
+	s.admin.Must("PUT /deployments/app", app)
+	s.admin.Refused("output_secret", "POST /deployments/reader/operations", aPlan)
+
+	s.admin.Plan("app")
+	assert.Contains(t, s.get(devtest.At(s.admin.Plan("reader"))), "northeurope")
 }
